@@ -1,0 +1,1 @@
+"""Readers for the files that phones, test runners and people write."""

@@ -1,0 +1,1 @@
+"""Renders a comparison for the terminal, the page and CI."""

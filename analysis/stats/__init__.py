@@ -1,0 +1,1 @@
+"""Pure decisions: what to measure next, and what the samples say."""

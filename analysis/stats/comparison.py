@@ -1,0 +1,95 @@
+"""A comparison: the verdicts of one job. Its JSON is a public format."""
+
+from enum import StrEnum
+from typing import Literal
+
+from analysis.stats.policy import Direction, Rule
+from analysis.stats.samples import Side
+from analysis.values import Value
+
+
+class Verdict(StrEnum):
+    REGRESSED = "regressed"
+    IMPROVED = "improved"
+    UNCHANGED = "unchanged"
+    INCONCLUSIVE = "inconclusive"
+    FAILED = "failed"
+    """Only for the whole: a scenario failed on the after side."""
+
+
+class FailureKind(StrEnum):
+    CRASH = "crash"
+    ANR = "anr"
+    TEST = "test"
+    TIMEOUT = "timeout"
+    LIVE_CALL = "live_call"
+    NO_MOCK = "no_mock"
+    NO_SAMPLES = "no_samples"
+    JOB = "job"
+    LAB = "lab"
+
+
+class Failure(Value):
+    """Why something was not measured. The job's and the lab's faults have no scenario or side."""
+
+    scenario: str | None = None
+    side: Side | None = None
+    kind: FailureKind
+    message: str
+    detail: str = ""
+    """A stack, or the request that had no mock."""
+    evidence: tuple[str, ...] = ()
+    """Paths within the attempt's evidence."""
+
+
+class Conditions(Value):
+    """The phone that samples came from, and the state that it was held in."""
+
+    device: str
+    model: str
+    android: str
+    virtual: bool
+    clocks: Literal["locked", "free"]
+    compilation: str
+    steps: dict[str, str] = {}
+    """What each stabilising step did, or why it could not."""
+    mock_server: Literal["phone", "host"] | None = None
+    network_guard: Literal["blocking", "detecting", "unarmed", "off"] = "off"
+    discarded_blocks: int = 0
+    warnings: tuple[str, ...] = ()
+
+
+class Summary(Value):
+    n: int
+    median: float
+    cov: float | None
+
+
+class MetricComparison(Value):
+    scenario: str
+    metric: str
+    unit: str
+    verdict: Verdict
+    gating: bool
+    before: Summary | None
+    after: Summary | None
+    change_pct: float | None
+    interval_pct: tuple[float, float] | None
+    threshold_pct: float
+    warnings: tuple[str, ...] = ()
+    direction: Direction = Direction.LOWER
+    change: float | None = None
+    """In the metric's unit, for values that have no meaningful percentage too."""
+    rounds: int = 0
+    sentence: str = ""
+
+
+class Comparison(Value):
+    verdict: Verdict
+    sentence: str
+    metrics: tuple[MetricComparison, ...]
+    """Worst first."""
+    failures: tuple[Failure, ...] = ()
+    rule: Rule = Rule.ROUNDS
+    conditions: tuple[Conditions, ...] = ()
+    warnings: tuple[str, ...] = ()

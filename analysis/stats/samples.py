@@ -1,0 +1,41 @@
+"""Raw measurements, as the agent and the file readers hand them to the rule."""
+
+from enum import StrEnum
+
+from pydantic import Field
+
+from analysis.values import Value
+
+SCREENING_ROUND = 0
+
+
+class Side(StrEnum):
+    BEFORE = "before"
+    AFTER = "after"
+
+
+class Samples(Value):
+    """The values of one metric in one block: one for each measured iteration."""
+
+    scenario: str
+    metric: str
+    unit: str = ""
+    values: tuple[float, ...]
+    round: int = Field(default=1, ge=SCREENING_ROUND)
+    explains: bool = False
+    """Steps and memory help to explain a change, and gate only if the suite says so."""
+
+
+class Measurements(Value):
+    """Everything measured for one comparison."""
+
+    before: tuple[Samples, ...] = ()
+    after: tuple[Samples, ...] = ()
+    stored: tuple[Samples, ...] = ()
+    """Blocks of the before build from earlier jobs. They can pass a scenario, never fail it."""
+
+    def of(self, side: Side) -> tuple[Samples, ...]:
+        return self.before if side is Side.BEFORE else self.after
+
+    def adding(self, side: Side, samples: tuple[Samples, ...]) -> "Measurements":
+        return self.model_copy(update={side.value: self.of(side) + samples})

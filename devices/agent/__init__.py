@@ -1,0 +1,1 @@
+"""Runs attempts on the phones of one host."""

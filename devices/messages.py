@@ -1,0 +1,169 @@
+"""What the agent and the server say to each other. `run` hands the same values across in-process.
+
+Nothing here carries a command for the host: a job names files by hash, and a suite.
+"""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+from uuid import UUID
+
+from pydantic import Field
+
+from analysis.stats.comparison import Conditions, Failure
+from analysis.stats.policy import Policy
+from analysis.stats.samples import Measurements, Samples, Side
+from analysis.values import Value
+from devices.suite import ArgumentName, Suite
+
+PROTOCOL_VERSION = 1
+
+Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+
+class Allow(StrEnum):
+    """Checks that a user can waive."""
+
+    DEBUGGABLE = "debuggable"
+    ERASE = "erase"
+
+
+class Root(StrEnum):
+    ADBD = "adbd"
+    MAGISK = "magisk"
+    AOSP_SU = "aosp_su"
+    NONE = "none"
+
+
+class SideSpec(Value):
+    build: Sha256
+    tests: Sha256 | None = None
+    flags: dict[ArgumentName, bool] = {}
+
+
+class Work(Value):
+    """What one attempt measures."""
+
+    before: SideSpec
+    after: SideSpec
+    suite: Suite
+    policy: Policy
+    """The suite's policy, with what the server knows of each metric's noise."""
+    mocks: Sha256 | None = None
+    allow: frozenset[Allow] = frozenset()
+    only: tuple[str, ...] | None = None
+    """The scenarios of this attempt, when it is not all of them."""
+    stored: tuple[Samples, ...] = ()
+    """This phone's recent blocks of the before build, for screening."""
+
+    def side(self, side: Side) -> SideSpec:
+        return self.before if side is Side.BEFORE else self.after
+
+
+class Vitals(Value):
+    """A phone's health at one moment."""
+
+    uptime_s: float
+    temperature_c: float | None
+    battery_pct: int | None
+    cpu_busy_pct: float | None = None
+    memory_free_mb: int
+    storage_free_mb: int
+
+
+class Fault(Value):
+    """Why an attempt ended early. The lab's is retried elsewhere; the job's is final."""
+
+    owner: Literal["lab", "job"]
+    message: str
+
+
+class AttemptResult(Value):
+    measurements: Measurements = Measurements()
+    failures: tuple[Failure, ...] = ()
+    conditions: Conditions | None = None
+    vitals: tuple[Vitals, ...] = ()
+    fault: Fault | None = None
+    """With a fault, no sample of the attempt counts."""
+
+
+class Cluster(Value):
+    cpus: tuple[int, ...]
+    max_khz: int
+
+
+class Profile(Value):
+    """What a phone is."""
+
+    model: str
+    android: str
+    sdk: int
+    fingerprint: str
+    abis: tuple[str, ...]
+    root: Root
+    virtual: bool
+    clusters: tuple[Cluster, ...] = ()
+
+
+class Check(Value):
+    """One finding of the doctor."""
+
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    finding: str
+    fix: str = ""
+
+
+class Onboarding(Value):
+    checks: tuple[Check, ...]
+    calibration_ms: float | None = None
+    calibration_cov: float | None = None
+    pool: str | None = None
+    """None when a check failed."""
+
+
+class DeviceReport(Value):
+    serial: Annotated[str, Field(min_length=1, max_length=200)]
+    state: Literal["idle", "busy", "unusable"]
+    problem: str = ""
+    """Why it is unusable, and what to do about it."""
+    profile: Profile | None = None
+    vitals: Vitals | None = None
+    onboarding: Onboarding | None = None
+    """Sent once, after an onboarding has ended."""
+
+
+class Progress(Value):
+    step: str
+    done_pct: Annotated[int, Field(ge=0, le=100)] = 0
+
+
+class Heartbeat(Value):
+    """Renews the lease of an attempt that is running, or whose result is still to be sent."""
+
+    attempt: UUID
+    progress: Progress
+
+
+class Poll(Value):
+    protocol: int = PROTOCOL_VERSION
+    devices: tuple[DeviceReport, ...] = ()
+    attempts: tuple[Heartbeat, ...] = ()
+
+
+class Lease(Value):
+    attempt: UUID
+    """New for each lease, so it fences out a writer whose lease has expired."""
+    job: str
+    serial: str
+    work: Work
+
+
+class Orders(Value):
+    """The server's answer to a poll."""
+
+    leases: tuple[Lease, ...] = ()
+    stop: tuple[UUID, ...] = ()
+    """Attempts that were cancelled, or whose lease has expired."""
+    onboard: tuple[str, ...] = ()
+    """Serials whose onboarding was asked for on their page."""
+    poll_after_s: float = 2.0

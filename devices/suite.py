@@ -1,0 +1,117 @@
+"""The suite, `pacegate.toml`: what to measure, and how much change to tolerate."""
+
+from enum import StrEnum
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, JsonValue, model_validator
+
+from analysis.stats.policy import DEFAULT_THRESHOLD_PCT, Direction, Limits, Policy, Rule
+from analysis.values import Value
+
+Threshold = Annotated[float, Field(gt=0, le=1000, strict=True)]
+Amount = Annotated[float, Field(ge=0, strict=True)]
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
+ArgumentName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_.-]*$")]
+
+
+class Compilation(StrEnum):
+    SPEED = "speed"
+    SPEED_PROFILE = "speed-profile"
+    NONE = "none"
+
+
+class Table(Value):
+    """A table of the suite. People write these, so an unknown key is a mistake."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class Tolerance(Table):
+    threshold: Threshold | None = None
+    """The change, in percent, beyond which a metric has regressed or improved."""
+    min_change: Amount | None = None
+    """A change smaller than this, in the metric's unit, never counts."""
+    gate: bool | None = None
+    """True lets it block whatever its noise; false keeps it from blocking."""
+    budget: Amount | None = None
+    """An absolute limit, in the metric's unit. The server alerts when the median passes it."""
+
+    def limits(self) -> Limits:
+        return Limits(threshold_pct=self.threshold, min_change=self.min_change, gate=self.gate)
+
+
+class Metric(Tolerance):
+    direction: Direction | None = None
+    """Which way is better. By default it follows from the metric's name and unit."""
+
+    def limits(self) -> Limits:
+        return super().limits().model_copy(update={"direction": self.direction})
+
+
+class Scenario(Tolerance):
+    start: Literal["cold", "warm", "hot"] | None = None
+    """Measure this kind of app start. It needs no test APK."""
+    link: Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9+.-]*:\S+$")] | None = None
+    """Start the app with this deep link, not from the launcher."""
+    test: Name | None = None
+    """The instrumentation test to run, as `package.Class#method`."""
+    timeout_s: Annotated[int, Field(gt=0, le=7200)] = 600
+    """How long one run of the test may take."""
+    arguments: dict[ArgumentName, str | bool | int | float] = {}
+    """Instrumentation arguments, or extras of the start intent, for this scenario."""
+    metrics: dict[Name, Metric] = {}
+    """Settings for single metrics."""
+
+    @model_validator(mode="after")
+    def _is_measured_one_way(self) -> Self:
+        if (self.test is None) == (self.start is None and self.link is None):
+            raise ValueError('give either test = "package.Class#method" or start = "cold"')
+        return self
+
+
+class Mocks(Table):
+    files: tuple[str, ...] = ()
+    """HAR files, WireMock mappings or folders of them, relative to the suite."""
+    stubs: tuple[dict[str, JsonValue], ...] = ()
+    """WireMock stub mappings, written in the suite itself."""
+    port: Annotated[int, Field(ge=1024, le=65535)] = 8787
+    """The port on the phone's loopback where the app finds the mock server."""
+
+
+class Suite(Table):
+    threshold: Threshold = DEFAULT_THRESHOLD_PCT
+    """The change, in percent, beyond which a metric has regressed or improved."""
+    min_change: Amount = 0.0
+    """A change smaller than this, in the metric's unit, never counts."""
+    rule: Rule = Rule.ROUNDS
+    """How verdicts are made."""
+    compilation: Compilation = Compilation.SPEED
+    """How the app is compiled ahead of time after each install."""
+    clock_pct: Annotated[int, Field(ge=10, le=100)] = 50
+    """The share of its top speed at which each CPU cluster, and the GPU, is pinned."""
+    setup: Name | None = None
+    """A test to run after each install, such as a login, as `package.Class#method`."""
+    live_network: bool = False
+    """True lets the app call hosts other than the phone's loopback."""
+    record: Literal["never", "regressed", "always"] = "regressed"
+    """When to take a screen recording and a Perfetto trace, in extra iterations."""
+    flags: dict[ArgumentName, bool] = {}
+    """Feature flags, fixed on both sides."""
+    arguments: dict[ArgumentName, str | bool | int | float] = {}
+    """Instrumentation arguments, or extras of the start intent, for every scenario."""
+    mocks: Mocks | None = None
+    """What the mock server answers."""
+    scenarios: dict[Name, Scenario] = {}
+    """With none: every test of the test APK or, with no test APK, the cold start."""
+
+    def policy(self) -> Policy:
+        return Policy(
+            rule=self.rule,
+            threshold_pct=self.threshold,
+            min_change=self.min_change,
+            scenarios={name: scenario.limits() for name, scenario in self.scenarios.items()},
+            metrics={
+                name: {metric: table.limits() for metric, table in scenario.metrics.items()}
+                for name, scenario in self.scenarios.items()
+            },
+        )

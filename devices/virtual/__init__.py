@@ -1,0 +1,1 @@
+"""Virtual phones and the virtual app, for the demo and the tests."""

@@ -1,0 +1,48 @@
+"""What a running virtual app may ask of the phone under it."""
+
+import socket
+from collections.abc import MutableMapping
+from random import Random
+from typing import Protocol
+
+
+class Surroundings(Protocol):
+    @property
+    def random(self) -> Random:
+        """The phone's seeded source of noise."""
+
+    @property
+    def data(self) -> MutableMapping[str, str]:
+        """The app's own data, which an uninstall or `pm clear` erases."""
+
+    def prop(self, name: str) -> str:
+        """A system property."""
+
+    def battery_pct(self) -> int: ...
+
+    def slowness(self) -> float:
+        """How many times its nominal duration work takes now: clocks, heat, compilation."""
+
+    def noise(self) -> float:
+        """The standard deviation of an iteration's log duration, in the phone's present state."""
+
+    def now_ns(self) -> int:
+        """The phone's monotonic clock."""
+
+    def spend(self, duration_ns: int) -> None:
+        """Moves the clock on by busy time, which heats the phone."""
+
+    def write_file(self, path: str, content: bytes) -> None:
+        """Creates its folders too. Raises OSError where a real app could not write."""
+
+    def log(self, priority: str, tag: str, message: str, buffer: str = "main") -> None:
+        """Writes to logcat. `priority` is a letter, such as E."""
+
+    def trace(self, at_ns: int, marker: str) -> None:
+        """Writes an atrace marker, such as `B|pid|name`. Only a running trace keeps it."""
+
+    def connect(self, port: int) -> socket.socket:
+        """Connects to a port of the phone's loopback, or raises ConnectionRefusedError."""
+
+    def call_live_host(self) -> bool:
+        """Simulates a call beyond loopback, and says if it got through. Nothing is sent."""

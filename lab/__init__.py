@@ -1,0 +1,1 @@
+"""The Django project, the `pacegate` command and the demo."""

@@ -1,0 +1,68 @@
+"""The `pacegate` command: gathers the verbs, and turns bad input into exit code 2."""
+
+import importlib
+import pkgutil
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from analysis.errors import BadInput
+from lab import commands
+from lab.terminal import ExitCode, print_error
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        name="pacegate",
+        help="Tells you, for every commit or feature flag, whether your Android app got slower.",
+        epilog="Exit codes: 0 nothing worse, 1 something worse, 2 bad input, 3 no verdict.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(_global_options)
+    for found in pkgutil.iter_modules(commands.__path__):
+        module = importlib.import_module(f"{commands.__name__}.{found.name}")
+        verb = found.name.replace("_", "-")
+        if hasattr(module, "group"):
+            app.add_typer(module.group, name=verb, no_args_is_help=True)
+        else:
+            app.command(verb)(module.command)
+    return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"pacegate {version('pacegate')}")
+        raise typer.Exit
+
+
+def _global_options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # SIGTERM unwinds as Ctrl-C does, so that phones are restored and children are ended.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        build_app()()
+    except BadInput as error:
+        print_error(str(error))
+        sys.exit(ExitCode.BAD_INPUT)
+    except Exception:
+        # Python would exit with 1, which a pipeline reads as a regression.
+        sys.excepthook(*sys.exc_info())
+        print_error("Pacegate itself failed. Please report the traceback above.")
+        sys.exit(ExitCode.NO_VERDICT)

@@ -1,0 +1,1 @@
+"""Builds, jobs, attempts and leases."""

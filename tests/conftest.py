@@ -1,0 +1,80 @@
+"""Fixtures for every test: the corpus, outside programs, and the command as a user runs it."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+CHECKOUT = Path(__file__).parent.parent
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+def pytest_configure():
+    # adbutils starts an adb server whenever it finds none. Keep any such server away from the
+    # developer's own, and from their phones and emulators.
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        os.environ["ANDROID_ADB_SERVER_PORT"] = str(listener.getsockname()[1])
+    os.environ.update(ADB_EMU="0", ADB_MDNS="0", ADB_USB="0")
+    for name in ("ANDROID_SERIAL", "ANDROID_ADB_SERVER_HOST", "PACEGATE_URL", "PACEGATE_TOKEN"):
+        os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    folder = os.environ.get("PACEGATE_CORPUS")
+    if not folder:
+        pytest.skip("PACEGATE_CORPUS does not name the folder of real files")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def program():
+    """`program("aapt")` is its path. Without it the test skips, or fails in CI."""
+
+    def find(name):
+        path = shutil.which(name)
+        if path is None:
+            give_up = pytest.fail if os.environ.get("PACEGATE_REQUIRE_PROGRAMS") else pytest.skip
+            give_up(f"{name} is not installed")
+        return path
+
+    return find
+
+
+class Command:
+    """Runs `pacegate` in a process of its own, in a scratch folder and with a scratch home."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.env = {"PACEGATE_HOME": str(folder / "home"), "PYTHONPATH": str(CHECKOUT)}
+
+    def start(self, *arguments, env=None):
+        return subprocess.Popen(
+            [sys.executable, "-m", "lab", *map(str, arguments)],
+            cwd=self.folder,
+            env=os.environ | self.env | (env or {}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def __call__(self, *arguments, env=None):
+        with self.start(*arguments, env=env) as process:
+            try:
+                out, err = process.communicate()
+            finally:
+                process.terminate()
+        return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+
+@pytest.fixture
+def pacegate(tmp_path):
+    return Command(tmp_path)

@@ -1,0 +1,1 @@
+"""All HTTP: the API, the pages, accounts and tokens."""
