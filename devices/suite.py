@@ -1,17 +1,27 @@
 """The suite, `pacegate.toml`: what to measure, and how much change to tolerate."""
 
+import re
 from enum import StrEnum
 from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, JsonValue, model_validator
 
+from analysis.errors import BadInput
 from analysis.stats.policy import DEFAULT_THRESHOLD_PCT, Direction, Limits, Policy, Rule
 from analysis.values import Value
 
 Threshold = Annotated[float, Field(gt=0, le=1000, strict=True)]
 Amount = Annotated[float, Field(ge=0, strict=True)]
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
-ArgumentName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_.-]*$")]
+_ARGUMENT_NAME = r"^[A-Za-z_][A-Za-z0-9_.-]*$"
+ArgumentName = Annotated[str, Field(pattern=_ARGUMENT_NAME)]
+
+
+def check_flag_name(name: str) -> None:
+    if not re.fullmatch(_ARGUMENT_NAME, name):
+        raise BadInput(
+            f"{name!r} cannot name a flag. Start with a letter, and use letters, digits, _ . and -."
+        )
 
 
 class Compilation(StrEnum):

@@ -1,0 +1,172 @@
+"""The options that `run` and `submit` share, and the files that they name, read and checked."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from analysis.errors import BadInput
+from analysis.stats.policy import Rule
+from devices.messages import Allow, SideSpec, Work
+from devices.suite import Suite, check_flag_name
+from lab.terminal import print_warning
+
+_SPLITS = "For split APKs, repeat the option or name their folder."
+BeforeOption = Annotated[
+    list[Path] | None,
+    typer.Option("--before", metavar="APK", help=f"The build to compare with. {_SPLITS}"),
+]
+AfterOption = Annotated[
+    list[Path] | None,
+    typer.Option("--after", metavar="APK", help=f"The build to judge. {_SPLITS}"),
+]
+TestsOption = Annotated[
+    Path | None,
+    typer.Option("--tests", metavar="APK", help="The test APK. Without one, start-up is measured."),
+]
+BeforeTestsOption = Annotated[
+    Path | None, typer.Option("--before-tests", metavar="APK", help="A test APK for before alone.")
+]
+AfterTestsOption = Annotated[
+    Path | None, typer.Option("--after-tests", metavar="APK", help="A test APK for after alone.")
+]
+SuiteOption = Annotated[
+    Path | None, typer.Option("--suite", metavar="FILE", help="What to measure: a pacegate.toml.")
+]
+SerialOption = Annotated[
+    str | None, typer.Option("--serial", metavar="S", help="The phone, as `adb devices` lists it.")
+]
+FlagOption = Annotated[
+    str | None,
+    typer.Option("--flag", metavar="NAME", help="Compare one build with this flag off and on."),
+]
+RuleOption = Annotated[Rule | None, typer.Option("--rule", help="Overrides the suite's rule.")]
+AllowOption = Annotated[
+    list[Allow] | None,
+    typer.Option(
+        "--allow",
+        help="Waive a check: measure a debuggable build, or erase the app that is on the phone.",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class JobOptions:
+    """The options as they were typed."""
+
+    before: Sequence[Path] | None = None
+    after: Sequence[Path] | None = None
+    tests: Path | None = None
+    before_tests: Path | None = None
+    after_tests: Path | None = None
+    suite: Path | None = None
+    flag: str | None = None
+    rule: Rule | None = None
+    allow: Sequence[Allow] | None = None
+
+
+@dataclass(frozen=True)
+class JobInputs:
+    work: Work
+    files: dict[str, Path]
+    """Each build, and the packed mocks, by SHA-256."""
+
+
+@contextmanager
+def job_inputs(options: JobOptions) -> Iterator[JobInputs]:
+    """Refuses whatever would waste phone time. Packed splits and mocks last until the exit."""
+    from analysis.formats.apk import read_build
+    from devices.builds import SideBuilds, check_builds
+
+    suite = _read_suite(options)
+    allow = frozenset(options.allow or ())
+    files: dict[str, Path] = {}
+
+    def keep(path: Path) -> str:
+        with path.open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        files[sha256] = path
+        return sha256
+
+    def read_side(
+        apks: Sequence[Path], tests: Path | None, packed: Path, flag_is_on: bool
+    ) -> tuple[SideSpec, SideBuilds]:
+        app = _as_one_file(apks, packed)
+        builds = SideBuilds(
+            app=read_build(app, str(apks[0])),
+            tests=read_build(tests, str(tests)) if tests else None,
+        )
+        flags = {options.flag: flag_is_on} if options.flag else {}
+        return SideSpec(build=keep(app), tests=keep(tests) if tests else None, flags=flags), builds
+
+    with tempfile.TemporaryDirectory(prefix="pacegate-") as folder:
+        scratch = Path(folder)
+        before_apks, after_apks = _apks_of_both_sides(options)
+        before, before_builds = read_side(
+            before_apks, options.before_tests or options.tests, scratch / "before.apks", False
+        )
+        after, after_builds = read_side(
+            after_apks, options.after_tests or options.tests, scratch / "after.apks", True
+        )
+        if options.flag and before.build != after.build:
+            raise BadInput(
+                "--flag compares one build with the flag off and on, but --before and --after "
+                "differ. Give --after alone, or leave out --flag."
+            )
+        for warning in check_builds(before_builds, after_builds, suite, allow):
+            print_warning(warning)
+        mocks = _pack_mocks(suite, options.suite, scratch / "mocks.json")
+        work = Work(
+            before=before,
+            after=after,
+            suite=suite,
+            policy=suite.policy(),
+            mocks=keep(mocks) if mocks else None,
+            allow=allow,
+        )
+        yield JobInputs(work, files)
+
+
+def _read_suite(options: JobOptions) -> Suite:
+    from devices.suite_file import read_suite
+
+    suite = read_suite(options.suite) if options.suite else Suite()
+    if options.flag is not None:
+        check_flag_name(options.flag)
+    return suite.model_copy(update={"rule": options.rule}) if options.rule else suite
+
+
+def _apks_of_both_sides(options: JobOptions) -> tuple[Sequence[Path], Sequence[Path]]:
+    if options.before and options.after:
+        return options.before, options.after
+    only = options.before or options.after
+    if only and options.flag:
+        return only, only
+    raise BadInput("Give --before APK and --after APK, or --after APK and --flag NAME.")
+
+
+def _as_one_file(apks: Sequence[Path], packed: Path) -> Path:
+    from analysis.formats.apk import pack_splits
+
+    if len(apks) == 1 and apks[0].is_dir():
+        folder, apks = apks[0], sorted(apks[0].glob("*.apk"))
+        if not apks:
+            raise BadInput(f"{folder} is a folder with no APK in it. Name the APK itself.")
+    if len(apks) == 1:
+        return apks[0]
+    pack_splits(apks, packed)
+    return packed
+
+
+def _pack_mocks(suite: Suite, suite_path: Path | None, packed: Path) -> Path | None:
+    from devices.mock.bundle import pack_mocks
+
+    if suite_path is None or suite.mocks is None or not suite.mocks.files:
+        return None
+    packed.write_bytes(pack_mocks([suite_path.parent / name for name in suite.mocks.files]))
+    return packed
