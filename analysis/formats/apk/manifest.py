@@ -1,0 +1,122 @@
+"""Reads the facts that an APK states in its binary AndroidManifest.xml."""
+
+import logging
+import re
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+from pyaxmlparser.axmlprinter import AXMLPrinter
+
+from analysis.formats.apk.archive import MANIFEST, damaged
+from analysis.formats.apk.facts import Apk, DeepLink, Instrumentation
+
+ANDROID = "{http://schemas.android.com/apk/res/android}"
+PACKAGE_NAME = re.compile(r"[A-Za-z]\w*(\.[A-Za-z]\w*)*", re.ASCII)
+
+# It logs each oddity that it forgives, and those that it does not become our own message.
+logging.getLogger("pyaxmlparser").setLevel(logging.CRITICAL)
+
+
+def read_manifest(content: bytes, name: str) -> Apk:
+    root = _parse(content, name)
+    package = root.get("package", "")
+    if not PACKAGE_NAME.fullmatch(package):
+        raise damaged(name, f"its {MANIFEST} has no valid package name")
+    application = _child(root, "application")
+    activities = _enabled_activities(application, package)
+    return Apk(
+        name=name,
+        package=package,
+        version_code=_number(root, "versionCode"),
+        debuggable=_text(application, "debuggable") == "true",
+        launcher=_launcher(activities),
+        activities=tuple(activities),
+        links=tuple(_deep_links(activities)),
+        instrumentation=tuple(
+            Instrumentation(runner=_class_name(tag, package), target=_text(tag, "targetPackage"))
+            for tag in root.findall("instrumentation")
+        ),
+        min_sdk=_number(_child(root, "uses-sdk"), "minSdkVersion") or 1,
+        split=root.get("split") or None,
+        needs_splits=(
+            _text(application, "isSplitRequired") == "true"
+            or bool(_text(root, "requiredSplitTypes"))
+        ),
+        test_only=_text(application, "testOnly") == "true",
+    )
+
+
+def _parse(content: bytes, name: str) -> Element:
+    unreadable = damaged(name, f"its {MANIFEST} is not in Android's binary XML")
+    try:
+        document = AXMLPrinter(content)
+    except Exception:  # It has no error type of its own: bad bytes raise whatever they run into.
+        raise unreadable from None
+    root: Element | None = document.get_xml_obj()
+    if root is None or root.tag != "manifest" or not document.is_valid():
+        raise unreadable
+    return root
+
+
+def _enabled_activities(application: Element, package: str) -> dict[str, Element]:
+    return {
+        _class_name(tag, package): tag
+        for tag in application
+        if tag.tag in ("activity", "activity-alias") and _text(tag, "enabled") != "false"
+    }
+
+
+def _launcher(activities: dict[str, Element]) -> str | None:
+    launchers = [
+        activity
+        for activity, tag in activities.items()
+        for intent_filter in _filters(tag, "android.intent.action.MAIN")
+        if "android.intent.category.LAUNCHER" in _values(intent_filter, "category", "name")
+    ]
+    # One whose `enabled` refers to a resource may be off, as LeakCanary's is: it comes last.
+    launchers.sort(key=lambda activity: _text(activities[activity], "enabled").startswith("@"))
+    return next(iter(launchers), None)
+
+
+def _deep_links(activities: dict[str, Element]) -> Iterator[DeepLink]:
+    for activity, tag in activities.items():
+        for intent_filter in _filters(tag, "android.intent.action.VIEW"):
+            # Android pairs every scheme of a filter with every host of it.
+            hosts = _values(intent_filter, "data", "host")
+            for scheme in _values(intent_filter, "data", "scheme"):
+                for host in hosts or [""]:
+                    yield DeepLink(activity=activity, scheme=scheme, host=host or None)
+
+
+def _filters(activity: Element, action: str) -> list[Element]:
+    filters = activity.findall("intent-filter")
+    return [tag for tag in filters if action in _values(tag, "action", "name")]
+
+
+def _values(parent: Element, child: str, attribute: str) -> list[str]:
+    values = (_text(tag, attribute) for tag in parent.findall(child))
+    return list(dict.fromkeys(filter(None, values)))
+
+
+def _class_name(tag: Element, package: str) -> str:
+    written = _text(tag, "name")
+    if written.startswith("."):
+        return package + written
+    return written if "." in written else f"{package}.{written}"
+
+
+def _child(parent: Element, name: str) -> Element:
+    found = parent.find(name)
+    return Element(name) if found is None else found
+
+
+def _text(tag: Element, attribute: str) -> str:
+    # Resource shrinkers drop the namespace; Android goes by the attribute's id and does not mind.
+    return tag.get(ANDROID + attribute) or tag.get(attribute, "")
+
+
+def _number(tag: Element, attribute: str) -> int | None:
+    try:
+        return int(_text(tag, attribute), 0)
+    except ValueError:
+        return None
