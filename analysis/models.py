@@ -1,0 +1,140 @@
+"""What the lab knows of each project: its commits, its metrics, raw samples and verdicts.
+
+Phones and builds appear here by name and hash only, so that history outlives them.
+"""
+
+from django.db import models
+from django.utils import timezone
+
+from analysis.stats.comparison import Comparison, Verdict
+from analysis.stats.samples import Side
+
+VERDICTS = [(verdict.value, verdict.value) for verdict in Verdict]
+SIDES = [(side.value, side.value) for side in Side]
+
+
+class Project(models.Model):
+    name = models.CharField(max_length=100, unique=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Revision(models.Model):
+    """A commit of a project."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="revisions")
+    commit = models.CharField(max_length=100)
+    base = models.CharField(max_length=100, blank=True)
+    """The commit that it is compared with: its parent, or a pull request's merge-base."""
+    branch = models.CharField(max_length=255, blank=True)
+    pull_request = models.PositiveIntegerField(null=True, blank=True)
+    deciding = models.ForeignKey(
+        "StoredComparison", models.SET_NULL, null=True, blank=True, related_name="+"
+    )
+    """The comparison that gives the commit its verdict."""
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "commit"], name="one_revision_per_commit")
+        ]
+        indexes = [
+            models.Index(fields=["project", "-id"]),
+            models.Index(fields=["project", "branch", "-id"]),
+        ]
+
+    def __str__(self) -> str:
+        return self.commit
+
+
+class Scenario(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="scenarios")
+    name = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "name"], name="one_scenario_per_name")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Metric(models.Model):
+    """A metric whose unit changes is a new one: its values cannot share a series."""
+
+    scenario = models.ForeignKey(Scenario, models.CASCADE, related_name="metrics")
+    name = models.TextField()
+    unit = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["scenario", "name", "unit"], name="one_metric_per_name")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class StoredComparison(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="comparisons")
+    revision = models.ForeignKey(
+        Revision, models.CASCADE, null=True, blank=True, related_name="comparisons"
+    )
+    subject = models.CharField(max_length=64)
+    """A fingerprint of what was asked. A rerun has the same one, and replaces the older answer."""
+    imported = models.BooleanField(default=False)
+    measured = models.BooleanField()
+    """False when a fault or a cancellation left nothing to judge."""
+    verdict = models.CharField(max_length=20, choices=VERDICTS)
+    sentence = models.TextField()
+    comparison_json = models.JSONField()
+    policy_json = models.JSONField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "-id"])]
+
+    def __str__(self) -> str:
+        return f"comparison {self.pk}"
+
+    @property
+    def comparison(self) -> Comparison:
+        return Comparison.model_validate(self.comparison_json)
+
+
+class SampleSet(models.Model):
+    """Samples that were taken together: by one attempt on one phone, or elsewhere and imported."""
+
+    comparison = models.ForeignKey(
+        StoredComparison, models.CASCADE, null=True, blank=True, related_name="sample_sets"
+    )
+    """Empty until the job has its verdict."""
+    device = models.CharField(max_length=301, blank=True)
+    """As `host/serial`."""
+    pool = models.TextField(blank=True)
+    suite_fingerprint = models.CharField(max_length=64, blank=True)
+    conditions_json = models.JSONField(null=True, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"sample set {self.pk}"
+
+
+class StoredSamples(models.Model):
+    """The raw values of one metric in one block."""
+
+    sample_set = models.ForeignKey(SampleSet, models.CASCADE, related_name="samples")
+    metric = models.ForeignKey(Metric, models.CASCADE, related_name="samples")
+    side = models.CharField(max_length=6, choices=SIDES)
+    round = models.PositiveBigIntegerField()
+    build = models.CharField(max_length=64, blank=True, db_index=True)
+    tests = models.CharField(max_length=64, blank=True)
+    flags = models.JSONField(default=dict, blank=True)
+    explains = models.BooleanField(default=False)
+    values = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"{self.side}, round {self.round}"

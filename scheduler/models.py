@@ -1,0 +1,143 @@
+"""Builds, jobs and attempts. The waiting attempts are the phone queue."""
+
+import uuid
+
+from django.db import models
+from django.utils import timezone
+
+from analysis.models import Project, Revision, SampleSet, StoredComparison
+from devices.messages import AttemptResult, Work
+from devices.models import Device
+
+
+class Build(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="builds")
+    sha256 = models.CharField(max_length=64)
+    name = models.CharField(max_length=255)
+    size_bytes = models.PositiveBigIntegerField()
+    apk_json = models.JSONField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "sha256"], name="one_build_per_hash")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Job(models.Model):
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        FINISHED = "finished"
+        CANCELLED = "cancelled"
+
+    OPEN = (State.QUEUED, State.RUNNING)
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
+    revision = models.ForeignKey(
+        Revision, models.CASCADE, null=True, blank=True, related_name="jobs"
+    )
+    state = models.CharField(
+        max_length=10, choices=State.choices, default=State.QUEUED, db_index=True
+    )
+    before = models.ForeignKey(Build, models.RESTRICT, related_name="+")
+    after = models.ForeignKey(Build, models.RESTRICT, related_name="+")
+    before_tests = models.ForeignKey(
+        Build, models.RESTRICT, null=True, blank=True, related_name="+"
+    )
+    after_tests = models.ForeignKey(Build, models.RESTRICT, null=True, blank=True, related_name="+")
+    flag = models.CharField(max_length=200, blank=True)
+    serial = models.CharField(max_length=200, blank=True)
+    pool = models.CharField(max_length=200, blank=True)
+    work_json = models.JSONField()
+    warnings = models.JSONField(default=list, blank=True)
+    idempotency_key = models.CharField(max_length=255, blank=True)
+    request_fingerprint = models.CharField(max_length=64)
+    comparison = models.OneToOneField(
+        StoredComparison, models.RESTRICT, null=True, blank=True, related_name="job"
+    )
+    created_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project", "idempotency_key"],
+                condition=~models.Q(idempotency_key=""),
+                name="one_job_per_idempotency_key",
+            )
+        ]
+        indexes = [models.Index(fields=["project", "-id"])]
+
+    def __str__(self) -> str:
+        return f"job {self.pk}"
+
+    @property
+    def work(self) -> Work:
+        return Work.model_validate(self.work_json)
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in self.OPEN
+
+
+class Attempt(models.Model):
+    """Leased at most once. A retry is a new attempt, so its id fences out a late writer."""
+
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        LEASED = "leased"
+        MEASURED = "measured"
+        FAULTED = "faulted"
+        EXPIRED = "expired"
+        CANCELLED = "cancelled"
+
+    OPEN = (State.WAITING, State.LEASED)
+    REPORTED = (State.MEASURED, State.FAULTED)
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    job = models.ForeignKey(Job, models.CASCADE, related_name="attempts")
+    number = models.PositiveSmallIntegerField(default=1)
+    state = models.CharField(max_length=10, choices=State.choices, default=State.WAITING)
+    device = models.ForeignKey(
+        Device, models.PROTECT, null=True, blank=True, related_name="attempts"
+    )
+    expires_at = models.DateTimeField()
+    """When its wait for a phone times out or, once it is leased, when the lease does."""
+    step = models.TextField(blank=True)
+    done_pct = models.PositiveSmallIntegerField(default=0)
+    result_json = models.JSONField(default=dict, blank=True)
+    """Without the samples, which are in the sample set."""
+    retried = models.BooleanField(default=False)
+    """Another attempt took over, so this one's fault is not the job's outcome."""
+    sample_set = models.OneToOneField(
+        SampleSet, models.SET_NULL, null=True, blank=True, related_name="attempt"
+    )
+    evidence = models.CharField(max_length=64, blank=True)
+    """The SHA-256 of a stored zip."""
+    created_at = models.DateTimeField(default=timezone.now)
+    leased_at = models.DateTimeField(null=True, blank=True)
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["job_id", "number"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["device"], condition=models.Q(state="leased"), name="one_lease_per_device"
+            )
+        ]
+        indexes = [
+            models.Index(fields=["state", "job", "number"]),
+            models.Index(fields=["state", "expires_at"]),
+            models.Index(fields=["device", "-leased_at"]),
+        ]
+
+    def __str__(self) -> str:
+        return f"attempt {self.number} of job {self.job_id}"
+
+    @property
+    def result(self) -> AttemptResult:
+        return AttemptResult.model_validate(self.result_json)
