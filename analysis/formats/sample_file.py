@@ -1,0 +1,82 @@
+"""What every reader of samples returns, and the checks that each value passes on the way in."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+from analysis.errors import BadInput
+from analysis.limits import MAX_METRICS_PER_FILE, MAX_NAME_CHARS, MAX_SAMPLE_MAGNITUDE
+from analysis.stats.samples import Samples
+from analysis.values import Value
+
+
+class SampleFormat(StrEnum):
+    JETPACK = "jetpack"
+    FLASHLIGHT = "flashlight"
+    REASSURE = "reassure"
+    TELEMETRY = "telemetry"
+    CSV = "csv"
+
+
+class SampleFile(Value):
+    format: SampleFormat
+    samples: tuple[Samples, ...]
+    warnings: tuple[str, ...] = ()
+
+
+class Collector:
+    """Gathers values into blocks, in order of first appearance, and holds a metric to one unit."""
+
+    def __init__(self) -> None:
+        self._values: dict[tuple[str, str, int, bool], list[float]] = {}
+        self._units: dict[tuple[str, str], tuple[str, str]] = {}
+
+    def add(
+        self,
+        where: str,
+        scenario: str,
+        metric: str,
+        unit: str,
+        values: Iterable[float],
+        *,
+        round: int = 1,
+        explains: bool = False,
+    ) -> None:
+        self.hold_to_unit(where, scenario, metric, unit)
+        block = self._values.setdefault((scenario, metric, round, explains), [])
+        if len(self._values) > MAX_METRICS_PER_FILE:
+            raise BadInput(
+                f"{where}: more than {MAX_METRICS_PER_FILE:,} combinations of scenario, metric "
+                "and round. Take ids and times out of the names, or split the file."
+            )
+        for value in values:
+            if abs(value) > MAX_SAMPLE_MAGNITUDE:
+                raise BadInput(f"{where}: {value:g} is too large for a sample. Correct it.")
+            block.append(value)
+
+    def hold_to_unit(self, where: str, scenario: str, metric: str, unit: str) -> None:
+        if max(len(scenario), len(metric), len(unit)) > MAX_NAME_CHARS:
+            raise BadInput(f"{where}: a name has over {MAX_NAME_CHARS} characters. Shorten it.")
+        first_unit, first_place = self._units.setdefault((scenario, metric), (unit, where))
+        if unit != first_unit:
+            raise BadInput(
+                f"{where}: mixed units. {metric} of {scenario} has {_unit_words(unit)} here, and "
+                f"{_unit_words(first_unit)} in {first_place}. Give all its values in one unit."
+            )
+
+    def samples(self) -> tuple[Samples, ...]:
+        return tuple(
+            Samples(
+                scenario=scenario,
+                metric=metric,
+                unit=self._units[scenario, metric][0],
+                values=tuple(values),
+                round=round,
+                explains=explains,
+            )
+            for (scenario, metric, round, explains), values in self._values.items()
+            if values
+        )
+
+
+def _unit_words(unit: str) -> str:
+    return f"the unit {unit}" if unit else "no unit"

@@ -1,0 +1,218 @@
+"""Reads telemetry: the JSON Lines that the harness, or any code that follows it, writes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Annotated, Self
+
+from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
+
+from analysis.errors import BadInput
+from analysis.formats.records import Number, read_record
+from analysis.formats.sample_file import Collector
+from analysis.formats.text import decode, parse_json_lines
+from analysis.stats.samples import Samples
+from analysis.values import Value
+
+DURATION = "duration"
+STEP_PREFIX = "step:"
+EXPLAINING_METRICS = frozenset({"memory_pss", "memory_java_heap"})
+
+_NS_PER_MS = 1e6
+_WORDS_FOR_OK = frozenset({"ok", "success", "succeeded", "passed", ""})
+
+Name = Annotated[str, Field(min_length=1)]
+Nanoseconds = Annotated[int, Field(ge=-(2**63), lt=2**64)]
+
+
+class IterationStatus(StrEnum):
+    OK = "ok"
+    FAILED = "failed"
+    ABANDONED = "abandoned"
+
+
+class _Record(Value):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, fields: object) -> object:
+        if not isinstance(fields, dict):
+            return fields
+        return {name: value for name, value in fields.items() if value is not None}
+
+
+class Step(_Record):
+    name: Name
+    start_ns: Nanoseconds
+    end_ns: Nanoseconds | None = None
+    """None if it never ended."""
+
+
+class Iteration(_Record):
+    """A `scenario` line."""
+
+    name: Name
+    id: str | None = None
+    iteration: int | None = None
+    warmup: bool = False
+    status: IterationStatus = IterationStatus.OK
+    start_ns: Nanoseconds | None = None
+    end_ns: Nanoseconds | None = None
+    steps: tuple[Step, ...] = ()
+    metadata: dict[str, JsonValue] = {}
+
+    @property
+    def is_sample(self) -> bool:
+        return self.status is IterationStatus.OK and not self.warmup
+
+    @field_validator("status", mode="before")
+    @classmethod
+    def _any_other_word_is_a_failure(cls, status: object) -> IterationStatus:
+        word = str(status).strip().lower()
+        if word in _WORDS_FOR_OK:
+            return IterationStatus.OK
+        return IterationStatus.ABANDONED if word == "abandoned" else IterationStatus.FAILED
+
+    @model_validator(mode="after")
+    def _a_sample_has_its_times(self) -> Self:
+        if not self.is_sample:
+            return self
+        if self.start_ns is None or self.end_ns is None:
+            raise ValueError(f"{self.name} lacks start_ns or end_ns. Give both.")
+        for part in (self, *self.steps):
+            if (_duration_ms(part) or 0) < 0:
+                raise ValueError(f"{part.name} ends before it starts. Use a monotonic clock.")
+        return self
+
+
+class Span(_Record):
+    name: Name
+    id: str
+    parent: str | None = None
+    """The id of a span, or of an iteration."""
+    start_ns: Nanoseconds
+    end_ns: Nanoseconds
+
+
+class Metric(_Record):
+    scenario: Name
+    name: Name
+    value: Number
+    unit: str = ""
+    id: str | None = None
+    """The id of its iteration."""
+
+
+class Call(_Record):
+    name: Name
+    input: JsonValue = None
+    output: JsonValue = None
+
+
+class Telemetry(Value):
+    source: str
+    iterations: tuple[Iteration, ...] = ()
+    spans: tuple[Span, ...] = ()
+    metrics: tuple[Metric, ...] = ()
+    calls: tuple[Call, ...] = ()
+
+    def samples(self) -> tuple[Samples, ...]:
+        """Of the measured iterations only: no warm-up, failed or abandoned one counts."""
+        found = Collector()
+        for iteration in self.iterations:
+            if iteration.is_sample:
+                for name, duration_ms in _durations_ms(iteration).items():
+                    explains = name != DURATION
+                    found.add(
+                        self.source, iteration.name, name, "ms", [duration_ms], explains=explains
+                    )
+        for metric in self._measured_metrics():
+            explains = metric.name in EXPLAINING_METRICS
+            found.add(
+                self.source,
+                metric.scenario,
+                metric.name,
+                metric.unit,
+                [metric.value],
+                explains=explains,
+            )
+        return found.samples()
+
+    def _measured_metrics(self) -> Iterator[Metric]:
+        timed = {iteration.name for iteration in self.iterations}
+        measured = {(it.name, it.id) for it in self.iterations if it.is_sample}
+        with_samples = {name for name, _ in measured}
+        for metric in self.metrics:
+            if metric.scenario not in timed:
+                yield metric
+            elif metric.name == DURATION:
+                raise BadInput(
+                    f"{self.source}: {metric.scenario} has a metric line named {DURATION}, which "
+                    "is the name of the scenario's own time. Rename the metric."
+                )
+            elif (metric.scenario, metric.id) in measured or (
+                metric.id is None and metric.scenario in with_samples
+            ):
+                yield metric
+
+
+def is_telemetry_record(document: JsonValue) -> bool:
+    return isinstance(document, dict) and document.get("type") in (
+        "scenario",
+        "span",
+        "metric",
+        "call",
+    )
+
+
+def read_telemetry(data: bytes, source: str) -> Telemetry:
+    return parse_telemetry(decode(data, source), source)
+
+
+def parse_telemetry(text: str, source: str) -> Telemetry:
+    """Unknown types and fields are ignored, so that a newer writer can add some."""
+    if not text.strip():
+        raise BadInput(f"{source} is empty. Check that the scenario ran and was stopped.")
+    iterations, spans, metrics, calls = [], [], [], []
+    units = Collector()
+    for number, line in parse_json_lines(text, source):
+        where = f"{source}, line {number}"
+        match line:
+            case {"type": "scenario"}:
+                iterations.append(read_record(Iteration, line, where))
+            case {"type": "span"}:
+                spans.append(read_record(Span, line, where))
+            case {"type": "metric"}:
+                metrics.append(metric := read_record(Metric, line, where))
+                units.hold_to_unit(where, metric.scenario, metric.name, metric.unit)
+            case {"type": "call"}:
+                calls.append(read_record(Call, line, where))
+            case {"type": str()}:
+                pass
+            case _:
+                raise BadInput(f'{where} is not telemetry. Each line is an object with a "type".')
+    return Telemetry(
+        source=source,
+        iterations=tuple(iterations),
+        spans=tuple(spans),
+        metrics=tuple(metrics),
+        calls=tuple(calls),
+    )
+
+
+def _durations_ms(iteration: Iteration) -> dict[str, float]:
+    """A step that an iteration takes twice is one sample: the sum."""
+    totals: dict[str, float] = defaultdict(float)
+    parts: list[tuple[str, Iteration | Step]] = [(DURATION, iteration)]
+    parts += [(STEP_PREFIX + step.name, step) for step in iteration.steps]
+    for name, part in parts:
+        if (duration_ms := _duration_ms(part)) is not None:
+            totals[name] += duration_ms
+    return totals
+
+
+def _duration_ms(part: Iteration | Step) -> float | None:
+    if part.start_ns is None or part.end_ns is None:
+        return None
+    return (part.end_ns - part.start_ns) / _NS_PER_MS

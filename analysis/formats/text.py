@@ -1,0 +1,179 @@
+"""Turns a file, however it was saved, into text and JSON, or says why it is neither."""
+
+import codecs
+import gzip
+import io
+import json
+import math
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from analysis.errors import BadInput
+from analysis.limits import MAX_TEXT_BYTES, MIB
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_SNIFFED_BYTES = 4096
+# The mark of UTF-32 LE begins with that of UTF-16 LE, so it comes first.
+_MARKED_ENCODINGS = (
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+    ((codecs.BOM_UTF8,), "utf-8"),
+)
+_BINARY_KINDS = {
+    b"PK\x03\x04": "a ZIP archive, such as an APK or an Excel workbook",
+    b"\xd0\xcf\x11\xe0": "an old Office document, such as an Excel workbook",
+    b"%PDF-": "a PDF document",
+    b"\x89PNG": "a PNG image",
+    b"\xff\xd8\xff": "a JPEG image",
+    b"SQLite format 3": "an SQLite database",
+}
+# Bell, backspace and escape are left out: terminal logs hold them.
+_CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")
+# Before Android 7, adb's terminal doubled the carriage return on Windows.
+_LINE_END = re.compile(r"\r\r\n|\r\n?")
+_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|-?Infinity|-?\d[\d.eE+-]*)')
+_ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def read_bytes(path: Path) -> bytes:
+    if path.is_dir():
+        raise BadInput(f"{path} is a folder. Name a file in it.")
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_TEXT_BYTES + 1)
+    except FileNotFoundError:
+        raise BadInput(f"{path} does not exist. Check the path.") from None
+    except OSError as error:
+        raise BadInput(
+            f"{path} cannot be read: {error.strerror}. Check the path and its permissions."
+        ) from None
+    return _within_limit(data, str(path))
+
+
+def decode(data: bytes, source: str) -> str:
+    """The text of `data`, with `\\n` for every line end and no byte order mark."""
+    data = unpack(data, source)
+    for magic, kind in _BINARY_KINDS.items():
+        if data.startswith(magic):
+            raise BadInput(f"{source} is {kind}, not text. Unpack it, or export it as text.")
+    text = _as_text(data, source)
+    if "\x00" in text or _is_rich_in_controls(text[:_SNIFFED_BYTES]):
+        raise BadInput(f"{source} is a binary file, not text. Check that it is the right file.")
+    # Files that were joined end to end have a mark at the start of each part.
+    return _LINE_END.sub("\n", text).replace("\n\ufeff", "\n").lstrip("\ufeff")
+
+
+def unpack(data: bytes, source: str) -> bytes:
+    """The content of a gzip file. Any other data comes back as it is."""
+    if data.startswith(_GZIP_MAGIC):
+        try:
+            with gzip.open(io.BytesIO(data)) as file:
+                data = file.read(MAX_TEXT_BYTES + 1)
+        except (OSError, EOFError, zlib.error):
+            raise BadInput(f"{source} is a damaged or cut-off gzip file. Copy it again.") from None
+    return _within_limit(data, source)
+
+
+def parse_json(text: str, source: str, *, first_line: int = 1) -> JsonValue:
+    """Strict JSON: NaN and infinity are refused. `first_line` is where `text` starts in `source`."""
+    if not text.strip():
+        raise BadInput(f"{source} is empty. Check the step that wrote it.")
+    try:
+        document: JsonValue = _STRICT_JSON.decode(text)
+        return _without_lone_surrogates(document) if _ESCAPED_SURROGATE.search(text) else document
+    except json.JSONDecodeError as error:
+        cut_off = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
+        fix = "It looks cut off; write or copy it again." if cut_off else "Correct it there."
+        raise BadInput(
+            f"{source}, line {first_line + error.lineno - 1}, column {error.colno}: "
+            f"not valid JSON ({error.msg.removesuffix(' at')}). {fix}"
+        ) from None
+    except ValueError:
+        raise BadInput(
+            f"{source}, line {first_line + _lines_before_bad_number(text)}: "
+            "a number is NaN, infinite or too large. Remove it, or measure again."
+        ) from None
+    except RecursionError:
+        raise BadInput(f"{source} is nested too deeply. Check that it is the right file.") from None
+
+
+def parse_json_lines(text: str, source: str) -> Iterator[tuple[int, JsonValue]]:
+    """Each line that is not blank, with its number."""
+    # Not splitlines(): it also splits at U+2028, which a JSON string may hold.
+    for number, line in enumerate(io.StringIO(text), start=1):
+        if line.strip():
+            yield number, parse_json(line.rstrip(), source, first_line=number)
+
+
+def _within_limit(data: bytes, source: str) -> bytes:
+    if len(data) > MAX_TEXT_BYTES:
+        raise BadInput(
+            f"{source} holds more than {MAX_TEXT_BYTES // MIB} MiB, the limit for one file. "
+            "Split it, or record less."
+        )
+    return data
+
+
+def _as_text(data: bytes, source: str) -> str:
+    for marks, encoding in _MARKED_ENCODINGS:
+        if data.startswith(marks):
+            return _decode_as(encoding, data, source)
+    if encoding := _unmarked_utf16(data[:_SNIFFED_BYTES]):
+        return _decode_as(encoding, data, source)
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode("cp1252", errors="replace")
+
+
+def _decode_as(encoding: str, data: bytes, source: str) -> str:
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise BadInput(
+            f"{source} starts as {encoding.upper()} text but is damaged at byte {error.start}. "
+            "Save it again as UTF-8."
+        ) from None
+
+
+def _unmarked_utf16(head: bytes) -> str:
+    """Digits and punctuation have a zero high byte, so zeros crowd into every second place."""
+    even, odd = head[0::2].count(0), head[1::2].count(0)
+    if max(even, odd) <= len(head) / 8 or min(even, odd) > max(even, odd) / 8:
+        return ""
+    return "utf-16-le" if odd > even else "utf-16-be"
+
+
+def _is_rich_in_controls(head: str) -> bool:
+    return len(_CONTROL.findall(head)) > max(1, len(head) / 100)
+
+
+def _finite(literal: str) -> float:
+    number = float(literal)
+    if not math.isfinite(number):
+        raise ValueError(literal)
+    return number
+
+
+_STRICT_JSON = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
+
+
+def _lines_before_bad_number(text: str) -> int:
+    for token in _STRING_OR_NUMBER.finditer(text):
+        try:
+            _finite(token[1] or "0")
+        except ValueError:
+            return text.count("\n", 0, token.start())
+    return 0
+
+
+def _without_lone_surrogates(document: JsonValue) -> JsonValue:
+    """JSON can escape half of a character, which could be neither printed nor stored."""
+    mended: JsonValue = json.loads(
+        json.dumps(document, ensure_ascii=False).encode(errors="replace")
+    )
+    return mended

@@ -1,0 +1,16 @@
+"""How much input Pacegate takes. Each limit is set well above real use."""
+
+MIB = 1024 * 1024
+
+MAX_TEXT_BYTES = 256 * MIB
+"""A file of samples, telemetry, traces or mocks, both as stored and once unpacked."""
+
+MAX_FILES_PER_SIDE = 2_000
+MAX_METRICS_PER_FILE = 20_000
+"""Distinct combinations of scenario, metric and round."""
+
+MAX_NAME_CHARS = 500
+"""A scenario, a metric or a unit in a file of samples."""
+
+MAX_SAMPLE_MAGNITUDE = 1e30
+"""Keeps sums and squares of samples finite."""
