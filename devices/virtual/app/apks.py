@@ -1,0 +1,146 @@
+"""Packs the virtual app's APKs: a real manifest and signature, and a dex with no classes."""
+
+import hashlib
+import io
+import struct
+import zlib
+from collections.abc import Iterable, Mapping
+from zipfile import ZipFile, ZipInfo
+
+from analysis.formats.apk.archive import MANIFEST
+from devices.virtual.app.binary_xml import Tag, encode, tag
+from devices.virtual.app.options import AppOptions
+from devices.virtual.app.script import ASSET, NAMESPACE, Script
+from devices.virtual.app.signing import sign
+
+RUNNER = "androidx.test.runner.AndroidJUnitRunner"
+MICROBENCHMARK_RUNNER = "androidx.benchmark.junit4.AndroidBenchmarkRunner"
+TARGET_SDK = 34
+
+
+def app_apk(options: AppOptions, script: Script) -> bytes:
+    manifest = _app_manifest(options, needs_splits=False)
+    return _pack(manifest, _code(options, script) | _libraries(options.abis), options)
+
+
+def split_apks(options: AppOptions, script: Script) -> dict[str, bytes]:
+    """The same app as a base, a split for the screen's density and one for each ABI."""
+    splits = {"config.xxhdpi": _libraries(())} | {
+        f"config.{abi.replace('-', '_')}": _libraries([abi]) for abi in options.abis
+    }
+    base = _pack(_app_manifest(options, needs_splits=True), _code(options, script), options)
+    return {"base.apk": base} | {
+        f"split_{split}.apk": _pack(_split_manifest(options, split), files, options)
+        for split, files in splits.items()
+    }
+
+
+def tests_package(options: AppOptions) -> str:
+    return options.package + (".benchmark" if options.style.endswith("benchmark") else ".test")
+
+
+def tests_apk(options: AppOptions, script: Script) -> bytes:
+    package = tests_package(options)
+    micro = options.style == "microbenchmark"
+    manifest = tag(
+        "manifest",
+        _uses_sdk(options),
+        tag(
+            "instrumentation",
+            name=MICROBENCHMARK_RUNNER if micro else RUNNER,
+            targetPackage=package if options.style.endswith("benchmark") else options.package,
+        ),
+        tag("application", debuggable=micro and options.debuggable),
+        package=package,
+    )
+    return _pack(manifest, _code(options, script), options)
+
+
+def _app_manifest(options: AppOptions, *, needs_splits: bool) -> Tag:
+    activity = tag(
+        "activity",
+        _intent_filter("MAIN", ["LAUNCHER"]),
+        _intent_filter(
+            "VIEW", ["DEFAULT", "BROWSABLE"], tag("data", scheme="pacegate", host="chat")
+        ),
+        name=f"{NAMESPACE}.MainActivity",
+        exported=True,
+    )
+    return tag(
+        "manifest",
+        _uses_sdk(options),
+        tag("uses-permission", name="android.permission.INTERNET"),
+        tag(
+            "application",
+            activity,
+            label="Virtual Chat",
+            debuggable=options.debuggable,
+            usesCleartextTraffic=True,
+            isSplitRequired=needs_splits,
+        ),
+        package=options.package,
+        versionCode=options.version_code,
+    )
+
+
+def _split_manifest(options: AppOptions, split: str) -> Tag:
+    return tag(
+        "manifest",
+        tag("application", hasCode=False),
+        package=options.package,
+        versionCode=options.version_code,
+        split=split,
+    )
+
+
+def _uses_sdk(options: AppOptions) -> Tag:
+    target = max(TARGET_SDK, options.min_sdk)
+    return tag("uses-sdk", minSdkVersion=options.min_sdk, targetSdkVersion=target)
+
+
+def _intent_filter(action: str, categories: Iterable[str], *data: Tag) -> Tag:
+    return tag(
+        "intent-filter",
+        tag("action", name=f"android.intent.action.{action}"),
+        *(tag("category", name=f"android.intent.category.{name}") for name in categories),
+        *data,
+    )
+
+
+def _libraries(abis: Iterable[str]) -> dict[str, bytes]:
+    return {f"lib/{abi}/libchat.so": b"" for abi in abis}
+
+
+def _code(options: AppOptions, script: Script) -> dict[str, bytes]:
+    compiler = b"R8" if options.minified else b"D8"
+    return {
+        "classes.dex": _dex(b'~~%s{"backend":"dex","compilation-mode":"release"}' % compiler),
+        ASSET: script.model_dump_json(exclude_defaults=True).encode(),
+    }
+
+
+def _dex(marker: bytes) -> bytes:
+    """A dex whose only content is one short string, as in source.android.com's dex-format."""
+    ids_at, data_at = 0x70, 0x74
+    text = bytes([len(marker)]) + marker + b"\0"
+    text += bytes(-len(text) % 4)
+    map_at = data_at + len(text)
+    sections = ((0x0000, 0), (0x0001, ids_at), (0x2002, data_at), (0x1000, map_at))
+    data = text + struct.pack("<I", len(sections))
+    data += b"".join(struct.pack("<3I", kind, 1, offset) for kind, offset in sections)
+    header = struct.pack("<8I", data_at + len(data), ids_at, 0x12345678, 0, 0, map_at, 1, ids_at)
+    header += bytes(40) + struct.pack("<2I", len(data), data_at)
+    body = header + struct.pack("<I", data_at) + data
+    signed = hashlib.sha1(body, usedforsecurity=False).digest() + body
+    return b"dex\n035\0" + struct.pack("<I", zlib.adler32(signed)) + signed
+
+
+def _pack(manifest: Tag, files: Mapping[str, bytes], options: AppOptions) -> bytes:
+    buffer = io.BytesIO()
+    # Stored, because deflate's output differs between builds of zlib.
+    with ZipFile(buffer, "w") as archive:
+        for name, content in {MANIFEST: encode(manifest), **files}.items():
+            entry = ZipInfo(name)
+            entry.create_system = 0
+            archive.writestr(entry, content)
+    return buffer.getvalue() if options.key is None else sign(buffer.getvalue(), options.key)

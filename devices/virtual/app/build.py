@@ -1,0 +1,111 @@
+"""Writes a build of the virtual app: app.apk, tests.apk and the suite that measures them."""
+
+import json
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from analysis.errors import BadInput
+from devices.virtual.app.apks import app_apk, split_apks, tests_apk, tests_package
+from devices.virtual.app.journeys import BACKEND, COLD_START, JOURNEYS, http_call
+from devices.virtual.app.options import AppOptions
+from devices.virtual.app.script import LOGIN, NAMESPACE, Call, Defect, Journey, Script, Tests
+
+__all__ = ["AppOptions", "write_app"]
+
+HEALTHY = AppOptions()
+SETUP_CLASS = f"{NAMESPACE}.SetupTest"
+TESTED = tuple(name for name in JOURNEYS if name != COLD_START.name)
+LIVE_CALL = Call(name="POST https://analytics.example.com/events", self_ms=0.2, live=True)
+UNMOCKED_CALL = http_call("GET", "/users/{id}/avatar", 0.2)
+
+
+def write_app(folder: Path, options: AppOptions = HEALTHY) -> None:
+    """The same options always give the same bytes. Splits go to the folder `splits`."""
+    app = Script(
+        journeys={name: _planted(journey, options) for name, journey in JOURNEYS.items()},
+        has_harness=options.style == "telemetry",
+        needs_login=options.needs_login,
+    )
+    splits = split_apks(options, app) if options.splits else {}
+    files = {
+        "app.apk": app_apk(options, app),
+        "tests.apk": tests_apk(options, _tests_script(app, options)),
+        "pacegate.toml": _suite(options).encode(),
+    } | {f"splits/{name}": content for name, content in splits.items()}
+    try:
+        for name, content in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+    except OSError as error:
+        raise BadInput(
+            f"The virtual app cannot be written to {folder}: {error.strerror}. Name another folder."
+        ) from None
+
+
+def _planted(journey: Journey, options: AppOptions) -> Journey:
+    name = journey.name
+    defects: dict[Defect, bool] = {
+        "crash": name in options.crash,
+        "anr": name in options.anr,
+        "fail": name in options.fail,
+        "slow_start": options.slow_start and journey is COLD_START,
+    }
+    strays = ((LIVE_CALL, options.live_call), (UNMOCKED_CALL, options.unmocked))
+    step, call = list(journey.steps.items())[-1]
+    children = (*call.children, *(stray for stray, scenarios in strays if name in scenarios))
+    flags = sorted(options.slow_flags.items())
+    return journey.model_copy(
+        update={
+            "steps": journey.steps | {step: call.model_copy(update={"children": children})},
+            "slow_pct": float(options.slow.get(name, 0)),
+            "flag_slow_pct": {flag: float(slow[name]) for flag, slow in flags if name in slow},
+            "noisy": name in options.noisy,
+            "defect": next((defect for defect, planted in defects.items() if planted), None),
+        }
+    )
+
+
+def _test_class(options: AppOptions) -> str:
+    return f"{NAMESPACE}.{'ChatBenchmark' if options.style.endswith('benchmark') else 'ChatTest'}"
+
+
+def _tests_script(app: Script, options: AppOptions) -> Script:
+    # A Microbenchmark APK holds the code that it measures, so each side needs its own.
+    self_contained = options.style == "microbenchmark"
+    classes = {_test_class(options): TESTED}
+    if options.needs_login:
+        classes[SETUP_CLASS] = (LOGIN,)
+    tests = Tests(
+        style=options.style,
+        measured_package=tests_package(options) if self_contained else options.package,
+        classes=classes,
+    )
+    return (app if self_contained else Script()).model_copy(update={"tests": tests})
+
+
+def _suite(options: AppOptions) -> str:
+    tables = [
+        "# What to measure in the virtual app, a simulated chat client for virtual phones.",
+        "# A scenario has regressed when it is slower by more than this many percent.\n"
+        "threshold = 10",
+    ]
+    if options.needs_login:
+        tables.append(f'# Runs after each install.\nsetup = "{SETUP_CLASS}#{LOGIN}"')
+    tables.append(f'# A start needs no test.\n[scenarios.{COLD_START.name}]\nstart = "cold"')
+    tables.append(f"# The other scenarios are the {options.style} tests in tests.apk.")
+    tables += [f'[scenarios.{name}]\ntest = "{_test_class(options)}#{name}"' for name in TESTED]
+    tables.append("# What the mock server answers, as WireMock stub mappings.")
+    tables += [
+        "[[mocks.stubs]]\n"
+        f"request = {_toml({'method': method, 'urlPathPattern': pattern})}\n"
+        f"response = {_toml({'status': 200, 'jsonBody': answer})}"
+        for method, pattern, answer in BACKEND
+    ]
+    return "\n\n".join(tables) + "\n"
+
+
+def _toml(value: JsonValue) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
+    return json.dumps(value)

@@ -1,0 +1,123 @@
+"""Runs the tests of a virtual test APK, as AndroidJUnitRunner would."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+
+from devices.virtual.app import runner_text
+from devices.virtual.app.harness import Harness, assert_outcome
+from devices.virtual.app.jetpack import Jetpack
+from devices.virtual.app.process import Crashed, NotResponding, Process, Thrown
+from devices.virtual.app.runner_text import Case, Transcript
+from devices.virtual.app.runtime import VirtualApp
+from devices.virtual.app.script import LOGIN, Journey, Tests
+from devices.virtual.app.surroundings import Surroundings
+
+NO_SUCH_CLASS = "initializationError"
+LOGIN_NS = 1_500_000_000
+
+
+def run_instrumentation(
+    tests: VirtualApp,
+    app: VirtualApp | None,
+    arguments: Mapping[str, str],
+    surroundings: Surroundings,
+) -> Iterator[str]:
+    """Yields the output of `am instrument -r` in pieces, each ending with a line break.
+
+    `app` is the installed app named by `tests.measured_package`, if there is one.
+    """
+    declared = tests.script.tests or Tests(style="plain", measured_package="", classes={})
+    cases = _select(declared, arguments.get("class", ""))
+    transcript = Transcript(cases)
+    start_ns = surroundings.now_ns()
+    with closing(Process(tests.measured_package, arguments, surroundings)) as process:
+        runner = _Runner(tests, declared, tests if tests.script.journeys else app, process)
+        for case in cases:
+            surroundings.log("I", "TestRunner", f"started: {case}")
+            yield transcript.started(case)
+            try:
+                if files := runner.run(case):
+                    yield runner_text.wrote(files)
+                yield transcript.passed(case)
+            except Crashed as crash:
+                yield transcript.failed(case, str(crash)) + runner_text.crashed()
+                return
+            except NotResponding as anr:
+                # The system does not show its dialog for an instrumented app. It ends the run.
+                yield runner_text.not_responding(str(anr))
+                return
+            except Thrown as failure:
+                surroundings.log("E", "TestRunner", f"failed: {case}")
+                yield transcript.failed(case, str(failure))
+            surroundings.log("I", "TestRunner", f"finished: {case}")
+    yield transcript.finished(surroundings.now_ns() - start_ns)
+
+
+def _select(tests: Tests, selection: str) -> list[Case]:
+    """The tests that `-e class` names: classes or `Class#method`, separated by commas."""
+    cases = []
+    for selector in selection.split(",") if selection else tests.classes:
+        class_name, _, wanted = selector.partition("#")
+        if class_name not in tests.classes:
+            cases.append(Case(class_name, NO_SUCH_CLASS))
+        methods = tests.classes.get(class_name, ())
+        cases += [Case(class_name, method) for method in methods if wanted in ("", method)]
+    return list(dict.fromkeys(cases))
+
+
+class _Runner:
+    def __init__(
+        self, tests: VirtualApp, declared: Tests, app: VirtualApp | None, process: Process
+    ) -> None:
+        self._style = declared.style
+        self._app = app
+        self._process = process
+        self._harness = Harness(process)
+        self._jetpack = Jetpack(tests.apk.package, (app or tests).apk, process)
+
+    def run(self, case: Case) -> dict[str, str]:
+        """Runs one test, and returns the files that it announces."""
+        if case.method == NO_SUCH_CLASS:
+            raise Thrown(f"java.lang.ClassNotFoundException: {case.class_name}")
+        if self._process.arguments.get("log") == "true":
+            return {}
+        if case.method == LOGIN:
+            self._process.phone.spend(LOGIN_NS)
+            self._process.phone.data[LOGIN] = "done"
+            return {}
+        journey = self._journey(case.method)
+        match self._style:
+            case "macrobenchmark":
+                return self._from_another_process(case, journey)
+            case "microbenchmark":
+                return self._jetpack.microbenchmark(case.class_name, journey)
+            case "telemetry":
+                self._harness.measure(journey)
+            case "plain":
+                self._process.play(journey, earlier_plays=0)
+                assert_outcome(journey)
+        return {}
+
+    def _journey(self, name: str) -> Journey:
+        if self._app is None:
+            raise Thrown(
+                "java.lang.AssertionError: Unable to find target package "
+                f"{self._process.package}, is it installed?"
+            )
+        if name not in self._app.script.journeys:
+            raise Thrown(f"java.lang.AssertionError: The app has no screen for {name}")
+        if self._app.script.needs_login and LOGIN not in self._process.phone.data:
+            raise Thrown("java.lang.AssertionError: Not logged in", f"ChatTest.{name}")
+        return self._app.script.journeys[name]
+
+    def _from_another_process(self, case: Case, journey: Journey) -> dict[str, str]:
+        """A Macrobenchmark outlives the app, so the app's death only fails the test."""
+        try:
+            return self._jetpack.macrobenchmark(case.class_name, journey)
+        except (Crashed, NotResponding) as death:
+            if isinstance(death, NotResponding):
+                self._process.log_anr(death)
+            raise Thrown(
+                f"java.lang.AssertionError: {self._process.package} did not finish {journey.name}",
+                f"ChatBenchmark.{journey.name}",
+            ) from None

@@ -1,0 +1,177 @@
+"""Jetpack Macrobenchmark and Microbenchmark as seen from outside: refusals, JSON and traces."""
+
+import json
+import statistics
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from pydantic import JsonValue
+
+from analysis.formats.apk import Apk
+from devices.virtual.app.harness import assert_outcome, unwritable
+from devices.virtual.app.journeys import FRAME
+from devices.virtual.app.playback import Iteration
+from devices.virtual.app.process import Process, Thrown
+from devices.virtual.app.script import Journey
+
+MACRO_ITERATIONS = 10
+MICRO_WARMUPS, MICRO_ITERATIONS = 5, 50
+MINIMUM_BATTERY_PCT = 25
+
+Document = dict[str, JsonValue]
+
+
+class Jetpack:
+    """Measures the tests of one run, and rewrites its report after each."""
+
+    def __init__(self, tests_package: str, measured: Apk, process: Process) -> None:
+        self._report_name = f"{tests_package}-benchmarkData.json"
+        self._folder = process.arguments.get(
+            "additionalTestOutputDir", f"/storage/emulated/0/Android/media/{tests_package}"
+        )
+        self._measured = measured
+        self._process = process
+        self._benchmarks: list[JsonValue] = []
+
+    def macrobenchmark(self, class_name: str, journey: Journey) -> dict[str, str]:
+        """Returns the paths of the files that it wrote, by name."""
+        self._check_setup()
+        runs = self._play(journey, MACRO_ITERATIONS)
+        stem = f"{class_name.rpartition('.')[2]}_{journey.name}"
+        traces = {
+            f"{stem}_iter{index:03}_{_timestamp(run.end_ns)}.perfetto-trace": self._trace(run)
+            for index, run in enumerate(runs)
+        }
+        durations = _summary([run.duration_ns / 1e6 for run in runs])
+        results: Document = {
+            "metrics": {f"{journey.name}SumMs": durations},
+            "sampledMetrics": _frame_metrics(runs),
+            "profilerOutputs": [
+                {"type": "PerfettoTrace", "label": f"Trace Iteration {index}", "filename": name}
+                for index, name in enumerate(traces)
+            ],
+        }
+        benchmark = _benchmark(class_name, journey.name, runs, warmups=0) | results
+        return self._write(traces | self._report_with(benchmark))
+
+    def microbenchmark(self, class_name: str, journey: Journey) -> dict[str, str]:
+        prefix = "".join(f"{error}_" for error in self._check_setup())
+        runs = self._play(journey, MICRO_WARMUPS + MICRO_ITERATIONS)[MICRO_WARMUPS:]
+        allocations = sum(1 for call in journey.steps.values() for _ in call.walk())
+        results: Document = {
+            "metrics": {
+                "timeNs": _summary([float(run.duration_ns) for run in runs]),
+                "allocationCount": _summary([float(allocations)] * 5),
+            },
+            "sampledMetrics": {},
+        }
+        benchmark = _benchmark(class_name, prefix + journey.name, runs, MICRO_WARMUPS) | results
+        return self._write(self._report_with(benchmark))
+
+    def _play(self, journey: Journey, times: int) -> list[Iteration]:
+        runs = []
+        for _ in range(times):
+            runs.append(self._process.play(journey))
+            assert_outcome(journey)
+        return runs
+
+    def _check_setup(self) -> list[str]:
+        """Refuses as androidx.benchmark's ConfigurationError does. Returns what was suppressed."""
+        phone = self._process.phone
+        battery_pct = phone.battery_pct()
+        checks = {
+            "EMULATOR": (
+                phone.prop("ro.hardware") in ("goldfish", "ranchu"),
+                "Running on Emulator",
+            ),
+            "LOW-BATTERY": (
+                battery_pct < MINIMUM_BATTERY_PCT,
+                f"Device has low battery ({battery_pct})",
+            ),
+            "DEBUGGABLE": (self._measured.debuggable, "Benchmark Target is Debuggable"),
+        }
+        errors = {error: summary for error, (found, summary) in checks.items() if found}
+        waived = self._process.arguments.get("androidx.benchmark.suppressErrors", "").split(",")
+        suppressed = [error for error in errors if error in map(str.strip, waived)]
+        if fatal := [error for error in errors if error not in suppressed]:
+            raise Thrown(
+                f"java.lang.AssertionError: ERRORS (not suppressed): {' '.join(fatal)}\n"
+                f"WARNINGS (suppressed): {' '.join(suppressed)}\n"
+                + "".join(f"\nERROR: {errors[error]}\n" for error in fatal)
+            )
+        return suppressed
+
+    def _report_with(self, benchmark: Document) -> dict[str, bytes]:
+        prop = self._process.phone.prop
+        build: Document = {key: prop(f"ro.product.{key}") for key in ("brand", "device", "model")}
+        build["fingerprint"] = prop("ro.build.fingerprint")
+        build["version"] = {"sdk": int(prop("ro.build.version.sdk") or 0)}
+        self._benchmarks.append(benchmark)
+        context = {"build": build, "cpuCoreCount": 8, "sustainedPerformanceModeEnabled": False}
+        report = {"context": context, "benchmarks": self._benchmarks}
+        return {self._report_name: json.dumps(report, indent=4).encode()}
+
+    def _write(self, files: dict[str, bytes]) -> dict[str, str]:
+        paths = {name: f"{self._folder}/{name}" for name in files}
+        for name, content in files.items():
+            try:
+                self._process.phone.write_file(paths[name], content)
+            except OSError as error:
+                raise unwritable(paths[name], error) from None
+        return paths
+
+    def _trace(self, run: Iteration) -> bytes:
+        """A Perfetto trace of the process and its atrace markers, by perfetto_trace.proto."""
+        pid = self._process.pid
+        process = _field(1, pid) + _field(3, self._process.package.encode())
+        prints = (
+            _field(1, at_ns) + _field(2, pid) + _field(3, _field(2, f"{marker}\n".encode()))
+            for at_ns, marker in run.markers(pid)
+        )
+        process_tree = _field(2, _field(1, process))
+        ftrace_events = _field(1, _field(1, 0) + b"".join(_field(2, event) for event in prints))
+        return _field(1, process_tree) + _field(1, ftrace_events)
+
+
+def _benchmark(class_name: str, name: str, runs: Sequence[Iteration], warmups: int) -> Document:
+    return {
+        "name": name,
+        "params": {},
+        "className": class_name,
+        "totalRunTimeNs": runs[-1].end_ns - runs[0].start_ns,
+        "warmupIterations": warmups,
+        "repeatIterations": len(runs),
+        "thermalThrottleSleepSeconds": 0,
+    }
+
+
+def _summary(runs: Sequence[float]) -> Document:
+    median = statistics.median(runs)
+    return {"minimum": min(runs), "maximum": max(runs), "median": median, "runs": list(runs)}
+
+
+def _frame_metrics(runs: Sequence[Iteration]) -> Document:
+    frames = [
+        [(span.end_ns - span.start_ns) / 1e6 for span in run.spans() if span.name == FRAME]
+        for run in runs
+    ]
+    if not all(frames):
+        return {}
+    cuts = statistics.quantiles([ms for run in frames for ms in run], n=100, method="inclusive")
+    metric: Document = {f"P{rank}": cuts[rank - 1] for rank in (50, 90, 95, 99)}
+    metric["runs"] = [list(run) for run in frames]
+    return {"frameDurationCpuMs": metric}
+
+
+def _timestamp(at_ns: int) -> str:
+    return f"{datetime.fromtimestamp(at_ns // 10**9, UTC):%Y-%m-%d-%H-%M-%S}"
+
+
+def _field(number: int, value: int | bytes) -> bytes:
+    if isinstance(value, int):
+        return _varint(number << 3) + _varint(value)
+    return _varint(number << 3 | 2) + _varint(len(value)) + value
+
+
+def _varint(value: int) -> bytes:
+    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)

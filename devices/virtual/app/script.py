@@ -1,0 +1,83 @@
+"""What a virtual APK does when it runs, as carried in its asset."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import JsonValue
+
+from analysis.values import Value
+
+ASSET = "assets/pacegate-virtual.json"
+NAMESPACE = "dev.pacegate.chat"
+LOGIN = "login"
+
+Style = Literal["telemetry", "plain", "macrobenchmark", "microbenchmark"]
+Defect = Literal["crash", "anr", "fail", "slow_start"]
+
+
+class Request(Value):
+    method: str
+    path: str
+    """`{id}` stands for a number that is new each time."""
+    body: JsonValue = None
+
+
+class Recording(Value):
+    input: JsonValue
+    output: JsonValue
+
+
+class Call(Value):
+    name: str
+    self_ms: float
+    children: tuple["Call", ...] = ()
+    parallel: bool = False
+    """Whether its children run at once."""
+    chance: float = 1.0
+    """Below 1 for work that a cache sometimes saves."""
+    request: Request | None = None
+    live: bool = False
+    """Whether it calls a host beyond loopback."""
+    recording: Recording | None = None
+
+    @property
+    def nominal_ms(self) -> float:
+        durations = [child.nominal_ms for child in self.children]
+        return self.self_ms + (max(durations, default=0) if self.parallel else sum(durations))
+
+    def walk(self) -> Iterator["Call"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+class Journey(Value):
+    """One scenario: each of its steps is a call tree."""
+
+    name: str
+    steps: dict[str, Call]
+    hot_spot: str
+    """The leaf that takes any planted slowdown."""
+    counts: dict[str, int] = {}
+    slow_pct: float = 0.0
+    flag_slow_pct: dict[str, float] = {}
+    noisy: bool = False
+    defect: Defect | None = None
+
+    @property
+    def nominal_ms(self) -> float:
+        return sum(call.nominal_ms for call in self.steps.values())
+
+
+class Tests(Value):
+    style: Style
+    measured_package: str
+    classes: dict[str, tuple[str, ...]]
+    """The methods of each test class. A method is named after its journey."""
+
+
+class Script(Value):
+    journeys: dict[str, Journey] = {}
+    has_harness: bool = False
+    needs_login: bool = False
+    tests: Tests | None = None
