@@ -1,5 +1,6 @@
 """Raw measurements, as the agent and the file readers hand them to the rule."""
 
+from collections.abc import Container
 from enum import StrEnum
 
 from pydantic import Field
@@ -39,3 +40,10 @@ class Measurements(Value):
 
     def adding(self, side: Side, samples: tuple[Samples, ...]) -> "Measurements":
         return self.model_copy(update={side.value: self.of(side) + samples})
+
+    def only(self, scenarios: Container[str]) -> "Measurements":
+        before, after, stored = (
+            tuple(block for block in blocks if block.scenario in scenarios)
+            for blocks in (self.before, self.after, self.stored)
+        )
+        return Measurements(before=before, after=after, stored=stored)

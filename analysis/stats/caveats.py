@@ -1,0 +1,70 @@
+"""The warnings that come with a verdict: why a metric cannot gate, and what weakens the result."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from analysis.stats.comparison import Conditions, MetricComparison, Summary, Verdict
+from analysis.stats.policy import Direction
+from analysis.stats.rule import Judgement
+from analysis.stats.sentences import counted
+from analysis.stats.spread import MAX_COV
+
+_SPREAD_RISE = 2.0
+_HARMLESS_COV = 0.05
+
+
+def metric_warnings(
+    judgement: Judgement, before: Summary | None, after: Summary | None
+) -> Iterator[str]:
+    if before is None or after is None:
+        yield f"Measured on {'before' if before else 'after'} only."
+        return
+    if judgement.finding is None:
+        yield f"The units differ: {judgement.samples.unit} and {judgement.samples.foreign_unit}."
+        return
+    if not judgement.gating:
+        yield f"Does not gate: {_why_not_gating(judgement, before).rstrip('.')}."
+    elif judgement.limits.gate and judgement.limits.gate_reason:
+        yield f"Gates: {judgement.limits.gate_reason.rstrip('.')}."
+    if _spread_rose(before, after):
+        yield f"The spread rose: CoV {before.cov:.2f} before, {after.cov:.2f} after."
+
+
+def _why_not_gating(judgement: Judgement, before: Summary) -> str:
+    if judgement.direction is Direction.NONE:
+        return "neither direction is better"
+    if judgement.limits.gate is False:
+        return judgement.limits.gate_reason or "gate = false"
+    if not judgement.may_gate:
+        return "it only helps to explain a change"
+    if before.cov is None:
+        return "before varies around zero, so it has no CoV"
+    return f"before is too noisy, with a CoV of {before.cov:.2f} where the limit is {MAX_COV}"
+
+
+def _spread_rose(before: Summary, after: Summary) -> bool:
+    if before.cov is None or after.cov is None or after.cov < _HARMLESS_COV:
+        return False
+    # The logarithm of a standard deviation has a variance of about 1 / (2 (n - 1)).
+    error = math.sqrt(0.5 / (before.n - 1) + 0.5 / (after.n - 1))
+    return after.cov > before.cov * max(_SPREAD_RISE, math.exp(3 * error))
+
+
+def coverage_warnings(judgements: Sequence[Judgement]) -> Iterator[str]:
+    compared = [j.samples for j in judgements if j.finding is not None]
+    if compared and all(len(s.rounds) == 1 and not s.screened for s in compared):
+        yield "This rests on one install of each side, and installs of one build can differ."
+    if left_out := len(judgements) - len(compared):
+        yield f"{counted(left_out, 'metric')} could not be compared between the sides."
+
+
+def ungated_warnings(metrics: Sequence[MetricComparison]) -> Iterator[str]:
+    if count := sum(m.verdict is Verdict.REGRESSED and not m.gating for m in metrics):
+        yield f"{counted(count, 'metric')} that cannot gate regressed."
+
+
+def condition_warnings(conditions: Sequence[Conditions]) -> Iterator[str]:
+    if any(phone.virtual for phone in conditions):
+        yield "Measured on a virtual phone: the timings are simulated."
+    if any(phone.clocks == "free" for phone in conditions):
+        yield "The phone's clocks were not locked, so timings vary more."

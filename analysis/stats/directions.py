@@ -1,0 +1,37 @@
+"""Which way is better for a metric, judged from its name and unit."""
+
+import re
+from functools import lru_cache
+
+from analysis.stats.policy import Direction
+from analysis.stats.units import is_time_or_size
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_HIGHER = re.compile(
+    r"\b(fps|qps|rps|tps|iops|[kmg]?bps|throughput|bandwidth|frame ?rate|hit (rate|ratio)|score"
+    r"|success rate|per (s|ms|sec|second|min|minute))\b"
+)
+_HARM = re.compile(
+    r"\b(jank|janky|drop|drops|dropped|missed|slow|frozen|errors?|failures?|faults?|crashes"
+    r"|allocations?|allocated|gcs?|wakeups?|latency)\b"
+)
+_NEITHER = re.compile(r"(total )?(frame count|frames)|iterations?( count)?")
+
+
+@lru_cache(maxsize=4096)
+def direction_of(metric: str, unit: str = "") -> Direction:
+    """Lower is better, except for rates of useful work and for plain counts of frames."""
+    name = _words(metric)
+    if _NEITHER.fullmatch(name):
+        return Direction.NONE
+    if _HARM.search(name):
+        return Direction.LOWER
+    if _HIGHER.search(_words(unit)):
+        return Direction.HIGHER
+    # "scoreScreenMs" is a duration, but "bytesPerSecond" is a rate whatever its unit says.
+    names_a_rate = " per " in name or not is_time_or_size(unit or name.rpartition(" ")[2])
+    return Direction.HIGHER if names_a_rate and _HIGHER.search(name) else Direction.LOWER
+
+
+def _words(text: str) -> str:
+    return " ".join(_WORD.findall(text.replace("/", " per "))).lower()

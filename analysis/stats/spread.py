@@ -1,0 +1,38 @@
+"""The middle and the spread of some values, safe for any finite numbers."""
+
+import math
+from collections.abc import Sequence
+
+MAX_COV = 0.15
+"""A metric whose coefficient of variation reaches this is too noisy to gate."""
+COV_ITERATIONS = 10
+"""How many iterations it takes to believe a coefficient of variation."""
+
+
+def median(values: Sequence[float]) -> float:
+    ordered = sorted(values)
+    return ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2
+
+
+def cov(values: Sequence[float]) -> float | None:
+    """The coefficient of variation. One value has none, nor have values that average zero."""
+    if len(values) < 2:
+        return None
+    low, high = min(values), max(values)
+    if low == high:
+        return 0.0
+    largest = max(-low, high)
+    scaled = [value / largest for value in values]
+    mean = math.fsum(scaled) / len(scaled)
+    if abs(mean) < 1e-12:
+        return None
+    return math.dist(scaled, [mean] * len(scaled)) / math.sqrt(len(scaled) - 1) / abs(mean)
+
+
+def is_noisy(values: Sequence[float]) -> bool:
+    variation = cov(values)
+    return len(values) > 1 and (variation is None or variation >= MAX_COV)
+
+
+def finite(number: float) -> float | None:
+    return number if math.isfinite(number) else None
