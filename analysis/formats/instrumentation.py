@@ -1,4 +1,4 @@
-"""Reads what `am instrument -w -r` printed. It exits 0 whatever happened, so only the text tells."""
+"""Reads the output of `am instrument -w -r`. It exits 0 whatever happened; only the text tells."""
 
 import re
 from dataclasses import dataclass, field
@@ -105,7 +105,7 @@ def parse_instrumentation(output: str) -> InstrumentationRun:
         ending=ending,
         error=error or _missing_results(tests, _announced(transcript.blocks), stray),
         tests=tuple(tests),
-        seconds=_seconds(transcript.blocks),
+        seconds=_seconds(output),
         stack=stray["stack"],
     )
 
@@ -208,10 +208,10 @@ def _announced(blocks: list[_Block]) -> int:
     return sum(per_run)
 
 
-def _seconds(blocks: list[_Block]) -> float | None:
+def _seconds(output: str) -> float | None:
     """JUnit formats the time for the phone's locale: 1,070.416 or 1.070,416, in any digits."""
-    times = [match[1] for b in blocks if b.ends_run and (match := _TIME.search(b["stream"]))]
-    return sum(map(_localised_number, times)) if times else None
+    times = _TIME.findall(output)
+    return _localised_number(times[-1]) if times else None
 
 
 def _localised_number(text: str) -> float:

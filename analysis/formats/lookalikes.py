@@ -1,4 +1,4 @@
-"""Names the files that people mistake for ones that Pacegate reads, and says what to give instead."""
+"""Names the files that people mistake for ones Pacegate reads, and says what to give instead."""
 
 import re
 
@@ -23,6 +23,10 @@ _TEST_OUTPUTS = (
 _OTHERS = (
     (r"\A\s*<(!(?i:doctype html)|html)", "an HTML page. If it was downloaded, check the address."),
     (r"\Aversion https://git-lfs", "a Git LFS pointer. Run `git lfs pull` to fetch the file."),
+    (
+        r'\A\s*\{[\s\S]*"meaningless":',
+        "Reassure's comparison. Give its baseline.perf and current.perf instead.",
+    ),
     (r"\A-{9} beginning of ", "a logcat log. Give the file that the benchmark wrote."),
 )
 

@@ -21,6 +21,14 @@ class SampleFile(Value):
     format: SampleFormat
     samples: tuple[Samples, ...]
     warnings: tuple[str, ...] = ()
+    device: str = ""
+    """The phone that it was measured on, if the file says."""
+    title: str = ""
+    """What a Flashlight run was called. It labels the build as often as the test."""
+
+
+class NotSamples(BadInput):
+    """The file is of another kind, as opposed to a file of samples with a mistake in it."""
 
 
 class Collector:

@@ -157,15 +157,6 @@ class Telemetry(Value):
                 yield metric
 
 
-def is_telemetry_record(document: JsonValue) -> bool:
-    return isinstance(document, dict) and document.get("type") in (
-        "scenario",
-        "span",
-        "metric",
-        "call",
-    )
-
-
 def read_telemetry(data: bytes, source: str) -> Telemetry:
     return parse_telemetry(decode(data, source), source)
 

@@ -39,6 +39,10 @@ _STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|-?Infinity|-?\d[\d.eE+-
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
+class NotText(BadInput):
+    """The data is binary."""
+
+
 def read_bytes(path: Path) -> bytes:
     if path.is_dir():
         raise BadInput(f"{path} is a folder. Name a file in it.")
@@ -59,10 +63,10 @@ def decode(data: bytes, source: str) -> str:
     data = unpack(data, source)
     for magic, kind in _BINARY_KINDS.items():
         if data.startswith(magic):
-            raise BadInput(f"{source} is {kind}, not text. Unpack it, or export it as text.")
+            raise NotText(f"{source} is {kind}, not text. Unpack it, or export it as text.")
     text = _as_text(data, source)
     if "\x00" in text or _is_rich_in_controls(text[:_SNIFFED_BYTES]):
-        raise BadInput(f"{source} is a binary file, not text. Check that it is the right file.")
+        raise NotText(f"{source} is a binary file, not text. Check that it is the right file.")
     # Files that were joined end to end have a mark at the start of each part.
     return _LINE_END.sub("\n", text).replace("\n\ufeff", "\n").lstrip("\ufeff")
 
@@ -79,7 +83,7 @@ def unpack(data: bytes, source: str) -> bytes:
 
 
 def parse_json(text: str, source: str, *, first_line: int = 1) -> JsonValue:
-    """Strict JSON: NaN and infinity are refused. `first_line` is where `text` starts in `source`."""
+    """Refuses NaN and infinity. `first_line` is where `text` starts within `source`."""
     if not text.strip():
         raise BadInput(f"{source} is empty. Check the step that wrote it.")
     try:
