@@ -1,0 +1,44 @@
+"""Writes a comparison's reports into a folder."""
+
+import json
+from pathlib import Path
+from urllib.parse import quote
+
+from analysis.errors import BadInput
+from analysis.reports.html import render_page
+from analysis.reports.junit import render_junit
+from analysis.reports.markdown import render_markdown
+from analysis.stats.comparison import Comparison
+from analysis.stats.samples import Measurements
+
+PAGE = "report.html"
+EVIDENCE_FOLDER = "evidence"
+SAMPLES_VERSION = 1
+
+
+def write_reports(folder: Path, comparison: Comparison, measurements: Measurements) -> None:
+    """The page links to evidence if the folder holds some, under `evidence/`."""
+    has_evidence = (folder / EVIDENCE_FOLDER).is_dir()
+    samples = {"version": SAMPLES_VERSION, **measurements.model_dump(mode="json")}
+    reports = {
+        PAGE: render_page(comparison, measurements, _evidence_url if has_evidence else None),
+        "comparison.json": json.dumps(comparison.model_dump(mode="json"), indent=2) + "\n",
+        "summary.md": render_markdown(comparison),
+        "junit.xml": render_junit(comparison),
+        "samples.json": json.dumps(samples) + "\n",
+    }
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in reports.items():
+            (folder / name).write_text(content, encoding="utf-8", newline="\n")
+    except OSError as error:
+        raise unwritable(folder, error) from None
+
+
+def unwritable(folder: Path, error: OSError) -> BadInput:
+    reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+    return BadInput(f"Reports cannot be written to {folder}: {reason}. Name another with --out.")
+
+
+def _evidence_url(path: str) -> str:
+    return f"{EVIDENCE_FOLDER}/{quote(path)}"

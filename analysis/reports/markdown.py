@@ -1,0 +1,99 @@
+"""A comparison as Markdown, short enough for a pull request comment or a job summary."""
+
+import re
+from collections.abc import Iterator
+
+from analysis.reports import outline, wording
+from analysis.stats.comparison import Comparison, Failure, MetricComparison, Verdict
+
+MAX_ROWS = 25
+MAX_FAILURES = 10
+MAX_NOTES = 15
+MAX_PROSE_CHARS = 600
+MAX_DETAIL_CHARS = 1500
+
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+# An underscore inside a word is not emphasis, so open_chat stays as it is.
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+# At the start of a line these open a heading, a list or a GitLab quick action.
+_BLOCK_START = re.compile(r"^(\d+(?=[.)] )|(?=[#/]|[+-] |--))(.)")
+# Forges turn these into mentions, references, links and emoji, whatever is escaped.
+_AUTOLINK = re.compile(r"@(?=\w)|(?<!\w)[#!](?=\d)|:(?=//|\w+:)|(?<=www)\.")
+_ZERO_WIDTH_SPACE = "&#8203;"
+
+
+def render_markdown(comparison: Comparison) -> str:
+    blocks = [
+        f"### Pacegate: {comparison.verdict}",
+        escape(comparison.sentence),
+        *(block for failure in comparison.failures[:MAX_FAILURES] for block in _failure(failure)),
+        _more(len(comparison.failures) - MAX_FAILURES, "failure"),
+        "\n".join(_table(comparison)),
+        wording.left_out(hidden) if (hidden := comparison.metrics[MAX_ROWS:]) else "",
+        *_notes(comparison),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def escape(text: str) -> str:
+    """Any text as one line of prose that renders as itself."""
+    line = wording.one_line(text)
+    if len(line) > MAX_PROSE_CHARS:
+        line = line[:MAX_PROSE_CHARS] + "…"
+    line = re.sub("[&<>]", lambda match: _ENTITIES[match[0]], line)
+    line = _BLOCK_START.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", line))
+    return _AUTOLINK.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", line)
+
+
+def _failure(failure: Failure) -> Iterator[str]:
+    yield f"**{escape(wording.failure_title(failure))}**: {escape(failure.message)}"
+    if detail := wording.printable(failure.detail).strip():
+        longest_run = max(map(len, re.findall("`+", detail[:MAX_DETAIL_CHARS])), default=0)
+        fence = "`" * max(3, longest_run + 1)
+        cut = "\n…" if len(detail) > MAX_DETAIL_CHARS else ""
+        yield "<details><summary>Detail</summary>"
+        yield f"{fence}text\n{detail[:MAX_DETAIL_CHARS]}{cut}\n{fence}"
+        yield "</details>"
+
+
+def _table(comparison: Comparison) -> Iterator[str]:
+    if not comparison.metrics:
+        return
+    labels = outline.labels(comparison)
+    yield "| Verdict | Scenario | Metric | Before | After | Change | Interval | Threshold |"
+    yield "|---|---|---|--:|--:|--:|--:|--:|"
+    for metric in comparison.metrics[:MAX_ROWS]:
+        cells = (
+            _verdict(metric),
+            escape(labels[metric.scenario]),
+            escape(metric.metric),
+            escape(wording.median(metric.before, metric)),
+            escape(wording.median(metric.after, metric)),
+            escape(wording.change(metric)),
+            wording.interval(metric),
+            wording.threshold(metric),
+        )
+        yield f"| {' | '.join(cells)} |"
+
+
+def _verdict(metric: MetricComparison) -> str:
+    if not metric.gating:
+        return f"{metric.verdict} (does not gate)"
+    return f"**{metric.verdict}**" if metric.verdict is Verdict.REGRESSED else metric.verdict
+
+
+def _notes(comparison: Comparison) -> Iterator[str]:
+    labels, shared = outline.labels(comparison), outline.shared_warnings(comparison)
+    notes = [f"Phone: {wording.phone(conditions)}" for conditions in comparison.conditions]
+    notes += outline.general_warnings(comparison)
+    notes += (
+        f"{labels[metric.scenario]}, {metric.metric}: {warning}"
+        for metric in comparison.metrics[:MAX_ROWS]
+        for warning in outline.own_warnings(metric, shared)
+    )
+    yield "\n".join(f"- {escape(note)}" for note in notes[:MAX_NOTES])
+    yield _more(len(notes) - MAX_NOTES, "note")
+
+
+def _more(count: int, noun: str) -> str:
+    return f"{wording.counted(count, f'more {noun}')} left out." if count > 0 else ""

@@ -1,0 +1,127 @@
+"""How every report spells names, amounts and changes, so that they all read alike."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from analysis.stats.comparison import (
+    Conditions,
+    Failure,
+    FailureKind,
+    MetricComparison,
+    Summary,
+)
+
+ABSENT = "-"
+VIRTUAL_NOTICE = "Measured on a virtual phone: the timings are simulated, not real."
+
+# Escape sequences could redraw a terminal, and XML can hold none of these.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_LARGER_UNIT = {
+    "ns": ("µs", 1000),
+    "us": ("ms", 1000),
+    "µs": ("ms", 1000),
+    "ms": ("s", 1000),
+    "KB": ("MB", 1024),
+    "MB": ("GB", 1024),
+}
+_FAILURE_WORDS = {
+    FailureKind.CRASH: "crashed",
+    FailureKind.ANR: "stopped responding",
+    FailureKind.TEST: "failed its test",
+    FailureKind.TIMEOUT: "timed out",
+    FailureKind.LIVE_CALL: "called the live network",
+    FailureKind.NO_MOCK: "made a request that has no mock",
+    FailureKind.NO_SAMPLES: "gave no samples",
+    FailureKind.JOB: "could not run",
+    FailureKind.LAB: "could not measure",
+}
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def number(value: float) -> str:
+    """Four significant digits, without an exponent at everyday sizes."""
+    if value == 0:
+        return "0"
+    if not 1e-4 <= abs(value) < 1e12:
+        return f"{value:.3g}"
+    decimals = max(0, 3 - math.floor(math.log10(abs(value))))
+    text = f"{value:,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def scale(metric: MetricComparison) -> tuple[str, float]:
+    """The unit to show the metric in, and what to divide by. Both sides share it."""
+    size = min((abs(side.median) for side in (metric.before, metric.after) if side), default=0)
+    unit, divisor = metric.unit, 1
+    while unit in _LARGER_UNIT and size / divisor >= 10_000:
+        unit, step = _LARGER_UNIT[unit]
+        divisor *= step
+    return ("" if unit == "count" else one_line(unit)), divisor
+
+
+def amount(value: float, metric: MetricComparison) -> str:
+    unit, divisor = scale(metric)
+    return f"{number(value / divisor)}{'' if unit in ('', '%') else ' '}{unit}"
+
+
+def median(side: Summary | None, metric: MetricComparison) -> str:
+    return amount(side.median, metric) if side else ABSENT
+
+
+def percent(value: float) -> str:
+    return f"{value:+z,.{1 if abs(value) < 100 else 0}f}%"
+
+
+def change(metric: MetricComparison) -> str:
+    """In percent or, where a percentage means nothing, in the metric's unit."""
+    if metric.change_pct is not None:
+        return percent(metric.change_pct)
+    if metric.change is None:
+        return ABSENT
+    return ("+" if metric.change > 0 else "") + amount(metric.change, metric)
+
+
+def interval(metric: MetricComparison) -> str:
+    if metric.interval_pct is None:
+        return ABSENT
+    low, high = metric.interval_pct
+    return f"{percent(low).removesuffix('%')} to {percent(high)}"
+
+
+def threshold(metric: MetricComparison) -> str:
+    return f"{number(metric.threshold_pct)}%"
+
+
+def left_out(metrics: Iterable[MetricComparison]) -> str:
+    verdicts = Counter(metric.verdict for metric in metrics)
+    kinds = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.items())
+    return f"{counted(verdicts.total(), 'more metric')} left out: {kinds}."
+
+
+def failure_title(failure: Failure) -> str:
+    subject = failure.scenario or ("The lab" if failure.kind is FailureKind.LAB else "The job")
+    side = f" on {failure.side}" if failure.side else ""
+    return one_line(f"{subject} {_FAILURE_WORDS[failure.kind]}{side}")
+
+
+def phone(conditions: Conditions) -> str:
+    kind = "virtual, " if conditions.virtual else ""
+    return one_line(
+        f"{conditions.model} ({kind}{conditions.device}), Android {conditions.android}, "
+        f"clocks {conditions.clocks}, compilation {conditions.compilation}"
+    )

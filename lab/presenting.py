@@ -1,0 +1,44 @@
+"""How `run`, `submit` and `compare` end: with reports, a table or JSON, and an exit code."""
+
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import NoReturn
+
+import typer
+
+from analysis.reports.files import PAGE, unwritable, write_reports
+from analysis.reports.terminal import render_terminal
+from analysis.stats.comparison import Comparison, Verdict
+from analysis.stats.samples import Measurements
+from lab.terminal import ExitCode, print_json, print_note, stdout
+
+_EXIT_CODES = {
+    Verdict.UNCHANGED: ExitCode.NOTHING_WORSE,
+    Verdict.IMPROVED: ExitCode.NOTHING_WORSE,
+    Verdict.REGRESSED: ExitCode.SOMETHING_WORSE,
+    Verdict.FAILED: ExitCode.SOMETHING_WORSE,
+    Verdict.INCONCLUSIVE: ExitCode.NO_VERDICT,
+}
+
+
+def prepare_out(out: Path) -> None:
+    """Finds out now, not after minutes of measuring, that the reports cannot be written."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=out).close()
+    except OSError as error:
+        raise unwritable(out, error) from None
+
+
+def present(
+    comparison: Comparison, measurements: Measurements, *, out: Path | None, as_json: bool
+) -> NoReturn:
+    if out:
+        write_reports(out, comparison, measurements)
+    if as_json:
+        print_json(comparison.model_dump(mode="json"))
+    else:
+        stdout.print(render_terminal(comparison, stdout.width))
+    if out:
+        print_note(f"Report: {out / PAGE}")
+    raise typer.Exit(_EXIT_CODES[comparison.verdict])
