@@ -12,13 +12,15 @@ from pydantic import ValidationError
 
 from analysis.errors import BadInput
 from analysis.formats.text import decode, parse_json, read_bytes
+from analysis.limits import MAX_TEXT_BYTES, MIB
 from analysis.values import Value
 from devices.mock.checks import check_mock, first_problem
 from devices.mock.har import find_entries, read_entries
 from devices.mock.server import Mock
 from devices.mock.wiremock import BodyFiles, find_stubs, read_stub
 
-MAX_UNPACKED_BYTES = 256 << 20
+# In base64 it grows by a third, and the bundle must still be readable as one file.
+MAX_UNPACKED_BYTES = MAX_TEXT_BYTES // 2
 MAX_ZIP_MEMBERS = 50_000
 ZIP_MAGIC = b"PK\x03\x04"
 VERSION_KEY = "pacegate_mocks"
@@ -74,7 +76,8 @@ def _count(mocks: Iterable[Mock]) -> int:
 
 def _pack(oldest_first: list[Mock]) -> bytes:
     # As in WireMock: the lowest priority number wins, and then the newest.
-    ranked = sorted(oldest_first[::-1], key=lambda mock: mock.priority)
+    newest_first = reversed(oldest_first)
+    ranked = sorted(newest_first, key=lambda mock: mock.priority)
     bundle = Bundle(pacegate_mocks=1, mocks=tuple(ranked))
     return bundle.model_dump_json(exclude_defaults=True).encode()
 
@@ -196,7 +199,7 @@ class _Reader:
         self.room_bytes -= size_bytes
         if self.room_bytes < 0:
             raise BadInput(
-                f"With {source}, the mocks are over {MAX_UNPACKED_BYTES >> 20} MiB. "
+                f"With {source}, the mocks are over {MAX_UNPACKED_BYTES // MIB} MiB. "
                 "Keep only what the scenarios ask for."
             )
 
@@ -208,7 +211,7 @@ def _unzip(data: bytes, source: str, folder: Path) -> None:
             size_bytes = sum(member.file_size for member in members)
             if size_bytes > MAX_UNPACKED_BYTES or len(members) > MAX_ZIP_MEMBERS:
                 raise BadInput(
-                    f"{source} unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB or "
+                    f"{source} unpacks to over {MAX_UNPACKED_BYTES // MIB} MiB or "
                     f"{MAX_ZIP_MEMBERS} files. Keep only what the scenarios ask for."
                 )
             for member in members:

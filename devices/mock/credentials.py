@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from urllib.parse import quote, unquote_plus
 
 from pydantic import JsonValue
@@ -21,8 +22,8 @@ SECRET = re.compile(
 )
 # An object with one of these names is mostly ordinary data, so only a plain value counts.
 SECRET_IF_PLAIN = re.compile(
-    r"(^|_)(auth|authentication|bearer|session|sid|pwd|pass|pin|otp|cvv|csrf|xsrf|sig|signature"
-    r"|assertion|code_verifier|(auth|authorization)_code)$|sess(ion)?_?id$"
+    r"(^|_)(auth|authentication|bearer|session|sid|pwd|pin|otp|cvv|csrf|xsrf|sig|signature"
+    r"|assertion|code_verifier|(auth|authorization)_code)$|sess(ion)?_?id$|^pass$"
 )
 PAGE_MARKER = re.compile(r"(page|next|prev|previous|continuation|cursor|sync|pagination)_?token$")
 OAUTH_FIELD = re.compile(r"(?:^|[?&#])(?:grant_type|state|client_id)=")
@@ -33,9 +34,9 @@ JWT = re.compile(r"(?<![\w-])eyJ[\w-]{5,}\.[\w-]{5,}\.[\w-]*")
 RANDOM_LOOKING = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).{16,}")
 
 
+@lru_cache(maxsize=4096)
 def is_secret(name: str) -> bool:
-    words = _words(name)
-    return _holds_secrets(name) or bool(SECRET_IF_PLAIN.search(words))
+    return _holds_secrets(name) or bool(SECRET_IF_PLAIN.search(_words(name)))
 
 
 def _holds_secrets(name: str) -> bool:
@@ -104,7 +105,8 @@ class Redactor:
         if isinstance(value, str) and value:
             return self._remove(value) if within_secret or is_secret(name) else self.text(value)
         # A number stays a number, so that the app can still parse the response.
-        return 0 if type(value) is int and is_secret(name) else value
+        is_count = name.endswith("s")
+        return 0 if type(value) is int and is_secret(name) and not is_count else value
 
     def _multipart_field(self, found: re.Match[str]) -> str:
         return found[1] + self._remove(found[3]) if is_secret(found[2]) else found[0]
