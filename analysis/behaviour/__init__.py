@@ -1,0 +1,1 @@
+"""What functions return for the same input, compared between two builds."""

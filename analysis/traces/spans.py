@@ -1,0 +1,83 @@
+"""The one model that every trace format is read into: trees of spans.
+
+A trace can be a million spans deep, so nothing here recurses. For the same reason spans compare
+by identity, and their repr leaves out their children.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TypeAlias
+
+
+class SpanKind(StrEnum):
+    INTERNAL = "internal"
+    CLIENT = "client"
+    SERVER = "server"
+    PRODUCER = "producer"
+    CONSUMER = "consumer"
+
+
+@dataclass(slots=True, eq=False)
+class Span:
+    """One piece of work. Text is as it was recorded, ids and all, and empty where unknown."""
+
+    name: str
+    service: str = ""
+    kind: SpanKind = SpanKind.INTERNAL
+    method: str = ""
+    """The HTTP method, in capitals."""
+    route: str = ""
+    """The route's template where one was recorded; otherwise the URL or path, with its query."""
+    start_ns: int = 0
+    """On its recorder's clock. A span with no timestamp starts with its parent."""
+    duration_ns: int | None = None
+    """None if it never ended, or if its length was not recorded."""
+    error: str = ""
+    """What went wrong, in a few words, such as `HTTP 503`. Empty if nothing did."""
+    thread: str = ""
+    """The thread's name, never its id."""
+    follows: bool = False
+    """Its parent set it off, but need not have waited for it."""
+    remote_trace_id: str = ""
+    """The trace id that it sent to a backend."""
+    children: list["Span"] = field(default_factory=list, repr=False)
+    """In order of start."""
+
+    @property
+    def end_ns(self) -> int:
+        """A span of unknown length ends where it starts."""
+        return self.start_ns + (self.duration_ns or 0)
+
+
+@dataclass(slots=True, eq=False)
+class Trace:
+    trace_id: str
+    """Empty in a format that has none."""
+    roots: list[Span] = field(repr=False)
+    """In order of start. A system trace has many, and so has a trace that lost a parent."""
+
+    def spans(self) -> Iterator[Span]:
+        return walk(self.roots)
+
+
+Iteration: TypeAlias = list[Trace]
+"""The traces seen in one run of a scenario."""
+
+
+def walk(roots: Iterable[Span]) -> Iterator[Span]:
+    """Depth first: each span comes before its children, and so after them in reverse."""
+    pending = list(roots)[::-1]
+    while pending:
+        span = pending.pop()
+        yield span
+        pending.extend(reversed(span.children))
+
+
+def walk_with_depth(roots: Iterable[Span]) -> Iterator[tuple[Span, int]]:
+    """In the order of `walk`. Roots are at depth 0."""
+    pending = [(root, 0) for root in roots][::-1]
+    while pending:
+        span, depth = pending.pop()
+        yield span, depth
+        pending.extend((child, depth + 1) for child in reversed(span.children))
