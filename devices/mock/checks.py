@@ -4,8 +4,9 @@ import base64
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from typing import Annotated
 
-from pydantic import ValidationError
+from pydantic import AfterValidator, ValidationError
 
 from analysis.errors import BadInput
 from devices.mock.server import (
@@ -18,7 +19,7 @@ from devices.mock.server import (
     compiled,
 )
 
-MAX_PATTERN_LENGTH = 2000
+MAX_PATTERN_LENGTH = 20_000
 MAX_DELAY_MS = 600_000
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 # These describe one connection (RFC 9110, 7.6.1), so they are never replayed or passed on.
@@ -33,6 +34,16 @@ HOP_BY_HOP = frozenset(
         "upgrade",
     }
 )
+
+
+def _as_method(text: str) -> str:
+    method = text.strip().upper()
+    if not re.fullmatch(r"[A-Z_-]+", method):
+        raise ValueError(f"{text!r} is not an HTTP method, such as GET")
+    return method
+
+
+Method = Annotated[str, AfterValidator(_as_method)]
 
 
 def replayable(headers: Iterable[tuple[str, str]], method: str) -> Headers:

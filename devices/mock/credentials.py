@@ -29,7 +29,7 @@ PAGE_MARKER = re.compile(r"(page|next|prev|previous|continuation|cursor|sync|pag
 OAUTH_FIELD = re.compile(r"(?:^|[?&#])(?:grant_type|state|client_id)=")
 FIELD = re.compile(r"(?:^|(?<=[?&#]))([\w.%\[\]-]+)=([^&#\s\"'<>]+)")
 MULTIPART_FIELD = re.compile(r'(; name="([^"]+)"\r\n(?:[^\r\n]+\r\n)*\r\n)(.*?)(?=\r\n--)', re.S)
-USERINFO = re.compile(r"(?<=://)[^/@\s\"']+@")
+USERINFO = re.compile(r"(?<=://)[^/?#@\s\"']+@")
 JWT = re.compile(r"(?<![\w-])eyJ[\w-]{5,}\.[\w-]{5,}\.[\w-]*")
 RANDOM_LOOKING = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).{16,}")
 

@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from analysis.errors import BadInput
 from analysis.values import Value
-from devices.mock.checks import first_problem, from_base64, replayable
+from devices.mock.checks import Method, first_problem, from_base64, replayable
 from devices.mock.credentials import REDACTED
 from devices.mock.server import ORIGIN, Condition, Headers, Mock, Request, Response
 
@@ -47,7 +47,7 @@ class Content(Value):
 
 
 class RecordedRequest(Value):
-    method: str
+    method: Method
     url: str
     post_data: Content | None = Field(None, alias="postData")
 
@@ -106,7 +106,7 @@ def _origin(url: str) -> str:
 def _request(recorded: RecordedRequest, source: str) -> Request:
     sent = recorded.post_data or Content()
     url = ORIGIN.sub("/", recorded.url).partition("#")[0]
-    return Request(recorded.method.upper(), url, (), sent.data(sent.mime_type or "", source))
+    return Request(recorded.method, url, (), sent.data(sent.mime_type or "", source))
 
 
 def _conditions(request: Request) -> tuple[Condition, ...]:
@@ -160,7 +160,7 @@ def _response(entry: Entry, answers: str, origins: set[str], source: str) -> Res
         headers = tuple(pair for pair in headers if pair[0].lower() != "content-encoding")
     return Response(
         status=recorded.status,
-        headers=replayable(headers, entry.request.method.upper()),
+        headers=replayable(headers, entry.request.method),
         body_base64=base64.b64encode(body).decode(),
         answers=answers,
     )

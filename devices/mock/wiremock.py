@@ -12,7 +12,7 @@ from pydantic.alias_generators import to_camel
 from analysis.errors import BadInput
 from analysis.formats.text import parse_json
 from analysis.values import Value
-from devices.mock.checks import first_problem, from_base64, replayable
+from devices.mock.checks import Method, first_problem, from_base64, replayable
 from devices.mock.server import Condition, Mock, Part, Request, Response, Test
 
 BodyFiles = Callable[[str, str], bytes]
@@ -103,7 +103,7 @@ class BodyMatcher(Matcher):
 
 
 class StubRequest(Section):
-    method: str = "ANY"
+    method: Method = "ANY"
     url: str | None = None
     url_path: str | None = None
     url_pattern: str | None = None
@@ -137,11 +137,10 @@ class StubRequest(Section):
         return written, f"{_fixed_folder(pattern)}*", Condition(part, "matches", pattern)
 
     def other_conditions(self, source: str) -> Iterator[Condition]:
-        method = self.method.upper()
-        if method in METHOD_PATTERNS:
-            yield Condition("method", "matches", METHOD_PATTERNS[method])
+        if self.method in METHOD_PATTERNS:
+            yield Condition("method", "matches", METHOD_PATTERNS[self.method])
         else:
-            yield Condition("method", "equalTo", method)
+            yield Condition("method", "equalTo", self.method)
         yield from (m.condition("query", name) for name, m in self.query_parameters.items())
         yield from (m.condition("header", name.lower()) for name, m in self.headers.items())
         yield from (m.condition("cookie", name) for name, m in self.cookies.items())
@@ -207,7 +206,7 @@ def read_stub(fields: object, source: str, body_files: BodyFiles) -> Mock:
         stub = Stub.model_validate(fields)
     except ValidationError as error:
         raise BadInput(f"{source}: {_refusal(error)}.") from None
-    method = stub.request.method.upper()
+    method = stub.request.method
     written_url, key, url_condition = stub.request.place()
     response = Response(
         status=stub.response.status,

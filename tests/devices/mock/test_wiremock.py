@@ -23,7 +23,7 @@ def cookie(**matcher):
 LOOSE = {"ignoreArrayOrder": True, "ignoreExtraElements": True}
 # The request pattern of a stub, a request that it matches, and one that it does not.
 MATCHES = [
-    ({"method": "PUT"}, {"method": "PUT"}, {"method": "GET"}),
+    ({"method": "PUT"}, {"method": "PUT"}, {"method": "POST"}),
     ({"method": "GET_OR_HEAD"}, {"method": "HEAD"}, {"method": "PUT"}),
     ({"url": "/a?x=1&y=2"}, {"url": "/a?x=1&y=2"}, {"url": "/a?y=2&x=1"}),
     ({"url": "/a"}, {"url": "/a"}, {"url": "/a?x=1"}),
@@ -137,6 +137,7 @@ def test_metadata_is_ignored_and_headers_may_repeat(serve_stubs):
         ({"request": {"urlPattern": "/[a-z&&[^b]]"}}, "regular expression"),
         ({"request": {"url": "/a", "urlPath": "/a"}}, "only one of url and urlPath"),
         ({"request": {"url": "a"}}, "must start with /"),
+        ({"request": {"method": "GET /a"}}, "not an HTTP method"),
         ({"request": "GET /"}, "must be a JSON object"),
         ({"response": {"status": 42}}, "status is 42"),
         ({"response": {"base64Body": "not base64!"}}, "not valid base64"),
