@@ -22,11 +22,11 @@ import zlib
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from http import HTTPStatus
 from io import BufferedIOBase
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 CONTROL = "/__pacegate__/"
@@ -54,6 +54,23 @@ class BadRequest(Exception):
     """What came in is not HTTP that this server can read."""
 
 
+class ParsedUrl(NamedTuple):
+    query: tuple[tuple[str, str], ...]
+    canonical: str
+    """The same for any escaping, and for any order of the query."""
+    keys: tuple[str, ...]
+    """Everywhere in the index that a mock for it may be."""
+
+
+@lru_cache(maxsize=1024)  # Each iteration asks for much the same URLs.
+def parse_url(url: str) -> ParsedUrl:
+    path, _, query_text = url.partition("?")
+    query = tuple(parse_qsl(query_text, keep_blank_values=True))
+    canonical = f"{quote(unquote(path))}?{urlencode(sorted(query))}"
+    folders = (path[: at + 1] + "*" for at, letter in enumerate(path) if letter == "/")
+    return ParsedUrl(query, canonical, (canonical, path, "*", *folders))
+
+
 @dataclass(frozen=True)
 class Request:
     method: str
@@ -66,14 +83,13 @@ class Request:
     def path(self) -> str:
         return self.url.partition("?")[0]
 
-    @cached_property
-    def query(self) -> list[tuple[str, str]]:
-        return parse_qsl(self.url.partition("?")[2], keep_blank_values=True)
+    @property
+    def query(self) -> tuple[tuple[str, str], ...]:
+        return parse_url(self.url).query
 
-    @cached_property
+    @property
     def canonical_url(self) -> str:
-        """The same for any escaping, and for any order of the query."""
-        return f"{quote(unquote(self.path))}?{urlencode(sorted(self.query))}"
+        return parse_url(self.url).canonical
 
     @cached_property
     def body(self) -> bytes:
@@ -246,9 +262,7 @@ class Replay:
         self.used.clear()
 
     def answer(self, request: Request) -> Response | None:
-        path = request.path
-        folders = [path[: at + 1] + "*" for at, letter in enumerate(path) if letter == "/"]
-        keys = [request.canonical_url, path, "*", *folders]
+        keys = parse_url(request.url).keys
         for rank in sorted(rank for key in keys for rank in self.index.get(key, ())):
             mock = self.mocks[rank]
             if mock.is_open(self.states) and all(c.holds(request) for c in mock.conditions):
