@@ -17,9 +17,9 @@ MIN_ROUNDS_TO_MOVE = 3
 MEDIAN_ROUNDS = 2
 PASS_ERRORS = 0.5
 """A pass lies this many standard errors within the threshold."""
-MOVE_ERRORS = 3.5
+MOVE_ERRORS = 3.6
 """A regression or an improvement lies this many standard errors from zero."""
-SCREENING_SHARE = 0.65
+SCREENING_SHARE = 0.6
 """Screening passes no shift beyond this share of the threshold, however quiet the metric."""
 INSTALL_SHARE, MAX_INSTALL_SD = 0.2, 0.02
 """Installs are assumed to differ by this share of the threshold, up to this share of the value."""

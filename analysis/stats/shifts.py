@@ -11,6 +11,8 @@ from analysis.stats.spread import finite, median
 
 MAX_RANKED = 500
 """A longer block is stood in for by this many of its quantiles, which bounds time and memory."""
+_TYPICAL_INSTALL_SHARE = 0.7
+"""The rule allows generously for installs. An interval takes the typical part of that."""
 _Z_80, _Z_95 = 1.28, 1.96
 _STUDENT_95 = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31)
 
@@ -67,16 +69,22 @@ def estimate(rounds: Sequence[Round], install_sd: float) -> Estimate:
     total = sum(sizes)
     parts = [(size / total, *_shift(*round_)) for size, round_ in zip(sizes, rounds, strict=True)]
     mean = sum(weight * shift for weight, shift, _ in parts)
-    within = math.hypot(*(weight * math.hypot(error, install_sd) for weight, _, error in parts))
-    margin = within * _student_95(sum(len(before) + len(after) - 2 for before, after in rounds))
-    if len(rounds) == 1:
-        return Estimate(mean, within, margin)
+    sampling = math.hypot(*(weight * error for weight, _, error in parts))
+    installs = install_sd * math.hypot(*(weight for weight, _, _ in parts))
     scatter = sum(weight * (shift - mean) ** 2 for weight, shift, _ in parts)
-    between = math.sqrt(scatter / (len(rounds) - 1))
-    # The rounds' scatter is a poor estimate, but only what it adds to the known error is in doubt.
-    excess = math.sqrt(max(between**2 - within**2, 0))
-    margin = math.hypot(margin, excess * _student_95(len(rounds) - 1))
-    return Estimate(mean, max(within, between), margin)
+    between = math.sqrt(scatter / max(len(rounds) - 1, 1))
+    within = math.hypot(sampling, _TYPICAL_INSTALL_SHARE * installs)
+    error = max(math.hypot(sampling, installs), between)
+    return Estimate(mean, error, _margin(rounds, within, between))
+
+
+def _margin(rounds: Sequence[Round], within: float, between: float) -> float:
+    """From three rounds on, their scatter gives the interval. Fewer lean on what is assumed."""
+    assumed = within * _student_95(sum(len(before) + len(after) - 2 for before, after in rounds))
+    # Student's factor for two rounds, 12.7, would give an interval too wide to say anything.
+    observed = between * _student_95(max(len(rounds) - 1, 2))
+    # Rounds can agree by luck, so a share of the assumed margin is the least that is claimed.
+    return max(observed, assumed * {1: 1.0, 2: 0.7}.get(len(rounds), 0.5))
 
 
 def _shift(before: Block, after: Block) -> tuple[float, float]:

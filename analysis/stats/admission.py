@@ -1,0 +1,112 @@
+"""Whether a series is steady enough to gate, and how fine a change it can show."""
+
+import math
+from collections.abc import Sequence
+from enum import StrEnum
+from itertools import pairwise
+
+from analysis.stats.pairing import Block
+from analysis.stats.planning import ITERATIONS
+from analysis.stats.policy import Limits, Rule
+from analysis.stats.rule import MOVE_ERRORS
+from analysis.stats.spread import COV_ITERATIONS, MAX_COV, cov, median
+from analysis.values import Value
+
+PROBATION_COV = 0.18
+"""Higher than the limit for admission, so that a series near that limit does not flap."""
+WINDOWS_TO_CHANGE = 3
+SAFE_ERRORS = 4.3
+"""A threshold this many standard errors from zero is crossed by chance once in 20,000 or less."""
+_MIN_INSTALL_SD = 0.01
+_SD_PER_MEDIAN_GAP = 1.048
+"""Of a normal variable, per median distance between two draws."""
+
+
+class Standing(StrEnum):
+    CANDIDATE = "candidate"
+    GATING = "gating"
+    PROBATION = "probation"
+
+
+class Sensitivity(Value):
+    cov: float
+    detectable_pct: float
+    """The smallest change that is caught about nine times in ten, at the given threshold."""
+    safe_threshold_pct: float
+    """The tightest threshold at which harmless commits stay green."""
+
+
+def next_standing(standing: Standing, blocks: Sequence[Block]) -> Standing:
+    """`blocks` are the series' recent blocks of before, oldest first."""
+    recent = _window_covs(blocks)[:WINDOWS_TO_CHANGE]
+    if standing is Standing.CANDIDATE:
+        return Standing.GATING if recent and recent[0] < MAX_COV else standing
+    if len(recent) < WINDOWS_TO_CHANGE:
+        return standing
+    if min(recent) >= PROBATION_COV:
+        return Standing.PROBATION
+    return Standing.GATING if max(recent) < MAX_COV else standing
+
+
+def limits_for(standing: Standing) -> Limits:
+    """What a job's policy says of a series with this standing."""
+    if standing is Standing.GATING:
+        return Limits(gate=True)
+    if standing is Standing.PROBATION:
+        return Limits(gate=False, gate_reason="it has turned noisy, and is on probation")
+    reason = f"it is a candidate until its CoV over {COV_ITERATIONS} iterations is below {MAX_COV}"
+    return Limits(gate=False, gate_reason=reason)
+
+
+def sensitivity(blocks: Sequence[Block], threshold_pct: float) -> Sensitivity | None:
+    """None with too few iterations, or when the values swing about zero."""
+    blocks = [block for block in blocks if len(block) > 1]
+    iteration_sd = _pooled_cov(blocks) if sum(map(len, blocks)) >= COV_ITERATIONS else math.inf
+    if iteration_sd > 10:
+        return None
+    install_sd = _install_sd(blocks, iteration_sd)
+    sizes = ITERATIONS[Rule.ROUNDS]
+    first_error, last_error = (
+        math.sqrt(2 * (iteration_sd**2 / sum(rounds) + install_sd**2 / len(rounds)))
+        for rounds in (sizes[:1], sizes)
+    )
+    # A change must clear the bar for a red, and also not slip through the first round as a pass.
+    detectable = max(math.log1p(threshold_pct / 100), MOVE_ERRORS * last_error) + 1.1 * first_error
+    return Sensitivity(
+        cov=iteration_sd,
+        detectable_pct=100 * math.expm1(detectable),
+        safe_threshold_pct=100 * math.expm1(SAFE_ERRORS * last_error),
+    )
+
+
+def _window_covs(blocks: Sequence[Block]) -> list[float]:
+    """The CoV of each run of blocks that holds enough iterations, newest first."""
+    covs = []
+    window: list[Block] = []
+    for block in reversed(blocks):
+        if len(block) > 1:
+            window.append(block)
+        if sum(map(len, window)) >= COV_ITERATIONS:
+            covs.append(_pooled_cov(window))
+            window = []
+    return covs
+
+
+def _pooled_cov(blocks: Sequence[Block]) -> float:
+    """Within blocks only: what differs between them may be a change in the app."""
+    squares = 0.0
+    for block in blocks:
+        variation = cov(block)
+        squares += math.inf if variation is None else (len(block) - 1) * variation**2
+    return math.sqrt(squares / sum(len(block) - 1 for block in blocks))
+
+
+def _install_sd(blocks: Sequence[Block], iteration_sd: float) -> float:
+    """From the typical gap between neighbouring blocks, which a few real changes do not move."""
+    levels = [math.log(abs(middle)) for middle in map(median, blocks) if middle]
+    gaps = [abs(later - earlier) for earlier, later in pairwise(levels)]
+    if len(gaps) < 4:
+        return _MIN_INSTALL_SD
+    sampling = iteration_sd**2 / median([len(block) for block in blocks])
+    variance = (_SD_PER_MEDIAN_GAP * min(median(gaps), 1)) ** 2 - sampling
+    return math.sqrt(max(variance, _MIN_INSTALL_SD**2))
