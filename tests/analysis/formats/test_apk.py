@@ -31,7 +31,8 @@ MANIFEST = f"""<manifest xmlns:android="http://schemas.android.com/apk/res/andro
       <action android:name="android.intent.action.VIEW"/>
       <data android:scheme="https"/><data android:host="*.shop.example"/>
     </intent-filter></activity>
-    <activity-alias android:name=".ui.Icon" android:targetActivity="Home">{LAUNCHER}</activity-alias>
+    <activity-alias android:name=".ui.Icon" android:targetActivity="Home">
+      {LAUNCHER}</activity-alias>
   </application>
 </manifest>"""
 
@@ -219,7 +220,7 @@ def test_damage_anywhere_is_read_or_refused_quietly(tmp_path, caplog):
 
     @given(st.integers(1, 2500), st.integers(0, 255))
     def check(from_end, byte):
-        path.write_bytes(damage(apk, -from_end % 1000 - 1000, byte))
+        path.write_bytes(damage(apk, -from_end, byte))
         with suppress(BadInput):
             assert read_build(path).package == "dev.pacegate.chat"
         with suppress(BadInput):

@@ -165,7 +165,8 @@ public final class Journeys {
         long thread = Thread.currentThread().getId();
         long before = 0;
         for (int call = 0; call <= 10_000; call++) {
-            Scenario scenario = Pacegate.start("a").step("b").metric("c", 1, "d").metadata("e", "f");
+            Scenario scenario = Pacegate.start("a").step("b").metric("c", 1, "d");
+            scenario.metadata("e", "f");
             Pacegate.span("g").child("h").close();
             Pacegate.record("i", "j", "k");
             scenario.stop();

@@ -5,7 +5,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
-/** One iteration of a journey. The first of stop, fail and abandon ends it; later ones do nothing. */
+/** One iteration of a journey. The first call of stop, fail or abandon ends it. */
 public final class Scenario {
     static final Scenario OFF = new Scenario(null, "", "", 0, false);
 
