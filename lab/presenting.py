@@ -38,7 +38,7 @@ def present(
     if as_json:
         print_json(comparison.model_dump(mode="json"))
     else:
-        stdout.print(render_terminal(comparison, stdout.width))
+        stdout.print(render_terminal(comparison, stdout.width), soft_wrap=True)
     if out:
         print_note(f"Report: {out / PAGE}")
     raise typer.Exit(_EXIT_CODES[comparison.verdict])

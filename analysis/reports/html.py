@@ -12,12 +12,13 @@ from analysis.reports import outline, wording
 from analysis.reports.plots import IntervalPlot, SamplePlot, plot_interval, plot_samples
 from analysis.stats.comparison import Comparison, MetricComparison, Verdict
 from analysis.stats.samples import SCREENING_ROUND, Measurements, Samples, Side
+from analysis.stats.sentences import counted
 
 MAX_PLOTTED_METRICS = 300
 """The worst ones. More would make a page too heavy to open."""
 
-EvidenceUrl = Callable[[str], str]
-"""The address of a path within the evidence."""
+EvidenceUrl = Callable[[str], str | None]
+"""The address of a path within the evidence, if it has one."""
 
 _Blocks = dict[Side, list[Samples]]
 _TALLIED = (Verdict.REGRESSED, Verdict.INCONCLUSIVE, Verdict.IMPROVED, Verdict.UNCHANGED)
@@ -26,7 +27,6 @@ _TALLIED = (Verdict.REGRESSED, Verdict.INCONCLUSIVE, Verdict.IMPROVED, Verdict.U
 @dataclass(frozen=True)
 class _Row:
     metric: MetricComparison
-    warnings: list[str]
     interval: IntervalPlot | None
     samples: SamplePlot | None
     explains: bool
@@ -42,6 +42,7 @@ def render_body(
     return _render(
         "body.html",
         comparison=comparison,
+        headline=outline.headline(comparison),
         tally=[(verdict, gating[verdict]) for verdict in _TALLIED],
         not_gating=len(comparison.metrics) - gating.total(),
         is_virtual=any(phone.virtual for phone in comparison.conditions),
@@ -69,7 +70,6 @@ def render_page(
 
 def _rows(comparison: Comparison, measurements: Measurements) -> dict[tuple[str, str], _Row]:
     blocks = _blocks_by_metric(measurements)
-    shared = outline.shared_warnings(comparison)
     rows = {}
     for rank, metric in enumerate(comparison.metrics):
         sides = blocks[metric.scenario, metric.metric]
@@ -77,7 +77,6 @@ def _rows(comparison: Comparison, measurements: Measurements) -> dict[tuple[str,
         needs_a_look = metric.verdict in (Verdict.REGRESSED, Verdict.INCONCLUSIVE)
         rows[metric.scenario, metric.metric] = _Row(
             metric=metric,
-            warnings=outline.own_warnings(metric, shared),
             interval=plot_interval(metric),
             samples=plot_samples(metric, sides) if rank < MAX_PLOTTED_METRICS else None,
             explains=explains and not metric.gating,
@@ -113,5 +112,5 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals["wording"] = wording
+    environment.globals.update(wording=wording, counted=counted)
     return environment

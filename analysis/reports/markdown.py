@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from analysis.reports import outline, wording
 from analysis.stats.comparison import Comparison, Failure, MetricComparison, Verdict
+from analysis.stats.sentences import counted
 
 MAX_ROWS = 25
 MAX_FAILURES = 10
@@ -25,7 +26,7 @@ _ZERO_WIDTH_SPACE = "&#8203;"
 def render_markdown(comparison: Comparison) -> str:
     blocks = [
         f"### Pacegate: {comparison.verdict}",
-        escape(comparison.sentence),
+        escape(outline.headline(comparison)),
         *(block for failure in comparison.failures[:MAX_FAILURES] for block in _failure(failure)),
         _more(len(comparison.failures) - MAX_FAILURES, "failure"),
         "\n".join(_table(comparison)),
@@ -83,17 +84,17 @@ def _verdict(metric: MetricComparison) -> str:
 
 
 def _notes(comparison: Comparison) -> Iterator[str]:
-    labels, shared = outline.labels(comparison), outline.shared_warnings(comparison)
+    labels = outline.labels(comparison)
     notes = [f"Phone: {wording.phone(conditions)}" for conditions in comparison.conditions]
     notes += outline.general_warnings(comparison)
     notes += (
         f"{labels[metric.scenario]}, {metric.metric}: {warning}"
         for metric in comparison.metrics[:MAX_ROWS]
-        for warning in outline.own_warnings(metric, shared)
+        for warning in metric.warnings
     )
     yield "\n".join(f"- {escape(note)}" for note in notes[:MAX_NOTES])
     yield _more(len(notes) - MAX_NOTES, "note")
 
 
 def _more(count: int, noun: str) -> str:
-    return f"{wording.counted(count, f'more {noun}')} left out." if count > 0 else ""
+    return f"{counted(count, f'more {noun}')} left out." if count > 0 else ""

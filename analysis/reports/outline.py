@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from analysis.reports.wording import VIRTUAL_NOTICE, one_line
+from analysis.reports.wording import one_line
 from analysis.stats.comparison import Comparison, MetricComparison
 
 _JAVA_PACKAGE = re.compile(r"^(?:[a-z_]\w*\.)+(?=[\w$]+#)")
@@ -28,28 +28,25 @@ def sections(comparison: Comparison, metrics: Iterable[MetricComparison]) -> lis
 
 
 def labels(comparison: Comparison) -> dict[str, str]:
-    """Each scenario's name without its Java package, unless only the package tells it apart."""
-    short = {m.scenario: _JAVA_PACKAGE.sub("", m.scenario) for m in comparison.metrics}
+    return short_names(metric.scenario for metric in comparison.metrics)
+
+
+def short_names(names: Iterable[str]) -> dict[str, str]:
+    """Each name without its Java package, unless only the package tells it apart."""
+    short = {name: _JAVA_PACKAGE.sub("", name) for name in names}
     uses = Counter(short.values())
     return {name: one_line(label if uses[label] == 1 else name) for name, label in short.items()}
 
 
+def headline(comparison: Comparison) -> str:
+    """The verdict's sentence, with the scenario that it names labelled as it is further down."""
+    sentence = comparison.sentence
+    for name, label in labels(comparison).items():
+        sentence = sentence.replace(name, label)
+    return one_line(sentence)
+
+
 def general_warnings(comparison: Comparison) -> list[str]:
     """What holds for the whole comparison, each said once."""
-    warnings = [VIRTUAL_NOTICE] if any(phone.virtual for phone in comparison.conditions) else []
-    warnings += comparison.warnings
-    warnings += (warning for phone in comparison.conditions for warning in phone.warnings)
-    warnings += shared_warnings(comparison)
-    return list(dict.fromkeys(map(one_line, warnings)))
-
-
-def shared_warnings(comparison: Comparison) -> list[str]:
-    """Those of every metric that has both sides, such as that all rests on one install."""
-    paired = [metric.warnings for metric in comparison.metrics if metric.before and metric.after]
-    if len(paired) < 2:
-        return []
-    return [warning for warning in paired[0] if all(warning in others for others in paired)]
-
-
-def own_warnings(metric: MetricComparison, shared: list[str]) -> list[str]:
-    return [one_line(warning) for warning in metric.warnings if warning not in shared]
+    of_phones = (warning for phone in comparison.conditions for warning in phone.warnings)
+    return list(dict.fromkeys(map(one_line, (*comparison.warnings, *of_phones))))

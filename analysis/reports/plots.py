@@ -12,6 +12,7 @@ from analysis.reports import wording
 from analysis.stats.comparison import MetricComparison
 from analysis.stats.policy import Direction
 from analysis.stats.samples import SCREENING_ROUND, Samples, Side
+from analysis.stats.units import conversion_factor
 
 MAX_DOTS_PER_BLOCK = 500
 
@@ -74,8 +75,9 @@ def plot_samples(
     values: dict[tuple[int, Side], list[float]] = defaultdict(list)
     for side, blocks in sides.items():
         for block in blocks:
-            if block.values:
-                values[block.round, side] += block.values
+            factor = conversion_factor(block.unit, metric.unit)
+            if block.values and factor:
+                values[block.round, side] += (value * factor for value in block.values)
     if not values:
         return None
     limit = _threshold_value(metric)

@@ -12,22 +12,15 @@ from analysis.stats.comparison import (
     MetricComparison,
     Summary,
 )
+from analysis.stats.sentences import counted
 
 ABSENT = "-"
-VIRTUAL_NOTICE = "Measured on a virtual phone: the timings are simulated, not real."
 
 # Escape sequences could redraw a terminal, and XML can hold none of these.
 _UNPRINTABLE = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
-_LARGER_UNIT = {
-    "ns": ("µs", 1000),
-    "us": ("ms", 1000),
-    "µs": ("ms", 1000),
-    "ms": ("s", 1000),
-    "KB": ("MB", 1024),
-    "MB": ("GB", 1024),
-}
+_THOUSAND_TIMES = {"ns": "µs", "us": "ms", "µs": "ms", "ms": "s"}
 _FAILURE_WORDS = {
     FailureKind.CRASH: "crashed",
     FailureKind.ANR: "stopped responding",
@@ -49,10 +42,6 @@ def one_line(text: str) -> str:
     return " ".join(printable(text).split())
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def number(value: float) -> str:
     """Four significant digits, without an exponent at everyday sizes."""
     if value == 0:
@@ -68,9 +57,8 @@ def scale(metric: MetricComparison) -> tuple[str, float]:
     """The unit to show the metric in, and what to divide by. Both sides share it."""
     size = min((abs(side.median) for side in (metric.before, metric.after) if side), default=0)
     unit, divisor = metric.unit, 1
-    while unit in _LARGER_UNIT and size / divisor >= 10_000:
-        unit, step = _LARGER_UNIT[unit]
-        divisor *= step
+    while unit in _THOUSAND_TIMES and size / divisor >= 10_000:
+        unit, divisor = _THOUSAND_TIMES[unit], divisor * 1000
     return ("" if unit == "count" else one_line(unit)), divisor
 
 
