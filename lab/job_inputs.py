@@ -46,6 +46,12 @@ FlagOption = Annotated[
     typer.Option("--flag", metavar="NAME", help="Compare one build with this flag off and on."),
 ]
 RuleOption = Annotated[Rule | None, typer.Option("--rule", help="Overrides the suite's rule.")]
+AaOption = Annotated[
+    bool,
+    typer.Option(
+        "--aa", help="Measure even if the sides are identical. Naming one file twice implies it."
+    ),
+]
 AllowOption = Annotated[
     list[Allow] | None,
     typer.Option(
@@ -68,6 +74,12 @@ class JobOptions:
     flag: str | None = None
     rule: Rule | None = None
     allow: Sequence[Allow] | None = None
+    aa: bool = False
+
+    @property
+    def wants_aa_check(self) -> bool:
+        """Nobody names one file as both sides by accident, as a pipeline might build it twice."""
+        return self.aa or (self.flag is None and self.before == self.after)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,111 @@
+"""One attempt, from borrowing the phone to giving it back. `run` and the agent share it."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from analysis.errors import BadInput
+from analysis.stats.comparison import Conditions
+from devices.agent.bench import Bench
+from devices.agent.evidence import Evidence
+from devices.agent.installer import Installer
+from devices.agent.mocking import MockService, mock_service
+from devices.agent.rounds import Rounds, ShowProgress
+from devices.agent.safety import Safety
+from devices.agent.stabiliser import Stabiliser
+from devices.android.journal import Journal
+from devices.android.loan import borrow
+from devices.android.network_guard import NetworkGuard
+from devices.android.phone import Phone
+from devices.android.profile import read_profile
+from devices.faults import JobFault, LabFault, Stopped
+from devices.messages import AttemptResult, Fault, Profile, Work
+from devices.mock.bundle import with_stubs
+from devices.suite import Compilation, Mocks
+
+
+@dataclass(frozen=True)
+class Attempt:
+    phone: Phone
+    work: Work
+    files: Mapping[str, Path]
+    """The builds and the mocks, by SHA-256."""
+    evidence: Evidence
+    home: Path
+    safety: Safety
+    show: ShowProgress
+
+    def run(self) -> AttemptResult:
+        """Raises whatever kept it from a result, once the phone has been given back."""
+        with ExitStack() as stack:
+            self.show("Stabilising the phone", 0)
+            journal = stack.enter_context(borrow(self.phone, self.home))
+            profile = read_profile(self.phone)
+            bench = self._prepare(stack, journal, profile)
+            rounds = Rounds(bench, self.show)
+            rounds.measure()
+            rounds.record()
+            self.show("Restoring the phone", 99)
+        return AttemptResult(
+            measurements=rounds.measurements,
+            failures=tuple(rounds.failures),
+            conditions=_conditions(bench, profile),
+            vitals=bench.stabiliser.thermostat.history,
+        )
+
+    def _prepare(self, stack: ExitStack, journal: Journal, profile: Profile) -> Bench:
+        installer = Installer(self.phone, journal, self.work, self.files)
+        installer.check_phone(profile)
+        stabiliser = Stabiliser(self.phone, journal, self.safety)
+        stack.callback(lambda: self.evidence.write_vitals(stabiliser.thermostat.history))
+        stabiliser.stabilise(self.work.suite.clock_pct)
+        guard = NetworkGuard(self.phone, journal, wanted=not self.work.suite.live_network)
+        mocks = self._start_mocks(stack, journal)
+        return Bench(
+            self.phone, journal, self.work, stabiliser, installer, guard, mocks, self.evidence
+        )
+
+    def _start_mocks(self, stack: ExitStack, journal: Journal) -> MockService | None:
+        settings = self.work.suite.mocks or (Mocks() if self.work.mocks else None)
+        if settings is None:
+            return None
+        packed = self.files[self.work.mocks].read_bytes() if self.work.mocks else None
+        bundle = with_stubs(packed, settings.stubs, "The suite")
+        return stack.enter_context(mock_service(self.phone, journal, bundle, settings.port))
+
+
+def fault_of(error: Exception) -> Fault:
+    if isinstance(error, JobFault | BadInput):
+        return Fault(owner="job", message=str(error))
+    if isinstance(error, Stopped):
+        return Fault(owner="lab", message="The attempt was stopped, and the phone restored.")
+    if isinstance(error, LabFault):
+        return Fault(owner="lab", message=str(error))
+    return Fault(owner="lab", message=f"The host failed: {error!r}")
+
+
+def _conditions(bench: Bench, profile: Profile) -> Conditions:
+    asked = bench.work.suite.compilation
+    filters = {
+        side: reported or "unconfirmed" for side, reported in bench.installer.filters.items()
+    }
+    warnings = list(bench.warnings)
+    for side, reported in filters.items():
+        if asked is not Compilation.NONE and reported != asked:
+            warnings.append(f"The {side} build was to be compiled with {asked}, but is {reported}.")
+    if bench.guard.mode == "unarmed":
+        warnings.append(f"The network guard could not be armed: {bench.guard.why_unarmed}.")
+    return Conditions(
+        device=bench.phone.serial,
+        model=profile.model,
+        android=profile.android,
+        virtual=profile.virtual,
+        clocks=bench.stabiliser.clocks,
+        compilation=" and ".join(dict.fromkeys(filters.values())) or asked,
+        steps=bench.stabiliser.outcomes,
+        mock_server=bench.mocks.location if bench.mocks else None,
+        network_guard=bench.guard.mode,
+        discarded_blocks=bench.discarded_blocks,
+        warnings=tuple(warnings),
+    )

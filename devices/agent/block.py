@@ -1,0 +1,48 @@
+"""A block, as the ways of measuring receive it: iterations of one scenario on one install."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from analysis.stats.comparison import FailureKind
+from analysis.stats.samples import Side
+from devices.android.adb import Overdue
+from devices.android.launch import Argument
+from devices.builds import SideBuilds
+from devices.faults import ScenarioFailed
+from devices.suite import Scenario
+
+
+@dataclass(frozen=True)
+class Block:
+    name: str
+    scenario: Scenario
+    side: Side
+    builds: SideBuilds
+    tests_sha256: str | None
+    arguments: Mapping[str, Argument]
+    """The suite's arguments, the flags and the mock server's address."""
+    warmups: int
+    iterations: int
+    folder: Path
+    """Where its evidence goes."""
+    before_iteration: Callable[[], None]
+    warn: Callable[[str], None]
+
+    def append(self, file_name: str, text: str) -> None:
+        with (self.folder / file_name).open("a", encoding="utf-8") as file:
+            file.write(text)
+
+    @contextmanager
+    def timing_out(self, file_name: str) -> Iterator[None]:
+        """Turns a missed deadline into the scenario's failure, and keeps what it had printed."""
+        try:
+            yield
+        except Overdue as overdue:
+            self.append(file_name, overdue.output_so_far)
+            raise ScenarioFailed(
+                FailureKind.TIMEOUT,
+                f"It did not finish within {self.scenario.timeout_s} s. "
+                "If it needs longer, raise its timeout_s.",
+            ) from None

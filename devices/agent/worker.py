@@ -1,0 +1,196 @@
+"""One thread for one phone: it runs attempts and onboardings, and looks after it in between."""
+
+import logging
+import queue
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import UUID
+
+from analysis.errors import BadInput
+from devices.agent.attempt import Attempt, fault_of
+from devices.agent.charge_limit import lift_charge_limit, limit_charge
+from devices.agent.downloads import Downloads
+from devices.agent.evidence import Evidence
+from devices.agent.onboarding import onboard, take_unreported
+from devices.agent.safety import Safety
+from devices.agent.spool import Spool
+from devices.agent.thermostat import shortage
+from devices.android import screen
+from devices.android.adb import Adb
+from devices.android.loan import exclusive, restore_leftovers
+from devices.android.phone import Phone
+from devices.android.profile import read_profile
+from devices.android.vitals import Reading, read_vitals
+from devices.faults import JobFault, LabFault, Stopped
+from devices.messages import AttemptResult, DeviceReport, Heartbeat, Lease, Progress
+
+logger = logging.getLogger(__name__)
+
+_LOOK_EVERY_S = 30.0
+_LOOK_AGAIN_S = 5.0
+
+
+@dataclass(frozen=True)
+class Host:
+    """What the workers of one agent share."""
+
+    home: Path
+    safety: Safety
+    spool: Spool
+    downloads: Downloads
+    announce: Callable[[], None]
+    """Asks for a poll now, because there is news."""
+
+
+class Worker(threading.Thread):
+    def __init__(self, adb: Adb, host: Host) -> None:
+        super().__init__(name=adb.serial)
+        self._adb = adb
+        self._host = host
+        self._tasks: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._retired = False
+        self._stops: dict[UUID, threading.Event] = {}
+        self._progress: dict[UUID, Progress] = {}
+        self._onboarding_stop: threading.Event | None = None
+        # Probing for root wakes Magisk, so idle looks share one probe until something fails.
+        self._idle_phone = Phone(adb)
+        self._reading: Reading | None = None
+        self._report: DeviceReport | None = None
+        self.identity: str | None = None
+
+    def report(self) -> DeviceReport | None:
+        """None until the phone has been looked at."""
+        if self._report is not None and (self._progress or self._onboarding_stop or self._retired):
+            return self._report.model_copy(update={"state": "busy"})
+        return self._report
+
+    def reported(self, report: DeviceReport) -> None:
+        """The server has this report, so its onboarding need not be sent again."""
+        current = self._report
+        if current is not None and report.onboarding and current.onboarding == report.onboarding:
+            self._report = current.model_copy(update={"onboarding": None})
+
+    def heartbeats(self) -> list[Heartbeat]:
+        running = self._progress.copy().items()
+        return [Heartbeat(attempt=attempt, progress=progress) for attempt, progress in running]
+
+    def take(self, lease: Lease) -> None:
+        self._stops[lease.attempt] = threading.Event()
+        self._progress[lease.attempt] = Progress(step="Fetching the builds")
+        self._tasks.put(lambda: self._attempt(lease))
+
+    def onboard(self) -> None:
+        if self._onboarding_stop is None:
+            stop = self._onboarding_stop = threading.Event()
+            self._tasks.put(lambda: self._onboard(stop))
+
+    def stop_attempt(self, attempt: UUID) -> None:
+        if stop := self._stops.get(attempt):
+            stop.set()
+
+    def retire(self) -> None:
+        """Ends the thread, once the phone has been given back."""
+        self._retired = True
+        for stop in filter(None, [*self._stops.values(), self._onboarding_stop]):
+            stop.set()
+        self._tasks.put(lambda: None)
+
+    def run(self) -> None:
+        self._look()
+        while not (self._retired and self._tasks.empty()):
+            is_well = self._report is not None and not self._report.problem
+            try:
+                task = self._tasks.get(timeout=_LOOK_EVERY_S if is_well else _LOOK_AGAIN_S)
+            except queue.Empty:
+                task = self._look
+            try:
+                task()
+            except Exception:
+                logger.exception("%s: the worker failed, and goes on", self.name)
+        with suppress(LabFault), exclusive(self._idle_phone):
+            lift_charge_limit(self._idle_phone, self._host.home)
+
+    def _attempt(self, lease: Lease) -> None:
+        logger.info("%s: measuring job %s", self.name, lease.job)
+        try:
+            result = self._measure(lease)
+            # Before the result goes out, so that the next lease sees the phone as it is now.
+            self._look(screen_off=True)
+            self._host.spool.put(lease.attempt, result)
+        finally:
+            del self._progress[lease.attempt], self._stops[lease.attempt]
+            self._host.announce()
+
+    def _measure(self, lease: Lease) -> AttemptResult:
+        def show(step: str, done_pct: int) -> None:
+            self._progress[lease.attempt] = Progress(step=step, done_pct=done_pct)
+
+        try:
+            return Attempt(
+                phone=Phone(self._adb, self._stops[lease.attempt]),
+                work=lease.work,
+                files=self._host.downloads.files_of(lease),
+                evidence=Evidence(self._host.spool.evidence_folder(lease.attempt)),
+                home=self._host.home,
+                safety=self._host.safety,
+                show=show,
+            ).run()
+        except Exception as error:
+            is_foreseen = isinstance(error, LabFault | JobFault | BadInput | Stopped)
+            fault = fault_of(error)
+            logger.warning("%s: %s", self.name, fault.message, exc_info=not is_foreseen)
+            return AttemptResult(fault=fault)
+
+    def _onboard(self, stop: threading.Event) -> None:
+        try:
+            with suppress(Stopped):
+                onboard(Phone(self._adb, stop), self._host.home, self._host.safety)
+            self._idle_phone = Phone(self._adb)
+            self._look(screen_off=True)
+        finally:
+            self._onboarding_stop = None
+            self._host.announce()
+
+    def _look(self, *, screen_off: bool = False) -> None:
+        earlier = self._report
+        try:
+            with exclusive(self._idle_phone, wait_s=0):
+                self._report = self._inspect(self._idle_phone, screen_off or earlier is None)
+        except LabFault as fault:
+            self._report = DeviceReport(serial=self.name, state="unusable", problem=str(fault))
+            self._idle_phone = Phone(self._adb)
+        if earlier is None or earlier.problem != self._report.problem:
+            logger.info("%s: %s", self.name, self._report.problem or "ready")
+            self._host.announce()
+
+    def _inspect(self, phone: Phone, screen_off: bool) -> DeviceReport:
+        self.identity = phone.identity
+        restore_leftovers(phone, self._host.home)
+        profile = read_profile(phone)
+        reading = read_vitals(phone, self._reading)
+        if self._reading is None or self._reading.boot_id != reading.boot_id:
+            self._limit_charge(phone)
+        self._reading = reading
+        # Behind a PIN, a dark screen would lock us out.
+        if screen_off and screen.screen_lock(phone) == "none":
+            screen.turn_off(phone)
+        problem = shortage(reading.vitals, self._host.safety)
+        unsent = self._report.onboarding if self._report else None
+        return DeviceReport(
+            serial=self.name,
+            state="unusable" if problem else "idle",
+            problem=problem or "",
+            profile=profile,
+            vitals=reading.vitals,
+            onboarding=take_unreported(self._host.home, phone) or unsent,
+        )
+
+    def _limit_charge(self, phone: Phone) -> None:
+        limit_pct = self._host.safety.charge_limit_pct
+        if limit_pct is None:
+            lift_charge_limit(phone, self._host.home)
+        elif not limit_charge(phone, self._host.home, limit_pct):
+            logger.warning("%s: no charge limit, which takes a rooted Pixel", self.name)

@@ -1,0 +1,89 @@
+"""The record, on the host's disk, of how to undo each change to a phone."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import ValidationError
+
+from analysis.values import Value
+from devices.faults import LabFault
+
+
+class Undo(Value):
+    """How to take back one change, and how to see that it worked. It is safe to repeat."""
+
+    step: str
+    script: str
+    read: str
+    original: str
+    """What `read` prints once the change is undone."""
+    root: bool = False
+    ends_with_reboot: bool = False
+
+
+class Entries(Value):
+    version: Literal[1] = 1
+    boot_id: str
+    undos: tuple[Undo, ...] = ()
+    reversed_ports: tuple[int, ...] = ()
+
+
+class Journal:
+    """An entry reaches the disk before its change reaches the phone."""
+
+    def __init__(self, path: Path, entries: Entries) -> None:
+        self.path = path
+        self.entries = entries
+
+    @classmethod
+    def begin(cls, path: Path, boot_id: str) -> Self:
+        journal = cls(path, Entries(boot_id=boot_id))
+        journal._save()
+        return journal
+
+    @classmethod
+    def left_at(cls, path: Path) -> Self | None:
+        try:
+            return cls(path, Entries.model_validate_json(path.read_bytes()))
+        except FileNotFoundError:
+            return None
+        except (OSError, ValidationError):
+            raise LabFault(
+                f"The journal {path} cannot be read. Reboot the phone, which ends every change "
+                "to its clocks and thermal control, and then delete that file."
+            ) from None
+
+    def record(self, undos: Iterable[Undo]) -> None:
+        new = tuple(undo for undo in undos if undo not in self.entries.undos)
+        if new:
+            self._update(undos=self.entries.undos + new)
+
+    def record_reverse(self, port: int) -> None:
+        self._update(reversed_ports=(*self.entries.reversed_ports, port))
+
+    def forget(self, step: str) -> None:
+        self._update(undos=tuple(undo for undo in self.entries.undos if undo.step != step))
+
+    def delete(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+    def _update(self, **fields: object) -> None:
+        self.entries = self.entries.model_copy(update=fields)
+        self._save()
+
+    def _save(self) -> None:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile("w", dir=self.path.parent, delete=False) as draft:
+                draft.write(self.entries.model_dump_json(indent=1))
+                draft.flush()
+                os.fsync(draft.fileno())
+            Path(draft.name).replace(self.path)
+        except OSError as error:
+            raise LabFault(
+                f"The journal {self.path} cannot be written ({error.strerror}), and no phone is "
+                "changed without one. Free some space, or set PACEGATE_HOME."
+            ) from None

@@ -1,0 +1,127 @@
+"""A phone is borrowed: by one process at a time, and given back as it was found."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from devices.android import steps, watchdog
+from devices.android.journal import Journal, Undo
+from devices.android.phone import SCRATCH, Phone
+from devices.android.vitals import READ_BOOT_ID
+from devices.faults import LabFault, Unavailable
+
+# Long enough for an idle agent to finish its look at the phone.
+_LOCK_WAIT_S = 5.0
+
+
+class NotRestored(LabFault):
+    """The journal is kept, and the next start or `device restore` tries again."""
+
+
+@contextlib.contextmanager
+def exclusive(phone: Phone, wait_s: float = _LOCK_WAIT_S) -> Iterator[None]:
+    """The lock is outside any home, so it holds between users too. It ends with its process."""
+    name = f"pacegate-{phone.adb.client.port}-{phone.identity}.lock"
+    lock = FileLock(Path(tempfile.gettempdir()) / name, mode=0o666)
+    try:
+        lock.acquire(timeout=wait_s)
+    except (Timeout, PermissionError):
+        raise Unavailable(
+            f"Another Pacegate process is using {phone.serial}. Wait for it, or stop it."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def journal_path(home: Path, phone: Phone, purpose: str = "loan") -> Path:
+    return home / "phones" / phone.identity / f"{purpose}.json"
+
+
+@contextlib.contextmanager
+def borrow(phone: Phone, home: Path) -> Iterator[Journal]:
+    """Whatever is recorded in the journal is undone on the way out, however that comes about."""
+    with exclusive(phone):
+        restore_leftovers(phone, home)
+        journal = Journal.begin(journal_path(home, phone), boot_id(phone))
+        try:
+            phone.run(f"mkdir -p {SCRATCH}")
+            yield journal
+        except LabFault as fault:
+            try:
+                _give_back(phone, journal)
+            except NotRestored as also:
+                raise NotRestored(f"{fault} {also}") from fault
+            raise
+        except BaseException:
+            _give_back(phone, journal)
+            raise
+        _give_back(phone, journal)
+
+
+def restore_leftovers(phone: Phone, home: Path) -> bool:
+    """Undoes what a killed process left behind, and says if there was any. Hold the lock."""
+    journal = Journal.left_at(journal_path(home, phone))
+    if journal is not None:
+        _give_back(phone, journal)
+        return True
+    if watchdog.is_running(phone):
+        # The journal is on another host, but the watchdog knows the original clocks.
+        watchdog.fire(phone)
+        return True
+    return False
+
+
+def undo_all(phone: Phone, journal: Journal) -> list[str]:
+    """Undoes each step, last first, going on past those that fail. Describes what remains."""
+    rebooted = boot_id(phone) != journal.entries.boot_id
+    by_step: dict[str, list[Undo]] = {}
+    for entry in journal.entries.undos:
+        by_step.setdefault(entry.step, []).append(entry)
+    problems = []
+    for step, undos in reversed(by_step.items()):
+        due = [entry for entry in undos if not (rebooted and entry.ends_with_reboot)]
+        try:
+            remaining = steps.undo(phone, due)
+        except LabFault as fault:
+            remaining = [str(fault)]
+        if remaining:
+            problems.append(f"{step}: {remaining[0].rstrip('.')}")
+        else:
+            journal.forget(step)
+    return problems
+
+
+def _give_back(phone: Phone, journal: Journal) -> None:
+    problems = _try_to_give_back(phone, journal)
+    # One dropped command must not leave thermal control off.
+    problems = problems and _try_to_give_back(phone, journal)
+    if problems:
+        raise NotRestored(
+            f"{phone.serial} is not fully restored ({problems[0]}). Once it answers again, run "
+            "`pacegate device restore`. A reboot also restores its clocks and thermal control."
+        )
+
+
+def _try_to_give_back(phone: Phone, journal: Journal) -> list[str]:
+    try:
+        if problems := undo_all(phone, journal):
+            if watchdog.is_running(phone):
+                watchdog.fire(phone)
+            return problems
+        for port in journal.entries.reversed_ports:
+            phone.adb.remove_reverse(port)
+        watchdog.disarm(phone)
+        phone.run(f"rm -rf {SCRATCH}")
+    except LabFault as fault:
+        return [str(fault).rstrip(".")]
+    journal.delete()
+    return []
+
+
+def boot_id(phone: Phone) -> str:
+    return phone.outputs([READ_BOOT_ID])[0]

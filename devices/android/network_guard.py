@@ -1,0 +1,100 @@
+"""Notices an app's calls beyond loopback: with root it blocks them, without it detects them."""
+
+import re
+from typing import Literal
+
+from devices.android.journal import Journal, Undo
+from devices.android.phone import Phone
+
+Mode = Literal["blocking", "detecting", "unarmed", "off"]
+
+_CHAIN = "pacegate"
+_FIREWALLS = ("iptables -w", "ip6tables -w")
+
+
+class NetworkGuard:
+    def __init__(self, phone: Phone, journal: Journal, *, wanted: bool) -> None:
+        self._phone = phone
+        self._uid = 0
+        self._packets_seen = 0
+        self.why_unarmed = ""
+        self.mode: Mode = self._arm(journal) if wanted else "off"
+
+    def watch(self, uid: int) -> None:
+        """Starts on a fresh install, whose uid may be new."""
+        self._uid = uid
+        if self.mode == "blocking":
+            rule = f"-A {_CHAIN} -m owner --uid-owner {uid} ! -o lo -j REJECT"
+            listings = self._firewalls(f"-F {_CHAIN}", rule, f"-L {_CHAIN} -n")[-len(_FIREWALLS) :]
+            if not all("REJECT" in listing for listing in listings):
+                self.mode = "detecting"
+        self.new_packets()
+
+    def stand_down(self) -> None:
+        if self.mode == "blocking":
+            self._firewalls(f"-F {_CHAIN}")
+
+    def new_packets(self) -> int:
+        """How many packets the app has tried to send beyond loopback since the last look."""
+        earlier, self._packets_seen = self._packets_seen, self._packets()
+        return max(self._packets_seen - earlier, 0)
+
+    def _arm(self, journal: Journal) -> Mode:
+        connectivity, traffic = self._phone.outputs(
+            [
+                "dumpsys connectivity | grep 'Active default network'",
+                "dumpsys netstats detail | grep 'UID stats'",
+            ]
+        )
+        if connectivity.endswith("none"):
+            # With no route a connect fails before any rule or counter sees it.
+            self.why_unarmed = "the phone is on no network"
+            return "unarmed"
+        if self._phone.is_rooted:
+            journal.record(map(_chain_removal, _FIREWALLS))
+            listings = self._firewalls(f"-N {_CHAIN}", f"-I OUTPUT -j {_CHAIN}", "-L OUTPUT -n")
+            if all(_CHAIN in listing for listing in listings[-len(_FIREWALLS) :]):
+                return "blocking"
+        if traffic:
+            return "detecting"
+        self.why_unarmed = "the phone has no traffic counters that adb may read"
+        return "unarmed"
+
+    def _packets(self) -> int:
+        if self.mode == "blocking":
+            return sum(map(parse_rejected_packets, self._firewalls(f"-L {_CHAIN} -v -n -x")))
+        if self.mode == "detecting":
+            _, dump = self._phone.outputs(["dumpsys netstats --poll", "dumpsys netstats detail"])
+            return parse_sent_packets(dump, self._uid)
+        return 0
+
+    def _firewalls(self, *commands: str) -> list[str]:
+        scripts = [f"{firewall} {command}" for command in commands for firewall in _FIREWALLS]
+        return self._phone.outputs(scripts, root=True)
+
+
+def parse_rejected_packets(listing: str) -> int:
+    return sum(map(int, re.findall(r"^\s*(\d+)\s+\d+\s+REJECT\b", listing, re.MULTILINE)))
+
+
+def parse_sent_packets(dump: str, uid: int) -> int:
+    """Tagged rows repeat the untagged ones, and loopback is in neither."""
+    sent, counts = 0, False
+    for line in dump.partition("UID stats:")[2].splitlines():
+        if "ident=" in line:
+            counts = re.search(rf" uid={uid} set=\w+ tag=0x0\b", line) is not None
+        elif counts and (bucket := re.search(r"\btp=(\d+)", line)):
+            sent += int(bucket[1])
+    return sent
+
+
+def _chain_removal(firewall: str) -> Undo:
+    commands = (f"-D OUTPUT -j {_CHAIN}", f"-F {_CHAIN}", f"-X {_CHAIN}")
+    return Undo(
+        step="network guard",
+        script="; ".join(f"{firewall} {command}" for command in commands),
+        read=f"{firewall} -L {_CHAIN} -n",
+        original="",
+        root=True,
+        ends_with_reboot=True,
+    )

@@ -1,0 +1,80 @@
+"""A phone that runs scripts: as the shell user or as root, singly or in batches."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from threading import Event
+
+from devices.android.adb import Adb, Output
+from devices.android.root import as_root, find_root
+from devices.faults import LabFault
+from devices.messages import Root
+
+SCRATCH = "/data/local/tmp/pacegate"
+"""Everything that we put on a phone, apart from apps and their output."""
+
+_SEPARATOR = "--pacegate--"
+_HEARTBEAT_GRACE_S = 120
+
+
+class Phone:
+    def __init__(self, adb: Adb, stop: Event | None = None) -> None:
+        self.adb = adb
+        self.serial = adb.serial
+        self.stop = stop or Event()
+        self.heartbeat_file: str | None = None
+        """While set, each command first writes there how long we may now stay silent."""
+
+    @cached_property
+    def _root_probe(self) -> tuple[Root, bool]:
+        return find_root(self.adb)
+
+    @property
+    def root(self) -> Root:
+        return self._root_probe[0]
+
+    @property
+    def is_rooted(self) -> bool:
+        return self.root is not Root.NONE
+
+    @property
+    def magisk_denied_root(self) -> bool:
+        return self._root_probe[1]
+
+    @cached_property
+    def identity(self) -> str:
+        """Names the phone in file names, whether it came by USB or by Wi-Fi."""
+        serial_number = self.run("getprop ro.serialno").text.strip()
+        return re.sub(r"[^A-Za-z0-9_-]", "_", serial_number or self.serial)
+
+    def run(self, script: str, *, root: bool = False, timeout_s: float | None = None) -> Output:
+        """Runs to its end even after a stop, so that no change is left half made."""
+        return self._shell(as_root(self.root, script) if root else script, timeout_s, None)
+
+    def wait_for(self, script: str, timeout_s: float | None = None) -> Output:
+        """Runs something long that is safe to abandon, and raises `Stopped` on a stop."""
+        return self._shell(script, timeout_s, self.stop)
+
+    def sleep(self, seconds: float) -> None:
+        """Waits on the phone, which also notices at once if the phone goes away."""
+        self.wait_for(f"sleep {seconds:g}", seconds + self.adb.deadlines.command_s)
+
+    def outputs(self, scripts: Sequence[str], *, root: bool = False) -> list[str]:
+        """What each script prints, from one call. One that fails gives an empty string."""
+        if not scripts:
+            return []
+        batch = "; ".join(f"{{ {script}; }} 2>/dev/null; echo {_SEPARATOR}" for script in scripts)
+        output = self.run(batch, root=root)
+        *parts, _ = output.text.split(_SEPARATOR)
+        if len(parts) != len(scripts):
+            what = "a root command" if root else "a command"
+            raise LabFault(f"{self.serial} refused {what}: {output.errors.strip() or 'no answer'}.")
+        return [part.strip() for part in parts]
+
+    def _shell(self, script: str, timeout_s: float | None, stop: Event | None) -> Output:
+        timeout_s = timeout_s or self.adb.deadlines.command_s
+        if self.heartbeat_file:
+            silence_s = math.ceil(timeout_s) + _HEARTBEAT_GRACE_S
+            script = f"echo {silence_s} 2>/dev/null >{self.heartbeat_file}; {script}"
+        return self.adb.shell(script, timeout_s, stop)

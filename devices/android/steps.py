@@ -1,0 +1,105 @@
+"""A stabilising step: named knobs that are probed, set, read back and undone together."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from shlex import quote
+
+from devices.android.journal import Undo
+from devices.android.phone import Phone
+
+# Services stop, and settings spread, a moment after their command returns.
+_READ_BACK_PAUSES_S = (0, 0.2, 0.5, 2)
+
+
+@dataclass(frozen=True)
+class Knob:
+    """One value on the phone."""
+
+    read: str
+    """A script that prints the value, and nothing if the phone lacks it."""
+    wanted: str
+    write: Callable[[str], str]
+    """The script that sets it to a value that `read` could print."""
+    only_from: str | None = None
+    """The knob is left alone unless it reads this at first."""
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    outcome: str
+    """What holds once it is applied, in words for the report."""
+    knobs: tuple[Knob, ...]
+    root: bool = False
+    """What needs root is also what a reboot undoes: sysfs, services and properties."""
+
+
+def file_knob(path: str, wanted: object) -> Knob:
+    return Knob(f"cat {quote(path)}", str(wanted), lambda value: write_file(path, value))
+
+
+def write_file(path: str, value: object) -> str:
+    return f"echo {quote(str(value))} >{quote(path)}"
+
+
+def probe(phone: Phone, step: Step) -> tuple[Step, list[Undo]]:
+    """The step with only the knobs that this phone has, and how to undo those that will change."""
+    values = phone.outputs([knob.read for knob in step.knobs], root=step.root)
+    present = [
+        (knob, value)
+        for knob, value in zip(step.knobs, values, strict=True)
+        if value and knob.only_from in (None, value)
+    ]
+    undos = [
+        Undo(
+            step=step.name,
+            script=knob.write(value),
+            read=knob.read,
+            original=value,
+            root=step.root,
+            ends_with_reboot=step.root,
+        )
+        for knob, value in present
+        if value != knob.wanted
+    ]
+    return replace(step, knobs=tuple(knob for knob, _ in present)), undos
+
+
+def apply(phone: Phone, step: Step) -> list[str]:
+    """Sets every knob, and describes those that did not take."""
+    writes = [knob.write(knob.wanted) for knob in step.knobs]
+    wanted = [(knob.read, knob.wanted) for knob in step.knobs]
+    return _write_and_read_back(phone, writes, wanted, step.root)
+
+
+def undo(phone: Phone, undos: Sequence[Undo]) -> list[str]:
+    """Takes back one step's changes, last first, and describes those that remain."""
+    writes = [entry.script for entry in reversed(undos)]
+    wanted = [(entry.read, entry.original) for entry in undos]
+    return _write_and_read_back(phone, writes, wanted, any(entry.root for entry in undos))
+
+
+def slipped(phone: Phone, steps: Sequence[Step]) -> list[str]:
+    """The names of the steps that no longer hold."""
+    knobs = [(step.name, knob) for step in steps for knob in step.knobs]
+    values = phone.outputs([knob.read for _, knob in knobs], root=any(step.root for step in steps))
+    pairs = zip(knobs, values, strict=True)
+    return list(dict.fromkeys(name for (name, knob), value in pairs if value != knob.wanted))
+
+
+def _write_and_read_back(
+    phone: Phone, writes: Sequence[str], wanted: Sequence[tuple[str, str]], root: bool
+) -> list[str]:
+    # Exit codes say little: Magisk reports death by signal as 0, and sysfs clamps in silence.
+    reads = [read for read, _ in wanted]
+    for pause_s in _READ_BACK_PAUSES_S:
+        pause = [f"sleep {pause_s}"] if pause_s else []
+        values = phone.outputs([*writes, *pause, *reads], root=root)[len(writes) + len(pause) :]
+        wrong = [
+            f"`{read}` gives {value!r}, not {expected!r}"
+            for (read, expected), value in zip(wanted, values, strict=True)
+            if value != expected
+        ]
+        if not wrong:
+            break
+    return wrong

@@ -1,0 +1,50 @@
+"""Reaches Termux's Python from adb: as root, or through `run-as` on Termux's debuggable build."""
+
+from dataclasses import dataclass
+from shlex import quote
+
+from devices.android import processes
+from devices.android.journal import Undo
+from devices.android.packages import is_installed
+from devices.android.phone import Phone
+
+_PACKAGE = "com.termux"
+_FILES = f"/data/data/{_PACKAGE}/files"
+_PYTHON = (
+    f"env PREFIX={_FILES}/usr HOME={_FILES}/home PATH={_FILES}/usr/bin {_FILES}/usr/bin/python3"
+)
+
+
+@dataclass(frozen=True)
+class Termux:
+    root: bool
+
+    def python(self, arguments: str) -> str:
+        """A command, to be run with `root=termux.root`."""
+        return self._inside(f"{_PYTHON} {arguments}")
+
+    def ending(self, step: str, marker: str) -> Undo:
+        undo = processes.ending(step, marker, root=self.root)
+        return undo.model_copy(update={"script": self._inside(undo.script)})
+
+    def _inside(self, command: str) -> str:
+        return command if self.root else f"run-as {quote(_PACKAGE)} {command}"
+
+
+class NoTermux(Exception):
+    """The message says why Termux's Python is out of reach, and how to mend that."""
+
+
+def find_termux(phone: Phone) -> Termux:
+    if not is_installed(phone, _PACKAGE):
+        raise NoTermux("Termux is not installed. Install it, and run `pkg install python` in it.")
+    termux = Termux(root=phone.is_rooted)
+    answer = phone.run(termux.python("--version"), root=termux.root).everything
+    if answer.startswith("Python 3."):
+        return termux
+    if "not debuggable" in answer:
+        raise NoTermux(
+            "Without root, adb can enter only Termux's debuggable build. Install the one from "
+            "Termux's GitHub releases in place of this one."
+        )
+    raise NoTermux("Termux has no Python. Open it, and run `pkg install python`.")

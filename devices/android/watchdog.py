@@ -1,0 +1,65 @@
+"""A root script on the phone that restores clocks and thermal control if the host cannot.
+
+It fires when the host has been silent for longer than the host last announced, or when the
+battery passes the temperature limit in the middle of a block.
+"""
+
+from collections.abc import Sequence
+from shlex import quote
+
+from devices.android import processes
+from devices.android.journal import Undo
+from devices.android.phone import SCRATCH, Phone
+from devices.faults import LabFault
+
+_NAME = "pacegate-watchdog"
+_HEARTBEAT = f"{SCRATCH}/heartbeat"
+_BATTERY_TENTHS = "/sys/class/power_supply/battery/temp"
+_TICK_S = 5
+_FIRST_WAIT_S = 120
+
+
+def watchdog_script(undos: Sequence[Undo], limit_c: float) -> str:
+    return "\n".join(
+        [
+            f"name={_NAME} left={_FIRST_WAIT_S}",
+            'while [ "$left" -gt 0 ]; do',
+            f"  sleep {_TICK_S}; left=$((left - {_TICK_S}))",
+            f"  if [ -s {_HEARTBEAT} ]; then read left <{_HEARTBEAT}; rm -f {_HEARTBEAT}; fi",
+            f'  read heat <{_BATTERY_TENTHS} && [ "$heat" -ge {round(10 * limit_c)} ] && break',
+            "done",
+            *(undo.script for undo in reversed(undos)),
+        ]
+    )
+
+
+def arm(phone: Phone, undos: Sequence[Undo], limit_c: float) -> None:
+    if not is_running(phone):
+        script = quote(watchdog_script(undos, limit_c))
+        phone.run(processes.in_background(f"sh -c {script}"), root=True)
+        if not is_running(phone):
+            raise LabFault(
+                f"The watchdog did not start on {phone.serial}, so its clocks were left alone."
+            )
+    phone.heartbeat_file = _HEARTBEAT
+
+
+def is_running(phone: Phone) -> bool:
+    return phone.run(processes.count(_NAME)).text.strip() not in ("", "0")
+
+
+def fire(phone: Phone) -> None:
+    """Needs no root, so it still works after root has been taken away."""
+    phone.heartbeat_file = None
+    phone.run(
+        f"echo 0 >{_HEARTBEAT}; sleep {_TICK_S + 2}",
+        timeout_s=_TICK_S + 2 + phone.adb.deadlines.command_s,
+    )
+
+
+def disarm(phone: Phone) -> None:
+    phone.heartbeat_file = None
+    if is_running(phone):
+        phone.run(processes.kill(_NAME), root=True)
+        if is_running(phone):
+            fire(phone)

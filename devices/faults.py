@@ -1,0 +1,28 @@
+"""What can go wrong in an attempt, typed by whose fault it is."""
+
+from analysis.stats.comparison import FailureKind
+
+
+class LabFault(Exception):
+    """The phone or its host let us down. The job is retried elsewhere, and never blamed."""
+
+
+class Unavailable(LabFault):
+    """This phone cannot take this job as things stand, and nothing was changed on it."""
+
+
+class JobFault(Exception):
+    """The job cannot be measured on any phone, so it fails at once."""
+
+
+class ScenarioFailed(Exception):
+    """The app or its test failed. That is reported with evidence, and other scenarios go on."""
+
+    def __init__(self, kind: FailureKind, message: str, detail: str = "") -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.detail = detail
+
+
+class Stopped(Exception):
+    """The work was cancelled, or the process was told to end."""

@@ -1,0 +1,146 @@
+"""`pacegate device`: lists, onboards, examines and restores the phones on this host."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+from rich.table import Table
+from rich.text import Text
+
+from devices.agent.safety import Safety
+from devices.faults import LabFault, Stopped
+from devices.home import pacegate_home
+from devices.messages import Check
+from lab.job_inputs import SerialOption
+from lab.phone_options import chosen_phone
+from lab.terminal import (
+    ExitCode,
+    JsonOption,
+    print_error,
+    print_json,
+    print_note,
+    progress_bar,
+    stdout,
+)
+
+group = typer.Typer(help="List, onboard, examine and restore this host's phones.")
+
+_STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
+
+
+@group.command("list")
+def list_(as_json: JsonOption = False) -> None:
+    """List the phones, with the fix for each that cannot be used."""
+    from adbutils import AdbClient
+
+    from devices.agent.survey import survey
+
+    reports = survey(AdbClient())
+    if as_json:
+        fields = {"serial", "state", "problem", "profile"}
+        print_json({"devices": [r.model_dump(mode="json", include=fields) for r in reports]})
+        return
+    if not reports:
+        print_note("No phone is connected. Plug one in with USB debugging on.")
+        return
+    table = Table("Serial", "State", "Phone", "Root", box=None, pad_edge=False)
+    table.columns[0].no_wrap = True
+    for report in reports:
+        if (profile := report.profile) is None:
+            table.add_row(report.serial, report.state, report.problem)
+        else:
+            kind = " (virtual)" if profile.virtual else ""
+            phone = f"{profile.model}, Android {profile.android}{kind}"
+            table.add_row(report.serial, report.state, phone, profile.root)
+    stdout.print(table)
+
+
+@group.command()
+def onboard(serial: SerialOption = None, as_json: JsonOption = False) -> None:
+    """Examine a new phone, clear its dialogs, calibrate it and name its pool."""
+    from devices.agent import onboarding
+    from devices.agent.doctor import GRANT_ROOT
+    from devices.android.phone import Phone
+
+    print_note("Watch the phone. If Magisk asks about Shell, tap Grant within 10 seconds.")
+    with _reporting_faults(), chosen_phone(serial) as phone:
+        while phone.magisk_denied_root and sys.stdin.isatty() and not phone.stop.is_set():
+            if not typer.confirm(f"Magisk denied root. {GRANT_ROOT}\nTry again?", True, err=True):
+                break
+            phone = Phone(phone.adb, phone.stop)
+        with progress_bar() as show:
+            outcome = onboarding.onboard(phone, pacegate_home(), Safety(), show)
+    closing = f"{phone.serial} is in the pool {outcome.pool}." if outcome.pool else ""
+    document = {"serial": phone.serial, **outcome.model_dump(mode="json")}
+    _conclude(outcome.checks, document if as_json else None, closing)
+
+
+@group.command()
+def doctor(
+    serial: SerialOption = None,
+    conformance: Annotated[
+        bool, typer.Option("--conformance", help="Also try every command that the agent uses.")
+    ] = False,
+    transcript: Annotated[
+        Path, typer.Option(metavar="FILE", help="Where --conformance writes what it sent and got.")
+    ] = Path("pacegate-conformance.txt"),
+    as_json: JsonOption = False,
+) -> None:
+    """Check whether a phone is fit to measure on, and say how to mend what is not."""
+    from devices.agent.conformance import check_conformance
+    from devices.agent.doctor import examine
+    from devices.agent.transcript import Transcript
+    from devices.android.loan import exclusive
+    from devices.android.profile import read_profile
+
+    record = Transcript()
+    with _reporting_faults(), chosen_phone(serial, record.add) as phone:
+        checks: list[Check] = []
+        try:
+            with exclusive(phone):
+                checks += examine(phone, read_profile(phone), Safety())
+            if conformance:
+                checks += check_conformance(phone, pacegate_home(), Safety())
+        finally:
+            if conformance:
+                record.write(transcript, checks, private=[phone.serial, phone.identity])
+                print_note(f"Transcript: {transcript}")
+    document = {"serial": phone.serial, "checks": [c.model_dump(mode="json") for c in checks]}
+    _conclude(checks, document if as_json else None)
+
+
+@group.command()
+def restore(serial: SerialOption = None, as_json: JsonOption = False) -> None:
+    """Undo what a killed run or agent left on a phone, or on every phone."""
+    from adbutils import AdbClient
+
+    from devices.agent.survey import restore_phones
+
+    checks = restore_phones(AdbClient(), pacegate_home(), serial)
+    document = {"checks": [check.model_dump(mode="json") for check in checks]}
+    _conclude(checks, document if as_json else None)
+
+
+@contextmanager
+def _reporting_faults() -> Iterator[None]:
+    try:
+        yield
+    except (LabFault, Stopped) as fault:
+        print_error(str(fault) or "Stopped, and the phone restored.")
+        raise typer.Exit(ExitCode.NO_VERDICT) from None
+
+
+def _conclude(checks: Sequence[Check], document: object | None, closing: str = "") -> NoReturn:
+    if document is not None:
+        print_json(document)
+    else:
+        table = Table(box=None, show_header=False, pad_edge=False)
+        for check in checks:
+            finding = Text(check.finding).append(f"\n{check.fix}" if check.fix else "", "dim")
+            table.add_row(Text(check.status, _STYLES[check.status]), check.name, finding)
+        stdout.print(table, *filter(None, [closing]))
+    failed = any(check.status == "failed" for check in checks)
+    raise typer.Exit(ExitCode.SOMETHING_WORSE if failed else ExitCode.NOTHING_WORSE)

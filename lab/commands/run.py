@@ -1,0 +1,43 @@
+"""`pacegate run`: measures two builds on a phone of this machine, with no server."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from devices.agent.safety import Safety
+from lab import job_inputs as job
+from lab.phone_options import DEFAULT, AbortAtOption, CoolToOption, MinBatteryOption
+from lab.terminal import JsonOption
+
+
+def command(
+    before: job.BeforeOption = None,
+    after: job.AfterOption = None,
+    tests: job.TestsOption = None,
+    before_tests: job.BeforeTestsOption = None,
+    after_tests: job.AfterTestsOption = None,
+    suite: job.SuiteOption = None,
+    serial: job.SerialOption = None,
+    flag: job.FlagOption = None,
+    rule: job.RuleOption = None,
+    allow: job.AllowOption = None,
+    aa: job.AaOption = False,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where the reports and the evidence go.")
+    ] = Path("pacegate-report"),
+    cool_to: CoolToOption = DEFAULT.cool_to_c,
+    abort_at: AbortAtOption = DEFAULT.abort_at_c,
+    min_battery: MinBatteryOption = DEFAULT.min_battery_pct,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure two builds on a connected phone, and give the verdict."""
+    from lab.local_run import judge_locally
+    from lab.presenting import present
+
+    options = job.JobOptions(
+        before, after, tests, before_tests, after_tests, suite, flag, rule, allow, aa
+    )
+    safety = Safety(cool_to, abort_at, min_battery)
+    comparison, measurements = judge_locally(options, serial, out, safety)
+    present(comparison, measurements, out=out, as_json=as_json)
