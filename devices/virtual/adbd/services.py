@@ -1,0 +1,100 @@
+"""Answers each request that opens a stream. One that is not accepted is refused."""
+
+import asyncio
+import re
+from contextlib import suppress
+
+from devices.virtual.adbd.device import Device
+from devices.virtual.adbd.shell_service import serve_shell
+from devices.virtual.adbd.sync_service import serve_sync
+from devices.virtual.adbd.transport import Channel
+from devices.virtual.models import Model
+from devices.virtual.system.network import Network
+
+
+def banner(model: Model) -> str:
+    names = f"ro.product.name={model.codename};ro.product.device={model.codename}"
+    return f"device::{names};ro.product.model={model.title};features=shell_v2,cmd,fixed_push_mkdir"
+
+
+async def serve(device: Device, request: str, channel: Channel) -> None:
+    service, _, argument = request.partition(":")
+    if service.partition(",")[0] in ("shell", "exec"):
+        return await serve_shell(device, channel, service, argument)
+    if service == "sync":
+        return await serve_sync(device, channel)
+    if await device.admit(request):
+        return channel.accept()
+    if service == "tcp" and argument.isdecimal():
+        await _relay(device, channel, int(argument))
+    elif service == "reverse":
+        channel.accept()
+        channel.send(_reverse(device.android.network, argument).encode())
+    elif service in ("root", "unroot"):
+        await _restart_adbd(device, channel, as_root=service == "root")
+    elif request == "reboot:":
+        channel.accept()
+        device.reboot()
+    return None
+
+
+async def _relay(device: Device, channel: Channel, port: int) -> None:
+    android = device.android
+    try:
+        connection = android.network.connect(port, android.adbd_uid)
+    except OSError:
+        return
+    reader, writer = await asyncio.open_connection(sock=connection)
+    channel.accept()
+
+    async def towards_phone() -> None:
+        while True:
+            writer.write(await channel.incoming.read(65536))
+
+    sending = asyncio.create_task(towards_phone())
+    try:
+        with suppress(OSError):
+            while content := await reader.read(65536):
+                channel.send(content)
+    finally:
+        sending.cancel()
+        writer.close()
+
+
+def _reverse(network: Network, request: str) -> str:
+    if found := re.fullmatch(r"forward:(norebind:)?tcp:(\d+);tcp:(\d+)", request):
+        port = int(found[2]) or network.free_port()
+        if port in network.listeners or (found[1] and port in network.reverses):
+            return "FAIL" + _counted("cannot bind listener: Address already in use")
+        network.reverses[port] = int(found[3])
+        return "OKAY" + ("" if int(found[2]) else _counted(str(port)))
+    if found := re.fullmatch(r"killforward:tcp:(\d+)", request):
+        if network.reverses.pop(int(found[1]), None) is None:
+            return "FAIL" + _counted(f"listener 'tcp:{found[1]}' not found")
+        return "OKAY"
+    if request == "killforward-all":
+        network.reverses.clear()
+        return "OKAY"
+    if request == "list-forward":
+        return _counted("".join(f"host tcp:{a} tcp:{b}\n" for a, b in network.reverses.items()))
+    return "FAIL" + _counted("not a reverse forwarding command")
+
+
+def _counted(text: str) -> str:
+    return f"{len(text):04x}{text}"
+
+
+async def _restart_adbd(device: Device, channel: Channel, *, as_root: bool) -> None:
+    android = device.android
+    channel.accept()
+    if as_root and (android.root_denied or not android.model.userdebug):
+        channel.send(b"adbd cannot run as root in production builds\n")
+    elif as_root == android.adbd_is_root:
+        channel.send(
+            b"adbd is already running as root\n" if as_root else b"adbd not running as root\n"
+        )
+    else:
+        channel.send(b"restarting adbd as root\n" if as_root else b"restarting adbd as non root\n")
+        await channel.drain()
+        android.adbd_is_root = as_root
+        device.reconnect()

@@ -1,0 +1,92 @@
+"""A running phone: its system, its cable and its faults. It lives on one thread."""
+
+import asyncio
+from functools import partial
+
+from devices.virtual.adb_server import AdbServer
+from devices.virtual.adbd import services
+from devices.virtual.cable import Cable
+from devices.virtual.faults import Fault, Trigger
+from devices.virtual.models import Model
+from devices.virtual.programs.catalog import install_programs
+from devices.virtual.system.android import Android
+from devices.virtual.system.battery import ROOM_C
+
+_OVERHEATED_C = 52.0
+_SLOW_FACTOR = 2.0
+
+
+class Handset:
+    def __init__(self, model: Model, identity: str, server: AdbServer) -> None:
+        self.android = Android(model, identity)
+        install_programs(self.android)
+        self.cable = Cable(server, services.banner(model), partial(services.serve, self))
+        self.commands: list[str] = []
+        self.triggers: list[Trigger] = []
+        self._run_scheduled = False
+
+    async def admit(self, command: str) -> bool:
+        self.commands.append(command)
+        faults = [trigger.fault for trigger in self.triggers if trigger.fires_at(command)]
+        self.triggers = [trigger for trigger in self.triggers if trigger.commands_left > 0]
+        for fault in faults:
+            self.suffer(fault)
+        if not {Fault.HANG, Fault.UNPLUG, Fault.REBOOT}.isdisjoint(faults):
+            await asyncio.Event().wait()
+        return Fault.CUT_OUTPUT in faults
+
+    def run_processes(self) -> None:
+        # A long script runs in slices, so that the host can still be heard between them.
+        if self.android.kernel.run() and not self._run_scheduled:
+            self._run_scheduled = True
+            asyncio.get_running_loop().call_soon(self._run_next_slice)
+
+    def unplug(self) -> None:
+        self.cable.unplug()
+        self.android.network.reverses.clear()
+
+    def reconnect(self) -> None:
+        self.unplug()
+        self.cable.plug()
+
+    def reboot(self) -> None:
+        self.android.boot()
+        if self.cable.plugged:
+            self.reconnect()
+
+    def suffer(self, fault: Fault) -> None:
+        """A hang and a cut output belong to one command, so `admit` deals with them."""
+        android = self.android
+        match fault:
+            case Fault.UNPLUG:
+                self.unplug()
+            case Fault.REBOOT:
+                self.reboot()
+            case Fault.ROOT_DENIED:
+                android.root_denied = True
+            case Fault.FULL_STORAGE:
+                android.files.full = True
+            case Fault.OVERHEAT:
+                android.battery.ambient_c = android.battery.skin_c = _OVERHEATED_C
+            case Fault.POWER_HAL_RESET:
+                android.reset_clock_limits()
+            case Fault.FAILED_INSTALL:
+                android.packages.next_install_fails = True
+            case Fault.SLOW:
+                android.slowness = _SLOW_FACTOR
+
+    def heal(self) -> None:
+        android = self.android
+        self.triggers.clear()
+        android.root_denied = android.files.full = android.packages.next_install_fails = False
+        android.adbd_is_root |= android.model.starts_with_root_adbd
+        android.battery.ambient_c = android.battery.skin_c = ROOM_C
+        android.slowness = 1.0
+        if not self.cable.authorised:
+            self.cable.authorised = True
+            self.unplug()
+        self.cable.plug()
+
+    def _run_next_slice(self) -> None:
+        self._run_scheduled = False
+        self.run_processes()

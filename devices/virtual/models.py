@@ -1,0 +1,123 @@
+"""The phones that can be imitated. Frequency tables are those of the real models."""
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from analysis.errors import BadInput
+
+
+class Su(Enum):
+    NONE = auto()
+    MAGISK = auto()
+    AOSP = auto()
+
+
+@dataclass(frozen=True)
+class ClusterSpec:
+    cpus: range
+    frequencies_khz: tuple[int, ...]
+    default_min_khz: int
+
+
+@dataclass(frozen=True)
+class Model:
+    title: str
+    codename: str
+    release: int
+    sdk: int
+    build_id: str
+    memory_kb: int
+    clusters: tuple[ClusterSpec, ...]
+    governors: tuple[str, ...]  # The phone boots with the first.
+    gpu_frequencies_hz: tuple[int, ...]  # Fastest first. Empty for a GPU that is not under kgsl.
+    services: tuple[str, ...]
+    charger_folder: str
+    has_fixed_performance: bool
+    su: Su
+    starts_with_root_adbd: bool = False
+    has_termux: bool = False
+
+    @property
+    def userdebug(self) -> bool:
+        return self.su is Su.AOSP
+
+
+def _cluster(cpus: range, table_khz: str, default_min_khz: int) -> ClusterSpec:
+    return ClusterSpec(cpus, tuple(map(int, table_khz.split())), default_min_khz)
+
+
+_PIXEL_4A = Model(
+    title="Pixel 4a",
+    codename="sunfish",
+    release=13,
+    sdk=33,
+    build_id="TQ3A.230805.001",
+    memory_kb=5_730_000,
+    clusters=(
+        _cluster(
+            range(6),
+            "300000 576000 768000 1017600 1248000 1324800 1497600 1612800 1708800 1804800",
+            default_min_khz=576_000,
+        ),
+        _cluster(
+            range(6, 8),
+            "300000 652800 806400 979200 1094400 1209600 1324800 1555200 1708800 1843200 "
+            "1939200 2169600 2208000",
+            default_min_khz=652_800,
+        ),
+    ),
+    governors=("schedutil", "userspace", "powersave", "performance"),
+    gpu_frequencies_hz=tuple(mhz * 1_000_000 for mhz in (700, 650, 565, 430, 355, 267, 180)),
+    services=("vendor.thermal-engine", "vendor.power-hal-aidl"),
+    charger_folder="/sys/devices/platform/soc/soc:google,charger",
+    has_fixed_performance=False,
+    su=Su.MAGISK,
+    has_termux=True,
+)
+
+_PIXEL_6 = Model(
+    title="Pixel 6",
+    codename="oriole",
+    release=14,
+    sdk=34,
+    build_id="UQ1A.240205.002",
+    memory_kb=7_780_000,
+    clusters=(
+        _cluster(
+            range(4),
+            "300000 574000 738000 930000 1098000 1197000 1328000 1401000 1598000 1704000 1803000",
+            default_min_khz=300_000,
+        ),
+        _cluster(
+            range(4, 6),
+            "400000 553000 696000 799000 910000 1024000 1197000 1328000 1491000 1663000 1836000 "
+            "1999000 2130000 2253000",
+            default_min_khz=400_000,
+        ),
+        _cluster(
+            range(6, 8),
+            "500000 851000 984000 1106000 1277000 1426000 1582000 1745000 1826000 2048000 "
+            "2188000 2252000 2401000 2507000 2630000 2704000 2802000",
+            default_min_khz=500_000,
+        ),
+    ),
+    governors=("sched_pixel", "conservative", "powersave", "performance", "schedutil"),
+    gpu_frequencies_hz=(),
+    services=("vendor.thermal-hal", "vendor.power-hal-aidl"),
+    charger_folder="/sys/devices/platform/google,charger",
+    has_fixed_performance=True,
+    su=Su.AOSP,
+)
+
+MODELS = {
+    "pixel4a": _PIXEL_4A,
+    "pixel6": replace(_PIXEL_6, starts_with_root_adbd=True),
+    "pixel6-su": _PIXEL_6,
+    "unrooted": replace(_PIXEL_6, su=Su.NONE),
+}
+
+
+def find_model(name: str) -> Model:
+    if name not in MODELS:
+        raise BadInput(f"There is no virtual phone called {name!r}. Use {', '.join(MODELS)}.")
+    return MODELS[name]

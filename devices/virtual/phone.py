@@ -1,0 +1,113 @@
+"""A virtual phone as a test or a demo handles it, from any thread."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from threading import Thread
+from typing import TypeVar
+
+from devices.virtual.adb_server import AdbServer
+from devices.virtual.faults import Fault, Trigger
+from devices.virtual.handset import Handset
+from devices.virtual.models import Model
+from devices.virtual.programs import uiautomator
+from devices.virtual.snapshot import take_snapshot
+from devices.virtual.system.process import SECOND_NS, SHELL_UID
+
+T = TypeVar("T")
+
+
+class VirtualPhone:
+    def __init__(self, model: Model, identity: str, server: AdbServer) -> None:
+        self._handset = Handset(model, identity, server)
+        self._android, self._cable = self._handset.android, self._handset.cable
+        # A thread each, because an app blocks its phone while it waits for the mock server.
+        self._loop = asyncio.new_event_loop()
+        self._thread = Thread(target=self._loop.run_forever, name="virtual-phone", daemon=True)
+        self._thread.start()
+        self._await(self._cable.listen())
+
+    @property
+    def serial(self) -> str:
+        """The name under which adb lists it."""
+        return self._cable.serial
+
+    @property
+    def commands(self) -> list[str]:
+        """Each shell command so far, and each other request, such as `sync:push PATH`."""
+        return list(self._handset.commands)
+
+    def snapshot(self) -> dict[str, str]:
+        return self._on_phone(lambda: take_snapshot(self._android))
+
+    def pass_time(self, seconds: float) -> None:
+        self._on_phone(lambda: self._android.kernel.advance(round(seconds * SECOND_NS)))
+
+    def inject(self, fault: Fault, at_command: int | None = None, matching: str = "") -> None:
+        """Fires as the `at_command`th command from now that holds `matching` arrives.
+
+        With neither it fires at once, or at the next command if it needs one.
+        """
+        if at_command or matching or fault in (Fault.HANG, Fault.CUT_OUTPUT):
+            trigger = Trigger(fault, at_command or 1, matching)
+            self._on_phone(lambda: self._handset.triggers.append(trigger))
+        else:
+            self._move_cable(lambda: self._handset.suffer(fault))
+
+    def heal(self) -> None:
+        """Clears every fault, cools the phone and plugs it in. Returns once adb lists it."""
+        self._move_cable(self._handset.heal)
+
+    def set_battery(self, level_pct: float) -> None:
+        self._android.battery.level_pct = level_pct
+
+    def set_temperature(self, skin_c: float) -> None:
+        """Unlike an overheated phone, it cools as its clock moves on."""
+        self._android.battery.skin_c = skin_c
+
+    def hide_temperature(self) -> None:
+        self._android.battery.has_sensors = False
+
+    def lock_with_pin(self, pin: str = "1234") -> None:
+        self._android.screen.pin, self._android.screen.keyguard_showing = pin, True
+
+    def show_dialog(self, title: str = "Finish setting up your Pixel") -> None:
+        self._android.screen.dialog = title
+
+    @property
+    def shows_dialog(self) -> bool:
+        return bool(self._android.screen.dialog)
+
+    def leave_uiautomator_running(self) -> None:
+        argv = ["app_process", "/", uiautomator.SERVER_CLASS, "-p", str(uiautomator.SERVER_PORT)]
+        self._on_phone(lambda: self._android.spawn(argv, SHELL_UID, uiautomator.serve))
+
+    def revoke_authorisation(self) -> None:
+        """adb lists the phone as `unauthorized` until it is healed."""
+        self._cable.authorised = False
+        self._move_cable(self._handset.reconnect)
+
+    def switch_off(self) -> None:
+        with suppress(OSError):  # The adb server may have gone first.
+            self._move_cable(self._handset.unplug)
+        self._on_phone(self._android.kernel.kill_all)
+        self._await(self._cable.close())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def _move_cable(self, action: Callable[[], None]) -> None:
+        self._on_phone(action)
+        self._cable.wait_until_settled()
+
+    def _on_phone(self, action: Callable[[], T]) -> T:
+        async def act() -> T:
+            self._handset.run_processes()
+            result = action()
+            self._handset.run_processes()
+            return result
+
+        return self._await(act())
+
+    def _await(self, work: Coroutine[object, None, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()

@@ -1,0 +1,33 @@
+"""The programs that speak to init: `getprop`, `setprop`, `start` and `stop`."""
+
+from devices.virtual.system.process import ROOT_UID, Exit, Process
+
+
+def getprop(process: Process) -> str:
+    properties = process.android.properties
+    match process.arguments:
+        case []:
+            return "".join(f"[{name}]: [{it}]\n" for name, it in sorted(properties.values.items()))
+        case [name]:
+            return f"{properties.get(name)}\n"
+        case [name, default]:
+            return f"{properties.get(name) or default}\n"
+    raise Exit("usage: getprop [-TZ] [NAME [DEFAULT]]")
+
+
+def setprop(process: Process) -> int:
+    if len(process.arguments) != 2:
+        raise Exit("usage: setprop NAME VALUE")
+    name, value = process.arguments
+    if not process.android.properties.set(name, value, process.uid):
+        raise Exit(f"Failed to set property '{name}' to '{value}'.\nSee dmesg for error reason.")
+    return 0
+
+
+def start_or_stop(process: Process) -> int:
+    if process.uid != ROOT_UID:
+        raise Exit("Must be root")
+    for service in process.arguments or ["zygote"]:
+        if not process.android.properties.set(f"ctl.{process.name}", service, process.uid):
+            raise Exit(f"Unable to {process.name} service '{service}'\nSee dmesg for error reason.")
+    return 0

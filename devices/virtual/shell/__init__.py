@@ -1,0 +1,1 @@
+"""The part of mksh, Android's shell, that a virtual phone understands."""

@@ -1,0 +1,41 @@
+"""Everything about a phone that whoever borrows it must give back."""
+
+import hashlib
+
+from devices.virtual.system.android import Android
+from devices.virtual.system.files import SHARED_STORAGE, Attribute, File, Node
+
+_WATCHED_FOLDERS = (
+    "/sys",
+    "/data/local/tmp",
+    "/data/misc/perfetto-traces",
+    "/data/app",
+    "/data/data/com.termux/files/home",
+    SHARED_STORAGE,
+)
+
+
+def take_snapshot(android: Android) -> dict[str, str]:
+    """Flat, so that a failed comparison names what differs."""
+    state = {"fixed performance mode": str(android.fixed_performance)}
+    for folder in _WATCHED_FOLDERS:
+        state |= {path: it for path, node in android.files.walk(folder) if (it := _describe(node))}
+    for name, value in android.properties.values.items():
+        if value and not name.startswith("ro."):
+            state[f"property {name}"] = value
+    state["power HAL active"] = str(android.properties.power_hal_active)
+    for namespace, table in android.settings.items():
+        state |= {f"setting {namespace} {key}": value for key, value in table.items()}
+    for program, firewall in android.network.firewalls.items():
+        for chain, rules in firewall.chains.items():
+            state[f"{program} {chain}"] = str([(it.target, it.uid, it.interface) for it in rules])
+    state |= {f"package {name}": "installed" for name in android.packages.uids()}
+    state |= {f"process {' '.join(it.argv)}": "running" for it in android.kernel.processes}
+    state |= {f"reverse {port}": str(to) for port, to in android.network.reverses.items()}
+    return state
+
+
+def _describe(node: Node) -> str | None:
+    if isinstance(node, Attribute):
+        return str(node.show()) if node.store else None
+    return hashlib.sha256(node.content).hexdigest() if isinstance(node, File) else "folder"
