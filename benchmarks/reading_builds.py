@@ -1,4 +1,4 @@
-"""Time and peak memory to read a 500 MB APK, beside pyaxmlparser's own reader of whole APKs."""
+"""Time and peak memory to read a 500 MB APK, beside two readers that each do a part of that."""
 
 import os
 import tempfile
@@ -24,6 +24,7 @@ def main() -> None:
             asset.writelines(megabyte for _ in range(SIZE_MB))
         readers = {
             "Pacegate, checking every entry": lambda: read_apk(path),
+            "zipfile, checking every entry": lambda: ZipFile(path).testzip(),
             "pyaxmlparser.APK, manifest only": lambda: APK(str(path)),
         }
         for name, read in readers.items():
