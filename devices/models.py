@@ -35,7 +35,6 @@ class Device(models.Model):
     onboarding_json = models.JSONField(null=True, blank=True)
     onboarding_asked_at = models.DateTimeField(null=True, blank=True)
     """Set from the press of the button until the onboarding's findings arrive."""
-    onboarding_ordered = models.BooleanField(default=False)
     onboarded_at = models.DateTimeField(null=True, blank=True)
     seen_at = models.DateTimeField(default=timezone.now)
 

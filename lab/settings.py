@@ -125,6 +125,6 @@ LOGGING = {
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "loggers": {
         name: {"handlers": ["stderr"], "level": "ERROR", "propagate": False}
-        for name in ("django", "waitress", "lab")
+        for name in ("django", "waitress", "lab", "scheduler")
     },
 }

@@ -1,3 +1,12 @@
 """The server's routes."""
 
-urlpatterns = []
+from django.urls import include, path
+
+from web.health import healthz
+
+urlpatterns = [
+    path("api/v1/", include("web.api.urls")),
+    path("healthz", healthz),
+    path("", include("web.pages.urls")),
+]
+handler500 = "web.server_error.server_error"

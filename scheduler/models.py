@@ -5,6 +5,7 @@ import uuid
 from django.db import models
 from django.utils import timezone
 
+from analysis.formats.apk import Apk
 from analysis.models import Project, Revision, SampleSet, StoredComparison
 from devices.messages import AttemptResult, Work
 from devices.models import Device
@@ -25,6 +26,10 @@ class Build(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def apk(self) -> Apk:
+        return Apk.model_validate(self.apk_json)
 
 
 class Job(models.Model):
@@ -78,6 +83,11 @@ class Job(models.Model):
     @property
     def work(self) -> Work:
         return Work.model_validate(self.work_json)
+
+    @property
+    def builds(self) -> list[Build]:
+        sides = (self.before, self.after, self.before_tests, self.after_tests)
+        return [build for build in sides if build is not None]
 
     @property
     def is_open(self) -> bool:

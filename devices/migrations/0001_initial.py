@@ -53,7 +53,6 @@ class Migration(migrations.Migration):
                 ("vitals_json", models.JSONField(blank=True, null=True)),
                 ("onboarding_json", models.JSONField(blank=True, null=True)),
                 ("onboarding_asked_at", models.DateTimeField(blank=True, null=True)),
-                ("onboarding_ordered", models.BooleanField(default=False)),
                 ("onboarded_at", models.DateTimeField(blank=True, null=True)),
                 ("seen_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (

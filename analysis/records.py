@@ -1,0 +1,102 @@
+"""Stores raw samples and comparisons, and reads the samples back."""
+
+from collections.abc import Iterable, Sequence
+
+from django.db import transaction
+
+from analysis.models import (
+    Metric,
+    Project,
+    Revision,
+    SampleSet,
+    Scenario,
+    StoredComparison,
+    StoredSamples,
+)
+from analysis.revisions import update_verdict
+from analysis.stats.comparison import Comparison
+from analysis.stats.policy import Policy
+from analysis.stats.samples import Measurements, Samples, Side
+
+MetricKey = tuple[str, str, str]
+
+
+def store_samples(
+    project: Project, sample_set: SampleSet, side: Side, blocks: Sequence[Samples], **build: object
+) -> None:
+    """`build` is what the side ran, where that is known: its `build`, `tests` and `flags`."""
+    metric_ids = _metric_ids(project, {_key(samples) for samples in blocks})
+    StoredSamples.objects.bulk_create(
+        StoredSamples(
+            sample_set=sample_set,
+            metric_id=metric_ids[_key(samples)],
+            side=side,
+            round=samples.round,
+            explains=samples.explains,
+            values=samples.values,
+            **build,
+        )
+        for samples in blocks
+    )
+
+
+def _key(samples: Samples) -> MetricKey:
+    return samples.scenario, samples.metric, samples.unit
+
+
+def _metric_ids(project: Project, keys: set[MetricKey]) -> dict[MetricKey, int]:
+    names = {scenario for scenario, _, _ in keys}
+    Scenario.objects.bulk_create(
+        [Scenario(project=project, name=name) for name in sorted(names)], ignore_conflicts=True
+    )
+    scenario_ids = dict(project.scenarios.values_list("name", "id"))
+    Metric.objects.bulk_create(
+        [Metric(scenario_id=scenario_ids[s], name=m, unit=unit) for s, m, unit in sorted(keys)],
+        ignore_conflicts=True,
+    )
+    metrics = Metric.objects.filter(scenario__project=project)
+    return {row[:3]: row[3] for row in metrics.values_list("scenario__name", "name", "unit", "id")}
+
+
+def load_measurements(sample_sets: Iterable[SampleSet]) -> Measurements:
+    rows = StoredSamples.objects.filter(sample_set__in=sample_sets)
+    sides: dict[str, list[Samples]] = {side: [] for side in Side}
+    for row in rows.select_related("metric__scenario").order_by("id"):
+        sides[row.side].append(
+            Samples(
+                scenario=row.metric.scenario.name,
+                metric=row.metric.name,
+                unit=row.metric.unit,
+                values=row.values,
+                round=row.round,
+                explains=row.explains,
+            )
+        )
+    return Measurements(before=tuple(sides[Side.BEFORE]), after=tuple(sides[Side.AFTER]))
+
+
+@transaction.atomic
+def store_comparison(
+    project: Project,
+    revision: Revision | None,
+    comparison: Comparison,
+    policy: Policy,
+    sample_sets: Sequence[SampleSet],
+    *,
+    subject: str,
+    imported: bool = False,
+) -> StoredComparison:
+    stored = project.comparisons.create(
+        revision=revision,
+        subject=subject,
+        imported=imported,
+        measured=bool(sample_sets),
+        verdict=comparison.verdict,
+        sentence=comparison.sentence,
+        comparison_json=comparison.model_dump(mode="json"),
+        policy_json=policy.model_dump(mode="json"),
+    )
+    stored.sample_sets.add(*sample_sets)
+    if revision is not None:
+        update_verdict(revision)
+    return stored

@@ -1,0 +1,209 @@
+"""A pipeline's side of the HTTP API: submits a job, and waits for its verdict."""
+
+import hashlib
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, TypeVar
+
+import httpx
+from pydantic import ConfigDict, ValidationError
+
+from analysis.errors import BadInput
+from analysis.stats.comparison import Comparison
+from analysis.stats.policy import Rule
+from analysis.stats.samples import Measurements
+from analysis.values import Value
+from devices.messages import Allow, Progress
+
+V = TypeVar("V", bound=Value)
+
+SUBMIT_PATIENCE_S = 5.0
+WAIT_PATIENCE_S = 600.0
+"""How long a server may be away: briefly before it has the job, and for a restart afterwards."""
+
+_FIRST_PAUSE_S = 0.2
+_LONGEST_PAUSE_S = 3.0
+_TIMEOUT = httpx.Timeout(300.0, connect=10.0)
+_WORTH_RETRYING = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
+
+
+class ServerUnreachable(Exception):
+    """The server gave no usable answer in time. The message names the cause and the fix."""
+
+
+@dataclass(frozen=True)
+class JobRequest:
+    """The fields of `POST jobs/`."""
+
+    project: str
+    builds: Mapping[str, Path]
+    """By field: `before`, `after`, `tests`, `before_tests` or `after_tests`."""
+    suite: Path | None = None
+    mocks: Path | None = None
+    flag: str | None = None
+    rule: Rule | None = None
+    allow: Sequence[Allow] = ()
+    commit: str | None = None
+    base: str | None = None
+    branch: str | None = None
+    pr: int | None = None
+    serial: str | None = None
+    pool: str | None = None
+
+    def text_fields(self) -> list[tuple[str, str]]:
+        names = ("project", "flag", "rule", "commit", "base", "branch", "pr", "serial", "pool")
+        given = [(name, getattr(self, name)) for name in names]
+        given += [("allow", check) for check in self.allow]
+        return [(name, str(value)) for name, value in given if value is not None]
+
+
+class JobStatus(Value):
+    """The part of a job's JSON that a waiting client reads. The rest is kept as it came."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: int
+    url: str
+    state: str
+    queue_position: int | None = None
+    waiting_reason: str | None = None
+    progress: Progress | None = None
+    comparison: Comparison | None = None
+
+    def describe(self) -> Progress:
+        if self.queue_position is not None:
+            return Progress(
+                step=f"Number {self.queue_position} in the queue. {self.waiting_reason}"
+            )
+        return self.progress or Progress(step="Judging", done_pct=100)
+
+
+class _Refusal(Value):
+    detail: str
+
+
+class Client:
+    """Close it when done, as with `contextlib.closing`."""
+
+    def __init__(self, url: str, token: str, on_outage: Callable[[str], None] = lambda _: None):
+        self._url = _checked_url(url)
+        self._on_outage = on_outage
+        self._http = httpx.Client(
+            base_url=self._url.join(self._url.path.rstrip("/") + "/api/v1/"),
+            headers={"Authorization": f"Bearer {_checked_token(token)}"},
+            timeout=_TIMEOUT,
+            # A proxy that the environment names cannot reach this machine's loopback.
+            trust_env=self._url.host not in ("127.0.0.1", "localhost", "::1"),
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def submit(self, request: JobRequest) -> JobStatus:
+        """Streams the builds that the server lacks. Each retry has the same idempotency key."""
+        fields = request.text_fields()
+        named = {"suite": request.suite, "mocks": request.mocks}
+        files = {name: path for name, path in named.items() if path}
+        for name, path in request.builds.items():
+            if sha256 := self._stored_as(path):
+                fields.append((name, sha256))
+            else:
+                files[name] = path
+        headers = {"Idempotency-Key": str(uuid.uuid4())}
+
+        def post() -> httpx.Response:
+            with ExitStack() as opened:
+                parts: list[tuple[str, tuple[str | None, IO[bytes] | str]]] = [
+                    (name, (None, text)) for name, text in fields
+                ]
+                for name, path in files.items():
+                    parts.append((name, (path.name, opened.enter_context(path.open("rb")))))
+                return self._http.post("jobs/", files=parts, headers=headers)
+
+        return self._read(JobStatus, self._persist(post, SUBMIT_PATIENCE_S))
+
+    def wait(self, job_id: int, show: Callable[[str, int], None]) -> Comparison:
+        """Calls `show(step, done_pct)` until the job ends."""
+        pause_s = _FIRST_PAUSE_S
+        while (job := self.job(job_id)).comparison is None:
+            progress = job.describe()
+            show(progress.step, progress.done_pct)
+            time.sleep(pause_s)
+            pause_s = min(pause_s * 1.1, _LONGEST_PAUSE_S)
+        return job.comparison
+
+    def job(self, job_id: int) -> JobStatus:
+        return self._read(JobStatus, self._get(f"jobs/{job_id}/", WAIT_PATIENCE_S))
+
+    def samples(self, job_id: int) -> Measurements:
+        return self._read(Measurements, self._get(f"jobs/{job_id}/samples/", WAIT_PATIENCE_S))
+
+    def _stored_as(self, build: Path) -> str | None:
+        with build.open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        response = self._get(f"builds/{sha256}/", SUBMIT_PATIENCE_S)
+        if response.status_code == httpx.codes.NOT_FOUND:
+            return None
+        self._read(Value, response)
+        return sha256
+
+    def _get(self, route: str, patience_s: float) -> httpx.Response:
+        return self._persist(lambda: self._http.get(route), patience_s)
+
+    def _persist(self, send: Callable[[], httpx.Response], patience_s: float) -> httpx.Response:
+        give_up_at = None
+        pause_s = _FIRST_PAUSE_S
+        while True:
+            try:
+                response = send()
+            except httpx.RequestError as error:
+                trouble = str(error).rstrip(".") or type(error).__name__
+            else:
+                if not response.is_server_error and response.status_code not in _WORTH_RETRYING:
+                    return response
+                trouble = f"HTTP {response.status_code}"
+            if give_up_at is None:
+                give_up_at = time.monotonic() + patience_s
+                self._on_outage(f"No answer from {self._url} ({trouble}). Trying again.")
+            elif time.monotonic() >= give_up_at:
+                raise ServerUnreachable(
+                    f"Cannot reach the server at {self._url}: {trouble}. "
+                    "Check PACEGATE_URL, and that `pacegate serve` is running."
+                )
+            time.sleep(pause_s)
+            pause_s = min(pause_s * 2, _LONGEST_PAUSE_S)
+
+    def _read(self, shape: type[V], response: httpx.Response) -> V:
+        try:
+            if response.is_success:
+                return shape.model_validate_json(response.content)
+            raise BadInput(_Refusal.model_validate_json(response.content).detail)
+        except ValidationError:
+            raise BadInput(
+                f"{self._url} answered {response.status_code} {response.reason_phrase}, and not as "
+                "Pacegate does. Check PACEGATE_URL, and any proxy in front of the server."
+            ) from None
+
+
+def _checked_url(text: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL):
+        url = httpx.URL(text.strip())
+        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16:
+            return url
+    raise BadInput(
+        f"PACEGATE_URL is {text!r}. Set it to the server's address, such as http://127.0.0.1:8000."
+    )
+
+
+def _checked_token(text: str) -> str:
+    token = text.strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise BadInput(
+            "PACEGATE_TOKEN holds no token. "
+            "Set it to what `pacegate token create --project NAME` prints on the server."
+        )
+    return token

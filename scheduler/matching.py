@@ -1,0 +1,81 @@
+"""Decides which phone takes which attempt. Pure: it knows no database and no clock."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from analysis.formats.apk import Apk
+from devices.builds import misfit
+from devices.messages import Profile
+
+
+@dataclass(frozen=True)
+class Phone:
+    id: int
+    serial: str
+    pool: str
+    profile: Profile
+    usable: bool = True
+    """Online, and idle or busy."""
+
+
+@dataclass(frozen=True)
+class Request:
+    attempt: UUID
+    apks: tuple[Apk, ...]
+    serial: str = ""
+    pool: str = ""
+    failed_on: frozenset[int] = frozenset()
+    """The phones on which the job has met a lab fault."""
+
+
+def match(
+    queue: Iterable[Request], free: Sequence[Phone], fleet: Sequence[Phone]
+) -> Iterator[tuple[Request, Phone]]:
+    """First come, first served. It reads no more of the queue than the free phones need."""
+    left = list(free)
+    for request in queue if left else ():
+        wanted = {phone.id for phone in _candidates(request, fleet)}
+        if chosen := next((phone for phone in left if phone.id in wanted), None):
+            left.remove(chosen)
+            yield request, chosen
+        if not left:
+            return
+
+
+def why_waiting(request: Request, fleet: Sequence[Phone]) -> str:
+    if _candidates(request, fleet):
+        return "Waiting for a phone to be free."
+    online = [phone for phone in fleet if phone.usable]
+    if not online:
+        return "No phone is online. Connect one to a host that runs `pacegate agent`."
+    if asked_for := _asked_for(request, fleet):
+        return f"No phone that is online fits: {_misfit(request, asked_for[0])}"
+    if request.serial and all(phone.serial != request.serial for phone in online):
+        return f"No phone with the serial {request.serial} is online. Connect it, or name another."
+    pools = ", ".join(sorted({phone.pool for phone in online}))
+    if request.pool:
+        return f"No such phone is online in the pool {request.pool}. Pools online: {pools}."
+    return f"Only virtual phones are online. Connect a real one, or name a pool: {pools}."
+
+
+def _candidates(request: Request, fleet: Sequence[Phone]) -> list[Phone]:
+    fitting = [phone for phone in _asked_for(request, fleet) if not _misfit(request, phone)]
+    return [phone for phone in fitting if phone.id not in request.failed_on] or fitting
+
+
+def _asked_for(request: Request, fleet: Sequence[Phone]) -> list[Phone]:
+    """A lab that has hardware never answers from a virtual phone unless the job names one."""
+    takes_virtual = bool(request.serial or request.pool) or all(p.profile.virtual for p in fleet)
+    return [
+        phone
+        for phone in fleet
+        if phone.usable
+        and request.serial in ("", phone.serial)
+        and request.pool in ("", phone.pool)
+        and (takes_virtual or not phone.profile.virtual)
+    ]
+
+
+def _misfit(request: Request, phone: Phone) -> str | None:
+    return next(filter(None, (misfit(apk, phone.profile) for apk in request.apks)), None)

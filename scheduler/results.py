@@ -1,0 +1,102 @@
+"""Takes an attempt's result from its agent, exactly once."""
+
+import zipfile
+from datetime import datetime
+from pathlib import Path
+from uuid import UUID
+
+from django.db import transaction
+
+from analysis.errors import BadInput
+from analysis.fingerprints import fingerprint
+from analysis.models import SampleSet
+from analysis.records import store_samples
+from analysis.stats.samples import Side
+from devices.messages import AttemptResult, Work
+from devices.models import Host
+from devices.suite import Tolerance
+from scheduler.attempts import lock_job, retry_if_due
+from scheduler.endings import conclude
+from scheduler.files import sha256_of, store_file
+from scheduler.models import Attempt
+
+_JUDGING_SETTINGS = {*Tolerance.model_fields, "metrics", "record", "scenarios"}
+
+
+class LeaseGone(Exception):
+    """The attempt expired or was cancelled, or was never this host's."""
+
+
+def accept_result(
+    host: Host, attempt_id: UUID, result: AttemptResult, evidence: Path | None, now: datetime
+) -> None:
+    """A result that is sent again is accepted, and changes nothing."""
+    attempt = _held_attempt(host, attempt_id)
+    if attempt.state == Attempt.State.LEASED:
+        evidence_sha256 = _store_evidence(evidence) if evidence else ""
+        with transaction.atomic():
+            lock_job(attempt.job_id)
+            attempt = _held_attempt(host, attempt_id)
+            if attempt.state == Attempt.State.LEASED:
+                _store_result(attempt, result, evidence_sha256, now)
+    conclude(attempt.job, now)
+
+
+def _held_attempt(host: Host, attempt_id: UUID) -> Attempt:
+    attempts = Attempt.objects.filter(state__in=[Attempt.State.LEASED, *Attempt.REPORTED])
+    attempt = attempts.filter(pk=attempt_id, device__host=host).first()
+    if attempt is None:
+        raise LeaseGone
+    return attempt
+
+
+def _store_evidence(path: Path) -> str:
+    if not zipfile.is_zipfile(path):
+        raise BadInput("`evidence` is not a zip file. Send a zip, or leave it out.")
+    sha256 = sha256_of(path)
+    store_file(path, sha256)
+    return sha256
+
+
+def _store_result(attempt: Attempt, result: AttemptResult, evidence: str, now: datetime) -> None:
+    attempt.state = Attempt.State.FAULTED if result.fault else Attempt.State.MEASURED
+    attempt.result_json = result.model_dump(mode="json", exclude={"measurements"})
+    attempt.evidence = evidence
+    attempt.ended_at = now
+    attempt.sample_set = None if result.fault else _store_sample_set(attempt, result, now)
+    attempt.save()
+    if result.fault:
+        retry_if_due(attempt, result.fault, now)
+
+
+def _store_sample_set(attempt: Attempt, result: AttemptResult, now: datetime) -> SampleSet:
+    work = attempt.job.work
+    sample_set = SampleSet.objects.create(
+        device=str(attempt.device),
+        pool=attempt.device.pool if attempt.device else "",
+        suite_fingerprint=suite_fingerprint(work),
+        conditions_json=attempt.result_json["conditions"],
+        created_at=now,
+    )
+    for side in Side:
+        spec = work.side(side)
+        store_samples(
+            attempt.job.project,
+            sample_set,
+            side,
+            result.measurements.of(side),
+            build=spec.build,
+            tests=spec.tests or "",
+            flags=spec.flags,
+        )
+    return sample_set
+
+
+def suite_fingerprint(work: Work) -> str:
+    """Changes with how things are measured, and not with how they are judged."""
+    scenarios = {
+        name: scenario.model_dump(mode="json", exclude=_JUDGING_SETTINGS)
+        for name, scenario in work.suite.scenarios.items()
+    }
+    suite = work.suite.model_dump(mode="json", exclude=_JUDGING_SETTINGS | {"rule"})
+    return fingerprint(suite, scenarios, work.mocks)

@@ -1,0 +1,37 @@
+"""Where an open job stands: its place in the queue and why it waits, or how far it has come."""
+
+from dataclasses import dataclass
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from analysis.models import Project, Revision
+from devices.messages import Progress
+from scheduler.models import Attempt, Job
+from scheduler.queue import queue_position, waiting_reason
+
+
+@dataclass(frozen=True)
+class Status:
+    queue_position: int | None = None
+    waiting_reason: str | None = None
+    progress: Progress | None = None
+
+
+def job_status(job: Job) -> Status:
+    attempt = job.attempts.filter(state__in=Attempt.OPEN).first() if job.is_open else None
+    if attempt is None:
+        return Status()
+    if attempt.state == Attempt.State.WAITING:
+        return Status(queue_position(attempt), waiting_reason(attempt))
+    return Status(progress=Progress(step=attempt.step or "Starting", done_pct=attempt.done_pct))
+
+
+def revisions_of(project: Project) -> QuerySet[Revision]:
+    revisions = project.revisions.select_related("deciding").defer("deciding__comparison_json")
+    return with_pending(revisions)
+
+
+def with_pending(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
+    """Newest first. Each says whether it is `pending`: whether it has an open job."""
+    open_jobs = Job.objects.filter(revision=OuterRef("pk"), state__in=Job.OPEN)
+    return revisions.annotate(pending=Exists(open_jobs)).order_by("-id")

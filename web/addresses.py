@@ -1,0 +1,50 @@
+"""The addresses of the server and of its pages, for the links that it hands out."""
+
+from pathlib import Path
+
+from django.conf import settings
+from django.http import HttpRequest
+from django.urls import reverse
+
+from analysis.models import Project, Revision, StoredComparison
+from devices.models import Device
+from scheduler.models import Job
+
+HasPage = Project | Revision | StoredComparison | Job | Device
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+
+
+def remember_server_url(url: str) -> None:
+    """So that a command in another process can print a whole link."""
+    _url_file().write_text(url)
+
+
+def server_url(request: HttpRequest | None = None) -> str:
+    if settings.PUBLIC_URL:
+        return str(settings.PUBLIC_URL)
+    if request is not None:
+        return f"{request.scheme}://{request.get_host()}"
+    return _url_file().read_text() if _url_file().exists() else DEFAULT_URL
+
+
+def page_path(thing: HasPage) -> str:
+    match thing:
+        case Project():
+            return reverse("project", args=[thing.name])
+        case Revision():
+            return reverse("commit", args=[thing.project.name, thing.commit])
+        case StoredComparison():
+            return reverse("comparison", args=[thing.pk])
+        case Job():
+            return reverse("job", args=[thing.pk])
+        case Device():
+            return reverse("device", args=[thing.pk])
+
+
+def page_url(thing: HasPage, request: HttpRequest) -> str:
+    return server_url(request) + page_path(thing)
+
+
+def _url_file() -> Path:
+    return Path(settings.HOME, "server-url")

@@ -1,0 +1,106 @@
+"""`agent/`: the poll, an attempt's files, and its result."""
+
+from typing import TypeVar
+from uuid import UUID
+
+from django.http import FileResponse
+from django.utils import timezone
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from pydantic import ValidationError
+from rest_framework.exceptions import NotFound
+from rest_framework.parsers import JSONParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from analysis.errors import BadInput
+from analysis.values import Value
+from devices.messages import PROTOCOL_VERSION, AttemptResult, Orders, Poll
+from scheduler.files import stored_path
+from scheduler.leases import answer_poll, leased_attempt
+from scheduler.results import LeaseGone, accept_result
+from web.api.access import HasHostToken, host_of
+from web.api.errors import Conflict, Gone
+from web.api.forms import ResultForm
+from web.api.uploads import staging
+from web.downloads import download
+
+V = TypeVar("V", bound=Value)
+
+_GONE = "This host no longer holds the attempt: it expired or was cancelled. Drop it."
+
+
+class _Greeting(Value):
+    """The part of a poll that every version of the protocol has."""
+
+    protocol: int = PROTOCOL_VERSION
+
+
+class Receipt(Value):
+    attempt: UUID
+
+
+class AgentView(APIView):
+    permission_classes = [HasHostToken]
+
+
+class PollView(AgentView):
+    parser_classes = [JSONParser]
+
+    @extend_schema(request=Poll, responses=Orders)
+    def post(self, request: Request) -> Response:
+        """Reports a host's phones, renews its leases, and fetches its orders."""
+        _check_protocol(_parse(_Greeting, request.body, "The poll").protocol)
+        poll = _parse(Poll, request.body, "The poll")
+        return Response(answer_poll(host_of(request), poll, timezone.now()).model_dump(mode="json"))
+
+
+class FileView(AgentView):
+    @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
+    def get(self, request: Request, attempt: UUID, sha256: str) -> FileResponse:
+        """A build, or the mocks, of an attempt that the host holds."""
+        leased = leased_attempt(host_of(request), attempt)
+        if leased is None:
+            raise Gone(_GONE)
+        if sha256 not in {leased.job.work.mocks, *(build.sha256 for build in leased.job.builds)}:
+            raise NotFound("That is not one of this attempt's files. Use the hashes in its lease.")
+        if not stored_path(sha256).exists():
+            raise NotFound(f"The server has lost the file {sha256}. Submit the job again.")
+        return download(stored_path(sha256).open("rb"), sha256)
+
+
+class ResultView(AgentView):
+    @extend_schema(request=ResultForm, responses=Receipt)
+    def post(self, request: Request, attempt: UUID) -> Response:
+        """Hands in an attempt's result. A repeat changes nothing; a lost lease gets 410."""
+        files = ResultForm(data=request.data).checked()
+        result = _parse(AttemptResult, files["result"].read(), "`result`")
+        with staging() as stage:
+            evidence = stage(files["evidence"]) if "evidence" in files else None
+            try:
+                accept_result(host_of(request), attempt, result, evidence, timezone.now())
+            except LeaseGone:
+                raise Gone(_GONE) from None
+        return Response(Receipt(attempt=attempt).model_dump(mode="json"))
+
+
+def _check_protocol(version: int) -> None:
+    if version != PROTOCOL_VERSION:
+        older = "agent" if version < PROTOCOL_VERSION else "server"
+        raise Conflict(
+            f"The agent speaks protocol {version}, and the server {PROTOCOL_VERSION}. "
+            f"Upgrade Pacegate on the {older}."
+        )
+
+
+def _parse(shape: type[V], data: bytes, what: str) -> V:
+    try:
+        return shape.model_validate_json(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"])) or "the top"
+        raise BadInput(
+            f"{what} is not valid at {where}: {first['msg']}. "
+            "Run the same version of Pacegate on the agent and the server."
+        ) from None

@@ -1,0 +1,178 @@
+"""The JSON that the API returns. Its keys are public."""
+
+from drf_spectacular.utils import extend_schema_field
+from pydantic import BaseModel
+from rest_framework import serializers
+
+from analysis.models import Revision, StoredComparison
+from analysis.stats.comparison import Comparison, Verdict
+from devices.messages import Fault, Onboarding, Profile, Progress, Vitals
+from devices.models import Device, Host
+from scheduler.models import Attempt, Build, Job
+from scheduler.status import job_status
+from web.addresses import page_url
+
+
+def value_field(shape: type[BaseModel], source: str | None = None) -> serializers.JSONField:
+    """JSON that was stored from a `shape`, or null."""
+    field = serializers.JSONField(source=source, read_only=True, allow_null=True)
+    return extend_schema_field(shape)(field)
+
+
+def text_field(source: str) -> serializers.CharField:
+    """Null when the source is missing."""
+    return serializers.CharField(source=source, read_only=True, allow_null=True)
+
+
+def verdict_field(source: str) -> serializers.ChoiceField:
+    choices = [verdict.value for verdict in Verdict]
+    return serializers.ChoiceField(choices, source=source, read_only=True, allow_null=True)
+
+
+class PageLink(serializers.URLField):
+    """The address of the object's page."""
+
+    def __init__(self) -> None:
+        super().__init__(source="*", read_only=True)
+
+    def to_representation(self, value: Job | Revision | StoredComparison | Device) -> str:
+        return page_url(value, self.context["request"])
+
+
+class BuildSerializer(serializers.ModelSerializer[Build]):
+    package = serializers.CharField(source="apk.package")
+    version_code = serializers.IntegerField(source="apk.version_code", allow_null=True)
+
+    class Meta:
+        model = Build
+        fields = ["sha256", "name", "size_bytes", "package", "version_code", "created_at"]
+
+
+class AttemptSerializer(serializers.ModelSerializer[Attempt]):
+    host = text_field("device.host.name")
+    serial = text_field("device.serial")
+    fault = value_field(Fault, "result_json.fault")
+
+    class Meta:
+        model = Attempt
+        fields = ["id", "state", "host", "serial", "fault", "leased_at", "ended_at"]
+
+
+class JobSerializer(serializers.ModelSerializer[Job]):
+    url = PageLink()
+    project = serializers.CharField(source="project.name")
+    commit = text_field("revision.commit")
+    before = serializers.CharField(source="before.sha256")
+    after = serializers.CharField(source="after.sha256")
+    verdict = verdict_field("comparison.verdict")
+
+    class Meta:
+        model = Job
+        fields = [
+            *("id", "url", "project", "commit", "before", "after", "flag"),
+            *("state", "verdict", "created_at", "ended_at"),
+        ]
+
+
+class ProgressSerializer(serializers.Serializer[Progress]):
+    step = serializers.CharField()
+    done_pct = serializers.IntegerField()
+
+    class Meta:
+        ref_name = "JobProgress"
+
+
+class JobDetailSerializer(JobSerializer):
+    queue_position = serializers.SerializerMethodField(help_text="1 is next.")
+    waiting_reason = serializers.SerializerMethodField()
+    progress = serializers.SerializerMethodField()
+    warnings = serializers.ListField(child=serializers.CharField())
+    attempts = AttemptSerializer(many=True)
+    comparison = value_field(Comparison, "comparison.comparison_json")
+
+    class Meta(JobSerializer.Meta):
+        fields = [
+            *JobSerializer.Meta.fields,
+            *("queue_position", "waiting_reason", "progress", "warnings", "attempts", "comparison"),
+        ]
+
+    def get_queue_position(self, job: Job) -> int | None:
+        return self._status.queue_position
+
+    def get_waiting_reason(self, job: Job) -> str | None:
+        return self._status.waiting_reason
+
+    @extend_schema_field(ProgressSerializer(allow_null=True))
+    def get_progress(self, job: Job) -> dict[str, object] | None:
+        return self._status.progress.model_dump() if self._status.progress else None
+
+    def to_representation(self, instance: Job) -> dict[str, object]:
+        self._status = job_status(instance)
+        return super().to_representation(instance)
+
+
+class ComparisonSummarySerializer(serializers.ModelSerializer[StoredComparison]):
+    url = PageLink()
+    commit = text_field("revision.commit")
+
+    class Meta:
+        model = StoredComparison
+        fields = ["id", "url", "commit", "verdict", "sentence", "imported", "created_at"]
+
+
+class ComparisonDocument(Comparison):
+    """A comparison, with its place on the server."""
+
+    id: int
+    url: str
+    commit: str | None
+
+
+class CommitSerializer(serializers.ModelSerializer[Revision]):
+    url = PageLink()
+    pr = serializers.IntegerField(source="pull_request", allow_null=True)
+    pending = serializers.BooleanField(help_text="A job of this commit is queued or running.")
+    verdict = verdict_field("deciding.verdict")
+    sentence = text_field("deciding.sentence")
+
+    class Meta:
+        model = Revision
+        fields = [
+            *("commit", "url", "base", "branch", "pr"),
+            *("pending", "verdict", "sentence", "created_at"),
+        ]
+
+    def to_representation(self, instance: Revision) -> dict[str, object]:
+        document = super().to_representation(instance)
+        if document["pending"]:
+            # An older pass must not stand in for a job that is still to be measured.
+            document |= dict.fromkeys(document.keys() & {"verdict", "sentence", "comparison"})
+        return document
+
+
+class CommitDetailSerializer(CommitSerializer):
+    comparison = value_field(Comparison, "deciding.comparison_json")
+
+    class Meta(CommitSerializer.Meta):
+        fields = [*CommitSerializer.Meta.fields, "comparison"]
+
+
+class DeviceSerializer(serializers.ModelSerializer[Device]):
+    url = PageLink()
+    host = serializers.CharField(source="host.name")
+    profile = value_field(Profile, "profile_json")
+    vitals = value_field(Vitals, "vitals_json")
+    onboarding = value_field(Onboarding, "onboarding_json")
+
+    class Meta:
+        model = Device
+        fields = [
+            *("id", "url", "host", "serial", "state", "problem", "pool", "virtual"),
+            *("profile", "vitals", "onboarding", "seen_at"),
+        ]
+
+
+class HostSerializer(serializers.ModelSerializer[Host]):
+    class Meta:
+        model = Host
+        fields = ["name", "online", "seen_at"]

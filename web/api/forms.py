@@ -1,0 +1,171 @@
+"""What the multipart requests take, and how it becomes the services' values."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from django.core.files.uploadedfile import TemporaryUploadedFile
+from django.http import QueryDict
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from analysis.errors import BadInput
+from analysis.formats.sides import SideSamples, Upload, read_side
+from analysis.formats.text import read_bytes
+from analysis.revisions import Change
+from analysis.stats.policy import Policy, Rule
+from analysis.stats.samples import Side
+from devices.messages import Allow
+from devices.suite import Suite
+from devices.suite_file import parse_suite
+from scheduler.builds import BuildSource
+from scheduler.submitting import Submission
+from web.api.uploads import Stage, staging
+
+_NOT_A_FILE = {"invalid": "This is text, not a file. With curl, write @ before the path."}
+
+
+def file_field(help_text: str, required: bool = True) -> serializers.FileField:
+    """An empty file is let through, for its reader to explain."""
+    return serializers.FileField(
+        required=required, allow_empty_file=True, help_text=help_text, error_messages=_NOT_A_FILE
+    )
+
+
+def _in_memory(upload: TemporaryUploadedFile) -> Upload:
+    with staging() as stage:
+        path = stage(upload)
+        return path.name, read_bytes(path)
+
+
+@extend_schema_field(OpenApiTypes.BINARY)
+class BuildField(serializers.Field[TemporaryUploadedFile | str, object, str, object]):
+    def __init__(self, what: str) -> None:
+        help_text = f"{what} A file, or the SHA-256 of a build that the project has stored."
+        super().__init__(required=False, help_text=help_text)
+
+    def to_internal_value(self, data: object) -> TemporaryUploadedFile | str:
+        if isinstance(data, TemporaryUploadedFile):
+            return data
+        if isinstance(data, str) and re.fullmatch("[0-9a-f]{64}", data.lower()):
+            return data.lower()
+        raise serializers.ValidationError(
+            "This is neither a file nor a SHA-256. With curl, write @ before the path."
+        )
+
+
+class Form(serializers.Serializer[None]):
+    """Refuses a field that it would otherwise drop: an unknown one, or a repeated one."""
+
+    def to_internal_value(self, data: QueryDict) -> Any:
+        for name in data:
+            if name not in self.fields:
+                raise BadInput(f"Unknown field `{name}`. The fields are {', '.join(self.fields)}.")
+            is_list = isinstance(self.fields[name], serializers.ListField)
+            if len(data.getlist(name)) > 1 and not is_list:
+                raise BadInput(f"`{name}` came more than once. Send one; split APKs go in one zip.")
+        return super().to_internal_value(data)
+
+    def checked(self) -> Mapping[str, Any]:
+        self.is_valid(raise_exception=True)
+        return dict(self.validated_data)
+
+
+class ComparingForm(Form):
+    project = serializers.CharField(required=False, help_text="By default, the token's.")
+    suite = file_field("A pacegate.toml.", required=False)
+    rule = serializers.ChoiceField(
+        [rule.value for rule in Rule], required=False, help_text="Overrides the suite's."
+    )
+    commit = serializers.CharField(required=False, help_text="The commit of `after`.")
+    base = serializers.CharField(required=False, help_text="The commit of `before`.")
+    branch = serializers.CharField(required=False, max_length=255)
+    pr = serializers.IntegerField(
+        required=False, min_value=1, max_value=2**31 - 1, help_text="The pull request's number."
+    )
+
+    def change(self) -> Change:
+        data = self.checked()
+        return Change(
+            data.get("commit", ""), data.get("base", ""), data.get("branch", ""), data.get("pr")
+        )
+
+    def read_suite(self) -> Suite:
+        data, suite = self.checked(), Suite()
+        if "suite" in data:
+            name, content = _in_memory(data["suite"])
+            suite = parse_suite(content, name)
+        return suite.model_copy(update={"rule": Rule(data["rule"])}) if "rule" in data else suite
+
+
+class JobForm(ComparingForm):
+    before = BuildField("The build to compare with.")
+    after = BuildField("The build to judge.")
+    tests = BuildField("The test APK of both sides.")
+    before_tests = BuildField("A test APK for before alone.")
+    after_tests = BuildField("A test APK for after alone.")
+    mocks = serializers.ListField(
+        child=file_field("A HAR file, WireMock mappings, or a zip of a folder of them."),
+        default=(),
+    )
+    flag = serializers.CharField(
+        default="", max_length=200, help_text="Compares one build with this flag off and on."
+    )
+    allow = serializers.ListField(
+        child=serializers.ChoiceField([check.value for check in Allow]),
+        default=(),
+        help_text="Checks to waive.",
+    )
+    serial = serializers.CharField(default="", max_length=200, help_text="Only this phone.")
+    pool = serializers.CharField(default="", max_length=200, help_text="Only this pool.")
+
+    def submission(self, stage: Stage, idempotency_key: str) -> Submission:
+        data = self.checked()
+
+        def build(name: str) -> BuildSource | None:
+            given = data.get(name)
+            return given if given is None or isinstance(given, str) else stage(given)
+
+        tests = build("tests")
+        return Submission(
+            before=build("before"),
+            after=build("after"),
+            before_tests=build("before_tests") or tests,
+            after_tests=build("after_tests") or tests,
+            suite=self.read_suite(),
+            mocks=tuple(map(stage, data["mocks"])),
+            flag=data["flag"],
+            allow=frozenset(map(Allow, data["allow"])),
+            change=self.change(),
+            serial=data["serial"],
+            pool=data["pool"],
+            idempotency_key=idempotency_key,
+        )
+
+
+class ImportForm(ComparingForm):
+    before = serializers.ListField(child=file_field("Samples."), allow_empty=False)
+    after = serializers.ListField(child=file_field("Samples."), allow_empty=False)
+    threshold = serializers.FloatField(
+        required=False, help_text="In percent. Overrides the suite's default threshold."
+    )
+
+    def validate_threshold(self, threshold_pct: float) -> float:
+        if not (math.isfinite(threshold_pct) and 0 < threshold_pct <= 1000):
+            raise serializers.ValidationError("Give a percentage above 0, up to 1000.")
+        return threshold_pct
+
+    def samples(self, side: Side) -> SideSamples:
+        return read_side(map(_in_memory, self.checked()[side]))
+
+    def policy(self) -> Policy:
+        policy = self.read_suite().policy()
+        threshold_pct = self.checked().get("threshold", policy.threshold_pct)
+        return policy.model_copy(update={"threshold_pct": threshold_pct})
+
+
+class ResultForm(Form):
+    result = file_field("The attempt's result, as JSON.")
+    evidence = file_field("A zip of logs, screenshots and traces.", required=False)

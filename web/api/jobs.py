@@ -1,0 +1,90 @@
+"""`jobs/`: submit, follow and cancel."""
+
+from http import HTTPStatus
+
+from django.db.models import QuerySet
+from django.utils import timezone
+from django_filters import CharFilter, FilterSet
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.viewsets import ReadOnlyModelViewSet
+
+from analysis.errors import BadInput
+from analysis.records import load_measurements
+from analysis.stats.samples import Measurements
+from scheduler import endings
+from scheduler.models import Job
+from scheduler.submitting import submit
+from web.api.access import named_project, project_of
+from web.api.documents import JobDetailSerializer, JobSerializer
+from web.api.forms import JobForm
+from web.api.uploads import staging
+
+_KEY_HEADER = "Idempotency-Key"
+_LONGEST_KEY = 255
+
+
+class JobFilter(FilterSet):  # type: ignore[misc]
+    commit = CharFilter("revision__commit")
+
+    class Meta:
+        model = Job
+        fields = ["state"]
+
+
+class Jobs(ReadOnlyModelViewSet[Job]):
+    """The jobs of the token's project."""
+
+    queryset = Job.objects.select_related("project", "revision", "before", "after", "comparison")
+    filterset_class = JobFilter
+
+    def get_queryset(self) -> QuerySet[Job]:
+        jobs = super().get_queryset().filter(project=project_of(self.request))
+        if self.action == "list":
+            return jobs.defer("work_json", "comparison__comparison_json")
+        return jobs.prefetch_related("attempts__device__host")
+
+    def get_serializer_class(self) -> type[JobSerializer]:
+        return JobSerializer if self.action == "list" else JobDetailSerializer
+
+    @extend_schema(
+        request=JobForm,
+        parameters=[OpenApiParameter(_KEY_HEADER, str, OpenApiParameter.HEADER)],
+        responses={201: JobDetailSerializer, 200: JobDetailSerializer},
+    )
+    def create(self, request: Request) -> Response:
+        """Submits a job. With an Idempotency-Key that came before, returns that job, with 200."""
+        form = JobForm(data=request.data)
+        project = named_project(request, form.checked().get("project"))
+        with staging() as stage:
+            submission = form.submission(stage, _idempotency_key(request))
+            job, is_new = submit(project, submission, timezone.now())
+        return self._current(job, HTTPStatus.CREATED if is_new else HTTPStatus.OK)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def cancel(self, request: Request, pk: str) -> Response:
+        """Cancels a job. One that has already ended stays as it is."""
+        job = self.get_object()
+        endings.cancel(job, timezone.now())
+        return self._current(job, HTTPStatus.OK)
+
+    @extend_schema(responses=Measurements)
+    @action(detail=True)
+    def samples(self, request: Request, pk: str) -> Response:
+        """The raw samples behind the job's comparison. Empty until it has one."""
+        stored = self.get_object().comparison
+        measurements = load_measurements(stored.sample_sets.all() if stored else ())
+        return Response(measurements.model_dump(mode="json"))
+
+    def _current(self, job: Job, status: HTTPStatus) -> Response:
+        return Response(self.get_serializer(self.get_queryset().get(pk=job.pk)).data, status)
+
+
+def _idempotency_key(request: Request) -> str:
+    key = request.headers.get(_KEY_HEADER, "")
+    if len(key) > _LONGEST_KEY:
+        raise BadInput(f"The {_KEY_HEADER} is over {_LONGEST_KEY} characters long. Use a UUID.")
+    return key

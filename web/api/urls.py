@@ -1,0 +1,36 @@
+"""The routes under /api/v1/."""
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, JsonResponse
+from django.urls import path, re_path
+from django.views.decorators.csrf import csrf_exempt
+from drf_spectacular.views import SpectacularJSONAPIView
+from rest_framework.routers import SimpleRouter
+
+from web.api import agent, inventory, jobs, verdicts
+
+
+@csrf_exempt
+@login_not_required
+def no_such_route(request: HttpRequest) -> JsonResponse:
+    detail = f"There is no route {request.path}. Routes end in /, and /api/v1/schema/ lists them."
+    return JsonResponse({"detail": detail}, status=404)
+
+
+router = SimpleRouter()
+router.register("jobs", jobs.Jobs)
+router.register("commits", verdicts.Commits)
+router.register("comparisons", verdicts.Comparisons)
+router.register("builds", inventory.Builds)
+router.register("devices", inventory.Devices)
+router.register("hosts", inventory.Hosts)
+
+app_name = "api"
+urlpatterns = [
+    *router.urls,
+    path("agent/poll/", agent.PollView.as_view()),
+    path("agent/attempts/<uuid:attempt>/files/<str:sha256>/", agent.FileView.as_view()),
+    path("agent/attempts/<uuid:attempt>/result/", agent.ResultView.as_view()),
+    path("schema/", SpectacularJSONAPIView.as_view()),
+    re_path("", no_such_route),
+]

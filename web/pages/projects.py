@@ -1,0 +1,70 @@
+"""The pages of projects, their commits and their comparisons."""
+
+from django.db.models import OuterRef, Subquery
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from analysis.models import Project, Revision, StoredComparison
+from analysis.revisions import find_revision
+from scheduler.models import Job
+from scheduler.status import revisions_of, with_pending
+from web.addresses import server_url
+from web.pages.jobs import listed
+from web.pages.paging import PAGE_SIZE, page_of
+from web.pages.reports import report_of
+
+
+def projects(request: HttpRequest) -> HttpResponse:
+    latest = with_pending(Revision.objects.filter(project=OuterRef("pk")))[:1]
+    rows = Project.objects.order_by("name").annotate(
+        commit=Subquery(latest.values("commit")),
+        verdict=Subquery(latest.values("deciding__verdict")),
+        sentence=Subquery(latest.values("deciding__sentence")),
+        committed_at=Subquery(latest.values("created_at")),
+        pending=Subquery(latest.values("pending")),
+    )
+    context = {"page": page_of(request, rows), "server_url": server_url(request), "live": True}
+    return render(request, "web/projects.html", context)
+
+
+def project(request: HttpRequest, name: str) -> HttpResponse:
+    project = get_object_or_404(Project, name=name)
+    revisions = revisions_of(project)
+    if branch := request.GET.get("branch"):
+        revisions = revisions.filter(branch=branch)
+    page = page_of(request, revisions)
+    context = {
+        "project": project,
+        "branch": branch,
+        "page": page,
+        "live": project.jobs.filter(state__in=Job.OPEN).exists(),
+        "server_url": server_url(request),
+    }
+    return render(request, "web/project.html", context)
+
+
+def commit(request: HttpRequest, name: str, commit: str) -> HttpResponse:
+    project = get_object_or_404(Project, name=name)
+    revision = find_revision(revisions_of(project), commit)
+    if revision is None:
+        raise Http404
+    imports = revision.comparisons.filter(imported=True).defer("comparison_json").order_by("-id")
+    context = {
+        "project": project,
+        "revision": revision,
+        "report": report_of(revision.deciding) if revision.deciding else None,
+        "page": page_of(request, listed(revision.jobs.all())),
+        "imports": imports[:PAGE_SIZE],
+        "live": revision.jobs.filter(state__in=Job.OPEN).exists(),
+    }
+    return render(request, "web/commit.html", context)
+
+
+def comparison(request: HttpRequest, pk: int) -> HttpResponse:
+    stored = get_object_or_404(
+        StoredComparison.objects.select_related("project", "revision"), pk=pk
+    )
+    if not stored.imported:
+        return redirect("job", get_object_or_404(Job, comparison=stored).pk)
+    context = {"project": stored.project, "stored": stored, "report": report_of(stored)}
+    return render(request, "web/comparison.html", context)

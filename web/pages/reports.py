@@ -1,0 +1,29 @@
+"""Puts the report that `pacegate run` writes into a page, with links to the evidence."""
+
+from urllib.parse import quote
+
+from django.urls import reverse
+from django.utils.safestring import SafeString, mark_safe
+
+from analysis.models import StoredComparison
+from analysis.records import load_measurements
+from analysis.reports.html import render_body
+from scheduler.models import Attempt
+
+
+def report_of(stored: StoredComparison) -> SafeString:
+    attempts = Attempt.objects.filter(sample_set__comparison=stored)
+    folders = {
+        member: reverse("all-evidence", args=[attempt.pk])
+        for attempt in attempts
+        for failure in attempt.result.failures
+        for member in failure.evidence
+    }
+    body = render_body(
+        stored.comparison,
+        load_measurements(stored.sample_sets.all()),
+        (lambda member: folders[member] + quote(member))
+        if any(a.evidence for a in attempts)
+        else None,
+    )
+    return mark_safe(body)

@@ -1,0 +1,24 @@
+"""The routes of the pages. Each needs a login, unless its view says otherwise."""
+
+from django.contrib.auth.views import LoginView, LogoutView
+from django.urls import path
+
+from web.pages import devices, jobs, projects, signing_in
+
+urlpatterns = [
+    path("", projects.projects, name="projects"),
+    path("projects/<str:name>/", projects.project, name="project"),
+    path("projects/<str:name>/commits/<str:commit>/", projects.commit, name="commit"),
+    path("projects/<str:name>/jobs/", jobs.jobs, name="jobs"),
+    path("comparisons/<int:pk>/", projects.comparison, name="comparison"),
+    path("jobs/<int:pk>/", jobs.job, name="job"),
+    path("jobs/<int:pk>/cancel/", jobs.cancel, name="cancel"),
+    path("attempts/<uuid:pk>/evidence/", jobs.evidence, name="all-evidence"),
+    path("attempts/<uuid:pk>/evidence/<path:member>", jobs.evidence, name="evidence"),
+    path("devices/", devices.devices, name="devices"),
+    path("devices/<int:pk>/", devices.device, name="device"),
+    path("devices/<int:pk>/onboard/", devices.onboard, name="onboard"),
+    path("login/", LoginView.as_view(template_name="web/login.html"), name="login"),
+    path("login/<str:secret>/", signing_in.sign_in, name="sign-in"),
+    path("logout/", LogoutView.as_view(), name="logout"),
+]
