@@ -5,6 +5,12 @@ MIB = 1024 * 1024
 MAX_TEXT_BYTES = 256 * MIB
 """A file of samples, telemetry, traces or mocks, both as stored and once unpacked."""
 
+MAX_LINES = 1_000_000
+"""Of a CSV or JSON Lines file."""
+
+MAX_JSON_VALUES = 10_000_000
+"""In one document, since a parsed value takes many times the memory of its text."""
+
 MAX_FILES_PER_SIDE = 2_000
 MAX_METRICS_PER_FILE = 20_000
 """Distinct combinations of scenario, metric and round."""

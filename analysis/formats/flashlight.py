@@ -2,7 +2,7 @@
 
 from pydantic import Field, JsonValue
 
-from analysis.formats.records import Number, read_record
+from analysis.formats.records import Many, Number, read_record
 from analysis.formats.sample_file import Collector, SampleFile, SampleFormat
 from analysis.values import Value
 
@@ -33,13 +33,13 @@ class _Measure(Value):
 class _Iteration(Value):
     time: Number | None = None
     status: str | None = None
-    measures: tuple[_Measure, ...] = ()
+    measures: Many[_Measure] = ()
 
 
 class _Results(Value):
     name: str = ""
     status: str | None = None
-    iterations: tuple[_Iteration, ...]
+    iterations: Many[_Iteration]
 
 
 def read_flashlight(document: JsonValue, source: str) -> SampleFile:

@@ -5,7 +5,7 @@ from collections import Counter
 
 from pydantic import Field, JsonValue
 
-from analysis.formats.records import Number, read_record
+from analysis.formats.records import Many, Number, read_record
 from analysis.formats.sample_file import Collector, SampleFile, SampleFormat
 from analysis.values import Value
 
@@ -33,11 +33,11 @@ _UNIT_BY_SUFFIX = {
 
 
 class _Metric(Value):
-    runs: tuple[Number, ...]
+    runs: Many[Number]
 
 
 class _SampledMetric(Value):
-    runs: tuple[tuple[Number, ...], ...]
+    runs: Many[Many[Number]]
     """For each iteration, a value for each of its frames."""
 
 
@@ -51,7 +51,7 @@ class _Benchmark(Value):
 
 class _Results(Value):
     context: JsonValue = None
-    benchmarks: tuple[_Benchmark, ...]
+    benchmarks: Many[_Benchmark]
 
 
 def read_jetpack(document: JsonValue, source: str) -> SampleFile:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from analysis.formats.records import Number, read_record
+from analysis.formats.records import Many, Number, read_record
 from analysis.formats.sample_file import Collector, SampleFile, SampleFormat
 from analysis.formats.text import parse_json_lines
 from analysis.values import Value
@@ -10,8 +10,8 @@ from analysis.values import Value
 
 class _Entry(Value):
     name: str
-    durations: tuple[Number, ...]
-    counts: tuple[Number, ...] = ()
+    durations: Many[Number]
+    counts: Many[Number] = ()
     """Renders, or calls, in each run."""
 
 

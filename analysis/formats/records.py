@@ -3,12 +3,16 @@
 import reprlib
 from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, Field, JsonValue, ValidationError
+from pydantic import BaseModel, FailFast, Field, JsonValue, ValidationError
 
 from analysis.errors import BadInput
 
 Number = Annotated[float, Field(strict=True)]
 """Strict, so that `true` is not read as 1."""
+
+_Item = TypeVar("_Item")
+Many = Annotated[tuple[_Item, ...], FailFast()]
+"""Stops at its first bad item, so that a million of them do not make a million errors."""
 
 _Record = TypeVar("_Record", bound=BaseModel)
 

@@ -1,16 +1,17 @@
 """Reads a CSV file as a spreadsheet saves it: any delimiter, title rows, blank rows, any case."""
 
 import csv
-import io
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from analysis.errors import BadInput
+from analysis.formats.text import lines_of
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
+_HEADER_WITHIN_CHARS = 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,11 +61,10 @@ def read_table(
 
 def _find_header(text: str, required: Sequence[str]) -> _Header | None:
     """The line that names most of the required columns, if it names more than half of them."""
-    lines = islice(io.StringIO(text), _HEADER_WITHIN_LINES)
+    lines = text[:_HEADER_WITHIN_CHARS].split("\n")[:_HEADER_WITHIN_LINES]
     candidates = [
         _Header(number, delimiter, _split_header(line, delimiter))
         for number, line in enumerate(lines, start=1)
-        if len(line) < csv.field_size_limit()
         for delimiter in _DELIMITERS
     ]
 
@@ -96,7 +96,7 @@ def _rows(text: str, source: str, header: _Header, wanted: list[str]) -> Iterato
 
 def _records(text: str, source: str, header: _Header) -> Iterator[tuple[int, list[str]]]:
     """Each record after the header, with the line that it starts on."""
-    lines = islice(io.StringIO(text), header.line, None)
+    lines = islice(lines_of(text, source), header.line, None)
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
     number = header.line + 1
     try:

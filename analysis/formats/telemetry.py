@@ -8,7 +8,7 @@ from typing import Annotated, Self
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from analysis.errors import BadInput
-from analysis.formats.records import Number, read_record
+from analysis.formats.records import Many, Number, read_record
 from analysis.formats.sample_file import Collector
 from analysis.formats.text import decode, parse_json_lines
 from analysis.stats.samples import Samples
@@ -59,7 +59,7 @@ class Iteration(_Record):
     status: IterationStatus = IterationStatus.OK
     start_ns: Nanoseconds | None = None
     end_ns: Nanoseconds | None = None
-    steps: tuple[Step, ...] = ()
+    steps: Many[Step] = ()
     metadata: dict[str, JsonValue] = {}
 
     @property

@@ -13,7 +13,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from analysis.errors import BadInput
-from analysis.limits import MAX_TEXT_BYTES, MIB
+from analysis.limits import MAX_JSON_VALUES, MAX_LINES, MAX_TEXT_BYTES, MIB
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _SNIFFED_BYTES = 4096
@@ -35,6 +35,7 @@ _BINARY_KINDS = {
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")
 # Before Android 7, adb's terminal doubled the carriage return on Windows.
 _LINE_END = re.compile(r"\r\r\n|\r\n?")
+_LINE = re.compile(r".*\n|.+")
 _STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|-?Infinity|-?\d[\d.eE+-]*)')
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
@@ -86,6 +87,8 @@ def parse_json(text: str, source: str, *, first_line: int = 1) -> JsonValue:
     """Refuses NaN and infinity. `first_line` is where `text` starts within `source`."""
     if not text.strip():
         raise BadInput(f"{source} is empty. Check the step that wrote it.")
+    if len(text) > MAX_JSON_VALUES and sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
+        raise BadInput(f"{source} holds more than {MAX_JSON_VALUES:,} JSON values. Split it.")
     try:
         document: JsonValue = _STRICT_JSON.decode(text)
         return _without_lone_surrogates(document) if _ESCAPED_SURROGATE.search(text) else document
@@ -107,10 +110,16 @@ def parse_json(text: str, source: str, *, first_line: int = 1) -> JsonValue:
 
 def parse_json_lines(text: str, source: str) -> Iterator[tuple[int, JsonValue]]:
     """Each line that is not blank, with its number."""
-    # Not splitlines(): it also splits at U+2028, which a JSON string may hold.
-    for number, line in enumerate(io.StringIO(text), start=1):
+    for number, line in enumerate(lines_of(text, source), start=1):
         if line.strip():
             yield number, parse_json(line.rstrip(), source, first_line=number)
+
+
+def lines_of(text: str, source: str) -> Iterator[str]:
+    if text.count("\n") > MAX_LINES:
+        raise BadInput(f"{source} has more than {MAX_LINES:,} lines. Split it.")
+    # Not splitlines(): it also splits at U+2028, which a JSON string or a cell may hold.
+    return (line[0] for line in _LINE.finditer(text))
 
 
 def _within_limit(data: bytes, source: str) -> bytes:

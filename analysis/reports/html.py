@@ -70,6 +70,7 @@ def render_page(
 
 def _rows(comparison: Comparison, measurements: Measurements) -> dict[tuple[str, str], _Row]:
     blocks = _blocks_by_metric(measurements)
+    first_gating = next((metric for metric in comparison.metrics if metric.gating), None)
     rows = {}
     for rank, metric in enumerate(comparison.metrics):
         sides = blocks[metric.scenario, metric.metric]
@@ -80,7 +81,7 @@ def _rows(comparison: Comparison, measurements: Measurements) -> dict[tuple[str,
             interval=plot_interval(metric),
             samples=plot_samples(metric, sides) if rank < MAX_PLOTTED_METRICS else None,
             explains=explains and not metric.gating,
-            is_open=rank == 0 or (metric.gating and needs_a_look),
+            is_open=metric is first_gating or (metric.gating and needs_a_look),
         )
     return rows
 

@@ -1,5 +1,6 @@
-"""The geometry of a metric's two plots. `x` is in percent, so a plot fits any width, and its text
-keeps its size; `y` is in pixels.
+"""The geometry of a metric's two plots.
+
+`x` is in percent, so that a plot fits any width while its text keeps its size. `y` is in pixels.
 """
 
 import math

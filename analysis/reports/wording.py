@@ -108,8 +108,8 @@ def failure_title(failure: Failure) -> str:
 
 
 def phone(conditions: Conditions) -> str:
-    kind = "virtual, " if conditions.virtual else ""
+    kind = "virtual " if conditions.virtual else ""
     return one_line(
-        f"{conditions.model} ({kind}{conditions.device}), Android {conditions.android}, "
+        f"{kind}{conditions.model} ({conditions.device}), Android {conditions.android}, "
         f"clocks {conditions.clocks}, compilation {conditions.compilation}"
     )

@@ -1,0 +1,65 @@
+import json
+
+import pytest
+
+WOBBLE = (0.99, 1.0, 1.01) * 4
+
+
+@pytest.fixture
+def sides(tmp_path):
+    def write(after_ms, scenario="open_chat", n=12):
+        for name, ms in (("before.csv", 400), ("after file.csv", after_ms)):
+            rows = [f"{scenario},duration,{ms * wobble:.1f},ms" for wobble in WOBBLE[:n]]
+            (tmp_path / name).write_text("\n".join(["scenario,metric,value,unit", *rows]))
+        return "before.csv", "after file.csv"
+
+    return write
+
+
+def test_a_regression_prints_a_table_writes_the_reports_and_exits_1(pacegate, sides, tmp_path):
+    result = pacegate("compare", *sides(500))
+    assert result.returncode == 1
+    assert result.stdout.startswith("REGRESSED: open_chat")
+    assert "+25.0%" in result.stdout
+    assert {path.name for path in (tmp_path / "pacegate-report").iterdir()} == {
+        "report.html",
+        "comparison.json",
+        "summary.md",
+        "junit.xml",
+        "samples.json",
+    }
+
+
+@pytest.mark.parametrize(
+    ("after_ms", "n", "verdict", "code"),
+    [(400, 12, "unchanged", 0), (300, 12, "improved", 0), (500, 2, "inconclusive", 3)],
+)
+def test_json_is_the_document_in_the_report(pacegate, sides, tmp_path, after_ms, n, verdict, code):
+    result = pacegate("compare", *sides(after_ms, n=n), "--json", "--out", "o")
+    assert (json.loads(result.stdout)["verdict"], result.returncode) == (verdict, code)
+    assert result.stdout == (tmp_path / "o" / "comparison.json").read_text()
+
+
+def test_a_suite_sets_the_threshold_of_a_test_and_options_the_rest(pacegate, sides, tmp_path):
+    (tmp_path / "s.toml").write_text('[scenarios.chat]\ntest = "a.B#chat"\nthreshold = 50\n')
+    options = "--suite", "s.toml", "--threshold", "5", "--rule", "median", "--json"
+    comparison = json.loads(pacegate("compare", *sides(500, "a.B#chat"), *options).stdout)
+    assert (comparison["verdict"], comparison["rule"]) == ("unchanged", "median")
+    assert comparison["metrics"][0]["threshold_pct"] == 50
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [(("--threshold", "nan"), "out of range"), (("--out", "before.csv"), "it is a file")],
+)
+def test_bad_input_exits_2_with_nothing_on_stdout(pacegate, sides, options, cause):
+    result = pacegate("compare", *sides(400), "--json", *options)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert cause in result.stderr
+
+
+def test_a_real_slowdown_of_7_percent_regresses_at_a_threshold_of_5(pacegate, corpus):
+    files = [corpus / "benchmark" / f"pixel4a-startup-{side}.json" for side in ("before", "after")]
+    result = pacegate("compare", *files, "--threshold", "5", "--json")
+    assert result.returncode == 1
+    assert json.loads(result.stdout)["metrics"][0]["change_pct"] == pytest.approx(7, abs=0.5)
