@@ -20,3 +20,8 @@ MAX_NAME_CHARS = 500
 
 MAX_SAMPLE_MAGNITUDE = 1e30
 """Keeps sums and squares of samples finite."""
+
+MAX_SPANS_PER_FILE = 2_000_000
+
+MAX_CALL_NESTING = 64
+"""Arrays and objects within each other, in a recorded input, output or request body."""
