@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field, JsonValue, model_validator
 
 from analysis.errors import BadInput
 from analysis.stats.policy import DEFAULT_THRESHOLD_PCT, Direction, Limits, Policy, Rule
+from analysis.traces.identity import Rewrite, TraceRules
 from analysis.values import Value
 
 Threshold = Annotated[float, Field(gt=0, le=1000, strict=True)]
@@ -88,6 +89,35 @@ class Mocks(Table):
     """The port on the phone's loopback where the app finds the mock server."""
 
 
+class TraceRewrite(Table):
+    pattern: Annotated[str, Field(min_length=1, max_length=500)]
+    """A regular expression for a part of a span's name or route that differs between runs."""
+    replacement: str = "{id}"
+    """What stands for it. `\\1` is the first group."""
+
+    @model_validator(mode="after")
+    def _can_be_applied(self) -> Self:
+        try:
+            re.sub(self.pattern, self.replacement, "")
+        except (re.error, IndexError, OverflowError) as error:
+            raise ValueError(
+                f"`{self.pattern}` cannot be replaced with `{self.replacement}`: {error}. "
+                "Write a Python regular expression, between single quotes"
+            ) from None
+        return self
+
+
+class Traces(Table):
+    rewrite: tuple[TraceRewrite, ...] = ()
+    """Rules that make names and routes stable, applied before the built-in ones."""
+    exclude: tuple[Name, ...] = ()
+    """Globs for the routes, or names, of spans to leave out with all that they call."""
+
+    def rules(self) -> TraceRules:
+        rewrite = tuple(Rewrite(**rule.model_dump()) for rule in self.rewrite)
+        return TraceRules(rewrite=rewrite, exclude=self.exclude)
+
+
 class Suite(Table):
     threshold: Threshold = DEFAULT_THRESHOLD_PCT
     """The change, in percent, beyond which a metric has regressed or improved."""
@@ -111,6 +141,8 @@ class Suite(Table):
     """Instrumentation arguments, or extras of the start intent, for every scenario."""
     mocks: Mocks | None = None
     """What the mock server answers."""
+    traces: Traces = Traces()
+    """How spans are matched between runs."""
     scenarios: dict[Name, Scenario] = {}
     """With none: every test of the test APK or, with no test APK, the cold start."""
 

@@ -72,8 +72,8 @@ def _table_at(path: Sequence[str]) -> type[Table]:
     for part in parts:
         field = table.model_fields[part]
         table = next(_tables_in(field.annotation))
-        if isinstance(field.default, dict):
-            next(parts)  # The name that the author chose.
+        if isinstance(field.default, dict | tuple):
+            next(parts)  # The name that the author chose, or the place in a list.
     return table
 
 

@@ -1,0 +1,66 @@
+"""What makes a span the same span in another run, and the rules that a suite adds to that."""
+
+import re
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from analysis.traces.names import normalise_name, normalise_route, without_origin
+from analysis.traces.spans import Span, SpanKind
+from analysis.values import Value
+
+
+class Rewrite(Value):
+    """A regular expression and its replacement, as `re.sub` takes them."""
+
+    pattern: str
+    replacement: str
+
+
+class TraceRules(Value):
+    rewrite: tuple[Rewrite, ...] = ()
+    """Applied in order to names and routes, before the built-in rules."""
+    exclude: tuple[str, ...] = ()
+    """Globs for the routes, or names, of spans to leave out with all that they call."""
+
+
+NO_RULES = TraceRules()
+
+
+class Identity(NamedTuple):
+    service: str
+    name: str
+    """As it appears in a path. Never empty."""
+    kind: SpanKind
+    method: str
+    route: str
+
+    @property
+    def title(self) -> str:
+        """The name, with the route where the name alone (often just `GET`) does not give it."""
+        path = self.route.partition("?")[0]
+        if not path or "/" in self.name or path.lower() in self.name.lower():
+            return self.name
+        if self.name.upper().removeprefix("HTTP ") == self.method:
+            return f"{self.name} {path}"
+        return f"{self.name} ({f'{self.method} {path}'.strip()})"
+
+
+def identify(span: Span, rules: TraceRules = NO_RULES) -> Identity | None:
+    """None for a span that the rules exclude."""
+    name, route = span.name, span.route
+    for rule in rules.rewrite:
+        name = re.sub(rule.pattern, rule.replacement, name)
+        route = route and re.sub(rule.pattern, rule.replacement, route)
+    route = normalise_route(route)
+    name = normalise_name(name) or f"{span.method} {route}".strip() or "(unnamed)"
+    if rules.exclude and _is_excluded((span.name, name), (span.route, route), rules.exclude):
+        return None
+    return Identity(span.service, name, span.kind, span.method, route)
+
+
+def _is_excluded(names: tuple[str, str], routes: tuple[str, str], globs: tuple[str, ...]) -> bool:
+    """A glob may be written for the text as recorded, or as a report shows it."""
+    urls = [*routes, *(name.partition(" ")[2] for name in names if "/" in name)]
+    urls += [without_origin(url) for url in urls]
+    texts = {form for text in (*names, *urls) for form in (text, text.partition("?")[0]) if form}
+    return any(fnmatchcase(text, glob) for text in texts for glob in globs)
