@@ -30,7 +30,7 @@ class Span:
     route: str = ""
     """The route's template where one was recorded; otherwise the URL or path, with its query."""
     start_ns: int = 0
-    """On its recorder's clock. A span with no timestamp starts with its parent."""
+    """On the clock of its root. A span with no timestamp starts with its parent."""
     duration_ns: int | None = None
     """None if it never ended, or if its length was not recorded."""
     error: str = ""
@@ -39,8 +39,8 @@ class Span:
     """The thread's name, never its id."""
     follows: bool = False
     """Its parent set it off, but need not have waited for it."""
-    remote_trace_id: str = ""
-    """The trace id that it sent to a backend."""
+    traceparent: str = ""
+    """The W3C header that it sent to a backend."""
     children: list["Span"] = field(default_factory=list, repr=False)
     """In order of start."""
 
@@ -56,6 +56,8 @@ class Trace:
     """Empty in a format that has none."""
     roots: list[Span] = field(repr=False)
     """In order of start. A system trace has many, and so has a trace that lost a parent."""
+    callers: dict[Span, str] = field(default_factory=dict, repr=False)
+    """For a root whose parent is not in the trace, that parent's id."""
 
     def spans(self) -> Iterator[Span]:
         return walk(self.roots)

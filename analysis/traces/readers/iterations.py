@@ -1,0 +1,83 @@
+"""Decides which traces of a file or a folder belong to one iteration."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from analysis.errors import BadInput
+from analysis.formats.text import read_bytes
+from analysis.traces.joining import join
+from analysis.traces.readers.detection import KNOWN_FORMATS, NotATrace, read_traces
+from analysis.traces.readers.folders import files_in
+from analysis.traces.readers.trace_file import TraceFile, TraceFormat
+from analysis.traces.spans import Iteration, Trace
+
+Warn = Callable[[str], None]
+
+_APP_FORMATS = (TraceFormat.TELEMETRY, TraceFormat.MOCK_LOG)
+_BACKEND_FORMATS = (TraceFormat.OTLP, TraceFormat.JAEGER, TraceFormat.ZIPKIN)
+_WORD = re.compile(r"[\w-]+")
+
+
+def read_iterations(path: Path, warn: Warn = lambda warning: None) -> list[Iteration]:
+    """In a folder, each file is an iteration, unless it is telemetry or the mock server's log."""
+    if not path.is_dir():
+        return iterations_of(_read(path, warn))
+    files = list(_trace_files(path, warn))
+    if not files:
+        raise BadInput(f"There is no trace in {path}. Give {KNOWN_FORMATS}.")
+    for format in _APP_FORMATS:
+        if any(file.format is format and file.traces for file in files):
+            return _app_iterations(files, format, lambda text: warn(f"{path}: {text}"))
+    return [file.traces for file in files if file.traces]
+
+
+def iterations_of(file: TraceFile) -> list[Iteration]:
+    """Traces with the same root are repeats of one flow. Iteration n has the nth of each flow."""
+    if file.format is TraceFormat.MOCK_LOG:
+        return [[trace] for trace in file.traces]
+    iterations: list[Iteration] = []
+    repeats: Counter[tuple[str, str]] = Counter()
+    for trace in file.traces:
+        flow = _flow(trace, file.format)
+        if repeats[flow] == len(iterations):
+            iterations.append([])
+        iterations[repeats[flow]].append(trace)
+        repeats[flow] += 1
+    return iterations
+
+
+def _flow(trace: Trace, format: TraceFormat) -> tuple[str, str]:
+    root = trace.roots[0]
+    if format is TraceFormat.TELEMETRY:
+        return root.service, root.name
+    name = f"{root.method} {root.name} {root.route.partition('?')[0]}"
+    return root.service, _WORD.sub(lambda w: "" if any(map(str.isdigit, w[0])) else w[0], name)
+
+
+def _read(path: Path, warn: Warn) -> TraceFile:
+    file = read_traces(read_bytes(path), str(path))
+    for warning in file.warnings:
+        warn(warning)
+    return file
+
+
+def _trace_files(folder: Path, warn: Warn) -> Iterator[TraceFile]:
+    """A file of another kind is skipped. A faulty trace never is."""
+    for path in files_in(folder):
+        try:
+            # An empty trace is a recorder that died. An empty log or marker is nothing.
+            if path.stat().st_size or path.suffix not in ("", ".txt", ".log"):
+                yield _read(path, warn)
+        except NotATrace:
+            warn(f"{path} is not a trace, and was skipped.")
+
+
+def _app_iterations(files: list[TraceFile], format: TraceFormat, warn: Warn) -> list[Iteration]:
+    """Other recordings of the same runs would count each run twice."""
+    own = [run for file in files if file.format is format for run in iterations_of(file)]
+    backend = [t for file in files if file.format in _BACKEND_FORMATS for t in file.traces]
+    if unused := {file.format for file in files} - {format, *_BACKEND_FORMATS}:
+        warn(f"Its {format} is read, and not its {' or '.join(sorted(unused))}.")
+    return join(own, backend) if backend else own

@@ -1,0 +1,88 @@
+"""Splits a Perfetto trace into packets, one at a time, so that a cut-off file still reads."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from google.protobuf.message import DecodeError
+from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import TracePacket
+
+from analysis.errors import BadInput
+from analysis.limits import MAX_TEXT_BYTES, MIB
+
+# A trace is the field `repeated TracePacket packet = 1`: this tag, a length, a packet, and again.
+_PACKET_TAG = 0x0A
+_MAX_LENGTH_BYTES = 5
+_SNIFFED_PACKETS = 8
+_TELLING_FIELDS = (
+    "clock_snapshot",
+    "compressed_packets",
+    "ftrace_events",
+    "process_tree",
+    "track_descriptor",
+    "track_event",
+    "trusted_packet_sequence_id",
+    "trusted_uid",
+    "zstd_compressed_packets",
+)
+
+
+class CutOff(Exception):
+    """The data ends within a packet."""
+
+
+def is_perfetto(data: bytes) -> bool:
+    with suppress(CutOff, DecodeError):
+        first = islice(_split(data), _SNIFFED_PACKETS)
+        return any(packet.HasField(name) for packet in first for name in _TELLING_FIELDS)
+    return False
+
+
+def read_packets(data: bytes, source: str) -> Iterator[TracePacket]:
+    room = MAX_TEXT_BYTES
+    try:
+        for packet in _split(data):
+            if packet.HasField("zstd_compressed_packets"):
+                raise BadInput(
+                    f"{source} is compressed with zstd. Record it with deflate, or uncompressed."
+                )
+            if not packet.HasField("compressed_packets"):
+                yield packet
+                continue
+            inflated = zlib.decompressobj().decompress(packet.compressed_packets, room + 1)
+            room -= len(inflated)
+            if room < 0:
+                raise BadInput(
+                    f"{source} unpacks to more than {MAX_TEXT_BYTES // MIB} MiB, the limit for "
+                    "one file. Record less."
+                )
+            yield from _split(inflated)
+    except (DecodeError, zlib.error):
+        raise BadInput(f"{source} is a damaged Perfetto trace. Copy it again, as binary.") from None
+
+
+def text(value: str | bytes) -> str:
+    """A string field that is not UTF-8 comes as bytes. The kernel cuts names mid-character."""
+    return value if isinstance(value, str) else value.decode(errors="replace")
+
+
+def _split(data: bytes) -> Iterator[TracePacket]:
+    at = 0
+    while at < len(data):
+        if data[at] != _PACKET_TAG:
+            raise DecodeError
+        length, at = _varint(data, at + 1)
+        if at + length > len(data):
+            raise CutOff
+        yield TracePacket.FromString(data[at : at + length])
+        at += length
+
+
+def _varint(data: bytes, at: int) -> tuple[int, int]:
+    value = 0
+    for index, byte in enumerate(data[at : at + _MAX_LENGTH_BYTES]):
+        value |= (byte & 0x7F) << (7 * index)
+        if byte < 0x80:
+            return value, at + index + 1
+    raise CutOff

@@ -1,0 +1,200 @@
+"""Builds a trace from a system trace's events, where nesting on a thread gives the parents."""
+
+import heapq
+import math
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from analysis.traces.assembly import link
+from analysis.traces.readers.trace_file import (
+    TraceFile,
+    TraceFormat,
+    tally,
+    trace_file,
+    within_span_limit,
+)
+from analysis.traces.spans import Span, Trace
+
+_NUMBER = re.compile(r"[ /:_-]?(\d+)")
+_ASYNC_SEARCH_DEPTH = 100
+
+
+class Thread(NamedTuple):
+    pid: int | str
+    tid: int | str
+
+
+class Phase(Enum):
+    BEGIN = auto()
+    END = auto()
+    COMPLETE = auto()
+    ASYNC_BEGIN = auto()
+    ASYNC_END = auto()
+    POINT = auto()
+    """Its flows belong to the span that is open on its thread."""
+    BEFORE_NEXT = auto()
+    """Its flows belong to the next span to begin on its thread."""
+
+
+_OPENING = (Phase.BEGIN, Phase.COMPLETE, Phase.ASYNC_BEGIN)
+
+
+@dataclass(slots=True, eq=False)
+class Event:
+    phase: Phase
+    thread: Thread
+    at_ns: int
+    name: str = ""
+    duration_ns: int | None = None
+    async_id: Hashable = None
+    flows_in: Sequence[Hashable] = ()
+    flows_out: Sequence[Hashable] = ()
+    span: Span | None = None
+    """The span that it begins or ends, once events are paired."""
+
+
+@dataclass
+class Timeline:
+    """What a reader gathers. Events may come in any order, and names before or after them."""
+
+    events: list[Event] = field(default_factory=list)
+    process_names: dict[int | str, str] = field(default_factory=dict)
+    thread_names: dict[Thread, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    def as_file(self, format: TraceFormat, source: str) -> TraceFile:
+        self.events.sort(key=lambda event: event.at_ns)
+        spans = within_span_limit(self._spans(), source)
+        unmatched = _pair(self.events)
+        nesting = _Nesting()
+        for event in _outermost_first(self.events):
+            nesting.add(event)
+        warnings = self.warnings + tally(unmatched, "Ends of spans that began before the trace did")
+        return trace_file(format, [Trace("", link(spans, nesting.parents))], source, warnings)
+
+    def _spans(self) -> Iterator[Span]:
+        labels = {thread: self._labels(thread) for thread in {e.thread for e in self.events}}
+        for event in self.events:
+            if event.phase in _OPENING:
+                service, thread = labels[event.thread]
+                event.span = Span(
+                    event.name,
+                    service=service,
+                    thread=thread,
+                    start_ns=event.at_ns,
+                    duration_ns=event.duration_ns,
+                )
+                yield event.span
+
+    def _labels(self, thread: Thread) -> tuple[str, str]:
+        """Names such as `binder:4211_2` hold the process's or thread's id, which never lasts."""
+        ids = {str(thread.pid), str(thread.tid)}
+        names = self.process_names.get(thread.pid, ""), self.thread_names.get(thread, "")
+        process, own = (
+            _NUMBER.sub(lambda n: "" if n[1] in ids and len(n[1]) > 2 else n[0], name)
+            for name in names
+        )
+        return process, own
+
+
+def _pair(events: list[Event]) -> int:
+    """Gives each begun span its duration. Returns how many ends had no beginning."""
+    open_spans: dict[Hashable, list[Span]] = defaultdict(list)
+    unmatched = 0
+    for event in events:
+        if event.span and event.phase is not Phase.COMPLETE:
+            open_spans[event.async_id or event.thread].append(event.span)
+        elif event.phase in (Phase.END, Phase.ASYNC_END):
+            if stack := open_spans[event.async_id or event.thread]:
+                event.span = stack.pop(_ended_by(event, stack))
+                event.span.duration_ns = event.at_ns - event.span.start_ns
+            else:
+                unmatched += 1
+    return unmatched
+
+
+def _ended_by(event: Event, stack: list[Span]) -> int:
+    """Asynchronous spans of one id may overlap, and are then told apart by name."""
+    if event.phase is Phase.ASYNC_END:
+        for back in range(1, min(len(stack), _ASYNC_SEARCH_DEPTH) + 1):
+            if stack[-back].name == event.name:
+                return -back
+    return -1
+
+
+def _outermost_first(events: list[Event]) -> Iterator[Event]:
+    """Begins and ends keep their order. Complete events are written as they end, so theirs is
+    no guide: of those that start together, the longest goes first."""
+
+    def order(event: Event) -> tuple[int, float]:
+        if event.phase is Phase.END:
+            return event.at_ns, -math.inf
+        if event.span is None or event.async_id:
+            return event.at_ns, 0
+        if event.phase is Phase.BEGIN and event.span.duration_ns is None:
+            return event.at_ns, -math.inf
+        return event.at_ns, -(event.span.duration_ns or 0)
+
+    complete = sorted((event for event in events if event.phase is Phase.COMPLETE), key=order)
+    others = (event for event in events if event.phase is not Phase.COMPLETE)
+    return heapq.merge(others, complete, key=order)
+
+
+class _Nesting:
+    """Follows the events in order, to find each span's parent."""
+
+    def __init__(self) -> None:
+        self.parents: dict[Span, Span] = {}
+        self._stacks: dict[Hashable, list[Event]] = defaultdict(list)
+        self._ended: set[Span | None] = set()
+        self._flow_origins: dict[Hashable, tuple[Span, Thread]] = {}
+        self._awaited_flows: dict[Thread, list[Hashable]] = defaultdict(list)
+
+    def add(self, event: Event) -> None:
+        if event.phase in (Phase.END, Phase.ASYNC_END):
+            self._ended.add(event.span)
+        elif event.span is None:
+            self._add_point(event)
+        else:
+            self._add_span(event, event.span)
+
+    def _add_span(self, event: Event, span: Span) -> None:
+        if parent := self._innermost(event.async_id or event.thread, event.at_ns):
+            self.parents[span] = parent
+        elif event.async_id and (starter := self._innermost(event.thread, event.at_ns)):
+            self.parents[span], span.follows = starter, True
+        self._stacks[event.async_id or event.thread].append(event)
+        awaited = () if event.async_id else self._awaited_flows.pop(event.thread, ())
+        self._bind_flows(event, span, (*awaited, *event.flows_in))
+
+    def _add_point(self, event: Event) -> None:
+        # A point at the last moment of a span is still within it.
+        span = self._innermost(event.thread, event.at_ns - 1)
+        if event.phase is Phase.BEFORE_NEXT and not (span and span.start_ns == event.at_ns):
+            self._awaited_flows[event.thread] += event.flows_in
+        elif span:
+            self._bind_flows(event, span, event.flows_in)
+
+    def _bind_flows(self, event: Event, span: Span, flows_in: Sequence[Hashable]) -> None:
+        """A span that has no parent on its thread goes under the one that sent it its work."""
+        for flow in flows_in:
+            if flow in self._flow_origins:
+                origin, thread = self._flow_origins.pop(flow)
+                if thread != event.thread and span not in self.parents:
+                    self.parents[span], span.follows = origin, True
+        for flow in event.flows_out:
+            self._flow_origins[flow] = span, event.thread
+
+    def _innermost(self, track: Hashable, at_ns: int) -> Span | None:
+        stack = self._stacks[track]
+        while stack:
+            top = stack[-1]
+            is_over = top.phase is Phase.COMPLETE and top.at_ns + (top.duration_ns or 0) <= at_ns
+            if not is_over and top.span not in self._ended:
+                return top.span
+            stack.pop()
+        return None
