@@ -10,6 +10,7 @@ _SQL = re.compile(r"(?:select|insert|update|delete|replace|with)\s", re.IGNORECA
 _SQL_STRING = re.compile(r"'(?:[^']|'')*'")
 # Any letter may end a UUID, since people mask them before they share a trace.
 _UUID = re.compile(r"[0-9A-Fa-f]{8}(?:-[0-9A-Za-z]{4}){3}-[0-9A-Za-z]{12}")
+_PLAIN_ID = re.compile(rf"([/ ])(?<!HTTP/)(?:\d+|{_UUID.pattern})(?![^/? ])")
 _TOKEN = re.compile(
     r"(?P<term>(?i:v\d{1,2}(?:\.\d+)+|(?:utf|sha|aes|crc|base|http|tls|x86)[-_/]\d[\d.]{0,2}\b))"
     r"|(?<=@)(?P<address>[0-9a-f]+\b)"
@@ -30,19 +31,13 @@ _MIN_WORD_CHARS = 2.6
 _CACHED = 16_384
 
 
-@lru_cache(maxsize=_CACHED)
 def normalise_name(name: str) -> str:
-    if _SQL.match(name):
-        name = _SQL_STRING.sub("?", name)
-    return _join_ids(" ".join(map(_normalise_word, name.split())))
+    return _normalise_name(_without_plain_ids(name))
 
 
-@lru_cache(maxsize=_CACHED)
 def normalise_route(route: str) -> str:
     """The path and the query's keys. The host is dropped: a mock's port, for one, is arbitrary."""
-    if not route:
-        return ""
-    return _normalise_path(without_origin(route))
+    return route and _normalise_route(_without_plain_ids(route))
 
 
 def without_origin(url: str) -> str:
@@ -50,6 +45,24 @@ def without_origin(url: str) -> str:
     if origin is None:
         return url
     return "/" + url[origin.end() :].removeprefix("/")
+
+
+@lru_cache(maxsize=_CACHED)
+def _without_plain_ids(text: str) -> str:
+    """Most ids go in one cheap pass, which lets the full rules be cached for what is left."""
+    return _PLAIN_ID.sub(lambda match: match[1] + ID, text)
+
+
+@lru_cache(maxsize=_CACHED)
+def _normalise_name(name: str) -> str:
+    if _SQL.match(name):
+        name = _SQL_STRING.sub("?", name)
+    return _join_ids(" ".join(map(_normalise_word, name.split())))
+
+
+@lru_cache(maxsize=_CACHED)
+def _normalise_route(route: str) -> str:
+    return _normalise_path(without_origin(route))
 
 
 def _normalise_word(word: str) -> str:

@@ -68,3 +68,11 @@ def names_of(path: int, parents: Sequence[int], identities: Sequence[Identity]) 
         names.append(identities[path].name)
         path = parents[path]
     return tuple(reversed(names))
+
+
+def flow_roots(parents: Sequence[int]) -> list[int]:
+    """The root of each path."""
+    roots: list[int] = []
+    for path, parent in enumerate(parents):
+        roots.append(path if parent == NO_PATH else roots[parent])
+    return roots

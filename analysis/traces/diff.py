@@ -1,0 +1,142 @@
+"""Compares all iterations of one side's traces with all of the other's."""
+
+from collections.abc import Iterator, Sequence
+
+from analysis.stats.samples import Side
+from analysis.traces.changes import Change, ChangeKind, Node, Status, TraceDiff, TraceSummary
+from analysis.traces.flows import Flows, Sides, align_flows, align_traces
+from analysis.traces.graph import merged_graph
+from analysis.traces.history import Finding, History
+from analysis.traces.identity import NO_RULES, TraceRules
+from analysis.traces.latency import MIN_ITERATIONS, Latency
+from analysis.traces.paths import NO_PATH, CallPaths, names_of
+from analysis.traces.renames import suggest_renames
+from analysis.traces.spans import Iteration
+from analysis.traces.structure import Structure
+
+TOP_CHANGES = 3
+MAX_WARNINGS = 5
+
+_FEW_ITERATIONS = (
+    f"Latency was not compared, and a call that comes and goes can look like a change. "
+    f"Both need at least {MIN_ITERATIONS} iterations a side; 10 is better."
+)
+
+
+def diff_traces(
+    before: Sequence[Iteration], after: Sequence[Iteration], rules: TraceRules = NO_RULES
+) -> TraceDiff:
+    sides = align_traces(before, after, rules)
+    return _diff(sides, len(before), len(after))
+
+
+def diff_flows(before: Flows, after: Flows) -> TraceDiff:
+    """The same answer as `diff_traces` gives for the traces behind the two."""
+    runs = (len(flows.tallies) + flows.empty_iterations for flows in (before, after))
+    return _diff(align_flows(before, after), *runs)
+
+
+def _diff(sides: Sides, before_runs: int, after_runs: int) -> TraceDiff:
+    failures = (
+        *_failure(Side.BEFORE, len(sides.before), before_runs),
+        *_failure(Side.AFTER, len(sides.after), after_runs),
+    )
+    if not sides.before or not sides.after:
+        return TraceDiff(
+            summary=TraceSummary(
+                sentence="The traces could not be compared.",
+                before_iterations=len(sides.before),
+                after_iterations=len(sides.after),
+                failures=failures,
+            )
+        )
+    paths = sides.paths
+    before, after = History(sides.before, paths.parents), History(sides.after, paths.parents)
+    findings, warnings = _find(paths, before, after)
+    graph = merged_graph(paths, before, after, findings)
+    summary = TraceSummary(
+        sentence=_headline(findings),
+        before_iterations=before.iterations,
+        after_iterations=after.iterations,
+        edges=len(graph),
+        edges_changed_pct=_changed_pct(graph),
+        flows_added=_flows(graph, findings, ChangeKind.ADDED),
+        flows_removed=_flows(graph, findings, ChangeKind.REMOVED),
+        new_errors=sum(_is_new_error(finding, after) for finding in findings),
+        top_changes=tuple(finding.sentence for finding in findings[:TOP_CHANGES]),
+        failures=failures,
+        warnings=tuple(warnings),
+    )
+    # Validating would only copy the graph, which takes as long as making it.
+    return TraceDiff.model_construct(
+        changes=tuple(_change(paths, finding) for finding in findings),
+        renames=suggest_renames(paths, findings),
+        summary=summary,
+        graph=graph,
+    )
+
+
+def _find(paths: CallPaths, before: History, after: History) -> tuple[list[Finding], list[str]]:
+    structure = Structure(paths, before, after)
+    findings, warnings = structure.errors()
+    findings += structure.changed_calls()
+    if hidden := warnings[MAX_WARNINGS:]:
+        warnings[MAX_WARNINGS:] = [f"Spans that failed as seldom, and are left out: {len(hidden)}."]
+    if min(before.iterations, after.iterations) >= MIN_ITERATIONS:
+        findings += Latency(paths, before, after).shifts()
+    else:
+        warnings.append(_FEW_ITERATIONS)
+    findings.sort(key=lambda found: (_tier(found, after), -abs(found.added_ns), found.path))
+    return findings, warnings
+
+
+def _tier(finding: Finding, after: History) -> int:
+    """Errors, then more work, then lost calls, and last what only got faster."""
+    if _is_new_error(finding, after):
+        return 0
+    if finding.kind is ChangeKind.LATENCY:
+        return 1 if finding.added_ns > 0 else 3
+    return 1 if finding.after > finding.before else 2
+
+
+def _is_new_error(finding: Finding, after: History) -> bool:
+    is_new = finding.kind in (ChangeKind.ERROR, ChangeKind.ADDED)
+    return is_new and any(after.errors[finding.path])
+
+
+def _change(paths: CallPaths, finding: Finding) -> Change:
+    return Change(
+        kind=finding.kind,
+        path=names_of(finding.path, paths.parents, paths.identities),
+        before=finding.before,
+        after=finding.after,
+        service=paths.identities[finding.path].service,
+        sentence=finding.sentence,
+    )
+
+
+def _headline(findings: Sequence[Finding]) -> str:
+    if not findings:
+        return "Nothing changed in the traces."
+    if len(findings) == 1:
+        return f"One change: {findings[0].sentence}."
+    return f"{len(findings):,} changes. The worst: {findings[0].sentence}."
+
+
+def _changed_pct(graph: Sequence[Node]) -> float:
+    """Each path is one edge: the call that leads to it."""
+    statuses = [node.status for node in graph]
+    changed = len(graph) - statuses.count(Status.SAME) - statuses.count(Status.OCCASIONAL)
+    return 100 * changed / len(graph) if graph else 0.0
+
+
+def _flows(graph: Sequence[Node], findings: Sequence[Finding], kind: ChangeKind) -> tuple[str, ...]:
+    nodes = (graph[finding.path] for finding in findings if finding.kind is kind)
+    return tuple(node.title for node in nodes if node.parent == NO_PATH)
+
+
+def _failure(side: Side, collected: int, runs: int) -> Iterator[str]:
+    if not collected:
+        yield f"No traces were collected on {side}."
+    elif collected < runs:
+        yield f"No traces were collected in {runs - collected} of {runs} iterations on {side}."

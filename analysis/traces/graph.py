@@ -1,0 +1,49 @@
+"""Merges the call paths of two sides into one graph, and marks the changes on it."""
+
+from collections.abc import Sequence
+
+from analysis.traces.changes import ChangeKind, Node, Status
+from analysis.traces.history import Finding, History
+from analysis.traces.paths import NO_PATH, CallPaths, flow_roots
+
+_STATUSES = {ChangeKind.ADDED: Status.ADDED, ChangeKind.REMOVED: Status.REMOVED}
+
+
+def merged_graph(
+    paths: CallPaths, before: History, after: History, findings: Sequence[Finding]
+) -> tuple[Node, ...]:
+    roots = flow_roots(paths.parents)
+    calls = before.mean_calls(roots), after.mean_calls(roots)
+    changes: list[tuple[int, ...]] = [()] * len(roots)
+    for place, finding in enumerate(findings):
+        changes[finding.path] += (place,)
+    rows = zip(
+        paths.parents,
+        [identity.title for identity in paths.identities],
+        [identity.service for identity in paths.identities],
+        _statuses(paths.parents, calls, findings),
+        *calls,
+        before.mean_call_ms(),
+        after.mean_call_ms(),
+        changes,
+        strict=True,
+    )
+    return tuple(map(Node._make, rows))
+
+
+def _statuses(
+    parents: Sequence[int], calls: tuple[list[float], list[float]], findings: Sequence[Finding]
+) -> list[Status]:
+    """All that an added or removed span calls is added or removed with it."""
+    statuses = [Status.SAME] * len(parents)
+    for path, (before, after) in enumerate(zip(*calls, strict=True)):
+        if not before or not after:
+            statuses[path] = Status.OCCASIONAL
+    for finding in findings:
+        statuses[finding.path] = _STATUSES.get(finding.kind, Status.CHANGED)
+    if findings:
+        inherited = set(_STATUSES.values())
+        for path, parent in enumerate(parents):
+            if parent != NO_PATH and statuses[parent] in inherited:
+                statuses[path] = statuses[parent]
+    return statuses

@@ -1,0 +1,97 @@
+"""One side's tallies turned round, so that a path's iterations can be read together."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from statistics import median_low
+from typing import NamedTuple
+
+from analysis.traces.changes import ChangeKind
+from analysis.traces.paths import NO_PATH
+from analysis.traces.tallies import Tally
+
+NS_PER_MS = 1e6
+
+Column = list[tuple[int, ...]]
+"""By path, then by iteration."""
+
+
+class Finding(NamedTuple):
+    """A change, before it is ranked and given the names of its path."""
+
+    kind: ChangeKind
+    path: int
+    before: float
+    after: float
+    added_ns: float
+    """The time that it adds to an iteration."""
+    sentence: str
+
+
+class History:
+    def __init__(self, tallies: Sequence[Tally], parents: Sequence[int]) -> None:
+        self.iterations = len(tallies)
+        self._tallies = tallies
+        self._parents = parents
+        self.calls: Column = list(zip(*(tally.calls for tally in tallies), strict=True))
+
+    @cached_property
+    def errors(self) -> Column:
+        return list(zip(*(tally.errors for tally in self._tallies), strict=True))
+
+    @cached_property
+    def unfinished(self) -> Column:
+        return list(zip(*(tally.unfinished for tally in self._tallies), strict=True))
+
+    @cached_property
+    def total_ns(self) -> Column:
+        return list(zip(*(tally.total_ns for tally in self._tallies), strict=True))
+
+    @cached_property
+    def own_ns(self) -> Column:
+        return list(zip(*(tally.own_ns for tally in self._tallies), strict=True))
+
+    @cached_property
+    def leading_flows(self) -> set[int]:
+        """Roots that an iteration is about, unlike those that only come along now and then."""
+        seen = {path: self.seen(path) for path, up in enumerate(self._parents) if up == NO_PATH}
+        leading: set[int] = set()
+        for tally in self._tallies:
+            present = [root for root in seen if tally.calls[root]]
+            most = max((seen[root] for root in present), default=0)
+            leading.update(root for root in present if seen[root] == most)
+        return leading
+
+    def seen(self, path: int) -> int:
+        """In how many iterations. The caller of a root is in all of them."""
+        return self.iterations - (0 if path == NO_PATH else self.calls[path].count(0))
+
+    def usual_calls(self, path: int) -> int:
+        """In an iteration that has any."""
+        return 1 if path == NO_PATH else usual(self.calls[path])
+
+    def per_call(self, column: Column, path: int) -> list[float]:
+        """The mean of each iteration that has a finished call."""
+        rows = zip(column[path], self.calls[path], self.unfinished[path], strict=True)
+        return [sum_ns / (calls - open_) for sum_ns, calls, open_ in rows if calls > open_]
+
+    def mean_ns(self, path: int) -> float:
+        """The time in this path, in an iteration."""
+        return sum(self.total_ns[path]) / self.iterations
+
+    def mean_calls(self, roots: Sequence[int]) -> list[float]:
+        """For every path, in an iteration that has its flow."""
+        runs = {root: self.seen(root) or 1 for root in set(roots)}
+        return [sum(calls) / runs[root] for calls, root in zip(self.calls, roots, strict=True)]
+
+    def mean_call_ms(self) -> list[float | None]:
+        """For every path. None where no call finished."""
+        rows = zip(self.total_ns, self.calls, self.unfinished, strict=True)
+        return [
+            sum(total_ns) / finished / NS_PER_MS if (finished := sum(calls) - sum(open_)) else None
+            for total_ns, calls, open_ in rows
+        ]
+
+
+def usual(counts: Sequence[int]) -> int:
+    """The median of the counts that are not zero."""
+    return median_low([count for count in counts if count] or [0])

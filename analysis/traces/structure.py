@@ -1,0 +1,152 @@
+"""Finds spans added and removed, changed call counts and new errors, each where it arises."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+from analysis.traces import phrases
+from analysis.traces.chance import Share, is_all_or_none, share_p_value
+from analysis.traces.changes import ChangeKind
+from analysis.traces.history import Finding, History, usual
+from analysis.traces.paths import NO_PATH, CallPaths, flow_roots
+
+FALSE_CHANGE_RATE = 0.005
+"""Shared among the paths whose calls vary between iterations."""
+FALSE_ERROR_RATE = 0.05
+"""For each path. An error is rare and serious, so less evidence is asked of it."""
+
+
+class Structure:
+    def __init__(self, paths: CallPaths, before: History, after: History) -> None:
+        self._paths = paths
+        self._before, self._after = self._sides = before, after
+        self.roots = flow_roots(paths.parents)
+
+    def changed_calls(self) -> Iterator[Finding]:
+        for path, calls in enumerate(zip(self._before.calls, self._after.calls, strict=True)):
+            if calls[0] == calls[1] or not self._is_shared(self._paths.parents[path]):
+                continue
+            if not self._is_shared(path):
+                finding = self._added_or_removed(path)
+            else:
+                finding = self._count_change(path) or self._frequency_change(path)
+            if finding:
+                yield finding
+
+    def errors(self) -> tuple[list[Finding], list[str]]:
+        """The new ones, and warnings of those that cannot be called new."""
+        new, warnings = [], []
+        for path, errors in enumerate(self._after.errors):
+            if not any(errors) or not self._is_shared(path):
+                continue
+            before, after = (self._failing(side, path) for side in self._sides)
+            always = after.hits == after.chances and self._is_steady(path)
+            is_clear = always or share_p_value(before, after) <= FALSE_ERROR_RATE
+            if not before.hits and is_clear:
+                sentence = phrases.error(self._title(path), after)
+                new.append(self._finding(ChangeKind.ERROR, path, 0, usual(errors), sentence))
+            elif not before.hits:
+                warnings.append(phrases.rare_error(self._title(path), after))
+        # A caller that fails because its callee does is the same news.
+        callers = {self._paths.parents[finding.path] for finding in new}
+        return [finding for finding in new if finding.path not in callers], warnings
+
+    def _added_or_removed(self, path: int) -> Finding | None:
+        is_root = self._paths.parents[path] == NO_PATH
+        leads = is_root and any(path in side.leading_flows for side in self._sides)
+        shares = self._presence(path)
+        if not leads and not self._differ(*shares, self._is_steady(self._paths.parents[path])):
+            return None
+        before, after = (side.usual_calls(path) for side in self._sides)
+        if before:
+            sentence = phrases.removed(self._title(path), is_root)
+            return self._finding(ChangeKind.REMOVED, path, before, after, sentence)
+        fails = any(self._after.errors[path])
+        sentence = phrases.added(self._title(path), is_root, after, fails)
+        return self._finding(ChangeKind.ADDED, path, before, after, sentence)
+
+    def _count_change(self, path: int) -> Finding | None:
+        """Among the iterations that call it at all, so that a cache does not blur the count."""
+        before, after = (side.usual_calls(path) for side in self._sides)
+        if before == after or self._follows_caller(path, before, after):
+            return None
+        counts = [[calls for calls in side.calls[path] if calls] for side in self._sides]
+        above = [Share(sum(2 * n > before + after for n in side), len(side)) for side in counts]
+        gap = max(map(min, counts)) - min(map(max, counts))
+        stands_out = gap > 2 * sum(max(side) - min(side) for side in counts)
+        if not self._differ(above[0], above[1], stands_out and self._is_steady(path)):
+            return None
+        sentence = phrases.count(self._title(path), before, after)
+        return self._finding(ChangeKind.COUNT, path, before, after, sentence)
+
+    def _frequency_change(self, path: int) -> Finding | None:
+        """A call that was occasional is now made every time, as when a cache breaks; or back."""
+        before, after = self._presence(path)
+        if (before.hits == before.chances) == (after.hits == after.chances):
+            return None
+        if self._is_steady(path) or self._growth(self._paths.parents[path]):
+            return None
+        if not self._differ(before, after, is_steady=False):
+            return None
+        means = [
+            round(sum(side.calls[path]) / share.chances, 2)
+            for side, share in zip(self._sides, (before, after), strict=True)
+        ]
+        sentence = phrases.frequency(self._title(path), before, after)
+        return self._finding(ChangeKind.COUNT, path, means[0], means[1], sentence)
+
+    def _follows_caller(self, path: int, before: int, after: int) -> bool:
+        parent = self._paths.parents[path]
+        growth = self._growth(parent)
+        each = math.ceil(before / self._before.usual_calls(parent))
+        return growth != 0 and 0 < (after - before) / growth <= each
+
+    def _differ(self, before: Share, after: Share, is_steady: bool) -> bool:
+        if is_all_or_none(before, after):
+            return is_steady or share_p_value(before, after) <= FALSE_CHANGE_RATE
+        return share_p_value(before, after) <= FALSE_CHANGE_RATE / self._varying_paths
+
+    @cached_property
+    def _varying_paths(self) -> int:
+        """Those that only vary in step with their caller add no chance of their own."""
+        varying = {
+            path
+            for calls in (self._before.calls, self._after.calls)
+            for path, parent in enumerate(self._paths.parents)
+            if len(set(calls[path])) > 1 and (parent == NO_PATH or calls[path] != calls[parent])
+        }
+        return len(varying) or 1
+
+    def _is_steady(self, path: int) -> bool:
+        """Every run of its flow has it, on both sides."""
+        if path == NO_PATH:
+            return True
+        root = self.roots[path]
+        return all(
+            root in side.leading_flows and side.seen(path) == side.seen(root)
+            for side in self._sides
+        )
+
+    def _is_shared(self, path: int) -> bool:
+        return path == NO_PATH or (any(self._before.calls[path]) and any(self._after.calls[path]))
+
+    def _presence(self, path: int) -> tuple[Share, Share]:
+        parent = self._paths.parents[path]
+        before, after = (Share(side.seen(path), side.seen(parent)) for side in self._sides)
+        return before, after
+
+    def _growth(self, path: int) -> int:
+        return self._after.usual_calls(path) - self._before.usual_calls(path)
+
+    @staticmethod
+    def _failing(side: History, path: int) -> Share:
+        return Share(side.iterations - side.errors[path].count(0), side.seen(path))
+
+    def _title(self, path: int) -> str:
+        return self._paths.identities[path].title
+
+    def _finding(
+        self, kind: ChangeKind, path: int, before: float, after: float, sentence: str
+    ) -> Finding:
+        added_ns = self._after.mean_ns(path) - self._before.mean_ns(path)
+        return Finding(kind, path, before, after, added_ns, sentence)
