@@ -14,6 +14,7 @@ from typing import BinaryIO
 import adbutils
 
 from analysis.errors import BadInput
+from devices.virtual.tether import tethered
 
 _SHARED_PORT = 5037
 _TIMEOUT_S = 30
@@ -61,23 +62,17 @@ class AdbServer:
 def private_adb_server(port: int) -> Iterator[AdbServer]:
     """Port 0 picks a free one."""
     server = AdbServer(_claim(port))
+    command = [_adb_program(), "-P", str(server.port), "server", "nodaemon"]
+    # Variables such as ADB_SERVER_SOCKET would point it at another server.
+    inherited = {
+        name: it for name, it in os.environ.items() if not name.startswith(("ADB_", "ANDROID_"))
+    }
     with (
         tempfile.TemporaryDirectory(prefix="pacegate-adb-") as home,
-        subprocess.Popen(
-            [_adb_program(), "-P", str(server.port), "server", "nodaemon"],
-            env={"PATH": os.environ.get("PATH", ""), "HOME": home, **_NO_DISCOVERY},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            # Ctrl-C must not reach it: an agent still needs it to restore its phones.
-            start_new_session=True,
-        ) as process,
+        tethered(command, inherited | {"HOME": home} | _NO_DISCOVERY) as process,
     ):
-        try:
-            _wait_until_listening(process, server.port)
-            yield server
-        finally:
-            process.kill()
+        _wait_until_listening(process, server.port)
+        yield server
 
 
 def _claim(port: int) -> int:
@@ -95,7 +90,7 @@ def _claim(port: int) -> int:
 
 def _adb_program() -> str:
     try:
-        program = shutil.which(adbutils.adb_path())
+        program = shutil.which(str(adbutils.adb_path()))
     except adbutils.AdbError:
         program = None
     if program is None:
@@ -106,7 +101,7 @@ def _adb_program() -> str:
     return program
 
 
-def _wait_until_listening(process: subprocess.Popen[bytes], port: int) -> None:
+def _wait_until_listening(process: subprocess.Popen[str], port: int) -> None:
     deadline = time.monotonic() + _TIMEOUT_S
     while process.poll() is None and time.monotonic() < deadline:
         try:

@@ -11,6 +11,7 @@ from devices import mock
 from devices.virtual.programs.options import number
 from devices.virtual.system.network import connect_to_host
 from devices.virtual.system.process import Exit, Process, Task, Wait
+from devices.virtual.tether import tethered
 
 _MOCK_SERVER = Path(mock.__file__).with_name("server.py")
 _LISTENING = "listening on "
@@ -47,21 +48,12 @@ def _serve(process: Process, bundle: bytes, port: int) -> Task:
 @contextmanager
 def _real_server(bundle: bytes) -> Iterator[tuple[subprocess.Popen[str], int]]:
     with tempfile.TemporaryDirectory(prefix="pacegate-termux-") as folder:
-        Path(folder, "bundle").write_bytes(bundle)
-        with subprocess.Popen(
-            [sys.executable, "-I", "-S", str(_MOCK_SERVER), "bundle", "--port", "0"],
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            start_new_session=True,
-        ) as server:
-            try:
-                assert server.stdout is not None
-                first_line = server.stdout.readline()
-                if not first_line.startswith(_LISTENING):
-                    raise Exit((first_line + server.stdout.read()).rstrip())
-                yield server, int(first_line.removeprefix(_LISTENING))
-            finally:
-                server.kill()
+        path = Path(folder, "bundle")
+        path.write_bytes(bundle)
+        command = [sys.executable, "-I", "-S", str(_MOCK_SERVER), str(path), "--port", "0"]
+        with tethered(command, output=subprocess.PIPE) as server:
+            assert server.stdout is not None
+            first_line = server.stdout.readline()
+            if not first_line.startswith(_LISTENING):
+                raise Exit((first_line + server.stdout.read()).rstrip())
+            yield server, int(first_line.removeprefix(_LISTENING))

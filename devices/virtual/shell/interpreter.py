@@ -169,7 +169,10 @@ class Shell:
             if not argv:
                 return self.status if captured else 0
             if argv[0] in BUILTINS:
-                return (yield from self.run_builtin(argv[0], argv[1:]))
+                status = yield from self.run_builtin(argv[0], argv[1:])
+                if last:
+                    raise Exit(status=status)
+                return status
             if last:
                 self.process.environment |= assigned
                 raise Exit(status=(yield from self.process.execute(argv)))

@@ -1,11 +1,12 @@
 """Runs a phone's processes in turn, against the phone's own clock."""
 
+import time
 from collections.abc import Callable
 
 from devices.virtual.system.process import SIGKILL, Exit, Process, Program, Task
 from devices.virtual.system.streams import Stream
 
-_ROUNDS_AT_ONCE = 2000
+_SLICE_S = 0.05
 
 
 class Kernel:
@@ -55,7 +56,11 @@ class Kernel:
 
     def run(self) -> bool:
         """Runs what can run, for a bounded while. Says whether some of it is left."""
-        return all(self._run_round() or self._fire_watch() for _ in range(_ROUNDS_AT_ONCE))
+        deadline = time.monotonic() + _SLICE_S
+        while self._run_round() or self._fire_watch():
+            if time.monotonic() > deadline:
+                return True
+        return False
 
     def advance(self, duration_ns: int, *, busy: bool = False) -> None:
         """Moves the clock on, and wakes each sleeper at its own time along the way."""
