@@ -17,7 +17,7 @@ def import_comparison(
 ) -> StoredComparison:
     measurements = Measurements(before=before.samples, after=after.samples)
     comparison = compare(measurements, policy)
-    warnings = (*warnings_of(before, after), *comparison.warnings)
+    warnings = (*comparison.warnings, *warnings_of(before, after))
     scenarios = sorted({samples.scenario for samples in measurements.after})
     with transaction.atomic():
         sample_set = SampleSet.objects.create()

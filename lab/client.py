@@ -17,6 +17,7 @@ from analysis.stats.comparison import Comparison
 from analysis.stats.policy import Rule
 from analysis.stats.samples import Measurements
 from analysis.values import Value
+from devices.connection import connect, is_worth_retrying, reason_of
 from devices.messages import Allow, Progress
 
 V = TypeVar("V", bound=Value)
@@ -27,8 +28,6 @@ WAIT_PATIENCE_S = 600.0
 
 _FIRST_PAUSE_S = 0.2
 _LONGEST_PAUSE_S = 3.0
-_TIMEOUT = httpx.Timeout(300.0, connect=10.0)
-_WORTH_RETRYING = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
 
 
 class ServerUnreachable(Exception):
@@ -82,23 +81,13 @@ class JobStatus(Value):
         return self.progress or Progress(step="Judging", done_pct=100)
 
 
-class _Refusal(Value):
-    detail: str
-
-
 class Client:
     """Close it when done, as with `contextlib.closing`."""
 
     def __init__(self, url: str, token: str, on_outage: Callable[[str], None] = lambda _: None):
-        self._url = _checked_url(url)
+        self._http = connect(url, token)
+        self._url = url.strip()
         self._on_outage = on_outage
-        self._http = httpx.Client(
-            base_url=self._url.join(self._url.path.rstrip("/") + "/api/v1/"),
-            headers={"Authorization": f"Bearer {_checked_token(token)}"},
-            timeout=_TIMEOUT,
-            # A proxy that the environment names cannot reach this machine's loopback.
-            trust_env=self._url.host not in ("127.0.0.1", "localhost", "::1"),
-        )
 
     def close(self) -> None:
         self._http.close()
@@ -163,7 +152,7 @@ class Client:
             except httpx.RequestError as error:
                 trouble = str(error).rstrip(".") or type(error).__name__
             else:
-                if not response.is_server_error and response.status_code not in _WORTH_RETRYING:
+                if not is_worth_retrying(response):
                     return response
                 trouble = f"HTTP {response.status_code}"
             if give_up_at is None:
@@ -178,32 +167,7 @@ class Client:
             pause_s = min(pause_s * 2, _LONGEST_PAUSE_S)
 
     def _read(self, shape: type[V], response: httpx.Response) -> V:
-        try:
-            if response.is_success:
+        if response.is_success:
+            with suppress(ValidationError):
                 return shape.model_validate_json(response.content)
-            raise BadInput(_Refusal.model_validate_json(response.content).detail)
-        except ValidationError:
-            raise BadInput(
-                f"{self._url} answered {response.status_code} {response.reason_phrase}, and not as "
-                "Pacegate does. Check PACEGATE_URL, and any proxy in front of the server."
-            ) from None
-
-
-def _checked_url(text: str) -> httpx.URL:
-    with suppress(httpx.InvalidURL):
-        url = httpx.URL(text.strip())
-        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16:
-            return url
-    raise BadInput(
-        f"PACEGATE_URL is {text!r}. Set it to the server's address, such as http://127.0.0.1:8000."
-    )
-
-
-def _checked_token(text: str) -> str:
-    token = text.strip()
-    if not (token and token.isascii() and token.isprintable()):
-        raise BadInput(
-            "PACEGATE_TOKEN holds no token. "
-            "Set it to what `pacegate token create --project NAME` prints on the server."
-        )
-    return token
+        raise BadInput(reason_of(response))

@@ -1,5 +1,6 @@
 """Ends a job. However it ends, it gets a comparison that says what happened."""
 
+import logging
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -14,21 +15,29 @@ from analysis.stats.verdicts import compare
 from scheduler.attempts import lock_job
 from scheduler.models import Attempt, Job
 
+logger = logging.getLogger(__name__)
+
 
 def conclude(job: Job, now: datetime) -> None:
     """Judges a job whose attempts have all ended. Safe to call at any time, and twice."""
     attempts = list(job.attempts.filter(retried=False).select_related("sample_set"))
-    if any(attempt.state in Attempt.OPEN for attempt in attempts):
+    if not job.is_open or any(attempt.state in Attempt.OPEN for attempt in attempts):
         return
     sample_sets = [attempt.sample_set for attempt in attempts if attempt.sample_set]
-    results = [attempt.result for attempt in attempts]
-    comparison = compare(
-        load_measurements(sample_sets),
-        job.work.policy,
-        failures=[failure for attempt in attempts for failure in _failures(attempt)],
-        conditions=[result.conditions for result in results if result.conditions],
-    )
+    comparison = _judge(job, attempts, load_measurements(sample_sets))
     _end(job.pk, Job.State.FINISHED, comparison, sample_sets, now)
+
+
+def _judge(job: Job, attempts: Sequence[Attempt], measurements: Measurements) -> Comparison:
+    failures = [failure for attempt in attempts for failure in _failures(attempt)]
+    conditions = [found for attempt in attempts if (found := attempt.result.conditions)]
+    try:
+        return compare(measurements, job.work.policy, failures=failures, conditions=conditions)
+    except Exception as error:
+        # The rule is pure, so a second try would fail too, and the job would never end.
+        logger.exception("Could not judge %s", job)
+        failure = Failure(kind=FailureKind.LAB, message=f"The samples cannot be judged: {error}")
+        return compare(Measurements(), job.work.policy, failures=[*failures, failure])
 
 
 def cancel(job: Job, now: datetime) -> None:

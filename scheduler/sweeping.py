@@ -1,6 +1,5 @@
 """The background work: notices what has gone silent, so that nothing waits for ever."""
 
-import logging
 from datetime import datetime, timedelta
 
 from django.conf import settings
@@ -14,8 +13,6 @@ from scheduler.endings import conclude
 from scheduler.models import Attempt, Job
 from scheduler.queue import waiting_reason
 
-logger = logging.getLogger(__name__)
-
 
 def sweep(now: datetime) -> None:
     """Safe to run at any time, and in several processes at once."""
@@ -26,10 +23,7 @@ def sweep(now: datetime) -> None:
     # These include a job whose server stopped between storing its result and judging it.
     unjudged = Job.objects.filter(state__in=Job.OPEN).exclude(attempts__state__in=Attempt.OPEN)
     for job in unjudged:
-        try:
-            conclude(job, now)
-        except Exception:
-            logger.exception("Could not judge %s", job)
+        conclude(job, now)
 
 
 @transaction.atomic

@@ -1,7 +1,7 @@
 """The JSON that the API returns. Its keys are public."""
 
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
-from pydantic import BaseModel
 from rest_framework import serializers
 
 from analysis.models import Revision, StoredComparison
@@ -10,13 +10,8 @@ from devices.messages import Fault, Onboarding, Profile, Progress, Vitals
 from devices.models import Device, Host
 from scheduler.models import Attempt, Build, Job
 from scheduler.status import job_status
-from web.addresses import page_url
-
-
-def value_field(shape: type[BaseModel], source: str | None = None) -> serializers.JSONField:
-    """JSON that was stored from a `shape`, or null."""
-    field = serializers.JSONField(source=source, read_only=True, allow_null=True)
-    return extend_schema_field(shape)(field)
+from web.addresses import HasPage, page_url
+from web.api.schema import ValueField
 
 
 def text_field(source: str) -> serializers.CharField:
@@ -29,13 +24,14 @@ def verdict_field(source: str) -> serializers.ChoiceField:
     return serializers.ChoiceField(choices, source=source, read_only=True, allow_null=True)
 
 
-class PageLink(serializers.URLField):
+@extend_schema_field(OpenApiTypes.URI)
+class PageLink(serializers.Field[HasPage, str, str, object]):
     """The address of the object's page."""
 
     def __init__(self) -> None:
         super().__init__(source="*", read_only=True)
 
-    def to_representation(self, value: Job | Revision | StoredComparison | Device) -> str:
+    def to_representation(self, value: HasPage) -> str:
         return page_url(value, self.context["request"])
 
 
@@ -51,7 +47,7 @@ class BuildSerializer(serializers.ModelSerializer[Build]):
 class AttemptSerializer(serializers.ModelSerializer[Attempt]):
     host = text_field("device.host.name")
     serial = text_field("device.serial")
-    fault = value_field(Fault, "result_json.fault")
+    fault = ValueField(Fault, "result_json.fault")
 
     class Meta:
         model = Attempt
@@ -88,7 +84,7 @@ class JobDetailSerializer(JobSerializer):
     progress = serializers.SerializerMethodField()
     warnings = serializers.ListField(child=serializers.CharField())
     attempts = AttemptSerializer(many=True)
-    comparison = value_field(Comparison, "comparison.comparison_json")
+    comparison = ValueField(Comparison, "comparison.comparison_json")
 
     class Meta(JobSerializer.Meta):
         fields = [
@@ -151,7 +147,7 @@ class CommitSerializer(serializers.ModelSerializer[Revision]):
 
 
 class CommitDetailSerializer(CommitSerializer):
-    comparison = value_field(Comparison, "deciding.comparison_json")
+    comparison = ValueField(Comparison, "deciding.comparison_json")
 
     class Meta(CommitSerializer.Meta):
         fields = [*CommitSerializer.Meta.fields, "comparison"]
@@ -160,9 +156,9 @@ class CommitDetailSerializer(CommitSerializer):
 class DeviceSerializer(serializers.ModelSerializer[Device]):
     url = PageLink()
     host = serializers.CharField(source="host.name")
-    profile = value_field(Profile, "profile_json")
-    vitals = value_field(Vitals, "vitals_json")
-    onboarding = value_field(Onboarding, "onboarding_json")
+    profile = ValueField(Profile, "profile_json")
+    vitals = ValueField(Vitals, "vitals_json")
+    onboarding = ValueField(Onboarding, "onboarding_json")
 
     class Meta:
         model = Device

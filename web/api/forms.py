@@ -1,6 +1,5 @@
 """What the multipart requests take, and how it becomes the services' values."""
 
-import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -108,14 +107,14 @@ class JobForm(ComparingForm):
     after_tests = BuildField("A test APK for after alone.")
     mocks = serializers.ListField(
         child=file_field("A HAR file, WireMock mappings, or a zip of a folder of them."),
-        default=(),
+        default=list,
     )
     flag = serializers.CharField(
         default="", max_length=200, help_text="Compares one build with this flag off and on."
     )
     allow = serializers.ListField(
         child=serializers.ChoiceField([check.value for check in Allow]),
-        default=(),
+        default=list,
         help_text="Checks to waive.",
     )
     serial = serializers.CharField(default="", max_length=200, help_text="Only this phone.")
@@ -153,7 +152,7 @@ class ImportForm(ComparingForm):
     )
 
     def validate_threshold(self, threshold_pct: float) -> float:
-        if not (math.isfinite(threshold_pct) and 0 < threshold_pct <= 1000):
+        if not 0 < threshold_pct <= 1000:
             raise serializers.ValidationError("Give a percentage above 0, up to 1000.")
         return threshold_pct
 
@@ -161,9 +160,14 @@ class ImportForm(ComparingForm):
         return read_side(map(_in_memory, self.checked()[side]))
 
     def policy(self) -> Policy:
-        policy = self.read_suite().policy()
-        threshold_pct = self.checked().get("threshold", policy.threshold_pct)
-        return policy.model_copy(update={"threshold_pct": threshold_pct})
+        suite = self.read_suite()
+        # Jetpack's results name a scenario by its test, so its settings answer to that name too.
+        scenarios = {entry.test: entry for entry in suite.scenarios.values() if entry.test}
+        overrides = {
+            "threshold": self.checked().get("threshold", suite.threshold),
+            "scenarios": scenarios | suite.scenarios,
+        }
+        return suite.model_copy(update=overrides).policy()
 
 
 class ResultForm(Form):

@@ -1,13 +1,13 @@
 """The pages of projects, their commits and their comparisons."""
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import Exists, OuterRef, Subquery
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from analysis.models import Project, Revision, StoredComparison
 from analysis.revisions import find_revision
 from scheduler.models import Job
-from scheduler.status import revisions_of, with_pending
+from scheduler.status import revisions_of
 from web.addresses import server_url
 from web.pages.jobs import listed
 from web.pages.paging import PAGE_SIZE, page_of
@@ -15,13 +15,14 @@ from web.pages.reports import report_of
 
 
 def projects(request: HttpRequest) -> HttpResponse:
-    latest = with_pending(Revision.objects.filter(project=OuterRef("pk")))[:1]
+    latest = Revision.objects.filter(project=OuterRef("pk")).order_by("-id")[:1]
+    open_jobs = Job.objects.filter(project=OuterRef("pk"), state__in=Job.OPEN)
     rows = Project.objects.order_by("name").annotate(
         commit=Subquery(latest.values("commit")),
         verdict=Subquery(latest.values("deciding__verdict")),
         sentence=Subquery(latest.values("deciding__sentence")),
         committed_at=Subquery(latest.values("created_at")),
-        pending=Subquery(latest.values("pending")),
+        pending=Exists(open_jobs.filter(revision__commit=OuterRef("commit"))),
     )
     context = {"page": page_of(request, rows), "server_url": server_url(request), "live": True}
     return render(request, "web/projects.html", context)

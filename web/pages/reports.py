@@ -19,11 +19,10 @@ def report_of(stored: StoredComparison) -> SafeString:
         for failure in attempt.result.failures
         for member in failure.evidence
     }
+    has_evidence = any(attempt.evidence for attempt in attempts)
     body = render_body(
         stored.comparison,
         load_measurements(stored.sample_sets.all()),
-        (lambda member: folders[member] + quote(member))
-        if any(a.evidence for a in attempts)
-        else None,
+        (lambda member: folders[member] + quote(member)) if has_evidence else None,
     )
     return mark_safe(body)

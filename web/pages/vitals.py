@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from devices.messages import Vitals
 
 _READINGS = (
-    ("Temperature", "temperature_c", "°C"),
+    ("Temperature", "temperature_c", " °C"),
     ("CPU busy", "cpu_busy_pct", "%"),
     ("Battery", "battery_pct", "%"),
-    ("Free memory", "memory_free_mb", "MB"),
-    ("Free storage", "storage_free_mb", "MB"),
+    ("Free memory", "memory_free_mb", " MB"),
+    ("Free storage", "storage_free_mb", " MB"),
 )
 
 
@@ -28,7 +28,7 @@ def ranges_of(course: Sequence[Vitals]) -> list[Range]:
         values = [value for vitals in course if (value := getattr(vitals, field)) is not None]
         if values:
             ends = dict.fromkeys(f"{end:,.0f}" for end in (min(values), max(values)))
-            ranges.append(Range(label, f"{' to '.join(ends)} {unit}", _points(values)))
+            ranges.append(Range(label, f"{' to '.join(ends)}{unit}", _points(values)))
     return ranges
 
 

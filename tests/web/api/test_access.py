@@ -2,8 +2,9 @@ import re
 import uuid
 
 from django.core.management import call_command
+from jsonschema import validate
 
-from tests.callers import measured
+from tests.callers import LAB_FAULT, measured, phone
 from web.models import Token
 from web.tokens import revoke_token
 
@@ -55,6 +56,35 @@ def test_mistakes_in_calling_get_json_with_a_fix(ci):
 def test_the_schema_is_valid_and_has_no_warnings(tmp_path):
     call_command("spectacular", validate=True, fail_on_warn=True, file=tmp_path / "schema.yaml")
     assert "Idempotency-Key" in (tmp_path / "schema.yaml").read_text()
+
+
+def test_replies_agree_with_the_schema(client, ci, agent):
+    schema = client.get("/api/v1/schema/").json()
+    ci.submit(commit="abc1234", pr=7)
+    agent.finish(LAB_FAULT)
+    agent.finish(measured())
+    agent.poll(phone("A"), phone("B", "unusable", profile=None, vitals=None))
+    ci.submit(commit="def5678")
+    ci.submit()
+    agent.take()
+    for kind, key in (
+        ("jobs", "id"),
+        ("commits", "commit"),
+        ("comparisons", "id"),
+        ("devices", "id"),
+    ):
+        listing = ci.get(f"{kind}/").json()
+        replies = [(f"{kind}/", listing)]
+        replies += [
+            (f"{kind}/{{{key}}}/", ci.get(f"{kind}/{row[key]}/").json())
+            for row in listing["results"]
+        ]
+        for route, reply in replies:
+            content = schema["paths"][f"/api/v1/{route}"]["get"]["responses"]["200"]["content"]
+            validate(
+                reply, content["application/json"]["schema"] | {"components": schema["components"]}
+            )
+    assert "Comparison" in str(schema["components"]["schemas"]["JobDetail"])
 
 
 def test_health_needs_no_login(client):

@@ -2,11 +2,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from django.utils import timezone
 
-from analysis.models import StoredComparison, StoredSamples
+from analysis.models import SampleSet, StoredComparison, StoredSamples
 from analysis.stats.comparison import Failure
 from devices.messages import AttemptResult, Fault
 from scheduler.leases import extend_leases
-from scheduler.models import Attempt
+from scheduler.models import Attempt, Job
 from tests.callers import LAB_FAULT, PIXEL, measured, phone
 
 
@@ -117,6 +117,15 @@ def test_samples_keep_their_phone_build_and_settings(ci, agent):
     assert (first.device, first.pool) == ("bench/A", "virtual:pixel-4a-android-13")
     assert first.conditions_json["clocks"] == "locked"
     assert first.suite_fingerprint == rejudged.suite_fingerprint != recompiled.suite_fingerprint
+
+
+def test_the_sweep_judges_a_job_whose_server_stopped_before_it_could(ci, agent, sweep_after):
+    job = ci.submit()
+    agent.finish(measured(slower_pct=25))
+    SampleSet.objects.update(comparison=None)
+    Job.objects.update(state="running", comparison=None)
+    sweep_after(0)
+    assert ci.status(job)["verdict"] == "regressed"
 
 
 def test_a_lab_fault_is_retried_on_another_phone_and_does_not_reach_the_verdict(ci, agent):
