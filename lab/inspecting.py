@@ -19,6 +19,7 @@ from analysis.formats.text import NotText, decode, read_bytes
 from analysis.reports import wording
 from analysis.reports.outline import short_names
 from analysis.stats.sentences import counted
+from analysis.traces.readers import NotATrace, TraceFormat, read_traces
 from devices.mock.bundle import ZIP_MAGIC, describe_mocks
 from devices.suite import Suite
 from devices.suite_file import parse_suite
@@ -79,7 +80,8 @@ def inspect_file(path: Path) -> Finding:
     kind = "JSON" if decode(file.data, file.source).lstrip().startswith(("{", "[")) else "text"
     raise BadInput(
         f"{path} is {kind} of a kind that Pacegate does not read. It reads an APK, the output of "
-        f"`am instrument -w -r`, mocks (HAR or WireMock), a suite, and samples: {KNOWN_FORMATS}."
+        f"`am instrument -w -r`, mocks (HAR or WireMock), a suite, traces, and samples: "
+        f"{KNOWN_FORMATS}."
     )
 
 
@@ -175,11 +177,30 @@ def _samples(file: _File) -> Finding | None:
     )
 
 
+def _trace(file: _File) -> Finding | None:
+    try:
+        found = read_traces(file.data, file.source)
+    except NotATrace:
+        return None
+    if found.format is TraceFormat.TELEMETRY and (samples := _samples(file)):
+        return samples
+    traces, spans = len(found.traces), found.span_count
+    services = Counter(span.service for trace in found.traces for span in trace.spans())
+    return Finding(
+        {"kind": "trace", "format": found.format, "traces": traces, "spans": spans},
+        f"Traces ({found.format}): {counted(spans, 'span')} in {counted(traces, 'trace')}",
+        ("Service", "Spans"),
+        [(name or "(unnamed)", str(n)) for name, n in services.most_common() if any(services)],
+        found.warnings,
+    )
+
+
 _RECOGNISERS: tuple[Callable[[_File], Finding | None], ...] = (
     _apk,
     _instrumentation,
     _mocks,
     _suite,
+    _trace,
     _samples,
 )
 """Each returns None for a file of another kind, and raises BadInput for a faulty one of its own."""

@@ -65,7 +65,7 @@ class Collector:
         if max(len(scenario), len(metric), len(unit)) > MAX_NAME_CHARS:
             raise BadInput(f"{where}: a name has over {MAX_NAME_CHARS} characters. Shorten it.")
         first_unit, first_place = self._units.setdefault((scenario, metric), (unit, where))
-        if unit != first_unit:
+        if unit.casefold() != first_unit.casefold():
             raise BadInput(
                 f"{where}: mixed units. {metric} of {scenario} has {_unit_words(unit)} here, and "
                 f"{_unit_words(first_unit)} in {first_place}. Give all its values in one unit."

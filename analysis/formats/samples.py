@@ -54,7 +54,7 @@ def _read_json(text: str, source: str) -> SampleFile | None:
             return _read_telemetry(text, source)
         case {"durations": _} | {"meanDuration": _}:
             return read_reassure(text, source)
-        case {"metadata": _} if '"durations"' in text or len(first) == 1:
+        case {"metadata": _, **others} if not others:
             return read_reassure(text, source)
     return None
 

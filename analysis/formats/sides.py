@@ -16,8 +16,8 @@ from analysis.values import Value
 Upload = tuple[str, bytes]
 """A file's name and content."""
 
-# What benchmarks leave beside their results. It can be huge, so it is skipped unread.
-_EVIDENCE_SUFFIXES = (".perfetto-trace", ".pftrace", ".trace", ".mp4", ".png", ".apk", ".log")
+# Skipped unread: evidence can be huge, and a table in Markdown can look like a faulty CSV.
+_OTHER_SUFFIXES = (".perfetto-trace", ".pftrace", ".trace", ".mp4", ".png", ".apk", ".log", ".md")
 _NAMED_WHEN_SKIPPED = 3
 
 
@@ -92,7 +92,7 @@ def _content(entry: Path | Upload) -> bytes:
 
 def _read_if_samples(entry: Path | Upload) -> SampleFile | None:
     path = PurePath(_name(entry))
-    if path.name.startswith(".") or path.suffix in _EVIDENCE_SUFFIXES:
+    if path.name.startswith(".") or path.suffix in _OTHER_SUFFIXES:
         return None
     data = _content(entry)
     # An empty results file is a benchmark that died. An empty log or marker is nothing.

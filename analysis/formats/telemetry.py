@@ -80,7 +80,8 @@ class Iteration(_Record):
             return self
         if self.start_ns is None or self.end_ns is None:
             raise ValueError(f"{self.name} lacks start_ns or end_ns. Give both.")
-        for part in (self, *self.steps):
+        parts: tuple[Iteration | Step, ...] = (self, *self.steps)
+        for part in parts:
             if (_duration_ms(part) or 0) < 0:
                 raise ValueError(f"{part.name} ends before it starts. Use a monotonic clock.")
         return self

@@ -13,7 +13,8 @@ _NUMERIC = ("n", "Median", "Threshold")
 
 def command(
     file: Annotated[
-        Path, typer.Argument(help="An APK, am instrument output, samples, mocks or a suite.")
+        Path,
+        typer.Argument(help="An APK, am instrument output, samples, traces, mocks or a suite."),
     ],
     as_json: JsonOption = False,
 ) -> None:

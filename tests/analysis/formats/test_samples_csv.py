@@ -89,6 +89,11 @@ def test_rounds_count_from_one_however_they_are_labelled(labels):
     assert [(block.round, block.values) for block in file.samples] == [(1, (1, 3)), (2, (2,))]
 
 
+def test_the_case_of_a_unit_does_not_make_it_another():
+    (block,) = read("scenario,metric,value,unit\na,b,1,ms\na,b,2,MS").samples
+    assert (block.unit, block.values) == ("ms", (1, 2))
+
+
 def test_pooling_several_commits_is_pointed_out():
     assert "2 commits" in read("commit,scenario,metric,value\nx,a,b,1\ny,a,b,2").warnings[0]
 

@@ -43,12 +43,13 @@ def test_files_of_other_kinds_are_skipped_with_one_warning():
         "a.perfetto-trace": b"\n\x01",
         "b.bin": bytes(range(32)),
         "done.txt": b"",
+        "summary.md": b"| Scenario | Metric | Before |",
         "trace.json": b'{"traceEvents": []}',
     }
     side = read_side([*others.items(), ("r.csv", csv(1))])
     assert rounds(side) == [(1, (1,))]
     assert side.warnings == (
-        "Skipped as not samples: .DS_Store, a.perfetto-trace, b.bin and 2 more.",
+        "Skipped as not samples: .DS_Store, a.perfetto-trace, b.bin and 3 more.",
     )
 
 
