@@ -1,4 +1,4 @@
-"""The phones that can be imitated. Frequency tables are those of the real models."""
+"""The phones that can be imitated. The CPU tables are those of the real models."""
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -67,6 +67,7 @@ _PIXEL_4A = Model(
         ),
     ),
     governors=("schedutil", "userspace", "powersave", "performance"),
+    # The phone's thermal configuration names 267, 430 and 565 MHz. The rest is filled in.
     gpu_frequencies_hz=tuple(mhz * 1_000_000 for mhz in (700, 650, 565, 430, 355, 267, 180)),
     services=("vendor.thermal-engine", "vendor.power-hal-aidl"),
     charger_folder="/sys/devices/platform/soc/soc:google,charger",

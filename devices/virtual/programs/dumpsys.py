@@ -85,8 +85,8 @@ def _trust(android: Android) -> list[str]:
     locked = int(bool(android.screen.pin) and android.screen.keyguard_showing)
     return [
         "Trust manager state:",
-        f' User "Owner" (id=0, flags=0xc13) (current): trustManaged=0, deviceLocked={locked}, '
-        "strongAuthRequired=0x0",
+        ' User "Owner" (id=0, flags=0x4c13) (current): trustState=UNTRUSTED, trustManaged=0, '
+        f"deviceLocked={locked}, isActiveUnlockRunning=0, strongAuthRequired=0x0",
     ]
 
 
