@@ -50,17 +50,14 @@ def _spread_rose(before: Summary, after: Summary) -> bool:
     return after.cov > before.cov * max(_SPREAD_RISE, math.exp(3 * error))
 
 
-def coverage_warnings(judgements: Sequence[Judgement]) -> Iterator[str]:
-    compared = [j.samples for j in judgements if j.finding is not None]
-    if compared and all(len(s.rounds) == 1 and not s.screened for s in compared):
+def evidence_warnings(metrics: Sequence[MetricComparison]) -> Iterator[str]:
+    compared = [metric for metric in metrics if metric.change is not None]
+    if compared and all(metric.rounds == 1 for metric in compared):
         yield "This rests on one install of each side, and installs of one build can differ."
-    if left_out := len(judgements) - len(compared):
+    if left_out := len(metrics) - len(compared):
         yield f"{counted(left_out, 'metric')} could not be compared between the sides."
-
-
-def ungated_warnings(metrics: Sequence[MetricComparison]) -> Iterator[str]:
-    if count := sum(m.verdict is Verdict.REGRESSED and not m.gating for m in metrics):
-        yield f"{counted(count, 'metric')} that cannot gate regressed."
+    if ungated := sum(m.verdict is Verdict.REGRESSED and not m.gating for m in metrics):
+        yield f"{counted(ungated, 'metric')} that cannot gate regressed."
 
 
 def condition_warnings(conditions: Sequence[Conditions]) -> Iterator[str]:

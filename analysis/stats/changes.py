@@ -10,7 +10,7 @@ import numpy as np
 
 from analysis.stats.directions import direction_of
 from analysis.stats.policy import Direction
-from analysis.stats.ramps import MIN_POINTS, Floats, fit_ramps
+from analysis.stats.ramps import MIN_POINTS, MIN_SLOPE_COMMITS, Floats, Ramp, fit_ramps
 from analysis.stats.samples import Samples
 from analysis.stats.spread import finite, median
 from analysis.values import Value
@@ -88,34 +88,68 @@ def changes_in_history(history: Iterable[tuple[str, Samples]]) -> HistoryChanges
 
 
 def _changes_within(points: Sequence[Point], direction: Direction) -> Iterator[Change]:
-    values = np.array([point.value for point in points], dtype=np.float64)
+    for ramp in _joined(_ramps_of(np.array([point.value for point in points]))):
+        if not _is_small(ramp):
+            rose = ramp.after > ramp.before
+            yield Change(
+                commit=points[ramp.start + 1].commit,
+                last_commit=points[ramp.end].commit,
+                kind=ChangeKind.STEP if ramp.is_step else ChangeKind.CREEP,
+                change_pct=_change_pct(ramp),
+                before=ramp.before,
+                after=ramp.after,
+                worse=direction is (Direction.LOWER if rose else Direction.HIGHER),
+            )
+
+
+def _ramps_of(values: Floats) -> list[Ramp]:
+    """Fitted on logarithms if all values have one, with levels in the metric's unit."""
     span = float(np.abs(values).max()) or 1.0
-    if values.min() > 0:
+    positive = values.min() > 0
+    if positive:
         ramps = fit_ramps(np.log(values), _MIN_SD)
     else:
         typical = float(np.median(np.abs(values / span)))
         ramps = fit_ramps(values / span, _MIN_SD * max(typical, 1e-3))
+
+    def level(fitted: float) -> float:
+        if positive:
+            return math.exp(min(fitted, math.log(span)))
+        # Rounding restores a level that is exactly zero.
+        return min(max(round(fitted, 12), -1), 1) * span
+
+    return [Ramp(ramp.start, ramp.end, level(ramp.before), level(ramp.after)) for ramp in ramps]
+
+
+def _joined(ramps: Sequence[Ramp]) -> Iterator[Ramp]:
+    """A quiet series shows creep as a staircase. Its stairs are one change."""
+    runs: list[list[Ramp]] = []
     for ramp in ramps:
-        before, after = (_level(values, span, fitted) for fitted in (ramp.before, ramp.after))
-        change_pct = finite((after - before) / abs(before) * 100) if before else None
-        if before == after or (change_pct is not None and abs(change_pct) < MIN_CHANGE_PCT):
-            continue
-        yield Change(
-            commit=points[ramp.start + 1].commit,
-            last_commit=points[ramp.end].commit,
-            kind=ChangeKind.STEP if ramp.is_step else ChangeKind.CREEP,
-            change_pct=change_pct,
-            before=before,
-            after=after,
-            worse=direction is (Direction.LOWER if after > before else Direction.HIGHER),
-        )
+        if runs and _continues(runs[-1][-1], ramp):
+            runs[-1].append(ramp)
+        else:
+            runs.append([ramp])
+    for run in runs:
+        whole = Ramp(run[0].start, run[-1].end, run[0].before, run[-1].after)
+        is_creep = whole.end - whole.start >= MIN_SLOPE_COMMITS or all(map(_is_small, run))
+        yield from [whole] if is_creep else run
 
 
-def _level(values: Floats, span: float, fitted: float) -> float:
-    """A fitted level in the metric's unit. Rounding restores a level that is exactly zero."""
-    if values.min() > 0:
-        return math.exp(min(fitted, math.log(span)))
-    return min(max(round(fitted, 12), -1), 1) * span
+def _continues(earlier: Ramp, later: Ramp) -> bool:
+    if (earlier.after > earlier.before) != (later.after > later.before):
+        return False
+    if _is_small(earlier) and _is_small(later):
+        return True
+    gentler, steeper = sorted(abs(ramp.rise_per_commit) for ramp in (earlier, later))
+    return later.start - earlier.end <= 1 and steeper < 3 * gentler
+
+
+def _change_pct(ramp: Ramp) -> float | None:
+    return finite((ramp.after - ramp.before) / abs(ramp.before) * 100) if ramp.before else None
+
+
+def _is_small(ramp: Ramp) -> bool:
+    return abs(ramp.after - ramp.before) <= abs(ramp.before) * (MIN_CHANGE_PCT / 100)
 
 
 def _severity(change: Change) -> tuple[bool, float]:

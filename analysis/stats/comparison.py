@@ -81,6 +81,7 @@ class MetricComparison(Value):
     change: float | None = None
     """In the metric's unit, for values that have no meaningful percentage too."""
     rounds: int = 0
+    """Zero for a metric that was screened against stored blocks, or not compared."""
     sentence: str = ""
 
 

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from analysis.stats.policy import Direction
-from analysis.stats.units import is_time_or_size
+from analysis.stats.units import is_time
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _HIGHER = re.compile(
@@ -15,7 +15,7 @@ _HARM = re.compile(
     r"\b(jank|janky|drop|drops|dropped|missed|slow|frozen|errors?|failures?|faults?|crashes"
     r"|allocations?|allocated|gcs?|wakeups?|latency)\b"
 )
-_NEITHER = re.compile(r"(total )?(frame count|frames)|iterations?( count)?")
+_NEITHER = re.compile(r"(gfx )?(total )?(frame (total )?count|frames)|iterations?( count)?")
 
 
 @lru_cache(maxsize=4096)
@@ -28,9 +28,10 @@ def direction_of(metric: str, unit: str = "") -> Direction:
         return Direction.LOWER
     if _HIGHER.search(_words(unit)):
         return Direction.HIGHER
-    # "scoreScreenMs" is a duration, but "bytesPerSecond" is a rate whatever its unit says.
-    names_a_rate = " per " in name or not is_time_or_size(unit or name.rpartition(" ")[2])
-    return Direction.HIGHER if names_a_rate and _HIGHER.search(name) else Direction.LOWER
+    # "scoreScreenMs" is a duration, but "rowsPerSecond" is a rate whatever its unit says.
+    if is_time(unit or name.rpartition(" ")[2]) and " per " not in name:
+        return Direction.LOWER
+    return Direction.HIGHER if _HIGHER.search(name) else Direction.LOWER
 
 
 def _words(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from analysis.stats.samples import SCREENING_ROUND, Measurements, Samples
@@ -29,7 +29,7 @@ class PairedMetric:
     """A unit among the samples that cannot be converted to `unit`."""
 
 
-def pair(measurements: Measurements) -> list[PairedMetric]:
+def pair(measurements: Measurements) -> Iterator[PairedMetric]:
     before, after = _by_metric(measurements.before), _by_metric(measurements.after)
     screened: set[str] = set()
     if measurements.stored:
@@ -43,10 +43,8 @@ def pair(measurements: Measurements) -> list[PairedMetric]:
             for block in measurements.after
             if block.round != SCREENING_ROUND or block.scenario in screened
         )
-    return [
-        _pair_metric(before.get(key, []), after.get(key, []), screened=key[0] in screened)
-        for key in before | after
-    ]
+    for key in before | after:
+        yield _pair_metric(before.pop(key, []), after.pop(key, []), screened=key[0] in screened)
 
 
 def _by_metric(blocks: Iterable[Samples]) -> dict[tuple[str, str], list[Samples]]:
@@ -60,7 +58,7 @@ def _by_metric(blocks: Iterable[Samples]) -> dict[tuple[str, str], list[Samples]
 def _pair_metric(before: list[Samples], after: list[Samples], *, screened: bool) -> PairedMetric:
     blocks = before + after
     unit = next((block.unit for block in blocks if block.unit), "")
-    foreign_unit = next((b.unit for b in blocks if values_in(unit, b) is None), None)
+    foreign_unit = next((b.unit for b in blocks if _values_in(unit, b) is None), None)
     before_rounds, after_rounds = _by_round(before, unit), _by_round(after, unit)
     all_before, all_after = _pooled(before_rounds), _pooled(after_rounds)
     shared = before_rounds.keys() & after_rounds.keys()
@@ -86,7 +84,7 @@ def _pair_metric(before: list[Samples], after: list[Samples], *, screened: bool)
     )
 
 
-def values_in(unit: str, block: Samples) -> Block | None:
+def _values_in(unit: str, block: Samples) -> Block | None:
     """The block's values in `unit`, if they can be converted to it."""
     factor = 1.0 if block.unit == unit else conversion_factor(block.unit, unit)
     if factor is None:
@@ -100,7 +98,7 @@ def values_in(unit: str, block: Samples) -> Block | None:
 def _by_round(blocks: list[Samples], unit: str) -> dict[int, list[float]]:
     rounds: dict[int, list[float]] = {}
     for block in sorted(blocks, key=lambda block: block.round):
-        rounds.setdefault(block.round, []).extend(values_in(unit, block) or block.values)
+        rounds.setdefault(block.round, []).extend(_values_in(unit, block) or block.values)
     return rounds
 
 

@@ -11,11 +11,12 @@ Positions = NDArray[np.int64]
 
 MIN_POINTS = 5
 MIN_SLOPE_COMMITS = 4
-_SLOPE_PRICE = 0.5
-"""What a slope must explain beyond the best step, as a share of the price of a change."""
+_SLOPE_VARIANCES = 10
+"""What a slope must explain beyond the best step, in variances of the noise."""
 _SPIKE_SDS = 3.0
-_SCAN_WIDTHS = (3, 8, 24, 72)
-_MOVES = np.array([-256, -64, -24, -9, -4, -2, -1, 0, 1, 2, 4, 9, 24, 64, 256])
+_SCAN_WIDTHS = (4, 12, 48)
+_MOVES = (-200, -60, -20, -8, -3, -1, 0, 1, 3, 8, 20, 60, 200)
+_START_MOVES, _END_MOVES = np.repeat(_MOVES, len(_MOVES)), np.tile(_MOVES, len(_MOVES))
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,10 @@ class Ramp:
     def is_step(self) -> bool:
         return self.end - self.start == 1
 
+    @property
+    def rise_per_commit(self) -> float:
+        return (self.after - self.before) / (self.end - self.start)
+
 
 def fit_ramps(series: Floats, min_sd: float) -> list[Ramp]:
     """The ramps that explain more than noise could. The noise is taken to be at least `min_sd`."""
@@ -38,12 +43,11 @@ def fit_ramps(series: Floats, min_sd: float) -> list[Ramp]:
     if count < MIN_POINTS:
         return []
     series = _without_spikes(series, _SPIKE_SDS * max(_rough_sd(series), min_sd))
+    variance = max(_sd(series), min_sd) ** 2
     # A change must lower the squared error by this much. A short series hides its noise more.
-    price = (2 * math.log(count) + 6) * (1 + 15 / count) * max(_sd(series), min_sd) ** 2
-    ramps = _first_steps(series, price)
-    for width in (1, 2, 1):
-        _refit(series, ramps, price, width)
-    return ramps
+    price = (2 * math.log(count) + 6) * (1 + 25 / count) * variance
+    fit = _Fit(series, price, price + _SLOPE_VARIANCES * variance)
+    return fit.refined(fit.merged(_first_steps(series, price)))
 
 
 def _rough_sd(series: Floats) -> float:
@@ -56,7 +60,7 @@ def _rough_sd(series: Floats) -> float:
 def _sd(series: Floats) -> float:
     gaps = np.diff(series)
     ordinary = gaps[np.abs(gaps) <= 5 * _rough_sd(series)]
-    return math.sqrt(float(ordinary @ ordinary) / (2 * len(ordinary)))
+    return float(ordinary.std()) / math.sqrt(2)
 
 
 def _without_spikes(series: Floats, limit: float) -> Floats:
@@ -91,75 +95,98 @@ def _first_steps(series: Floats, price: float) -> list[Ramp]:
     return [Ramp(cut - 1, cut) for cut in sorted(cuts)]
 
 
-def _refit(series: Floats, ramps: list[Ramp], price: float, width: int) -> None:
-    """Replaces each `width` neighbouring ramps by one or none, wherever that costs no more."""
-    index = 0
-    while index + width <= len(ramps):
-        group = ramps[index : index + width]
-        low = ramps[index - 1].end if index else 0
-        high = ramps[index + width].start + 1 if index + width < len(ramps) else len(series)
-        stretch = _Stretch(series, low, high)
-        worth, best = stretch.best_ramp(group[0].start, group[-1].end, price)
-        if width > 1 and max(worth, 0) < stretch.worth(group, price):
-            index += 1
-            continue
-        ramps[index : index + width] = [best] if worth > 0 else []
-        index = index + 1 if width == 1 and worth > 0 else max(index - 1, 0)
+class _Fit:
+    """Improves ramps one or two at a time, within the stretch that their neighbours leave.
 
+    A ramp's worth is the squared error that it removes, less its price.
+    """
 
-class _Stretch:
-    """Part of a series. A ramp's worth is the squared error that it removes, less its price."""
+    def __init__(self, series: Floats, step_price: float, slope_price: float) -> None:
+        self.step_price, self.slope_price = step_price, slope_price
+        self.count, self.mean = len(series), float(series.mean())
+        # With sums of sums, the least-squares fit of any ramp takes constant time.
+        self.sums = np.concatenate(([0], np.cumsum(series - self.mean)))
+        self.sums_of_sums = self.sums.cumsum()
 
-    def __init__(self, series: Floats, low: int, high: int) -> None:
-        self.low, self.count = low, high - low
-        self.mean = float(series[low:high].mean())
-        self.centred = series[low:high] - self.mean
-        # hinges[k] is the sum of centred[i] * (i - k) over i > k; a ramp is two hinges.
-        self.hinges = np.append(self.centred[:0:-1].cumsum().cumsum()[::-1], 0)
+    def merged(self, ramps: list[Ramp]) -> list[Ramp]:
+        """Turns a staircase into a slope, and drops a bump that noise could have made."""
+        ramps, index = list(ramps), 0
+        while index + 1 < len(ramps):
+            first, second = ramps[index : index + 2]
+            stretch = self._stretch(ramps, index, index + 2)
+            worth, best = self._best_ramp(stretch, Ramp(first.start, second.end))
+            if max(worth, 0) < self._worth_of_pair(stretch, first, second):
+                index += 1
+            else:
+                ramps[index : index + 2] = [best] if worth > 0 else []
+                index = max(index - 1, 0)
+        return ramps
 
-    def best_ramp(self, start: int, end: int, price: float) -> tuple[float, Ramp]:
-        """The best step or, if it is worth more, the best slope near `start` and `end`."""
-        starts = np.arange(self.count - 1)
-        gain, ramp = self._best_of(starts, starts + 1)
-        slope_gain, slope = self._best_slope(Ramp(start, end))
-        if slope_gain - _SLOPE_PRICE * price > gain:
-            gain, ramp = slope_gain, slope
-        return gain - _price_of(ramp, price), ramp
+    def refined(self, ramps: list[Ramp]) -> list[Ramp]:
+        """Gives each ramp its best place, shape and levels, or drops it."""
+        ramps, index = list(ramps), 0
+        while index < len(ramps):
+            worth, best = self._best_ramp(self._stretch(ramps, index, index + 1), ramps[index])
+            ramps[index : index + 1] = [best] if worth > 0 else []
+            index = index + 1 if worth > 0 else max(index - 1, 0)
+        return ramps
 
-    def worth(self, ramps: list[Ramp], price: float) -> float:
-        positions = np.arange(self.low, self.low + self.count)
-        shapes = np.array([np.interp(positions, (r.start, r.end), (0, 1)) for r in ramps])
-        shapes -= shapes.mean(axis=1, keepdims=True)
-        overlaps = shapes @ self.centred
-        gain = float(overlaps @ np.linalg.solve(shapes @ shapes.T, overlaps))
-        return gain - sum(_price_of(ramp, price) for ramp in ramps)
+    def _stretch(self, ramps: list[Ramp], first: int, beyond: int) -> range:
+        low = ramps[first - 1].end if first else 0
+        return range(low, ramps[beyond].start + 1 if beyond < len(ramps) else self.count)
 
-    def _best_slope(self, slope: Ramp) -> tuple[float, Ramp]:
-        best = 0.0
-        while True:
-            starts = np.maximum(slope.start - self.low + _MOVES, 0).repeat(len(_MOVES))
-            ends = np.tile(np.minimum(slope.end - self.low + _MOVES, self.count - 1), len(_MOVES))
-            long_enough = ends - starts >= MIN_SLOPE_COMMITS
-            if not long_enough.any():
-                return best, slope
-            gain, moved = self._best_of(starts[long_enough], ends[long_enough])
-            if gain <= best:
-                return best, slope
-            best, slope = gain, moved
+    def _best_ramp(self, stretch: range, near: Ramp) -> tuple[float, Ramp]:
+        """Tries every step, and slopes ever nearer to the best one for as long as a slope leads."""
+        steps = np.arange(stretch.start, stretch.stop - 1)
+        starts, ends = self._slopes_near(stretch, near)
+        worth, best = self._best_of(
+            stretch, np.concatenate((steps, starts)), np.concatenate((steps + 1, ends))
+        )
+        while not best.is_step:
+            moved_worth, moved = self._best_of(stretch, *self._slopes_near(stretch, best))
+            if moved_worth <= worth:
+                break
+            worth, best = moved_worth, moved
+        return worth, best
 
-    def _best_of(self, starts: Positions, ends: Positions) -> tuple[float, Ramp]:
-        """Least squares, in closed form, for each shape that rises from 0 to 1."""
-        lengths, at_top = ends - starts, self.count - ends
-        totals = (lengths - 1) / 2 + at_top
-        squares = (lengths - 1) * (2 * lengths - 1) / (6 * lengths) + at_top
-        overlaps = (self.hinges[starts] - self.hinges[ends]) / lengths
-        rises = overlaps / (squares - totals**2 / self.count)
-        best = int((rises * overlaps).argmax())
-        rise = float(rises[best])
-        before = self.mean - rise * float(totals[best]) / self.count
-        ramp = Ramp(self.low + int(starts[best]), self.low + int(ends[best]), before, before + rise)
-        return rise * float(overlaps[best]), ramp
+    def _slopes_near(self, stretch: range, near: Ramp) -> tuple[Positions, Positions]:
+        starts = np.maximum(near.start + _START_MOVES, stretch.start)
+        ends = np.minimum(near.end + _END_MOVES, stretch.stop - 1)
+        long_enough = ends - starts >= MIN_SLOPE_COMMITS
+        return starts[long_enough], ends[long_enough]
 
+    def _best_of(self, stretch: range, starts: Positions, ends: Positions) -> tuple[float, Ramp]:
+        totals, variances, overlaps = self._moments(stretch, starts, ends)
+        rises = overlaps / variances
+        worths = rises * overlaps - self._price_of(ends - starts)
+        best = int(worths.argmax())
+        rise = rises.item(best)
+        before = self.mean + self._level(stretch) - rise * totals.item(best) / len(stretch)
+        return worths.item(best), Ramp(starts.item(best), ends.item(best), before, before + rise)
 
-def _price_of(ramp: Ramp, price: float) -> float:
-    return price if ramp.is_step else price * (1 + _SLOPE_PRICE)
+    def _worth_of_pair(self, stretch: range, first: Ramp, second: Ramp) -> float:
+        starts, ends = np.array([first.start, second.start]), np.array([first.end, second.end])
+        totals, variances, overlaps = self._moments(stretch, starts, ends)
+        # The first shape is 1 wherever the second is above 0.
+        covariance = totals[1] * (1 - totals[0] / len(stretch))
+        shared = covariance / variances[0]
+        own_gain = (overlaps[1] - shared * overlaps[0]) ** 2 / (variances[1] - shared * covariance)
+        gain = overlaps[0] ** 2 / variances[0] + own_gain
+        return float(gain - self._price_of(ends - starts).sum())
+
+    def _moments(
+        self, stretch: range, starts: Positions, ends: Positions
+    ) -> tuple[Floats, Floats, Floats]:
+        """Of shapes that rise from 0 to 1: sum, centred sum of squares, product with the series."""
+        lengths = (ends - starts).astype(np.float64)
+        totals = (stretch.stop - 0.5) - (starts + ends) / 2
+        variances = totals - totals**2 / len(stretch) - (lengths - 1 / lengths) / 6
+        mean_sums = (self.sums_of_sums[ends] - self.sums_of_sums[starts]) / lengths
+        overlaps = self.sums.item(stretch.stop) - mean_sums - self._level(stretch) * totals
+        return totals, variances, overlaps
+
+    def _level(self, stretch: range) -> float:
+        return float(self.sums[stretch.stop] - self.sums[stretch.start]) / len(stretch)
+
+    def _price_of(self, lengths: Positions) -> Floats:
+        return np.where(lengths > 1, self.slope_price, self.step_price)

@@ -1,7 +1,7 @@
 """The rule: judges one metric. The agent's plan and the final verdict both come from here."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from analysis.stats.comparison import Verdict
@@ -63,8 +63,8 @@ class Judgement:
     """None when the sides cannot be compared."""
 
 
-def judge(measurements: Measurements, policy: Policy) -> list[Judgement]:
-    return [_judge_metric(samples, policy) for samples in pair(measurements)]
+def judge(measurements: Measurements, policy: Policy) -> Iterator[Judgement]:
+    return (_judge_metric(samples, policy) for samples in pair(measurements))
 
 
 def has_enough(samples: PairedMetric) -> bool:
@@ -106,7 +106,7 @@ def _find(samples: PairedMetric, limits: Limits, direction: Direction, rule: Rul
         shift = min(shifts, key=lambda shift: tolerance.sign * shift)
         found = Estimate(shift, found.error, found.margin * _MEDIAN_INEFFICIENCY)
     else:
-        verdict, settled = by_rounds(found, tolerance, len(rounds))
+        verdict, settled = _by_rounds(found, tolerance, len(rounds))
     if not has_enough(samples):
         verdict, settled = Verdict.INCONCLUSIVE, False
     elif direction is Direction.NONE and verdict is not Verdict.UNCHANGED:
@@ -122,7 +122,7 @@ def _unseen_sd(samples: PairedMetric, limits: Limits) -> float:
     return math.hypot(install_sd, DRIFT_SD) if samples.screened else install_sd
 
 
-def by_rounds(found: Estimate, tolerance: Tolerance, rounds: int) -> tuple[Verdict, bool]:
+def _by_rounds(found: Estimate, tolerance: Tolerance, rounds: int) -> tuple[Verdict, bool]:
     """The verdict if this round is the last, and whether it may be."""
     harm, error = tolerance.sign * found.shift, found.error
     beyond = harm - tolerance.worse if harm > 0 else -harm - tolerance.better

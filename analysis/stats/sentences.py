@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from analysis.stats.comparison import Failure, MetricComparison, Verdict
 from analysis.stats.policy import Direction, Rule
 from analysis.stats.rule import MIN_SAMPLES, Judgement, has_enough
-from analysis.stats.units import conversion_factor
+from analysis.stats.units import is_time
 
 
 def metric_sentence(metric: MetricComparison, judgement: Judgement, rule: Rule) -> str:
@@ -47,7 +47,7 @@ def _amount(metric: MetricComparison) -> str:
 
 def _comparative(metric: MetricComparison) -> str:
     rose = metric.change is None or metric.change > 0
-    if metric.unit and conversion_factor(metric.unit, "s") and metric.direction is Direction.LOWER:
+    if is_time(metric.unit) and metric.direction is Direction.LOWER:
         return "slower" if rose else "faster"
     return "higher" if rose else "lower"
 
@@ -88,7 +88,7 @@ def whole_sentence(verdict: Verdict, metrics: Sequence[MetricComparison]) -> str
     if not metrics:
         return "No verdict: nothing was measured."
     if not gating:
-        return f"No verdict: none of the {counted(len(metrics), 'metric')} can gate."
+        return f"No verdict: {counted(len(metrics), 'metric')} measured, and none can gate."
     alike = [metric for metric in gating if metric.verdict is verdict]
     lead = alike[-1] if verdict is Verdict.IMPROVED else alike[0]
     detail = f"{lead.scenario} {lead.metric}: {lead.sentence[:1].lower()}{lead.sentence[1:]}"
@@ -96,9 +96,9 @@ def whole_sentence(verdict: Verdict, metrics: Sequence[MetricComparison]) -> str
         return detail
     total = counted(len(gating), "gating metric")
     if verdict is Verdict.UNCHANGED:
-        return f"None of {total} regressed; the nearest is {detail}"
+        return f"None of {total} regressed; the least favourable is {detail}"
     state = "could not be judged" if verdict is Verdict.INCONCLUSIVE else verdict.value
-    return f"{len(alike)} of {total} {state}{', led by' if len(alike) > 1 else ' -'} {detail}"
+    return f"{len(alike)} of {total} {state}, {'led by' if len(alike) > 1 else 'namely'} {detail}"
 
 
 def counted(count: int, noun: str) -> str:

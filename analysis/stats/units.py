@@ -15,8 +15,8 @@ _BYTES = {"b": 1, "byte": 1, "bytes": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9}
 _BYTES |= {"kib": 2**10, "mib": 2**20, "gib": 2**30}
 
 
-def is_time_or_size(unit: str) -> bool:
-    return unit.casefold() in _NANOSECONDS or unit.casefold() in _BYTES
+def is_time(unit: str) -> bool:
+    return unit.casefold() in _NANOSECONDS
 
 
 def conversion_factor(source: str, target: str) -> float | None:

@@ -32,9 +32,8 @@ def compare(
     conditions: Sequence[Conditions] = (),
 ) -> Comparison:
     """Judges whatever was measured, taking its last round as the last there will be."""
-    judgements = judge(measurements, policy)
-    metrics = [_metric_comparison(judgement, policy) for judgement in judgements]
-    warnings = [*caveats.coverage_warnings(judgements), *caveats.ungated_warnings(metrics)]
+    metrics = [_metric_comparison(judgement, policy) for judgement in judge(measurements, policy)]
+    warnings = list(caveats.evidence_warnings(metrics))
     return _whole(metrics, failures, policy.rule, conditions, warnings)
 
 
