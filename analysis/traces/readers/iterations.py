@@ -1,29 +1,28 @@
 """Decides which traces of a file or a folder belong to one iteration."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
 
 from analysis.errors import BadInput
 from analysis.formats.text import read_bytes
+from analysis.traces.identity import identify
 from analysis.traces.joining import join
 from analysis.traces.readers.detection import KNOWN_FORMATS, NotATrace, read_traces
 from analysis.traces.readers.folders import files_in
 from analysis.traces.readers.trace_file import TraceFile, TraceFormat
-from analysis.traces.spans import Iteration, Trace
+from analysis.traces.spans import Iteration
 
 Warn = Callable[[str], None]
 
 _APP_FORMATS = (TraceFormat.TELEMETRY, TraceFormat.MOCK_LOG)
 _BACKEND_FORMATS = (TraceFormat.OTLP, TraceFormat.JAEGER, TraceFormat.ZIPKIN)
-_WORD = re.compile(r"[\w-]+")
 
 
 def read_iterations(path: Path, warn: Warn = lambda warning: None) -> list[Iteration]:
     """In a folder, each file is an iteration, unless it is telemetry or the mock server's log."""
     if not path.is_dir():
-        return iterations_of(_read(path, warn))
+        return iterations_of([_read(path, warn)])
     files = list(_trace_files(path, warn))
     if not files:
         raise BadInput(f"There is no trace in {path}. Give {KNOWN_FORMATS}.")
@@ -33,27 +32,19 @@ def read_iterations(path: Path, warn: Warn = lambda warning: None) -> list[Itera
     return [file.traces for file in files if file.traces]
 
 
-def iterations_of(file: TraceFile) -> list[Iteration]:
+def iterations_of(files: Iterable[TraceFile]) -> list[Iteration]:
     """Traces with the same root are repeats of one flow. Iteration n has the nth of each flow."""
-    if file.format is TraceFormat.MOCK_LOG:
-        return [[trace] for trace in file.traces]
     iterations: list[Iteration] = []
-    repeats: Counter[tuple[str, str]] = Counter()
-    for trace in file.traces:
-        flow = _flow(trace, file.format)
-        if repeats[flow] == len(iterations):
-            iterations.append([])
-        iterations[repeats[flow]].append(trace)
-        repeats[flow] += 1
+    repeats: Counter[Hashable] = Counter()
+    for file in files:
+        for trace in file.traces:
+            # Each trace of the mock server's log is a whole run, whichever request came first.
+            flow = None if file.format is TraceFormat.MOCK_LOG else identify(trace.roots[0])
+            if repeats[flow] == len(iterations):
+                iterations.append([])
+            iterations[repeats[flow]].append(trace)
+            repeats[flow] += 1
     return iterations
-
-
-def _flow(trace: Trace, format: TraceFormat) -> tuple[str, str]:
-    root = trace.roots[0]
-    if format is TraceFormat.TELEMETRY:
-        return root.service, root.name
-    name = f"{root.method} {root.name} {root.route.partition('?')[0]}"
-    return root.service, _WORD.sub(lambda w: "" if any(map(str.isdigit, w[0])) else w[0], name)
 
 
 def _read(path: Path, warn: Warn) -> TraceFile:
@@ -76,7 +67,7 @@ def _trace_files(folder: Path, warn: Warn) -> Iterator[TraceFile]:
 
 def _app_iterations(files: list[TraceFile], format: TraceFormat, warn: Warn) -> list[Iteration]:
     """Other recordings of the same runs would count each run twice."""
-    own = [run for file in files if file.format is format for run in iterations_of(file)]
+    own = iterations_of(file for file in files if file.format is format)
     backend = [t for file in files if file.format in _BACKEND_FORMATS for t in file.traces]
     if unused := {file.format for file in files} - {format, *_BACKEND_FORMATS}:
         warn(f"Its {format} is read, and not its {' or '.join(sorted(unused))}.")

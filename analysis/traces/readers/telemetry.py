@@ -100,7 +100,7 @@ def _measured_traces(
     [whole] = assemble(records)
     roots = [root for root in whole.roots if root in scenarios]
     adopted: dict[Span, list[Span]] = defaultdict(list)
-    strays = []
+    strays: list[Span] = []
     for span in whole.roots:
         if span not in scenarios:
             root = latest_before(roots, span.start_ns)

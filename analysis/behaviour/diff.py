@@ -1,0 +1,195 @@
+"""Compares two builds on the inputs that both were given."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+from pydantic import JsonValue
+
+from analysis.behaviour.documents import differing_fields, distinct, key_of, without
+from analysis.behaviour.recorded import Behaviour, Call, Case, Kind, behaviour_of
+from analysis.stats.samples import Side
+from analysis.values import Value
+
+MAX_LISTED_INPUTS = 100
+MAX_LISTED_OUTPUTS = 5
+MAX_LISTED_FIELDS = 20
+
+
+class Verdict(StrEnum):
+    """Worst first."""
+
+    DEVIATES = "deviates"
+    INCOMPARABLE = "incomparable"
+    SAME = "same"
+
+
+class Reason(StrEnum):
+    """Why a function is incomparable."""
+
+    SELF_DISAGREEMENT = "self_disagreement"
+    ARGUMENTS_CHANGED = "arguments_changed"
+    NO_SHARED_INPUT = "no_shared_input"
+    ONLY_BEFORE = "only_before"
+    ONLY_AFTER = "only_after"
+
+
+class Difference(Value):
+    input: JsonValue
+    before: JsonValue
+    after: JsonValue
+
+
+class SelfDisagreement(Value):
+    side: Side
+    input: JsonValue
+    outputs: tuple[JsonValue, ...]
+    outputs_left_out: int
+
+
+class FunctionDiff(Value):
+    name: str
+    kind: Kind
+    verdict: Verdict
+    reason: Reason | None = None
+    shared: int
+    """How many inputs both builds were given."""
+    agree_pct: float | None = None
+    """Of the shared inputs, those with the same output."""
+    covered_pct: float | None
+    """Of before's inputs, those that after was given too."""
+    differences: tuple[Difference, ...] = ()
+    differences_left_out: int = 0
+    self_disagreements: tuple[SelfDisagreement, ...] = ()
+    self_disagreements_left_out: int = 0
+    fields: tuple[str, ...] = ()
+    """Where the outputs differ, between the builds or within one."""
+    fields_left_out: int = 0
+
+
+class BehaviourDiff(Value):
+    verdict: Verdict
+    """`deviates` if any function does, and otherwise `same` if any could be compared."""
+    functions: tuple[FunctionDiff, ...]
+    """Worst first."""
+    ignored: tuple[str, ...] = ()
+
+
+_Cases = dict[str, Case]
+
+
+def diff_behaviour(
+    before: Behaviour, after: Behaviour, ignore: Iterable[str] = ()
+) -> BehaviourDiff:
+    """The fields in `ignore` are left out of both inputs and outputs."""
+    ignored = tuple(dict.fromkeys(ignore))
+    old, new = _cases_by_function(before, ignored), _cases_by_function(after, ignored)
+    functions = [_compare(*key, old.get(key, {}), new.get(key, {})) for key in old | new]
+    functions.sort(key=lambda f: (list(Verdict).index(f.verdict), f.agree_pct or 0, f.name, f.kind))
+    verdicts = {function.verdict for function in functions}
+    verdict = next((v for v in (Verdict.DEVIATES, Verdict.SAME) if v in verdicts), None)
+    return BehaviourDiff(
+        verdict=verdict or Verdict.INCOMPARABLE, functions=tuple(functions), ignored=ignored
+    )
+
+
+def _cases_by_function(
+    behaviour: Behaviour, ignored: tuple[str, ...]
+) -> dict[tuple[Kind, str], _Cases]:
+    return {
+        (function.kind, function.name): {key_of(case.input): case for case in function.cases}
+        for function in behaviour_of(_as_compared(c, ignored) for c in behaviour.calls()).functions
+    }
+
+
+def _as_compared(call: Call, ignored: tuple[str, ...]) -> Call:
+    output = without(call.output, ignored)
+    if call.kind is Kind.REQUEST and isinstance(output, list):
+        # Bodies that differed in an ignored field are now one.
+        output = distinct(output)
+    return call._replace(input=without(call.input, ignored), output=output)
+
+
+def _compare(kind: Kind, name: str, before: _Cases, after: _Cases) -> FunctionDiff:
+    shared = [key for key in before if key in after]
+    function = FunctionDiff(
+        name=name,
+        kind=kind,
+        verdict=Verdict.INCOMPARABLE,
+        shared=len(shared),
+        covered_pct=100 * len(shared) / len(before) if before else None,
+    )
+    sides = ((Side.BEFORE, before), (Side.AFTER, after))
+    torn = [(side, case) for side, cases in sides for case in cases.values() if case.outputs[1:]]
+    if torn:
+        return _disagreeing_with_itself(function, torn)
+    if not shared:
+        return function.model_copy(update={"reason": _why_nothing_is_shared(kind, before, after)})
+    return _on_shared_inputs(function, [(before[key], after[key]) for key in shared])
+
+
+def _disagreeing_with_itself(function: FunctionDiff, torn: list[tuple[Side, Case]]) -> FunctionDiff:
+    """It depends on more than its input, so even an input that it saw only once proves nothing."""
+    listed = tuple(
+        SelfDisagreement(
+            side=side,
+            input=case.input,
+            outputs=_shown(function.kind, case.outputs[:MAX_LISTED_OUTPUTS]),
+            outputs_left_out=len(case.outputs[MAX_LISTED_OUTPUTS:]),
+        )
+        for side, case in torn[:MAX_LISTED_INPUTS]
+    )
+    pairs = [(case.outputs[0], other) for _, case in torn for other in case.outputs[1:]]
+    return function.model_copy(
+        update={
+            "reason": Reason.SELF_DISAGREEMENT,
+            "self_disagreements": listed,
+            "self_disagreements_left_out": len(torn) - len(listed),
+            **_fields(pairs),
+        }
+    )
+
+
+def _on_shared_inputs(function: FunctionDiff, cases: list[tuple[Case, Case]]) -> FunctionDiff:
+    differing = [
+        (old.input, (old.outputs[0], new.outputs[0]))
+        for old, new in cases
+        if key_of(old.outputs[0]) != key_of(new.outputs[0])
+    ]
+    listed = []
+    for given, outputs in differing[:MAX_LISTED_INPUTS]:
+        before, after = _shown(function.kind, outputs)
+        listed.append(Difference(input=given, before=before, after=after))
+    return function.model_copy(
+        update={
+            "verdict": Verdict.DEVIATES if differing else Verdict.SAME,
+            "agree_pct": 100 * (len(cases) - len(differing)) / len(cases),
+            "differences": tuple(listed),
+            "differences_left_out": len(differing) - len(listed),
+            **_fields(outputs for _, outputs in differing),
+        }
+    )
+
+
+def _why_nothing_is_shared(kind: Kind, before: _Cases, after: _Cases) -> Reason:
+    if not (before and after):
+        return Reason.ONLY_BEFORE if before else Reason.ONLY_AFTER
+    if kind is Kind.CALL and _argument_counts(before).isdisjoint(_argument_counts(after)):
+        return Reason.ARGUMENTS_CHANGED
+    return Reason.NO_SHARED_INPUT
+
+
+def _argument_counts(cases: _Cases) -> set[int]:
+    inputs = (case.input for case in cases.values())
+    return {len(given) if isinstance(given, list | dict) else 1 for given in inputs}
+
+
+def _shown(kind: Kind, outputs: tuple[JsonValue, ...]) -> tuple[JsonValue, ...]:
+    """Where each iteration sent one body, it is shown bare, and not as a list of one."""
+    bare = tuple(output[0] for output in outputs if isinstance(output, list) and len(output) == 1)
+    return bare if kind is Kind.REQUEST and len(bare) == len(outputs) else outputs
+
+
+def _fields(pairs: Iterable[tuple[JsonValue, JsonValue]]) -> dict[str, object]:
+    fields = sorted({field for pair in pairs for field in differing_fields(*pair)})
+    listed = tuple(fields[:MAX_LISTED_FIELDS])
+    return {"fields": listed, "fields_left_out": len(fields) - len(listed)}
