@@ -10,12 +10,17 @@ from urllib.parse import urlsplit
 from analysis.errors import BadInput
 from devices.home import pacegate_home
 
+DATABASE_FILE = "pacegate.sqlite3"
+
 
 def prepared_home() -> Path:
     home = pacegate_home()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         (home / "uploads").mkdir(exist_ok=True)
+        if not (home / DATABASE_FILE).exists():
+            # It holds the sessions, and SQLite would let every user read it.
+            (home / DATABASE_FILE).touch(mode=0o600)
     except OSError as error:
         raise BadInput(
             f"Cannot keep the lab's files in {home}: {error.strerror}. "

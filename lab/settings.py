@@ -52,7 +52,7 @@ WSGI_APPLICATION = "lab.wsgi.application"
 DATABASES = {
     "default": {
         "ENGINE": "django.db.backends.sqlite3",
-        "NAME": HOME / "pacegate.sqlite3",
+        "NAME": HOME / environment.DATABASE_FILE,
         "CONN_MAX_AGE": 600,
         "OPTIONS": {
             "init_command": "PRAGMA journal_mode=WAL",

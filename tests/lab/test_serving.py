@@ -123,8 +123,9 @@ def test_a_bad_setting_is_named(pacegate):
     assert "PACEGATE_LEASE_S is 'soon'" in done.stderr
 
 
-def test_only_its_owner_can_read_the_secret(lab):
-    assert stat.S_IMODE((lab.folder / "home/secret-key").stat().st_mode) == 0o600
+@pytest.mark.parametrize("name", ["secret-key", "pacegate.sqlite3"])
+def test_only_their_owner_can_read_the_secrets(lab, name):
+    assert stat.S_IMODE((lab.folder / "home" / name).stat().st_mode) == 0o600
 
 
 def test_a_person_signs_in_watches_a_job_and_cancels_another(lab, program):
