@@ -15,6 +15,7 @@ from analysis.limits import MAX_TEXT_BYTES, MIB
 _PACKET_TAG = 0x0A
 _MAX_LENGTH_BYTES = 5
 _SNIFFED_PACKETS = 8
+# Other protobuf files are framed alike, such as the output of `am instrument -m`.
 _TELLING_FIELDS = (
     "clock_snapshot",
     "compressed_packets",
@@ -23,7 +24,6 @@ _TELLING_FIELDS = (
     "track_descriptor",
     "track_event",
     "trusted_packet_sequence_id",
-    "trusted_uid",
     "zstd_compressed_packets",
 )
 

@@ -1,0 +1,111 @@
+"""Telemetry, the mock server's log, and what counts as an iteration."""
+
+import json
+
+import httpx
+import pytest
+
+from analysis.errors import BadInput
+from analysis.traces.readers import read_iterations
+from devices.mock.bundle import with_stubs
+from devices.mock.hosting import serving
+
+
+def scenario(id, at, name="open_chat", **fields):
+    return {"type": "scenario", "name": name, "id": id, "start_ns": at, "end_ns": at + 90, **fields}
+
+
+def span(name, parent, at, **fields):
+    ids = {"id": name, "parent": parent}
+    return {"type": "span", "name": name, **ids, "start_ns": at, "end_ns": at + 5, **fields}
+
+
+def zipkin(trace_id, name, at=1):
+    return {"traceId": trace_id, "id": "1", "name": name, "timestamp": at, "duration": 0}
+
+
+def write(path, *documents):
+    path.write_text("\n".join(map(json.dumps, documents)))
+    return path
+
+
+def roots(iterations):
+    return [[root.name for trace in run for root in trace.roots] for run in iterations]
+
+
+def test_telemetry_gives_a_trace_for_each_measured_iteration(read, outline):
+    file = read(
+        scenario("w", 0, warmup=True),
+        span("cold", "w", 1),
+        span("GET /users/7", "load", 102, end_ns=None),
+        span("load", "a", 101),
+        span("parentless", None, 150),
+        scenario("a", 100),
+        scenario("f", 200, status="failed"),
+        span("crash", "f", 201),
+        span("stray", None, 999),
+    )
+    assert outline(file) == ["open_chat", " load", "  GET /users/7", " parentless"]
+    assert (file.traces[0].trace_id, file.span_count) == ("a", 4)
+    request = file.traces[0].roots[0].children[0].children[0]
+    assert (request.method, request.route, request.duration_ns) == ("GET", "/users/7", None)
+    assert file.warnings[:2] == (
+        "t: Failed or abandoned iterations, which are left out: 1.",
+        "t: Spans outside any iteration, which are left out: 1.",
+    )
+
+
+def test_the_log_of_a_real_mock_server_gives_a_trace_for_each_reset(read, outline):
+    stubs = [{"request": {"urlPath": "/a"}, "response": {"status": 503}}]
+    with (
+        serving(with_stubs(None, stubs, "suite")) as port,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, verify=False) as client,
+    ):
+        for urls in (["/a?page=1", "/b"], ["/a"]):
+            client.post("/__pacegate__/reset")
+            for url in urls:
+                client.get(url, headers={"traceparent": "00-ab-cd-01"})
+        file = read(client.post("/__pacegate__/drain").content)
+    assert (file.format, outline(file)) == ("mock-log", ["GET /a", "GET /b", "GET /a"])
+    assert [(s.route, s.error, s.traceparent) for s in file.traces[0].roots] == [
+        ("/a?page=1", "HTTP 503", "00-ab-cd-01"),
+        ("/b", "no mock", "00-ab-cd-01"),
+    ]
+
+
+def test_an_export_gives_the_nth_trace_of_each_flow_to_iteration_n(tmp_path):
+    names = ["get /users/17", "search", "get /users/42", "get /users/99", "search"]
+    export = write(tmp_path / "x", [zipkin(str(n), name, n) for n, name in enumerate(names)])
+    assert roots(read_iterations(export)) == [
+        ["get /users/17", "search"],
+        ["get /users/42", "search"],
+        ["get /users/99"],
+    ]
+
+
+def test_in_a_folder_each_file_is_an_iteration_and_other_files_are_skipped(tmp_path):
+    write(tmp_path / "1.json", [zipkin("a", "get"), zipkin("b", "get")])
+    write(tmp_path / "2.json", [zipkin("c", "get")])
+    (tmp_path / "notes.txt").write_text("Pixel 6")
+    (tmp_path / ".DS_Store").write_bytes(b"\0")
+    warnings = []
+    assert roots(read_iterations(tmp_path, warnings.append)) == [["get", "get"], ["get"]]
+    assert warnings == [f"{tmp_path / 'notes.txt'} is not a trace, and was skipped."]
+
+
+def test_telemetry_in_a_folder_sets_the_iterations_and_exports_are_joined_to_it(tmp_path):
+    write(tmp_path / "chat.jsonl", scenario("a1", 0), scenario("a2", 100))
+    write(tmp_path / "search.jsonl", scenario("b1", 0, "search"))
+    write(tmp_path / "backend.json", [zipkin("a2", "serve")])
+    iterations = read_iterations(tmp_path)
+    assert roots(iterations) == [["open_chat", "search"], ["open_chat"]]
+    assert [span.name for span in iterations[1][0].spans()] == ["open_chat", "serve"]
+
+
+def test_a_folder_with_no_trace_or_a_faulty_one_is_refused(tmp_path):
+    with pytest.raises(BadInput, match="no trace in"):
+        read_iterations(tmp_path)
+    write(tmp_path / "1.json", [zipkin("a", "get")])
+    (tmp_path / "2.json").write_text('[{"traceId": ')
+    with pytest.raises(BadInput, match=r"2\.json.*cut off"):
+        read_iterations(tmp_path)

@@ -1,0 +1,133 @@
+import gzip
+import zlib
+
+import pytest
+from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
+
+from analysis.errors import BadInput
+
+BEGIN, END = TrackEvent.TYPE_SLICE_BEGIN, TrackEvent.TYPE_SLICE_END
+
+
+def packed(*packets):
+    return Trace(packet=packets).SerializeToString()
+
+
+def prints(*markers):
+    events = [{"timestamp": at, "pid": tid, "print": {"buf": f"{t}\n"}} for at, tid, t in markers]
+    return {"ftrace_events": {"event": events}}
+
+
+def event(at, kind, sequence=1, **fields):
+    track_event = {"type": kind, **fields}
+    return {"timestamp": at, "trusted_packet_sequence_id": sequence, "track_event": track_event}
+
+
+def thread(uuid, tid, name):
+    return {
+        "track_descriptor": {"uuid": uuid, "thread": {"pid": 700, "tid": tid, "thread_name": name}}
+    }
+
+
+# Each CPU has a bundle of its own, so a thread's markers are out of order.
+FTRACE = packed(
+    prints((20, 700, "B|700|bind"), (90, 700, "E|700"), (30, 701, "B|700|draw")),
+    prints((10, 700, "B|700|open"), (50, 700, "E|700"), (35, 701, "E")),
+    {"process_tree": {"processes": [{"pid": 700, "cmdline": ["com.example.chat"]}]}},
+    {
+        "ftrace_events": {
+            "compact_sched": {
+                "intern_table": ["RenderThread"],
+                "switch_next_pid": [701],
+                "switch_next_comm_index": [0],
+            }
+        }
+    },
+)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [FTRACE, gzip.compress(FTRACE), packed({"compressed_packets": zlib.compress(FTRACE)})],
+    ids=["plain", "gzip", "compressed packets"],
+)
+def test_ftrace_prints_become_named_spans(read, outline, data):
+    file = read(data)
+    assert (file.format, outline(file)) == ("perfetto", ["open", " bind", "draw"])
+    spans = [(s.service, s.thread, s.duration_ns) for s in file.traces[0].spans()]
+    app = "com.example.chat"
+    assert spans == [(app, "", 80), (app, "", 30), (app, "RenderThread", 5)]
+
+
+def test_a_name_cut_within_a_character_still_reads(read, outline):
+    assert outline(read(FTRACE.replace(b"open", b"ope\xc3")))[0] == "ope\ufffd"
+
+
+def test_interned_names_and_default_tracks_belong_to_their_sequence(read, outline):
+    def starts(sequence, name, track):
+        return {
+            "trusted_packet_sequence_id": sequence,
+            "sequence_flags": 1,
+            "interned_data": {"event_names": [{"iid": 1, "name": name}]},
+            "trace_packet_defaults": {"track_event_defaults": {"track_uuid": track}},
+        }
+
+    file = read(
+        packed(
+            starts(1, "post", 11),
+            starts(2, "run", 12),
+            event(10, BEGIN, name_iid=1, flow_ids=[5]),
+            event(30, BEGIN, 2, name_iid=1, terminating_flow_ids=[5]),
+            event(20, END),
+            event(45, END, 2),
+            thread(11, 700, "main"),
+            thread(12, 701, "worker"),
+            {"track_descriptor": {"uuid": 1, "process": {"pid": 700, "process_name": "app"}}},
+        )
+    )
+    assert outline(file) == ["post", " ~run"]
+    spans = [(s.service, s.thread, s.duration_ns) for s in file.traces[0].spans()]
+    assert spans == [("app", "main", 10), ("app", "worker", 15)]
+
+
+def test_an_incremental_clock_lines_up_with_ftrace(read, outline):
+    incremental = {"clock_id": 64, "timestamp": 1, "is_incremental": True, "unit_multiplier_ns": 10}
+    file = read(
+        packed(
+            {"clock_snapshot": {"clocks": [{"clock_id": 6, "timestamp": 1000}, {"clock_id": 3}]}},
+            {
+                "trusted_packet_sequence_id": 1,
+                "trace_packet_defaults": {"timestamp_clock_id": 64},
+                "clock_snapshot": {"clocks": [{"clock_id": 3, "timestamp": 10}, incremental]},
+            },
+            thread(11, 700, "main"),
+            event(2, BEGIN, name="inner", track_uuid=11),
+            event(3, END, track_uuid=11),
+            prints((1000, 700, "B|700|outer"), (1100, 700, "E|700")),
+        )
+    )
+    assert outline(file) == ["outer", " inner"]
+    assert [(s.start_ns, s.duration_ns) for s in file.traces[0].spans()] == [
+        (1000, 100),
+        (1030, 30),
+    ]
+
+
+def test_a_cut_off_trace_reads_as_far_as_it_goes(read):
+    file = read(FTRACE[:-3])
+    assert file.span_count == 3
+    assert "cut off" in file.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (FTRACE + b"\xff\xff", "damaged"),
+        (packed({"compressed_packets": b"\x01junk"}), "damaged"),
+        (packed({"zstd_compressed_packets": b"\x01"}), "zstd"),
+    ],
+    ids=["framing", "deflate", "zstd"],
+)
+def test_a_trace_that_cannot_be_unpacked_is_refused(read, data, message):
+    with pytest.raises(BadInput, match=message):
+        read(data)
