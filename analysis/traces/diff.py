@@ -18,7 +18,7 @@ TOP_CHANGES = 3
 MAX_WARNINGS = 5
 
 _FEW_ITERATIONS = (
-    f"Latency was not compared, and a call that comes and goes can look like a change. "
+    "Latency was not compared, and a call that comes and goes can look like a change. "
     f"Both need at least {MIN_ITERATIONS} iterations a side; 10 is better."
 )
 
@@ -101,7 +101,7 @@ def _tier(finding: Finding, after: History) -> int:
 
 def _is_new_error(finding: Finding, after: History) -> bool:
     is_new = finding.kind in (ChangeKind.ERROR, ChangeKind.ADDED)
-    return is_new and any(after.errors[finding.path])
+    return is_new and after.sums.errors[finding.path] > 0
 
 
 def _change(paths: CallPaths, finding: Finding) -> Change:

@@ -7,7 +7,7 @@ from zlib import crc32
 from rapidfuzz.distance import Indel
 
 from analysis.traces.flows import Flows, Sample, SampleSpan
-from analysis.traces.paths import NO_PATH, CallPaths
+from analysis.traces.paths import CallPaths, depths_of
 
 
 class Edit(NamedTuple):
@@ -17,18 +17,31 @@ class Edit(NamedTuple):
     before: SampleSpan | None
     after: SampleSpan | None
 
+    @property
+    def is_shared(self) -> bool:
+        return self.before is not None and self.after is not None
+
 
 class Script(NamedTuple):
+    title: str
+    """Of the flow."""
     edits: list[Edit]
     """Each span's `path` is a number in its own side's flows."""
     left_out: int
+
+    @property
+    def differences(self) -> int:
+        return sum(not edit.is_shared for edit in self.edits)
 
 
 def edit_scripts(before: Flows, after: Flows) -> list[Script]:
     """For each flow, how its sample trace on before becomes that on after."""
     paths = CallPaths()
     sides = [_Side(flows, paths) for flows in (before, after)]
-    return [_script(sides[0], sides[1], root) for root in sides[0].samples | sides[1].samples]
+    return [
+        _script(paths.identities[root].title, sides[0], sides[1], root)
+        for root in sides[0].samples | sides[1].samples
+    ]
 
 
 class _Side:
@@ -60,13 +73,6 @@ class _Side:
         return ordered
 
 
-def depths_of(parents: Sequence[int]) -> list[int]:
-    depths: list[int] = []
-    for parent in parents:
-        depths.append(0 if parent == NO_PATH else depths[parent] + 1)
-    return depths
-
-
 def _concurrent_groups(siblings: list[int], spans: Sequence[SampleSpan]) -> Iterator[list[int]]:
     group: list[int] = []
     end_ns = 0
@@ -81,7 +87,7 @@ def _concurrent_groups(siblings: list[int], spans: Sequence[SampleSpan]) -> Iter
         yield group
 
 
-def _script(before: _Side, after: _Side, root: int) -> Script:
+def _script(title: str, before: _Side, after: _Side, root: int) -> Script:
     samples = [side.samples.get(root, Sample(spans=())) for side in (before, after)]
     old, new = before.ordered(samples[0]), after.ordered(samples[1])
     blocks = Indel.opcodes(
@@ -95,4 +101,4 @@ def _script(before: _Side, after: _Side, root: int) -> Script:
         else:
             edits += [Edit(before.depths[span.path], span, None) for span in lost]
             edits += [Edit(after.depths[span.path], None, span) for span in gained]
-    return Script(edits, max(sample.left_out for sample in samples))
+    return Script(title, edits, max(sample.left_out for sample in samples))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from analysis.traces.changes import ChangeKind, Node, Status
+from analysis.traces.flows import Flows, align_flows
 from analysis.traces.history import Finding, History
 from analysis.traces.paths import NO_PATH, CallPaths, flow_roots
 
@@ -29,6 +30,15 @@ def merged_graph(
         strict=True,
     )
     return tuple(map(Node._make, rows))
+
+
+def graph_of(flows: Flows) -> tuple[Node, ...]:
+    """One build's graph, with that build as both sides."""
+    if not flows.tallies:
+        return ()
+    paths, tallies, _ = align_flows(flows, Flows())
+    history = History(tallies, paths.parents)
+    return merged_graph(paths, history, history, ())
 
 
 def _statuses(

@@ -1,7 +1,7 @@
 """One side's tallies turned round, so that a path's iterations can be read together."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from statistics import median_low
 from typing import NamedTuple
 
@@ -28,11 +28,15 @@ class Finding(NamedTuple):
 
 
 class History:
+    """Needs at least one iteration."""
+
     def __init__(self, tallies: Sequence[Tally], parents: Sequence[int]) -> None:
         self.iterations = len(tallies)
         self._tallies = tallies
         self._parents = parents
         self.calls: Column = list(zip(*(tally.calls for tally in tallies), strict=True))
+        self.sums = reduce(Tally.plus, tallies)
+        """Over all iterations."""
 
     @cached_property
     def errors(self) -> Column:
@@ -54,7 +58,8 @@ class History:
     def leading_flows(self) -> set[int]:
         """Roots that an iteration is about, unlike those that only come along now and then."""
         seen = {path: self.seen(path) for path, up in enumerate(self._parents) if up == NO_PATH}
-        leading: set[int] = set()
+        # One file with several traces of a flow fills the iterations from the first on.
+        leading = {root for root, runs in seen.items() if runs and all(self.calls[root][:runs])}
         for tally in self._tallies:
             present = [root for root in seen if tally.calls[root]]
             most = max((seen[root] for root in present), default=0)
@@ -76,20 +81,17 @@ class History:
 
     def mean_ns(self, path: int) -> float:
         """The time in this path, in an iteration."""
-        return sum(self.total_ns[path]) / self.iterations
+        return self.sums.total_ns[path] / self.iterations
 
     def mean_calls(self, roots: Sequence[int]) -> list[float]:
         """For every path, in an iteration that has its flow."""
         runs = {root: self.seen(root) or 1 for root in set(roots)}
-        return [sum(calls) / runs[root] for calls, root in zip(self.calls, roots, strict=True)]
+        return [calls / runs[root] for calls, root in zip(self.sums.calls, roots, strict=True)]
 
     def mean_call_ms(self) -> list[float | None]:
         """For every path. None where no call finished."""
-        rows = zip(self.total_ns, self.calls, self.unfinished, strict=True)
-        return [
-            sum(total_ns) / finished / NS_PER_MS if (finished := sum(calls) - sum(open_)) else None
-            for total_ns, calls, open_ in rows
-        ]
+        rows = zip(self.sums.total_ns, self.sums.calls, self.sums.unfinished, strict=True)
+        return [ns / (n - open_) / NS_PER_MS if n > open_ else None for ns, n, open_ in rows]
 
 
 def usual(counts: Sequence[int]) -> int:

@@ -24,6 +24,7 @@ class TraceRules(Value):
 
 
 NO_RULES = TraceRules()
+_BARE_METHOD = re.compile(r"(?:http )?(?:get|head|post|put|patch|delete|options)", re.IGNORECASE)
 
 
 class Identity(NamedTuple):
@@ -37,12 +38,20 @@ class Identity(NamedTuple):
     @property
     def title(self) -> str:
         """The name, with the route where the name alone (often just `GET`) does not give it."""
-        path = self.route.partition("?")[0]
-        if not path or "/" in self.name or path.lower() in self.name.lower():
+        if not self.route or "/" in self.name:
             return self.name
-        if self.name.upper().removeprefix("HTTP ") == self.method:
+        path = self.route.partition("?")[0]
+        if path.lower() in self.name.lower():
+            return self.name
+        if _BARE_METHOD.fullmatch(self.name):
             return f"{self.name} {path}"
         return f"{self.name} ({f'{self.method} {path}'.strip()})"
+
+    @property
+    def mention(self) -> str:
+        """For a sentence, where a title such as `get` would not say enough."""
+        is_vague = self.service and _BARE_METHOD.fullmatch(self.title)
+        return f"{self.title} in {self.service}" if is_vague else self.title
 
 
 def identify(span: Span, rules: TraceRules = NO_RULES) -> Identity | None:
@@ -51,7 +60,7 @@ def identify(span: Span, rules: TraceRules = NO_RULES) -> Identity | None:
     for rule in rules.rewrite:
         name = re.sub(rule.pattern, rule.replacement, name)
         route = route and re.sub(rule.pattern, rule.replacement, route)
-    route = normalise_route(route)
+    route = route and normalise_route(route)
     name = normalise_name(name) or f"{span.method} {route}".strip() or "(unnamed)"
     if rules.exclude and _is_excluded((span.name, name), (span.route, route), rules.exclude):
         return None

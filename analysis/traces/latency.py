@@ -75,27 +75,27 @@ class Latency:
     def _passed_up(self, path: int, explained_ns: float, has_shifted: bool) -> float:
         """What this path explains of the shift in one call of its parent."""
         parent = self._paths.parents[path]
-        before, after = sum(self._before.calls[parent]), sum(self._after.calls[parent])
-        if not before or not after:
+        before, after = self._before.sums, self._after.sums
+        were, are = before.calls[parent], after.calls[parent]
+        if not were or not are:
             return 0.0
-        each = sum(self._after.calls[path]) / after
-        if has_shifted or each != sum(self._before.calls[path]) / before:
-            after_ns, before_ns = sum(self._after.total_ns[path]), sum(self._before.total_ns[path])
-            return after_ns / after - before_ns / before
+        each = after.calls[path] / are
+        if has_shifted or each != before.calls[path] / were:
+            return after.total_ns[path] / are - before.total_ns[path] / were
         return explained_ns * each
 
     def _waiting_shift(self, path: int) -> float:
         """Excluded callees are not tallied, but the time spent waiting for callees is."""
         before, after = (
-            (sum(side.total_ns[path]) - sum(side.own_ns[path])) / (sum(side.calls[path]) or 1)
-            for side in (self._before, self._after)
+            (sums.total_ns[path] - sums.own_ns[path]) / (sums.calls[path] or 1)
+            for sums in (self._before.sums, self._after.sums)
         )
         return after - before
 
     def _finding(
         self, path: int, total: _Durations, shift_ns: float, own: _Durations | None
     ) -> Finding:
-        title = self._paths.identities[path].title
+        title = self._paths.identities[path].mention
         before_ms, after_ms = _medians_ms(total)
         if own:
             sentence = phrases.own_latency(title, *_medians_ms(own))

@@ -31,13 +31,14 @@ _MIN_WORD_CHARS = 2.6
 _CACHED = 16_384
 
 
+@lru_cache(maxsize=_CACHED)
 def normalise_name(name: str) -> str:
     return _normalise_name(_without_plain_ids(name))
 
 
 def normalise_route(route: str) -> str:
     """The path and the query's keys. The host is dropped: a mock's port, for one, is arbitrary."""
-    return route and _normalise_route(_without_plain_ids(route))
+    return _normalise_route(_without_plain_ids(route))
 
 
 def without_origin(url: str) -> str:
@@ -47,7 +48,6 @@ def without_origin(url: str) -> str:
     return "/" + url[origin.end() :].removeprefix("/")
 
 
-@lru_cache(maxsize=_CACHED)
 def _without_plain_ids(text: str) -> str:
     """Most ids go in one cheap pass, which lets the full rules be cached for what is left."""
     return _PLAIN_ID.sub(lambda match: match[1] + ID, text)

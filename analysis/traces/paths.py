@@ -76,3 +76,10 @@ def flow_roots(parents: Sequence[int]) -> list[int]:
     for path, parent in enumerate(parents):
         roots.append(path if parent == NO_PATH else roots[parent])
     return roots
+
+
+def depths_of(parents: Sequence[int]) -> list[int]:
+    depths: list[int] = []
+    for parent in parents:
+        depths.append(0 if parent == NO_PATH else depths[parent] + 1)
+    return depths

@@ -34,18 +34,18 @@ class Structure:
                 yield finding
 
     def errors(self) -> tuple[list[Finding], list[str]]:
-        """The new ones, and warnings of those that cannot be called new."""
+        """The new ones, and warnings of those too rare to be called new."""
         new, warnings = [], []
-        for path, errors in enumerate(self._after.errors):
-            if not any(errors) or not self._is_shared(path):
+        for path, errors in enumerate(self._after.sums.errors):
+            if not errors or self._before.sums.errors[path] or not self._is_shared(path):
                 continue
             before, after = (self._failing(side, path) for side in self._sides)
             always = after.hits == after.chances and self._is_steady(path)
-            is_clear = always or share_p_value(before, after) <= FALSE_ERROR_RATE
-            if not before.hits and is_clear:
+            if always or share_p_value(before, after) <= FALSE_ERROR_RATE:
+                failed = usual(self._after.errors[path])
                 sentence = phrases.error(self._title(path), after)
-                new.append(self._finding(ChangeKind.ERROR, path, 0, usual(errors), sentence))
-            elif not before.hits:
+                new.append(self._finding(ChangeKind.ERROR, path, 0, failed, sentence))
+            else:
                 warnings.append(phrases.rare_error(self._title(path), after))
         # A caller that fails because its callee does is the same news.
         callers = {self._paths.parents[finding.path] for finding in new}
@@ -61,7 +61,7 @@ class Structure:
         if before:
             sentence = phrases.removed(self._title(path), is_root)
             return self._finding(ChangeKind.REMOVED, path, before, after, sentence)
-        fails = any(self._after.errors[path])
+        fails = self._after.sums.errors[path] > 0
         sentence = phrases.added(self._title(path), is_root, after, fails)
         return self._finding(ChangeKind.ADDED, path, before, after, sentence)
 
@@ -128,7 +128,7 @@ class Structure:
         )
 
     def _is_shared(self, path: int) -> bool:
-        return path == NO_PATH or (any(self._before.calls[path]) and any(self._after.calls[path]))
+        return path == NO_PATH or all(side.sums.calls[path] for side in self._sides)
 
     def _presence(self, path: int) -> tuple[Share, Share]:
         parent = self._paths.parents[path]
@@ -143,7 +143,7 @@ class Structure:
         return Share(side.iterations - side.errors[path].count(0), side.seen(path))
 
     def _title(self, path: int) -> str:
-        return self._paths.identities[path].title
+        return self._paths.identities[path].mention
 
     def _finding(
         self, kind: ChangeKind, path: int, before: float, after: float, sentence: str

@@ -1,6 +1,7 @@
 """Adds up what each call path did in each iteration of one side."""
 
 from collections.abc import Sequence
+from operator import add
 from typing import NamedTuple
 
 from analysis.traces.paths import CallPaths
@@ -21,6 +22,9 @@ class Tally(NamedTuple):
         missing = [0] * (paths - len(self.calls))
         for column in self:
             column += missing
+
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally(*(list(map(add, *columns)) for columns in zip(self, other, strict=True)))
 
 
 def tally_sides(paths: CallPaths, *sides: Sequence[Iteration]) -> list[list[Tally]]:

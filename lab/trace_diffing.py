@@ -1,0 +1,42 @@
+"""Diffs traces from files, and presents the result."""
+
+from pathlib import Path
+
+from analysis.reports.files import unwritable
+from analysis.reports.trace_html import render_page
+from analysis.reports.trace_terminal import render_terminal
+from analysis.traces.diff import diff_traces
+from analysis.traces.flows import aggregate
+from analysis.traces.identity import NO_RULES
+from analysis.traces.readers import read_iterations
+from devices.suite_file import read_suite
+from lab.terminal import ExitCode, print_json, print_note, print_warning, stdout
+
+PAGE = "trace-diff.html"
+
+
+def diff_files(
+    before: Path, after: Path, *, suite: Path | None, out: Path | None, as_json: bool
+) -> ExitCode:
+    rules = read_suite(suite).traces.rules() if suite else NO_RULES
+    old, new = (read_iterations(path, print_warning) for path in (before, after))
+    diff = diff_traces(old, new, rules)
+    if out:
+        _write_page(out, render_page(diff, aggregate(old, rules), aggregate(new, rules)))
+    if as_json:
+        print_json(diff.model_dump(mode="json", exclude={"graph"}))
+    else:
+        stdout.print(render_terminal(diff), soft_wrap=True)
+    if out:
+        print_note(f"Report: {out / PAGE}")
+    if not diff.summary.compared:
+        return ExitCode.NO_VERDICT
+    return ExitCode.SOMETHING_WORSE if diff.changes else ExitCode.NOTHING_WORSE
+
+
+def _write_page(folder: Path, page: str) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / PAGE).write_text(page, encoding="utf-8", newline="\n")
+    except OSError as error:
+        raise unwritable(folder, error) from None
