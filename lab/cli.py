@@ -1,6 +1,7 @@
 """The `pacegate` command: gathers the verbs, and turns bad input into exit code 2."""
 
 import importlib
+import io
 import pkgutil
 import signal
 import sys
@@ -56,6 +57,8 @@ def _global_options(
 def main() -> None:
     # SIGTERM unwinds as Ctrl-C does, so that phones are restored and children are ended.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Some CI logs take nothing but ASCII.
     try:
         build_app()()
     except BadInput as error:

@@ -29,7 +29,6 @@ class _Row:
     metric: MetricComparison
     interval: IntervalPlot | None
     samples: SamplePlot | None
-    explains: bool
     is_open: bool
 
 
@@ -74,13 +73,11 @@ def _rows(comparison: Comparison, measurements: Measurements) -> dict[tuple[str,
     rows = {}
     for rank, metric in enumerate(comparison.metrics):
         sides = blocks[metric.scenario, metric.metric]
-        explains = any(block.explains for side in sides.values() for block in side)
         needs_a_look = metric.verdict in (Verdict.REGRESSED, Verdict.INCONCLUSIVE)
         rows[metric.scenario, metric.metric] = _Row(
             metric=metric,
             interval=plot_interval(metric),
             samples=plot_samples(metric, sides) if rank < MAX_PLOTTED_METRICS else None,
-            explains=explains and not metric.gating,
             is_open=metric is first_gating or (metric.gating and needs_a_look),
         )
     return rows

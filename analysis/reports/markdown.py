@@ -1,7 +1,7 @@
 """A comparison as Markdown, short enough for a pull request comment or a job summary."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from analysis.reports import outline, wording
 from analysis.stats.comparison import Comparison, Failure, MetricComparison, Verdict
@@ -24,14 +24,15 @@ _ZERO_WIDTH_SPACE = "&#8203;"
 
 
 def render_markdown(comparison: Comparison) -> str:
+    shown, hidden = outline.worth_a_row(comparison, MAX_ROWS)
     blocks = [
         f"### Pacegate: {comparison.verdict}",
         escape(outline.headline(comparison)),
         *(block for failure in comparison.failures[:MAX_FAILURES] for block in _failure(failure)),
         _more(len(comparison.failures) - MAX_FAILURES, "failure"),
-        "\n".join(_table(comparison)),
-        wording.left_out(hidden) if (hidden := comparison.metrics[MAX_ROWS:]) else "",
-        *_notes(comparison),
+        "\n".join(_table(comparison, shown)),
+        wording.left_out(hidden) if hidden else "",
+        *_notes(comparison, shown),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -57,13 +58,13 @@ def _failure(failure: Failure) -> Iterator[str]:
         yield "</details>"
 
 
-def _table(comparison: Comparison) -> Iterator[str]:
-    if not comparison.metrics:
+def _table(comparison: Comparison, shown: Sequence[MetricComparison]) -> Iterator[str]:
+    if not shown:
         return
     labels = outline.labels(comparison)
     yield "| Verdict | Scenario | Metric | Before | After | Change | Interval | Threshold |"
     yield "|---|---|---|--:|--:|--:|--:|--:|"
-    for metric in comparison.metrics[:MAX_ROWS]:
+    for metric in shown:
         cells = (
             _verdict(metric),
             escape(labels[metric.scenario]),
@@ -83,13 +84,13 @@ def _verdict(metric: MetricComparison) -> str:
     return f"**{metric.verdict}**" if metric.verdict is Verdict.REGRESSED else metric.verdict
 
 
-def _notes(comparison: Comparison) -> Iterator[str]:
+def _notes(comparison: Comparison, shown: Sequence[MetricComparison]) -> Iterator[str]:
     labels = outline.labels(comparison)
     notes = [f"Phone: {wording.phone(conditions)}" for conditions in comparison.conditions]
     notes += outline.general_warnings(comparison)
     notes += (
         f"{labels[metric.scenario]}, {metric.metric}: {warning}"
-        for metric in comparison.metrics[:MAX_ROWS]
+        for metric in shown
         for warning in metric.warnings
     )
     yield "\n".join(f"- {escape(note)}" for note in notes[:MAX_NOTES])

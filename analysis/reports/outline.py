@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from analysis.reports.wording import one_line
-from analysis.stats.comparison import Comparison, MetricComparison
+from analysis.stats.comparison import Comparison, MetricComparison, Verdict
 
 _JAVA_PACKAGE = re.compile(r"^(?:[a-z_]\w*\.)+(?=[\w$]+#)")
 
@@ -25,6 +25,18 @@ def sections(comparison: Comparison, metrics: Iterable[MetricComparison]) -> lis
         grouped[metric.scenario].append(metric)
     names = labels(comparison)
     return [Section(name, names[name], tuple(group)) for name, group in grouped.items()]
+
+
+def worth_a_row(
+    comparison: Comparison, most: int
+) -> tuple[list[MetricComparison], list[MetricComparison]]:
+    """What a short report shows and what it leaves out. An unmoved step explains nothing."""
+    shown: list[MetricComparison] = []
+    hidden: list[MetricComparison] = []
+    for metric in comparison.metrics:
+        is_idle = metric.explains and metric.verdict not in (Verdict.REGRESSED, Verdict.IMPROVED)
+        (hidden if is_idle or len(shown) == most else shown).append(metric)
+    return shown, hidden
 
 
 def labels(comparison: Comparison) -> dict[str, str]:

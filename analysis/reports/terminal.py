@@ -70,7 +70,7 @@ def _failure(failure: Failure, width: int) -> Iterator[Text]:
 
 def _table(comparison: Comparison, width: int) -> Iterator[Text]:
     """Scenarios head their metrics: a Jetpack name alone would fill half of 80 columns."""
-    shown, hidden = comparison.metrics[:MAX_ROWS], comparison.metrics[MAX_ROWS:]
+    shown, hidden = outline.worth_a_row(comparison, MAX_ROWS)
     if not shown:
         return
     layout = _layout(shown, width)

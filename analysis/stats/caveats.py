@@ -22,6 +22,8 @@ def metric_warnings(
     if judgement.finding is None:
         yield f"The units differ: {judgement.samples.unit} and {judgement.samples.foreign_unit}."
         return
+    if judgement.samples.explains and not judgement.may_gate:
+        return
     if not judgement.gating:
         yield f"Does not gate: {_why_not_gating(judgement, before).rstrip('.')}."
     elif judgement.limits.gate and judgement.limits.gate_reason:
@@ -35,8 +37,6 @@ def _why_not_gating(judgement: Judgement, before: Summary) -> str:
         return "neither direction is better"
     if judgement.limits.gate is False:
         return judgement.limits.gate_reason or "gate = false"
-    if not judgement.may_gate:
-        return "it only helps to explain a change"
     if before.cov is None:
         return "before varies around zero, so it has no CoV"
     return f"before is too noisy, with a CoV of {before.cov:.2f} where the limit is {MAX_COV}"

@@ -80,6 +80,8 @@ class MetricComparison(Value):
     direction: Direction = Direction.LOWER
     change: float | None = None
     """In the metric's unit, for values that have no meaningful percentage too."""
+    explains: bool = False
+    """A step or a memory figure: there to explain a change, and never to block."""
     rounds: int = 0
     """Zero for a metric that was screened against stored blocks, or not compared."""
     sentence: str = ""

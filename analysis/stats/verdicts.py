@@ -76,6 +76,7 @@ def _metric_comparison(judgement: Judgement, policy: Policy) -> MetricComparison
         warnings=tuple(caveats.metric_warnings(judgement, before, after)),
         direction=judgement.direction,
         change=finding.scale.change_of(finding.estimate.shift) if finding else None,
+        explains=samples.explains and not judgement.may_gate,
         rounds=0 if samples.screened else len(samples.rounds),
     )
     return metric.model_copy(update={"sentence": metric_sentence(metric, judgement, policy.rule)})

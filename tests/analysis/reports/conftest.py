@@ -22,6 +22,7 @@ def build_metric(scenario="open_chat", metric="duration", before=400.0, after=50
         "change_pct": change_pct,
         "interval_pct": None if change_pct is None else (change_pct - 3, change_pct + 3),
         "threshold_pct": 10,
+        "explains": metric.startswith("step:"),
         "rounds": 2,
     }
     return MetricComparison(
