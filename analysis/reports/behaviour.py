@@ -2,7 +2,7 @@
 
 from analysis.behaviour.diff import BehaviourDiff, Verdict
 from analysis.reports import behaviour_wording
-from analysis.reports.html import _render
+from analysis.reports.templating import render
 
 MAX_FUNCTIONS = 300
 MAX_INPUTS = 20
@@ -17,7 +17,7 @@ _TONES = {
 
 def render_behaviour(diff: BehaviourDiff) -> str:
     """Escaped, and styled by the classes of `pacegate/report.css` and `behaviour.css` alone."""
-    return _render(
+    return render(
         "behaviour.html",
         diff=diff,
         words=behaviour_wording,
