@@ -28,8 +28,7 @@ class Scale:
     @classmethod
     def of(cls, before: Block, after: Block) -> "Scale":
         low, high = min(min(before), min(after)), max(max(before), max(after))
-        baseline = median(before)
-        return cls(baseline, None if min(low, baseline) > 0 else max(-low, high) or 1.0)
+        return cls(median(before), None if low > 0 else max(-low, high) or 1.0)
 
     def place(self, values: Block) -> list[float]:
         if self.span is None:

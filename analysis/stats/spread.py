@@ -11,7 +11,8 @@ COV_ITERATIONS = 10
 
 def median(values: Sequence[float]) -> float:
     ordered = sorted(values)
-    return ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2
+    low, high = ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
+    return max(low, low / 2 + high / 2)  # Halving cannot overflow, but it can round to zero.
 
 
 def cov(values: Sequence[float]) -> float | None:

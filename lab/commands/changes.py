@@ -1,5 +1,6 @@
 """`pacegate changes`: steps and slow creep in a history of samples."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -46,10 +47,14 @@ def _table(changes: "tuple[MetricChange, ...]") -> Table:
         amount = "from zero" if change.change_pct is None else percent(change.change_pct)
         cells = (
             f"{change.scenario} {change.metric}",
-            " to ".join(dict.fromkeys((change.commit, change.last_commit))),
+            " to ".join(map(_abbreviated, dict.fromkeys((change.commit, change.last_commit)))),
             change.kind,
             f"{amount} worse" if change.worse else amount,
             f"{number(change.before)} to {number(change.after)} {change.unit}",
         )
         table.add_row(*map(one_line, cells), style="red" if change.worse else None)
     return table
+
+
+def _abbreviated(commit: str) -> str:
+    return commit[:8] if re.fullmatch(r"[0-9a-f]{40,}", commit) else commit
