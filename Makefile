@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The tests start the command hundreds of times, and would compile it anew for each.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint constraints
 
 demo: .venv/.installed
@@ -24,5 +27,6 @@ constraints: .venv/.installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo 'Pacegate needs Python 3.11 or later. Name one: make PYTHON=python3.12'; exit 2; }
 	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet --disable-pip-version-check uv; }
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
+		--constraint constraints.txt --editable '.[dev]'
 	touch $@

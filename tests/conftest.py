@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from devices.virtual.lab import virtual_lab
+from tests.rig import Rig
+
 CHECKOUT = Path(__file__).parent.parent
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
@@ -78,3 +81,17 @@ class Command:
 @pytest.fixture
 def pacegate(tmp_path):
     return Command(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def adb_lab():
+    with virtual_lab([]) as lab:
+        yield lab
+
+
+@pytest.fixture
+def rig(adb_lab, tmp_path):
+    """A private adb server with no phone on it yet: `rig.lab.add("pixel4a")` plugs one in."""
+    yield Rig(adb_lab, tmp_path)
+    for phone in list(adb_lab.phones):
+        adb_lab.remove(phone)

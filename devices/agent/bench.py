@@ -141,6 +141,8 @@ class Bench:
                 continue
             if mock_log:
                 (block.folder / "mock-requests.jsonl").write_bytes(mock_log)
+            if b'"dropped":' in mock_log[-100:]:
+                self.warn(f"{name}: the mock server's log overflowed, and lacks some requests.")
             if polices_network:
                 outcome = self._network_failure(block, mock_log, live_packets) or outcome
             if isinstance(outcome, ScenarioFailed):
@@ -163,8 +165,8 @@ class Bench:
             outcome = failed
         log = logs.read_log(self.phone)
         block.append("logcat.txt", log)
-        if isinstance(outcome, ScenarioFailed):
-            outcome = post_mortem(self.phone, block, outcome, log)
+        failed = outcome if isinstance(outcome, ScenarioFailed) else None
+        outcome = post_mortem(self.phone, block, failed, log) or outcome
         # Closing the shell does not end a test, and an idle app can still call the network.
         apks = filter(None, (block.builds.app, block.builds.tests))
         self.phone.run(packages.force_stop(*(apk.package for apk in apks)))

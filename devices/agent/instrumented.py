@@ -110,7 +110,10 @@ class Instrumented:
         samples: list[Samples] = []
         for name in written:
             if name.endswith(jetpack.RESULT_SUFFIX):
-                samples += read_samples(self._pull(block, folder, name), name).samples
+                results = read_samples(self._pull(block, folder, name), name)
+                samples += results.samples
+                for warning in results.warnings:
+                    block.warn(warning)
             elif wants_traces and name.endswith("trace"):
                 instrument.pull(self._phone, f"{folder}/{name}", block.folder / safe_name(name))
         return samples

@@ -1,4 +1,4 @@
-"""Gathers what explains a failed block: the screen, and the crash or ANR behind it."""
+"""Looks for a crash or an ANR in a block, and gathers what explains a failure."""
 
 from analysis.stats.comparison import FailureKind
 from devices.agent.block import Block
@@ -7,16 +7,22 @@ from devices.android.phone import Phone
 from devices.faults import ScenarioFailed
 
 
-def post_mortem(phone: Phone, block: Block, failed: ScenarioFailed, log: str) -> ScenarioFailed:
-    """A test that drives the app from outside sees only a missing view, so the log has a say."""
-    if image := logs.screenshot(phone):
-        (block.folder / "screenshot.png").write_bytes(image)
+def post_mortem(
+    phone: Phone, block: Block, failed: ScenarioFailed | None, log: str
+) -> ScenarioFailed | None:
+    """The log has the last word: a start or a test can end well while the app does not."""
     package = block.builds.app.package
-    if report := logs.anr_report(log, package):
-        detail = f"{report}\n\n{logs.anr_stacks(phone, package)}".strip()
+    report = logs.anr_report(log, package)
+    # Under instrumentation Android logs no ANR. It ends the run with this word.
+    if report or "keyDispatchingTimedOut" in str(failed):
+        detail = f"{report or failed}\n\n{logs.anr_stacks(phone, package)}".strip()
         failed = ScenarioFailed(FailureKind.ANR, "The app stopped responding (ANR).", detail)
     elif stack := logs.crash_stack(log, package):
         failed = ScenarioFailed(FailureKind.CRASH, f"The app crashed: {_headline(stack)}", stack)
+    if failed is None:
+        return None
+    if image := logs.screenshot(phone):
+        (block.folder / "screenshot.png").write_bytes(image)
     if failed.detail:
         block.append("stack.txt", failed.detail + "\n")
     return failed

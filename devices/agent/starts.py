@@ -25,7 +25,7 @@ def measure_starts(phone: Phone, block: Block) -> list[Samples]:
     for _ in range(wanted + _SPARE_STARTS):
         started, memory_kb = _start(phone, block, kind)
         # Another kind of start, as when a push message woke the process first, is no sample.
-        if started.state in (kind.upper(), None):
+        if started.state in (kind.upper(), None) and started.total_ms != 0:
             starts.append((_duration_ms(started, block), memory_kb))
         if len(starts) == wanted:
             return _samples(block.name, starts[block.warmups :])

@@ -16,6 +16,8 @@ _NAME = "pacegate-watchdog"
 _HEARTBEAT = f"{SCRATCH}/heartbeat"
 _BATTERY_TENTHS = "/sys/class/power_supply/battery/temp"
 _TICK_S = 5
+# An odd length, so that one pattern ends the script and the sleep that it waits on.
+_NAP = f"sleep {_TICK_S}.007"
 _FIRST_WAIT_S = 120
 
 
@@ -24,7 +26,7 @@ def watchdog_script(undos: Sequence[Undo], limit_c: float) -> str:
         [
             f"name={_NAME} left={_FIRST_WAIT_S}",
             'while [ "$left" -gt 0 ]; do',
-            f"  sleep {_TICK_S}; left=$((left - {_TICK_S}))",
+            f"  {_NAP}; left=$((left - {_TICK_S}))",
             f"  if [ -s {_HEARTBEAT} ]; then read left <{_HEARTBEAT}; rm -f {_HEARTBEAT}; fi",
             f'  read heat <{_BATTERY_TENTHS} && [ "$heat" -ge {round(10 * limit_c)} ] && break',
             "done",
@@ -60,6 +62,6 @@ def fire(phone: Phone) -> None:
 def disarm(phone: Phone) -> None:
     phone.heartbeat_file = None
     if is_running(phone):
-        phone.run(processes.kill(_NAME), root=True)
+        phone.run(processes.kill(_NAP), root=True)
         if is_running(phone):
             fire(phone)

@@ -41,17 +41,25 @@ def _start(process: Process, intent: Intent) -> int:
         android.force_stop(package.name)
     started_ns = android.kernel.now_ns
     state, total_ms = _launch(process, package, intent)
+    component = f"{package.name}/{activity.removeprefix(package.name)}"
+    if total_ms:
+        android.write_log(process.pid, "I", "ActivityTaskManager", _displayed(component, total_ms))
     if "-W" in intent.options:
         lines = [
             f"Status: {'timeout' if state == 'UNKNOWN (-1)' else 'ok'}",
             f"LaunchState: {state}",
-            f"Activity: {package.name}/{activity.removeprefix(package.name)}",
+            f"Activity: {component}",
             *([] if total_ms is None else [f"TotalTime: {total_ms}"]),
             f"WaitTime: {(android.kernel.now_ns - started_ns) // 1_000_000 + 3}",
             "Complete",
         ]
         process.write("\n".join(lines) + "\n")
     return 0
+
+
+def _displayed(component: str, total_ms: int) -> str:
+    seconds, ms = divmod(total_ms, 1000)
+    return f"Displayed {component}: +{f'{seconds}s' if seconds else ''}{ms}ms"
 
 
 def _resolve(android: Android, intent: Intent) -> tuple[Package | None, str | None]:

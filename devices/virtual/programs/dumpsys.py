@@ -100,8 +100,16 @@ def _connectivity(android: Android) -> list[str]:
 
 
 def _dropbox(android: Android, words: list[str]) -> list[str]:
-    tags = " ".join(word for word in words if word != "--print")
-    return ["Drop box contents: 0 entries", f"Searching for: {tags}", "", "(No entries found.)"]
+    """Only ANRs are filed."""
+    tags = [word for word in words if word != "--print"]
+    anrs = [it.message.split()[2] for it in android.log if it.message.startswith("ANR in ")]
+    lines = [f"Drop box contents: {len(anrs)} entries", f"Searching for: {' '.join(tags)}", ""]
+    if not anrs or tags != ["data_app_anr"]:
+        return [*lines, "(No entries found.)"]
+    for package in anrs:
+        lines += ["=" * 40, "2026-01-01 00:00:00 data_app_anr (text, 96 bytes)"]
+        lines += [f"Process: {package}", "", '"main" prio=5 tid=1 Sleeping', ""]
+    return lines
 
 
 def _meminfo(android: Android, words: list[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """`pm`, which is also `cmd package`."""
 
 from devices.virtual.programs.options import number, read_options, unknown_command
-from devices.virtual.system.packages import InstallFailure, Package
+from devices.virtual.system.packages import SETTINGS, InstallFailure, Package
 from devices.virtual.system.process import Exit, Outcome, Process, Program, Task, Waiting
 
 _INSTALL_OPTIONS = "rtgdS:"
@@ -92,7 +92,7 @@ def _package_name(process: Process) -> str:
 
 def _uninstall(process: Process) -> str:
     android, name = process.android, _package_name(process)
-    if name not in android.packages.installed:
+    if name not in android.packages.installed or name == SETTINGS:
         process.write("Failure [DELETE_FAILED_INTERNAL_ERROR]\n")
         raise Exit
     android.force_stop(name)

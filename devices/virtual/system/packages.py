@@ -10,10 +10,12 @@ from random import Random
 from analysis.errors import BadInput
 from analysis.formats.apk import Apk
 from devices.virtual.app.runtime import VirtualApp, load_app
+from devices.virtual.app.script import Script
 from devices.virtual.system.files import SHARED_STORAGE, File, FileSystem, Folder
-from devices.virtual.system.process import FIRST_APP_UID
+from devices.virtual.system.process import FIRST_APP_UID, SYSTEM_UID
 from devices.virtual.system.properties import ABIS
 
+SETTINGS = "com.android.settings"
 TERMUX = "com.termux"
 TERMUX_UID = FIRST_APP_UID + 190
 _INSTALL_NOISE = 0.01
@@ -45,7 +47,7 @@ def own_folders(package: str) -> list[str]:
 
 class Packages:
     def __init__(self, files: FileSystem, sdk: int, random: Random) -> None:
-        self.installed: dict[str, Package] = {}
+        self.installed = {SETTINGS: _settings_app()}
         self.preinstalled = {"android": 1000, "com.android.shell": 2000}  # Their uids.
         self.sessions: dict[int, tuple[frozenset[str], dict[str, bytes]]] = {}  # Flags and APKs.
         self.next_install_fails = False
@@ -110,6 +112,13 @@ class Packages:
             raise InstallFailure(
                 "INSTALL_FAILED_NO_MATCHING_ABIS: Failed to extract native libraries, res=-113"
             )
+
+
+def _settings_app() -> Package:
+    launcher = f"{SETTINGS}.Settings"
+    apk = Apk(name="Settings", package=SETTINGS, launcher=launcher, activities=(launcher,))
+    paths = ["/system_ext/priv-app/Settings/Settings.apk"]
+    return Package(VirtualApp(apk, Script()), SYSTEM_UID, paths, 1.0, "speed", "prebuilt")
 
 
 @lru_cache(maxsize=16)

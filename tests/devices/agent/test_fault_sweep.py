@@ -1,0 +1,69 @@
+"""Each fault at each step of an attempt, on builds that differ in nothing but their version."""
+
+import pytest
+
+from devices.android.adb import Deadlines
+from devices.android.loan import NotRestored, restore_leftovers
+from devices.faults import LabFault
+from devices.virtual.faults import Fault
+from tests.rig import scenario, verdict_of
+
+SUITE = 'record = "always"\n' + scenario("search") + "timeout_s = 2\n"
+
+# What the step's command holds, and which of those commands it is.
+STEPS = {
+    "beginning": ("mkdir -p /data/local/tmp", 1),
+    "reading the profile": ("ro.product.model", 1),
+    "first vitals": ("dumpsys battery", 1),
+    "animations": ("settings put global window_animation_scale", 1),
+    "do not disturb": ("set_dnd on", 1),
+    "arming the watchdog": ("name=pacegate-watchdog", 1),
+    "stopping thermal control": ("stop vendor.thermal-engine", 1),
+    "silencing the power HAL": ("ctl.restart", 1),
+    "pinning the CPU": ("echo userspace", 1),
+    "pinning the GPU": ("echo 10000", 1),
+    "arming the guard": ("-N pacegate", 1),
+    "starting the mock server": ("mock_server.py /data", 1),
+    "pushing": (".apk", 1),
+    "installing": ("pm install", 1),
+    "compiling": ("package compile", 1),
+    "measuring before": ("am instrument", 1),
+    "pulling telemetry": ("telemetry.jsonl", 1),
+    "checking the phone": ("dumpsys battery", 4),
+    "measuring after": ("am instrument", 2),
+    "recording": ("screenrecord", 1),
+    "removing the guard": ("-X pacegate", 1),
+    "restoring the CPU": ("echo schedutil", 2),
+    "restoring thermal control": ("start vendor.thermal-engine", 2),
+    "cleaning up": ("rm -rf /data/local/tmp", 1),
+}
+OUT_OF_REACH = (Fault.UNPLUG, Fault.REBOOT, Fault.ROOT_DENIED)
+
+
+@pytest.mark.parametrize("fault", list(Fault))
+@pytest.mark.parametrize("step", STEPS)
+def test_the_phone_ends_as_it_began_and_the_fault_is_no_verdict(rig, step, fault):
+    virtual = rig.lab.add("pixel4a", seed=list(STEPS).index(step))
+    first = virtual.snapshot()
+    matching, number = STEPS[step]
+    virtual.inject(fault, at_command=number, matching=matching)
+    phone = rig.drive(virtual, Deadlines(1, 1) if fault is Fault.HANG else None)
+
+    with rig.inputs(SUITE, after={"version_code": 2}, mocks=True) as inputs:
+        try:
+            comparison = verdict_of(rig.attempt(phone, inputs), inputs.work)
+        except NotRestored:
+            assert fault in OUT_OF_REACH
+        except LabFault:
+            pass
+        else:
+            assert (comparison.verdict, comparison.failures) in [
+                ("unchanged", ()),
+                ("inconclusive", ()),
+            ]
+
+    assert sum(matching in command for command in virtual.commands) >= number, "it never fired"
+    virtual.heal()
+    if fault in OUT_OF_REACH:
+        restore_leftovers(rig.drive(virtual), rig.home)
+    assert virtual.snapshot() == first

@@ -1,0 +1,183 @@
+from threading import Event
+
+import pytest
+
+from devices.agent.safety import Safety
+from devices.android.adb import Deadlines
+from devices.android.loan import NotRestored, borrow, exclusive, restore_leftovers
+from devices.faults import LabFault, Stopped, Unavailable
+from devices.virtual.faults import Fault
+from tests.rig import scenario, verdict_of
+
+SUITE = scenario("search")
+THERMAL = "property init.svc.vendor.thermal-engine"
+BIG_CLUSTER = "/sys/devices/system/cpu/cpufreq/policy6"
+MEASURING = "Round 1, after: search"
+
+
+@pytest.fixture
+def phone(rig):
+    return rig.lab.add("pixel4a")
+
+
+def run(rig, phone, *, when_measuring=lambda: None, suite=SUITE, safety=None, **drive):
+    def show(step, done_pct):
+        if step == MEASURING:
+            when_measuring()
+
+    with rig.inputs(suite) as inputs:
+        result = rig.attempt(rig.drive(phone, **drive), inputs, safety, show)
+        return verdict_of(result, inputs.work)
+
+
+def state_while_measuring(rig, phone, **options):
+    seen = {}
+    comparison = run(rig, phone, when_measuring=lambda: seen.update(phone.snapshot()), **options)
+    return seen, comparison.conditions[0]
+
+
+def test_clocks_are_pinned_and_the_daemons_stopped_while_measuring(rig, phone):
+    state, conditions = state_while_measuring(rig, phone)
+    limits = [state[f"{BIG_CLUSTER}/scaling_{end}_freq"] for end in ("min", "max")]
+    assert limits == ["1209600", "1209600"]
+    assert (state[THERMAL], state["power HAL active"]) == ("stopped", "False")
+    assert state["setting global window_animation_scale"] == "0"
+    assert state["setting global zen_mode"] == "2"
+    assert conditions.steps["cpu clocks"] == "pinned at 1017 / 1209 MHz"
+    assert conditions.steps["gpu clock"] == "pinned at 355 MHz"
+
+
+def test_the_suite_sets_the_share_of_the_top_speed(rig, phone):
+    state, _ = state_while_measuring(rig, phone, suite="clock_pct = 80\n" + SUITE)
+    assert state[f"{BIG_CLUSTER}/scaling_min_freq"] == "1843200"
+
+
+def test_without_root_the_result_says_free_clocks(rig):
+    state, conditions = state_while_measuring(rig, rig.lab.add("unrooted"))
+    assert state["fixed performance mode"] == "True"
+    assert (conditions.clocks, conditions.steps["cpu clocks"]) == ("free", "free: no root")
+
+
+def test_thermal_control_stays_on_when_the_temperature_cannot_be_read(rig, phone):
+    phone.hide_temperature()
+    state, conditions = state_while_measuring(rig, phone)
+    assert state[THERMAL] == "running"
+    assert "cannot be read" in conditions.steps["thermal control"]
+
+
+def test_losing_the_temperature_midway_ends_the_attempt(rig, phone):
+    with pytest.raises(LabFault, match="can no longer be read"):
+        run(rig, phone, when_measuring=phone.hide_temperature)
+    assert phone.snapshot()[THERMAL] == "running"
+
+
+def test_a_warm_phone_cools_before_anything_is_changed(rig, phone):
+    phone.set_temperature(44)
+    assert run(rig, phone).verdict == "unchanged"
+    commands = phone.commands
+    first_change = next(n for n, command in enumerate(commands) if "settings put" in command)
+    assert any("sleep 15" in command for command in commands[:first_change])
+
+
+def test_a_phone_that_never_cools_is_given_up_on(rig, phone):
+    with pytest.raises(LabFault, match="did not cool to 20 °C"):
+        run(rig, phone, safety=Safety(cool_to_c=20))
+
+
+def test_overheating_aborts_and_restores(rig, phone):
+    first = phone.snapshot()
+    with pytest.raises(LabFault, match=r"reached 5\d\.\d °C"):
+        run(rig, phone, when_measuring=lambda: phone.inject(Fault.OVERHEAT))
+    phone.heal()
+    assert phone.snapshot() == first
+
+
+def test_a_low_battery_is_refused_with_the_fix(rig, phone):
+    phone.set_battery(10)
+    with pytest.raises(LabFault, match=r"under 25%\. Let it charge"):
+        run(rig, phone)
+
+
+def test_a_locked_screen_is_refused_with_the_fix(rig, phone):
+    phone.lock_with_pin()
+    with pytest.raises(LabFault, match="remove its screen lock"):
+        run(rig, phone)
+
+
+def test_a_leftover_uiautomator_is_stopped_before_the_tests(rig, phone):
+    phone.leave_uiautomator_running()
+    assert run(rig, phone).verdict == "unchanged"
+
+
+def test_a_block_that_lost_its_locks_is_thrown_away_and_counted(rig, phone):
+    comparison = run(rig, phone, when_measuring=lambda: phone.inject(Fault.POWER_HAL_RESET))
+    assert comparison.conditions[0].discarded_blocks == 1
+    assert (comparison.verdict, comparison.metrics[0].after.n) == ("unchanged", 5)
+
+
+def test_a_test_that_hangs_twice_is_the_test_s_fault(rig, phone):
+    def hang_twice():
+        for command in (1, 2):
+            phone.inject(Fault.HANG, at_command=command, matching="am instrument")
+
+    comparison = run(rig, phone, when_measuring=hang_twice, suite=SUITE + "timeout_s = 1\n")
+    assert [(f.side, f.kind) for f in comparison.failures] == [("after", "timeout")]
+
+
+def test_a_stop_restores_the_phone(rig, phone):
+    first, stop = phone.snapshot(), Event()
+    with pytest.raises(Stopped):
+        run(rig, phone, when_measuring=stop.set, stop=stop)
+    assert phone.snapshot() == first
+
+
+def test_the_watchdog_restores_thermal_control_when_the_host_vanishes(rig, phone):
+    first = phone.snapshot()
+    with pytest.raises(NotRestored, match="pacegate device restore"):
+        run(rig, phone, when_measuring=lambda: phone.inject(Fault.UNPLUG))
+    assert phone.snapshot()[THERMAL] == "stopped"
+    phone.pass_time(Deadlines().command_s + 130)
+    state = phone.snapshot()
+    assert state[THERMAL] == "running"
+    assert {key: state[key] for key in first if key.startswith("/sys")} == {
+        key: value for key, value in first.items() if key.startswith("/sys")
+    }
+
+
+def test_the_watchdog_does_not_wait_for_the_host_when_the_phone_overheats(rig, phone):
+    with pytest.raises(NotRestored):
+        run(rig, phone, when_measuring=lambda: phone.inject(Fault.UNPLUG))
+    phone.inject(Fault.OVERHEAT)
+    phone.pass_time(6)
+    assert phone.snapshot()[THERMAL] == "running"
+
+
+def test_the_watchdog_restores_thermal_control_when_root_is_taken_away(rig, phone):
+    with pytest.raises(NotRestored):
+        run(rig, phone, when_measuring=lambda: phone.inject(Fault.ROOT_DENIED))
+    assert phone.snapshot()[THERMAL] == "running"
+
+
+def test_a_host_with_no_journal_never_takes_stopped_thermal_control_for_the_original(rig, phone):
+    with pytest.raises(NotRestored):
+        run(rig, phone, when_measuring=lambda: phone.inject(Fault.UNPLUG))
+    phone.heal()
+    assert restore_leftovers(rig.drive(phone), rig.folder / "another-home")
+    assert phone.snapshot()[THERMAL] == "running"
+
+
+def test_two_drivers_never_hold_one_phone(rig, phone):
+    with (
+        borrow(rig.drive(phone), rig.home),
+        pytest.raises(Unavailable, match="Another Pacegate process"),
+        exclusive(rig.drive(phone), wait_s=0),
+    ):
+        pass
+
+
+def test_nothing_is_changed_when_the_journal_cannot_be_written(rig, phone):
+    rig.home.write_text("a file, where a folder is needed")
+    first = phone.snapshot()
+    with pytest.raises(LabFault, match="journal"):
+        run(rig, phone)
+    assert phone.snapshot() == first

@@ -1,0 +1,31 @@
+import subprocess
+import sys
+from pathlib import Path
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def test_help_imports_neither_django_nor_scipy():
+    command = [sys.executable, "-X", "importtime", "-m", "lab", "--help"]
+    done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True, check=True)
+    imported = {
+        line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()
+    }
+    assert "typer" in imported
+    assert imported.isdisjoint({"django", "scipy", "numpy", "adbutils"})
+
+
+def test_a_name_that_the_terminal_cannot_show_does_not_lose_the_verdict(pacegate):
+    rows = "".join(f"café,time,{value}\n" for value in (100, 101, 102, 103, 104))
+    (pacegate.folder / "a.csv").write_text("scenario,metric,value\n" + rows, encoding="utf-8")
+    done = pacegate("compare", "a.csv", "a.csv", env={"PYTHONIOENCODING": "ascii"})
+    assert done.returncode == 0
+    assert "caf?" in done.stdout
+
+
+def test_init_writes_a_suite_and_never_overwrites_one(rig, pacegate):
+    app = rig.app() / "app.apk"
+    assert pacegate("init", app).returncode == 0
+    assert pacegate("inspect", "pacegate.toml").returncode == 0
+    again = pacegate("init", app)
+    assert (again.returncode, "exists already" in again.stderr) == (2, True)
