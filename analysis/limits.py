@@ -25,3 +25,13 @@ MAX_SPANS_PER_FILE = 2_000_000
 
 MAX_CALL_NESTING = 64
 """Arrays and objects within each other, in a recorded input, output or request body."""
+
+MAX_BLAME_VALUES = 2_000_000
+"""Call paths times iterations, on one side."""
+
+MAX_BLAME_NAMES = 5_000_000
+"""In all call paths together, since each is listed from the root down."""
+
+MAX_MAPPING_CHARS = 2048 * MIB
+MAX_MAPPING_CLASS_CHARS = 64 * MIB
+"""An R8 mapping.txt, which is read in pieces, and the lines of one class in it."""

@@ -1,0 +1,1 @@
+"""Names the call path that made a scenario slower, against the before side or a contract."""
