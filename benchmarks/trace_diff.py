@@ -14,6 +14,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from random import Random
+from statistics import median
 
 from rapidfuzz.distance import Levenshtein
 from trace_models import FAULTS, draw_tree, plant, play
@@ -127,21 +128,32 @@ def one_pair(random: Random, repeats: int = 300) -> None:
         for name, method in METHODS.items():
             sides = play(tree, random, 1), play(smaller, random, 1)
             times_s[name].append(cpu_s(partial(method, *sides)))
-    cells = (f"{1000 * sorted(times)[repeats // 2]:.2f} ms" for times in times_s.values())
+    cells = (f"{1000 * median(times):.2f} ms" for times in times_s.values())
     print_row("One pair, 239 spans in all", *cells)
+
+
+def start_cold() -> None:
+    """As a new process does. Only the names of the smaller diff would fit in the caches."""
+    for function in vars(names).values():
+        if hasattr(function, "cache_clear"):
+            function.cache_clear()
+    gc.collect()
 
 
 def cost(spans: int, random: Random) -> tuple[float, float]:
     """Seconds, and the peak of memory in MB beyond the spans. The paths grow with the spans."""
     tree = draw_tree(random, spans // (2 * ITERATIONS), cached_share=0)
     sides = play(tree, random, ITERATIONS), play(tree, random, ITERATIONS)
-    gc.collect()
-    seconds = min(cpu_s(partial(diff_traces, *sides)) for _ in range(3))
+    times_s = []
+    for _ in range(5):
+        start_cold()
+        times_s.append(cpu_s(partial(diff_traces, *sides)))
+    start_cold()
     tracemalloc.start()
     diff_traces(*sides)
     peak_mb = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
-    return seconds, peak_mb
+    return median(times_s), peak_mb
 
 
 def growth(spans: int, random: Random) -> None:

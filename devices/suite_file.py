@@ -51,6 +51,12 @@ def _explain(problem: ErrorDetails) -> str:
     reason = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
     if problem["type"] == "value_error":
         return f"[{key}]: {reason}."
+    if problem["type"] == "missing":
+        return f"{key} is missing."
+    if problem["type"] == "tuple_type":
+        return f"{key} should be a list, written between [ and ]."
+    if problem["type"] == "model_type" and location[-1].isdecimal() and "rewrite" in location:
+        return f"Write each rule as a table of its own, under [[{'.'.join(location[:-1])}]]."
     if problem["type"] == "model_type":
         return f"{key} should be a table, written as [{key}]."
     return f"{key} is {problem['input']!r}, but {reason[0].lower()}{reason[1:]}."

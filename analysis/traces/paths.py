@@ -52,7 +52,10 @@ class CallPaths:
                     if identity is None:
                         self.callers_of_excluded.add(parent)
                         continue
-                    path = known[key] = self.number(parent, identity)
+                    path = self.number(parent, identity)
+                    # Text with an id in it is unlikely to come again.
+                    if identity.name == span.name and identity.route == span.route:
+                        known[key] = path
                 yield span, path
                 if span.children:
                     pending.append((path, iter(span.children)))

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from analysis.traces.paths import CallPaths
 from analysis.traces.spans import Iteration, Span
 
+_SPARE_PATHS = 128
+
 
 class Tally(NamedTuple):
     """One iteration. Each field has an entry for every path, by its number."""
@@ -18,10 +20,10 @@ class Tally(NamedTuple):
     total_ns: list[int]
     own_ns: list[int]
 
-    def grow(self, paths: int) -> None:
+    def resize(self, paths: int) -> None:
         missing = [0] * (paths - len(self.calls))
         for column in self:
-            column += missing
+            column[paths:] = missing
 
     def plus(self, other: "Tally") -> "Tally":
         return Tally(*(list(map(add, *columns)) for columns in zip(self, other, strict=True)))
@@ -35,7 +37,7 @@ def tally_sides(paths: CallPaths, *sides: Sequence[Iteration]) -> list[list[Tall
     ]
     for side in walked:
         for tally in side:
-            tally.grow(len(paths.parents))
+            tally.resize(len(paths.parents))
     return walked
 
 
@@ -64,9 +66,10 @@ def own_time_ns(span: Span) -> int:
 
 def _tally(paths: CallPaths, roots: list[Span]) -> Tally:
     calls, errors, unfinished, total_ns, own_ns = tally = Tally([], [], [], [], [])
-    visits = list(paths.walk(roots))
-    tally.grow(len(paths.parents))
-    for span, path in visits:
+    tally.resize(len(paths.parents))
+    for span, path in paths.walk(roots):
+        if path == len(calls):
+            tally.resize(2 * path + _SPARE_PATHS)
         calls[path] += 1
         if span.error:
             errors[path] += 1

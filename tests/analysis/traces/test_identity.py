@@ -87,6 +87,9 @@ def test_a_suite_excludes_routes(glob):
         ("rewrite = [{pattern = '(a'}]", "regular expression"),
         ("rewrite = [{pattern = 'a', replacement = '\\2'}]", "invalid group reference"),
         ("rewrite = [{patern = 'a'}]", "Did you mean `pattern`"),
+        ("rewrite = [{replacement = 'a'}]", "pattern is missing"),
+        ("rewrite = ['a']", "a table of its own"),
+        ("exclude = '/health'", "should be a list"),
         ("exclud = []", "Did you mean `exclude`"),
     ],
 )
