@@ -85,11 +85,20 @@ def store_comparison(
     *,
     subject: str,
     imported: bool = False,
+    flag: str = "",
+    informs: StoredComparison.Informs = StoredComparison.Informs.HISTORY,
 ) -> StoredComparison:
+    """`informs` is the most that it may: only a flag or a branch's commit has a history."""
+    on_branch = revision is not None and revision.pull_request is None
+    if informs == StoredComparison.Informs.HISTORY and not (on_branch or flag):
+        informs = StoredComparison.Informs.NOISE
     stored = project.comparisons.create(
         revision=revision,
         subject=subject,
         imported=imported,
+        informs=informs,
+        branch=revision.branch if revision else "",
+        flag=flag,
         measured=bool(sample_sets),
         verdict=comparison.verdict,
         sentence=comparison.sentence,

@@ -1,23 +1,28 @@
 """A project's commits, and the verdict that each one has."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from django.db.models import QuerySet
 
 from analysis.errors import BadInput
-from analysis.models import Project, Revision
+from analysis.lineage import Lineage
+from analysis.models import Link, Project, Revision
 from analysis.stats.comparison import Verdict
 
 WORST_FIRST = (
     Verdict.FAILED,
     Verdict.REGRESSED,
     Verdict.INCONCLUSIVE,
+    "accepted",
     Verdict.IMPROVED,
     Verdict.UNCHANGED,
 )
 _COMMIT = re.compile(r"\w[\w.+@-]{0,99}")
 _SHORTEST_PREFIX = 7
+_NEWEST_LINKS = 10_000
 
 
 @dataclass(frozen=True)
@@ -28,9 +33,11 @@ class Change:
     base: str = ""
     branch: str = ""
     pull_request: int | None = None
+    ancestry: tuple[str, ...] = ()
+    """The first-parent chain from the commit back to base at most, newest first."""
 
     def __post_init__(self) -> None:
-        for name in (self.commit, self.base):
+        for name in (self.commit, self.base, *self.ancestry):
             if name and not _COMMIT.fullmatch(name):
                 raise BadInput(
                     f"{name!r} cannot name a commit. Give its hash, as `git rev-parse` prints it."
@@ -43,7 +50,30 @@ def record_revision(project: Project, change: Change) -> Revision | None:
         return None
     facts = {"base": change.base, "branch": change.branch, "pull_request": change.pull_request}
     given = {name: value for name, value in facts.items() if value}
+    if change.branch and not change.pull_request:
+        # A commit that turns up on another branch than its pull request's has been merged.
+        merged = project.revisions.filter(commit=change.commit).exclude(branch=change.branch)
+        merged.update(pull_request=None)
+    project.links.bulk_create(_links(project, change), ignore_conflicts=True)
     return project.revisions.update_or_create(commit=change.commit, defaults=given)[0]
+
+
+def _links(project: Project, change: Change) -> Iterator[Link]:
+    chain = dict.fromkeys(filter(None, (change.commit, *change.ancestry)))
+    for commit, parent in pairwise(chain):
+        yield Link(project=project, commit=commit, ancestor=parent, is_parent=True)
+    if change.base and change.base not in chain:
+        yield Link(project=project, commit=change.commit, ancestor=change.base, is_parent=False)
+
+
+def lineage_of(project_id: int) -> Lineage:
+    links = Link.objects.filter(project_id=project_id).order_by("-id")[:_NEWEST_LINKS]
+    return Lineage(links.values_list("commit", "ancestor", "is_parent"))
+
+
+def commits_between(project: Project, base: str, commit: str) -> list[str]:
+    """Those after `base` up to `commit` itself, oldest first. Empty if no known path joins them."""
+    return lineage_of(project.pk).between(base, commit)
 
 
 def find_revision(revisions: QuerySet[Revision], commit: str) -> Revision | None:
@@ -59,9 +89,7 @@ def find_revision(revisions: QuerySet[Revision], commit: str) -> Revision | None
 def update_verdict(revision: Revision) -> None:
     """The worst of the latest answers to each question. A fault never replaces a measurement."""
     revision = Revision.objects.select_for_update().get(pk=revision.pk)
-    answers = revision.comparisons.order_by("measured", "id").only("revision", "subject", "verdict")
+    answers = revision.comparisons.order_by("measured", "id").defer("comparison_json")
     latest = {answer.subject: answer for answer in answers}
-    revision.deciding = min(
-        latest.values(), key=lambda answer: WORST_FIRST.index(Verdict(answer.verdict))
-    )
+    revision.deciding = min(latest.values(), key=lambda answer: WORST_FIRST.index(answer.outcome))
     revision.save(update_fields=["deciding"])

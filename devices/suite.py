@@ -48,7 +48,12 @@ class Tolerance(Table):
     """An absolute limit, in the metric's unit. The server alerts when the median passes it."""
 
     def limits(self) -> Limits:
-        return Limits(threshold_pct=self.threshold, min_change=self.min_change, gate=self.gate)
+        return Limits(
+            threshold_pct=self.threshold,
+            min_change=self.min_change,
+            gate=self.gate,
+            budget=self.budget,
+        )
 
 
 class Metric(Tolerance):

@@ -7,11 +7,12 @@ from itertools import pairwise
 
 from analysis.stats.pairing import Block
 from analysis.stats.planning import ITERATIONS
-from analysis.stats.policy import Limits, Rule
+from analysis.stats.policy import Gate, Rule
 from analysis.stats.rule import MOVE_ERRORS
 from analysis.stats.spread import COV_ITERATIONS, MAX_COV, cov, median
 from analysis.values import Value
 
+CANDIDACY = f"it is a candidate until its CoV over {COV_ITERATIONS} iterations is below {MAX_COV}"
 PROBATION_COV = 0.18
 """Higher than the limit for admission, so that a series near that limit does not flap."""
 WINDOWS_TO_CHANGE = 3
@@ -48,14 +49,11 @@ def next_standing(standing: Standing, blocks: Sequence[Block]) -> Standing:
     return Standing.GATING if max(recent) < MAX_COV else standing
 
 
-def limits_for(standing: Standing) -> Limits:
-    """What a job's policy says of a series with this standing."""
-    if standing is Standing.GATING:
-        return Limits(gate=True)
+def gate_for(standing: Standing) -> Gate | None:
+    """None for a candidate, which the before side of the job at hand may admit."""
     if standing is Standing.PROBATION:
-        return Limits(gate=False, gate_reason="it has turned noisy, and is on probation")
-    reason = f"it is a candidate until its CoV over {COV_ITERATIONS} iterations is below {MAX_COV}"
-    return Limits(gate=False, gate_reason=reason)
+        return Gate(blocks=False, reason="it has turned noisy, and is on probation")
+    return Gate(blocks=True) if standing is Standing.GATING else None
 
 
 def sensitivity(blocks: Sequence[Block], threshold_pct: float) -> Sensitivity | None:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from analysis.stats.admission import CANDIDACY
 from analysis.stats.comparison import Conditions, MetricComparison, Summary, Verdict
 from analysis.stats.policy import Direction
 from analysis.stats.rule import Judgement
 from analysis.stats.sentences import counted
-from analysis.stats.spread import MAX_COV
+from analysis.stats.spread import MAX_COV, is_noisy
 
 _SPREAD_RISE = 2.0
 _HARMLESS_COV = 0.05
@@ -37,6 +38,8 @@ def _why_not_gating(judgement: Judgement, before: Summary) -> str:
         return "neither direction is better"
     if judgement.limits.gate is False:
         return judgement.limits.gate_reason or "gate = false"
+    if not is_noisy(judgement.samples.before):
+        return f"{CANDIDACY}, and before has only {before.n}"
     if before.cov is None:
         return "before varies around zero, so it has no CoV"
     return f"before is too noisy, with a CoV of {before.cov:.2f} where the limit is {MAX_COV}"

@@ -30,6 +30,15 @@ class Limits(Value):
     direction: Direction | None = None
     gate: bool | None = None
     gate_reason: str | None = None
+    budget: float | None = None
+
+
+class Gate(Value):
+    """What the server knows of a metric: whether it may block, and why."""
+
+    blocks: bool
+    reason: str | None = None
+    overrides_suite: bool = False
 
 
 class Policy(Value):
@@ -39,6 +48,8 @@ class Policy(Value):
     scenarios: dict[str, Limits] = {}
     metrics: dict[str, dict[str, Limits]] = {}
     """By scenario, then by metric."""
+    gates: dict[str, dict[str, Gate]] | None = None
+    """Likewise, where history is kept. A metric that has none there is a candidate."""
 
     def limits(self, scenario: str, metric: str) -> Limits:
         """The narrowest setting of each limit."""
@@ -46,4 +57,17 @@ class Policy(Value):
         for limits in (self.scenarios.get(scenario), self.metrics.get(scenario, {}).get(metric)):
             if limits is not None:
                 merged |= limits.model_dump(exclude_none=True)
+        gate = self._gate(scenario, metric)
+        if gate and (gate.overrides_suite or "gate" not in merged):
+            return Limits.model_validate(merged | {"gate": gate.blocks, "gate_reason": gate.reason})
         return Limits.model_validate(merged)
+
+    def promotes(self, scenario: str, metric: str) -> bool:
+        """Whether someone asked for this very metric to gate, even if it only explains."""
+        gate = self._gate(scenario, metric)
+        if gate and gate.overrides_suite:
+            return gate.blocks
+        return self.metrics.get(scenario, {}).get(metric, Limits()).gate is True
+
+    def _gate(self, scenario: str, metric: str) -> Gate | None:
+        return (self.gates or {}).get(scenario, {}).get(metric)

@@ -10,7 +10,7 @@ from analysis.stats.pairing import PairedMetric, Round, pair
 from analysis.stats.policy import Direction, Limits, Policy, Rule
 from analysis.stats.samples import Measurements
 from analysis.stats.shifts import Estimate, Scale, estimate
-from analysis.stats.spread import is_noisy, median
+from analysis.stats.spread import COV_ITERATIONS, is_noisy, median
 
 MIN_SAMPLES = 3
 MIN_ROUNDS_TO_MOVE = 3
@@ -74,16 +74,16 @@ def has_enough(samples: PairedMetric) -> bool:
 def _judge_metric(samples: PairedMetric, policy: Policy) -> Judgement:
     limits = policy.limits(samples.scenario, samples.metric)
     direction = limits.direction or direction_of(samples.metric, samples.unit)
-    own = policy.metrics.get(samples.scenario, {}).get(samples.metric)
     may_gate = (
         direction is not Direction.NONE
         and limits.gate is not False
-        and (not samples.explains or (own is not None and own.gate is True))
+        and (not samples.explains or policy.promotes(samples.scenario, samples.metric))
     )
     if not samples.rounds:
         return Judgement(samples, limits, direction, may_gate, gating=False, finding=None)
     # Only before decides admission, so that a commit cannot escape by adding noise.
-    gating = may_gate and (limits.gate or not is_noisy(samples.before))
+    barely_sampled = policy.gates is not None and len(samples.before) < COV_ITERATIONS
+    gating = may_gate and (limits.gate or not (barely_sampled or is_noisy(samples.before)))
     finding = _find(samples, limits, direction, policy.rule)
     return Judgement(samples, limits, direction, may_gate, gating, finding)
 

@@ -1,8 +1,8 @@
 import pytest
 
-from analysis.stats.admission import Standing, limits_for, next_standing, sensitivity
+from analysis.stats.admission import Standing, gate_for, next_standing, sensitivity
 from analysis.stats.planning import next_round
-from analysis.stats.policy import Policy
+from analysis.stats.policy import Limits, Policy
 from analysis.stats.samples import Measurements
 from analysis.stats.verdicts import compare
 
@@ -34,11 +34,25 @@ def test_short_blocks_add_up_and_a_change_between_them_is_not_noise(around):
     assert next_standing(Standing.CANDIDATE, [around(100, 5), around(200, 5)]) == "gating"
 
 
-def test_only_a_gating_series_may_block_and_the_others_say_why():
-    for standing in Standing:
-        limits = limits_for(standing)
-        assert limits.gate is (standing is Standing.GATING)
-        assert limits.gate or standing in limits.gate_reason
+@pytest.mark.parametrize(
+    ("standing", "before", "gates", "warning"),
+    [
+        (Standing.CANDIDATE, with_cov(0.05), True, None),
+        (Standing.CANDIDATE, with_cov(0.05)[:9], False, "candidate"),
+        (Standing.CANDIDATE, with_cov(0.2), False, "too noisy"),
+        (Standing.GATING, with_cov(0.2)[:4], True, None),
+        (Standing.PROBATION, with_cov(0.05), False, "probation"),
+    ],
+)
+def test_a_standing_decides_what_may_block_and_before_can_admit_a_candidate(
+    block, standing, before, gates, warning
+):
+    samples = block(before)
+    gate = gate_for(standing)
+    policy = Policy(gates={samples.scenario: {samples.metric: gate}} if gate else {})
+    (metric,) = compare(Measurements(before=[samples], after=[samples]), policy).metrics
+    assert metric.gating is gates
+    assert warning in metric.warnings[0] if warning else not metric.warnings
 
 
 @pytest.mark.parametrize("blocks", [[], [[1, 2, 3]], [[1]] * 20, [[-1, 1] * 5]])
@@ -53,7 +67,7 @@ def test_the_rule_bears_out_the_sensitivity(block, around, cov):
 
     def share_red(change_pct, threshold_pct):
         names = [str(number) for number in range(200)]
-        scenarios = dict.fromkeys(names, limits_for(Standing.GATING))
+        scenarios = dict.fromkeys(names, Limits(gate=True))
         policy, measured = Policy(threshold_pct=threshold_pct, scenarios=scenarios), Measurements()
         while plan := next_round(names, measured, policy):
             for side in plan.sides:

@@ -1,7 +1,4 @@
-"""What the lab knows of each project: its commits, its metrics, raw samples and verdicts.
-
-Phones and builds appear here by name and hash only, so that history outlives them.
-"""
+"""Projects and their commits, metrics, raw samples and verdicts."""
 
 from django.db import models
 from django.utils import timezone
@@ -49,6 +46,27 @@ class Revision(models.Model):
         return self.commit
 
 
+class Link(models.Model):
+    """Says that one commit descends from another. Neither needs to have been submitted."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="links")
+    commit = models.CharField(max_length=100)
+    ancestor = models.CharField(max_length=100)
+    is_parent = models.BooleanField()
+    """False for a base, which may lie any number of commits back."""
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project", "commit", "ancestor", "is_parent"], name="one_link_per_pair"
+            )
+        ]
+        indexes = [models.Index(fields=["project", "-id"])]
+
+    def __str__(self) -> str:
+        return f"{self.ancestor}..{self.commit}"
+
+
 class Scenario(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="scenarios")
     name = models.TextField()
@@ -78,7 +96,25 @@ class Metric(models.Model):
         return self.name
 
 
+class Acceptance(models.Model):
+    """A reviewer's word that the regressions of a comparison are worth their cost."""
+
+    comparison = models.OneToOneField("StoredComparison", models.CASCADE, related_name="+")
+    reason = models.TextField()
+    by = models.CharField(max_length=150)
+    at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"accepted by {self.by}"
+
+
 class StoredComparison(models.Model):
+    class Informs(models.TextChoices):
+        HISTORY = "history"
+        """And noise too."""
+        NOISE = "noise"
+        NOTHING = "nothing"
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="comparisons")
     revision = models.ForeignKey(
         Revision, models.CASCADE, null=True, blank=True, related_name="comparisons"
@@ -92,10 +128,22 @@ class StoredComparison(models.Model):
     sentence = models.TextField()
     comparison_json = models.JSONField()
     policy_json = models.JSONField()
+    acceptance = models.ForeignKey(
+        Acceptance, models.SET_NULL, null=True, blank=True, related_name="+"
+    )
+    """Its own, or one of the same commit that covers its regressions."""
+    informs = models.CharField(max_length=10, choices=Informs.choices)
+    branch = models.CharField(max_length=255, blank=True)
+    flag = models.CharField(max_length=200, blank=True)
+    filed = models.BooleanField(default=False)
+    """True once its series have taken it in."""
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        indexes = [models.Index(fields=["project", "-id"])]
+        indexes = [
+            models.Index(fields=["project", "-id"]),
+            models.Index(fields=["id"], condition=models.Q(filed=False), name="unfiled"),
+        ]
 
     def __str__(self) -> str:
         return f"comparison {self.pk}"
@@ -103,6 +151,19 @@ class StoredComparison(models.Model):
     @property
     def comparison(self) -> Comparison:
         return Comparison.model_validate(self.comparison_json)
+
+    @property
+    def can_be_accepted(self) -> bool:
+        return self.verdict == Verdict.REGRESSED and self.acceptance_id is None
+
+    @property
+    def blocks(self) -> bool:
+        return self.verdict == Verdict.FAILED or self.can_be_accepted
+
+    @property
+    def outcome(self) -> str:
+        """The verdict, or `accepted`."""
+        return "accepted" if self.acceptance_id else self.verdict
 
 
 class SampleSet(models.Model):
@@ -115,6 +176,7 @@ class SampleSet(models.Model):
     device = models.CharField(max_length=301, blank=True)
     """As `host/serial`."""
     pool = models.TextField(blank=True)
+    os_fingerprint = models.TextField(blank=True)
     suite_fingerprint = models.CharField(max_length=64, blank=True)
     conditions_json = models.JSONField(null=True, blank=True)
     created_at = models.DateTimeField(default=timezone.now)

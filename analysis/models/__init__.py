@@ -1,0 +1,34 @@
+"""What the lab knows of each project.
+
+Phones, builds and people appear here by name and hash only, so that history outlives them.
+"""
+
+from analysis.models.comparisons import (
+    Acceptance,
+    Link,
+    Metric,
+    Project,
+    Revision,
+    SampleSet,
+    Scenario,
+    StoredComparison,
+    StoredSamples,
+)
+from analysis.models.series import IMPORTED_POOL, Alert, Override, Point, Series
+
+__all__ = [
+    "IMPORTED_POOL",
+    "Acceptance",
+    "Alert",
+    "Link",
+    "Metric",
+    "Override",
+    "Point",
+    "Project",
+    "Revision",
+    "SampleSet",
+    "Scenario",
+    "Series",
+    "StoredComparison",
+    "StoredSamples",
+]

@@ -1,0 +1,160 @@
+"""What comparisons add up to: each metric's noise and history in each pool, and alerts."""
+
+from django.db import models
+from django.utils import timezone
+
+from analysis.models.comparisons import VERDICTS, Metric, Project, Revision, StoredComparison
+from analysis.stats.admission import Sensitivity, Standing, sensitivity
+from analysis.stats.policy import DEFAULT_THRESHOLD_PCT, Direction
+
+IMPORTED_POOL = "imported"
+"""Stands for a pool in results measured elsewhere. The name of a real pool has `android` in it."""
+
+
+class Series(models.Model):
+    """One metric in one pool, with the settings that it was last judged by."""
+
+    metric = models.ForeignKey(Metric, models.CASCADE, related_name="series")
+    pool = models.TextField()
+    standing = models.CharField(
+        max_length=10,
+        choices=[(standing.value, standing.value) for standing in Standing],
+        default=Standing.CANDIDATE.value,
+    )
+    blocks = models.JSONField(default=list, blank=True)
+    """The values of its latest blocks of before, oldest first."""
+    direction = models.CharField(
+        max_length=6,
+        choices=[(direction.value, direction.value) for direction in Direction],
+        default=Direction.LOWER.value,
+    )
+    threshold_pct = models.FloatField(default=DEFAULT_THRESHOLD_PCT)
+    min_change = models.FloatField(default=0)
+    explains = models.BooleanField(default=False)
+    suite_gate = models.BooleanField(null=True, blank=True)
+    override = models.OneToOneField(
+        "Override", models.SET_NULL, null=True, blank=True, related_name="+"
+    )
+    """The one in force."""
+    measured_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["metric", "pool"], name="one_series_per_pool")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.metric.scenario} {self.metric}"
+
+    @property
+    def virtual(self) -> bool:
+        return self.pool.startswith("virtual:")
+
+    @property
+    def sensitivity(self) -> Sensitivity | None:
+        return sensitivity(self.blocks, self.threshold_pct)
+
+
+class Override(models.Model):
+    """An admin's word on whether a series gates. One that is removed stays on record."""
+
+    series = models.ForeignKey(Series, models.CASCADE, related_name="overrides")
+    gate = models.BooleanField()
+    reason = models.TextField()
+    by = models.CharField(max_length=150)
+    at = models.DateTimeField(default=timezone.now)
+    removed_by = models.CharField(max_length=150, blank=True)
+    removed_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return f"override by {self.by}"
+
+
+class Point(models.Model):
+    """What one comparison found for one series: at a branch's commit, or with a flag on."""
+
+    series = models.ForeignKey(Series, models.CASCADE, related_name="points")
+    comparison = models.ForeignKey(StoredComparison, models.CASCADE, related_name="points")
+    revision = models.ForeignKey(
+        Revision, models.CASCADE, null=True, blank=True, related_name="points"
+    )
+    branch = models.CharField(max_length=255, blank=True)
+    flag = models.CharField(max_length=200, blank=True)
+    value = models.FloatField()
+    """The median of after."""
+    before = models.FloatField(null=True, blank=True)
+    """The median of before, on the same phone."""
+    change_pct = models.FloatField(null=True, blank=True)
+    verdict = models.CharField(max_length=20, choices=VERDICTS)
+    budget = models.FloatField(null=True, blank=True)
+    device = models.CharField(max_length=301, blank=True)
+    setup = models.CharField(max_length=64, blank=True)
+    """A fingerprint of the phone, its OS build and whether its clocks were locked."""
+    suite_fingerprint = models.CharField(max_length=64, blank=True)
+    searched = models.BooleanField(default=False)
+    """True once a history with this point has been searched for alerts."""
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["comparison", "series"], name="one_point_per_series")
+        ]
+        indexes = [
+            models.Index(fields=["series", "flag", "branch", "-revision", "-id"]),
+            models.Index(fields=["series", "-id"]),
+            models.Index(fields=["id"], condition=models.Q(searched=False), name="unsearched"),
+        ]
+
+    def __str__(self) -> str:
+        return f"point {self.pk}"
+
+    @property
+    def commit(self) -> str:
+        return self.revision.commit if self.revision else ""
+
+
+class Alert(models.Model):
+    class Kind(models.TextChoices):
+        STEP = "step"
+        CREEP = "creep"
+        BUDGET = "budget"
+        PROBATION = "probation"
+
+    class State(models.TextChoices):
+        OPEN = "open"
+        ACKNOWLEDGED = "acknowledged"
+        ACCEPTED = "accepted"
+        FALSE = "false"
+        RECOVERED = "recovered"
+
+    UNRESOLVED = (State.OPEN, State.ACKNOWLEDGED)
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="alerts")
+    series = models.ForeignKey(Series, models.CASCADE, related_name="alerts")
+    branch = models.CharField(max_length=255, blank=True)
+    kind = models.CharField(max_length=10, choices=Kind.choices)
+    state = models.CharField(max_length=12, choices=State.choices, default=State.OPEN)
+    commit = models.CharField(max_length=100, blank=True)
+    last_commit = models.CharField(max_length=100, blank=True)
+    before = models.FloatField(null=True, blank=True)
+    """The level before a change, or the budget."""
+    after = models.FloatField(null=True, blank=True)
+    change_pct = models.FloatField(null=True, blank=True)
+    note = models.TextField(blank=True)
+    triaged_by = models.CharField(max_length=150, blank=True)
+    triaged_at = models.DateTimeField(null=True, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    recovered_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["project", "-id"]),
+            models.Index(fields=["project", "state", "-id"]),
+        ]
+
+    def __str__(self) -> str:
+        return f"alert {self.pk}"
+
+    @property
+    def is_unresolved(self) -> bool:
+        return self.state in self.UNRESOLVED
