@@ -84,8 +84,8 @@ def failures(comparison):
     return [(failure.scenario, failure.side, failure.kind) for failure in comparison.failures]
 
 
-def wait_until(condition):
+def wait_until(condition, pause_s=0.01):
     """Returns its first true value. The suite's own time-out ends a wait that never does."""
     while not (value := condition()):
-        time.sleep(0.01)
+        time.sleep(pause_s)
     return value

@@ -43,7 +43,7 @@ class Attempt:
             journal = stack.enter_context(borrow(self.phone, self.home))
             profile = read_profile(self.phone)
             bench = self._prepare(stack, journal, profile)
-            rounds = Rounds(bench, self.show)
+            rounds = Rounds(bench, self.show, lambda: _conditions(bench, profile))
             rounds.measure()
             rounds.record()
             self.show("Restoring the phone", 99)

@@ -41,14 +41,16 @@ def onboard(
     return onboarding
 
 
-def take_unreported(home: Path, phone: Phone) -> Onboarding | None:
-    path = _unreported_path(home, phone)
+def unreported(home: Path, phone: Phone) -> Onboarding | None:
     try:
-        onboarding = Onboarding.model_validate_json(path.read_bytes())
+        return Onboarding.model_validate_json(_unreported_path(home, phone).read_bytes())
     except (FileNotFoundError, ValidationError):
         return None
-    path.unlink()
-    return onboarding
+
+
+def mark_reported(home: Path, phone: Phone, onboarding: Onboarding) -> None:
+    if unreported(home, phone) == onboarding:
+        _unreported_path(home, phone).unlink(missing_ok=True)
 
 
 def _onboard(

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from analysis.stats.comparison import Failure, Verdict
+from analysis.stats.comparison import Conditions, Failure, Verdict
 from analysis.stats.planning import RoundPlan, next_round
-from analysis.stats.samples import Measurements, Side
+from analysis.stats.samples import Measurements, Samples, Side
 from analysis.stats.verdicts import compare
 from devices.agent.bench import Bench, BlockFailed
 from devices.agent.scenarios import COLD_START, is_listed, scenarios_of_tests
 from devices.faults import JobFault
+from devices.messages import KeyConditions
 from devices.suite import Scenario
 
 ShowProgress = Callable[[str, int], None]
@@ -19,18 +20,22 @@ _DONE_PCT_BY_ROUND = (5, 55, 72, 84, 90, 94, 96, 97)
 
 
 class Rounds:
-    def __init__(self, bench: Bench, show: ShowProgress) -> None:
+    def __init__(
+        self, bench: Bench, show: ShowProgress, conditions: Callable[[], Conditions]
+    ) -> None:
         self._bench = bench
         self._work = bench.work
         self._show = show
+        self._conditions = conditions
         self._tests: dict[str | None, list[str]] = {}
         self._scenarios: dict[str, Scenario] = {}
-        self.measurements = Measurements(stored=bench.work.stored)
+        self.measurements = Measurements()
         self.failures: list[Failure] = []
 
     def measure(self) -> None:
         try:
             self._scenarios = self._choose_scenarios()
+            self.measurements = Measurements(stored=self._comparable_stored())
             played = 0
             while plan := next_round(list(self._scenarios), self.measurements, self._work.policy):
                 self._play(plan, played)
@@ -68,6 +73,15 @@ class Rounds:
                 raise JobFault("The test APK holds no tests. Check that R8 has kept them.")
         only = self._work.only
         return {name: entry for name, entry in scenarios.items() if only is None or name in only}
+
+    def _comparable_stored(self) -> tuple[Samples, ...]:
+        if not self._work.stored:
+            return ()
+        # Only an install shows how the app gets compiled. Screening starts with this one anyway.
+        self._show("Screening, after: installing", 4)
+        self._bench.install(Side.AFTER)
+        is_alike = KeyConditions.of(self._conditions()) == self._work.stored_conditions
+        return self._work.stored if is_alike else ()
 
     def _play(self, plan: RoundPlan, played: int) -> None:
         start_pct, end_pct = (

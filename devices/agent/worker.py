@@ -14,7 +14,7 @@ from devices.agent.attempt import Attempt, fault_of
 from devices.agent.charge_limit import lift_charge_limit, limit_charge
 from devices.agent.downloads import Downloads
 from devices.agent.evidence import Evidence
-from devices.agent.onboarding import onboard, take_unreported
+from devices.agent.onboarding import mark_reported, onboard, unreported
 from devices.agent.safety import Safety
 from devices.agent.spool import Spool
 from devices.agent.thermostat import shortage
@@ -72,6 +72,8 @@ class Worker(threading.Thread):
         current = self._report
         if current is not None and report.onboarding and current.onboarding == report.onboarding:
             self._report = current.model_copy(update={"onboarding": None})
+            with suppress(LabFault):
+                mark_reported(self._host.home, self._idle_phone, report.onboarding)
 
     def heartbeats(self) -> list[Heartbeat]:
         running = self._progress.copy().items()
@@ -178,14 +180,13 @@ class Worker(threading.Thread):
         if screen_off and screen.screen_lock(phone) == "none":
             screen.turn_off(phone)
         problem = shortage(reading.vitals, self._host.safety)
-        unsent = self._report.onboarding if self._report else None
         return DeviceReport(
             serial=self.name,
             state="unusable" if problem else "idle",
             problem=problem or "",
             profile=profile,
             vitals=reading.vitals,
-            onboarding=take_unreported(self._host.home, phone) or unsent,
+            onboarding=unreported(self._host.home, phone),
         )
 
     def _limit_charge(self, phone: Phone) -> None:
