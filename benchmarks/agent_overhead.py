@@ -99,9 +99,7 @@ def main():
             for label, door in (("Pacegate", CountingAdb), ("adbutils' shell2", StockShellAdb)):
                 calls, cpu_ms, lost_pct = measure(door, inputs, folder)
                 print(f"{label:20}{calls:20.1f}{cpu_ms:18.1f}{lost_pct:17.2f}%")
-        print(
-            f"Target: under {TARGET_PCT}% lost, with {PHONES} phones at {ITERATION_S} s an iteration."
-        )
+        print(f"Target: under {TARGET_PCT}% lost, at {ITERATION_S} s an iteration.")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def parse_suite(data: bytes, source: str) -> Suite:
         document = tomllib.loads(decode(data, source))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(
-            f"{source} is not valid TOML: {error}. `pacegate init APK` writes a suite to start from."
+            f"{source} is not valid TOML: {error}. `pacegate init APK` writes one to start from."
         ) from None
     try:
         suite = Suite.model_validate(document)

@@ -95,7 +95,8 @@ def test_the_compiler_filter_is_the_package_s_own():
 
 def test_traffic_counts_the_uid_s_untagged_rows_once():
     def row(uid, tag, sent):
-        return f"  ident=[{{type=1}}] uid={uid} set=DEFAULT tag={tag}\n    st=1 rb=9 rp=9 tb=9 tp={sent}\n"
+        heading = f"  ident=[{{type=1}}] uid={uid} set=DEFAULT tag={tag}"
+        return f"{heading}\n    st=1 rb=9 rp=9 tb=9 tp={sent}\n"
 
     dump = "UID stats:\n" + row(10201, "0x0", 3) + row(102010, "0x0", 50) + row(10201, "0x0", 4)
     assert parse_sent_packets(dump + "UID tag stats:\n" + row(10201, "0x42", 3), 10201) == 7
