@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from django.db import transaction
 
+from analysis.accepting import settle
+from analysis.filing import file_comparison
 from analysis.models import (
     Metric,
     Project,
@@ -13,7 +15,6 @@ from analysis.models import (
     StoredComparison,
     StoredSamples,
 )
-from analysis.revisions import update_verdict
 from analysis.stats.comparison import Comparison
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Samples, Side
@@ -62,17 +63,19 @@ def load_measurements(sample_sets: Iterable[SampleSet]) -> Measurements:
     rows = StoredSamples.objects.filter(sample_set__in=sample_sets)
     sides: dict[str, list[Samples]] = {side: [] for side in Side}
     for row in rows.select_related("metric__scenario").order_by("id"):
-        sides[row.side].append(
-            Samples(
-                scenario=row.metric.scenario.name,
-                metric=row.metric.name,
-                unit=row.metric.unit,
-                values=row.values,
-                round=row.round,
-                explains=row.explains,
-            )
-        )
+        sides[row.side].append(samples_of(row))
     return Measurements(before=tuple(sides[Side.BEFORE]), after=tuple(sides[Side.AFTER]))
+
+
+def samples_of(row: StoredSamples) -> Samples:
+    return Samples(
+        scenario=row.metric.scenario.name,
+        metric=row.metric.name,
+        unit=row.metric.unit,
+        values=row.values,
+        round=row.round,
+        explains=row.explains,
+    )
 
 
 @transaction.atomic
@@ -107,5 +110,8 @@ def store_comparison(
     )
     stored.sample_sets.add(*sample_sets)
     if revision is not None:
-        update_verdict(revision)
+        settle(revision)
+        stored.refresh_from_db(fields=["acceptance"])
+    # Whatever goes wrong here, the verdict is stored, and the sweep files it.
+    transaction.on_commit(lambda: file_comparison(stored), robust=True)
     return stored

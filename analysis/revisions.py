@@ -21,7 +21,7 @@ WORST_FIRST = (
     Verdict.UNCHANGED,
 )
 _COMMIT = re.compile(r"\w[\w.+@-]{0,99}")
-_SHORTEST_PREFIX = 7
+SHORTEST_PREFIX = 7
 _NEWEST_LINKS = 10_000
 
 
@@ -80,7 +80,7 @@ def find_revision(revisions: QuerySet[Revision], commit: str) -> Revision | None
     """By its whole name or, as git does, by a prefix that only it has."""
     if exact := revisions.filter(commit=commit).first():
         return exact
-    if len(commit) < _SHORTEST_PREFIX:
+    if len(commit) < SHORTEST_PREFIX:
         return None
     found = list(revisions.filter(commit__startswith=commit)[:2])
     return found[0] if len(found) == 1 else None

@@ -23,6 +23,13 @@ def check_builds(
     return list(dict.fromkeys(_warnings(before.app, after.app)))
 
 
+def check_side(side: SideBuilds, allow: Set[Allow]) -> None:
+    """For a build that is stored before its other side and its suite are known."""
+    mismatches = _mismatched_tests(side.app, side.tests) if side.tests else ()
+    for problem in (*_swapped(side), *_unfit_to_measure(side, allow), *mismatches):
+        raise BadInput(problem)
+
+
 def misfit(apk: Apk, profile: Profile) -> str | None:
     """Why a phone cannot run an APK, or None when it can."""
     if apk.min_sdk > profile.sdk:

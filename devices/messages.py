@@ -40,6 +40,18 @@ class SideSpec(Value):
     flags: dict[ArgumentName, bool] = {}
 
 
+class KeyConditions(Value):
+    """The conditions that blocks of different jobs must share, to be compared."""
+
+    clocks: str
+    compilation: str
+    mock_server: str | None
+
+    @classmethod
+    def of(cls, conditions: Conditions) -> "KeyConditions":
+        return cls.model_validate(conditions, from_attributes=True)
+
+
 class Work(Value):
     """What one attempt measures."""
 
@@ -54,6 +66,8 @@ class Work(Value):
     """The scenarios of this attempt, when it is not all of them."""
     stored: tuple[Samples, ...] = ()
     """This phone's recent blocks of the before build, for screening."""
+    stored_conditions: KeyConditions | None = None
+    """What `stored` was measured under. Under anything else, the agent drops it."""
 
     def side(self, side: Side) -> SideSpec:
         return self.before if side is Side.BEFORE else self.after

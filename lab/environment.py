@@ -50,6 +50,14 @@ def positive_integer(name: str, default: int) -> int:
     return int(text)
 
 
+def whole_number(name: str, default: int) -> int:
+    """For a setting that 0 turns off."""
+    text = os.environ.get(name, "").strip() or str(default)
+    if not text.isdecimal() or int(text) >= 10**9:
+        raise BadInput(f"{name} is {text!r}. Set it to a whole number, such as {default}, or to 0.")
+    return int(text)
+
+
 def public_url() -> str:
     url = os.environ.get("PACEGATE_PUBLIC_URL", "").strip().rstrip("/")
     if url and not _is_origin(url):

@@ -11,6 +11,8 @@ FILES_FOLDER = HOME / "files"
 LEASE_S = environment.positive_integer("PACEGATE_LEASE_S", 60)
 QUEUE_TIMEOUT_S = environment.positive_integer("PACEGATE_QUEUE_TIMEOUT_S", 7200)
 MAX_ATTEMPTS = environment.positive_integer("PACEGATE_MAX_ATTEMPTS", 3)
+AA_EVERY_S = environment.whole_number("PACEGATE_AA_EVERY_S", 6 * 3600)
+AUTO_BISECTIONS = environment.whole_number("PACEGATE_AUTO_BISECTIONS", 3)
 
 SECRET_KEY = environment.secret_key(HOME)
 ALLOWED_HOSTS = ["*"]
@@ -125,6 +127,6 @@ LOGGING = {
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "loggers": {
         name: {"handlers": ["stderr"], "level": "ERROR", "propagate": False}
-        for name in ("django", "waitress", "lab", "scheduler")
+        for name in ("django", "waitress", "lab", "scheduler", "analysis")
     },
 }

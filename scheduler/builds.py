@@ -1,4 +1,4 @@
-"""Reads a build that a job brings or names, and stores it once the job is accepted."""
+"""Reads a build that a job brings or names, stores it, and knows which commit has which."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,8 +6,9 @@ from pathlib import Path
 from analysis.errors import BadInput
 from analysis.formats.apk import Apk, read_build
 from analysis.models import Project
+from analysis.revisions import SHORTEST_PREFIX
 from scheduler.files import sha256_of, store_file, stored_path
-from scheduler.models import Build
+from scheduler.models import Build, CommitBuild
 
 BuildSource = Path | str
 """A file, or the SHA-256 of a build that the project has stored."""
@@ -37,3 +38,31 @@ def store_build(project: Project, offer: OfferedBuild) -> Build:
         "apk_json": offer.apk.model_dump(mode="json"),
     }
     return project.builds.get_or_create(sha256=offer.sha256, defaults=facts)[0]
+
+
+def assign_build(commit: str, app: Build, tests: Build | None, *, replace: bool) -> None:
+    key = {"project": app.project, "commit": commit, "package": app.apk.package}
+    save = CommitBuild.objects.update_or_create if replace else CommitBuild.objects.get_or_create
+    save(**key, defaults={"app": app, "tests": tests})
+
+
+def build_of_commit(project: Project, commit: str, package: str | None) -> CommitBuild:
+    """By its whole name, or a prefix that only it has. No `package` means its only app."""
+    known = project.commit_builds.select_related("app", "tests")
+    if package:
+        known = known.filter(package=package)
+    found = list(known.filter(commit=commit))
+    if not found and len(commit) >= SHORTEST_PREFIX:
+        found = list(known.filter(commit__startswith=commit)[:2])
+    if not found:
+        raise BadInput(
+            f"{project} has no stored build{f' of {package}' if package else ''} for the commit "
+            f"{commit}. Send the build with this job, or store it first: "
+            f"pacegate submit --project {project} --store --after APK --commit {commit}"
+        )
+    if len(found) > 1:
+        raise BadInput(
+            f"{commit} names more than one stored build. Give the commit's whole hash and, if it "
+            "has builds of several apps, send `after`."
+        )
+    return found[0]

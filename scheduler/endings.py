@@ -7,15 +7,24 @@ from datetime import datetime
 from django.db import transaction
 
 from analysis.fingerprints import fingerprint
-from analysis.models import SampleSet
-from analysis.records import load_measurements, store_comparison
+from analysis.models import StoredComparison
+from analysis.records import store_comparison
 from analysis.stats.comparison import Comparison, Failure, FailureKind
 from analysis.stats.samples import Measurements
-from analysis.stats.verdicts import compare
+from analysis.stats.verdicts import compare, confirm, identical_sides
 from scheduler.attempts import lock_job
-from scheduler.models import Attempt, Job
+from scheduler.bisecting import bisect_if_due
+from scheduler.confirming import queue_confirmation, unconfirmed, wants_confirmation
+from scheduler.models import Attempt, Bisection, Job
+from scheduler.samples import attempt_samples
 
 logger = logging.getLogger(__name__)
+
+_INFORMS = {
+    Job.Kind.CHANGE: StoredComparison.Informs.HISTORY,
+    Job.Kind.AA: StoredComparison.Informs.NOTHING,
+    Job.Kind.BISECTION: StoredComparison.Informs.NOTHING,
+}
 
 
 def conclude(job: Job, now: datetime) -> None:
@@ -23,26 +32,35 @@ def conclude(job: Job, now: datetime) -> None:
     attempts = list(job.attempts.filter(retried=False).select_related("sample_set"))
     if not job.is_open or any(attempt.state in Attempt.OPEN for attempt in attempts):
         return
-    sample_sets = [attempt.sample_set for attempt in attempts if attempt.sample_set]
-    comparison = _judge(job, attempts, load_measurements(sample_sets))
-    _end(job.pk, Job.State.FINISHED, comparison, sample_sets, now)
+    if not job.needs_phone:
+        _end(job.pk, Job.State.FINISHED, identical_sides(job.work.policy), [], now)
+        return
+    first, second = attempts[0], next((it for it in attempts if it.confirms_id), None)
+    comparison = _judge(first)
+    if second and second.state == Attempt.State.MEASURED:
+        comparison = confirm(comparison, _judge(second))
+    elif wants_confirmation(job, comparison):
+        if second is None and queue_confirmation(first, comparison, now):
+            return
+        comparison = unconfirmed(comparison, second)
+    _end(job.pk, Job.State.FINISHED, comparison, attempts, now)
 
 
-def _judge(job: Job, attempts: Sequence[Attempt], measurements: Measurements) -> Comparison:
-    failures = [failure for attempt in attempts for failure in _failures(attempt)]
-    conditions = [found for attempt in attempts if (found := attempt.result.conditions)]
+def _judge(attempt: Attempt) -> Comparison:
+    measurements, policy, failures = attempt_samples(attempt), attempt.policy, _failures(attempt)
+    conditions = [found] if (found := attempt.result.conditions) else []
     try:
-        return compare(measurements, job.work.policy, failures=failures, conditions=conditions)
+        return compare(measurements, policy, failures=failures, conditions=conditions)
     except Exception as error:
         # The rule is pure, so a second try would fail too, and the job would never end.
-        logger.exception("Could not judge %s", job)
+        logger.exception("Could not judge %s", attempt)
         failure = Failure(kind=FailureKind.LAB, message=f"The samples cannot be judged: {error}")
-        return compare(Measurements(), job.work.policy, failures=[*failures, failure])
+        return compare(Measurements(), policy, failures=[*failures, failure])
 
 
-def cancel(job: Job, now: datetime) -> None:
+def cancel(job: Job, now: datetime, why: str = "The job was cancelled.") -> None:
     """Its agent is told to stop at its next poll. A job that has ended stays as it is."""
-    failure = Failure(kind=FailureKind.JOB, message="The job was cancelled.")
+    failure = Failure(kind=FailureKind.JOB, message=why)
     comparison = compare(Measurements(), job.work.policy, failures=[failure])
     _end(job.pk, Job.State.CANCELLED, comparison, [], now)
 
@@ -62,7 +80,7 @@ def _end(
     job_id: int,
     state: Job.State,
     comparison: Comparison,
-    sample_sets: Sequence[SampleSet],
+    attempts: Sequence[Attempt],
     now: datetime,
 ) -> None:
     job = lock_job(job_id)
@@ -74,16 +92,22 @@ def _end(
         job.project,
         job.revision,
         comparison.model_copy(update={"warnings": warnings}),
-        job.work.policy,
-        sample_sets,
+        attempts[0].policy if attempts else job.work.policy,
+        [attempt.sample_set for attempt in attempts if attempt.sample_set],
         subject=_subject(job),
+        flag=job.flag,
+        informs=_INFORMS[Job.Kind(job.kind)],
     )
     job.state = state
     job.ended_at = now
     job.save()
+    if state == Job.State.CANCELLED:
+        Bisection.objects.filter(steps=job).update(state=Bisection.State.CANCELLED, ended_at=now)
+    bisect_if_due(job, now)
 
 
 def _subject(job: Job) -> str:
     scenarios = sorted(job.work.suite.scenarios)
     tests = job.after_tests.apk.package if job.after_tests else None
-    return fingerprint(job.after.apk.package, tests, scenarios, job.flag, job.pool, job.serial)
+    asked = job.after.apk.package, tests, scenarios, job.flag, job.pool, job.serial
+    return fingerprint(job.kind, *asked)

@@ -8,13 +8,15 @@ from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
+from analysis.gating import with_gates
 from devices.fleet import record_reports, serials_to_onboard
-from devices.messages import Heartbeat, Lease, Orders, Poll
+from devices.messages import Heartbeat, Lease, Orders, Poll, Work
 from devices.models import Device, Host
-from scheduler.attempts import lock_job
+from scheduler.attempts import lock_job, without_recordings
 from scheduler.matching import Phone, match
 from scheduler.models import Attempt, Job
 from scheduler.queue import fleet, waiting_requests
+from scheduler.screening import with_stored_before
 
 UNCLAIMED_LEASE = timedelta(seconds=10)
 """What is left of a lease that a poll does not name: the reply that granted it may be lost."""
@@ -69,9 +71,9 @@ def _grant(host: Host, leased: set[str], now: datetime) -> tuple[Lease, ...]:
     free_ids = set(idle.exclude(serial__in=leased).values_list("id", flat=True))
     if not free_ids or not Attempt.objects.filter(state=Attempt.State.WAITING).exists():
         return ()
-    phones = fleet()
+    phones = fleet(now)
     free = [phone for phone in phones if phone.id in free_ids]
-    pairs = list(match(waiting_requests(), free, phones))
+    pairs = list(match(waiting_requests(now), free, phones))
     return tuple(filter(None, (lease(request.attempt, phone, now) for request, phone in pairs)))
 
 
@@ -84,6 +86,7 @@ def lease(attempt_id: UUID, phone: Phone, now: datetime) -> Lease | None:
             won = attempts.filter(state=Attempt.State.WAITING).update(
                 state=Attempt.State.LEASED,
                 device_id=phone.id,
+                os_build=phone.profile.fingerprint,
                 leased_at=now,
                 expires_at=_lease_end(now),
             )
@@ -91,6 +94,18 @@ def lease(attempt_id: UUID, phone: Phone, now: datetime) -> Lease | None:
                 return None
             job.state = Job.State.RUNNING
             job.save(update_fields=["state"])
+            work = _prepare_work(attempts.get(), phone.pool, now)
     except IntegrityError:
         return None
-    return Lease(attempt=attempt_id, job=str(job.pk), serial=phone.serial, work=job.work)
+    return Lease(attempt=attempt_id, job=str(job.pk), serial=phone.serial, work=work)
+
+
+def _prepare_work(attempt: Attempt, pool: str, now: datetime) -> Work:
+    """Adds what depends on the phone and the moment, and notes that on the attempt."""
+    work, first = attempt.job.work, attempt.confirms
+    if first:
+        work = without_recordings(work, attempt.only)
+    policy = first.policy if first else with_gates(work.policy, attempt.job.project, pool)
+    attempt.policy_json = policy.model_dump(mode="json")
+    attempt.save(update_fields=["policy_json"])
+    return with_stored_before(work.model_copy(update={"policy": policy}), attempt, now)

@@ -17,6 +17,8 @@ class Phone:
     profile: Profile
     usable: bool = True
     """Online, and idle or busy."""
+    free: bool = False
+    """Idle, and its agent will ask for work within seconds."""
 
 
 @dataclass(frozen=True)
@@ -27,15 +29,25 @@ class Request:
     pool: str = ""
     failed_on: frozenset[int] = frozenset()
     """The phones on which the job has met a lab fault."""
+    barred: int | None = None
+    """The phone whose red is to be confirmed."""
+    has_before: frozenset[int] = frozenset()
+    """The phones that have stored blocks of the before build."""
 
 
 def match(
     queue: Iterable[Request], free: Sequence[Phone], fleet: Sequence[Phone]
 ) -> Iterator[tuple[Request, Phone]]:
-    """First come, first served. It reads no more of the queue than the free phones need."""
+    """Serves the queue in order, and reads no more of it than the `free` phones need.
+
+    `free` are one host's. A request waits for a free phone of another that has its before.
+    """
     left = list(free)
+    elsewhere = {phone.id for phone in fleet if phone.free} - {phone.id for phone in free}
     for request in queue if left else ():
-        wanted = {phone.id for phone in _candidates(request, fleet)}
+        fitting = {phone.id for phone in candidates(request, fleet)}
+        available = fitting & (elsewhere | {phone.id for phone in left})
+        wanted = available & request.has_before or available
         if chosen := next((phone for phone in left if phone.id in wanted), None):
             left.remove(chosen)
             yield request, chosen
@@ -44,7 +56,7 @@ def match(
 
 
 def why_waiting(request: Request, fleet: Sequence[Phone]) -> str:
-    if _candidates(request, fleet):
+    if candidates(request, fleet):
         return "Waiting for a phone to be free."
     online = [phone for phone in fleet if phone.usable]
     if not online:
@@ -59,7 +71,7 @@ def why_waiting(request: Request, fleet: Sequence[Phone]) -> str:
     return f"Only virtual phones are online. Connect a real one, or name a pool: {pools}."
 
 
-def _candidates(request: Request, fleet: Sequence[Phone]) -> list[Phone]:
+def candidates(request: Request, fleet: Sequence[Phone]) -> list[Phone]:
     fitting = [phone for phone in _asked_for(request, fleet) if not _misfit(request, phone)]
     return [phone for phone in fitting if phone.id not in request.failed_on] or fitting
 
@@ -71,6 +83,7 @@ def _asked_for(request: Request, fleet: Sequence[Phone]) -> list[Phone]:
         phone
         for phone in fleet
         if phone.usable
+        and phone.id != request.barred
         and request.serial in ("", phone.serial)
         and request.pool in ("", phone.pool)
         and (takes_virtual or not phone.profile.virtual)

@@ -1,4 +1,4 @@
-"""Builds, jobs and attempts. The waiting attempts are the phone queue."""
+"""Builds, jobs, attempts and bisections. The waiting attempts are the phone queue."""
 
 import uuid
 
@@ -6,7 +6,9 @@ from django.db import models
 from django.utils import timezone
 
 from analysis.formats.apk import Apk
-from analysis.models import Project, Revision, SampleSet, StoredComparison
+from analysis.models import Project, Revision, SampleSet, StoredComparison, StoredSamples
+from analysis.stats.bisection import Conclusion
+from analysis.stats.policy import Policy
 from devices.messages import AttemptResult, Work
 from devices.models import Device
 
@@ -32,7 +34,40 @@ class Build(models.Model):
         return Apk.model_validate(self.apk_json)
 
 
+class CommitBuild(models.Model):
+    """Which build a commit has, of each of the project's apps."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="commit_builds")
+    commit = models.CharField(max_length=100)
+    package = models.TextField()
+    app = models.ForeignKey(Build, models.CASCADE, related_name="commits")
+    tests = models.ForeignKey(Build, models.RESTRICT, null=True, blank=True, related_name="+")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project", "commit", "package"], name="one_build_per_commit_and_app"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.package} at {self.commit}"
+
+
+class Priority(models.IntegerChoices):
+    """The lowest number is served first."""
+
+    PULL_REQUEST = 1, "pull_request"
+    BRANCH = 2, "branch"
+    BACKGROUND = 3, "background"
+
+
 class Job(models.Model):
+    class Kind(models.TextChoices):
+        CHANGE = "change"
+        AA = "aa"
+        BISECTION = "bisection"
+
     class State(models.TextChoices):
         QUEUED = "queued"
         RUNNING = "running"
@@ -47,6 +82,13 @@ class Job(models.Model):
     )
     state = models.CharField(
         max_length=10, choices=State.choices, default=State.QUEUED, db_index=True
+    )
+    kind = models.CharField(max_length=10, choices=Kind.choices, default=Kind.CHANGE)
+    priority = models.PositiveSmallIntegerField(choices=Priority.choices, default=Priority.BRANCH)
+    commits = models.JSONField(default=list, blank=True)
+    """From before's commit to after's, oldest first. Empty unless all of them are known."""
+    bisection = models.ForeignKey(
+        "Bisection", models.CASCADE, null=True, blank=True, related_name="steps"
     )
     before = models.ForeignKey(Build, models.RESTRICT, related_name="+")
     after = models.ForeignKey(Build, models.RESTRICT, related_name="+")
@@ -75,7 +117,10 @@ class Job(models.Model):
                 name="one_job_per_idempotency_key",
             )
         ]
-        indexes = [models.Index(fields=["project", "-id"])]
+        indexes = [
+            models.Index(fields=["project", "-id"]),
+            models.Index(fields=["kind", "-created_at"]),
+        ]
 
     def __str__(self) -> str:
         return f"job {self.pk}"
@@ -88,6 +133,11 @@ class Job(models.Model):
     def builds(self) -> list[Build]:
         sides = (self.before, self.after, self.before_tests, self.after_tests)
         return [build for build in sides if build is not None]
+
+    @property
+    def needs_phone(self) -> bool:
+        work = self.work
+        return self.kind == self.Kind.AA or work.before != work.after
 
     @property
     def is_open(self) -> bool:
@@ -111,10 +161,22 @@ class Attempt(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     job = models.ForeignKey(Job, models.CASCADE, related_name="attempts")
     number = models.PositiveSmallIntegerField(default=1)
+    priority = models.PositiveSmallIntegerField(choices=Priority.choices, default=Priority.BRANCH)
+    """Its job's, so that one index orders the queue."""
+    confirms = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="+")
+    """The attempt whose red scenarios this one measures again, on a second phone."""
+    only = models.JSONField(null=True, blank=True)
+    """Its scenarios, when they are not all of the job's."""
     state = models.CharField(max_length=10, choices=State.choices, default=State.WAITING)
     device = models.ForeignKey(
         Device, models.PROTECT, null=True, blank=True, related_name="attempts"
     )
+    os_build = models.TextField(blank=True)
+    """The phone's build fingerprint when it was leased."""
+    policy_json = models.JSONField(null=True, blank=True)
+    """With the gates as they stood at the lease: the agent stops by it, so the verdict needs it."""
+    stored_samples = models.ManyToManyField(StoredSamples, blank=True, related_name="+")
+    """The blocks of earlier jobs that it screens against."""
     expires_at = models.DateTimeField()
     """When its wait for a phone times out or, once it is leased, when the lease does."""
     step = models.TextField(blank=True)
@@ -140,14 +202,53 @@ class Attempt(models.Model):
             )
         ]
         indexes = [
-            models.Index(fields=["state", "job", "number"]),
+            models.Index(fields=["state", "priority", "job", "number"]),
             models.Index(fields=["state", "expires_at"]),
             models.Index(fields=["device", "-leased_at"]),
+            models.Index(fields=["ended_at"]),
         ]
 
     def __str__(self) -> str:
         return f"attempt {self.number} of job {self.job_id}"
 
     @property
+    def policy(self) -> Policy:
+        return Policy.model_validate(self.policy_json) if self.policy_json else self.job.work.policy
+
+    @property
     def result(self) -> AttemptResult:
         return AttemptResult.model_validate(self.result_json)
+
+
+class Bisection(models.Model):
+    """The search for the commit behind one regressed scenario. Its steps are jobs."""
+
+    class State(models.TextChoices):
+        RUNNING = "running"
+        FINISHED = "finished"
+        CANCELLED = "cancelled"
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="bisections")
+    scenario = models.TextField()
+    metric = models.TextField()
+    pool = models.TextField()
+    state = models.CharField(
+        max_length=10, choices=State.choices, default=State.RUNNING, db_index=True
+    )
+    conclusion_json = models.JSONField(null=True, blank=True)
+    culprits = models.ManyToManyField(Revision, blank=True, related_name="bisections")
+    """The commits that regressed against their own parent."""
+    created_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["job", "scenario"], name="one_bisection_per_scenario")
+        ]
+
+    def __str__(self) -> str:
+        return f"bisection {self.pk}"
+
+    @property
+    def conclusion(self) -> Conclusion | None:
+        return Conclusion.model_validate(self.conclusion_json) if self.conclusion_json else None

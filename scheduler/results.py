@@ -8,19 +8,16 @@ from uuid import UUID
 from django.db import transaction
 
 from analysis.errors import BadInput
-from analysis.fingerprints import fingerprint
 from analysis.models import SampleSet
 from analysis.records import store_samples
 from analysis.stats.samples import Side
-from devices.messages import AttemptResult, Work
+from devices.messages import AttemptResult
 from devices.models import Host
-from devices.suite import Tolerance
 from scheduler.attempts import lock_job, retry_if_due
 from scheduler.endings import conclude
 from scheduler.files import sha256_of, store_file
 from scheduler.models import Attempt
-
-_JUDGING_SETTINGS = {*Tolerance.model_fields, "metrics", "record", "scenarios"}
+from scheduler.screening import checked_against_stored, suite_fingerprint
 
 
 class LeaseGone(Exception):
@@ -59,6 +56,7 @@ def _store_evidence(path: Path) -> str:
 
 
 def _store_result(attempt: Attempt, result: AttemptResult, evidence: str, now: datetime) -> None:
+    result = checked_against_stored(attempt, result)
     attempt.state = Attempt.State.FAULTED if result.fault else Attempt.State.MEASURED
     attempt.result_json = result.model_dump(mode="json", exclude={"measurements"})
     attempt.evidence = evidence
@@ -90,13 +88,3 @@ def _store_sample_set(attempt: Attempt, result: AttemptResult, now: datetime) ->
             flags=spec.flags,
         )
     return sample_set
-
-
-def suite_fingerprint(work: Work) -> str:
-    """Changes with how things are measured, and not with how they are judged."""
-    scenarios = {
-        name: scenario.model_dump(mode="json", exclude=_JUDGING_SETTINGS)
-        for name, scenario in work.suite.scenarios.items()
-    }
-    suite = work.suite.model_dump(mode="json", exclude=_JUDGING_SETTINGS | {"rule"})
-    return fingerprint(suite, scenarios, work.mocks)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
 
 from analysis.models import Project, Revision
 from devices.messages import Progress
@@ -21,9 +22,12 @@ def job_status(job: Job) -> Status:
     attempt = job.attempts.filter(state__in=Attempt.OPEN).first() if job.is_open else None
     if attempt is None:
         return Status()
-    if attempt.state == Attempt.State.WAITING:
-        return Status(queue_position(attempt), waiting_reason(attempt))
-    return Status(progress=Progress(step=attempt.step or "Starting", done_pct=attempt.done_pct))
+    step = attempt.step or "Starting"
+    if attempt.confirms_id:
+        step = f"Confirming on a second phone. {step}"
+    elif attempt.state == Attempt.State.WAITING:
+        return Status(queue_position(attempt), waiting_reason(attempt, timezone.now()))
+    return Status(progress=Progress(step=step, done_pct=attempt.done_pct))
 
 
 def revisions_of(project: Project) -> QuerySet[Revision]:

@@ -1,7 +1,7 @@
 """Checks a submission, and queues it as a job. Nothing is stored until all of it has passed."""
 
 import tempfile
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 
@@ -10,35 +10,21 @@ from django.db import IntegrityError, transaction
 from analysis.errors import BadInput
 from analysis.fingerprints import fingerprint
 from analysis.models import Project
-from analysis.revisions import Change, record_revision
-from devices.builds import SideBuilds, check_builds
-from devices.messages import Allow, SideSpec, Work
+from analysis.revisions import Change, commits_between, record_revision
+from devices.builds import SideBuilds, check_builds, check_side
+from devices.messages import SideSpec, Work
 from devices.mock.bundle import pack_mocks
-from devices.suite import Suite, check_flag_name
+from devices.suite import check_flag_name
 from scheduler.attempts import queue_attempt
-from scheduler.builds import BuildSource, OfferedBuild, read_offer, store_build
+from scheduler.builds import OfferedBuild, assign_build, read_offer, store_build
+from scheduler.endings import conclude
 from scheduler.files import sha256_of, store_file
-from scheduler.models import Job
+from scheduler.models import Build, Job, Priority
+from scheduler.submission import Submission, with_both_sides
 
 
 class KeyReused(BadInput):
     """An idempotency key came again with a different job."""
-
-
-@dataclass(frozen=True)
-class Submission:
-    before: BuildSource | None = None
-    after: BuildSource | None = None
-    before_tests: BuildSource | None = None
-    after_tests: BuildSource | None = None
-    suite: Suite = field(default_factory=Suite)
-    mocks: tuple[Path, ...] = ()
-    flag: str = ""
-    allow: frozenset[Allow] = frozenset()
-    change: Change = field(default_factory=Change)
-    serial: str = ""
-    pool: str = ""
-    idempotency_key: str = ""
 
 
 Offers = dict[str, OfferedBuild]
@@ -47,6 +33,7 @@ Offers = dict[str, OfferedBuild]
 
 def submit(project: Project, submission: Submission, now: datetime) -> tuple[Job, bool]:
     """Returns the job, and whether it is new: a repeated idempotency key gets the first job."""
+    submission = with_both_sides(project, submission)
     offers = _read_offers(project, submission)
     sides = _side_builds(offers, "before"), _side_builds(offers, "after")
     warnings = check_builds(*sides, submission.suite, submission.allow)
@@ -60,6 +47,8 @@ def submit(project: Project, submission: Submission, now: datetime) -> tuple[Job
             store_file(bundle, work.mocks)
     job = Job(
         project=project,
+        kind=Job.Kind.AA if submission.aa and work.before == work.after else Job.Kind.CHANGE,
+        priority=Priority.PULL_REQUEST if submission.change.pull_request else Priority.BRANCH,
         flag=submission.flag,
         serial=submission.serial,
         pool=submission.pool,
@@ -73,40 +62,70 @@ def submit(project: Project, submission: Submission, now: datetime) -> tuple[Job
     return _queue_once(job, submission.change)
 
 
+def store_for_commit(project: Project, submission: Submission) -> Build:
+    """Compares nothing: after's build is there for later jobs and bisections."""
+    if not (submission.after and submission.change.commit):
+        raise BadInput("To store a build, send it as `after`, and name its `commit`.")
+    offers = _read_offers(project, submission)
+    check_side(_side_builds(offers, "after"), submission.allow)
+    builds = {role: store_build(project, offer) for role, offer in offers.items()}
+    with transaction.atomic():
+        record_revision(project, submission.change)
+        _assign_to_commit(submission.change, builds["after"], builds.get("after_tests"))
+    return builds["after"]
+
+
 def _queue_once(job: Job, change: Change) -> tuple[Job, bool]:
     try:
         with transaction.atomic():
-            job.revision = record_revision(job.project, change)
+            _place_in_repository(job, change)
             job.save()
-            queue_attempt(job, job.created_at)
+            if job.needs_phone:
+                queue_attempt(job, job.created_at)
     except IntegrityError:
         # The same request came twice at once, and the other one won.
         if earlier := _earlier_job(job.project, job.idempotency_key, job.request_fingerprint):
             return earlier, False
         raise
+    if not job.needs_phone:
+        conclude(job, job.created_at)
     return job, True
 
 
+def _place_in_repository(job: Job, change: Change) -> None:
+    job.revision = record_revision(job.project, change)
+    if job.kind == Job.Kind.AA:
+        return
+    if change.commit:
+        _assign_to_commit(change, job.after, job.after_tests)
+    if change.base and not job.flag:
+        assign_build(change.base, job.before, job.before_tests, replace=False)
+        between = commits_between(job.project, change.base, change.commit)
+        job.commits = [change.base, *between] if between else []
+
+
+def _assign_to_commit(change: Change, app: Build, tests: Build | None) -> None:
+    # A pull request's build is often of a trial merge, so it gives way to the commit's own.
+    assign_build(change.commit, app, tests, replace=change.pull_request is None)
+
+
 def _read_offers(project: Project, submission: Submission) -> Offers:
-    before, after = submission.before, submission.after
-    if submission.flag:
-        check_flag_name(submission.flag)
-        before, after = before or after, after or before
-    if before is None or after is None:
-        raise BadInput("A job needs two builds, `before` and `after`, or one build and a `flag`.")
     sources = {
-        "before": before,
-        "after": after,
+        "before": submission.before,
+        "after": submission.after,
         "before_tests": submission.before_tests,
         "after_tests": submission.after_tests,
     }
     read = {source: read_offer(project, source) for source in set(sources.values()) if source}
-    if submission.flag and read[before].sha256 != read[after].sha256:
-        raise BadInput(
-            "A flag is compared off and on in one build, but `before` and `after` differ. "
-            "Send `after` alone, or leave out `flag`."
-        )
-    return {role: read[source] for role, source in sources.items() if source}
+    offers = {role: read[source] for role, source in sources.items() if source}
+    if submission.flag:
+        check_flag_name(submission.flag)
+        if offers["before"].sha256 != offers["after"].sha256:
+            raise BadInput(
+                "A flag is compared off and on in one build, but `before` and `after` differ. "
+                "Send `after` alone, or leave out `flag`."
+            )
+    return offers
 
 
 def _side_builds(offers: Offers, side: str) -> SideBuilds:
@@ -152,6 +171,7 @@ def _fingerprint(submission: Submission, work: Work) -> str:
         asdict(submission.change),
         submission.serial,
         submission.pool,
+        submission.aa,
     )
 
 

@@ -8,7 +8,9 @@ from django.utils.timesince import timesince
 
 from devices.fleet import drop_unanswered_onboardings, mark_silent_hosts_offline
 from devices.messages import AttemptResult, Fault
+from scheduler.aa_checks import make_way_for_real_work, schedule_aa_checks
 from scheduler.attempts import lock_job, retry_if_due
+from scheduler.bisecting import advance_bisections
 from scheduler.endings import conclude
 from scheduler.models import Attempt, Job
 from scheduler.queue import waiting_reason
@@ -24,6 +26,9 @@ def sweep(now: datetime) -> None:
     unjudged = Job.objects.filter(state__in=Job.OPEN).exclude(attempts__state__in=Attempt.OPEN)
     for job in unjudged:
         conclude(job, now)
+    advance_bisections(now)
+    make_way_for_real_work(now)
+    schedule_aa_checks(now)
 
 
 @transaction.atomic
@@ -47,4 +52,4 @@ def _why_expired(attempt: Attempt, now: datetime) -> str:
             "expired. Check the agent's log and its network."
         )
     waited = timesince(attempt.created_at, now).replace("\N{NO-BREAK SPACE}", " ")
-    return f"No phone took the job in {waited}. {waiting_reason(attempt)}"
+    return f"No phone took the job in {waited}. {waiting_reason(attempt, now)}"

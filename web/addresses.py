@@ -8,9 +8,9 @@ from django.urls import reverse
 
 from analysis.models import Project, Revision, StoredComparison
 from devices.models import Device
-from scheduler.models import Job
+from scheduler.models import Bisection, Job
 
-HasPage = Project | Revision | StoredComparison | Job | Device
+HasPage = Project | Revision | StoredComparison | Job | Bisection | Device
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
@@ -38,6 +38,8 @@ def page_path(thing: HasPage) -> str:
             return reverse("comparison", args=[thing.pk])
         case Job():
             return reverse("job", args=[thing.pk])
+        case Bisection():
+            return f"{reverse('job', args=[thing.job_id])}#bisection-{thing.pk}"
         case Device():
             return reverse("device", args=[thing.pk])
 

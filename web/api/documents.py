@@ -8,7 +8,7 @@ from analysis.models import Revision, StoredComparison
 from analysis.stats.comparison import Comparison, Verdict
 from devices.messages import Fault, Onboarding, Profile, Progress, Vitals
 from devices.models import Device, Host
-from scheduler.models import Attempt, Build, Job
+from scheduler.models import Attempt, Build, Job, Priority
 from scheduler.status import job_status
 from web.addresses import HasPage, page_url
 from web.api.schema import ValueField
@@ -51,7 +51,7 @@ class AttemptSerializer(serializers.ModelSerializer[Attempt]):
 
     class Meta:
         model = Attempt
-        fields = ["id", "state", "host", "serial", "fault", "leased_at", "ended_at"]
+        fields = ["id", "state", "host", "serial", "confirms", "fault", "leased_at", "ended_at"]
 
 
 class JobSerializer(serializers.ModelSerializer[Job]):
@@ -60,12 +60,13 @@ class JobSerializer(serializers.ModelSerializer[Job]):
     commit = text_field("revision.commit")
     before = serializers.CharField(source="before.sha256")
     after = serializers.CharField(source="after.sha256")
+    priority = serializers.ChoiceField(Priority.labels, source="get_priority_display")
     verdict = verdict_field("comparison.verdict")
 
     class Meta:
         model = Job
         fields = [
-            *("id", "url", "project", "commit", "before", "after", "flag"),
+            *("id", "url", "project", "commit", "before", "after", "flag", "kind", "priority"),
             *("state", "verdict", "created_at", "ended_at"),
         ]
 
@@ -90,6 +91,7 @@ class JobDetailSerializer(JobSerializer):
         fields = [
             *JobSerializer.Meta.fields,
             *("queue_position", "waiting_reason", "progress", "warnings", "attempts", "comparison"),
+            "bisections",
         ]
 
     def get_queue_position(self, job: Job) -> int | None:

@@ -20,10 +20,11 @@ from devices.messages import Allow
 from devices.suite import Suite
 from devices.suite_file import parse_suite
 from scheduler.builds import BuildSource
-from scheduler.submitting import Submission
+from scheduler.submission import Submission
 from web.api.uploads import Stage, staging
 
 _NOT_A_FILE = {"invalid": "This is text, not a file. With curl, write @ before the path."}
+_LONGEST_ANCESTRY = 1000
 
 
 def file_field(help_text: str, required: bool = True) -> serializers.FileField:
@@ -55,6 +56,15 @@ class BuildField(serializers.Field[TemporaryUploadedFile | str, object, str, obj
         )
 
 
+def _source(given: TemporaryUploadedFile | str | None, stage: Stage) -> BuildSource | None:
+    return given if given is None or isinstance(given, str) else stage(given)
+
+
+def _allow_field() -> serializers.ListField:
+    checks = serializers.ChoiceField([check.value for check in Allow])
+    return serializers.ListField(child=checks, default=list, help_text="Checks to waive.")
+
+
 class Form(serializers.Serializer[None]):
     """Refuses a field that it would otherwise drop: an unknown one, or a repeated one."""
 
@@ -72,24 +82,38 @@ class Form(serializers.Serializer[None]):
         return dict(self.validated_data)
 
 
-class ComparingForm(Form):
+class CommitForm(Form):
     project = serializers.CharField(required=False, help_text="By default, the token's.")
-    suite = file_field("A pacegate.toml.", required=False)
-    rule = serializers.ChoiceField(
-        [rule.value for rule in Rule], required=False, help_text="Overrides the suite's."
-    )
     commit = serializers.CharField(required=False, help_text="The commit of `after`.")
     base = serializers.CharField(required=False, help_text="The commit of `before`.")
     branch = serializers.CharField(required=False, max_length=255)
     pr = serializers.IntegerField(
         required=False, min_value=1, max_value=2**31 - 1, help_text="The pull request's number."
     )
+    ancestry = serializers.ListField(
+        child=serializers.CharField(allow_blank=True),
+        default=list,
+        help_text="The first-parent chain from `commit` back to `base`, newest first, "
+        "with spaces or commas between.",
+    )
+
+    def validate_ancestry(self, texts: list[str]) -> list[str]:
+        commits = " ".join(texts).replace(",", " ").split()
+        if len(commits) > _LONGEST_ANCESTRY:
+            raise serializers.ValidationError(f"Send the newest {_LONGEST_ANCESTRY} at most.")
+        return commits
 
     def change(self) -> Change:
         data = self.checked()
-        return Change(
-            data.get("commit", ""), data.get("base", ""), data.get("branch", ""), data.get("pr")
-        )
+        names = {name: data.get(name, "") for name in ("commit", "base", "branch")}
+        return Change(**names, pull_request=data.get("pr"), ancestry=tuple(data["ancestry"]))
+
+
+class ComparingForm(CommitForm):
+    suite = file_field("A pacegate.toml.", required=False)
+    rule = serializers.ChoiceField(
+        [rule.value for rule in Rule], required=False, help_text="Overrides the suite's."
+    )
 
     def read_suite(self) -> Suite:
         data, suite = self.checked(), Suite()
@@ -100,8 +124,8 @@ class ComparingForm(Form):
 
 
 class JobForm(ComparingForm):
-    before = BuildField("The build to compare with.")
-    after = BuildField("The build to judge.")
+    before = BuildField("The build to compare with; by default, that of `base`.")
+    after = BuildField("The build to judge; by default, that of `commit`.")
     tests = BuildField("The test APK of both sides.")
     before_tests = BuildField("A test APK for before alone.")
     after_tests = BuildField("A test APK for after alone.")
@@ -112,27 +136,18 @@ class JobForm(ComparingForm):
     flag = serializers.CharField(
         default="", max_length=200, help_text="Compares one build with this flag off and on."
     )
-    allow = serializers.ListField(
-        child=serializers.ChoiceField([check.value for check in Allow]),
-        default=list,
-        help_text="Checks to waive.",
-    )
+    aa = serializers.BooleanField(default=False, help_text="Measures even identical sides.")
+    allow = _allow_field()
     serial = serializers.CharField(default="", max_length=200, help_text="Only this phone.")
     pool = serializers.CharField(default="", max_length=200, help_text="Only this pool.")
 
     def submission(self, stage: Stage, idempotency_key: str) -> Submission:
         data = self.checked()
-
-        def build(name: str) -> BuildSource | None:
-            given = data.get(name)
-            return given if given is None or isinstance(given, str) else stage(given)
-
-        tests = build("tests")
+        roles = ("before", "after", "tests", "before_tests", "after_tests")
+        builds: dict[str, Any] = {role: _source(data.get(role), stage) for role in roles}
         return Submission(
-            before=build("before"),
-            after=build("after"),
-            before_tests=build("before_tests") or tests,
-            after_tests=build("after_tests") or tests,
+            **builds,
+            aa=data["aa"],
             suite=self.read_suite(),
             mocks=tuple(map(stage, data["mocks"])),
             flag=data["flag"],
@@ -144,6 +159,28 @@ class JobForm(ComparingForm):
         )
 
 
+class BuildForm(CommitForm):
+    after = BuildField("The commit's build.")
+    tests = BuildField("Its test APK.")
+    allow = _allow_field()
+
+    def submission(self, stage: Stage) -> Submission:
+        data = self.checked()
+        return Submission(
+            after=_source(data.get("after"), stage),
+            after_tests=_source(data.get("tests"), stage),
+            allow=frozenset(map(Allow, data["allow"])),
+            change=self.change(),
+        )
+
+
+class BisectionForm(Form):
+    job = serializers.IntegerField(
+        min_value=1, max_value=2**63 - 1, help_text="A job that regressed."
+    )
+    scenario = serializers.CharField(default="", help_text="By default, the job's worst.")
+
+
 class ImportForm(ComparingForm):
     before = serializers.ListField(child=file_field("Samples."), allow_empty=False)
     after = serializers.ListField(child=file_field("Samples."), allow_empty=False)
@@ -151,23 +188,11 @@ class ImportForm(ComparingForm):
         required=False, help_text="In percent. Overrides the suite's default threshold."
     )
 
-    def validate_threshold(self, threshold_pct: float) -> float:
-        if not 0 < threshold_pct <= 1000:
-            raise serializers.ValidationError("Give a percentage above 0, up to 1000.")
-        return threshold_pct
-
     def samples(self, side: Side) -> SideSamples:
         return read_side(map(_in_memory, self.checked()[side]))
 
     def policy(self) -> Policy:
-        suite = self.read_suite()
-        # Jetpack's results name a scenario by its test, so its settings answer to that name too.
-        scenarios = {entry.test: entry for entry in suite.scenarios.values() if entry.test}
-        overrides = {
-            "threshold": self.checked().get("threshold", suite.threshold),
-            "scenarios": scenarios | suite.scenarios,
-        }
-        return suite.model_copy(update=overrides).policy()
+        return self.read_suite().policy_for_files(self.checked().get("threshold"))
 
 
 class ResultForm(Form):

@@ -1,12 +1,28 @@
-"""`builds/`, `devices/` and `hosts/`: what the lab has."""
+"""`builds/`, `devices/`, `hosts/` and `false-alarms/`: what the lab has, and how sound it is."""
+
+from http import HTTPStatus
 
 from django.db.models import QuerySet
+from django.utils import timezone
+from django_filters import CharFilter, FilterSet
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
 from devices.models import Device, Host
+from scheduler.aa_checks import FalseAlarms, false_alarms
 from scheduler.models import Build
-from web.api.access import project_of
+from scheduler.submitting import store_for_commit
+from web.api.access import named_project, project_of
 from web.api.documents import BuildSerializer, DeviceSerializer, HostSerializer
+from web.api.forms import BuildForm
+from web.api.uploads import staging
+
+
+class BuildFilter(FilterSet):  # type: ignore[misc]
+    commit = CharFilter("commits__commit")
 
 
 class Builds(ReadOnlyModelViewSet[Build]):
@@ -14,10 +30,20 @@ class Builds(ReadOnlyModelViewSet[Build]):
 
     queryset = Build.objects.all()
     serializer_class = BuildSerializer
+    filterset_class = BuildFilter
     lookup_field = "sha256"
 
     def get_queryset(self) -> QuerySet[Build]:
         return super().get_queryset().filter(project=project_of(self.request))
+
+    @extend_schema(request=BuildForm, responses={201: BuildSerializer})
+    def create(self, request: Request) -> Response:
+        """Stores a commit's build without comparing it, for later jobs and bisections."""
+        form = BuildForm(data=request.data)
+        project = named_project(request, form.checked().get("project"))
+        with staging() as stage:
+            build = store_for_commit(project, form.submission(stage))
+        return Response(self.get_serializer(build).data, HTTPStatus.CREATED)
 
 
 class Devices(ReadOnlyModelViewSet[Device]):
@@ -35,3 +61,10 @@ class Hosts(ReadOnlyModelViewSet[Host]):
     serializer_class = HostSerializer
     lookup_field = "name"
     lookup_value_regex = "[^/]+"
+
+
+class FalseAlarmsView(APIView):
+    @extend_schema(responses=FalseAlarms)
+    def get(self, request: Request) -> Response:
+        """How often the lab turns red on two identical sides, with a 95% interval."""
+        return Response(false_alarms(timezone.now()).model_dump(mode="json"))

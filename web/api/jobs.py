@@ -12,10 +12,10 @@ from rest_framework.response import Response
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
 from analysis.errors import BadInput
-from analysis.records import load_measurements
 from analysis.stats.samples import Measurements
 from scheduler import endings
 from scheduler.models import Job
+from scheduler.samples import comparison_samples
 from scheduler.submitting import submit
 from web.api.access import named_project, project_of
 from web.api.documents import JobDetailSerializer, JobSerializer
@@ -31,7 +31,7 @@ class JobFilter(FilterSet):  # type: ignore[misc]
 
     class Meta:
         model = Job
-        fields = ["state"]
+        fields = ["state", "kind"]
 
 
 class Jobs(ReadOnlyModelViewSet[Job]):
@@ -76,7 +76,7 @@ class Jobs(ReadOnlyModelViewSet[Job]):
     def samples(self, request: Request, pk: str) -> Response:
         """The raw samples behind the job's comparison. Empty until it has one."""
         stored = self.get_object().comparison
-        measurements = load_measurements(stored.sample_sets.all() if stored else ())
+        measurements = comparison_samples(stored) if stored else Measurements()
         return Response(measurements.model_dump(mode="json"))
 
     def _current(self, job: Job, status: HTTPStatus) -> Response:

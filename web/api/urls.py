@@ -7,7 +7,7 @@ from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.views import SpectacularJSONAPIView
 from rest_framework.routers import SimpleRouter
 
-from web.api import agent, inventory, jobs, verdicts
+from web.api import agent, bisections, inventory, jobs, verdicts
 
 
 @csrf_exempt
@@ -19,6 +19,7 @@ def no_such_route(request: HttpRequest) -> JsonResponse:
 
 router = SimpleRouter()
 router.register("jobs", jobs.Jobs)
+router.register("bisections", bisections.Bisections)
 router.register("commits", verdicts.Commits)
 router.register("comparisons", verdicts.Comparisons)
 router.register("builds", inventory.Builds)
@@ -28,6 +29,7 @@ router.register("hosts", inventory.Hosts)
 app_name = "api"
 urlpatterns = [
     *router.urls,
+    path("false-alarms/", inventory.FalseAlarmsView.as_view()),
     path("agent/poll/", agent.PollView.as_view()),
     path("agent/attempts/<uuid:attempt>/files/<str:sha256>/", agent.FileView.as_view()),
     path("agent/attempts/<uuid:attempt>/result/", agent.ResultView.as_view()),

@@ -8,6 +8,7 @@ from django.views.decorators.http import require_POST
 
 from devices.fleet import ask_for_onboarding
 from devices.models import Device, Host
+from scheduler.aa_checks import false_alarms
 from web.addresses import server_url
 from web.pages.paging import page_of
 from web.pages.vitals import ranges_of
@@ -16,7 +17,12 @@ from web.pages.vitals import ranges_of
 def devices(request: HttpRequest) -> HttpResponse:
     phones = Prefetch("devices", Device.objects.order_by("serial"))
     hosts = Host.objects.order_by("name").prefetch_related(phones)
-    context = {"page": page_of(request, hosts), "server_url": server_url(request), "live": True}
+    context = {
+        "page": page_of(request, hosts),
+        "false_alarms": false_alarms(timezone.now()),
+        "server_url": server_url(request),
+        "live": True,
+    }
     return render(request, "web/devices.html", context)
 
 

@@ -1,5 +1,6 @@
 """The pages of jobs, and their evidence."""
 
+from contextlib import suppress
 from pathlib import PurePosixPath
 from uuid import UUID
 
@@ -9,10 +10,12 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from analysis.errors import BadInput
 from analysis.models import Project
 from scheduler import endings
+from scheduler.bisecting import scenarios_to_bisect, start_bisection, steps_of
 from scheduler.evidence import evidence_files, open_evidence
-from scheduler.models import Attempt, Job
+from scheduler.models import Attempt, Bisection, Job
 from scheduler.status import job_status
 from web.addresses import server_url
 from web.downloads import download
@@ -53,6 +56,7 @@ def job(request: HttpRequest, pk: int) -> HttpResponse:
         (attempt, attempt.result.fault, ranges_of(attempt.result.vitals), evidence_files(attempt))
         for attempt in job.attempts.exclude(device=None).select_related("device__host")
     ]
+    bisections = list(job.bisections.order_by("id"))
     context = {
         "project": job.project,
         "job": job,
@@ -65,7 +69,9 @@ def job(request: HttpRequest, pk: int) -> HttpResponse:
             ("Tests of before", job.before_tests),
             ("Tests of after", job.after_tests),
         ],
-        "live": job.is_open,
+        "bisections": [(bisection, steps_of(bisection)) for bisection in bisections],
+        "to_bisect": scenarios_to_bisect(job),
+        "live": job.is_open or any(it.state == Bisection.State.RUNNING for it in bisections),
     }
     return render(request, "web/job.html", context)
 
@@ -73,6 +79,14 @@ def job(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     endings.cancel(get_object_or_404(Job, pk=pk), timezone.now())
+    return redirect("job", pk)
+
+
+@require_POST
+def bisect(request: HttpRequest, pk: int) -> HttpResponse:
+    job = get_object_or_404(Job, pk=pk)
+    with suppress(BadInput):  # The page offers only what can be bisected, so it is out of date.
+        start_bisection(job, request.POST.get("scenario", ""), timezone.now())
     return redirect("job", pk)
 
 

@@ -6,9 +6,9 @@ from django.urls import reverse
 from django.utils.safestring import SafeString, mark_safe
 
 from analysis.models import StoredComparison
-from analysis.records import load_measurements
 from analysis.reports.html import render_body
 from scheduler.models import Attempt
+from scheduler.samples import comparison_samples
 
 
 def report_of(stored: StoredComparison) -> SafeString:
@@ -22,7 +22,7 @@ def report_of(stored: StoredComparison) -> SafeString:
     has_evidence = any(attempt.evidence for attempt in attempts)
     body = render_body(
         stored.comparison,
-        load_measurements(stored.sample_sets.all()),
+        comparison_samples(stored),
         (lambda member: folders[member] + quote(member)) if has_evidence else None,
     )
     return mark_safe(body)

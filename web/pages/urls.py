@@ -13,6 +13,7 @@ urlpatterns = [
     path("comparisons/<int:pk>/", projects.comparison, name="comparison"),
     path("jobs/<int:pk>/", jobs.job, name="job"),
     path("jobs/<int:pk>/cancel/", jobs.cancel, name="cancel"),
+    path("jobs/<int:pk>/bisect/", jobs.bisect, name="bisect"),
     path("attempts/<uuid:pk>/evidence/", jobs.evidence, name="all-evidence"),
     path("attempts/<uuid:pk>/evidence/<path:member>", jobs.evidence, name="evidence"),
     path("devices/", devices.devices, name="devices"),

@@ -1,19 +1,24 @@
 """Filters for the pages' templates."""
 
-import re
 from datetime import datetime
 
 from django import template
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 
+from analysis.reports import wording
+from analysis.triage import sentence_of
+
 register = template.Library()
+register.filter("short", wording.short_commit)
+register.filter("quantity", wording.quantity)
+register.filter("percent", wording.percent)
+register.filter("sentence", sentence_of)
 
 
 @register.filter
-def short(commit: str) -> str:
-    """A hash as git abbreviates it. Any other name stays whole."""
-    return commit[:8] if re.fullmatch("[0-9a-f]{12,}", commit) else commit
+def short_hashes(text: str) -> str:
+    return re.sub(r"\b[0-9a-f]{40,}\b", lambda found: short(found[0]), text)
 
 
 @register.filter

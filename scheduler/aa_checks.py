@@ -1,0 +1,136 @@
+"""Has idle phones compare a build with itself, and counts how often that turns red."""
+
+import math
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.db.models import Count, Max, Q, QuerySet
+
+from analysis.stats.comparison import Verdict
+from analysis.values import Value
+from devices.models import Device
+from scheduler.attempts import queue_attempt, without_recordings
+from scheduler.endings import cancel
+from scheduler.files import stored_path
+from scheduler.matching import candidates
+from scheduler.models import Attempt, Job, Priority
+from scheduler.queue import fleet, free_devices, waiting_requests
+
+QUIET_FOR = timedelta(minutes=10)
+ACTIVE_WITHIN = timedelta(days=7)
+COUNTED_FOR = timedelta(days=90)
+_Z_95 = 1.96
+
+
+class FalseAlarms(Value):
+    """Of the A/A checks of the last 90 days. A lab that has hardware counts only that."""
+
+    jobs: int
+    false_alarms: int
+    rate_pct: float | None
+    interval_pct: tuple[float, float] | None
+    virtual: bool
+
+
+def schedule_aa_checks(now: datetime) -> None:
+    """At most one for each pool and period, and only in a pool that has been quiet."""
+    every = timedelta(seconds=settings.AA_EVERY_S)
+    if not every or Attempt.objects.filter(state=Attempt.State.WAITING).exists():
+        return
+    pools = set(free_devices(now).values_list("pool", flat=True).distinct())
+    recent = _scheduled().filter(Q(created_at__gt=now - every) | Q(state__in=Job.OPEN))
+    just_ended = Attempt.objects.filter(ended_at__gt=now - min(every, QUIET_FOR))
+    pools -= set(recent.values_list("pool", flat=True))
+    pools -= set(just_ended.values_list("device__pool", flat=True))
+    for pool in sorted(pools):
+        if source := _job_to_repeat(pool, now):
+            _queue_check(source, pool, now)
+
+
+def make_way_for_real_work(now: datetime) -> None:
+    """Cancels a scheduled check whose phone could serve a job that has no other."""
+    leases = Attempt.objects.filter(state=Attempt.State.LEASED, job__in=_scheduled())
+    checks = {attempt.device_id: attempt.job for attempt in leases.select_related("job")}
+    if not checks:
+        return
+    phones = fleet(now)
+    for request in waiting_requests(now):
+        fitting = candidates(request, phones)
+        held = next((phone.id for phone in fitting if phone.id in checks), None)
+        if held and not any(phone.free for phone in fitting):
+            cancel(checks.pop(held), now, "The A/A check made way for a job that was waiting.")
+        if not checks:
+            return
+
+
+def false_alarms(now: datetime) -> FalseAlarms:
+    virtual = not Device.objects.filter(virtual=False).exclude(pool="").exists()
+    judged = Job.objects.filter(
+        kind=Job.Kind.AA,
+        created_at__gte=now - COUNTED_FOR,
+        comparison__measured=True,
+        attempts__state=Attempt.State.MEASURED,
+        attempts__device__virtual=virtual,
+    ).exclude(comparison__verdict=Verdict.FAILED)
+    counts = judged.aggregate(
+        jobs=Count("id", distinct=True),
+        red=Count("id", distinct=True, filter=Q(comparison__verdict=Verdict.REGRESSED)),
+    )
+    jobs, red = counts["jobs"], counts["red"]
+    return FalseAlarms(
+        jobs=jobs,
+        false_alarms=red,
+        rate_pct=100 * red / jobs if jobs else None,
+        interval_pct=_wilson_interval_pct(red, jobs) if jobs else None,
+        virtual=virtual,
+    )
+
+
+def _wilson_interval_pct(hits: int, trials: int) -> tuple[float, float]:
+    """Unlike the plain normal interval, it has a width when there are no hits."""
+    middle = hits + _Z_95**2 / 2
+    reach = _Z_95 * math.sqrt(hits * (trials - hits) / trials + _Z_95**2 / 4)
+    low, high = (round(100 * (middle + side) / (trials + _Z_95**2), 6) for side in (-reach, reach))
+    return abs(low), high
+
+
+def _scheduled() -> QuerySet[Job]:
+    return Job.objects.filter(kind=Job.Kind.AA, priority=Priority.BACKGROUND)
+
+
+def _job_to_repeat(pool: str, now: datetime) -> Job | None:
+    """The latest sound job in the pool, of the active project that was checked longest ago."""
+    sound = Job.objects.filter(
+        kind=Job.Kind.CHANGE,
+        created_at__gte=now - ACTIVE_WITHIN,
+        comparison__sample_sets__pool=pool,
+        comparison__comparison_json__failures=[],
+    )
+    latest = dict(sound.values_list("project").annotate(Max("id")))
+    if not latest:
+        return None
+    checked = dict(_scheduled().filter(pool=pool).values_list("project").annotate(Max("id")))
+    job = Job.objects.get(pk=latest[min(latest, key=lambda project: checked.get(project, 0))])
+    return job if all(stored_path(build.sha256).exists() for build in job.builds) else None
+
+
+def _queue_check(source: Job, pool: str, now: datetime) -> None:
+    work = without_recordings(source.work).model_copy(update={"before": source.work.after})
+    period = int(now.timestamp()) // settings.AA_EVERY_S
+    # Of two sweeps that come at once, the key lets one through.
+    with suppress(IntegrityError), transaction.atomic():
+        job = source.project.jobs.create(
+            kind=Job.Kind.AA,
+            priority=Priority.BACKGROUND,
+            before=source.after,
+            after=source.after,
+            before_tests=source.after_tests,
+            after_tests=source.after_tests,
+            pool=pool,
+            work_json=work.model_dump(mode="json"),
+            idempotency_key=f"aa/{period}/{pool}",
+            created_at=now,
+        )
+        queue_attempt(job, now)

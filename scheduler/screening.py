@@ -1,0 +1,93 @@
+"""Finds a phone's recent blocks of a job's before build, which let it measure after alone."""
+
+from collections import Counter
+from datetime import datetime, timedelta
+
+from django.db.models import QuerySet
+
+from analysis.fingerprints import fingerprint
+from analysis.models import SampleSet, StoredSamples
+from analysis.records import samples_of
+from analysis.stats.policy import Rule
+from analysis.stats.samples import SCREENING_ROUND
+from devices.messages import AttemptResult, Fault, KeyConditions, Work
+from devices.suite import Tolerance
+from scheduler.models import Attempt, Job
+
+MAX_AGE = timedelta(hours=24)
+MAX_BLOCKS = 6
+"""Of each metric: the newest."""
+
+_JUDGING_SETTINGS = {*Tolerance.model_fields, "metrics", "record", "scenarios"}
+
+
+def suite_fingerprint(work: Work) -> str:
+    """Changes with how things are measured, and not with how they are judged."""
+    scenarios = {
+        name: scenario.model_dump(mode="json", exclude=_JUDGING_SETTINGS)
+        for name, scenario in work.suite.scenarios.items()
+    }
+    suite = work.suite.model_dump(mode="json", exclude=_JUDGING_SETTINGS | {"rule"})
+    return fingerprint(suite, scenarios, work.mocks)
+
+
+def phones_with_stored_before(attempt: Attempt, now: datetime) -> frozenset[int]:
+    phones = _blocks_of_before(attempt, now).values_list("sample_set__attempt__device", flat=True)
+    return frozenset(phones.distinct())
+
+
+def with_stored_before(work: Work, attempt: Attempt, now: datetime) -> Work:
+    """Notes the blocks on the leased attempt too, so that its verdict rests on the same ones."""
+    blocks = _blocks_of_before(attempt, now).filter(
+        sample_set__attempt__device=attempt.device_id,
+        sample_set__attempt__os_build=attempt.os_build,
+    )
+    newest_first = list(blocks.select_related("sample_set", "metric__scenario").order_by("-id"))
+    if not newest_first:
+        return work
+    conditions = _conditions_of(newest_first[0].sample_set)
+    chosen = []
+    seen = Counter[int]()
+    for block in newest_first:
+        if seen[block.metric_id] < MAX_BLOCKS and _conditions_of(block.sample_set) == conditions:
+            seen[block.metric_id] += 1
+            chosen.append(block)
+    attempt.stored_samples.set(chosen)
+    stored = tuple(map(samples_of, reversed(chosen)))
+    return work.model_copy(update={"stored": stored, "stored_conditions": conditions})
+
+
+def checked_against_stored(attempt: Attempt, result: AttemptResult) -> AttemptResult:
+    """Forgets stored blocks that went unused, and refuses a pass on those that do not apply."""
+    block = attempt.stored_samples.first()
+    if block is None:
+        return result
+    screened = any(samples.round == SCREENING_ROUND for samples in result.measurements.after)
+    conditions = KeyConditions.of(result.conditions) if result.conditions else None
+    if screened and conditions == _conditions_of(block.sample_set):
+        return result
+    attempt.stored_samples.clear()
+    if result.fault or not screened:
+        return result
+    message = "The phone's conditions changed, so its stored blocks of before no longer apply."
+    return result.model_copy(update={"fault": Fault(owner="lab", message=message)})
+
+
+def _blocks_of_before(attempt: Attempt, now: datetime) -> QuerySet[StoredSamples]:
+    """On any phone. Retries, confirmations, A/A checks and bisections want fresh evidence."""
+    job, work = attempt.job, attempt.job.work
+    if job.kind != Job.Kind.CHANGE or attempt.number > 1 or work.policy.rule is not Rule.ROUNDS:
+        return StoredSamples.objects.none()
+    return StoredSamples.objects.filter(
+        build=work.before.build,
+        tests=work.before.tests or "",
+        flags=work.before.flags,
+        sample_set__suite_fingerprint=suite_fingerprint(work),
+        sample_set__created_at__gte=now - MAX_AGE,
+        sample_set__conditions_json__has_key="clocks",
+        sample_set__attempt__job__project=job.project_id,
+    )
+
+
+def _conditions_of(sample_set: SampleSet) -> KeyConditions:
+    return KeyConditions.model_validate(sample_set.conditions_json)

@@ -1,0 +1,67 @@
+"""What a pipeline asks for, and the stored builds that stand in for a side it leaves out."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from analysis.errors import BadInput
+from analysis.models import Project
+from analysis.revisions import Change
+from devices.messages import Allow
+from devices.suite import Suite
+from scheduler.builds import BuildSource, build_of_commit, read_offer
+from scheduler.models import CommitBuild
+
+
+@dataclass(frozen=True)
+class Submission:
+    before: BuildSource | None = None
+    after: BuildSource | None = None
+    tests: BuildSource | None = None
+    """For each side that has none of its own."""
+    before_tests: BuildSource | None = None
+    after_tests: BuildSource | None = None
+    suite: Suite = field(default_factory=Suite)
+    mocks: tuple[Path, ...] = ()
+    flag: str = ""
+    aa: bool = False
+    allow: frozenset[Allow] = frozenset()
+    change: Change = field(default_factory=Change)
+    serial: str = ""
+    pool: str = ""
+    idempotency_key: str = ""
+
+
+def with_both_sides(project: Project, asked: Submission) -> Submission:
+    """The same submission, with each side's build and tests spelled out."""
+    change, before, after = asked.change, asked.before, asked.after
+    before_tests, after_tests = asked.before_tests, asked.after_tests or asked.tests
+    has_one_build = bool(asked.flag) or asked.aa
+    if has_one_build:
+        after = after or before
+    if after is None and before is None and change.commit:
+        stored = build_of_commit(project, change.commit, package=None)
+        after, after_tests = stored.app.sha256, after_tests or _tests_of(stored)
+    if before is None and has_one_build:
+        before, before_tests = after, before_tests or after_tests
+    if before is None and after and change.base:
+        stored = build_of_commit(project, change.base, read_offer(project, after).apk.package)
+        before, change = stored.app.sha256, replace(change, base=stored.commit)
+        # Tests are compiled against their own commit's app, and may not run on another.
+        before_tests = before_tests or (after_tests and (_tests_of(stored) or after_tests))
+    if before is None or after is None:
+        raise BadInput(
+            "A job needs two builds, `before` and `after`; or `after` and the `base` commit of a "
+            "stored build; or one build and a `flag`."
+        )
+    return replace(
+        asked,
+        before=before,
+        after=after,
+        before_tests=before_tests or asked.tests,
+        after_tests=after_tests,
+        change=change,
+    )
+
+
+def _tests_of(stored: CommitBuild) -> str | None:
+    return stored.tests.sha256 if stored.tests else None
