@@ -1,0 +1,93 @@
+"""What blame finds, as it is stored, printed and drawn. Durations are those of one iteration."""
+
+from enum import StrEnum
+
+from analysis.values import Value
+
+
+class Cause(StrEnum):
+    SELF_TIME = "self_time"
+    CALLS = "calls"
+    NEW = "new"
+    COMPOSITION = "composition"
+
+
+class Status(StrEnum):
+    """Whether a path's measured durations are lower than expected, undecided, or higher."""
+
+    GREEN = "green"
+    YELLOW = "yellow"
+    RED = "red"
+
+
+class Durations(Value):
+    """One side of one path, over the iterations in which it ran."""
+
+    n: int
+    calls: float
+    min_ms: float
+    q1_ms: float
+    median_ms: float
+    q3_ms: float
+    p99_ms: float
+    max_ms: float
+    mean_ms: float
+
+
+class PathEvidence(Value):
+    path: tuple[str, ...]
+    status: Status
+    title: str
+    service: str = ""
+    expected: Durations | None = None
+    measured: Durations | None = None
+    p_higher: float | None = None
+    p_lower: float | None = None
+    budget_ms: float | None = None
+    """For one call."""
+
+
+class Suspect(Value):
+    path: tuple[str, ...]
+    cause: Cause
+    added_ms: float
+    """To the scenario. Zero for work that the scenario does not wait for."""
+    work_ms: float
+    """To the path itself."""
+    index: int
+    """Its place among the paths. Spans of two services can have the same names."""
+    sentence: str
+
+
+class Unmatched(Value):
+    """Paths that only one side has."""
+
+    expected: tuple[tuple[str, ...], ...] = ()
+    measured: tuple[tuple[str, ...], ...] = ()
+
+
+class Blame(Value):
+    version: int = 1
+    sentence: str
+    """About the top suspect, or that there is none. It can follow a verdict's sentence."""
+    suspects: tuple[Suspect, ...] = ()
+    """Worst first."""
+    leads: tuple[Suspect, ...] = ()
+    """With too few iterations for a test: the largest differences, which may be chance."""
+    expected_ms: float | None = None
+    measured_ms: float | None = None
+    explained_pct: float | None = None
+    """Of the scenario's regression, by the suspects. None if it is not clearly slower."""
+    drift_pct: float = 0.0
+    """How much slower all paths ran alike. No path is blamed for it."""
+    expected_iterations: int = 0
+    measured_iterations: int = 0
+    warnings: tuple[str, ...] = ()
+    unmatched: Unmatched = Unmatched()
+    paths: tuple[PathEvidence, ...] = ()
+    """Depth first."""
+
+    @property
+    def compared(self) -> bool:
+        """False if a side has no traces, or a contract matches nothing."""
+        return self.measured_ms is not None

@@ -1,0 +1,115 @@
+"""Blames one side against another: ranks the paths by the time that they add to the scenario."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from analysis.blame import sentences
+from analysis.blame.causes import Causes, Extra
+from analysis.blame.drift import MAX_DRIFT, common_slowdown
+from analysis.blame.evidence import LEVEL, gather, unmatched
+from analysis.blame.findings import Blame, Cause, PathEvidence, Status, Suspect
+from analysis.blame.reach import Reach
+from analysis.blame.rises import centres, rise
+from analysis.blame.rows import Floats
+from analysis.blame.timings import SCENARIO, Timings, parent_rows, time_sides
+from analysis.traces.identity import NO_RULES, TraceRules
+from analysis.traces.latency import INSTALL_OFFSET
+from analysis.traces.paths import CallPaths
+from analysis.traces.spans import Iteration
+
+MAX_LEADS = 3
+
+
+def blame(
+    before: Sequence[Iteration], after: Sequence[Iteration], rules: TraceRules = NO_RULES
+) -> Blame:
+    paths = CallPaths(rules)
+    return blame_timings(paths, *time_sides(paths, before, after))
+
+
+def blame_timings(paths: CallPaths, before: Timings, after: Timings) -> Blame:
+    if not before.iterations or not after.iterations:
+        return Blame(
+            sentence=f"No suspect: {'after' if before.iterations else 'before'} has no traces.",
+            expected_iterations=before.iterations,
+            measured_iterations=after.iterations,
+        )
+    evidence = gather(paths, before, after)
+    drift = common_slowdown(before, after)
+    if drift <= MAX_DRIFT:
+        return rank(paths, before, after, evidence, drift=drift)
+    found = rank(paths, before, after, evidence)
+    return found.model_copy(update={"warnings": (sentences.excessive_drift(drift),)})
+
+
+def rank(
+    paths: CallPaths,
+    before: Timings,
+    after: Timings,
+    evidence: dict[int, PathEvidence],
+    *,
+    drift: float = 0.0,
+    only_red: bool = False,
+) -> Blame:
+    """With `only_red`, a path that takes no longer than expected may spend its time as it likes."""
+    parents, expected = parent_rows(paths), before.slowed(1 + drift)
+    causes, reach = Causes(parents, expected, after), Reach(parents, expected, after)
+    extras = causes.extras()
+    work_ms = np.sum([extra.work_ms for extra in extras.values()], axis=0)
+    if only_red and causes.is_tested:
+        work_ms[[path for path, seen in evidence.items() if seen.status is not Status.RED]] = 0
+    added_ms = reach.added_ms(work_ms)
+    suspects = worst_first(
+        [
+            _suspect(path, index, seen, extras, added_ms[path])
+            for index, (path, seen) in enumerate(evidence.items())
+            if work_ms[path]
+        ]
+    )
+    old, new = before.total_ms[SCENARIO:], after.total_ms[SCENARIO:]
+    explained_ms = reach.together_ms(added_ms)
+    found = Blame(
+        sentence="",
+        suspects=suspects if causes.is_tested else (),
+        leads=() if causes.is_tested else suspects[:MAX_LEADS],
+        expected_ms=round(centres(old).mean[0], 6),
+        measured_ms=round(centres(new).mean[0], 6),
+        explained_pct=_explained_pct(old, new, explained_ms) if causes.is_tested else None,
+        drift_pct=round(100 * drift, 1) if drift > INSTALL_OFFSET else 0,
+        expected_iterations=before.iterations,
+        measured_iterations=after.iterations,
+        unmatched=unmatched(evidence),
+        paths=tuple(evidence.values()),
+    )
+    sentence = sentences.headline(found) if causes.is_tested else sentences.untested(found)
+    return found.model_copy(update={"sentence": sentence})
+
+
+def worst_first(suspects: Sequence[Suspect]) -> tuple[Suspect, ...]:
+    return tuple(sorted(suspects, key=lambda suspect: (-suspect.added_ms, -suspect.work_ms)))
+
+
+def _suspect(
+    path: int, index: int, seen: PathEvidence, extras: dict[Cause, Extra], added_ms: float
+) -> Suspect:
+    """A path with several causes is named once, for the largest."""
+    work_ms = {cause: float(extra.work_ms[path]) for cause, extra in extras.items()}
+    cause = max(work_ms, key=work_ms.__getitem__)
+    before, after = float(extras[cause].before[path]), float(extras[cause].after[path])
+    return Suspect(
+        path=seen.path,
+        cause=cause,
+        added_ms=round(added_ms, 6),
+        work_ms=round(sum(work_ms.values()), 6),
+        index=index,
+        sentence=sentences.deed(seen.title, cause, before, after),
+    )
+
+
+def _explained_pct(before_ms: Floats, after_ms: Floats, explained_ms: float) -> float | None:
+    found = rise(before_ms, after_ms)
+    regression_ms = float(found.shift[0])
+    # With a suspect in hand, the scenario need only have moved by more than its noise.
+    is_slower = found.p_value[0] <= LEVEL or (explained_ms and regression_ms > 2 * found.error[0])
+    return round(100 * min(1, explained_ms / regression_ms), 1) if is_slower else None

@@ -1,0 +1,69 @@
+"""Puts suspects, and the lack of them, into plain words."""
+
+from analysis.blame.findings import Blame, Cause
+from analysis.traces.latency import MIN_ITERATIONS
+from analysis.traces.phrases import duration, times
+
+
+def deed(title: str, cause: Cause, before: float, after: float) -> str:
+    """The figures are calls for each call of its caller, or else milliseconds."""
+    if cause is Cause.CALLS:
+        return f"{title} is called {_times(after)}, not {_times(before)}"
+    if cause is Cause.NEW:
+        return f"{title} is a new call that takes {duration(after)}"
+    now, then = duration(max(after, 0)), duration(max(before, 0))
+    if cause is Cause.SELF_TIME:
+        return f"{title} spends {now} on its own work, not {then}"
+    return f"{title} takes {now}, not {then}, because its calls overlap less"
+
+
+def over_budget(title: str, median_ms: float, budget_ms: float) -> str:
+    return f"{title} takes {duration(median_ms)}, over its budget of {duration(budget_ms)}"
+
+
+def headline(blame: Blame) -> str:
+    if blame.suspects:
+        return _top_suspect(blame)
+    if blame.explained_pct is None:
+        return "No suspect: no call path is clearly slower."
+    slower = f"No suspect: the scenario is {duration(_regression_ms(blame))} slower"
+    if blame.drift_pct:
+        return f"{slower}, but all paths slowed alike, as when the phone itself runs slower."
+    return f"{slower}, but no one call path accounts for it."
+
+
+def untested(blame: Blame) -> str:
+    sentence = (
+        f"No suspect: a test needs {MIN_ITERATIONS} iterations a side, and there are "
+        f"{blame.expected_iterations} and {blame.measured_iterations}."
+    )
+    if not blame.leads:
+        return sentence
+    return f"{sentence} The largest difference, which may be chance: {blame.leads[0].sentence}."
+
+
+def excessive_drift(drift: float) -> str:
+    return (
+        f"Nearly all paths are about {drift:.0%} slower. Before you suspect any one of them, check "
+        "that both sides ran on the same phone, with the same clocks and compilation."
+    )
+
+
+def _top_suspect(blame: Blame) -> str:
+    top = blame.suspects[0]
+    if not top.added_ms:
+        return f"Top suspect: {top.sentence}, though the scenario does not wait for it."
+    sentence = f"Top suspect: {top.sentence}, which adds {duration(top.added_ms)}"
+    if blame.explained_pct is None:
+        return f"{sentence}."
+    regression_ms = _regression_ms(blame)
+    share = min(1, top.added_ms / regression_ms)
+    return f"{sentence} ({share:.0%} of the {duration(regression_ms)} regression)."
+
+
+def _regression_ms(blame: Blame) -> float:
+    return (blame.measured_ms or 0) - (blame.expected_ms or 0)
+
+
+def _times(calls: float) -> str:
+    return times(round(calls)) if abs(calls - round(calls)) < 0.05 else f"{calls:,.1f} times"

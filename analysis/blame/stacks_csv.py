@@ -1,0 +1,150 @@
+"""Reads a CSV file with a response time and a call stack in each row."""
+
+import csv
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import product
+from statistics import fmean
+from typing import NamedTuple
+
+from analysis.blame.stacks import Names, Stack
+from analysis.errors import BadInput
+from analysis.formats.decimals import read_numbers
+from analysis.formats.tables import Row, Table, read_table
+from analysis.limits import MAX_BLAME_VALUES, MAX_SAMPLE_MAGNITUDE
+from analysis.stats.units import conversion_factor, is_time
+
+HEADER_HINT = "a CSV with the columns response_time_ms and call_stack"
+
+_HEADER_LINES = re.compile(r"(?:.{0,2000}\n?){0,50}")
+_NOT_A_DURATION = r"(?!.*\b(?:start|end|begin|stamp|timestamp|date|unit|min|max)\b.*\w)"
+# For each column, patterns for the words of its heading, the most telling first.
+_HEADINGS = {
+    "duration": (
+        rf"{_NOT_A_DURATION}.*\b(?:response ?times?|durations?|latency|elapsed)\b",
+        rf"{_NOT_A_DURATION}.*\b(?:time|runtime|rt|budget|expected|measured|value)\b(?! ?stamp)",
+        r"(?:[nu\u03bcm]?s|(?:nano|micro|milli)?seconds|millis)$",
+    ),
+    "stack": (r".*(?:stack|path)(?!.*\b(?:id|depth)\b)", r"(?:call ?chain|frames|trace|calls?)$"),
+    "iteration": (r"(?:iteration|run|trace ?id)(?: (?:id|no|number))?$",),
+    "unit": (r"(?:time )?units?$",),
+}
+# A bare > counts only where it closes no <, as it does in <init> and List<T>.
+_SEPARATORS = (";", "->", "\u2192", "\u203a", " > ", "\n", "|", " / ", ">")
+_UNIT_WORDS = {"millis": "ms", "micros": "us", "nanos": "ns", "secs": "s", "usec": "us"}
+
+
+class StackFile(NamedTuple):
+    stacks: list[Stack]
+    warnings: tuple[str, ...] = ()
+
+
+def read_stacks(text: str, source: str, unit: str = "ms") -> StackFile | None:
+    """None if the text has no such header. `unit` holds where the file names none."""
+    headings = _find_headings(text)
+    table = headings and read_table(text, source, [h.lower() for h in headings.values()])
+    if not table:
+        return None
+    if not table.rows:
+        raise BadInput(f"{source} has a header and no rows. Check the step that wrote it.")
+    columns = {role: heading.lower() for role, heading in headings.items()}
+    unit = _unit_in(headings["duration"], source) or unit
+    numbers = read_numbers(table, columns["duration"])
+    durations_ms = [
+        in_ms(value, row.cells.get(columns.get("unit", "")) or unit, row.where)
+        for row, value in zip(table.rows, numbers.values, strict=True)
+    ]
+    paths = _paths(table, columns["stack"])
+    if "iteration" in columns:
+        labels = [row.filled(columns["iteration"]) for row in table.rows]
+        return StackFile(_by_iteration(paths, labels, durations_ms, source), numbers.warnings)
+    rows: dict[Names, list[float]] = defaultdict(list)
+    for path, duration_ms in zip(paths, durations_ms, strict=True):
+        rows[path].append(duration_ms)
+    stacks = [Stack(path=path, durations_ms=tuple(values)) for path, values in rows.items()]
+    return StackFile(stacks, numbers.warnings)
+
+
+def in_ms(value: float, unit: str, where: str) -> float:
+    if not is_time(unit):
+        raise BadInput(f"{where}: {unit!r} is not a unit of time. Use ns, us, ms, s or min.")
+    if not 0 <= value <= MAX_SAMPLE_MAGNITUDE:
+        raise BadInput(f"{where}: {value:g} cannot be a duration. Correct it, or remove it.")
+    return value * (conversion_factor(unit, "ms") or 1)
+
+
+def splitter(stacks: Sequence[str]) -> Callable[[str], Names]:
+    """Splits at the first of the separators that any of these stacks holds."""
+    text = "\0".join(stacks)
+    found = (mark for mark in _SEPARATORS if mark in text and (mark != ">" or "<" not in text))
+    separator = next(found, "\0")
+    return lambda stack: tuple(filter(None, map(str.strip, stack.split(separator))))
+
+
+def _find_headings(text: str) -> dict[str, str]:
+    head = _HEADER_LINES.match(text)
+    for line, delimiter in product((head[0] if head else "").split("\n"), ",;\t|"):
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+        free = {cell.strip(): " ".join(_words(cell)) for cell in cells}
+        headings = {}
+        for role, patterns in _HEADINGS.items():
+            found = (cell for p in patterns for cell, words in free.items() if re.match(p, words))
+            if heading := next(found, ""):
+                headings[role] = heading
+                del free[heading]
+        if "duration" in headings and "stack" in headings:
+            return headings
+    return {}
+
+
+def _words(heading: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", heading)
+    return re.findall(r"[^\W_]+", spaced.casefold())
+
+
+def _unit_in(heading: str, source: str) -> str:
+    words = [_UNIT_WORDS.get(word, word) for word in _words(heading)]
+    unit = next(filter(is_time, reversed(words)), "")
+    if not unit and (bracketed := re.search(r"[(\[](.+)[)\]]", heading)):
+        raise BadInput(
+            f"{source}: {bracketed[1]!r}, in the heading {heading!r}, is not a unit of time. "
+            "Use ns, us, ms, s or min."
+        )
+    return unit
+
+
+def _paths(table: Table, column: str) -> list[Names]:
+    """From the root down, also where the file starts each stack at the innermost call."""
+    cells = list({row.filled(column) for row in table.rows})
+    split = dict(zip(cells, map(splitter(cells), cells), strict=True))
+    listed = set(split.values())
+    if sum(path[1:] in listed for path in listed) > sum(path[:-1] in listed for path in listed):
+        split = {cell: path[::-1] for cell, path in split.items()}
+    return [split[row.cells[column]] or _refuse_nameless(row) for row in table.rows]
+
+
+def _refuse_nameless(row: Row) -> Names:
+    raise BadInput(f"{row.where}: the call stack has no names. Fill it in, or remove the row.")
+
+
+def _by_iteration(
+    paths: list[Names], labels: list[str], durations_ms: list[float], source: str
+) -> list[Stack]:
+    iterations = dict.fromkeys(labels)
+    rows: dict[Names, dict[str, list[float]]] = defaultdict(dict)
+    for path, label, duration_ms in zip(paths, labels, durations_ms, strict=True):
+        rows[path].setdefault(label, []).append(duration_ms)
+    if len(rows) * len(iterations) > MAX_BLAME_VALUES:
+        raise BadInput(
+            f"{source} has {len(rows):,} call stacks in {len(iterations):,} iterations, which is "
+            f"more than blame takes ({MAX_BLAME_VALUES:,} values). Give fewer iterations."
+        )
+    return [
+        Stack(
+            path=path,
+            durations_ms=tuple(fmean(calls.get(label, [0])) for label in iterations),
+            calls=tuple(len(calls.get(label, ())) for label in iterations),
+        )
+        for path, calls in rows.items()
+    ]

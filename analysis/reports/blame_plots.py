@@ -1,0 +1,107 @@
+"""Lays out the blame graph and its box plots. Across is in percent, so that they fit any width."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from analysis.blame.findings import Blame, Durations, PathEvidence
+from analysis.traces.paths import NO_PATH
+
+MAX_FRAMES = 400
+MAX_SUSPECTS = 20
+ROW_PX = 24
+
+
+class Frame(NamedTuple):
+    place: int
+    """Among the blame's paths."""
+    parent: int
+    path: PathEvidence
+    x_pct: float
+    width_pct: float
+
+    @property
+    def y_px(self) -> int:
+        return (len(self.path.path) - 1) * ROW_PX
+
+
+class Box(NamedTuple):
+    """Places on an axis that both sides share. The high whisker leaves out the top 1%."""
+
+    low: float
+    q1: float
+    median: float
+    q3: float
+    high: float
+
+
+class BoxPlots(NamedTuple):
+    low_ms: float
+    high_ms: float
+    expected: Box | None
+    measured: Box | None
+
+
+def parents_of(paths: Sequence[PathEvidence]) -> list[int]:
+    """Paths come depth first, so each one's caller is the last that was one name shorter."""
+    latest = {0: NO_PATH}
+    parents = []
+    for place, path in enumerate(paths):
+        parents.append(latest[len(path.path) - 1])
+        latest[len(path.path)] = place
+    return parents
+
+
+def widths_ms(sides: Sequence[Durations | None], parents: Sequence[int]) -> list[float]:
+    """The medians. A path with no durations of its own is as wide as its callees."""
+    widths = [side.median_ms if side else 0.0 for side in sides]
+    for place in reversed(range(len(sides))):
+        if parents[place] != NO_PATH and sides[parents[place]] is None:
+            widths[parents[place]] += widths[place]
+    return widths
+
+
+def plot_frames(blame: Blame) -> list[Frame]:
+    """Depth first. Callees that ran side by side, and so outlast their caller, shrink to fit."""
+    parents = parents_of(blame.paths)
+    widths = widths_ms([path.measured for path in blame.paths], parents)
+    callees_ms: dict[int, float] = defaultdict(float)
+    for parent, width in zip(parents, widths, strict=True):
+        callees_ms[parent] += width
+    pct_per_ms = {NO_PATH: 100 / (callees_ms[NO_PATH] or 1)}
+    next_pct = {NO_PATH: 0.0}
+    frames = []
+    for place, (parent, width) in enumerate(zip(parents, widths, strict=True)):
+        x_pct, width_pct = next_pct[parent], width * pct_per_ms[parent]
+        next_pct[parent], next_pct[place] = x_pct + width_pct, x_pct
+        pct_per_ms[place] = width_pct / (max(width, callees_ms[place]) or 1)
+        frames.append(Frame(place, parent, blame.paths[place], x_pct, width_pct))
+    return [frames[place] for place in sorted(_shown(blame, frames))]
+
+
+def plot_boxes(path: PathEvidence) -> BoxPlots:
+    sides = path.expected, path.measured
+    low_ms = min((side.min_ms for side in sides if side), default=0)
+    high_ms = max((side.p99_ms for side in sides if side), default=0)
+
+    def box(side: Durations) -> Box:
+        values = side.min_ms, side.q1_ms, side.median_ms, side.q3_ms, side.p99_ms
+        return Box(*(round(100 * (ms - low_ms) / (high_ms - low_ms or 1), 1) for ms in values))
+
+    return BoxPlots(low_ms, high_ms, *(box(side) if side else None for side in sides))
+
+
+def _shown(blame: Blame, frames: list[Frame]) -> set[int]:
+    """The suspects, then the widest, each with its callers."""
+    named = (suspect.index for suspect in (blame.suspects + blame.leads)[:MAX_SUSPECTS])
+    drawn = (frame for frame in frames if frame.width_pct)
+    widest = (frame.place for frame in sorted(drawn, key=lambda frame: -frame.width_pct))
+    shown: set[int] = set()
+    for place in chain(named, widest):
+        while place != NO_PATH and place not in shown:
+            if len(shown) == MAX_FRAMES:
+                return shown
+            shown.add(place)
+            place = frames[place].parent
+    return shown
