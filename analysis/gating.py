@@ -1,5 +1,6 @@
 """Which series may block a commit: an admin's override, else the suite, else the standing."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import transaction
@@ -8,6 +9,15 @@ from analysis.errors import BadInput
 from analysis.models import Override, Project, Series
 from analysis.stats.admission import CANDIDACY, Standing, gate_for
 from analysis.stats.policy import Direction, Gate, Policy
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """Whether a series can block a commit under the suite that it was last measured with."""
+
+    blocks: bool
+    reason: str
+    by_standing: bool = False
 
 
 def with_gates(policy: Policy, project: Project, pool: str) -> Policy:
@@ -30,19 +40,18 @@ def _gate(series: Series) -> Gate | None:
     return gate_for(Standing(series.standing))
 
 
-def gate_today(series: Series) -> tuple[bool, str]:
-    """Whether it can block a commit today, and why."""
+def gate_today(series: Series) -> Ruling:
     if series.direction == Direction.NONE:
-        return False, "Neither direction is better."
+        return Ruling(False, "Neither direction is better.")
     if series.override:
-        return series.override.gate, f"{series.override.by} overrode its state."
+        return Ruling(series.override.gate, f"{series.override.by} overrode its state.")
     if series.explains:
-        return False, "It only explains a change."
+        return Ruling(False, "It only explains a change.")
     if series.suite_gate is not None:
-        return series.suite_gate, f"The suite says gate = {str(series.suite_gate).lower()}."
+        return Ruling(series.suite_gate, f"The suite says gate = {str(series.suite_gate).lower()}.")
     gate = gate_for(Standing(series.standing)) or Gate(blocks=False, reason=CANDIDACY)
-    reason = gate.reason or "it is steady enough"
-    return gate.blocks, f"{reason[0].upper()}{reason[1:]}."
+    reason = gate.reason or "it has proved steady"
+    return Ruling(gate.blocks, f"{reason[0].upper()}{reason[1:]}.", by_standing=True)
 
 
 @transaction.atomic

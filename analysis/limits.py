@@ -18,6 +18,9 @@ MAX_METRICS_PER_FILE = 20_000
 MAX_NAME_CHARS = 500
 """A scenario, a metric or a unit in a file of samples."""
 
+MAX_REASON_CHARS = 1_000
+"""The reason for an acceptance or an override, or a note on an alert."""
+
 MAX_SAMPLE_MAGNITUDE = 1e30
 """Keeps sums and squares of samples finite."""
 

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from analysis.errors import BadInput
 from analysis.lineage import Lineage
-from analysis.models import Link, Project, Revision
+from analysis.models import Link, Project, Revision, StoredComparison
 from analysis.stats.comparison import Verdict
 
 WORST_FIRST = (
@@ -88,8 +88,9 @@ def find_revision(revisions: QuerySet[Revision], commit: str) -> Revision | None
 
 def update_verdict(revision: Revision) -> None:
     """The worst of the latest answers to each question. A fault never replaces a measurement."""
-    revision = Revision.objects.select_for_update().get(pk=revision.pk)
-    answers = revision.comparisons.order_by("measured", "id").defer("comparison_json")
-    latest = {answer.subject: answer for answer in answers}
-    revision.deciding = min(latest.values(), key=lambda answer: WORST_FIRST.index(answer.outcome))
+    answers = revision.comparisons.exclude(informs=StoredComparison.Informs.NOTHING)
+    latest = {a.subject: a for a in answers.order_by("measured", "id").defer("comparison_json")}
+    revision.deciding = min(
+        latest.values(), key=lambda answer: WORST_FIRST.index(answer.outcome), default=None
+    )
     revision.save(update_fields=["deciding"])

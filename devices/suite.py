@@ -11,7 +11,9 @@ from analysis.stats.policy import DEFAULT_THRESHOLD_PCT, Direction, Limits, Poli
 from analysis.traces.identity import Rewrite, TraceRules
 from analysis.values import Value
 
-Threshold = Annotated[float, Field(gt=0, le=1000, strict=True)]
+MAX_THRESHOLD_PCT = 1000
+
+Threshold = Annotated[float, Field(gt=0, le=MAX_THRESHOLD_PCT, strict=True)]
 Amount = Annotated[float, Field(ge=0, strict=True)]
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
 _ARGUMENT_NAME = r"^[A-Za-z_][A-Za-z0-9_.-]*$"
@@ -162,3 +164,19 @@ class Suite(Table):
                 for name, scenario in self.scenarios.items()
             },
         )
+
+    def policy_for_files(self, threshold_pct: float | None, rule: Rule | None = None) -> Policy:
+        """For results measured elsewhere. An argument replaces only the top-level setting."""
+        if threshold_pct is not None and not 0 < threshold_pct <= MAX_THRESHOLD_PCT:
+            raise BadInput(
+                f"A `threshold` of {threshold_pct:g} is out of range. "
+                f"Give a percentage above 0 and up to {MAX_THRESHOLD_PCT}, such as 5."
+            )
+        # Jetpack's results name a scenario by its test, so its settings answer to that name too.
+        by_test = {scenario.test: scenario for scenario in self.scenarios.values() if scenario.test}
+        settings = {
+            "threshold": threshold_pct or self.threshold,
+            "rule": rule or self.rule,
+            "scenarios": by_test | self.scenarios,
+        }
+        return self.model_copy(update=settings).policy()

@@ -8,7 +8,8 @@ import typer
 
 from analysis.reports.files import PAGE, unwritable, write_reports
 from analysis.reports.terminal import render_terminal
-from analysis.stats.comparison import Comparison, Verdict
+from analysis.reports.wording import one_line
+from analysis.stats.comparison import Accepted, Comparison, Verdict
 from analysis.stats.samples import Measurements
 from lab.terminal import ExitCode, print_json, print_note, stdout
 
@@ -31,14 +32,32 @@ def prepare_out(out: Path) -> None:
 
 
 def present(
-    comparison: Comparison, measurements: Measurements, *, out: Path | None, as_json: bool
+    comparison: Comparison,
+    measurements: Measurements,
+    *,
+    out: Path | None,
+    as_json: bool,
+    accepted: Accepted | None = None,
 ) -> NoReturn:
+    if accepted:
+        warnings = (_why_it_passes(accepted), *comparison.warnings)
+        comparison = comparison.model_copy(update={"warnings": warnings})
     if out:
         write_reports(out, comparison, measurements)
     if as_json:
-        print_json(comparison.model_dump(mode="json"))
+        acceptance = {"accepted": accepted.model_dump(mode="json")} if accepted else {}
+        print_json(comparison.model_dump(mode="json") | acceptance)
     else:
         stdout.print(render_terminal(comparison, stdout.width), soft_wrap=True)
     if out:
         print_note(f"Report: {out / PAGE}")
-    raise typer.Exit(_EXIT_CODES[comparison.verdict])
+    if accepted:
+        print_note(_why_it_passes(accepted))
+    raise typer.Exit(ExitCode.NOTHING_WORSE if accepted else _EXIT_CODES[comparison.verdict])
+
+
+def _why_it_passes(accepted: Accepted) -> str:
+    return one_line(
+        f"{accepted.by} accepted this regression on {accepted.at:%Y-%m-%d}, so it does not block: "
+        f"{accepted.reason}"
+    )

@@ -72,6 +72,7 @@ def _store_sample_set(attempt: Attempt, result: AttemptResult, now: datetime) ->
     sample_set = SampleSet.objects.create(
         device=str(attempt.device),
         pool=attempt.device.pool if attempt.device else "",
+        os_fingerprint=attempt.os_build,
         suite_fingerprint=suite_fingerprint(work),
         conditions_json=attempt.result_json["conditions"],
         created_at=now,

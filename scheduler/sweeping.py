@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils.timesince import timesince
 
+from analysis.sweeping import sweep_history
 from devices.fleet import drop_unanswered_onboardings, mark_silent_hosts_offline
 from devices.messages import AttemptResult, Fault
 from scheduler.aa_checks import make_way_for_real_work, schedule_aa_checks
@@ -29,6 +30,7 @@ def sweep(now: datetime) -> None:
     advance_bisections(now)
     make_way_for_real_work(now)
     schedule_aa_checks(now)
+    sweep_history(now)
 
 
 @transaction.atomic

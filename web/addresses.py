@@ -1,16 +1,17 @@
 """The addresses of the server and of its pages, for the links that it hands out."""
 
 from pathlib import Path
+from urllib.parse import urlencode
 
 from django.conf import settings
 from django.http import HttpRequest
 from django.urls import reverse
 
-from analysis.models import Project, Revision, StoredComparison
+from analysis.models import Alert, Project, Revision, Scenario, StoredComparison
 from devices.models import Device
 from scheduler.models import Bisection, Job
 
-HasPage = Project | Revision | StoredComparison | Job | Bisection | Device
+HasPage = Project | Revision | StoredComparison | Job | Bisection | Device | Scenario | Alert
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
@@ -42,6 +43,12 @@ def page_path(thing: HasPage) -> str:
             return f"{reverse('job', args=[thing.job_id])}#bisection-{thing.pk}"
         case Device():
             return reverse("device", args=[thing.pk])
+        case Scenario():
+            return reverse("scenario", args=[thing.pk])
+        case Alert():
+            branch = {"branch": thing.branch} if thing.commit else {}
+            query = urlencode({"series": thing.series_id} | branch)
+            return f"{page_path(thing.series.metric.scenario)}?{query}"
 
 
 def page_url(thing: HasPage, request: HttpRequest) -> str:

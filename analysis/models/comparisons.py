@@ -3,7 +3,7 @@
 from django.db import models
 from django.utils import timezone
 
-from analysis.stats.comparison import Comparison, Verdict
+from analysis.stats.comparison import Accepted, Comparison, Verdict
 from analysis.stats.samples import Side
 
 VERDICTS = [(verdict.value, verdict.value) for verdict in Verdict]
@@ -114,6 +114,7 @@ class StoredComparison(models.Model):
         """And noise too."""
         NOISE = "noise"
         NOTHING = "nothing"
+        """Not even its commit's verdict."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="comparisons")
     revision = models.ForeignKey(
@@ -151,6 +152,13 @@ class StoredComparison(models.Model):
     @property
     def comparison(self) -> Comparison:
         return Comparison.model_validate(self.comparison_json)
+
+    @property
+    def accepted_json(self) -> dict[str, object] | None:
+        if self.acceptance is None:
+            return None
+        accepted = Accepted.model_validate(self.acceptance, from_attributes=True)
+        return accepted.model_dump(mode="json")
 
     @property
     def can_be_accepted(self) -> bool:

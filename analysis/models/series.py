@@ -1,5 +1,8 @@
 """What comparisons add up to: each metric's noise and history in each pool, and alerts."""
 
+from datetime import datetime
+from functools import cached_property
+
 from django.db import models
 from django.utils import timezone
 
@@ -51,6 +54,11 @@ class Series(models.Model):
         return self.pool.startswith("virtual:")
 
     @property
+    def is_watched(self) -> bool:
+        """Whether its changes and its noise are worth an alert."""
+        return not self.explains and self.direction != Direction.NONE
+
+    @cached_property
     def sensitivity(self) -> Sensitivity | None:
         return sensitivity(self.blocks, self.threshold_pct)
 
@@ -158,3 +166,10 @@ class Alert(models.Model):
     @property
     def is_unresolved(self) -> bool:
         return self.state in self.UNRESOLVED
+
+    def recover(self, now: datetime) -> None:
+        """One that was accepted or marked false keeps that state."""
+        if self.recovered_at is None:
+            self.recovered_at = now
+            self.state = self.State.RECOVERED if self.is_unresolved else self.state
+            self.save(update_fields=["recovered_at", "state"])

@@ -83,7 +83,7 @@ def plot_samples(
         return None
     limit = _threshold_value(metric)
     extremes = [pick(block) for block in values.values() for pick in (min, max)]
-    ticks, y_of = _y_axis(metric, extremes if limit is None else [*extremes, limit])
+    ticks, y_of = y_axis(extremes if limit is None else [*extremes, limit], *wording.scale(metric))
     rounds = sorted({number for number, _ in values})
     width = 100 / len(rounds)
     lefts = {number: place * width for place, number in enumerate(rounds)}
@@ -109,11 +109,10 @@ def _threshold_value(metric: MetricComparison) -> float | None:
     return metric.before.median + sign * abs(metric.before.median) * metric.threshold_pct / 100
 
 
-def _y_axis(
-    metric: MetricComparison, values: list[float]
+def y_axis(
+    values: list[float], unit: str, divisor: float, top: int = _TOP, bottom: int = _BOTTOM
 ) -> tuple[list[Mark], Callable[[float], float]]:
     """Ticks at round numbers of the unit shown, and the height of any value."""
-    _, divisor = wording.scale(metric)
     low, high = min(values) / divisor, max(values) / divisor
     # Four digits are shown, so a narrower range would repeat a tick's label.
     margin = max((high - low) * 0.04, abs(high) * 0.004, 1e-9 if high else 1)
@@ -122,11 +121,11 @@ def _y_axis(
     step = next(m * magnitude for m in (1, 2, 5, 10, 20) if (high - low) / (m * magnitude) <= 5)
 
     def y_of(value: float) -> float:
-        return round(_BOTTOM - (_BOTTOM - _TOP) * (value / divisor - low) / (high - low), 1)
+        return round(bottom - (bottom - top) * (value / divisor - low) / (high - low), 1)
 
     multiples = range(math.ceil(low / step), math.floor(high / step) + 1)
     ticks = (multiple * step * divisor for multiple in multiples)
-    return [Mark(y_of(tick), wording.amount(tick, metric)) for tick in ticks], y_of
+    return [Mark(y_of(tick), wording.scaled(tick, unit, divisor)) for tick in ticks], y_of
 
 
 def _block(

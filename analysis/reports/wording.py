@@ -56,15 +56,31 @@ def number(value: float) -> str:
 def scale(metric: MetricComparison) -> tuple[str, float]:
     """The unit to show the metric in, and what to divide by. Both sides share it."""
     size = min((abs(side.median) for side in (metric.before, metric.after) if side), default=0)
-    unit, divisor = metric.unit, 1
+    return scale_for(size, metric.unit)
+
+
+def scale_for(size: float, unit: str) -> tuple[str, float]:
+    divisor = 1
     while unit in _THOUSAND_TIMES and size / divisor >= 10_000:
         unit, divisor = _THOUSAND_TIMES[unit], divisor * 1000
     return ("" if unit == "count" else one_line(unit)), divisor
 
 
-def amount(value: float, metric: MetricComparison) -> str:
-    unit, divisor = scale(metric)
+def scaled(value: float, unit: str, divisor: float) -> str:
     return f"{number(value / divisor)}{'' if unit in ('', '%') else ' '}{unit}"
+
+
+def amount(value: float, metric: MetricComparison) -> str:
+    return scaled(value, *scale(metric))
+
+
+def quantity(value: float, unit: str) -> str:
+    return scaled(value, *scale_for(abs(value), unit))
+
+
+def short_commit(commit: str) -> str:
+    """A hash as git abbreviates it. Any other name stays whole."""
+    return commit[:8] if re.fullmatch("[0-9a-f]{12,}", commit) else commit
 
 
 def median(side: Summary | None, metric: MetricComparison) -> str:

@@ -9,7 +9,7 @@ from analysis.stats.pairing import Block
 from analysis.stats.planning import ITERATIONS
 from analysis.stats.policy import Gate, Rule
 from analysis.stats.rule import MOVE_ERRORS
-from analysis.stats.spread import COV_ITERATIONS, MAX_COV, cov, median
+from analysis.stats.spread import COV_ITERATIONS, MAX_COV, SD_PER_MEDIAN_GAP, cov, median
 from analysis.values import Value
 
 CANDIDACY = f"it is a candidate until its CoV over {COV_ITERATIONS} iterations is below {MAX_COV}"
@@ -18,9 +18,8 @@ PROBATION_COV = 0.18
 WINDOWS_TO_CHANGE = 3
 SAFE_ERRORS = 4.3
 """A threshold this many standard errors from zero is crossed by chance once in 20,000 or less."""
+_RECENT_BLOCKS = 30
 _MIN_INSTALL_SD = 0.01
-_SD_PER_MEDIAN_GAP = 1.048
-"""Of a normal variable, per median distance between two draws."""
 
 
 class Standing(StrEnum):
@@ -35,6 +34,15 @@ class Sensitivity(Value):
     """The smallest change that is caught about nine times in ten, at the given threshold."""
     safe_threshold_pct: float
     """The tightest threshold at which harmless commits stay green."""
+
+
+def with_blocks(recent: Sequence[Block], new: Sequence[Block]) -> list[Block]:
+    """The blocks worth keeping. One that is sent again is no new evidence, unless it is a count."""
+    blocks = list(recent)
+    for block in new:
+        if len(block) > 1 and (block not in blocks or min(block) == max(block)):
+            blocks.append(block)
+    return blocks[-_RECENT_BLOCKS:]
 
 
 def next_standing(standing: Standing, blocks: Sequence[Block]) -> Standing:
@@ -106,5 +114,5 @@ def _install_sd(blocks: Sequence[Block], iteration_sd: float) -> float:
     if len(gaps) < 4:
         return _MIN_INSTALL_SD
     sampling = iteration_sd**2 / median([len(block) for block in blocks])
-    variance = (_SD_PER_MEDIAN_GAP * min(median(gaps), 1)) ** 2 - sampling
+    variance = (SD_PER_MEDIAN_GAP * min(median(gaps), 1)) ** 2 - sampling
     return math.sqrt(max(variance, _MIN_INSTALL_SD**2))

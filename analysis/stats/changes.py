@@ -95,7 +95,7 @@ def _changes_within(points: Sequence[Point], direction: Direction) -> Iterator[C
                 commit=points[ramp.start + 1].commit,
                 last_commit=points[ramp.end].commit,
                 kind=ChangeKind.STEP if ramp.is_step else ChangeKind.CREEP,
-                change_pct=_change_pct(ramp),
+                change_pct=change_pct(ramp.before, ramp.after),
                 before=ramp.before,
                 after=ramp.after,
                 worse=direction is (Direction.LOWER if rose else Direction.HIGHER),
@@ -144,8 +144,8 @@ def _continues(earlier: Ramp, later: Ramp) -> bool:
     return later.start - earlier.end <= 1 and steeper < 3 * gentler
 
 
-def _change_pct(ramp: Ramp) -> float | None:
-    return finite((ramp.after - ramp.before) / abs(ramp.before) * 100) if ramp.before else None
+def change_pct(before: float, after: float) -> float | None:
+    return finite((after - before) / abs(before) * 100) if before else None
 
 
 def _is_small(ramp: Ramp) -> bool:

@@ -1,5 +1,6 @@
 """A comparison: the verdicts of one job. Its JSON is a public format."""
 
+from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
@@ -96,3 +97,11 @@ class Comparison(Value):
     rule: Rule = Rule.ROUNDS
     conditions: tuple[Conditions, ...] = ()
     warnings: tuple[str, ...] = ()
+
+
+class Accepted(Value):
+    """Who accepted the regressions of a comparison on the server, when, and why."""
+
+    by: str
+    at: datetime
+    reason: str

@@ -7,6 +7,8 @@ MAX_COV = 0.15
 """A metric whose coefficient of variation reaches this is too noisy to gate."""
 COV_ITERATIONS = 10
 """How many iterations it takes to believe a coefficient of variation."""
+SD_PER_MEDIAN_GAP = 1.048
+"""Of a normal variable, per median distance between two draws."""
 
 
 def median(values: Sequence[float]) -> float:

@@ -1,6 +1,5 @@
 """`pacegate changes`: steps and slow creep in a history of samples."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -39,7 +38,7 @@ def command(
 
 
 def _table(changes: "tuple[MetricChange, ...]") -> Table:
-    from analysis.reports.wording import number, one_line, percent
+    from analysis.reports.wording import number, one_line, percent, short_commit
 
     headings = "Metric", "Commit", "Kind", "Change", "Level"
     table = Table(*(Column(text, overflow="fold") for text in headings), box=None, pad_edge=False)
@@ -47,14 +46,10 @@ def _table(changes: "tuple[MetricChange, ...]") -> Table:
         amount = "from zero" if change.change_pct is None else percent(change.change_pct)
         cells = (
             f"{change.scenario} {change.metric}",
-            " to ".join(map(_abbreviated, dict.fromkeys((change.commit, change.last_commit)))),
+            " to ".join(map(short_commit, dict.fromkeys((change.commit, change.last_commit)))),
             change.kind,
             f"{amount} worse" if change.worse else amount,
             f"{number(change.before)} to {number(change.after)} {change.unit}",
         )
         table.add_row(*map(one_line, cells), style="red" if change.worse else None)
     return table
-
-
-def _abbreviated(commit: str) -> str:
-    return commit[:8] if re.fullmatch(r"[0-9a-f]{40,}", commit) else commit

@@ -33,8 +33,12 @@ def command(
     Reads Jetpack Macrobenchmark and Microbenchmark JSON, Flashlight, Reassure, telemetry, and CSV
     with the columns scenario, metric and value. In a folder, each file is a round.
     """
-    from lab.comparing import choose_policy, compare_files
+    from analysis.formats.comparing import compare_sides
+    from analysis.formats.sides import read_side
+    from devices.suite import Suite
+    from devices.suite_file import read_suite
     from lab.presenting import present
 
-    comparison, measurements = compare_files(before, after, choose_policy(suite, threshold, rule))
+    policy = (read_suite(suite) if suite else Suite()).policy_for_files(threshold, rule)
+    comparison, measurements = compare_sides(read_side([before]), read_side([after]), policy)
     present(comparison, measurements, out=out, as_json=as_json)

@@ -5,7 +5,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from analysis.models import Revision, StoredComparison
-from analysis.stats.comparison import Comparison, Verdict
+from analysis.stats.comparison import Accepted, Comparison, Verdict
 from devices.messages import Fault, Onboarding, Profile, Progress, Vitals
 from devices.models import Device, Host
 from scheduler.models import Attempt, Build, Job, Priority
@@ -22,6 +22,13 @@ def text_field(source: str) -> serializers.CharField:
 def verdict_field(source: str) -> serializers.ChoiceField:
     choices = [verdict.value for verdict in Verdict]
     return serializers.ChoiceField(choices, source=source, read_only=True, allow_null=True)
+
+
+def blocks_field(source: str) -> serializers.BooleanField:
+    help_text = "True for a failure, and for a regression that nobody has accepted."
+    return serializers.BooleanField(
+        source=source, read_only=True, allow_null=True, help_text=help_text
+    )
 
 
 @extend_schema_field(OpenApiTypes.URI)
@@ -62,12 +69,14 @@ class JobSerializer(serializers.ModelSerializer[Job]):
     after = serializers.CharField(source="after.sha256")
     priority = serializers.ChoiceField(Priority.labels, source="get_priority_display")
     verdict = verdict_field("comparison.verdict")
+    blocks = blocks_field("comparison.blocks")
+    accepted = ValueField(Accepted, "comparison.accepted_json")
 
     class Meta:
         model = Job
         fields = [
             *("id", "url", "project", "commit", "before", "after", "flag", "kind", "priority"),
-            *("state", "verdict", "created_at", "ended_at"),
+            *("state", "verdict", "blocks", "accepted", "created_at", "ended_at"),
         ]
 
 
@@ -112,10 +121,15 @@ class JobDetailSerializer(JobSerializer):
 class ComparisonSummarySerializer(serializers.ModelSerializer[StoredComparison]):
     url = PageLink()
     commit = text_field("revision.commit")
+    blocks = serializers.BooleanField()
+    accepted = ValueField(Accepted, "accepted_json")
 
     class Meta:
         model = StoredComparison
-        fields = ["id", "url", "commit", "verdict", "sentence", "imported", "created_at"]
+        fields = [
+            *("id", "url", "commit", "verdict", "blocks", "accepted"),
+            *("sentence", "imported", "created_at"),
+        ]
 
 
 class ComparisonDocument(Comparison):
@@ -124,6 +138,8 @@ class ComparisonDocument(Comparison):
     id: int
     url: str
     commit: str | None
+    blocks: bool
+    accepted: Accepted | None
 
 
 class CommitSerializer(serializers.ModelSerializer[Revision]):
@@ -131,20 +147,23 @@ class CommitSerializer(serializers.ModelSerializer[Revision]):
     pr = serializers.IntegerField(source="pull_request", allow_null=True)
     pending = serializers.BooleanField(help_text="A job of this commit is queued or running.")
     verdict = verdict_field("deciding.verdict")
+    blocks = blocks_field("deciding.blocks")
+    accepted = ValueField(Accepted, "deciding.accepted_json")
     sentence = text_field("deciding.sentence")
 
     class Meta:
         model = Revision
         fields = [
             *("commit", "url", "base", "branch", "pr"),
-            *("pending", "verdict", "sentence", "created_at"),
+            *("pending", "verdict", "blocks", "accepted", "sentence", "created_at"),
         ]
 
     def to_representation(self, instance: Revision) -> dict[str, object]:
         document = super().to_representation(instance)
         if document["pending"]:
             # An older pass must not stand in for a job that is still to be measured.
-            document |= dict.fromkeys(document.keys() & {"verdict", "sentence", "comparison"})
+            answers = {"verdict", "blocks", "accepted", "sentence", "comparison"}
+            document |= dict.fromkeys(document.keys() & answers)
         return document
 
 

@@ -37,7 +37,9 @@ class JobFilter(FilterSet):  # type: ignore[misc]
 class Jobs(ReadOnlyModelViewSet[Job]):
     """The jobs of the token's project."""
 
-    queryset = Job.objects.select_related("project", "revision", "before", "after", "comparison")
+    queryset = Job.objects.select_related(
+        "project", "revision", "before", "after", "comparison__acceptance"
+    )
     filterset_class = JobFilter
 
     def get_queryset(self) -> QuerySet[Job]:

@@ -7,7 +7,7 @@ from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.views import SpectacularJSONAPIView
 from rest_framework.routers import SimpleRouter
 
-from web.api import agent, bisections, inventory, jobs, verdicts
+from web.api import agent, alerts, bisections, inventory, jobs, scenarios, verdicts
 
 
 @csrf_exempt
@@ -22,6 +22,8 @@ router.register("jobs", jobs.Jobs)
 router.register("bisections", bisections.Bisections)
 router.register("commits", verdicts.Commits)
 router.register("comparisons", verdicts.Comparisons)
+router.register("scenarios", scenarios.Scenarios)
+router.register("alerts", alerts.Alerts)
 router.register("builds", inventory.Builds)
 router.register("devices", inventory.Devices)
 router.register("hosts", inventory.Hosts)

@@ -62,7 +62,9 @@ class ComparisonFilter(FilterSet):  # type: ignore[misc]
 class Comparisons(ReadOnlyModelViewSet[StoredComparison]):
     """The comparisons of the token's project: those of its jobs, and imported ones."""
 
-    queryset = StoredComparison.objects.select_related("revision").defer("comparison_json")
+    queryset = StoredComparison.objects.select_related("revision", "acceptance").defer(
+        "comparison_json"
+    )
     serializer_class = ComparisonSummarySerializer
     filterset_class = ComparisonFilter
 
@@ -87,5 +89,7 @@ class Comparisons(ReadOnlyModelViewSet[StoredComparison]):
             "id": stored.pk,
             "url": page_url(stored, self.request),
             "commit": stored.revision.commit if stored.revision else None,
+            "blocks": stored.blocks,
+            "accepted": stored.accepted_json,
         }
         return Response(place | stored.comparison_json, status)

@@ -3,15 +3,21 @@
 from django.db.models import Exists, OuterRef, Subquery
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 
-from analysis.models import Project, Revision, StoredComparison
+from analysis.accepting import accept
+from analysis.models import Alert, Project, Revision, StoredComparison
 from analysis.revisions import find_revision
+from analysis.triage import alerts_of
 from scheduler.models import Job
 from scheduler.status import revisions_of
 from web.addresses import server_url
+from web.pages.actions import decision, reason_in
 from web.pages.jobs import listed
 from web.pages.paging import PAGE_SIZE, page_of
 from web.pages.reports import report_of
+
+_ALERTS_SHOWN = 3
 
 
 def projects(request: HttpRequest) -> HttpResponse:
@@ -20,6 +26,7 @@ def projects(request: HttpRequest) -> HttpResponse:
     rows = Project.objects.order_by("name").annotate(
         commit=Subquery(latest.values("commit")),
         verdict=Subquery(latest.values("deciding__verdict")),
+        accepted=Subquery(latest.values("deciding__acceptance")),
         sentence=Subquery(latest.values("deciding__sentence")),
         committed_at=Subquery(latest.values("created_at")),
         pending=Exists(open_jobs.filter(revision__commit=OuterRef("commit"))),
@@ -34,9 +41,12 @@ def project(request: HttpRequest, name: str) -> HttpResponse:
     if branch := request.GET.get("branch"):
         revisions = revisions.filter(branch=branch)
     page = page_of(request, revisions)
+    open_alerts = alerts_of(project).filter(state__in=Alert.UNRESOLVED)
     context = {
         "project": project,
         "branch": branch,
+        "alerts": open_alerts[:_ALERTS_SHOWN],
+        "alert_count": open_alerts.count(),
         "page": page,
         "live": project.jobs.filter(state__in=Job.OPEN).exists(),
         "server_url": server_url(request),
@@ -69,3 +79,9 @@ def comparison(request: HttpRequest, pk: int) -> HttpResponse:
         return redirect("job", get_object_or_404(Job, comparison=stored).pk)
     context = {"project": stored.project, "stored": stored, "report": report_of(stored)}
     return render(request, "web/comparison.html", context)
+
+
+@decision
+def accept_regression(request: HttpRequest, pk: int) -> None:
+    stored = get_object_or_404(StoredComparison, pk=pk)
+    accept(stored, reason_in(request), request.user.get_username(), timezone.now())

@@ -3,7 +3,7 @@
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path
 
-from web.pages import devices, jobs, projects, signing_in
+from web.pages import alerts, devices, jobs, projects, scenarios, signing_in
 
 urlpatterns = [
     path("", projects.projects, name="projects"),
@@ -11,6 +11,13 @@ urlpatterns = [
     path("projects/<str:name>/commits/<str:commit>/", projects.commit, name="commit"),
     path("projects/<str:name>/jobs/", jobs.jobs, name="jobs"),
     path("comparisons/<int:pk>/", projects.comparison, name="comparison"),
+    path("comparisons/<int:pk>/accept/", projects.accept_regression, name="accept"),
+    path("projects/<str:name>/scenarios/", scenarios.scenarios, name="scenarios"),
+    path("scenarios/<int:pk>/", scenarios.scenario, name="scenario"),
+    path("scenarios/<int:pk>/csv/", scenarios.csv, name="scenario-csv"),
+    path("series/<int:pk>/override/", scenarios.override, name="override"),
+    path("projects/<str:name>/alerts/", alerts.alerts, name="alerts"),
+    path("alerts/<int:pk>/triage/", alerts.triage_alert, name="triage"),
     path("jobs/<int:pk>/", jobs.job, name="job"),
     path("jobs/<int:pk>/cancel/", jobs.cancel, name="cancel"),
     path("jobs/<int:pk>/bisect/", jobs.bisect, name="bisect"),

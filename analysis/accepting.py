@@ -1,0 +1,69 @@
+"""A reviewer accepts a regression. The verdict stays as measured, and no longer blocks."""
+
+from datetime import datetime
+
+from django.db import transaction
+
+from analysis.errors import BadInput
+from analysis.models import Acceptance, Revision, StoredComparison
+from analysis.revisions import update_verdict
+from analysis.stats.comparison import Comparison, MetricComparison, Verdict
+
+
+@transaction.atomic
+def accept(stored: StoredComparison, reason: str, by: str, now: datetime) -> None:
+    """A comparison that is already accepted stays as it is."""
+    if stored.verdict != Verdict.REGRESSED:
+        raise BadInput(
+            f"This result is {stored.verdict}, and only a regression can be accepted. "
+            "Fix what failed, or measure it again."
+        )
+    if not reason.strip():
+        raise BadInput("Accepting a regression needs a reason. Say why it is worth its cost.")
+    if stored.revision_id:
+        Revision.objects.select_for_update().get(pk=stored.revision_id)
+    stored.refresh_from_db(from_queryset=StoredComparison.objects.select_for_update())
+    if stored.acceptance_id:
+        return
+    stored.acceptance = Acceptance.objects.create(
+        comparison=stored, reason=reason.strip(), by=by, at=now
+    )
+    stored.save(update_fields=["acceptance"])
+    if stored.revision:
+        settle(stored.revision)
+
+
+def settle(revision: Revision) -> None:
+    """Extends a commit's acceptances to its results with nothing new, and updates its verdict."""
+    Revision.objects.select_for_update().get(pk=revision.pk)
+    acceptances = Acceptance.objects.filter(comparison__revision=revision).order_by("id")
+    if given := list(acceptances.select_related("comparison")):
+        for stored in revision.comparisons.filter(verdict=Verdict.REGRESSED, acceptance=None):
+            stored.acceptance = _covering(stored, given)
+            stored.save(update_fields=["acceptance"])
+    update_verdict(revision)
+
+
+def _covering(stored: StoredComparison, given: list[Acceptance]) -> Acceptance | None:
+    """The last acceptance that it takes to cover every regression, if they are all covered."""
+    left = _regressions(stored.comparison)
+    for acceptance in given:
+        if acceptance.comparison.flag == stored.flag:
+            accepted = _regressions(acceptance.comparison.comparison)
+            left = [found for found in left if not any(_covers(a, found) for a in accepted)]
+            if not left:
+                return acceptance
+    return None
+
+
+def _regressions(comparison: Comparison) -> list[MetricComparison]:
+    return [m for m in comparison.metrics if m.gating and m.verdict is Verdict.REGRESSED]
+
+
+def _covers(accepted: MetricComparison, found: MetricComparison) -> bool:
+    """The same metric, and not worse than was accepted by a whole threshold."""
+    if (accepted.scenario, accepted.metric) != (found.scenario, found.metric):
+        return False
+    if accepted.change_pct is not None and found.change_pct is not None:
+        return abs(found.change_pct) <= abs(accepted.change_pct) + found.threshold_pct
+    return abs(found.change or 0) <= abs(accepted.change or 0) * (1 + found.threshold_pct / 100)

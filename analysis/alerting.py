@@ -1,0 +1,126 @@
+"""Raises and closes the alerts of a history. Searching it again changes nothing."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import takewhile
+
+from analysis.history import History
+from analysis.models import Acceptance, Alert, StoredComparison
+from analysis.stats.changes import Change, change_pct
+from analysis.stats.comparison import Verdict
+from analysis.stats.episodes import Span, found_again, is_back, is_undone, is_within_budget
+from analysis.stats.levelling import levelled
+from analysis.stats.policy import Direction
+
+_NEWEST_ALERTS = 500
+
+
+def update_alerts(history: History, now: datetime) -> None:
+    if not history.points:
+        return
+    alerts = history.series.alerts.filter(branch=history.branch).order_by("-id")
+    _check_budget(history, alerts.filter(kind=Alert.Kind.BUDGET, recovered_at=None).first(), now)
+    if history.series.is_watched:
+        of_changes = alerts.filter(kind__in=[Alert.Kind.STEP, Alert.Kind.CREEP])
+        _check_changes(history, list(of_changes[:_NEWEST_ALERTS]), now)
+
+
+def _check_budget(history: History, alert: Alert | None, now: datetime) -> None:
+    budget = history.budget
+    if budget is None:
+        if alert:
+            alert.recover(now)
+        return
+    sign = -1 if history.series.direction == Direction.HIGHER else 1
+    excesses = [sign * (point.value - budget) for point in history.points]
+    over = len(list(takewhile(lambda excess: excess > 0, reversed(excesses))))
+    if alert is None and over:
+        alert = _new_alert(history, now)
+        alert.kind, alert.commit = Alert.Kind.BUDGET, history.points[-over].commit
+    if alert and over:
+        alert.before, alert.after = budget, history.points[-1].value
+        alert.last_commit = history.points[-1].commit
+        alert.save()
+    elif alert and is_within_budget(excesses, budget):
+        alert.recover(now)
+
+
+def _check_changes(history: History, alerts: Sequence[Alert], now: datetime) -> None:
+    """`alerts` come newest first."""
+    places = {point.commit: place for place, point in enumerate(history.points)}
+    worse = [change for change in history.changes if change.worse]
+    spans = [Span(places[change.commit], places[change.last_commit]) for change in worse]
+    claims: dict[Change, Alert] = {}
+    for alert in alerts:
+        ends = [places[commit] for commit in (alert.commit, alert.last_commit) if commit in places]
+        if not ends:
+            if alert.commit in history.left_behind:
+                alert.recover(now)
+            continue
+        known = Span(min(ends), max(ends))
+        again = [worse[i] for i in found_again(known, spans, is_over=bool(alert.recovered_at))]
+        _follow(alert, again, history, now)
+        claims = dict.fromkeys(again, alert) | claims
+    for change in worse:
+        if not is_undone(change, history.changes) and _is_news(change, claims.get(change), history):
+            _raise(change, history, now)
+
+
+def _follow(alert: Alert, again: Sequence[Change], history: History, now: datetime) -> None:
+    """Keeps an alert in step with what is now found in its place."""
+    lasting = [change for change in again if not is_undone(change, history.changes)]
+    if lasting:
+        if alert.state == Alert.State.RECOVERED:
+            alert.state = Alert.State.OPEN
+        if alert.is_unresolved:
+            _describe(alert, lasting[0], lasting[-1])
+        alert.recovered_at = None
+        alert.save()
+    elif again or _has_faded(alert, history):
+        alert.recover(now)
+
+
+def _has_faded(alert: Alert, history: History) -> bool:
+    """For a change that is no longer found, such as two slow commits that now count as strays."""
+    if alert.recovered_at or alert.before is None or alert.after is None:
+        return False
+    return is_back(alert.before, alert.after, levelled(history.readings))
+
+
+def _is_news(change: Change, alert: Alert | None, history: History) -> bool:
+    """Creep that was settled is news again once it has gone another threshold further."""
+    if alert is None:
+        return True
+    if alert.is_unresolved or alert.change_pct is None or change.change_pct is None:
+        return False
+    return abs(change.change_pct) - abs(alert.change_pct) > history.series.threshold_pct
+
+
+def _raise(change: Change, history: History, now: datetime) -> None:
+    alert = _new_alert(history, now)
+    _describe(alert, change, change)
+    if alert.kind == Alert.Kind.STEP and (acceptance := _acceptance_at(change.commit, history)):
+        alert.state, alert.note = Alert.State.ACCEPTED, acceptance.reason
+        alert.triaged_by, alert.triaged_at = acceptance.by, acceptance.at
+    alert.save()
+
+
+def _acceptance_at(commit: str, history: History) -> Acceptance | None:
+    point = next(point for point in history.points if point.commit == commit)
+    if point.verdict != Verdict.REGRESSED:
+        return None
+    return StoredComparison.objects.only("acceptance").get(pk=point.comparison_id).acceptance
+
+
+def _new_alert(history: History, now: datetime) -> Alert:
+    series = history.series
+    project_id = series.metric.scenario.project_id
+    return Alert(project_id=project_id, series=series, branch=history.branch, created_at=now)
+
+
+def _describe(alert: Alert, first: Change, last: Change) -> None:
+    """Changes in a row, which were one creep when the alert was raised, stay one."""
+    alert.kind = first.kind if first is last else Alert.Kind.CREEP
+    alert.commit, alert.last_commit = first.commit, last.last_commit
+    alert.before, alert.after = first.before, last.after
+    alert.change_pct = change_pct(first.before, last.after)

@@ -1,0 +1,169 @@
+"""Files a stored comparison under its series: before as noise, and after as a point of history."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from django.db import transaction
+
+from analysis.fingerprints import fingerprint
+from analysis.models import (
+    IMPORTED_POOL,
+    Alert,
+    Point,
+    Project,
+    SampleSet,
+    Series,
+    StoredComparison,
+    StoredSamples,
+)
+from analysis.stats.admission import Standing, next_standing, with_blocks
+from analysis.stats.comparison import MetricComparison
+from analysis.stats.policy import Direction, Limits, Policy
+from analysis.stats.samples import Side
+
+_FILED_FIELDS = (
+    *("standing", "blocks", "direction", "threshold_pct", "min_change"),
+    *("explains", "suite_gate", "measured_at"),
+)
+
+
+@dataclass
+class _Measured:
+    """What a comparison holds of one series."""
+
+    metric: MetricComparison
+    sample_set: SampleSet
+    """The first that has it. A later one is a second opinion."""
+    explains: bool
+    before: list[list[float]] = field(default_factory=list)
+
+
+SeriesKey = tuple[int, str]
+"""A metric's id, and a pool."""
+
+
+def lock_project(project_id: int) -> None:
+    """Every change to a project's series and alerts takes this lock first, within a transaction."""
+    Project.objects.select_for_update(no_key=True).get(pk=project_id)
+
+
+@transaction.atomic
+def file_comparison(stored: StoredComparison) -> None:
+    """Safe to call twice, and in several processes at once."""
+    lock_project(stored.project_id)
+    is_mine = StoredComparison.objects.filter(pk=stored.pk, filed=False).update(filed=True)
+    if not is_mine or stored.informs == StoredComparison.Informs.NOTHING:
+        return
+    suite_policy = Policy.model_validate(stored.policy_json | {"gates": None})
+    measured = _measured(stored)
+    series = _series_of(stored, measured)
+    for key, found in measured.items():
+        _take_in(series[key], found, suite_policy)
+        series[key].measured_at = max(series[key].measured_at, stored.created_at)
+    changed = [series[key] for key in measured]
+    Series.objects.bulk_create(
+        changed, update_conflicts=True, update_fields=_FILED_FIELDS, unique_fields=["id"]
+    )
+    _alert_on_probation(stored, changed)
+    if stored.informs == StoredComparison.Informs.HISTORY:
+        points = (_point(stored, series[k], found, suite_policy) for k, found in _first(measured))
+        Point.objects.bulk_create(filter(None, points))
+
+
+def _measured(stored: StoredComparison) -> dict[SeriesKey, _Measured]:
+    metrics = {(m.scenario, m.metric, m.unit): m for m in stored.comparison.metrics}
+    sample_sets = stored.sample_sets.in_bulk()
+    rows = StoredSamples.objects.filter(sample_set__comparison=stored).order_by("id")
+    measured: dict[SeriesKey, _Measured] = {}
+    for row in rows.select_related("metric__scenario"):
+        if metric := metrics.get((row.metric.scenario.name, row.metric.name, row.metric.unit)):
+            sample_set = sample_sets[row.sample_set_id]
+            key = row.metric_id, IMPORTED_POOL if stored.imported else sample_set.pool
+            found = measured.setdefault(key, _Measured(metric, sample_set, row.explains))
+            if row.side == Side.BEFORE:
+                found.before.append(row.values)
+    return measured
+
+
+def _first(measured: dict[SeriesKey, _Measured]) -> list[tuple[SeriesKey, _Measured]]:
+    """A metric's figures come from the first pool that measured it."""
+    by_metric = defaultdict(list)
+    for key, found in measured.items():
+        by_metric[key[0]].append((key, found))
+    return [pools[0] for pools in by_metric.values()]
+
+
+def _series_of(
+    stored: StoredComparison, measured: dict[SeriesKey, _Measured]
+) -> dict[SeriesKey, Series]:
+    Series.objects.bulk_create(
+        (Series(metric_id=m, pool=pool, measured_at=stored.created_at) for m, pool in measured),
+        ignore_conflicts=True,
+    )
+    metrics = StoredSamples.objects.filter(sample_set__comparison=stored).values("metric")
+    known = Series.objects.filter(metric__in=metrics, pool__in={pool for _, pool in measured})
+    return {(series.metric_id, series.pool): series for series in known}
+
+
+def _take_in(series: Series, found: _Measured, suite_policy: Policy) -> None:
+    metric = found.metric
+    limits = suite_policy.limits(metric.scenario, metric.metric)
+    series.blocks = with_blocks(series.blocks, found.before)
+    series.standing = next_standing(Standing(series.standing), series.blocks)
+    series.direction = metric.direction
+    series.threshold_pct = metric.threshold_pct
+    series.min_change = limits.min_change or 0
+    series.explains = found.explains and not suite_policy.promotes(metric.scenario, metric.metric)
+    series.suite_gate = limits.gate
+
+
+def _alert_on_probation(stored: StoredComparison, changed: list[Series]) -> None:
+    lasting = Alert.objects.filter(
+        project_id=stored.project_id, kind=Alert.Kind.PROBATION, recovered_at=None
+    )
+    alerted = set(lasting.values_list("series_id", flat=True))
+    Alert.objects.bulk_create(
+        Alert(
+            project_id=stored.project_id,
+            series=series,
+            kind=Alert.Kind.PROBATION,
+            created_at=stored.created_at,
+        )
+        for series in changed
+        if series.standing == Standing.PROBATION and series.is_watched and series.pk not in alerted
+    )
+    for alert in lasting.filter(series__standing=Standing.GATING):
+        alert.recover(stored.created_at)
+
+
+def _point(
+    stored: StoredComparison, series: Series, found: _Measured, suite_policy: Policy
+) -> Point | None:
+    metric, sample_set = found.metric, found.sample_set
+    if metric.after is None:
+        return None
+    clocks = (sample_set.conditions_json or {}).get("clocks")
+    return Point(
+        series=series,
+        comparison=stored,
+        revision_id=stored.revision_id,
+        branch=stored.branch,
+        flag=stored.flag,
+        value=metric.after.median,
+        before=metric.before.median if metric.before else None,
+        change_pct=metric.change_pct,
+        verdict=metric.verdict,
+        budget=_budget(metric, series, suite_policy),
+        device=sample_set.device,
+        setup=fingerprint(sample_set.device, sample_set.os_fingerprint, clocks),
+        suite_fingerprint=sample_set.suite_fingerprint,
+        searched=bool(stored.flag),
+        created_at=stored.created_at,
+    )
+
+
+def _budget(metric: MetricComparison, series: Series, suite_policy: Policy) -> float | None:
+    """A scenario's budget is a ceiling for its main metrics, not for its steps or frame rate."""
+    if series.explains or metric.direction is not Direction.LOWER:
+        return suite_policy.metrics.get(metric.scenario, {}).get(metric.metric, Limits()).budget
+    return suite_policy.limits(metric.scenario, metric.metric).budget

@@ -1,0 +1,92 @@
+"""Reads a series back: a branch commit by commit, and flags rollout by rollout."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db.models import Exists, OuterRef, Prefetch, QuerySet
+
+from analysis.lineage import Lineage
+from analysis.models import IMPORTED_POOL, Point, Project, Scenario, Series
+from analysis.stats.changes import Change
+from analysis.stats.levelling import Reading, changes_by_commits
+from analysis.stats.policy import Direction
+
+MAX_POINTS = 500
+MAX_ROLLOUTS = 50
+_MAX_BRANCHES = 20
+_POINTS_FOR_BRANCHES = 2_000
+_TRUNKS = ("main", "master")
+
+
+@dataclass(frozen=True)
+class History:
+    series: Series
+    branch: str
+    points: list[Point]
+    """One for each commit, oldest first."""
+    left_behind: frozenset[str]
+    """Commits that were measured, and that a force-push took off the branch."""
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        return [
+            Reading(
+                commit=point.commit,
+                value=point.value,
+                before=point.before,
+                base=point.revision.base if point.revision else "",
+                setup=point.setup,
+                suite=point.suite_fingerprint,
+            )
+            for point in self.points
+        ]
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        found = changes_by_commits(self.readings, Direction(self.series.direction))
+        return [c for c in found if abs(c.after - c.before) >= self.series.min_change]
+
+    @property
+    def budget(self) -> float | None:
+        return self.points[-1].budget if self.points else None
+
+
+def history_of(series: Series, branch: str, lineage: Lineage) -> History:
+    """The latest commits. Of a commit that was measured again, the last result counts."""
+    newest = series.points.filter(flag="", branch=branch).order_by("-revision_id", "-id")
+    latest = {p.commit: p for p in reversed(list(newest.select_related("revision")[:MAX_POINTS]))}
+    order = lineage.ordered(list(latest))
+    return History(series, branch, [latest[c] for c in order], frozenset(latest.keys() - order))
+
+
+def branches_of(series: Series) -> list[str]:
+    """Those measured lately, the trunk first. Commits that name no branch share the name ''."""
+    points = series.points.filter(flag="")
+    recent = points.order_by("-id").values_list("branch", flat=True)[:_POINTS_FOR_BRANCHES]
+    return sorted(dict.fromkeys(recent), key=lambda name: name not in _TRUNKS)[:_MAX_BRANCHES]
+
+
+def usual_branch(series: Series) -> str:
+    return next(iter(branches_of(series)), "")
+
+
+def rollouts_of(series: Series) -> list[Point]:
+    """Each comparison of a flag off and on, newest first."""
+    rollouts = series.points.filter(flag__gt="").select_related("revision").order_by("-id")
+    return list(rollouts[:MAX_ROLLOUTS])
+
+
+def scenarios_of(project: Project) -> QuerySet[Scenario]:
+    """Those that have a series, each ready for `series_of`."""
+    measured = Exists(Series.objects.filter(metric__scenario=OuterRef("pk")))
+    series = Prefetch("metrics__series", Series.objects.select_related("override"))
+    return project.scenarios.filter(measured).prefetch_related(series)
+
+
+def series_of(scenario: Scenario) -> list[Series]:
+    """The main metrics first. Among those, hardware comes before imports and virtual pools."""
+
+    def rank(series: Series) -> tuple[bool, bool, bool, int]:
+        return not series.is_watched, series.virtual, series.pool == IMPORTED_POOL, series.pk
+
+    return sorted((s for metric in scenario.metrics.all() for s in metric.series.all()), key=rank)

@@ -1,0 +1,101 @@
+"""Finds the changes that commits made to a series, when several phones measured it."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from analysis.stats.changes import Change, ChangeKind, Point, find_changes
+from analysis.stats.policy import Direction
+from analysis.stats.spread import median
+
+_POLISHES = 5
+_NEAR_COMMITS = 3
+_MAX_LOG_OFFSET = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    commit: str
+    value: float
+    before: float | None = None
+    """The build that it was compared with, on the same phone."""
+    base: str = ""
+    setup: str = ""
+    """Names the phone and its OS build."""
+    suite: str = ""
+
+
+def changes_by_commits(readings: Sequence[Reading], direction: Direction) -> list[Change]:
+    """Oldest first, as `readings` are. Levels are those of the phone that measured the most."""
+    points = [
+        Point(reading.commit, value, reading.suite)
+        for reading, value in zip(readings, levelled(readings), strict=True)
+    ]
+    places = {reading.commit: place for place, reading in enumerate(readings)}
+    return [
+        change
+        for change in find_changes(points, direction)
+        if not _came_with_a_phone(change, readings, places[change.commit])
+    ]
+
+
+def levelled(readings: Sequence[Reading]) -> list[float]:
+    """Each value, less its phone's offset from the phone that measured the most."""
+    if len({reading.setup for reading in readings}) < 2:
+        return [reading.value for reading in readings]
+    if all(r.value > 0 and (r.before is None or r.before > 0) for r in readings):
+        offsets = _offsets(readings, math.log)
+        factors = {
+            setup: math.exp(-min(max(offset, -_MAX_LOG_OFFSET), _MAX_LOG_OFFSET))
+            for setup, offset in offsets.items()
+        }
+        return [reading.value * factors[reading.setup] for reading in readings]
+    offsets = _offsets(readings, float)
+    return [reading.value - offsets[reading.setup] for reading in readings]
+
+
+def _offsets(readings: Sequence[Reading], place: Callable[[float], float]) -> dict[str, float]:
+    """By median polish of the gaps where one phone hands over to another."""
+    offsets = {readings[0].setup: 0.0}
+    gaps: dict[str, list[tuple[str, float]]] = defaultdict(list)
+    for earlier, later in pairwise(readings):
+        # Nothing is compared across a change of suite, so there any offset will do.
+        gap = _gap(earlier, later, place) if earlier.suite == later.suite else 0.0
+        offsets.setdefault(later.setup, offsets[earlier.setup] + gap)
+        if earlier.setup != later.setup and earlier.suite == later.suite:
+            gaps[later.setup].append((earlier.setup, gap))
+            gaps[earlier.setup].append((later.setup, -gap))
+    for _ in range(_POLISHES):
+        for setup, handovers in gaps.items():
+            offsets[setup] = median([offsets[other] + gap for other, gap in handovers])
+    ((usual, _),) = Counter(reading.setup for reading in readings).most_common(1)
+    return {setup: offset - offsets[usual] for setup, offset in offsets.items()}
+
+
+def _gap(earlier: Reading, later: Reading, place: Callable[[float], float]) -> float:
+    """Between two phones' readings of one build, as nearly as there are any."""
+    if later.before is None:
+        return place(later.value) - place(earlier.value)
+    if later.base and later.base == earlier.base and earlier.before is not None:
+        return place(later.before) - place(earlier.before)
+    return place(later.before) - place(earlier.value)
+
+
+def _came_with_a_phone(change: Change, readings: Sequence[Reading], place: int) -> bool:
+    """One handover gives a rough offset, so a step beside it needs both sides on one phone."""
+    if change.kind is not ChangeKind.STEP:
+        return False
+    first, last = max(place - _NEAR_COMMITS, 1), min(place + _NEAR_COMMITS, len(readings) - 1)
+    if not any(_is_for_good(readings, at) for at in range(first, last + 1)):
+        return False
+    step, reading = change.after - change.before, readings[place]
+    return reading.before is None or (reading.value - reading.before) / step < 0.5
+
+
+def _is_for_good(readings: Sequence[Reading], place: int) -> bool:
+    """Whether no phone measured both shortly before `place` and shortly after."""
+    reach = 2 * _NEAR_COMMITS
+    earlier = {reading.setup for reading in readings[max(place - reach, 0) : place]}
+    return earlier.isdisjoint(reading.setup for reading in readings[place : place + reach])

@@ -1,0 +1,154 @@
+"""`scenarios/`: each scenario's noise and gating, and its history."""
+
+from django.db.models import QuerySet
+from django.http import FileResponse
+from django_filters import CharFilter, FilterSet
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.viewsets import ReadOnlyModelViewSet
+
+from analysis.gating import gate_today
+from analysis.history import History, branches_of, rollouts_of, scenarios_of, series_of
+from analysis.models import Override, Point, Scenario, Series
+from analysis.stats.admission import Standing
+from analysis.stats.changes import Change, ChangeKind
+from web.api.access import project_of
+from web.api.documents import PageLink, text_field
+from web.histories import asked_history, csv_download
+
+_CHOICE_OF_HISTORY = [
+    OpenApiParameter("series", int, description="By default, the scenario's first."),
+    OpenApiParameter("branch", str, description="By default, the first of `branches`."),
+]
+
+
+def _figure(name: str, help_text: str) -> serializers.FloatField:
+    return serializers.FloatField(
+        source=f"sensitivity.{name}", read_only=True, allow_null=True, help_text=help_text
+    )
+
+
+class OverrideSerializer(serializers.ModelSerializer[Override]):
+    class Meta:
+        model = Override
+        fields = ["gate", "reason", "by", "at"]
+
+
+class SeriesSerializer(serializers.ModelSerializer[Series]):
+    metric = serializers.CharField(source="metric.name")
+    unit = serializers.CharField(source="metric.unit")
+    virtual = serializers.BooleanField()
+    state = serializers.ChoiceField([standing.value for standing in Standing], source="standing")
+    gating = serializers.SerializerMethodField(help_text="Whether it can block a commit today.")
+    reason = serializers.SerializerMethodField()
+    override = OverrideSerializer(allow_null=True)
+    cov = _figure("cov", "Between the iterations of before.")
+    detectable_pct = _figure("detectable_pct", "The smallest change caught nine times in ten.")
+    safe_threshold_pct = _figure("safe_threshold_pct", "The tightest that stays green.")
+
+    class Meta:
+        model = Series
+        fields = [
+            *("id", "metric", "unit", "pool", "virtual", "state", "gating", "reason", "override"),
+            *("cov", "threshold_pct", "detectable_pct", "safe_threshold_pct", "measured_at"),
+        ]
+
+    def get_gating(self, series: Series) -> bool:
+        return gate_today(series).blocks
+
+    def get_reason(self, series: Series) -> str:
+        return gate_today(series).reason
+
+
+class ScenarioSerializer(serializers.ModelSerializer[Scenario]):
+    url = PageLink()
+    series = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Scenario
+        fields = ["id", "url", "name", "series"]
+        ref_name = "MeasuredScenario"
+
+    @extend_schema_field(SeriesSerializer(many=True))
+    def get_series(self, scenario: Scenario) -> object:
+        return SeriesSerializer(series_of(scenario), many=True).data
+
+
+class PointSerializer(serializers.ModelSerializer[Point]):
+    commit = text_field("revision.commit")
+
+    class Meta:
+        model = Point
+        fields = [
+            *("commit", "comparison", "value", "before", "change_pct", "verdict"),
+            *("device", "created_at"),
+        ]
+
+
+class RolloutSerializer(PointSerializer):
+    class Meta(PointSerializer.Meta):
+        fields = ["flag", *PointSerializer.Meta.fields]
+
+
+class ChangeSerializer(serializers.Serializer[Change]):
+    kind = serializers.ChoiceField([kind.value for kind in ChangeKind])
+    commit = serializers.CharField()
+    last_commit = serializers.CharField()
+    before = serializers.FloatField()
+    after = serializers.FloatField()
+    change_pct = serializers.FloatField(allow_null=True)
+    worse = serializers.BooleanField()
+
+
+class HistorySerializer(serializers.Serializer[History]):
+    series = SeriesSerializer()
+    branch = serializers.CharField()
+    branches = serializers.SerializerMethodField()
+    budget = serializers.FloatField(allow_null=True)
+    points = PointSerializer(many=True, help_text="Oldest first.")
+    changes = ChangeSerializer(many=True)
+    rollouts = serializers.SerializerMethodField(help_text="Newest first.")
+
+    def get_branches(self, history: History) -> list[str]:
+        return branches_of(history.series)
+
+    @extend_schema_field(RolloutSerializer(many=True))
+    def get_rollouts(self, history: History) -> object:
+        return RolloutSerializer(rollouts_of(history.series), many=True).data
+
+
+class ScenarioFilter(FilterSet):  # type: ignore[misc]
+    name = CharFilter()
+
+
+class Scenarios(ReadOnlyModelViewSet[Scenario]):
+    """The scenarios of the token's project. A series is one metric in one pool."""
+
+    queryset = Scenario.objects.none()
+    serializer_class = ScenarioSerializer
+    filterset_class = ScenarioFilter
+
+    def get_queryset(self) -> QuerySet[Scenario]:
+        return scenarios_of(project_of(self.request))
+
+    @extend_schema(parameters=_CHOICE_OF_HISTORY, responses=HistorySerializer)
+    @action(detail=True)
+    def history(self, request: Request, pk: str) -> Response:
+        """One series on one branch, commit by commit, and its flag rollouts."""
+        return Response(HistorySerializer(self._history()).data)
+
+    @extend_schema(
+        parameters=_CHOICE_OF_HISTORY,
+        responses={(200, "application/octet-stream"): OpenApiTypes.BINARY},
+    )
+    @action(detail=True)
+    def csv(self, request: Request, pk: str) -> FileResponse:
+        """The same commits, as a CSV file that `pacegate changes` reads."""
+        return csv_download(self._history())
+
+    def _history(self) -> History:
+        return asked_history(self.get_object(), self.request.query_params)

@@ -1,0 +1,42 @@
+"""What the forms that record a decision share: who decided, their reason, and refusals."""
+
+from collections.abc import Callable
+from functools import wraps
+from http import HTTPStatus
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST
+
+from analysis.errors import BadInput
+from analysis.limits import MAX_REASON_CHARS
+from analysis.reports.wording import one_line
+
+View = Callable[[HttpRequest, int], HttpResponse]
+
+
+def decision(act: Callable[[HttpRequest, int], None]) -> View:
+    """Leads back to the page that the form names as `next`, or says why it was refused."""
+
+    @require_POST
+    @wraps(act)
+    def view(request: HttpRequest, pk: int) -> HttpResponse:
+        back = request.POST.get("next", "")
+        if not (back.startswith("/") and url_has_allowed_host_and_scheme(back, None)):
+            back = "/"
+        try:
+            act(request, pk)
+        except BadInput as error:
+            context = {"problem": str(error), "back": back}
+            return render(request, "web/refused.html", context, status=HTTPStatus.BAD_REQUEST)
+        return redirect(back)
+
+    return view
+
+
+def reason_in(request: HttpRequest) -> str:
+    reason = one_line(request.POST.get("reason", ""))
+    if len(reason) > MAX_REASON_CHARS:
+        raise BadInput(f"That is over {MAX_REASON_CHARS:,} characters. Shorten it, or link to it.")
+    return reason
