@@ -1,16 +1,16 @@
-"""A pipeline's side of the HTTP API: submits a job, and waits for its verdict."""
+"""A pipeline's side of the HTTP API: submits jobs and bisections, and waits for their answers."""
 
 import hashlib
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, TypeVar
 
 import httpx
-from pydantic import ConfigDict, ValidationError
+from pydantic import ValidationError
 
 from analysis.errors import BadInput
 from analysis.stats.comparison import Comparison
@@ -18,7 +18,8 @@ from analysis.stats.policy import Rule
 from analysis.stats.samples import Measurements
 from analysis.values import Value
 from devices.connection import connect, is_worth_retrying, reason_of
-from devices.messages import Allow, Progress
+from devices.messages import Allow
+from lab.replies import BisectionStatus, BuildList, JobStatus, StoredBuild
 
 V = TypeVar("V", bound=Value)
 
@@ -52,33 +53,25 @@ class JobRequest:
     pr: int | None = None
     serial: str | None = None
     pool: str | None = None
+    ancestry: Sequence[str] = ()
+    aa: bool = False
 
     def text_fields(self) -> list[tuple[str, str]]:
         names = ("project", "flag", "rule", "commit", "base", "branch", "pr", "serial", "pool")
         given = [(name, getattr(self, name)) for name in names]
         given += [("allow", check) for check in self.allow]
+        given += [
+            ("ancestry", " ".join(self.ancestry) or None),
+            ("aa", "true" if self.aa else None),
+        ]
         return [(name, str(value)) for name, value in given if value is not None]
 
 
-class JobStatus(Value):
-    """The part of a job's JSON that a waiting client reads. The rest is kept as it came."""
-
-    model_config = ConfigDict(extra="allow")
-
-    id: int
-    url: str
-    state: str
-    queue_position: int | None = None
-    waiting_reason: str | None = None
-    progress: Progress | None = None
-    comparison: Comparison | None = None
-
-    def describe(self) -> Progress:
-        if self.queue_position is not None:
-            return Progress(
-                step=f"Number {self.queue_position} in the queue. {self.waiting_reason}"
-            )
-        return self.progress or Progress(step="Judging", done_pct=100)
+def _pauses_s(growth: float) -> Iterator[float]:
+    pause_s = _FIRST_PAUSE_S
+    while True:
+        yield pause_s
+        pause_s = min(pause_s * growth, _LONGEST_PAUSE_S)
 
 
 class Client:
@@ -93,6 +86,49 @@ class Client:
         self._http.close()
 
     def submit(self, request: JobRequest) -> JobStatus:
+        return self._read(JobStatus, self._upload("jobs/", request))
+
+    def store(self, request: JobRequest) -> StoredBuild:
+        """Keeps after's build for its commit, and compares nothing."""
+        builds = {field.removeprefix("after_"): path for field, path in request.builds.items()}
+        alone = replace(request, builds=builds, suite=None, mocks=None, rule=None)
+        return self._read(StoredBuild, self._upload("builds/", alone))
+
+    def has_build_of(self, commit: str) -> bool:
+        route = str(httpx.URL("builds/", params={"commit": commit}))
+        return bool(self._read(BuildList, self._get(route, SUBMIT_PATIENCE_S)).results)
+
+    def wait(self, job_id: int, show: Callable[[str, int], None]) -> Comparison:
+        """Calls `show(step, done_pct)` until the job ends."""
+        pauses_s = _pauses_s(growth=1.1)
+        while (job := self.job(job_id)).comparison is None:
+            progress = job.describe()
+            show(progress.step, progress.done_pct)
+            time.sleep(next(pauses_s))
+        return job.comparison
+
+    def job(self, job_id: int) -> JobStatus:
+        return self._read(JobStatus, self._get(f"jobs/{job_id}/", WAIT_PATIENCE_S))
+
+    def samples(self, job_id: int) -> Measurements:
+        return self._read(Measurements, self._get(f"jobs/{job_id}/samples/", WAIT_PATIENCE_S))
+
+    def bisect(self, job_id: int, scenario: str) -> BisectionStatus:
+        form = {"job": (None, str(job_id)), "scenario": (None, scenario)}
+        reply = self._persist(lambda: self._http.post("bisections/", files=form), SUBMIT_PATIENCE_S)
+        return self._read(BisectionStatus, reply)
+
+    def wait_for_bisection(self, pk: int, show: Callable[[str, int], None]) -> BisectionStatus:
+        pauses_s = _pauses_s(growth=1.1)
+        while True:
+            bisection = self._read(BisectionStatus, self._get(f"bisections/{pk}/", WAIT_PATIENCE_S))
+            if bisection.state != "running":
+                return bisection
+            # Nobody knows how many steps are left, but each one halves the range.
+            show(bisection.describe(), 100 - 200 // 2 ** max(len(bisection.steps), 1))
+            time.sleep(next(pauses_s))
+
+    def _upload(self, route: str, request: JobRequest) -> httpx.Response:
         """Streams the builds that the server lacks. Each retry has the same idempotency key."""
         fields = request.text_fields()
         named = {"suite": request.suite, "mocks": request.mocks}
@@ -111,25 +147,9 @@ class Client:
                 ]
                 for name, path in files.items():
                     parts.append((name, (path.name, opened.enter_context(path.open("rb")))))
-                return self._http.post("jobs/", files=parts, headers=headers)
+                return self._http.post(route, files=parts, headers=headers)
 
-        return self._read(JobStatus, self._persist(post, SUBMIT_PATIENCE_S))
-
-    def wait(self, job_id: int, show: Callable[[str, int], None]) -> Comparison:
-        """Calls `show(step, done_pct)` until the job ends."""
-        pause_s = _FIRST_PAUSE_S
-        while (job := self.job(job_id)).comparison is None:
-            progress = job.describe()
-            show(progress.step, progress.done_pct)
-            time.sleep(pause_s)
-            pause_s = min(pause_s * 1.1, _LONGEST_PAUSE_S)
-        return job.comparison
-
-    def job(self, job_id: int) -> JobStatus:
-        return self._read(JobStatus, self._get(f"jobs/{job_id}/", WAIT_PATIENCE_S))
-
-    def samples(self, job_id: int) -> Measurements:
-        return self._read(Measurements, self._get(f"jobs/{job_id}/samples/", WAIT_PATIENCE_S))
+        return self._persist(post, SUBMIT_PATIENCE_S)
 
     def _stored_as(self, build: Path) -> str | None:
         with build.open("rb") as file:
@@ -145,7 +165,7 @@ class Client:
 
     def _persist(self, send: Callable[[], httpx.Response], patience_s: float) -> httpx.Response:
         give_up_at = None
-        pause_s = _FIRST_PAUSE_S
+        pauses_s = _pauses_s(growth=2)
         while True:
             try:
                 response = send()
@@ -163,8 +183,7 @@ class Client:
                     f"Cannot reach the server at {self._url}: {trouble}. "
                     "Check PACEGATE_URL, and that `pacegate serve` is running."
                 )
-            time.sleep(pause_s)
-            pause_s = min(pause_s * 2, _LONGEST_PAUSE_S)
+            time.sleep(next(pauses_s))
 
     def _read(self, shape: type[V], response: httpx.Response) -> V:
         if response.is_success:

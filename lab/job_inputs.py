@@ -95,7 +95,7 @@ def job_inputs(options: JobOptions) -> Iterator[JobInputs]:
     from analysis.formats.apk import read_build
     from devices.builds import SideBuilds, check_builds
 
-    suite = _read_suite(options)
+    suite = chosen_suite(options)
     allow = frozenset(options.allow or ())
     files: dict[str, Path] = {}
 
@@ -132,7 +132,7 @@ def job_inputs(options: JobOptions) -> Iterator[JobInputs]:
             )
         for warning in check_builds(before_builds, after_builds, suite, allow):
             print_warning(warning)
-        mocks = _pack_mocks(suite, options.suite, scratch / "mocks.json")
+        mocks = packed_mocks(suite, options.suite, scratch / "mocks.json")
         work = Work(
             before=before,
             after=after,
@@ -144,7 +144,7 @@ def job_inputs(options: JobOptions) -> Iterator[JobInputs]:
         yield JobInputs(work, files)
 
 
-def _read_suite(options: JobOptions) -> Suite:
+def chosen_suite(options: JobOptions) -> Suite:
     from devices.suite_file import read_suite
 
     suite = read_suite(options.suite) if options.suite else Suite()
@@ -175,7 +175,7 @@ def _as_one_file(apks: Sequence[Path], packed: Path) -> Path:
     return packed
 
 
-def _pack_mocks(suite: Suite, suite_path: Path | None, packed: Path) -> Path | None:
+def packed_mocks(suite: Suite, suite_path: Path | None, packed: Path) -> Path | None:
     from devices.mock.bundle import pack_mocks
 
     if suite_path is None or suite.mocks is None or not suite.mocks.files:

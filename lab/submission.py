@@ -1,16 +1,24 @@
-"""Joins `pacegate submit` to the client: the server to call, and the builds to send."""
+"""Joins the command to the client: the server to call, and what to send it."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import typer
 
 from analysis.errors import BadInput
-from lab.client import Client, ServerUnreachable
-from lab.job_inputs import JobInputs
-from lab.terminal import ExitCode, print_error, print_warning
+from analysis.formats.apk import read_build
+from lab.client import Client, JobRequest, ServerUnreachable
+from lab.job_inputs import JobInputs, JobOptions, chosen_suite, job_inputs, packed_mocks
+from lab.pipelines import pipeline_run
+from lab.placing import Place, find_place, with_ancestry
+from lab.repository import Repository
+from lab.terminal import ExitCode, print_error, print_note, print_warning
+
+_BASES_TRIED = 20
 
 
 @contextmanager
@@ -30,8 +38,77 @@ def connected() -> Iterator[Client]:
         raise typer.Exit(ExitCode.NO_VERDICT) from None
 
 
-def builds_to_send(inputs: JobInputs) -> dict[str, Path]:
-    """By field. A file that both sides share is sent once, where the API allows it."""
+@contextmanager
+def job_request(project: str, options: JobOptions) -> Iterator[JobRequest]:
+    """Checks the files that the options name. A side that they leave out is the server's."""
+    with _checked_files(options) as (builds, mocks):
+        yield JobRequest(
+            project,
+            builds,
+            suite=options.suite,
+            mocks=mocks,
+            flag=options.flag,
+            rule=options.rule,
+            allow=options.allow or (),
+            aa=options.aa or bool(options.before and options.wants_aa_check),
+        )
+
+
+def placed(request: JobRequest, given: Place, client: Client) -> JobRequest:
+    """Adds the commit and its surroundings. An A/A check says nothing of those that git finds."""
+    git = Repository(Path.cwd())
+    place = given if request.aa else find_place(given, pipeline_run(os.environ), git)
+    if not (given.base or place.pr or request.flag or "before" in request.builds):
+        place = _on_nearest_stored_base(place, git, client)
+    if place.describe() != given.describe():
+        print_note(f"Found {place.describe()}.")
+    return replace(request, **asdict(place))
+
+
+def _on_nearest_stored_base(place: Place, git: Repository, client: Client) -> Place:
+    """One commit whose pipeline broke must not leave the next with nothing to compare with."""
+    older = git.first_parents(place.base, _BASES_TRIED) if place.base else []
+    base = next(filter(client.has_build_of, older), place.base)
+    return with_ancestry(replace(place, base=base), git)
+
+
+@contextmanager
+def _checked_files(options: JobOptions) -> Iterator[tuple[dict[str, Path], Path | None]]:
+    """The builds by field, and the packed mocks."""
+    if options.before or (options.after and options.flag):
+        with job_inputs(options) as inputs:
+            yield _both_sides(inputs), inputs.files.get(inputs.work.mocks or "")
+    elif options.after:
+        with job_inputs(
+            replace(
+                options,
+                before=options.after,
+                before_tests=None,
+                tests=options.after_tests or options.tests,
+            )
+        ) as inputs:
+            builds = {"after": inputs.files[inputs.work.after.build]} | _test_apks(options)
+            yield builds, inputs.files.get(inputs.work.mocks or "")
+    else:
+        with tempfile.TemporaryDirectory(prefix="pacegate-") as folder:
+            mocks = packed_mocks(chosen_suite(options), options.suite, Path(folder, "mocks.json"))
+            yield _test_apks(options), mocks
+
+
+def _test_apks(options: JobOptions) -> dict[str, Path]:
+    named = {
+        "tests": options.tests,
+        "before_tests": options.before_tests,
+        "after_tests": options.after_tests,
+    }
+    apks = {field: path for field, path in named.items() if path}
+    for path in apks.values():
+        read_build(path, str(path))
+    return apks
+
+
+def _both_sides(inputs: JobInputs) -> dict[str, Path]:
+    """A file that both sides share is sent once, where the API allows it."""
     before, after = inputs.work.before, inputs.work.after
     hashes = {"before": None if before.flags else before.build, "after": after.build}
     if before.tests == after.tests:

@@ -41,9 +41,9 @@ def store_build(project: Project, offer: OfferedBuild) -> Build:
 
 
 def assign_build(commit: str, app: Build, tests: Build | None, *, replace: bool) -> None:
-    key = {"project": app.project, "commit": commit, "package": app.apk.package}
-    save = CommitBuild.objects.update_or_create if replace else CommitBuild.objects.get_or_create
-    save(**key, defaults={"app": app, "tests": tests})
+    known = app.project.commit_builds
+    save = known.update_or_create if replace else known.get_or_create
+    save(commit=commit, package=app.apk.package, defaults={"app": app, "tests": tests})
 
 
 def build_of_commit(project: Project, commit: str, package: str | None) -> CommitBuild:

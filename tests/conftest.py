@@ -27,6 +27,9 @@ def pytest_configure():
     os.environ.update(ADB_EMU="0", ADB_MDNS="0", ADB_USB="0")
     for name in ("ANDROID_SERIAL", "ANDROID_ADB_SERVER_HOST", "PACEGATE_URL", "PACEGATE_TOKEN"):
         os.environ.pop(name, None)
+    # `submit` would take the commit from the pipeline that runs these tests.
+    for name in ("GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD"):
+        os.environ.pop(name, None)
 
 
 @pytest.fixture(scope="session")

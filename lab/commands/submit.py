@@ -1,11 +1,13 @@
 """`pacegate submit`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from analysis.errors import BadInput
+from analysis.values import Value
 from lab import job_inputs as shared
 from lab.terminal import JsonOption, print_json, print_note, progress_bar, stdout
 
@@ -25,11 +27,15 @@ def command(
     flag: shared.FlagOption = None,
     rule: shared.RuleOption = None,
     allow: shared.AllowOption = None,
+    aa: shared.AaOption = False,
+    store: Annotated[
+        bool, typer.Option("--store", help="Only store the build, as a base for later commits.")
+    ] = False,
     commit: Annotated[
-        str | None, typer.Option("--commit", metavar="HASH", help="The commit of after.")
+        str | None, typer.Option("--commit", metavar="REV", help="The commit of after.")
     ] = None,
     base: Annotated[
-        str | None, typer.Option("--base", metavar="HASH", help="The commit of before.")
+        str | None, typer.Option("--base", metavar="REV", help="The commit of before.")
     ] = None,
     branch: Annotated[
         str | None, typer.Option("--branch", metavar="NAME", help="The commit's branch.")
@@ -45,41 +51,44 @@ def command(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Send two builds to the server that PACEGATE_URL and PACEGATE_TOKEN name."""
-    from lab.client import JobRequest
+    """Send a job to the server that PACEGATE_URL and PACEGATE_TOKEN name.
+
+    The commit, its base, branch and pull request come from git and the pipeline, unless given.
+    Without --before, it is compared with the stored build of its base.
+    """
+    from lab.placing import Place
     from lab.presenting import prepare_out, present
-    from lab.submission import builds_to_send, connected
+    from lab.submission import connected, job_request, placed
 
     if out and not wait:
         raise BadInput("--out writes the reports of a verdict. Add --wait, or leave out --out.")
+    if store and (before or before_tests or flag or aa or wait or not after):
+        raise BadInput("--store keeps one build and compares nothing. Give it --after and --tests.")
+    if not (before or after or commit):
+        raise BadInput("Give --after APK, or the --commit whose build the server has stored.")
     options = shared.JobOptions(
-        before, after, tests, before_tests, after_tests, suite, flag, rule, allow
+        before, after, tests, before_tests, after_tests, suite, flag, rule, allow, aa
     )
-    with shared.job_inputs(options) as inputs, connected() as client:
+    with job_request(project, options) as files, connected() as client:
         if out:
             prepare_out(out)
-        request = JobRequest(
-            project,
-            builds_to_send(inputs),
-            suite=suite,
-            mocks=inputs.files[inputs.work.mocks] if inputs.work.mocks else None,
-            flag=flag,
-            rule=rule,
-            allow=allow or (),
-            commit=commit,
-            base=base,
-            branch=branch,
-            pr=pr,
-            serial=serial,
-            pool=pool,
-        )
-        job = client.submit(request)
+        request = placed(files, Place(commit, base, branch, pr), client)
+        if store:
+            build = client.store(request)
+            _print(build, f"Stored {build.name} for the commit {request.commit}.", as_json)
+            return
+        job = client.submit(replace(request, serial=serial, pool=pool))
         if wait:
             print_note(f"Job {job.id}: {job.url}")
             with progress_bar() as show:
                 comparison = client.wait(job.id, show)
-            present(comparison, client.samples(job.id), out=out, as_json=as_json)
-        elif as_json:
-            print_json(job.model_dump(mode="json"))
-        else:
-            stdout.print(f"Job {job.id}: {job.url}\n{job.describe().step}", soft_wrap=True)
+            samples, accepted = client.samples(job.id), client.job(job.id).accepted
+            present(comparison, samples, out=out, as_json=as_json, accepted=accepted)
+        _print(job, f"Job {job.id}: {job.url}\n{job.describe().step}", as_json)
+
+
+def _print(reply: Value, text: str, as_json: bool) -> None:
+    if as_json:
+        print_json(reply.model_dump(mode="json"))
+    else:
+        stdout.print(text, soft_wrap=True)

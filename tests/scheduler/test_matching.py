@@ -1,3 +1,4 @@
+from dataclasses import replace
 from uuid import uuid4
 
 import pytest
@@ -41,6 +42,13 @@ def test_a_lab_with_hardware_uses_a_virtual_phone_only_when_asked():
     virtual, unplugged = phone(1, "virtual", virtual=True), phone(2, usable=False)
     assert chosen([request()], [virtual]) == [(0, 1)]
     assert chosen([request(), request(pool="virtual")], [virtual], [unplugged]) == [(1, 1)]
+
+
+def test_a_job_prefers_a_free_phone_that_has_its_before_even_on_another_host():
+    job = [request(has_before=frozenset({2}))]
+    assert chosen(job, [phone(1), phone(2)]) == [(0, 2)]
+    assert chosen(job, [phone(1)], [replace(phone(2), free=True)]) == []
+    assert chosen(job, [phone(1)], [phone(2)]) == [(0, 1)]
 
 
 def test_it_reads_no_more_of_the_queue_than_it_needs():

@@ -6,10 +6,16 @@ import httpx
 import pytest
 from django.utils import timezone
 
+from devices.agent.attempt import fault_of
+from devices.android.profile import read_profile
+from devices.faults import JobFault
+from devices.messages import AttemptResult
 from devices.virtual.app.build import AppOptions, write_app
+from lab.job_inputs import JobInputs
 from lab.wsgi import application
+from scheduler.files import stored_path
 from scheduler.sweeping import sweep
-from tests.callers import Agent, Pipeline
+from tests.callers import Agent, Pipeline, phone
 from web.tokens import issue_host_token, issue_project_token
 
 URL = "http://testserver"
@@ -61,3 +67,24 @@ def agent(agent_of):
 @pytest.fixture
 def sweep_after():
     return lambda seconds: sweep(timezone.now() + timedelta(seconds=seconds))
+
+
+@pytest.fixture
+def measure_on(rig, agent):
+    """`measure_on(virtual)` takes the next lease, has the agent's own code run it, and gives it."""
+
+    def measure(virtual):
+        driven = rig.drive(virtual)
+        for lease in agent.poll(phone(virtual.serial, profile=read_profile(driven))).leases:
+            sides = lease.work.before, lease.work.after
+            hashes = [it for side in sides for it in (side.build, side.tests) if it]
+            inputs = JobInputs(lease.work, {sha256: stored_path(sha256) for sha256 in hashes})
+            try:
+                result = rig.attempt(driven, inputs)
+            except JobFault as fault:
+                result = AttemptResult(fault=fault_of(fault))
+            agent.hand_in(lease, result).raise_for_status()
+            return lease
+        return None
+
+    return measure

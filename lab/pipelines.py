@@ -1,0 +1,143 @@
+"""Reads what GitHub Actions, GitLab and Azure Pipelines say of the commit that they build."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from analysis.values import Value
+
+Variables = Mapping[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PipelineRun:
+    commit: str = ""
+    """Of a pull request: its own last commit."""
+    trial_merge: str = ""
+    """The commit that the service made to try a pull request on its target."""
+    base: str = ""
+    """Where the branch stood before the push, or a commit of the pull request's target."""
+    branch: str = ""
+    target: str = ""
+    """The branch that a pull request goes into, or else the default one."""
+    pr: int | None = None
+
+
+def pipeline_run(variables: Variables) -> PipelineRun | None:
+    if variables.get("GITHUB_ACTIONS"):
+        return _github(variables)
+    if variables.get("GITLAB_CI"):
+        return _gitlab(variables)
+    if variables.get("TF_BUILD"):
+        return _azure(variables)
+    return None
+
+
+class _Tip(Value):
+    sha: str = ""
+    ref: str = ""
+
+
+class _PullRequest(Value):
+    number: int | None = None
+    head: _Tip = _Tip()
+    base: _Tip = _Tip()
+
+
+class _Repository(Value):
+    default_branch: str = ""
+
+
+class _GitHubEvent(Value):
+    pull_request: _PullRequest = _PullRequest()
+    repository: _Repository = _Repository()
+    before: str = ""
+    forced: bool = False
+
+
+def _github(variables: Variables) -> PipelineRun:
+    try:
+        payload = Path(variables.get("GITHUB_EVENT_PATH", "")).read_bytes()
+        event = _GitHubEvent.model_validate_json(payload)
+    except (OSError, ValidationError):
+        event = _GitHubEvent()
+    sha, ref, pull = (
+        variables.get("GITHUB_SHA", ""),
+        variables.get("GITHUB_REF", ""),
+        event.pull_request,
+    )
+    # For pull_request_target, GITHUB_SHA and GITHUB_REF are of the base repository's own branch.
+    merge_ref = re.fullmatch(r"refs/pull/(\d+)/merge", ref)
+    if number := pull.number or _number(merge_ref[1] if merge_ref else ""):
+        return PipelineRun(
+            commit=pull.head.sha,
+            trial_merge=sha if merge_ref else "",
+            base=pull.base.sha,
+            branch=pull.head.ref or variables.get("GITHUB_HEAD_REF", ""),
+            target=pull.base.ref or variables.get("GITHUB_BASE_REF", ""),
+            pr=number,
+        )
+    return PipelineRun(
+        commit=sha,
+        base="" if event.forced else _unless_zeros(event.before),
+        branch=_branch_of(ref),
+        target=event.repository.default_branch,
+    )
+
+
+def _gitlab(variables: Variables) -> PipelineRun:
+    def read(name: str) -> str:
+        return variables.get(f"CI_{name}", "")
+
+    if number := _number(read("MERGE_REQUEST_IID")):
+        # The two BRANCH_SHA variables are set only when the pipeline builds a trial merge.
+        source = read("MERGE_REQUEST_SOURCE_BRANCH_SHA")
+        return PipelineRun(
+            commit=source or read("COMMIT_SHA"),
+            trial_merge=read("COMMIT_SHA") if source else "",
+            base=read("MERGE_REQUEST_TARGET_BRANCH_SHA") or read("MERGE_REQUEST_DIFF_BASE_SHA"),
+            branch=read("MERGE_REQUEST_SOURCE_BRANCH_NAME"),
+            target=read("MERGE_REQUEST_TARGET_BRANCH_NAME"),
+            pr=number,
+        )
+    return PipelineRun(
+        commit=read("COMMIT_SHA"),
+        base=_unless_zeros(read("COMMIT_BEFORE_SHA")),
+        branch=read("COMMIT_BRANCH"),
+        target=read("DEFAULT_BRANCH"),
+    )
+
+
+def _azure(variables: Variables) -> PipelineRun:
+    def pull(name: str) -> str:
+        return variables.get(f"SYSTEM_PULLREQUEST_{name}", "").removeprefix("refs/heads/")
+
+    built = variables.get("BUILD_SOURCEVERSION", "")
+    # A pull request on GitHub has a number that differs from its id.
+    if number := _number(pull("PULLREQUESTNUMBER")) or _number(pull("PULLREQUESTID")):
+        return PipelineRun(
+            commit=pull("SOURCECOMMITID"),
+            trial_merge=built,
+            branch=pull("SOURCEBRANCH"),
+            target=pull("TARGETBRANCH"),
+            pr=number,
+        )
+    # BUILD_SOURCEBRANCHNAME keeps only what follows the last slash.
+    return PipelineRun(commit=built, branch=_branch_of(variables.get("BUILD_SOURCEBRANCH", "")))
+
+
+def _number(text: str) -> int | None:
+    return int(text) if text.isdecimal() else None
+
+
+def _branch_of(ref: str) -> str:
+    """A tag is on no branch."""
+    return ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else ""
+
+
+def _unless_zeros(sha: str) -> str:
+    """A new branch has zeros for its previous commit."""
+    return sha if sha.strip("0") else ""

@@ -1,0 +1,84 @@
+"""`submit` and `bisect` in this process, from a git checkout, against a live server."""
+
+import json
+
+import pytest
+from django.utils import timezone
+from typer.testing import CliRunner
+
+from analysis.errors import BadInput
+from devices.virtual.app.build import AppOptions, write_app
+from lab.cli import build_app
+from scheduler.sweeping import sweep
+from tests.callers import Agent, measured
+from tests.checkout import Checkout
+from web.tokens import issue_host_token, issue_project_token
+
+
+@pytest.fixture
+def checkout(live_server, transactional_db, settings, tmp_path, monkeypatch):
+    settings.FILES_FOLDER = tmp_path / "files"
+    monkeypatch.setenv("PACEGATE_URL", live_server.url)
+    monkeypatch.setenv("PACEGATE_TOKEN", issue_project_token("chat"))
+    monkeypatch.chdir(tmp_path)
+    for number in range(1, 4):
+        write_app(tmp_path / str(number), AppOptions(version_code=number))
+    return Checkout(tmp_path)
+
+
+def run(*arguments):
+    return CliRunner().invoke(build_app(), [*map(str, arguments), "--json"], catch_exceptions=False)
+
+
+def submit(*arguments):
+    return json.loads(run("submit", "--project", "chat", *arguments).stdout)
+
+
+def test_a_commit_is_compared_with_its_nearest_stored_ancestor_and_bisected(checkout, live_server):
+    agent = Agent(live_server.url, issue_host_token("bench"))
+    checkout.commit("First")
+    first = submit("--store", "--after", "1/app.apk", "--tests", "1/tests.apk")
+    culprit, last = checkout.commit("Its pipeline broke"), checkout.commit("Third")
+    job = submit("--after", "3/app.apk", "--tests", "3/tests.apk")
+    assert (job["before"], job["commit"]) == (first["sha256"], last)
+    agent.finish(measured(slower_pct=25))
+
+    submit("--store", "--after", "2/app.apk", "--commit", "HEAD~1")
+    assert json.loads(run("bisect", job["id"]).stdout)["state"] == "running"
+    agent.finish(measured(slower_pct=25))
+    sweep(timezone.now())
+    done = run("bisect", job["id"], "--wait")
+    assert (done.exit_code, json.loads(done.stdout)["conclusion"]["suspects"]) == (1, [culprit])
+
+
+def test_stored_releases_are_compared_by_their_tags(checkout):
+    builds = []
+    for number in (1, 2):
+        checkout.git("tag", f"v{number}", checkout.commit("Release"))
+        builds.append(submit("--store", "--after", f"{number}/app.apk")["sha256"])
+    job = submit("--base", "v1", "--commit", "v2")
+    assert [job["before"], job["after"]] == builds
+
+
+def test_naming_one_file_twice_is_an_aa_check_and_a_copy_is_not(checkout):
+    commit = checkout.commit("First")
+    write_app(checkout.folder / "copy", AppOptions(version_code=1))
+    twice = submit("--before", "1/app.apk", "--after", "1/app.apk")
+    assert (twice["kind"], twice["state"], twice["commit"]) == ("aa", "queued", None)
+    copy = submit("--before", "1/app.apk", "--after", "copy/app.apk")
+    assert (copy["verdict"], copy["commit"]) == ("unchanged", commit)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--after", "1/app.apk", "--base", "v9"], "no stored build"),
+        (["--after", "1/app.apk"], "needs two builds"),
+        (["--after", "1/app.apk", "--store", "--wait"], "compares nothing"),
+        (["--commit", "v9", "--tests", "lost.apk"], "lost.apk"),
+        ([], "Give --after"),
+    ],
+)
+def test_a_job_with_a_side_missing_is_refused(checkout, arguments, words):
+    with pytest.raises(BadInput, match=words):
+        submit(*arguments)
