@@ -1,5 +1,6 @@
 """Raises and closes the alerts of a history. Searching it again changes nothing."""
 
+import math
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import takewhile
@@ -9,7 +10,6 @@ from analysis.models import Acceptance, Alert, StoredComparison
 from analysis.stats.changes import Change, change_pct
 from analysis.stats.comparison import Verdict
 from analysis.stats.episodes import Span, found_again, is_back, is_undone, is_within_budget
-from analysis.stats.levelling import levelled
 from analysis.stats.policy import Direction
 
 _NEWEST_ALERTS = 500
@@ -49,7 +49,7 @@ def _check_changes(history: History, alerts: Sequence[Alert], now: datetime) -> 
     """`alerts` come newest first."""
     places = {point.commit: place for place, point in enumerate(history.points)}
     worse = [change for change in history.changes if change.worse]
-    spans = [Span(places[change.commit], places[change.last_commit]) for change in worse]
+    spans = [Span(places[c.commit], places[c.last_commit], c.before, c.after) for c in worse]
     claims: dict[Change, Alert] = {}
     for alert in alerts:
         ends = [places[commit] for commit in (alert.commit, alert.last_commit) if commit in places]
@@ -57,16 +57,18 @@ def _check_changes(history: History, alerts: Sequence[Alert], now: datetime) -> 
             if alert.commit in history.left_behind:
                 alert.recover(now)
             continue
-        known = Span(min(ends), max(ends))
+        known = Span(min(ends), max(ends), alert.before or 0, alert.after or 0)
         again = [worse[i] for i in found_again(known, spans, is_over=bool(alert.recovered_at))]
-        _follow(alert, again, history, now)
+        _follow(alert, known, again, history, now)
         claims = dict.fromkeys(again, alert) | claims
     for change in worse:
         if not is_undone(change, history.changes) and _is_news(change, claims.get(change), history):
             _raise(change, history, now)
 
 
-def _follow(alert: Alert, again: Sequence[Change], history: History, now: datetime) -> None:
+def _follow(
+    alert: Alert, known: Span, again: Sequence[Change], history: History, now: datetime
+) -> None:
     """Keeps an alert in step with what is now found in its place."""
     lasting = [change for change in again if not is_undone(change, history.changes)]
     if lasting:
@@ -76,24 +78,19 @@ def _follow(alert: Alert, again: Sequence[Change], history: History, now: dateti
             _describe(alert, lasting[0], lasting[-1])
         alert.recovered_at = None
         alert.save()
-    elif again or _has_faded(alert, history):
+    # A change can also stop being found, as two slow commits do once they count as strays.
+    elif again or is_back(known.before, known.after, history.levelled):
         alert.recover(now)
 
 
-def _has_faded(alert: Alert, history: History) -> bool:
-    """For a change that is no longer found, such as two slow commits that now count as strays."""
-    if alert.recovered_at or alert.before is None or alert.after is None:
-        return False
-    return is_back(alert.before, alert.after, levelled(history.readings))
-
-
 def _is_news(change: Change, alert: Alert | None, history: History) -> bool:
-    """Creep that was settled is news again once it has gone another threshold further."""
+    """A change that was settled is news again once it has gone another threshold further."""
     if alert is None:
         return True
-    if alert.is_unresolved or alert.change_pct is None or change.change_pct is None:
+    if alert.is_unresolved or alert.after is None:
         return False
-    return abs(change.change_pct) - abs(alert.change_pct) > history.series.threshold_pct
+    further = math.copysign(1, change.after - change.before) * (change.after - alert.after)
+    return further > abs(alert.after) * history.series.threshold_pct / 100
 
 
 def _raise(change: Change, history: History, now: datetime) -> None:

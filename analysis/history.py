@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Prefetch, QuerySet
 from analysis.lineage import Lineage
 from analysis.models import IMPORTED_POOL, Point, Project, Scenario, Series
 from analysis.stats.changes import Change
-from analysis.stats.levelling import Reading, changes_by_commits
+from analysis.stats.levelling import Reading, changes_by_commits, levelled
 from analysis.stats.policy import Direction
 
 MAX_POINTS = 500
@@ -40,6 +40,10 @@ class History:
             )
             for point in self.points
         ]
+
+    @cached_property
+    def levelled(self) -> list[float]:
+        return levelled(self.readings)
 
     @cached_property
     def changes(self) -> list[Change]:

@@ -5,13 +5,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby
 
 from analysis.reports import wording
 from analysis.reports.plots import Mark, y_axis
 from analysis.stats.changes import Change
 from analysis.stats.levelling import Reading
-from analysis.stats.spread import SD_PER_MEDIAN_GAP, median
+from analysis.stats.spread import median, neighbour_sd
 
 _TOP, _BOTTOM = 26, 250
 _BAND_SDS = 2
@@ -91,9 +91,8 @@ def plot_history(
 
 
 def _band(values: Sequence[float]) -> list[tuple[float, float]]:
-    """A running median keeps steps sharp, and the gaps between neighbours give the noise."""
-    gaps = [abs(later - earlier) for earlier, later in pairwise(values)]
-    reach = _BAND_SDS * SD_PER_MEDIAN_GAP * median(gaps or [0])
+    """About a running median, which keeps steps sharp."""
+    reach = _BAND_SDS * neighbour_sd(values)
     levels = (
         median(values[max(place - _BAND_REACH, 0) : place + _BAND_REACH + 1])
         for place in range(len(values))

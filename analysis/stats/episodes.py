@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from analysis.stats.changes import Change
 from analysis.stats.spread import median
 
-RECOVERY_COMMITS = 3
+_RECOVERY_COMMITS = 3
 _SAME_WITHIN_COMMITS = 1
+_CREEP_PAUSE_COMMITS = 3
 _SHIFT_WITHIN_COMMITS = 10
 _LEFT_WHEN_OVER = 1 / 3
 _BUDGET_MARGIN = 0.05
@@ -18,22 +19,34 @@ _BUDGET_MARGIN = 0.05
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """The places, in a history, of the first and last commit of a change."""
+    """A change within a history: the places of its first and last commit, and its levels."""
 
     first: int
     last: int
+    before: float
+    after: float
 
     def distance(self, other: "Span") -> int:
         return max(self.first - other.last, other.first - self.last, 0)
 
+    def accounts_for(self, other: "Span") -> bool:
+        low, high = sorted((self.before, self.after))
+        return low < (other.before + other.after) / 2 < high
+
 
 def found_again(known: Span, found: Sequence[Span], *, is_over: bool) -> list[int]:
-    """Which of the changes found now are the known one. One that is over has stopped moving."""
-    distances = [known.distance(span) for span in found]
-    nearest = min(distances, default=0)
-    reach = nearest if nearest <= _SHIFT_WITHIN_COMMITS and not is_over else 0
-    reach = max(reach, _SAME_WITHIN_COMMITS)
-    return [index for index, distance in enumerate(distances) if distance <= reach]
+    """Which of the changes found now are the known one: it may have moved, grown or split."""
+    nearest = min(found, key=known.distance, default=None)
+
+    def is_same(span: Span) -> bool:
+        distance = known.distance(span)
+        if is_over or distance > _SHIFT_WITHIN_COMMITS:
+            return distance <= _SAME_WITHIN_COMMITS
+        is_creep = known.first < known.last
+        goes_on = is_creep and distance <= _CREEP_PAUSE_COMMITS
+        return span is nearest or goes_on or known.accounts_for(span)
+
+    return [index for index, span in enumerate(found) if is_same(span)]
 
 
 def is_undone(change: Change, changes: Sequence[Change]) -> bool:
@@ -48,10 +61,11 @@ def is_undone(change: Change, changes: Sequence[Change]) -> bool:
 
 def is_back(before: float, after: float, values: Sequence[float]) -> bool:
     """Whether the latest values lie at the level before a change."""
-    return (median(values[-RECOVERY_COMMITS:]) - before) / (after - before) <= _LEFT_WHEN_OVER
+    rise = after - before
+    return not rise or (median(values[-_RECOVERY_COMMITS:]) - before) / rise <= _LEFT_WHEN_OVER
 
 
 def is_within_budget(excesses: Sequence[float], budget: float) -> bool:
     """Clearly or lastingly, so that a series that sits at its budget alerts once."""
     is_clear = excesses[-1] <= -_BUDGET_MARGIN * budget
-    return is_clear or max(excesses[-RECOVERY_COMMITS:]) <= 0
+    return is_clear or max(excesses[-_RECOVERY_COMMITS:]) <= 0

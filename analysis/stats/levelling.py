@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from analysis.stats.changes import Change, ChangeKind, Point, find_changes
+from analysis.stats.changes import Change, Point, find_changes
 from analysis.stats.policy import Direction
-from analysis.stats.spread import median
+from analysis.stats.spread import median, neighbour_sd
 
 _POLISHES = 5
 _NEAR_COMMITS = 3
+_OFFSET_ERRORS = 4
 _MAX_LOG_OFFSET = 50
 
 
@@ -29,16 +30,20 @@ class Reading:
 
 def changes_by_commits(readings: Sequence[Reading], direction: Direction) -> list[Change]:
     """Oldest first, as `readings` are. Levels are those of the phone that measured the most."""
-    points = [
-        Point(reading.commit, value, reading.suite)
-        for reading, value in zip(readings, levelled(readings), strict=True)
-    ]
+    values = levelled(readings)
+    points = [Point(r.commit, value, r.suite) for r, value in zip(readings, values, strict=True)]
     places = {reading.commit: place for place, reading in enumerate(readings)}
-    return [
-        change
-        for change in find_changes(points, direction)
-        if not _came_with_a_phone(change, readings, places[change.commit])
-    ]
+
+    def came_with_a_phone(change: Change) -> bool:
+        """One handover gives a rough offset, and what it leaves over can look like a change."""
+        first = max(places[change.commit] - _NEAR_COMMITS, 1)
+        last = min(places[change.last_commit] + _NEAR_COMMITS, len(readings) - 1)
+        if not any(_is_for_good(readings, place) for place in range(first, last + 1)):
+            return False
+        offset_error = math.sqrt(2) * neighbour_sd(values)
+        return abs(change.after - change.before) < _OFFSET_ERRORS * offset_error
+
+    return [change for change in find_changes(points, direction) if not came_with_a_phone(change)]
 
 
 def levelled(readings: Sequence[Reading]) -> list[float]:
@@ -81,17 +86,6 @@ def _gap(earlier: Reading, later: Reading, place: Callable[[float], float]) -> f
     if later.base and later.base == earlier.base and earlier.before is not None:
         return place(later.before) - place(earlier.before)
     return place(later.before) - place(earlier.value)
-
-
-def _came_with_a_phone(change: Change, readings: Sequence[Reading], place: int) -> bool:
-    """One handover gives a rough offset, so a step beside it needs both sides on one phone."""
-    if change.kind is not ChangeKind.STEP:
-        return False
-    first, last = max(place - _NEAR_COMMITS, 1), min(place + _NEAR_COMMITS, len(readings) - 1)
-    if not any(_is_for_good(readings, at) for at in range(first, last + 1)):
-        return False
-    step, reading = change.after - change.before, readings[place]
-    return reading.before is None or (reading.value - reading.before) / step < 0.5
 
 
 def _is_for_good(readings: Sequence[Reading], place: int) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 MAX_COV = 0.15
 """A metric whose coefficient of variation reaches this is too noisy to gate."""
@@ -30,6 +31,11 @@ def cov(values: Sequence[float]) -> float | None:
     if abs(mean) < 1e-12:
         return None
     return math.dist(scaled, [mean] * len(scaled)) / math.sqrt(len(scaled) - 1) / abs(mean)
+
+
+def neighbour_sd(values: Sequence[float]) -> float:
+    """The noise of a series, from the gaps between neighbours, of which a step touches one."""
+    return SD_PER_MEDIAN_GAP * median([abs(b - a) for a, b in pairwise(values)] or [0])
 
 
 def is_noisy(values: Sequence[float]) -> bool:

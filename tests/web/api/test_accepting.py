@@ -1,0 +1,99 @@
+import json
+
+import pytest
+import typer
+
+from analysis.models import StoredComparison
+from analysis.stats.comparison import Failure
+from analysis.stats.samples import Measurements
+from lab.presenting import present
+from lab.replies import JobStatus
+from tests.branches import Branch
+from tests.callers import measured
+
+REASON = "Encryption is worth it."
+
+
+@pytest.fixture
+def accept(admin_client):
+    def accept_latest(reason=REASON):
+        latest = StoredComparison.objects.latest("id")
+        return admin_client.post(f"/comparisons/{latest.pk}/accept/", {"reason": reason})
+
+    return accept_latest
+
+
+def check(ci):
+    commit = ci.get("commits/abc/").json()
+    return commit["verdict"], commit["blocks"], (commit["accepted"] or {}).get("reason")
+
+
+def test_accepting_keeps_the_verdict_and_turns_the_check_green(ci, agent, accept, admin_client):
+    job = ci.submit(commit="abc")
+    agent.finish(measured(25))
+    pages = job["url"], "/projects/chat/commits/abc/"
+    assert check(ci) == ("regressed", True, None)
+    assert all("Accept this regression" in admin_client.get(page).text for page in pages)
+    accept()
+    accept("A second reviewer was too late.")
+    assert check(ci) == ("regressed", False, REASON)
+    assert ci.status(job)["accepted"]["by"] == "admin"
+    assert all(REASON in admin_client.get(page).text for page in pages)
+    assert all("state-accepted" in admin_client.get(page).text for page in ("/", "/projects/chat/"))
+
+
+def test_a_resubmission_with_nothing_new_exits_0_and_says_why(ci, agent, accept, capsys):
+    ci.submit(commit="abc")
+    agent.finish(measured(25))
+    accept()
+    again = ci.submit(commit="abc")
+    agent.finish(measured(28))
+    job = JobStatus.model_validate(ci.status(again))
+    with pytest.raises(typer.Exit) as ending:
+        present(job.comparison, Measurements(), out=None, as_json=True, accepted=job.accepted)
+    out, err = capsys.readouterr()
+    assert (ending.value.exit_code, json.loads(out)["verdict"]) == (0, "regressed")
+    assert REASON in err
+
+
+@pytest.mark.parametrize(
+    ("scenario", "after", "commit"),
+    [("open_chat", 300, "abc"), ("search", 250, "abc"), ("open_chat", 250, "other")],
+    ids=["much worse", "another scenario", "another commit"],
+)
+def test_a_new_regression_is_not_covered(ci, accept, scenario, after, commit):
+    Branch(ci).send(after=250, commit="abc")
+    accept()
+    assert Branch(ci, scenario=scenario).send(after=after, commit=commit)["blocks"] is True
+    assert ci.get(f"commits/{commit}/").json()["blocks"] is True
+
+
+def test_a_failure_cannot_be_accepted_and_outranks_an_acceptance(ci, agent, accept):
+    Branch(ci).send(after=250, commit="abc")
+    accept()
+    ci.submit(commit="abc")
+    crash = Failure(scenario="open_chat", side="after", kind="crash", message="It crashed.")
+    agent.finish(measured(25, failures=[crash]))
+    assert "only a regression" in accept().text
+    assert check(ci) == ("failed", True, None)
+
+
+@pytest.mark.parametrize("reason", ["", " \n", "x" * 1001])
+def test_accepting_needs_a_reason_of_a_sensible_length(ci, accept, reason):
+    Branch(ci).send(after=250, commit="abc")
+    assert accept(reason).status_code == 400
+    assert check(ci) == ("regressed", True, None)
+
+
+def test_a_pipeline_cannot_accept_its_own_regression(ci):
+    stored = Branch(ci).send(after=250, commit="abc")
+    assert ci.post(f"{stored['url']}accept/", data={"reason": REASON}).status_code == 403
+    assert check(ci) == ("regressed", True, None)
+
+
+def test_the_step_of_an_accepted_commit_needs_no_second_look(ci, accept):
+    main = Branch(ci)
+    main.grow([200] * 5 + [250])
+    accept()
+    main.grow([250] * 2)
+    assert main.alerts("commit", "state", "note") == [("c6", "accepted", REASON)]

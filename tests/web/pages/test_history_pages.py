@@ -1,0 +1,74 @@
+import re
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from tests.branches import Branch
+
+MARKUP = "<img src=x>"
+
+
+@pytest.fixture
+def main(ci):
+    main = Branch(ci, name=MARKUP, scenario=MARKUP, metric=MARKUP)
+    main.suite = f'[scenarios."{MARKUP}"]\nstart = "cold"\nbudget = 220'
+    main.grow([200] * 5 + [250] * 2)
+    return main
+
+
+def pages_of(main):
+    project = "/projects/chat/"
+    return [project, f"{project}scenarios/", f"{project}alerts/", main.scenario()["url"]]
+
+
+def test_the_pages_need_a_login_and_keep_users_text_as_text(main, client, admin_client):
+    alert, series = main.alerts("id")[0][0], main.series()["id"]
+    admin_client.post(f"/alerts/{alert}/triage/", {"state": "acknowledged", "reason": MARKUP})
+    admin_client.post(f"/series/{series}/override/", {"gate": "true", "reason": MARKUP})
+    for path in pages_of(main):
+        assert client.get(path).url.startswith("/login/")
+        text = admin_client.get(path).text
+        assert MARKUP not in text
+        assert "&lt;img src=x&gt;" in text
+
+
+def test_queries_do_not_grow_with_history(main, ci, admin_client):
+    routes = ["scenarios/", "alerts/", f"scenarios/{main.scenario()['id']}/history/"]
+    calls = [(admin_client, path) for path in pages_of(main)] + [(ci, route) for route in routes]
+
+    def counts():
+        for caller, path in calls:
+            with CaptureQueriesContext(connection) as queries:
+                assert caller.get(path).status_code == 200
+            yield len(queries)
+
+    few = list(counts())
+    main.grow([250] * 3 + [300] * 3)
+    Branch(ci, scenario="search").grow([200])
+    assert list(counts()) == few
+
+
+def test_the_chart_leads_to_each_commit_and_marks_the_step_and_the_budget(main, admin_client):
+    chart = re.search("<figure.*</figure>", admin_client.get(main.scenario()["url"]).text, re.S)[0]
+    assert re.findall('href="/projects/chat/commits/(.*?)/"', chart) == main.commits()
+    assert re.search(r">\+2[45]\.\d%<", chart)
+    assert "Budget of 220 ms" in chart
+
+
+@pytest.mark.parametrize("levels", [[0], [0, 0], [-5, 5, 1e25], [1e-300, 1e-300]])
+def test_the_chart_copes_with_any_values(ci, admin_client, levels):
+    main = Branch(ci)
+    main.grow(levels)
+    text = admin_client.get(main.scenario()["url"]).text
+    assert text.count("<circle") == len(levels)
+
+
+def test_triage_moves_an_alert_off_the_projects_page_and_leads_back(main, admin_client):
+    assert "2 open alerts" in admin_client.get("/projects/chat/").text
+    first, second = (f"/alerts/{pk}/triage/" for (pk,) in main.alerts("id"))
+    assert admin_client.post(first, {"state": "false", "next": "/devices/"}).url == "/devices/"
+    assert admin_client.post(second, {"state": "accepted", "next": "//example.com"}).url == "/"
+    assert admin_client.post(second, {"state": "recovered"}).status_code == 400
+    assert "open alert" not in admin_client.get("/projects/chat/").text
+    assert admin_client.get("/projects/chat/alerts/?show=closed").text.count("Reopen") == 2
