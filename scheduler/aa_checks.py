@@ -10,6 +10,7 @@ from django.db.models import Count, Max, Q, QuerySet
 
 from analysis.stats.comparison import Verdict
 from analysis.values import Value
+from devices.messages import Allow
 from devices.models import Device
 from scheduler.attempts import queue_attempt, without_recordings
 from scheduler.endings import cancel
@@ -117,7 +118,9 @@ def _job_to_repeat(pool: str, now: datetime) -> Job | None:
 
 
 def _queue_check(source: Job, pool: str, now: datetime) -> None:
-    work = without_recordings(source.work).model_copy(update={"before": source.work.after})
+    work = without_recordings(source.work)
+    # Leave to erase an app was given for one job, and this one may land on another phone.
+    work = work.model_copy(update={"before": work.after, "allow": work.allow - {Allow.ERASE}})
     period = int(now.timestamp()) // settings.AA_EVERY_S
     # Of two sweeps that come at once, the key lets one through.
     with suppress(IntegrityError), transaction.atomic():

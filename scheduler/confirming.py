@@ -45,9 +45,9 @@ def queue_confirmation(first: Attempt, comparison: Comparison, now: datetime) ->
     return True
 
 
-def unconfirmed(comparison: Comparison, second: Attempt | None) -> Comparison:
+def unconfirmed(job: Job, comparison: Comparison, second: Attempt | None) -> Comparison:
     """The first phone's verdict, saying why it stands alone."""
-    why = "none of the pool was free"
+    why = "the job asked for one phone" if job.serial else "none of the pool was free"
     if second and second.device and second.result.fault:
         why = f"the attempt on {second.device} met a fault"
     warning = f"No second phone has confirmed the regression: {why}."

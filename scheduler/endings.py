@@ -42,7 +42,7 @@ def conclude(job: Job, now: datetime) -> None:
     elif wants_confirmation(job, comparison):
         if second is None and queue_confirmation(first, comparison, now):
             return
-        comparison = unconfirmed(comparison, second)
+        comparison = unconfirmed(job, comparison, second)
     _end(job.pk, Job.State.FINISHED, comparison, attempts, now)
 
 

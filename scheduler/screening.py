@@ -40,7 +40,7 @@ def with_stored_before(work: Work, attempt: Attempt, now: datetime) -> Work:
     """Notes the blocks on the leased attempt too, so that its verdict rests on the same ones."""
     blocks = _blocks_of_before(attempt, now).filter(
         sample_set__attempt__device=attempt.device_id,
-        sample_set__attempt__os_build=attempt.os_build,
+        sample_set__os_fingerprint=attempt.os_build,
     )
     newest_first = list(blocks.select_related("sample_set", "metric__scenario").order_by("-id"))
     if not newest_first:

@@ -19,7 +19,7 @@ def pass_time(**how_long):
 
 @pytest.fixture
 def quiet_lab(ci, agent):
-    ci.submit(commit="abc1234", branch="main")
+    ci.submit(commit="abc1234", branch="main", allow="erase")
     agent.finish(measured())
     pass_time(hours=1)
     agent.poll(phone("A"))
@@ -56,6 +56,7 @@ def test_an_idle_phone_checks_the_latest_build_and_no_commit_is_touched(
         sweep_after(0)
         lease = agent.take()
         assert (lease.work.before, lease.work.stored) == (lease.work.after, ())
+        assert not lease.work.allow
         agent.hand_in(lease, measured(red_pct))
         pass_time(hours=7)
     assert [(job["priority"], job["commit"]) for job in checks(ci)] == [("background", None)] * 3
