@@ -75,7 +75,7 @@ def _parsed(markers: list[Marker]) -> Iterator[tuple[Marker, re.Match[str]]]:
 
 def _event(at_ns: int, thread: Thread, letter: str, pid: str, rest: str) -> Event:
     """`B|pid|name`, `E|pid`, `S|pid|name|cookie` and `F|…`, or with a track:
-    `G|pid|track|name|cookie` and `H|pid|track|cookie`."""
+    `G|pid|track|name|cookie` and `H|pid|track|cookie`, which may have a name too."""
     if letter == "B":
         return Event(Phase.BEGIN, thread, at_ns, sys.intern(rest))
     if letter == "E":

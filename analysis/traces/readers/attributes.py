@@ -17,6 +17,7 @@ _ROUTE_TAGS = (
     "http.target",
     "http.path",
     "http.uri",
+    "http.uri.client",
 )
 _FIRST_ERROR_STATUS = 400
 _MAX_ERROR_CHARS = 200

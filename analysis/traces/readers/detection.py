@@ -28,8 +28,8 @@ _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{])')
 _FIRST_LINE = re.compile(r"\s*+(.*+)\n\s*+\S")
 # Protobuf's field tags are control bytes. Text that starts with a blank line has none.
 _BINARY_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f\x80-\xff]")
-# What `atrace -z` prints before a zlib stream.
-_COMPRESSED_ATRACE = re.compile(rb"TRACE:\n(?=\x78[\x01\x5e\x9c\xda])")
+# What `atrace -z` prints before a zlib stream of the default level.
+_COMPRESSED_ATRACE = re.compile(rb"TRACE:\n(?=\x78\x9c)")
 _RECORD_READERS = (
     (TraceFormat.OTLP, otlp.is_otlp, otlp.otlp_records),
     (TraceFormat.JAEGER, jaeger.is_jaeger, jaeger.jaeger_records),

@@ -11,7 +11,7 @@ from analysis.traces.joining import join
 from analysis.traces.readers.detection import KNOWN_FORMATS, NotATrace, read_traces
 from analysis.traces.readers.folders import files_in
 from analysis.traces.readers.trace_file import TraceFile, TraceFormat
-from analysis.traces.spans import Iteration
+from analysis.traces.spans import Iteration, Trace
 
 Warn = Callable[[str], None]
 
@@ -22,14 +22,16 @@ _BACKEND_FORMATS = (TraceFormat.OTLP, TraceFormat.JAEGER, TraceFormat.ZIPKIN)
 def read_iterations(path: Path, warn: Warn = lambda warning: None) -> list[Iteration]:
     """In a folder, each file is an iteration, unless it is telemetry or the mock server's log."""
     if not path.is_dir():
-        return iterations_of([_read(path, warn)])
+        file = _read(path, warn)
+        return _unmarked_repeats(file) or iterations_of([file])
     files = list(_trace_files(path, warn))
     if not files:
         raise BadInput(f"There is no trace in {path}. Give {KNOWN_FORMATS}.")
     for format in _APP_FORMATS:
         if any(file.format is format and file.traces for file in files):
             return _app_iterations(files, format, lambda text: warn(f"{path}: {text}"))
-    return [file.traces for file in files if file.traces]
+    # A trace file with no spans stays, as an iteration in which collecting failed.
+    return [file.traces for file in files if file.format not in _APP_FORMATS]
 
 
 def iterations_of(files: Iterable[TraceFile]) -> list[Iteration]:
@@ -37,14 +39,24 @@ def iterations_of(files: Iterable[TraceFile]) -> list[Iteration]:
     iterations: list[Iteration] = []
     repeats: Counter[Hashable] = Counter()
     for file in files:
+        # Any other trace is a whole run, whichever of its roots came first.
+        has_flows = file.has_scenarios or file.format in _BACKEND_FORMATS
         for trace in file.traces:
-            # Each trace of the mock server's log is a whole run, whichever request came first.
-            flow = None if file.format is TraceFormat.MOCK_LOG else identify(trace.roots[0])
+            flow = identify(trace.roots[0]) if has_flows else None
             if repeats[flow] == len(iterations):
                 iterations.append([])
             iterations[repeats[flow]].append(trace)
             repeats[flow] += 1
     return iterations
+
+
+def _unmarked_repeats(file: TraceFile) -> list[Iteration]:
+    """Telemetry of spans alone, whose roots are all one tree over again, has a run in each."""
+    if file.format is not TraceFormat.TELEMETRY or len(file.traces) != 1:
+        return []
+    roots = file.traces[0].roots
+    is_one_flow = all(root.children for root in roots) and len(set(map(identify, roots))) == 1
+    return [[Trace("", [root])] for root in roots] if roots[1:] and is_one_flow else []
 
 
 def _read(path: Path, warn: Warn) -> TraceFile:

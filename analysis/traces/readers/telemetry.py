@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from pydantic import JsonValue
 
@@ -37,7 +38,8 @@ def read_telemetry_traces(lines: Iterable[Fields], source: str) -> TraceFile:
     records = within_span_limit(reader.records(lines), source)
     if reader.scenarios:
         traces, warnings = _measured_traces(records, reader.scenarios)
-        return trace_file(TraceFormat.TELEMETRY, traces, source, warnings)
+        file = trace_file(TraceFormat.TELEMETRY, traces, source, warnings)
+        return replace(file, has_scenarios=True)
     format = TraceFormat.MOCK_LOG if reader.has_requests else TraceFormat.TELEMETRY
     traces = [Trace("", trace.roots, trace.callers) for trace in assemble(records)]
     return trace_file(format, traces, source, reader.warnings)

@@ -33,6 +33,7 @@ class TraceFile:
     """Each has at least one span."""
     span_count: int
     warnings: tuple[str, ...] = ()
+    has_scenarios: bool = False
 
 
 def trace_file(

@@ -28,8 +28,9 @@ TEXT = """\
         TEXT.replace("\n", "\\n\\\n"),
         f"<!DOCTYPE html>\n<script>\n{TEXT}</script>",
         b"capturing trace... done\nTRACE:\n" + zlib.compress(TEXT.encode()),
+        TEXT.replace("H|4211|net|7", "H|4211|net|fetch|7"),
     ],
-    ids=["plain", "no header", "escaped", "page", "compressed"],
+    ids=["plain", "no header", "escaped", "page", "compressed", "named end"],
 )
 def test_markers_nest_on_their_thread(read, outline, saved):
     expected = ["open|chat", " instant", " bind", "  ~load", " ~fetch", "never ends"]

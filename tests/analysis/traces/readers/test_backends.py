@@ -97,3 +97,8 @@ def test_har_gives_a_root_for_each_request(read, outline):
     assert facts(first) == ("api.example", "client", "GET", "/", None, "no response")
     assert facts(second) == ("api.example", "client", "GET", "/b?q=1", 1_500_000, "HTTP 500")
     assert second.start_ns - first.start_ns == 500_000_000
+
+
+def test_zipkin_takes_a_route_from_the_uri_that_the_client_asked_for(read):
+    file = read([{"traceId": "a", "id": "1", "tags": {"http.uri.client": "/visits"}}])
+    assert file.traces[0].roots[0].route == "/visits"

@@ -109,3 +109,23 @@ def test_a_folder_with_no_trace_or_a_faulty_one_is_refused(tmp_path):
     (tmp_path / "2.json").write_text('[{"traceId": ')
     with pytest.raises(BadInput, match=r"2\.json.*cut off"):
         read_iterations(tmp_path)
+
+
+def test_a_file_of_bare_spans_is_one_iteration_whichever_root_came_first(tmp_path):
+    write(tmp_path / "1.jsonl", span("feed", None, 1), span("user", None, 2))
+    write(tmp_path / "2.jsonl", span("user", None, 1), span("feed", None, 2))
+    assert roots(read_iterations(tmp_path)) == [["feed", "user"], ["user", "feed"]]
+
+
+def test_bare_spans_that_repeat_one_tree_are_its_iterations_but_repeated_calls_are_not(tmp_path):
+    tops = [span("open", None, at, id=str(at)) for at in (10, 20)]
+    trees = write(tmp_path / "trees", *tops, span("a", "10", 11), span("b", "20", 21))
+    assert roots(read_iterations(trees)) == [["open"], ["open"]]
+    assert roots(read_iterations(write(tmp_path / "calls", *tops))) == [["open", "open"]]
+
+
+def test_a_trace_file_with_no_spans_is_an_iteration_in_which_collecting_failed(tmp_path):
+    write(tmp_path / "1.json", [zipkin("a", "get")])
+    write(tmp_path / "2.json", {"resourceSpans": []})
+    write(tmp_path / "calls.jsonl", {"type": "call", "name": "f"})
+    assert roots(read_iterations(tmp_path)) == [["get"], []]
