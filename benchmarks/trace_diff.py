@@ -57,7 +57,8 @@ def baseline(key: Key, before: Side, after: Side) -> list[Edge]:
 
 
 def changes(before: Side, after: Side) -> Sequence[object]:
-    return diff_traces(before, after).changes
+    """With the summary, as `--json` gives them. Like the baseline, it draws no graph."""
+    return diff_traces(before, after, with_graph=False).changes
 
 
 METHODS = {

@@ -20,7 +20,7 @@ def diff_files(
 ) -> ExitCode:
     rules = read_suite(suite).traces.rules() if suite else NO_RULES
     old, new = (read_iterations(path, print_warning) for path in (before, after))
-    diff = diff_traces(old, new, rules)
+    diff = diff_traces(old, new, rules, with_graph=bool(out) or not as_json)
     if out:
         _write_page(out, render_page(diff, aggregate(old, rules), aggregate(new, rules)))
     if as_json:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 _MIN_NOISE = 0.005
 """A coarse clock can give equal durations, which are not endlessly precise."""
+_LIKE_USUAL = 1.25
+"""The most that a standard deviation can be, as a multiple of the usual one, and be like it."""
 
 
 class Share(NamedTuple):
@@ -31,6 +33,13 @@ def share_p_value(before: Share, after: Share) -> float:
     return as_uneven / math.comb(low.chances + high.chances, hits)
 
 
+def most_uneven(before: Share, after: Share) -> float:
+    """The chance that all the hits fall on one side. It is 1 if neither has room for them."""
+    hits = before.hits + after.hits
+    ways = [math.comb(side.chances, hits) for side in (before, after) if side.chances >= hits]
+    return min(ways) / math.comb(before.chances + after.chances, hits) if ways else 1.0
+
+
 class Centre(NamedTuple):
     """A mean without the extreme tenths, so that one pause neither makes nor hides a shift."""
 
@@ -44,9 +53,7 @@ class Centre(NamedTuple):
         kept = trimmed(values)
         cut = (len(values) - len(kept)) // 2
         winsorised = kept + [kept[0], kept[-1]] * cut
-        middle = fmean(winsorised)
-        squares = sum((value - middle) ** 2 for value in winsorised)
-        return cls(fmean(kept), squares / (len(kept) * (len(kept) - 1)), len(kept) - 1)
+        return cls(fmean(kept), _squares(winsorised) / (len(kept) * (len(kept) - 1)), len(kept) - 1)
 
 
 def trimmed(values: Sequence[float]) -> list[float]:
@@ -54,13 +61,52 @@ def trimmed(values: Sequence[float]) -> list[float]:
     return sorted(values)[cut : len(values) - cut]
 
 
+class Noise(NamedTuple):
+    """How much durations vary between the iterations of one side."""
+
+    variance: float
+    """Of their logarithms."""
+    freedom: int
+
+    @classmethod
+    def of(cls, *sides: Sequence[float]) -> "Noise":
+        logarithms = [[math.log(value) for value in side] for side in sides]
+        squares = sum(map(_squares, logarithms))
+        freedom = sum(len(side) - 1 for side in sides)
+        return cls(max(squares / freedom, _MIN_NOISE**2), freedom)
+
+
 def ratio_p_value(before: Sequence[float], after: Sequence[float], margin: float) -> float:
     """Yuen's test on logarithms, two-sided, that the sides differ by more than the margin."""
-    # SciPy takes a while to load, and most diffs have no shift large enough to test.
-    from scipy.special import stdtr
-
     sides = [Centre.of([math.log(value) for value in side]) for side in (before, after)]
     variances = [max(side.variance, _MIN_NOISE**2 / side.freedom) for side in sides]
     spread = sum(v**2 / side.freedom for v, side in zip(variances, sides, strict=True))
     excess = abs(sides[1].mean - sides[0].mean) - math.log1p(margin)
-    return 2 * float(stdtr(sum(variances) ** 2 / spread, -excess / math.sqrt(sum(variances))))
+    return _t_tails(excess / math.sqrt(sum(variances)), sum(variances) ** 2 / spread)
+
+
+def moderated_p_value(
+    before: Sequence[float], after: Sequence[float], margin: float, usual: Noise
+) -> float:
+    """The same question, for a few values that are about as noisy as many others are.
+
+    The others add degrees of freedom, but never make the values seem steadier than they are.
+    """
+    own = Noise.of(before, after)
+    if own.variance > _LIKE_USUAL**2 * usual.variance:
+        return 1.0
+    variance = max(own.variance, usual.variance) * (1 / len(before) + 1 / len(after))
+    excess = abs(fmean(map(math.log, after)) - fmean(map(math.log, before))) - math.log1p(margin)
+    return _t_tails(excess / math.sqrt(variance), own.freedom + usual.freedom)
+
+
+def _squares(values: Sequence[float]) -> float:
+    middle = fmean(values)
+    return sum((value - middle) ** 2 for value in values)
+
+
+def _t_tails(t: float, freedom: float) -> float:
+    # SciPy takes a while to load, and most diffs have no shift large enough to test.
+    from scipy.special import stdtr
+
+    return 2 * float(stdtr(freedom, -t))

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from analysis.stats.samples import Side
-from analysis.traces.changes import Change, ChangeKind, Node, Status, TraceDiff, TraceSummary
+from analysis.traces.changes import Change, ChangeKind, Status, TraceDiff, TraceSummary
 from analysis.traces.flows import Flows, Sides, align_flows, align_traces
-from analysis.traces.graph import merged_graph
+from analysis.traces.graph import merged_graph, statuses_of
 from analysis.traces.history import Finding, History
 from analysis.traces.identity import NO_RULES, TraceRules
 from analysis.traces.latency import MIN_ITERATIONS, Latency
@@ -24,19 +24,24 @@ _FEW_ITERATIONS = (
 
 
 def diff_traces(
-    before: Sequence[Iteration], after: Sequence[Iteration], rules: TraceRules = NO_RULES
+    before: Sequence[Iteration],
+    after: Sequence[Iteration],
+    rules: TraceRules = NO_RULES,
+    *,
+    with_graph: bool = True,
 ) -> TraceDiff:
+    """Only a view needs the merged graph. The changes and the summary are the same without it."""
     sides = align_traces(before, after, rules)
-    return _diff(sides, len(before), len(after))
+    return _diff(sides, len(before), len(after), with_graph)
 
 
 def diff_flows(before: Flows, after: Flows) -> TraceDiff:
     """The same answer as `diff_traces` gives for the traces behind the two."""
-    runs = (len(flows.tallies) + flows.empty_iterations for flows in (before, after))
-    return _diff(align_flows(before, after), *runs)
+    old, new = (len(flows.tallies) + flows.empty_iterations for flows in (before, after))
+    return _diff(align_flows(before, after), old, new, with_graph=True)
 
 
-def _diff(sides: Sides, before_runs: int, after_runs: int) -> TraceDiff:
+def _diff(sides: Sides, before_runs: int, after_runs: int, with_graph: bool) -> TraceDiff:
     failures = (
         *_failure(Side.BEFORE, len(sides.before), before_runs),
         *_failure(Side.AFTER, len(sides.after), after_runs),
@@ -53,15 +58,14 @@ def _diff(sides: Sides, before_runs: int, after_runs: int) -> TraceDiff:
     paths = sides.paths
     before, after = History(sides.before, paths.parents), History(sides.after, paths.parents)
     findings, warnings = _find(paths, before, after)
-    graph = merged_graph(paths, before, after, findings)
     summary = TraceSummary(
         sentence=_headline(findings),
         before_iterations=before.iterations,
         after_iterations=after.iterations,
-        edges=len(graph),
-        edges_changed_pct=_changed_pct(graph),
-        flows_added=_flows(graph, findings, ChangeKind.ADDED),
-        flows_removed=_flows(graph, findings, ChangeKind.REMOVED),
+        edges=len(paths.parents),
+        edges_changed_pct=_changed_pct(statuses_of(paths.parents, before, after, findings)),
+        flows_added=_flows(paths, findings, ChangeKind.ADDED),
+        flows_removed=_flows(paths, findings, ChangeKind.REMOVED),
         new_errors=sum(_is_new_error(finding, after) for finding in findings),
         top_changes=tuple(finding.sentence for finding in findings[:TOP_CHANGES]),
         failures=failures,
@@ -72,7 +76,7 @@ def _diff(sides: Sides, before_runs: int, after_runs: int) -> TraceDiff:
         changes=tuple(_change(paths, finding) for finding in findings),
         renames=suggest_renames(paths, findings),
         summary=summary,
-        graph=graph,
+        graph=merged_graph(paths, before, after, findings) if with_graph else (),
     )
 
 
@@ -123,16 +127,15 @@ def _headline(findings: Sequence[Finding]) -> str:
     return f"{len(findings):,} changes. The worst: {findings[0].sentence}."
 
 
-def _changed_pct(graph: Sequence[Node]) -> float:
+def _changed_pct(statuses: list[Status]) -> float:
     """Each path is one edge: the call that leads to it."""
-    statuses = [node.status for node in graph]
-    changed = len(graph) - statuses.count(Status.SAME) - statuses.count(Status.OCCASIONAL)
-    return 100 * changed / len(graph) if graph else 0.0
+    changed = len(statuses) - statuses.count(Status.SAME) - statuses.count(Status.OCCASIONAL)
+    return 100 * changed / len(statuses) if statuses else 0.0
 
 
-def _flows(graph: Sequence[Node], findings: Sequence[Finding], kind: ChangeKind) -> tuple[str, ...]:
-    nodes = (graph[finding.path] for finding in findings if finding.kind is kind)
-    return tuple(node.title for node in nodes if node.parent == NO_PATH)
+def _flows(paths: CallPaths, findings: Sequence[Finding], kind: ChangeKind) -> tuple[str, ...]:
+    found = (finding.path for finding in findings if finding.kind is kind)
+    return tuple(paths.identities[path].title for path in found if paths.parents[path] == NO_PATH)
 
 
 def _failure(side: Side, collected: int, runs: int) -> Iterator[str]:

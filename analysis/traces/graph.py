@@ -14,7 +14,6 @@ def merged_graph(
     paths: CallPaths, before: History, after: History, findings: Sequence[Finding]
 ) -> tuple[Node, ...]:
     roots = flow_roots(paths.parents)
-    calls = before.mean_calls(roots), after.mean_calls(roots)
     changes: list[tuple[int, ...]] = [()] * len(roots)
     for place, finding in enumerate(findings):
         changes[finding.path] += (place,)
@@ -22,8 +21,9 @@ def merged_graph(
         paths.parents,
         [identity.title for identity in paths.identities],
         [identity.service for identity in paths.identities],
-        _statuses(paths.parents, calls, findings),
-        *calls,
+        statuses_of(paths.parents, before, after, findings),
+        before.mean_calls(roots),
+        after.mean_calls(roots),
         before.mean_call_ms(),
         after.mean_call_ms(),
         changes,
@@ -41,13 +41,13 @@ def graph_of(flows: Flows) -> tuple[Node, ...]:
     return merged_graph(paths, history, history, ())
 
 
-def _statuses(
-    parents: Sequence[int], calls: tuple[list[float], list[float]], findings: Sequence[Finding]
+def statuses_of(
+    parents: Sequence[int], before: History, after: History, findings: Sequence[Finding]
 ) -> list[Status]:
     """All that an added or removed span calls is added or removed with it."""
     statuses = [Status.SAME] * len(parents)
-    for path, (before, after) in enumerate(zip(*calls, strict=True)):
-        if not before or not after:
+    for path, (were, are) in enumerate(zip(before.sums.calls, after.sums.calls, strict=True)):
+        if not were or not are:
             statuses[path] = Status.OCCASIONAL
     for finding in findings:
         statuses[finding.path] = _STATUSES.get(finding.kind, Status.CHANGED)

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from statistics import median
 
 from analysis.traces import phrases
-from analysis.traces.chance import Centre, ratio_p_value, trimmed
+from analysis.traces.chance import Centre, Noise, moderated_p_value, ratio_p_value, trimmed
 from analysis.traces.changes import ChangeKind
 from analysis.traces.history import NS_PER_MS, Finding, History
 from analysis.traces.paths import NO_PATH, CallPaths
@@ -19,6 +20,10 @@ MIN_SHARE_OF_SPAN = 0.05
 """A shift in a span's own time must also matter to the span as a whole."""
 INSTALL_OFFSET = 0.03
 """The iterations of one install share an offset, which no number of them averages away."""
+
+_NOISE_PATHS = 200
+_NOISE_QUANTILE = 0.9
+_MAX_BORROWED_FREEDOM = 30
 
 _Durations = tuple[list[float], list[float]]
 """Before and after: for each iteration, the mean of a call."""
@@ -69,8 +74,26 @@ class Latency:
             return 0.0
         # The small addend gives a duration of zero a logarithm.
         lifted = [[max(ns, 0) + least_ns / 10 for ns in side] for side in durations]
-        is_significant = ratio_p_value(lifted[0], lifted[1], INSTALL_OFFSET) <= self._level
-        return after - before if is_significant else 0.0
+        return after - before if self._is_significant(*lifted) else 0.0
+
+    def _is_significant(self, before: list[float], after: list[float]) -> bool:
+        return ratio_p_value(before, after, INSTALL_OFFSET) <= self._level or (
+            moderated_p_value(before, after, INSTALL_OFFSET, self._usual_noise) <= self._level
+        )
+
+    @cached_property
+    def _usual_noise(self) -> Noise:
+        """What few paths exceed in their own time. Each other path lends a degree of freedom."""
+        paths = range(len(self._paths.parents))
+        variances = []
+        for path in paths[:: math.ceil(len(paths) / _NOISE_PATHS)]:
+            own = [side.per_call(side.own_ns, path) for side in (self._before, self._after)]
+            if all(len(side) >= MIN_ITERATIONS and min(side) >= MIN_SHIFT_NS for side in own):
+                variances.append(Noise.of(*own).variance)
+        if not variances:
+            return Noise(0.0, 0)
+        variance = sorted(variances)[int(_NOISE_QUANTILE * len(variances))]
+        return Noise(variance, min(len(variances) - 1, _MAX_BORROWED_FREEDOM))
 
     def _passed_up(self, path: int, explained_ns: float, has_shifted: bool) -> float:
         """What this path explains of the shift in one call of its parent."""

@@ -10,7 +10,7 @@ _SQL = re.compile(r"(?:select|insert|update|delete|replace|with)\s", re.IGNORECA
 _SQL_STRING = re.compile(r"'(?:[^']|'')*'")
 # Any letter may end a UUID, since people mask them before they share a trace.
 _UUID = re.compile(r"[0-9A-Fa-f]{8}(?:-[0-9A-Za-z]{4}){3}-[0-9A-Za-z]{12}")
-_PLAIN_ID = re.compile(rf"([/ ])(?<!HTTP/)(?:\d+|{_UUID.pattern})(?![^/? ])")
+_PLAIN_ID = re.compile(rf"(?<=[/ ])(?<!HTTP/)(?:\d+|{_UUID.pattern})(?![^/? ])")
 _TOKEN = re.compile(
     r"(?P<term>(?i:v\d{1,2}(?:\.\d+)+|(?:utf|sha|aes|crc|base|http|tls|x86)[-_/]\d[\d.]{0,2}\b))"
     r"|(?<=@)(?P<address>[0-9a-f]+\b)"
@@ -50,7 +50,7 @@ def without_origin(url: str) -> str:
 
 def _without_plain_ids(text: str) -> str:
     """Most ids go in one cheap pass, which lets the full rules be cached for what is left."""
-    return _PLAIN_ID.sub(lambda match: match[1] + ID, text)
+    return _PLAIN_ID.sub(ID, text)
 
 
 @lru_cache(maxsize=_CACHED)

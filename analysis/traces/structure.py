@@ -5,13 +5,18 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from analysis.traces import phrases
-from analysis.traces.chance import Share, is_all_or_none, share_p_value
+from analysis.traces.chance import Share, is_all_or_none, most_uneven, share_p_value
 from analysis.traces.changes import ChangeKind
 from analysis.traces.history import Finding, History, usual
 from analysis.traces.paths import NO_PATH, CallPaths, flow_roots
 
 FALSE_CHANGE_RATE = 0.005
 """Shared among the paths whose calls vary between iterations."""
+FALSE_ABSENCE_RATE = 0.01
+"""Shared among the paths that chance could keep off one side. So few counts are possible that
+Fisher's test spends about a quarter of it."""
+FALSE_STEP_RATE = 0.05
+"""For a clean step in a count, in a diff where no count wanders."""
 FALSE_ERROR_RATE = 0.05
 """For each path. An error is rare and serious, so less evidence is asked of it."""
 
@@ -20,7 +25,7 @@ class Structure:
     def __init__(self, paths: CallPaths, before: History, after: History) -> None:
         self._paths = paths
         self._before, self._after = self._sides = before, after
-        self.roots = flow_roots(paths.parents)
+        self._roots = flow_roots(paths.parents)
 
     def changed_calls(self) -> Iterator[Finding]:
         for path, calls in enumerate(zip(self._before.calls, self._after.calls, strict=True)):
@@ -54,8 +59,7 @@ class Structure:
     def _added_or_removed(self, path: int) -> Finding | None:
         is_root = self._paths.parents[path] == NO_PATH
         leads = is_root and any(path in side.leading_flows for side in self._sides)
-        shares = self._presence(path)
-        if not leads and not self._differ(*shares, self._is_steady(self._paths.parents[path])):
+        if not leads and not self._is_absence_clear(path):
             return None
         before, after = (side.usual_calls(path) for side in self._sides)
         if before:
@@ -64,6 +68,13 @@ class Structure:
         fails = self._after.sums.errors[path] > 0
         sentence = phrases.added(self._title(path), is_root, after, fails)
         return self._finding(ChangeKind.ADDED, path, before, after, sentence)
+
+    def _is_absence_clear(self, path: int) -> bool:
+        shares = self._presence(path)
+        if is_all_or_none(*shares):
+            is_steady = self._is_steady(self._paths.parents[path])
+            return is_steady or share_p_value(*shares) <= FALSE_CHANGE_RATE
+        return share_p_value(*shares) <= FALSE_ABSENCE_RATE / self._scarce_paths
 
     def _count_change(self, path: int) -> Finding | None:
         """Among the iterations that call it at all, so that a cache does not blur the count."""
@@ -74,7 +85,8 @@ class Structure:
         above = [Share(sum(2 * n > before + after for n in side), len(side)) for side in counts]
         gap = max(map(min, counts)) - min(map(max, counts))
         stands_out = gap > 2 * sum(max(side) - min(side) for side in counts)
-        if not self._differ(above[0], above[1], stands_out and self._is_steady(path)):
+        is_step = stands_out and (self._is_steady(path) or self._is_lone_step(*above))
+        if not is_step and not self._differ(*above):
             return None
         sentence = phrases.count(self._title(path), before, after)
         return self._finding(ChangeKind.COUNT, path, before, after, sentence)
@@ -86,7 +98,7 @@ class Structure:
             return None
         if self._is_steady(path) or self._growth(self._paths.parents[path]):
             return None
-        if not self._differ(before, after, is_steady=False):
+        if not self._differ(before, after):
             return None
         means = [
             round(sum(side.calls[path]) / share.chances, 2)
@@ -101,10 +113,29 @@ class Structure:
         each = math.ceil(before / self._before.usual_calls(parent))
         return growth != 0 and 0 < (after - before) / growth <= each
 
-    def _differ(self, before: Share, after: Share, is_steady: bool) -> bool:
-        if is_all_or_none(before, after):
-            return is_steady or share_p_value(before, after) <= FALSE_CHANGE_RATE
-        return share_p_value(before, after) <= FALSE_CHANGE_RATE / self._varying_paths
+    def _is_lone_step(self, before: Share, after: Share) -> bool:
+        return share_p_value(before, after) <= FALSE_STEP_RATE and not self._has_wandering_counts
+
+    def _differ(self, before: Share, after: Share) -> bool:
+        tests = 1 if is_all_or_none(before, after) else self._varying_paths
+        return share_p_value(before, after) <= FALSE_CHANGE_RATE / tests
+
+    @cached_property
+    def _has_wandering_counts(self) -> bool:
+        """Some path, in the iterations that have it, is called now more and now less often."""
+        rows = zip(self._before.calls, self._after.calls, strict=True)
+        return any(all(len(set(calls) - {0}) > 1 for calls in row) for row in rows)
+
+    @cached_property
+    def _scarce_paths(self) -> int:
+        """Tarone's rule: a path too common or too rare to pass the test takes no share of it."""
+        shares = (
+            self._presence(path)
+            for path, parent in enumerate(self._paths.parents)
+            if self._is_shared(parent)
+        )
+        occasional = (pair for pair in shares if not is_all_or_none(*pair))
+        return sum(most_uneven(*pair) <= FALSE_ABSENCE_RATE for pair in occasional) or 1
 
     @cached_property
     def _varying_paths(self) -> int:
@@ -121,7 +152,7 @@ class Structure:
         """Every run of its flow has it, on both sides."""
         if path == NO_PATH:
             return True
-        root = self.roots[path]
+        root = self._roots[path]
         return all(
             root in side.leading_flows and side.seen(path) == side.seen(root)
             for side in self._sides

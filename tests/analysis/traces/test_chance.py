@@ -3,7 +3,7 @@ import math
 import pytest
 from scipy import stats
 
-from analysis.traces.chance import Share, ratio_p_value, share_p_value
+from analysis.traces.chance import Noise, Share, moderated_p_value, ratio_p_value, share_p_value
 
 
 @pytest.mark.parametrize(("low", "high"), [((0, 10), (4, 10)), ((3, 12), (5, 6)), ((1, 2), (7, 7))])
@@ -19,3 +19,12 @@ def test_durations_are_compared_as_scipy_compares_them():
     logarithms = ([math.log(value) for value in side] for side in (before, after))
     expected = stats.ttest_ind(*logarithms, equal_var=False, trim=0.1).pvalue
     assert ratio_p_value(before, after, margin=0) == pytest.approx(expected)
+
+
+def test_the_usual_noise_helps_only_values_that_are_no_noisier():
+    before, after = [90, 100, 111], [135, 150, 166]
+    own = Noise.of(before, after).variance
+    alone = stats.ttest_ind(*([math.log(v) for v in side] for side in (before, after))).pvalue
+    assert moderated_p_value(before, after, 0, Noise(own, 0)) == pytest.approx(alone)
+    assert moderated_p_value(before, after, 0, Noise(own, 30)) < alone / 100
+    assert moderated_p_value(before, after, 0, Noise(own / 4, 30)) == 1

@@ -106,6 +106,34 @@ def test_a_count_changes_behind_a_cache():
     assert found(diff([before], [after])) == [("count", "miss > GET /users/{id}")]
 
 
+def test_a_count_that_steps_behind_a_cache_needs_less_evidence_if_no_count_wanders():
+    before, after = call("miss", 5, USER, runs=range(3)), call("miss", 5, USER, USER, runs=range(5))
+    assert found(diff([before], [after])) == [("count", "miss > GET /users/{id}")]
+    polls = [call("poll"), call("poll", runs=range(5))]
+    assert not diff([before, *polls], [after, *polls]).changes
+
+
+def test_common_caches_do_not_hide_a_lost_call_but_other_scarce_calls_do():
+    def others(runs):
+        return [call(name, runs=range(runs)) for name in "abcdef"]
+
+    lost = call("lost", runs=range(6))
+    assert found(diff([lost, *others(7)], others(7))) == [("removed", "lost")]
+    assert not diff([lost, *others(3)], others(3)).changes
+
+
+def test_a_few_calls_show_a_shift_if_they_are_as_steady_as_the_other_spans():
+    others = [call(f"draw{letter}") for letter in "ghjkmnpqrstvwxyz"]
+    before, after = (call("miss", own_ms, runs=range(3)) for own_ms in (10, 15))
+    assert found(diff([before, *others], [after, *others])) == [("latency", "miss")]
+
+
+def test_the_graph_can_be_left_out_and_nothing_else_differs():
+    before, after = [USER, call("rare", runs=[1])], [DRAW]
+    whole = diff(before, after)
+    assert diff(before, after, with_graph=False) == whole.model_copy(update={"graph": ()})
+
+
 def test_a_count_that_wanders_on_both_sides_is_no_change():
     before, after = (
         [call("poll", runs=range(n)) for n in ends] for ends in ([10, 6, 2], [10, 4, 3])
