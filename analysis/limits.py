@@ -38,3 +38,11 @@ MAX_BLAME_NAMES = 5_000_000
 MAX_MAPPING_CHARS = 2048 * MIB
 MAX_MAPPING_CLASS_CHARS = 64 * MIB
 """An R8 mapping.txt, which is read in pieces, and the lines of one class in it."""
+
+MAX_EVIDENCE_BYTES = 4096 * MIB
+"""All that is read of one attempt's evidence, once unpacked."""
+
+MAX_EVIDENCE_BLOCKS = 20_000
+MAX_BLOCK_ITERATIONS = 100
+MAX_SPANS_PER_SCENARIO = 3_000_000
+"""On one side, in all its blocks."""

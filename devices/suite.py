@@ -125,6 +125,13 @@ class Traces(Table):
         return TraceRules(rewrite=rewrite, exclude=self.exclude)
 
 
+class Behaviour(Table):
+    gate: bool = False
+    """True fails the job if a function, or the body of a request, deviates."""
+    ignore: tuple[Name, ...] = ()
+    """Fields to leave out of inputs and outputs, such as `updated_at` or `user.id`."""
+
+
 class Suite(Table):
     threshold: Threshold = DEFAULT_THRESHOLD_PCT
     """The change, in percent, beyond which a metric has regressed or improved."""
@@ -141,7 +148,7 @@ class Suite(Table):
     live_network: bool = False
     """True lets the app call hosts other than the phone's loopback."""
     record: Literal["never", "regressed", "always"] = "regressed"
-    """When to take a screen recording and a Perfetto trace, in extra iterations."""
+    """When to take a screen recording and Perfetto traces, in extra iterations."""
     flags: dict[ArgumentName, bool] = {}
     """Feature flags, fixed on both sides."""
     arguments: dict[ArgumentName, str | bool | int | float] = {}
@@ -150,6 +157,8 @@ class Suite(Table):
     """What the mock server answers."""
     traces: Traces = Traces()
     """How spans are matched between runs."""
+    behaviour: Behaviour = Behaviour()
+    """How recorded calls and request bodies are compared."""
     scenarios: dict[Name, Scenario] = {}
     """With none: every test of the test APK or, with no test APK, the cold start."""
 

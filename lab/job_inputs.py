@@ -35,6 +35,12 @@ BeforeTestsOption = Annotated[
 AfterTestsOption = Annotated[
     Path | None, typer.Option("--after-tests", metavar="APK", help="A test APK for after alone.")
 ]
+BeforeMappingOption = Annotated[
+    Path | None, typer.Option("--before-mapping", metavar="FILE", help="Before's R8 mapping.txt.")
+]
+AfterMappingOption = Annotated[
+    Path | None, typer.Option("--after-mapping", metavar="FILE", help="After's R8 mapping.txt.")
+]
 SuiteOption = Annotated[
     Path | None, typer.Option("--suite", metavar="FILE", help="What to measure: a pacegate.toml.")
 ]
@@ -75,6 +81,8 @@ class JobOptions:
     rule: Rule | None = None
     allow: Sequence[Allow] | None = None
     aa: bool = False
+    before_mapping: Path | None = None
+    after_mapping: Path | None = None
 
     @property
     def wants_aa_check(self) -> bool:
@@ -148,6 +156,8 @@ def chosen_suite(options: JobOptions) -> Suite:
     from devices.suite_file import read_suite
 
     suite = read_suite(options.suite) if options.suite else Suite()
+    if options.suite is None and Path("pacegate.toml").exists():
+        print_warning("pacegate.toml is not used unless you add --suite pacegate.toml.")
     if options.flag is not None:
         check_flag_name(options.flag)
     return suite.model_copy(update={"rule": options.rule}) if options.rule else suite

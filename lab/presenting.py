@@ -6,6 +6,7 @@ from typing import NoReturn
 
 import typer
 
+from analysis.explaining.explanation import Explanation
 from analysis.reports.files import PAGE, unwritable, write_reports
 from analysis.reports.terminal import render_terminal
 from analysis.reports.wording import one_line
@@ -34,6 +35,7 @@ def prepare_out(out: Path) -> None:
 def present(
     comparison: Comparison,
     measurements: Measurements,
+    explanation: Explanation | None = None,
     *,
     out: Path | None,
     as_json: bool,
@@ -43,7 +45,7 @@ def present(
         warnings = (_why_it_passes(accepted), *comparison.warnings)
         comparison = comparison.model_copy(update={"warnings": warnings})
     if out:
-        write_reports(out, comparison, measurements)
+        write_reports(out, comparison, measurements, explanation)
     if as_json:
         acceptance = {"accepted": accepted.model_dump(mode="json")} if accepted else {}
         print_json(comparison.model_dump(mode="json") | acceptance)

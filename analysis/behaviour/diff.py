@@ -15,7 +15,7 @@ MAX_LISTED_OUTPUTS = 5
 MAX_LISTED_FIELDS = 20
 
 
-class Verdict(StrEnum):
+class BehaviourVerdict(StrEnum):
     """Worst first."""
 
     DEVIATES = "deviates"
@@ -49,7 +49,7 @@ class SelfDisagreement(Value):
 class FunctionDiff(Value):
     name: str
     kind: Kind
-    verdict: Verdict
+    verdict: BehaviourVerdict
     reason: Reason | None = None
     shared: int
     """How many inputs both builds were given."""
@@ -67,7 +67,7 @@ class FunctionDiff(Value):
 
 
 class BehaviourDiff(Value):
-    verdict: Verdict
+    verdict: BehaviourVerdict
     """`deviates` if any function does, and otherwise `same` if any could be compared."""
     functions: tuple[FunctionDiff, ...]
     """Worst first."""
@@ -84,11 +84,17 @@ def diff_behaviour(
     ignored = tuple(dict.fromkeys(ignore))
     old, new = _cases_by_function(before, ignored), _cases_by_function(after, ignored)
     functions = [_compare(*key, old.get(key, {}), new.get(key, {})) for key in old | new]
-    functions.sort(key=lambda f: (list(Verdict).index(f.verdict), f.agree_pct or 0, f.name, f.kind))
+    functions.sort(
+        key=lambda f: (list(BehaviourVerdict).index(f.verdict), f.agree_pct or 0, f.name, f.kind)
+    )
     verdicts = {function.verdict for function in functions}
-    verdict = next((v for v in (Verdict.DEVIATES, Verdict.SAME) if v in verdicts), None)
+    verdict = next(
+        (v for v in (BehaviourVerdict.DEVIATES, BehaviourVerdict.SAME) if v in verdicts), None
+    )
     return BehaviourDiff(
-        verdict=verdict or Verdict.INCOMPARABLE, functions=tuple(functions), ignored=ignored
+        verdict=verdict or BehaviourVerdict.INCOMPARABLE,
+        functions=tuple(functions),
+        ignored=ignored,
     )
 
 
@@ -114,7 +120,7 @@ def _compare(kind: Kind, name: str, before: _Cases, after: _Cases) -> FunctionDi
     function = FunctionDiff(
         name=name,
         kind=kind,
-        verdict=Verdict.INCOMPARABLE,
+        verdict=BehaviourVerdict.INCOMPARABLE,
         shared=len(shared),
         covered_pct=100 * len(shared) / len(before) if before else None,
     )
@@ -161,7 +167,7 @@ def _on_shared_inputs(function: FunctionDiff, cases: list[tuple[Case, Case]]) ->
         listed.append(Difference(input=given, before=before, after=after))
     return function.model_copy(
         update={
-            "verdict": Verdict.DEVIATES if differing else Verdict.SAME,
+            "verdict": BehaviourVerdict.DEVIATES if differing else BehaviourVerdict.SAME,
             "agree_pct": 100 * (len(cases) - len(differing)) / len(cases),
             "differences": tuple(listed),
             "differences_left_out": len(differing) - len(listed),

@@ -12,6 +12,7 @@ from analysis.behaviour.bodies import sent_body
 from analysis.behaviour.documents import TooDeep, canonical, distinct
 from analysis.behaviour.recorded import Behaviour, Call, Kind, behaviour_of, merge
 from analysis.errors import BadInput
+from analysis.formats.telemetry import TELEMETRY_TYPE
 from analysis.formats.text import NotText, decode, parse_json_lines, read_bytes
 from analysis.limits import MAX_CALL_NESTING
 from analysis.traces.readers.fields import Fields
@@ -19,7 +20,6 @@ from analysis.traces.readers.folders import files_in
 from analysis.traces.readers.telemetry import is_mock_request
 
 _GIVE = "Give telemetry with call lines, or the mock server's log, as JSON Lines."
-_TELEMETRY_TYPE = re.compile(r'"type"\s*:\s*"(scenario|span|metric|call)"')
 _JSON_LINE = re.compile(r'\s*+\{[ \t]*+"')
 
 
@@ -32,7 +32,7 @@ def read_behaviour(data: bytes, source: str, scenario: str | None = None) -> Beh
     text = decode(data, source)
     if not text.strip():
         raise BadInput(f"{source} is empty. Check the step that wrote it.")
-    if not (_JSON_LINE.match(text) and _TELEMETRY_TYPE.search(text)):
+    if not (_JSON_LINE.match(text) and TELEMETRY_TYPE.search(text)):
         raise NotTelemetry(f"{source} is not telemetry. {_GIVE}")
     return behaviour_of(_calls(text, source, scenario))
 

@@ -12,7 +12,7 @@ from analysis.formats.lookalikes import describe_lookalike
 from analysis.formats.reassure import read_reassure
 from analysis.formats.sample_file import NotSamples, SampleFile, SampleFormat
 from analysis.formats.samples_csv import read_samples_csv
-from analysis.formats.telemetry import IterationStatus, parse_telemetry
+from analysis.formats.telemetry import TELEMETRY_TYPE, IterationStatus, parse_telemetry
 from analysis.formats.text import decode, parse_json, parse_json_lines
 
 KNOWN_FORMATS = (
@@ -22,7 +22,6 @@ KNOWN_FORMATS = (
 
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
 _JSON_LINES_START = re.compile(r"\s*+\{[^\n]*\}[ \t]*+\n\s*+\S")
-_TELEMETRY_TYPE = re.compile(r'"type"\s*:\s*"(scenario|span|metric|call)"')
 
 
 def read_samples(data: bytes, source: str) -> SampleFile:
@@ -50,7 +49,7 @@ def _read_json(text: str, source: str) -> SampleFile | None:
             return read_jetpack(_whole(first, text, source), source)
         case {"iterations": [] | [{"measures": _} | {"time": _} | {"status": _}, *_]}:
             return read_flashlight(_whole(first, text, source), source)
-        case {"type": str()} if _TELEMETRY_TYPE.search(text):
+        case {"type": str()} if TELEMETRY_TYPE.search(text):
             return _read_telemetry(text, source)
         case {"durations": _} | {"meanDuration": _}:
             return read_reassure(text, source)

@@ -1,5 +1,6 @@
 """Reads telemetry: the JSON Lines that the harness, or any code that follows it, writes."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import StrEnum
@@ -17,6 +18,8 @@ from analysis.values import Value
 DURATION = "duration"
 STEP_PREFIX = "step:"
 EXPLAINING_METRICS = frozenset({"memory_pss", "memory_java_heap"})
+TELEMETRY_TYPE = re.compile(r'"type"\s*:\s*"(scenario|span|metric|call)"')
+"""Found in any telemetry."""
 
 _NS_PER_MS = 1e6
 _WORDS_FOR_OK = frozenset({"ok", "success", "succeeded", "passed", ""})
@@ -93,7 +96,8 @@ class Span(_Record):
     parent: str | None = None
     """The id of a span, or of an iteration."""
     start_ns: Nanoseconds
-    end_ns: Nanoseconds
+    end_ns: Nanoseconds | None = None
+    """None if it never ended."""
 
 
 class Metric(_Record):

@@ -1,6 +1,6 @@
 """A behaviour diff as HTML, for the report and the job's page."""
 
-from analysis.behaviour.diff import BehaviourDiff, Verdict
+from analysis.behaviour.diff import BehaviourDiff, BehaviourVerdict
 from analysis.reports import behaviour_wording
 from analysis.reports.templating import render
 
@@ -9,9 +9,9 @@ MAX_INPUTS = 20
 MAX_VALUE_CHARS = 600
 
 _TONES = {
-    Verdict.DEVIATES: "pg-regressed",
-    Verdict.INCOMPARABLE: "pg-inconclusive",
-    Verdict.SAME: "pg-unchanged",
+    BehaviourVerdict.DEVIATES: "pg-regressed",
+    BehaviourVerdict.INCOMPARABLE: "pg-inconclusive",
+    BehaviourVerdict.SAME: "pg-unchanged",
 }
 
 

@@ -7,7 +7,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from analysis.behaviour.diff import BehaviourDiff, FunctionDiff, Verdict
+from analysis.behaviour.diff import BehaviourDiff, BehaviourVerdict, FunctionDiff
 from analysis.reports import behaviour_wording as words
 from analysis.reports.wording import one_line
 from analysis.stats.sentences import counted
@@ -16,7 +16,11 @@ MAX_FUNCTIONS = 40
 MAX_INPUTS = 5
 MAX_VALUE_CHARS = 200
 
-_STYLES = {Verdict.DEVIATES: "bold red", Verdict.INCOMPARABLE: "yellow", Verdict.SAME: ""}
+_STYLES = {
+    BehaviourVerdict.DEVIATES: "bold red",
+    BehaviourVerdict.INCOMPARABLE: "yellow",
+    BehaviourVerdict.SAME: "",
+}
 
 
 def render_behaviour_terminal(diff: BehaviourDiff) -> RenderableType:
@@ -28,7 +32,7 @@ def render_behaviour_terminal(diff: BehaviourDiff) -> RenderableType:
     if hidden:
         parts.append(Text(f"And {counted(len(hidden), 'more function')}. --json has them all."))
     for function in shown:
-        if function.verdict is not Verdict.SAME:
+        if function.verdict is not BehaviourVerdict.SAME:
             parts += [Text(), Text(one_line(function.name), "bold")]
             parts += (Padding.indent(detail, 2) for detail in _details(function))
     if diff.ignored:

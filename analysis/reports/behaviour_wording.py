@@ -4,7 +4,7 @@ from collections import Counter
 
 from pydantic import JsonValue
 
-from analysis.behaviour.diff import BehaviourDiff, FunctionDiff, Reason, Verdict
+from analysis.behaviour.diff import BehaviourDiff, BehaviourVerdict, FunctionDiff, Reason
 from analysis.behaviour.documents import key_of
 from analysis.behaviour.recorded import Kind
 from analysis.reports.wording import ABSENT, one_line, printable
@@ -23,11 +23,13 @@ def headline(diff: BehaviourDiff) -> str:
     if not diff.functions:
         return "Neither build recorded a call or sent a request body."
     counts = Counter(function.verdict for function in diff.functions)
-    compared = len(diff.functions) - counts[Verdict.INCOMPARABLE]
+    compared = len(diff.functions) - counts[BehaviourVerdict.INCOMPARABLE]
     if not compared:
         return "No function could be compared."
-    found = f"{counts[Verdict.DEVIATES] or 'None'} of {counted(compared, 'function')} changed."
-    others = counts[Verdict.INCOMPARABLE]
+    found = (
+        f"{counts[BehaviourVerdict.DEVIATES] or 'None'} of {counted(compared, 'function')} changed."
+    )
+    others = counts[BehaviourVerdict.INCOMPARABLE]
     return f"{found} {others} more could not be compared." if others else found
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from analysis.errors import BadInput
+from analysis.explaining.explanation import Explanation
 from analysis.reports.html import render_page
 from analysis.reports.junit import render_junit
 from analysis.reports.markdown import render_markdown
@@ -12,23 +13,32 @@ from analysis.stats.comparison import Comparison
 from analysis.stats.samples import Measurements
 
 PAGE = "report.html"
+EXPLANATION = "explanation.json"
 EVIDENCE_FOLDER = "evidence"
 SAMPLES_VERSION = 1
 
 
-def write_reports(folder: Path, comparison: Comparison, measurements: Measurements) -> None:
+def write_reports(
+    folder: Path,
+    comparison: Comparison,
+    measurements: Measurements,
+    explanation: Explanation | None = None,
+) -> None:
     """The page links to evidence if the folder holds some, under `evidence/`."""
-    has_evidence = (folder / EVIDENCE_FOLDER).is_dir()
+    evidence_url = _evidence_url if (folder / EVIDENCE_FOLDER).is_dir() else None
     samples = {"version": SAMPLES_VERSION, **measurements.model_dump(mode="json")}
     reports = {
-        PAGE: render_page(comparison, measurements, _evidence_url if has_evidence else None),
+        PAGE: render_page(comparison, measurements, evidence_url, explanation),
         "comparison.json": json.dumps(comparison.model_dump(mode="json"), indent=2) + "\n",
         "summary.md": render_markdown(comparison),
         "junit.xml": render_junit(comparison),
         "samples.json": json.dumps(samples) + "\n",
     }
+    if explanation:
+        reports[EXPLANATION] = explanation.model_dump_json() + "\n"
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        (folder / EXPLANATION).unlink(missing_ok=True)  # It may be an earlier run's.
         for name, content in reports.items():
             (folder / name).write_text(content, encoding="utf-8", newline="\n")
     except OSError as error:

@@ -1,24 +1,18 @@
 """A comparison as HTML: a fragment for the server's pages, or a page that stands alone."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from analysis.reports import outline, wording
+from analysis.explaining.explanation import Explanation
+from analysis.reports import outline, templating
+from analysis.reports.blame_html import inline_script
+from analysis.reports.explanation_html import STYLESHEETS, EvidenceUrl, render_explanation
 from analysis.reports.plots import IntervalPlot, SamplePlot, plot_interval, plot_samples
 from analysis.stats.comparison import Comparison, MetricComparison, Verdict
 from analysis.stats.samples import SCREENING_ROUND, Measurements, Samples, Side
-from analysis.stats.sentences import counted
 
 MAX_PLOTTED_METRICS = 300
 """The worst ones. More would make a page too heavy to open."""
-
-EvidenceUrl = Callable[[str], str | None]
-"""The address of a path within the evidence, if it has one."""
 
 _Blocks = dict[Side, list[Samples]]
 _TALLIED = (Verdict.REGRESSED, Verdict.INCONCLUSIVE, Verdict.IMPROVED, Verdict.UNCHANGED)
@@ -33,12 +27,15 @@ class _Row:
 
 
 def render_body(
-    comparison: Comparison, measurements: Measurements, evidence_url: EvidenceUrl | None = None
+    comparison: Comparison,
+    measurements: Measurements,
+    evidence_url: EvidenceUrl | None = None,
+    explanation: Explanation | None = None,
 ) -> str:
-    """Escaped, and styled by the classes of `pacegate/report.css` alone."""
+    """Escaped, and styled by `pacegate/report.css` and an explanation's stylesheets alone."""
     rows = _rows(comparison, measurements)
     gating = Counter(metric.verdict for metric in comparison.metrics if metric.gating)
-    return _render(
+    return templating.render(
         "body.html",
         comparison=comparison,
         headline=outline.headline(comparison),
@@ -52,18 +49,28 @@ def render_body(
         ],
         unplotted=max(0, len(comparison.metrics) - MAX_PLOTTED_METRICS),
         evidence_url=evidence_url,
+        why=render_explanation(explanation, evidence_url) if explanation else "",
     )
 
 
 def render_page(
-    comparison: Comparison, measurements: Measurements, evidence_url: EvidenceUrl | None = None
+    comparison: Comparison,
+    measurements: Measurements,
+    evidence_url: EvidenceUrl | None = None,
+    explanation: Explanation | None = None,
 ) -> str:
-    stylesheet = files("analysis.reports") / "static" / "pacegate" / "report.css"
-    return _render(
+    """Its only script is the blame graph's."""
+    scenarios = explanation.scenarios if explanation else ()
+    has_graph = any(entry.blame or entry.breaks_contract for entry in scenarios)
+    script, script_source = inline_script() if has_graph else ("", "'none'")
+    stylesheets = ("report.css", *(STYLESHEETS if explanation else ()))
+    return templating.render(
         "page.html",
         comparison=comparison,
-        stylesheet=stylesheet.read_text(encoding="utf-8"),
-        body=render_body(comparison, measurements, evidence_url),
+        stylesheet="".join(map(templating.stylesheet, stylesheets)),
+        script=script,
+        script_source=script_source,
+        body=render_body(comparison, measurements, evidence_url, explanation),
     )
 
 
@@ -94,21 +101,3 @@ def _blocks_by_metric(measurements: Measurements) -> dict[tuple[str, str], _Bloc
         if any(after.round == SCREENING_ROUND for after in sides[Side.AFTER]):
             sides[Side.BEFORE].append(block.model_copy(update={"round": SCREENING_ROUND}))
     return found
-
-
-def _render(template: str, **context: object) -> str:
-    return wording.printable(_environment().get_template(template).render(context))
-
-
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("analysis.reports"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.globals.update(wording=wording, counted=counted)
-    return environment

@@ -30,6 +30,7 @@ def render_markdown(comparison: Comparison) -> str:
         escape(outline.headline(comparison)),
         *(block for failure in comparison.failures[:MAX_FAILURES] for block in _failure(failure)),
         _more(len(comparison.failures) - MAX_FAILURES, "failure"),
+        *_why(comparison),
         "\n".join(_table(comparison, shown)),
         wording.left_out(hidden) if hidden else "",
         *_notes(comparison, shown),
@@ -56,6 +57,12 @@ def _failure(failure: Failure) -> Iterator[str]:
         yield "<details><summary>Detail</summary>"
         yield f"{fence}text\n{detail[:MAX_DETAIL_CHARS]}{cut}\n{fence}"
         yield "</details>"
+
+
+def _why(comparison: Comparison) -> Iterator[str]:
+    if reasons := outline.reasons(comparison):
+        yield f"**{wording.WHY}**"
+        yield "\n".join(f"- {label}, {escape(sentence)}" for label, sentence in reasons)
 
 
 def _table(comparison: Comparison, shown: Sequence[MetricComparison]) -> Iterator[str]:

@@ -8,6 +8,12 @@ from dataclasses import dataclass
 from analysis.reports.wording import one_line
 from analysis.stats.comparison import Comparison, MetricComparison, Verdict
 
+_REASON_LABELS = {
+    "blame": "Blame",
+    "trace": "Trace",
+    "behaviour": "Behaviour",
+    "contract": "Contract",
+}
 _JAVA_PACKAGE = re.compile(r"^(?:[a-z_]\w*\.)+(?=[\w$]+#)")
 
 
@@ -56,6 +62,17 @@ def headline(comparison: Comparison) -> str:
     for name, label in labels(comparison).items():
         sentence = sentence.replace(name, label)
     return one_line(sentence)
+
+
+def reasons(comparison: Comparison) -> list[tuple[str, str]]:
+    """The short why, as a label and a sentence. A deviation that failed the job is said there."""
+    names = labels(comparison)
+    failed = {failure.message for failure in comparison.failures}
+    return [
+        (_REASON_LABELS[reason.kind], f"{names.get(reason.scenario, '')}: {reason.sentence}")
+        for reason in comparison.why
+        if reason.sentence not in failed
+    ]
 
 
 def general_warnings(comparison: Comparison) -> list[str]:

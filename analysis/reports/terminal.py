@@ -52,6 +52,7 @@ def render_terminal(comparison: Comparison, width: int) -> Text:
         [headline],
         *(list(_failure(failure, width)) for failure in comparison.failures),
         list(_table(comparison, width)),
+        list(_why(comparison, width)),
         list(_footnotes(comparison, width)),
     ]
     return Text("\n\n").join(Text("\n").join(lines) for lines in paragraphs if lines)
@@ -120,6 +121,16 @@ def _name(metric: MetricComparison) -> str:
 
 def _verdict(metric: MetricComparison) -> str:
     return f"{metric.verdict}{'' if metric.gating else '*'}"
+
+
+def _why(comparison: Comparison, width: int) -> Iterator[Text]:
+    reasons = outline.reasons(comparison)
+    if reasons:
+        yield Text(wording.WHY, "bold")
+    indent = max((len(label) for label, _ in reasons), default=0) + 2 * len(_GAP)
+    for label, sentence in reasons:
+        lines = _wrapped(sentence, width, indent=indent)
+        yield Text.assemble((f"{_GAP}{label}".ljust(indent), "dim"), lines[indent:])
 
 
 def _footnotes(comparison: Comparison, width: int) -> Iterator[Text]:

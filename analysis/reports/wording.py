@@ -15,6 +15,7 @@ from analysis.stats.comparison import (
 from analysis.stats.sentences import counted
 
 ABSENT = "-"
+WHY = "What changed, and why"
 
 # Escape sequences could redraw a terminal, and XML can hold none of these.
 _UNPRINTABLE = re.compile(
@@ -29,6 +30,7 @@ _FAILURE_WORDS = {
     FailureKind.LIVE_CALL: "called the live network",
     FailureKind.NO_MOCK: "made a request that has no mock",
     FailureKind.NO_SAMPLES: "gave no samples",
+    FailureKind.BEHAVIOUR: "behaves differently",
     FailureKind.JOB: "could not run",
     FailureKind.LAB: "could not measure",
 }

@@ -26,6 +26,7 @@ class FailureKind(StrEnum):
     LIVE_CALL = "live_call"
     NO_MOCK = "no_mock"
     NO_SAMPLES = "no_samples"
+    BEHAVIOUR = "behaviour"
     JOB = "job"
     LAB = "lab"
 
@@ -88,6 +89,14 @@ class MetricComparison(Value):
     sentence: str = ""
 
 
+class Why(Value):
+    """One line of the short why. The explanation has the rest."""
+
+    kind: Literal["blame", "trace", "behaviour", "contract"]
+    scenario: str
+    sentence: str
+
+
 class Comparison(Value):
     verdict: Verdict
     sentence: str
@@ -97,6 +106,7 @@ class Comparison(Value):
     rule: Rule = Rule.ROUNDS
     conditions: tuple[Conditions, ...] = ()
     warnings: tuple[str, ...] = ()
+    why: tuple[Why, ...] = ()
 
 
 class Accepted(Value):

@@ -1,4 +1,4 @@
-"""The folder of what an attempt saw: one subfolder for each block."""
+"""The folder of what an attempt saw: one subfolder for each block, and an index of them."""
 
 import hashlib
 import re
@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from analysis.errors import BadInput
+from analysis.explaining.blocks import INDEX, BlockEntry
 from devices.messages import Vitals
 
 _VITALS = "vitals.jsonl"
@@ -16,13 +17,16 @@ _LONGEST_NAME = 80
 
 class Evidence:
     def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def begin(self) -> None:
         """Replaces the evidence of an earlier run, and nothing else."""
+        root = self._root
         if (root / _VITALS).exists():
             shutil.rmtree(root)
         if root.exists() and (root.is_file() or any(root.iterdir())):
             raise BadInput(f"{root} holds files that are not Pacegate's. Choose another --out.")
         root.mkdir(parents=True, exist_ok=True)
-        self._root = root
         self.write_vitals(())
 
     def new_folder(self, scenario: str, block: str) -> Path:
@@ -34,7 +38,14 @@ class Evidence:
         return folder
 
     def paths_in(self, folder: Path) -> tuple[str, ...]:
-        return tuple(path.relative_to(self._root).as_posix() for path in sorted(folder.iterdir()))
+        return tuple(map(self.path_of, sorted(folder.iterdir())))
+
+    def path_of(self, path: Path) -> str:
+        return path.relative_to(self._root).as_posix()
+
+    def add_to_index(self, entry: BlockEntry) -> None:
+        with (self._root / INDEX).open("a", encoding="utf-8") as file:
+            file.write(entry.model_dump_json() + "\n")
 
     def write_vitals(self, history: Iterable[Vitals]) -> None:
         lines = (vitals.model_dump_json() + "\n" for vitals in history)

@@ -23,7 +23,7 @@ def command(
 
     Exits with 1 if a function deviates, and with 3 if none could be compared.
     """
-    from analysis.behaviour.diff import Verdict, diff_behaviour
+    from analysis.behaviour.diff import BehaviourVerdict, diff_behaviour
     from analysis.behaviour.reading import read_behaviour_at
     from analysis.reports.behaviour_terminal import render_behaviour_terminal
 
@@ -33,8 +33,8 @@ def command(
     else:
         stdout.print(render_behaviour_terminal(diff))
     exit_codes = {
-        Verdict.SAME: ExitCode.NOTHING_WORSE,
-        Verdict.DEVIATES: ExitCode.SOMETHING_WORSE,
-        Verdict.INCOMPARABLE: ExitCode.NO_VERDICT,
+        BehaviourVerdict.SAME: ExitCode.NOTHING_WORSE,
+        BehaviourVerdict.DEVIATES: ExitCode.SOMETHING_WORSE,
+        BehaviourVerdict.INCOMPARABLE: ExitCode.NO_VERDICT,
     }
     raise typer.Exit(exit_codes[diff.verdict])

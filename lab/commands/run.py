@@ -17,6 +17,8 @@ def command(
     tests: job.TestsOption = None,
     before_tests: job.BeforeTestsOption = None,
     after_tests: job.AfterTestsOption = None,
+    before_mapping: job.BeforeMappingOption = None,
+    after_mapping: job.AfterMappingOption = None,
     suite: job.SuiteOption = None,
     serial: job.SerialOption = None,
     flag: job.FlagOption = None,
@@ -36,8 +38,19 @@ def command(
     from lab.presenting import present
 
     options = job.JobOptions(
-        before, after, tests, before_tests, after_tests, suite, flag, rule, allow, aa
+        before,
+        after,
+        tests,
+        before_tests,
+        after_tests,
+        suite,
+        flag,
+        rule,
+        allow,
+        aa,
+        before_mapping,
+        after_mapping,
     )
     safety = Safety(cool_to, abort_at, min_battery)
-    comparison, measurements = judge_locally(options, serial, out, safety)
-    present(comparison, measurements, out=out, as_json=as_json)
+    comparison, measurements, explanation = judge_locally(options, serial, out, safety)
+    present(comparison, measurements, explanation, out=out, as_json=as_json)

@@ -61,6 +61,13 @@ def app(
     live_call: Annotated[
         list[str] | None, typer.Option(metavar="SCENARIO", help="Simulate a live network call.")
     ] = None,
+    duplicate_request: Annotated[
+        list[str] | None, typer.Option(metavar="SCENARIO", help="Send one of its requests twice.")
+    ] = None,
+    behaviour_change: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SCENARIO", help="Change what it returns, or sends to its backend."),
+    ] = None,
     debuggable: Annotated[bool, typer.Option("--debuggable", help="Mark it debuggable.")] = False,
     style: Annotated[Style, typer.Option(help="The kind of tests.")] = Style.TELEMETRY,
     version_code: Annotated[int, typer.Option(help="The app's versionCode.")] = 1,
@@ -75,6 +82,8 @@ def app(
         slow_flags=_read_flagged_slowdowns(slow_flag or []),
         crash=frozenset(crash or []),
         live_call=frozenset(live_call or []),
+        duplicate_request=frozenset(duplicate_request or []),
+        behaviour_change=frozenset(behaviour_change or []),
         debuggable=debuggable,
         style=style.value,
         version_code=version_code,

@@ -7,6 +7,7 @@ from pydantic import JsonValue
 
 from analysis.errors import BadInput
 from devices.virtual.app.apks import app_apk, split_apks, tests_apk, tests_package
+from devices.virtual.app.changes import with_duplicate_request, with_other_behaviour
 from devices.virtual.app.journeys import BACKEND, COLD_START, JOURNEYS, http_call
 from devices.virtual.app.options import AppOptions
 from devices.virtual.app.script import LOGIN, NAMESPACE, Call, Defect, Journey, Script, Tests
@@ -45,6 +46,10 @@ def write_app(folder: Path, options: AppOptions = HEALTHY) -> None:
 
 def _planted(journey: Journey, options: AppOptions) -> Journey:
     name = journey.name
+    if name in options.duplicate_request:
+        journey = with_duplicate_request(journey)
+    if name in options.behaviour_change:
+        journey = with_other_behaviour(journey)
     defects: dict[Defect, bool] = {
         "crash": name in options.crash,
         "anr": name in options.anr,

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
 from analysis.errors import BadInput
+from devices.virtual.app.changes import with_other_behaviour
 from devices.virtual.app.journeys import COLD_START, JOURNEYS
 from devices.virtual.app.script import NAMESPACE, Style
 
@@ -26,6 +27,9 @@ class AppOptions:
     live_call: Set[str] = frozenset()
     unmocked: Set[str] = frozenset()
     noisy: Set[str] = frozenset()
+    duplicate_request: Set[str] = frozenset()
+    behaviour_change: Set[str] = frozenset()
+    """Its recorded functions return something else, and its requests send something else."""
     slow_start: bool = False
     """The app starts so slowly that `am start` gives up, and reports no TotalTime."""
     needs_login: bool = False
@@ -43,7 +47,8 @@ class AppOptions:
     def __post_init__(self) -> None:
         slowdowns = [item for by in (self.slow, *self.slow_flags.values()) for item in by.items()]
         faults = (self.crash, self.anr, self.fail, self.live_call, self.unmocked, self.noisy)
-        if unknown := set(dict(slowdowns)).union(*faults) - set(JOURNEYS):
+        changes = (self.duplicate_request, self.behaviour_change)
+        if unknown := set(dict(slowdowns)).union(*faults, *changes) - set(JOURNEYS):
             raise BadInput(
                 f"The virtual app has no scenario {min(unknown)!r}. "
                 f"Choose from {', '.join(JOURNEYS)}."
@@ -56,5 +61,8 @@ class AppOptions:
                 )
         if COLD_START.name in self.fail:
             raise BadInput(f"{COLD_START.name} has no test that could fail. Make it crash instead.")
+        for name in sorted(self.behaviour_change):
+            if with_other_behaviour(JOURNEYS[name]) == JOURNEYS[name]:
+                raise BadInput(f"{name} records no call and sends no body. Try send_message.")
         if not 0 < self.version_code <= MAX_VERSION_CODE:
             raise BadInput(f"Give a version code from 1 to {MAX_VERSION_CODE}.")

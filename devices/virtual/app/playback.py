@@ -40,6 +40,10 @@ class Iteration:
     def duration_ns(self) -> int:
         return self.end_ns - self.start_ns
 
+    def traceparent(self, span: Span) -> str:
+        """The W3C header of a request. Its trace id is the correlation id."""
+        return f"00-{UUID(self.id).hex}-{span.path_id:016x}-01"
+
     def spans(self) -> Iterator[Span]:
         pending = list(reversed(self.steps.values()))
         while pending:

@@ -68,12 +68,16 @@ class Process:
         vary = self.phone.random.lognormvariate
         return round(5 * heap_kb * vary(0, 0.005)), round(heap_kb * vary(0, 0.01))
 
-    def request(self, method: str, path: str, body: JsonValue = None) -> None:
+    def request(
+        self, method: str, path: str, body: JsonValue = None, traceparent: str = ""
+    ) -> None:
         """Calls the mock server, if there is one. Whatever it answers, cached data will do."""
         if not (url := self.arguments.get("pacegate.mock_url")):
             return
         content = None if body is None else json.dumps(body).encode()
         headers = {} if body is None else {"Content-Type": "application/json"}
+        if traceparent:
+            headers["traceparent"] = traceparent
         try:
             connection = self._connect(urlsplit(url).port or 80)
             connection.request(method, path, content, headers)
@@ -112,8 +116,9 @@ class Process:
             if span.call.live:
                 self.phone.call_live_host()
             if request := span.call.request:
+                path, traceparent = span.with_id(request.path), iteration.traceparent(span)
                 try:
-                    self.request(request.method, span.with_id(request.path), request.body)
+                    self.request(request.method, path, request.body, traceparent)
                 except Thrown as offline:
                     self.phone.log("W", "VirtualChat", str(offline).splitlines()[0])
 

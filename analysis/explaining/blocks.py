@@ -1,0 +1,46 @@
+"""The index that the agent writes beside its evidence: what each block's folder holds."""
+
+from enum import StrEnum
+
+from pydantic import Field, NonNegativeInt
+
+from analysis.limits import MAX_BLOCK_ITERATIONS
+from analysis.stats.samples import Side
+from analysis.values import Value
+
+INDEX = "blocks.jsonl"
+TELEMETRY = "telemetry.jsonl"
+MOCK_LOG = "mock-requests.jsonl"
+TRACE_SUFFIX = ".perfetto-trace"
+
+
+class Purpose(StrEnum):
+    SAMPLES = "samples"
+    TRACE = "trace"
+    """One extra iteration under Perfetto."""
+    RECORDING = "recording"
+    """One extra iteration, for people to look at. The screen recorder distorts its times."""
+
+
+class BlockEntry(Value):
+    folder: str
+    """Within the evidence."""
+    scenario: str
+    side: Side
+    package: str
+    purpose: Purpose
+    round: int | None
+    warmups: NonNegativeInt
+    iterations: int = Field(ge=1, le=MAX_BLOCK_ITERATIONS)
+    counted: bool
+    """False if it was discarded, or failed."""
+    mock_iterations: tuple[int, int] | None = None
+    """The mock server's iteration number before the block, and after it."""
+
+    @property
+    def measured_mock_iterations(self) -> range | None:
+        """None unless the mock server was reset for each iteration, which Jetpack does not do."""
+        first, last = self.mock_iterations or (0, 0)
+        if last - first < self.warmups + self.iterations:
+            return None
+        return range(last - self.iterations + 1, last + 1)

@@ -1,0 +1,88 @@
+"""Reads an attempt's evidence, as a folder or as a zip. A zip is untrusted, so all is bounded."""
+
+import posixpath
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+
+from analysis.errors import BadInput
+from analysis.explaining.blocks import INDEX, BlockEntry
+from analysis.formats.records import read_record
+from analysis.formats.text import decode, parse_json_lines, read_bytes
+from analysis.limits import MAX_EVIDENCE_BLOCKS, MAX_EVIDENCE_BYTES, MAX_TEXT_BYTES, MIB
+
+# All that zipfile lets out for a damaged, encrypted or unusual archive.
+_DAMAGE = (BadZipFile, EOFError, OSError, RuntimeError, ValueError, zlib.error)
+
+
+class EvidenceFiles:
+    """Only a path that it lists can be read, so the index cannot point outside the evidence."""
+
+    def __init__(self, paths: Iterable[str], read: Callable[[str], bytes]) -> None:
+        self._read = read
+        self._bytes_left = MAX_EVIDENCE_BYTES
+        self._folders: dict[str, list[str]] = defaultdict(list)
+        for path in sorted(paths):
+            self._folders[posixpath.dirname(path)].append(path)
+
+    @property
+    def has_index(self) -> bool:
+        return INDEX in self._folders[""]
+
+    def blocks(self) -> list[BlockEntry]:
+        """Those that counted."""
+        if not self.has_index:
+            return []
+        lines = parse_json_lines(decode(self.read(INDEX), INDEX), INDEX)
+        blocks = [
+            read_record(BlockEntry, line, f"{INDEX}, line {number}")
+            for number, line in islice(lines, MAX_EVIDENCE_BLOCKS + 1)
+        ]
+        if len(blocks) > MAX_EVIDENCE_BLOCKS:
+            raise BadInput(f"{INDEX} lists more than {MAX_EVIDENCE_BLOCKS:,} blocks, the limit.")
+        return [block for block in blocks if block.counted]
+
+    def paths(self, block: BlockEntry, ending: str) -> list[str]:
+        return [path for path in self._folders[block.folder] if path.endswith(ending)]
+
+    def read(self, path: str) -> bytes:
+        if self._bytes_left < 0:
+            raise BadInput(f"The evidence is over {MAX_EVIDENCE_BYTES // MIB} MiB, the limit.")
+        data = self._read(path)
+        self._bytes_left -= len(data)
+        if data.startswith(b"\x1f\x8b"):
+            # The readers would unpack it, beyond what is counted here.
+            raise BadInput(f"{path} is gzipped. Write it uncompressed.")
+        return data
+
+
+@contextmanager
+def open_evidence(path: Path) -> Iterator[EvidenceFiles]:
+    if path.is_dir():
+        files = (file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file())
+        yield EvidenceFiles(files, lambda name: read_bytes(path / name))
+        return
+    try:
+        archive = ZipFile(path)
+    except _DAMAGE:
+        raise BadInput("The evidence is missing, or is not a sound zip file.") from None
+    with archive:
+        yield EvidenceFiles(archive.namelist(), lambda name: _unpacked(archive, name))
+
+
+def _unpacked(archive: ZipFile, name: str) -> bytes:
+    entry = archive.getinfo(name)
+    # zipfile bounds what it inflates at a time only for these two methods.
+    if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+        raise BadInput(f"{name} is packed with a method other than deflate.")
+    if entry.file_size > MAX_TEXT_BYTES:
+        raise BadInput(f"{name} is over {MAX_TEXT_BYTES // MIB} MiB, the limit for one file.")
+    try:
+        with archive.open(entry) as stream:
+            return stream.read(entry.file_size)
+    except _DAMAGE:
+        raise BadInput(f"{name} is damaged, and cannot be unpacked.") from None

@@ -1,0 +1,132 @@
+"""Explains a comparison from its attempt's evidence. No fault in here ever gets out."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from analysis.blame.checking import check_contract
+from analysis.blame.contracts import Contract
+from analysis.blame.findings import Blame
+from analysis.blame.ranking import blame
+from analysis.errors import BadInput
+from analysis.explaining.blocks import BlockEntry
+from analysis.explaining.comparing import compare_scenario, summarise
+from analysis.explaining.evidence import EvidenceFiles, open_evidence
+from analysis.explaining.explanation import Explanation, Observed, ScenarioExplanation, Source
+from analysis.explaining.gathering import Gathered, gather
+from analysis.formats import r8_mapping
+from analysis.stats.comparison import Comparison, Verdict
+from analysis.stats.samples import Side
+from analysis.traces.identity import NO_RULES, TraceRules
+from analysis.traces.spans import Trace
+
+logger = logging.getLogger(__name__)
+
+_TIMED_SOURCES = (Source.BACKEND, Source.TELEMETRY, Source.PERFETTO)
+_NO_SPANS = Blame(sentence="No suspect: no timed spans were collected on both sides.")
+
+
+@dataclass(frozen=True)
+class Context:
+    """All that bears on an explanation, other than the evidence."""
+
+    rules: TraceRules = NO_RULES
+    ignore: Sequence[str] = ()
+    mappings: Mapping[Side, r8_mapping.Mapping] = field(default_factory=dict)
+    stored_before: Mapping[str, Observed] = field(default_factory=dict)
+    """By scenario. It stands in where a scenario was screened, and so has no blocks of before."""
+    backend: Sequence[Trace] = ()
+    contract: Contract | None = None
+
+
+@dataclass(frozen=True)
+class Explained:
+    explanation: Explanation
+    observed: Mapping[tuple[Side, str], Observed] = field(default_factory=dict)
+    """What this attempt saw of each side, by scenario."""
+
+
+def explain(evidence: Path, comparison: Comparison, context: Context) -> Explained:
+    try:
+        with open_evidence(evidence) as files:
+            return _Explainer(files, context).explain(comparison)
+    except Exception as error:
+        return unexplained(error)
+
+
+def unexplained(error: Exception) -> Explained:
+    return Explained(Explanation(warnings=(_warning("The verdict", error),)))
+
+
+class _Explainer:
+    def __init__(self, files: EvidenceFiles, context: Context) -> None:
+        self._files = files
+        self._context = context
+        self._observed: dict[tuple[Side, str], Observed] = {}
+        self._blocks: dict[tuple[Side, str], list[BlockEntry]] = defaultdict(list)
+        for block in files.blocks():
+            self._blocks[block.side, block.scenario].append(block)
+
+    def explain(self, comparison: Comparison) -> Explained:
+        metrics = comparison.metrics
+        red = {m.scenario for m in metrics if m.gating and m.verdict is Verdict.REGRESSED}
+        scenarios, warnings = [], []
+        for name in dict.fromkeys(metric.scenario for metric in metrics):
+            try:
+                scenarios.append(self._scenario(name, is_red=name in red))
+            except Exception as error:
+                warnings.append(_warning(name, error))
+        explanation = Explanation(
+            summary=summarise(scenarios), scenarios=tuple(scenarios), warnings=tuple(warnings)
+        )
+        return Explained(explanation, self._observed)
+
+    def _scenario(self, name: str, *, is_red: bool) -> ScenarioExplanation:
+        context = self._context
+        before, after = (self._gather(side, name) for side in Side)
+        old = self._observed.get((Side.BEFORE, name)) or context.stored_before.get(name, Observed())
+        new = self._observed.get((Side.AFTER, name), Observed())
+        found = compare_scenario(name, old, new, context.ignore)
+        sides = {Side.BEFORE: before, Side.AFTER: after}
+        return found.model_copy(
+            update={
+                "blame": self._blame(before, after) if is_red else None,
+                "contract": self._check(after),
+                "raw_traces": {side: it.raw_trace for side, it in sides.items() if it.raw_trace},
+                "failures": (*dict.fromkeys(before.failures + after.failures), *found.failures),
+            }
+        )
+
+    def _gather(self, side: Side, name: str) -> Gathered:
+        context, blocks = self._context, self._blocks[side, name]
+        gathered = gather(self._files, blocks, context.mappings.get(side), context.backend)
+        if blocks:
+            self._observed[side, name] = gathered.observed(context.rules)
+        return gathered
+
+    def _blame(self, before: Gathered, after: Gathered) -> Blame:
+        for source in _TIMED_SOURCES:
+            if source in before.iterations and source in after.iterations:
+                sides = before.iterations[source], after.iterations[source]
+                return blame(*sides, self._context.rules)
+        return _NO_SPANS
+
+    def _check(self, after: Gathered) -> Blame | None:
+        """None where the contract says nothing of this scenario."""
+        source = next((source for source in _TIMED_SOURCES if source in after.iterations), None)
+        if self._context.contract is None or source is None:
+            return None
+        found = check_contract(
+            self._context.contract, after.iterations[source], self._context.rules
+        )
+        held = (p.measured and (p.expected or p.budget_ms is not None) for p in found.paths)
+        return found if any(held) else None
+
+
+def _warning(subject: str, error: Exception) -> str:
+    if isinstance(error, BadInput):
+        return f"{subject} could not be explained. {error}"
+    logger.error("Could not explain %s", subject, exc_info=error)
+    return f"{subject} could not be explained, through a fault in Pacegate: {error!r}"

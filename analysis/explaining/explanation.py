@@ -1,0 +1,76 @@
+"""What changed between two sides, and why, as it is stored and served."""
+
+from enum import StrEnum
+
+from analysis.behaviour.diff import BehaviourDiff, FunctionDiff
+from analysis.behaviour.recorded import Behaviour
+from analysis.blame.findings import Blame
+from analysis.stats.samples import Side
+from analysis.traces.changes import TraceDiff, TraceSummary
+from analysis.traces.flows import Flows
+from analysis.values import Value
+
+
+class Source(StrEnum):
+    """Where spans came from, the most telling first. Only like is compared with like."""
+
+    BACKEND = "backend"
+    """The app's own spans and requests, joined with its backend's traces."""
+    TELEMETRY = "telemetry"
+    PERFETTO = "perfetto"
+    REQUESTS = "requests"
+    """No span of the app's: only what it sent to the mock server."""
+
+
+class Observed(Value):
+    """What one build did in one scenario. It can be compared with that of any other build."""
+
+    flows: dict[Source, Flows] = {}
+    behaviour: Behaviour = Behaviour()
+
+    @property
+    def best_source(self) -> Source | None:
+        return next((source for source in Source if source in self.flows), None)
+
+
+class ScenarioExplanation(Value):
+    scenario: str
+    source: Source | None = None
+    traces: TraceDiff | None = None
+    behaviour: BehaviourDiff | None = None
+    blame: Blame | None = None
+    """Only for a scenario that regressed."""
+    contract: Blame | None = None
+    """After, checked against the project's contract."""
+    raw_traces: dict[Side, str] = {}
+    """A Perfetto trace of each side, as a path within the evidence."""
+    failures: tuple[str, ...] = ()
+    """What could not be collected, or read."""
+    drawing: dict[Side, Flows] = {}
+    """What the pages draw a change from. Its shape may change between releases."""
+
+    @property
+    def deviations(self) -> list[FunctionDiff]:
+        functions = self.behaviour.functions if self.behaviour else ()
+        return [function for function in functions if function.differences]
+
+    @property
+    def has_trace_changes(self) -> bool:
+        return bool(self.traces and self.traces.changes)
+
+    @property
+    def breaks_contract(self) -> bool:
+        return bool(self.contract and self.contract.suspects)
+
+    @property
+    def has_findings(self) -> bool:
+        return bool(self.blame or self.has_trace_changes or self.deviations or self.breaks_contract)
+
+
+class Explanation(Value):
+    summary: TraceSummary | None = None
+    """Of the traces of all scenarios. None if there are none."""
+    scenarios: tuple[ScenarioExplanation, ...] = ()
+    """Worst first."""
+    warnings: tuple[str, ...] = ()
+    """Faults in explaining."""

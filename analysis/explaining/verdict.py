@@ -1,0 +1,106 @@
+"""Puts an explanation into its comparison: the short why, the top suspect, and the gate."""
+
+from collections.abc import Iterator, Mapping
+
+from analysis.behaviour.diff import BehaviourVerdict, FunctionDiff
+from analysis.behaviour.recorded import Kind
+from analysis.explaining.comparing import ranked_changes
+from analysis.explaining.explanation import Explanation, ScenarioExplanation
+from analysis.formats import r8_mapping
+from analysis.reports import behaviour_wording
+from analysis.stats.comparison import Comparison, Failure, FailureKind, Verdict, Why
+from analysis.stats.samples import Side
+from analysis.stats.sentences import failure_sentence
+from analysis.traces.diff import TOP_CHANGES
+
+MAX_REASONS = 5
+"""Of each kind other than trace changes."""
+
+_VALUE_CHARS = 80
+_WITH_STACKS = (FailureKind.CRASH, FailureKind.ANR, FailureKind.TEST)
+
+
+def with_explanation(comparison: Comparison, explanation: Explanation, *, gate: bool) -> Comparison:
+    """With `gate`, a function that deviates fails the whole."""
+    scenarios = explanation.scenarios
+    deviations = [
+        Failure(
+            scenario=entry.scenario,
+            side=Side.AFTER,
+            kind=FailureKind.BEHAVIOUR,
+            message=_deviation(function),
+        )
+        for entry in scenarios
+        for function in entry.deviations
+    ]
+    warnings = [*comparison.warnings, *explanation.warnings]
+    if gate:
+        warnings += _ungated(scenarios)
+    update = {"why": tuple(_why(explanation, deviations)), "warnings": tuple(warnings)}
+    explained = comparison.model_copy(update=update)
+    if gate and deviations:
+        return _failed(explained, deviations)
+    top = scenarios[0].blame if scenarios else None
+    if comparison.verdict is Verdict.REGRESSED and top and top.suspects:
+        return explained.model_copy(update={"sentence": f"{comparison.sentence} {top.sentence}"})
+    return explained
+
+
+def with_restored_stacks(
+    failures: tuple[Failure, ...], mappings: Mapping[Side, r8_mapping.Mapping]
+) -> tuple[Failure, ...]:
+    def restored(failure: Failure) -> Failure:
+        mapping = mappings.get(failure.side) if failure.side else None
+        if mapping is None or failure.kind not in _WITH_STACKS:
+            return failure
+        texts = {"message": failure.message, "detail": failure.detail}
+        return failure.model_copy(update={k: mapping.restore_stack(v) for k, v in texts.items()})
+
+    return tuple(map(restored, failures))
+
+
+def _failed(comparison: Comparison, deviations: list[Failure]) -> Comparison:
+    had_failed = comparison.verdict is Verdict.FAILED
+    return comparison.model_copy(
+        update={
+            "verdict": Verdict.FAILED,
+            "sentence": comparison.sentence if had_failed else failure_sentence(deviations),
+            "failures": (*comparison.failures, *deviations),
+        }
+    )
+
+
+def _ungated(scenarios: tuple[ScenarioExplanation, ...]) -> list[str]:
+    """A gate that saw nothing must not pass for one that held."""
+    compared = {
+        entry.scenario: entry.behaviour.verdict is not BehaviourVerdict.INCOMPARABLE
+        for entry in scenarios
+        if entry.behaviour
+    }
+    names = ", ".join(name for name, was_compared in compared.items() if not was_compared)
+    if compared and not names:
+        return []
+    return [f"Behaviour gates, but no function could be compared in {names or 'any scenario'}."]
+
+
+def _why(explanation: Explanation, deviations: list[Failure]) -> Iterator[Why]:
+    scenarios = explanation.scenarios
+    blamed = [(entry.scenario, entry.blame) for entry in scenarios if entry.blame]
+    for scenario, blame in blamed[:MAX_REASONS]:
+        yield Why(kind="blame", scenario=scenario, sentence=blame.sentence)
+    for scenario, change in ranked_changes(scenarios)[:TOP_CHANGES]:
+        yield Why(kind="trace", scenario=scenario, sentence=f"{change.sentence}.")
+    for failure in deviations[:MAX_REASONS]:
+        yield Why(kind="behaviour", scenario=failure.scenario or "", sentence=failure.message)
+    breaches = [(e.scenario, s) for e in scenarios if e.contract for s in e.contract.suspects]
+    for scenario, suspect in breaches[:MAX_REASONS]:
+        yield Why(kind="contract", scenario=scenario, sentence=f"{suspect.sentence}.")
+
+
+def _deviation(function: FunctionDiff) -> str:
+    first = function.differences[0]
+    before, after = behaviour_wording.contrast(first.before, first.after, _VALUE_CHARS)
+    if function.kind is Kind.REQUEST:
+        return f"{function.name} now sends {after}, not {before}."
+    given = behaviour_wording.value(first.input, _VALUE_CHARS)
+    return f"{function.name} now returns {after} for {given}, not {before}."

@@ -1,0 +1,94 @@
+"""An explanation as HTML: for each scenario, only the views that have something to show."""
+
+import base64
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from analysis.behaviour.diff import BehaviourDiff
+from analysis.blame.findings import Blame
+from analysis.explaining.explanation import Explanation, ScenarioExplanation
+from analysis.reports import behaviour_wording, outline, templating, trace_html, wording
+from analysis.reports.behaviour import render_behaviour
+from analysis.reports.blame_folded import render_folded
+from analysis.reports.blame_html import render_blame
+from analysis.stats.samples import Side
+from analysis.traces.changes import TraceDiff
+
+STYLESHEETS = ("blame.css", "traces.css", "behaviour.css", "explanation.css")
+"""Under `pacegate/`, after `report.css`. The blame graph's script is `blame.js`."""
+MAX_SCENARIOS = 20
+
+EvidenceUrl = Callable[[str], str | None]
+"""The address of a path within the evidence, if it has one."""
+
+
+class _View(NamedTuple):
+    title: str
+    sentence: str
+    html: str
+    parts: tuple["_View", ...] = ()
+
+
+def render_explanation(explanation: Explanation, evidence_url: EvidenceUrl | None = None) -> str:
+    """Empty if nothing changed, and all that was due was collected."""
+    found = [entry for entry in explanation.scenarios if entry.has_findings]
+    failures = explanation.summary.failures if explanation.summary else ()
+    if not found and not failures:
+        return ""
+    labels = outline.short_names(entry.scenario for entry in explanation.scenarios)
+    return templating.render(
+        "explanation.html",
+        title=wording.WHY,
+        summary=explanation.summary,
+        failures=failures,
+        sections=[
+            (labels[entry.scenario], list(_views(entry, f"why-{place}", evidence_url)))
+            for place, entry in enumerate(found[:MAX_SCENARIOS])
+        ],
+        left_out=len(found[MAX_SCENARIOS:]),
+    )
+
+
+def _views(entry: ScenarioExplanation, key: str, url: EvidenceUrl | None) -> Iterator[_View]:
+    if entry.blame:
+        raw = {
+            f"{side}.perfetto-trace": address
+            for side, path in entry.raw_traces.items()
+            if url and (address := url(path))
+        }
+        html = render_blame(entry.blame, key=key, downloads=_folded(entry.blame) | raw)
+        yield _View("Blame", entry.blame.sentence, html)
+    if entry.traces and entry.has_trace_changes:
+        yield _traces(entry, entry.traces)
+    if entry.behaviour and entry.deviations:
+        yield _behaviour(entry.behaviour)
+    if entry.contract and entry.breaks_contract:
+        html = render_blame(entry.contract, key=f"{key}-contract")
+        yield _View("Contract", entry.contract.sentence, html)
+
+
+def _traces(entry: ScenarioExplanation, diff: TraceDiff) -> _View:
+    before, after = (entry.drawing[side] for side in Side)
+    parts = (
+        _View(
+            "Side by side",
+            "One trace of each side, so a cache can show here as a difference.",
+            trace_html.render_side_by_side(before, after),
+        ),
+        _View("Waterfalls", "The flows of after.", trace_html.render_flows(after)),
+    )
+    return _View("Traces", diff.summary.sentence, trace_html.render_diff(diff), parts)
+
+
+def _behaviour(diff: BehaviourDiff) -> _View:
+    return _View("Behaviour", behaviour_wording.headline(diff), render_behaviour(diff))
+
+
+def _folded(blame: Blame) -> dict[str, str]:
+    """As addresses that hold the file itself, so that a report needs nothing beside it."""
+    stacks = {side: render_folded(blame, side).encode() for side in Side}
+    return {
+        f"{side}.folded": f"data:text/plain;base64,{base64.b64encode(text).decode()}"
+        for side, text in stacks.items()
+        if text
+    }
