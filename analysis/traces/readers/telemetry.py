@@ -36,19 +36,21 @@ def is_mock_request(line: Fields) -> bool:
 def read_telemetry_traces(lines: Iterable[Fields], source: str) -> TraceFile:
     reader = _Reader()
     records = within_span_limit(reader.records(lines), source)
+    unknown = tally(reader.unknown_lines, "Lines of an unknown type, which are left out")
     if reader.scenarios:
         traces, warnings = _measured_traces(records, reader.scenarios)
-        file = trace_file(TraceFormat.TELEMETRY, traces, source, warnings)
+        file = trace_file(TraceFormat.TELEMETRY, traces, source, warnings + unknown)
         return replace(file, has_scenarios=True)
     format = TraceFormat.MOCK_LOG if reader.has_requests else TraceFormat.TELEMETRY
     traces = [Trace("", trace.roots, trace.callers) for trace in assemble(records)]
-    return trace_file(format, traces, source, reader.warnings)
+    return trace_file(format, traces, source, reader.warnings + unknown)
 
 
 class _Reader:
     def __init__(self) -> None:
         self.scenarios: dict[Span, telemetry.Iteration] = {}
         self.has_requests = False
+        self.unknown_lines = 0
         self.warnings: list[str] = []
 
     def records(self, lines: Iterable[Fields]) -> Iterator[Record]:
@@ -62,6 +64,8 @@ class _Reader:
                 if dropped := line.text("dropped"):
                     self.warnings.append(f"Requests left out because the log was full: {dropped}.")
                 yield _span(line)
+            elif kind not in _TYPES:
+                self.unknown_lines += 1
 
     def _scenario(self, line: Fields) -> Record:
         iteration = read_record(telemetry.Iteration, line.values, line.where)

@@ -55,6 +55,12 @@ def test_telemetry_gives_a_trace_for_each_measured_iteration(read, outline):
     )
 
 
+def test_a_line_of_an_unknown_type_is_left_out_with_a_warning(read):
+    file = read(span("a", None, 1), span("b", None, 2, type="Span"), {"type": "call"})
+    assert file.span_count == 1
+    assert file.warnings == ("t: Lines of an unknown type, which are left out: 1.",)
+
+
 def test_the_log_of_a_real_mock_server_gives_a_trace_for_each_reset(read, outline):
     stubs = [{"request": {"urlPath": "/a"}, "response": {"status": 503}}]
     with (
