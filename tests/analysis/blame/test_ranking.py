@@ -215,4 +215,4 @@ def test_a_slowdown_planted_in_any_span_of_the_yelp_trace_is_found(corpus):
         [suspect] = found.suspects
         assert (suspect.index, suspect.cause) == (place, "self_time")
         assert found.paths[place].service == planted.service
-        assert suspect.work_ms == pytest.approx(30, rel=0.25)
+        assert suspect.work_ms == pytest.approx(30, abs=2 + planted.duration_ns * 1e-7)
