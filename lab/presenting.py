@@ -53,7 +53,7 @@ def present(
         stdout.print(render_terminal(comparison, stdout.width), soft_wrap=True)
     if out:
         print_note(f"Report: {out / PAGE}")
-    if accepted:
+    if accepted and as_json:
         print_note(_why_it_passes(accepted))
     raise typer.Exit(ExitCode.NOTHING_WORSE if accepted else _EXIT_CODES[comparison.verdict])
 

@@ -31,9 +31,9 @@ def job_status(job: Job) -> Status:
 
 
 def revisions_of(project: Project) -> QuerySet[Revision]:
-    """Newest first. Each says whether it is `pending`: whether it has an open job."""
+    """Newest first. Each says whether it is `pending`: whether an open job will judge it."""
     open_jobs = Job.objects.filter(revision=OuterRef("pk"), state__in=Job.OPEN)
-    revisions = project.revisions.select_related("deciding__acceptance").defer(
-        "deciding__comparison_json"
-    )
+    open_jobs = open_jobs.filter(kind=Job.Kind.CHANGE)
+    revisions = project.revisions.select_related("deciding__acceptance")
+    revisions = revisions.defer("deciding__comparison_json")
     return revisions.annotate(pending=Exists(open_jobs)).order_by("-id")

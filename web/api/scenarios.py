@@ -94,7 +94,7 @@ class RolloutSerializer(PointSerializer):
         fields = ["flag", *PointSerializer.Meta.fields]
 
 
-class ChangeSerializer(serializers.Serializer[Change]):
+class HistoryChangeSerializer(serializers.Serializer[Change]):
     kind = serializers.ChoiceField([kind.value for kind in ChangeKind])
     commit = serializers.CharField()
     last_commit = serializers.CharField()
@@ -110,7 +110,7 @@ class HistorySerializer(serializers.Serializer[History]):
     branches = serializers.SerializerMethodField()
     budget = serializers.FloatField(allow_null=True)
     points = PointSerializer(many=True, help_text="Oldest first.")
-    changes = ChangeSerializer(many=True)
+    changes = HistoryChangeSerializer(many=True)
     rollouts = serializers.SerializerMethodField(help_text="Newest first.")
 
     def get_branches(self, history: History) -> list[str]:

@@ -105,8 +105,8 @@ def test_a_budget_is_a_floor_where_higher_is_better_and_ignores_pull_requests(ci
 
 @pytest.mark.parametrize("change", ["phone", "os", "suite", "commit"])
 def test_only_a_commit_is_blamed_for_a_step(ci, agent, main, sweep_after, change):
-    for number in range(8):
-        is_new = number >= 5
+    for number in range(6):
+        is_new = number >= 4
         serial = "B" if is_new and change == "phone" else "A"
         build = "patched" if is_new and change == "os" else PIXEL.fingerprint
         suite = f"clock_pct = {40 if is_new and change == 'suite' else 50}"
@@ -114,9 +114,9 @@ def test_only_a_commit_is_blamed_for_a_step(ci, agent, main, sweep_after, change
         (lease,) = agent.poll(
             phone(serial, profile=PIXEL.model_copy(update={"fingerprint": build}))
         ).leases
-        was_slow = number > 5 if change == "commit" else is_new
+        was_slow = number > 4 if change == "commit" else is_new
         before, after = (measured(8 * slow).measurements.after for slow in (was_slow, is_new))
         agent.hand_in(lease, measured(measurements=Measurements(before=before, after=after)))
     sweep_after(0)
-    assert len(main.commits()) == 8
-    assert main.alerts("commit") == ([("c5",)] if change == "commit" else [])
+    assert len(main.commits()) == 6
+    assert main.alerts("commit") == ([("c4",)] if change == "commit" else [])

@@ -67,6 +67,7 @@ def test_a_flag_is_a_rollout_and_no_point_of_the_branch(ci, agent, main):
 def test_an_aa_check_touches_neither_history_nor_the_commits_verdict(ci, agent, main):
     main.send(commit="a", branch="main")
     ci.submit(before=None, aa="true", commit="a", branch="main")
+    assert ci.get("commits/a/").json()["verdict"] == "unchanged"
     agent.finish(measured(25))
     assert ci.get("commits/a/").json()["verdict"] == "unchanged"
     assert Point.objects.count() == 1
