@@ -2,14 +2,15 @@
 
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from threading import Event
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from devices.agent.safety import Safety
+from lab.terminal import print_note
 
 if TYPE_CHECKING:
     from devices.android.phone import Phone
@@ -34,14 +35,17 @@ MinBatteryOption = Annotated[
 @contextmanager
 def on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
     """Ctrl-C and its kin call `stop` in place of raising, so none can cut a restore short."""
-    names = ("SIGINT", "SIGTERM", "SIGHUP")
-    signals = [getattr(signal, name) for name in names if hasattr(signal, name)]
+
+    def handle(*_: object) -> None:
+        stop()
+        with suppress(OSError):  # After a hang-up there is no terminal to write to.
+            os.write(sys.stderr.fileno(), b"\nStopping, once every phone has been restored.\n")
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
     # Under nohup the hang-up is ignored, and should stay so.
-    earlier = {
-        number: signal.signal(number, lambda *_: stop())
-        for number in signals
-        if number != getattr(signal, "SIGHUP", None) or signal.getsignal(number) != signal.SIG_IGN
-    }
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    earlier = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield
     finally:
@@ -49,18 +53,17 @@ def on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-@contextmanager
-def chosen_phone(
-    serial: str | None, transcribe: Callable[[str], None] = lambda line: None
-) -> Iterator["Phone"]:
-    """The one that `serial` or ANDROID_SERIAL names, or else the first that can be used."""
+def choose(serial: str | None, transcribe: Callable[[str], None] = lambda line: None) -> "Phone":
+    """The phone that `serial` or ANDROID_SERIAL names, or else the first that can be used."""
     from adbutils import AdbClient
 
     from devices.android.adb import Adb
     from devices.android.adb_server import choose_phone, list_phones
     from devices.android.phone import Phone
 
-    client, stop = AdbClient(), Event()
-    serial = choose_phone(list_phones(client), serial or os.environ.get("ANDROID_SERIAL"))
-    with on_interrupt(stop.set):
-        yield Phone(Adb(client, serial, transcribe=transcribe), stop)
+    client, named = AdbClient(), serial or os.environ.get("ANDROID_SERIAL")
+    phones = list_phones(client)
+    chosen = choose_phone(phones, named)
+    if len(phones) > 1 and not named:
+        print_note(f"Using {chosen}, of {len(phones)} phones. --serial chooses another.")
+    return Phone(Adb(client, chosen, transcribe=transcribe))

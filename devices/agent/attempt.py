@@ -57,6 +57,7 @@ class Attempt:
     def _prepare(self, stack: ExitStack, journal: Journal, profile: Profile) -> Bench:
         installer = Installer(self.phone, journal, self.work, self.files)
         installer.check_phone(profile)
+        self.evidence.begin()
         stabiliser = Stabiliser(self.phone, journal, self.safety)
         stack.callback(lambda: self.evidence.write_vitals(stabiliser.thermostat.history))
         stabiliser.stabilise(self.work.suite.clock_pct)
@@ -106,6 +107,6 @@ def _conditions(bench: Bench, profile: Profile) -> Conditions:
         steps=bench.stabiliser.outcomes,
         mock_server=bench.mocks.location if bench.mocks else None,
         network_guard=bench.guard.mode,
-        discarded_blocks=bench.discarded_blocks,
+        discarded_blocks=bench.referee.discarded_blocks,
         warnings=tuple(warnings),
     )

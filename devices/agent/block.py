@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from analysis.explaining.blocks import Purpose
 from analysis.stats.comparison import FailureKind
 from analysis.stats.samples import Side
 from devices.android.adb import Overdue
@@ -12,6 +14,16 @@ from devices.android.launch import Argument
 from devices.builds import SideBuilds
 from devices.faults import ScenarioFailed
 from devices.suite import Scenario
+
+
+class Plan(NamedTuple):
+    """What a block is for. One with no purpose, such as a set-up, stays out of the index."""
+
+    label: str
+    purpose: Purpose | None = None
+    round: int | None = None
+    warmups: int = 0
+    iterations: int = 1
 
 
 @dataclass(frozen=True)
@@ -25,6 +37,8 @@ class Block:
     """The suite's arguments, the flags and the mock server's address."""
     warmups: int
     iterations: int
+    is_first: bool
+    """Whether no block of this scenario and side has counted yet."""
     folder: Path
     """Where its evidence goes."""
     before_iteration: Callable[[], None]

@@ -135,7 +135,7 @@ class _Trial:
         for kind in ("cold", "warm", "hot"):
             state = self._start(kind).state
             _expect(state == kind.upper(), f"A {kind} start was reported as {state}.")
-        memory = launch.memory_kb(self._phone, self._apk.package, 0) or {}
+        memory = launch.memory_kb(self._phone, self._apk.package, 0)
         _expect(len(memory) == 2, f"`dumpsys meminfo` gave only {memory}.")
         return f"cold, warm and hot; PSS {memory['memory_pss']} KB"
 
@@ -163,7 +163,10 @@ class _Trial:
 
     def _guard(self) -> str:
         guard = NetworkGuard(self._phone, self._journal, wanted=True)
-        guard.watch(packages.package_uid(self._phone, self._apk.package) or 0)
+        uid = packages.package_uid(self._phone, self._apk.package)
+        if uid is None:
+            raise LabFault("It needs the probe app, which did not install.")
+        guard.watch(uid)
         _expect(
             guard.mode == "blocking" or not self._phone.is_rooted,
             guard.why_unarmed or "iptables refused the rule.",

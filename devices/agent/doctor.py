@@ -1,11 +1,14 @@
 """Checks whether a phone is fit to measure on, and gives each finding its fix."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Literal
 
+from devices.agent.jetpack import MAGISK_HANG
 from devices.agent.safety import Safety
 from devices.agent.thermostat import shortage
 from devices.android import screen
+from devices.android.loan import has_leftovers
 from devices.android.phone import Phone
 from devices.android.termux import NoTermux, find_termux
 from devices.android.vitals import read_vitals
@@ -31,6 +34,13 @@ def examine(phone: Phone, profile: Profile, safety: Safety) -> list[Check]:
     ]
 
 
+def leftovers(phone: Phone, home: Path) -> Iterator[Check]:
+    if has_leftovers(phone, home):
+        finding = "a process was killed before it gave the phone back"
+        fix = "Its thermal control may be off. Run `pacegate device restore`."
+        yield Check(name="leftovers", status="failed", finding=finding, fix=fix)
+
+
 def _android(profile: Profile) -> Check:
     kind = "virtual " if profile.virtual else ""
     finding = f"{kind}{profile.model}, Android {profile.android} (API {profile.sdk})"
@@ -50,7 +60,8 @@ def _clusters(profile: Profile) -> Check:
 
 def _root(phone: Phone) -> Check:
     if phone.is_rooted:
-        return Check(name="root", status="ok", finding=_ROOT_NAMES[phone.root])
+        fix = MAGISK_HANG if phone.root is Root.MAGISK else ""
+        return Check(name="root", status="ok", finding=_ROOT_NAMES[phone.root], fix=fix)
     if phone.magisk_denied_root:
         return Check(name="root", status="failed", finding="Magisk denies it", fix=GRANT_ROOT)
     fix = "Results will be noisier, and marked as measured with free clocks. "

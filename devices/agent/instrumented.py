@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from analysis.errors import BadInput
+from analysis.explaining.blocks import TELEMETRY
 from analysis.formats.instrumentation import InstrumentationRun, Status
 from analysis.formats.samples import read_samples
 from analysis.formats.telemetry import read_telemetry
@@ -21,8 +22,6 @@ from devices.faults import ScenarioFailed
 
 TEST_DURATION = "test_duration"
 
-_TELEMETRY = "telemetry.jsonl"
-
 
 class Kind(StrEnum):
     TELEMETRY = "telemetry"
@@ -35,7 +34,11 @@ class Instrumented:
         self._phone = phone
         self._journal = journal
         self._kinds: dict[tuple[str, str | None], Kind] = {}
-        self._traced: set[tuple[str, Side]] = set()
+        self._with_spans: set[tuple[str, Side]] = set()
+
+    def brings_spans(self, name: str) -> bool:
+        """Whether both sides' blocks come with spans, as telemetry or as Jetpack's own traces."""
+        return all((name, side) in self._with_spans for side in Side)
 
     def measure(self, block: Block) -> list[Samples]:
         folder = instrument.output_folder(runner_of(block.builds).target)
@@ -72,7 +75,7 @@ class Instrumented:
 
     def _kind(self, block: Block, written: Sequence[str]) -> Kind:
         kind = Kind.PLAIN
-        if _TELEMETRY in written:
+        if TELEMETRY in written:
             kind = Kind.TELEMETRY
         elif any(name.endswith(jetpack.RESULT_SUFFIX) for name in written):
             kind = Kind.BENCHMARK
@@ -97,16 +100,15 @@ class Instrumented:
         return [Samples(scenario=block.name, metric=TEST_DURATION, unit="ms", values=values)]
 
     def _read_telemetry(self, block: Block, folder: str) -> Sequence[Samples]:
-        telemetry = read_telemetry(self._pull(block, folder, _TELEMETRY), _TELEMETRY)
+        telemetry = read_telemetry(self._pull(block, folder, TELEMETRY), TELEMETRY)
+        if telemetry.spans:
+            self._with_spans.add((block.name, block.side))
         if any(not (it.is_sample or it.warmup) for it in telemetry.iterations):
             block.warn(f"{block.name}: failed or abandoned iterations were left out.")
         return telemetry.samples()
 
     def _read_benchmark(self, block: Block, folder: str, written: Sequence[str]) -> list[Samples]:
-        # Traces are tens of megabytes each, so only a side's first block brings them.
-        key = block.name, block.side
-        wants_traces = key not in self._traced
-        self._traced.add(key)
+        self._with_spans.add((block.name, block.side))
         samples: list[Samples] = []
         for name in written:
             if name.endswith(jetpack.RESULT_SUFFIX):
@@ -114,7 +116,8 @@ class Instrumented:
                 samples += results.samples
                 for warning in results.warnings:
                     block.warn(warning)
-            elif wants_traces and name.endswith("trace"):
+            # Traces are tens of megabytes each, so only a side's first block brings them.
+            elif block.is_first and name.endswith("trace"):
                 instrument.pull(self._phone, f"{folder}/{name}", block.folder / safe_name(name))
         return samples
 

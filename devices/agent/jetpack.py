@@ -2,25 +2,37 @@
 
 import re
 
+from devices.android import processes
 from devices.android.launch import Argument
+from devices.android.phone import Phone
 from devices.faults import LabFault
+from devices.messages import Root
 
 RESULT_SUFFIX = "benchmarkData.json"
 
+MAGISK_HANG = (
+    "Jetpack benchmarks can hang on Magisk's su. Run those on a phone with root adbd or no root."
+)
+
 _REFUSAL = re.compile(r"ERRORS \(not suppressed\): *([A-Z_ -]+)")
-_SUPPRESS = "or name it in androidx.benchmark.suppressErrors under the suite's [arguments]"
-_FIXES = {
-    "DEBUGGABLE": "the build is debuggable. Build it with isDebuggable = false",
-    "NOT-PROFILEABLE": 'the app is not profileable. Add <profileable android:shell="true"/> to it',
-    "EMULATOR": "the phone is an emulator. Use a real one",
-    "ENG-BUILD": "the phone runs an eng build of Android. Use a user or userdebug one",
-    "CODE-COVERAGE": "the build records code coverage. Turn that off for this build type",
-    "ACTIVITY-MISSING": "the runner is not AndroidBenchmarkRunner. Set testInstrumentationRunner",
-    "NOT-AOT-COMPILED": 'the benchmark is not compiled. Set compilation = "speed" in the suite',
-    "UNLOCKED": "the clocks are not locked. See `pacegate device doctor`",
-    "UNSUSTAINED-ACTIVITY-MISSING": "the runner is not AndroidBenchmarkRunner. Use that one",
-    "METHOD-TRACING-ENABLED": "method tracing is on. Remove the profiling argument",
-    "SIMPLEPERF": "simpleperf cannot run on this phone. Remove the profiling argument",
+_SUPPRESS = "To go on regardless, name it in androidx.benchmark.suppressErrors under [arguments]."
+_RUNNER = "the runner is not AndroidBenchmarkRunner. Set testInstrumentationRunner to it."
+_PHONE_FAULTS = {
+    "LOW-BATTERY": "the battery is low. Let the phone charge.",
+    "EMULATOR": "the phone is an emulator. Use a real one.",
+    "ENG-BUILD": "the phone runs an eng build of Android. Use a user or userdebug one.",
+    "UNLOCKED": "the clocks are not locked. Run `pacegate device doctor`.",
+    "DEVICE-TRACING-MISCONFIGURED": "the phone cannot trace. Use another one.",
+}
+_BUILD_FAULTS = {
+    "DEBUGGABLE": "the build is debuggable. Build it with isDebuggable = false.",
+    "NOT-PROFILEABLE": 'the app is not profileable. Add <profileable android:shell="true"/> to it.',
+    "NOT-SELF-INSTRUMENTING": "the tests run inside the app. Move them to a benchmark module.",
+    "CODE-COVERAGE": "the build records code coverage. Turn that off for this build type.",
+    "ACTIVITY-MISSING": _RUNNER,
+    "UNSUSTAINED-ACTIVITY-MISSING": _RUNNER,
+    "NOT-AOT-COMPILED": 'the benchmark is not compiled. Set compilation = "speed" in the suite.',
+    "METHOD-TRACING-ENABLED": "method tracing is on. Remove the profiling argument.",
 }
 
 
@@ -34,13 +46,21 @@ def arguments(output_folder: str) -> dict[str, Argument]:
 
 
 def explain_refusal(stack: str) -> str | None:
+    """Raises if the phone is the cause, which is no reason to fail a commit."""
     found = _REFUSAL.search(stack)
     if found is None:
         return None
     codes = found[1].replace("_", "-").split()
-    if "LOW-BATTERY" in codes:
-        raise LabFault("Jetpack Benchmark refused to run on a low battery. Let the phone charge.")
-    causes = (
-        f"{code}: {_FIXES.get(code, 'see the stack. Mend that')}, {_SUPPRESS}." for code in codes
-    )
-    return "Jetpack Benchmark refused to run. " + " ".join(causes)
+    fixes = _PHONE_FAULTS | _BUILD_FAULTS
+    causes = " ".join(f"{code}: {fixes.get(code, 'see its own words.')}" for code in codes)
+    message = f"Jetpack Benchmark refused to run. {causes} {_SUPPRESS}"
+    if not _PHONE_FAULTS.keys().isdisjoint(codes):
+        raise LabFault(message)
+    return message
+
+
+def check_for_magisk_hang(phone: Phone) -> None:
+    """Jetpack probes for root with `su root id`, which Magisk takes as a call for a shell."""
+    if phone.root is Root.MAGISK and processes.is_running(phone, "su root id"):
+        phone.run(processes.kill("su root id"))
+        raise LabFault(f"{phone.serial}: {MAGISK_HANG}")

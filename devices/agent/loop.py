@@ -2,10 +2,10 @@
 
 import logging
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 from adbutils import AdbClient
-from filelock import FileLock, Timeout
 
 from analysis.errors import BadInput
 from devices.agent.downloads import Downloads
@@ -15,6 +15,7 @@ from devices.agent.spool import Spool
 from devices.agent.worker import Host, Worker
 from devices.android.adb import Adb
 from devices.android.adb_server import Listed, list_phones
+from devices.locks import holding
 from devices.messages import AttemptResult, DeviceReport, Fault, Heartbeat, Orders, Poll, Progress
 
 logger = logging.getLogger(__name__)
@@ -27,7 +28,12 @@ class Agent:
     def __init__(self, server: Server, adb: AdbClient, home: Path, safety: Safety) -> None:
         self._server = server
         self._adb = adb
-        self._lock = _lock_home(home)
+        in_use = BadInput(
+            f"Another agent is running from {home}. One agent drives all of a host's phones; "
+            "for a second adb server, give the second agent its own PACEGATE_HOME."
+        )
+        self._held = ExitStack()
+        self._held.enter_context(holding(home / "agent" / "lock", in_use))
         self._stopping = threading.Event()
         self._poll_now = threading.Event()
         self._send_now = threading.Event()
@@ -56,7 +62,7 @@ class Agent:
             self._send_now.set()
             sender.join()
             self._send()
-            self._lock.release()
+            self._held.close()
 
     def stop(self) -> None:
         self._stopping.set()
@@ -147,15 +153,3 @@ class Agent:
             self._spool.send(self._server)
         except (ServerAway, OSError) as error:
             logger.debug("Results stay on disk for now: %s", error)
-
-
-def _lock_home(home: Path) -> FileLock:
-    lock = FileLock(home / "agent" / "lock", thread_local=False)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise BadInput(
-            f"Another agent is running from {home}. One agent drives all of a host's phones; "
-            "for a second adb server, give the second agent its own PACEGATE_HOME."
-        ) from None
-    return lock

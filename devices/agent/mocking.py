@@ -3,6 +3,7 @@
 import hashlib
 import http.client
 import io
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -30,22 +31,30 @@ class MockService:
         self._phone = phone
         self._port = port
         self._termux = termux
+        self._missed_a_reset = False
         self.bundle = bundle
+        self.drained_iterations = 0, 0
+        """The server's iteration number at the last drain but one, and at the last."""
         self.url = f"http://127.0.0.1:{port}"
         self.location: Literal["phone", "host"] = "phone" if termux else "host"
 
     def reset(self) -> None:
-        # A server that has died is found, and its block repeated, by the check after the block.
-        with suppress(LabFault):
+        try:
             self._request("POST", "reset")
+        except LabFault:
+            self._missed_a_reset = True
 
     def drain(self) -> bytes | None:
-        """The log since the last drain. None if the server had died, and was started again."""
+        """The log since the last drain. None if the server let the block down meanwhile."""
+        missed_a_reset, self._missed_a_reset = self._missed_a_reset, False
         try:
-            return self._request("POST", "drain")
-        except LabFault:
+            log = self._request("POST", "drain")
+            iteration = json.loads(self._request("GET", "health"))["iteration"]
+        except (LabFault, ValueError):
             self.start()
             return None
+        self.drained_iterations = self.drained_iterations[1], iteration
+        return None if missed_a_reset else log
 
     def start(self) -> None:
         """Android kills an app's child processes as it sees fit, so this may be needed again."""
@@ -53,10 +62,10 @@ class MockService:
             command = self._termux.python(f"{_SERVER} {_BUNDLE} --port {self._port}")
             self._phone.run(processes.in_background(command, _OUTPUT), root=self._termux.root)
         for _ in range(_START_PAUSES):
-            with suppress(LabFault):
-                if hashlib.sha256(self.bundle).hexdigest().encode() in self._request(
-                    "GET", "health"
-                ):
+            with suppress(LabFault, ValueError):
+                health = self._request("GET", "health")
+                if hashlib.sha256(self.bundle).hexdigest().encode() in health:
+                    self.drained_iterations = 0, json.loads(health)["iteration"]
                     return
             self._phone.sleep(_START_PAUSE_S)
         said = self._phone.outputs([f"cat {_OUTPUT}"])[0].rpartition("\n")[2]

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from analysis.stats.comparison import Conditions, Failure, Verdict
+from analysis.stats.comparison import Conditions, Failure, FailureKind, Verdict
 from analysis.stats.planning import RoundPlan, next_round
 from analysis.stats.samples import Measurements, Samples, Side
 from analysis.stats.verdicts import compare
-from devices.agent.bench import Bench, BlockFailed
-from devices.agent.scenarios import COLD_START, is_listed, scenarios_of_tests
+from devices.agent.bench import Bench
+from devices.agent.referee import BlockFailed
+from devices.agent.scenarios import COLD_START, explain_missing, is_listed, scenarios_of_tests
 from devices.faults import JobFault
 from devices.messages import KeyConditions
 from devices.suite import Scenario
@@ -47,7 +48,9 @@ class Rounds:
             self._scenarios, self.measurements = {}, Measurements()
 
     def record(self) -> None:
-        names = self._worth_recording()
+        when = self._work.suite.record
+        red = [] if when == "never" else self._red_scenarios()
+        names = list(self._scenarios) if when == "always" else red
         # The side that is still installed goes first, which saves an install.
         for side in (
             sorted(Side, key=lambda side: side is not self._bench.installed) if names else ()
@@ -58,6 +61,9 @@ class Rounds:
                 for name in names:
                     self._show(f"Recording {name} on {side}", 98)
                     self._bench.record(name, self._scenarios[name], side)
+                    if name in red and self._bench.lacks_spans(name):
+                        self._show(f"Tracing {name} on {side}", 98)
+                        self._bench.trace(name, self._scenarios[name], side)
 
     def _choose_scenarios(self) -> dict[str, Scenario]:
         scenarios = self._work.suite.scenarios
@@ -103,9 +109,17 @@ class Rounds:
                 name, self._scenarios[name], side, plan.number, plan.warmups, plan.iterations
             )
         except BlockFailed as failed:
+            if failed.failure.kind in (FailureKind.TEST, FailureKind.NO_SAMPLES):
+                self._check_test_exists(name, side)
             self.failures.append(failed.failure)
         else:
             self.measurements = self.measurements.adding(side, samples)
+
+    def _check_test_exists(self, name: str, side: Side) -> None:
+        """A mistyped name is the suite's mistake, and not the commit's."""
+        test = self._scenarios[name].test
+        if test is not None and not is_listed(test, tests := self._tests_on(side)):
+            raise JobFault(explain_missing(test, tests))
 
     def _drop_failed_scenarios(self) -> None:
         """Only between rounds, so that a failure is looked for on both sides."""
@@ -130,10 +144,7 @@ class Rounds:
             self._tests[sha256] = self._bench.list_tests(side)
         return self._tests[sha256]
 
-    def _worth_recording(self) -> list[str]:
-        when = self._work.suite.record
-        if when != "regressed":
-            return list(self._scenarios) if when == "always" else []
+    def _red_scenarios(self) -> list[str]:
         metrics = compare(self.measurements, self._work.policy).metrics
         red = (m.scenario for m in metrics if m.gating and m.verdict is Verdict.REGRESSED)
         return list(dict.fromkeys(red))

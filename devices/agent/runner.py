@@ -11,7 +11,8 @@ from analysis.formats.instrumentation import (
 )
 from analysis.stats.comparison import FailureKind
 from devices.agent.block import Block
-from devices.agent.jetpack import explain_refusal
+from devices.agent.jetpack import check_for_magisk_hang, explain_refusal
+from devices.android.adb import Overdue
 from devices.android.instrument import instrument
 from devices.android.launch import Argument
 from devices.android.phone import Phone
@@ -39,9 +40,13 @@ def run_tests(phone: Phone, block: Block, arguments: Mapping[str, Argument]) -> 
     """Returns only a run that reached its end with no failed test."""
     component = runner_of(block.builds).component
     with block.timing_out(_OUTPUT):
-        output = instrument(
-            phone, component, {**block.arguments, **arguments}, block.scenario.timeout_s
-        )
+        try:
+            output = instrument(
+                phone, component, {**block.arguments, **arguments}, block.scenario.timeout_s
+            )
+        except Overdue:
+            check_for_magisk_hang(phone)
+            raise
     block.append(_OUTPUT, output)
     run = parse_instrumentation(output)
     if run.ending in (Ending.CUT_OFF, Ending.SYSTEM_CRASHED):

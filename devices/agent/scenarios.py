@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from rapidfuzz import fuzz, process
+
 from devices.suite import Scenario
 
 COLD_START = {"cold_start": Scenario(start="cold")}
@@ -18,9 +20,15 @@ def scenarios_of_tests(tests: Sequence[str]) -> dict[str, Scenario]:
 
 def is_listed(selector: str, tests: Sequence[str]) -> bool:
     """Whether a class, a method, or a method's parameterised variants are among the tests."""
-    return any(
-        test == selector or test.startswith((f"{selector}#", f"{selector}[")) for test in tests
-    )
+    names = selector.split(",")
+    prefixes = tuple(name + mark for name in names for mark in "#[")
+    return any(test in names or test.startswith(prefixes) for test in tests)
+
+
+def explain_missing(selector: str, tests: Sequence[str]) -> str:
+    nearest = process.extractOne(selector, tests, scorer=fuzz.ratio)
+    fix = f"Did you mean {nearest[0]}?" if nearest else "It holds no tests at all."
+    return f"The suite names {selector}, but the test APK has no such test to run. {fix}"
 
 
 def _snake_case(name: str) -> str:

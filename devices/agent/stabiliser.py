@@ -47,10 +47,12 @@ class Stabiliser:
     def held(self) -> bool:
         """Whether the locks lasted since the last look. If they did not, they are taken again."""
         self.thermostat.check()
-        if not self._locks or not steps.slipped(self._phone, self._locks):
+        if not self._locks:
+            return True
+        watchdog.arm(self._phone, self._lock_undos, self._safety.abort_at_c)  # If it has ended.
+        if not steps.slipped(self._phone, self._locks):
             return True
         self.thermostat.wait_until_cool()
-        watchdog.arm(self._phone, self._lock_undos, self._safety.abort_at_c)
         for step in self._locks:
             if wrong := steps.apply(self._phone, step):
                 raise LabFault(f"{self._phone.serial} lost its {step.name} for good: {wrong[0]}.")

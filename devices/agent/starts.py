@@ -25,7 +25,7 @@ def measure_starts(phone: Phone, block: Block) -> list[Samples]:
     for _ in range(wanted + _SPARE_STARTS):
         started, memory_kb = _start(phone, block, kind)
         # Another kind of start, as when a push message woke the process first, is no sample.
-        if started.state in (kind.upper(), None) and started.total_ms != 0:
+        if started.timed_out or (started.state in (kind.upper(), None) and started.total_ms):
             starts.append((_duration_ms(started, block), memory_kb))
         if len(starts) == wanted:
             return _samples(block.name, starts[block.warmups :])
@@ -46,10 +46,7 @@ def _start(phone: Phone, block: Block, kind: str) -> tuple[Launch, dict[str, int
     block.append(_OUTPUT, started.output + "\n\n")
     if started.error:
         raise ScenarioFailed(FailureKind.TEST, f"The app did not start: {started.error}")
-    memory_kb = launch.memory_kb(phone, app.package, _SETTLE_S)
-    if memory_kb is None:
-        raise ScenarioFailed(FailureKind.CRASH, "The app's process died as it started.")
-    return started, memory_kb
+    return started, launch.memory_kb(phone, app.package, _SETTLE_S)
 
 
 def prepare_start(phone: Phone, package: str, kind: str) -> None:

@@ -14,8 +14,8 @@ from devices.faults import LabFault, Unavailable
 from devices.messages import Check, DeviceReport
 
 
-def survey(client: AdbClient) -> list[DeviceReport]:
-    return [_describe(client, listed) for listed in list_phones(client)]
+def survey(client: AdbClient, home: Path) -> list[DeviceReport]:
+    return [_describe(client, home, listed) for listed in list_phones(client)]
 
 
 def restore_phones(client: AdbClient, home: Path, serial: str | None) -> list[Check]:
@@ -24,13 +24,13 @@ def restore_phones(client: AdbClient, home: Path, serial: str | None) -> list[Ch
     return [_restore(client, home, listed) for listed in phones if serial in (None, listed.serial)]
 
 
-def _describe(client: AdbClient, listed: Listed) -> DeviceReport:
+def _describe(client: AdbClient, home: Path, listed: Listed) -> DeviceReport:
     if listed.problem:
         return DeviceReport(serial=listed.serial, state="unusable", problem=listed.problem)
     phone = Phone(Adb(client, listed.serial))
     try:
         # Probing for root would disturb a phone that is being measured.
-        with exclusive(phone, wait_s=0):
+        with exclusive(phone, home, wait_s=0):
             return DeviceReport(serial=phone.serial, state="idle", profile=read_profile(phone))
     except LabFault as fault:
         is_busy = isinstance(fault, Unavailable)
@@ -44,9 +44,13 @@ def _restore(client: AdbClient, home: Path, listed: Listed) -> Check:
         return Check(name=listed.serial, status="warning", finding="skipped", fix=listed.problem)
     phone = Phone(Adb(client, listed.serial))
     try:
-        with exclusive(phone):
-            undone = [restore_leftovers(phone, home), lift_charge_limit(phone, home)]
+        with exclusive(phone, home):
+            undone, lifted = restore_leftovers(phone, home), lift_charge_limit(phone, home)
     except LabFault as fault:
         return Check(name=phone.serial, status="failed", finding="not restored", fix=str(fault))
-    finding = "restored" if any(undone) else "nothing to restore"
+    if undone == "clocks":
+        fix = "For the rest, run this with the PACEGATE_HOME of the process that was killed."
+        finding = "restored its clocks and thermal control only"
+        return Check(name=phone.serial, status="warning", finding=finding, fix=fix)
+    finding = "restored" if undone or lifted else "nothing to restore"
     return Check(name=phone.serial, status="ok", finding=finding)

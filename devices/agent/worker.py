@@ -112,7 +112,7 @@ class Worker(threading.Thread):
                 task()
             except Exception:
                 logger.exception("%s: the worker failed, and goes on", self.name)
-        with suppress(LabFault), exclusive(self._idle_phone):
+        with suppress(LabFault), exclusive(self._idle_phone, self._host.home):
             lift_charge_limit(self._idle_phone, self._host.home)
 
     def _attempt(self, lease: Lease) -> None:
@@ -159,7 +159,7 @@ class Worker(threading.Thread):
     def _look(self, *, screen_off: bool = False) -> None:
         earlier = self._report
         try:
-            with exclusive(self._idle_phone, wait_s=0):
+            with exclusive(self._idle_phone, self._host.home, wait_s=0):
                 self._report = self._inspect(self._idle_phone, screen_off or earlier is None)
         except LabFault as fault:
             self._report = DeviceReport(serial=self.name, state="unusable", problem=str(fault))

@@ -17,7 +17,8 @@ class Launch:
     output: str
     error: str | None
     state: str | None
-    """COLD, WARM or HOT, when Android knows."""
+    """COLD, WARM, HOT, RELAUNCH or UNKNOWN. Before Android 10 there is none."""
+    timed_out: bool
     total_ms: int | None
     """Missing when the start took too long for Android to time it."""
     wait_ms: int | None
@@ -36,7 +37,8 @@ def intent(
         words = ["-a", "android.intent.action.MAIN", "-c", "android.intent.category.LAUNCHER"]
         words += ["-n", f"{package}/{activity}"]
     for key, value in extras.items():
-        words += [_EXTRA_OPTIONS[type(value)], key, as_text(value)]
+        is_long = isinstance(value, int) and abs(value) >= 2**31
+        words += ["--el" if is_long else _EXTRA_OPTIONS[type(value)], key, as_text(value)]
     return words
 
 
@@ -58,21 +60,16 @@ def parse_launch(output: str) -> Launch:
     return Launch(
         output=output,
         error=error or (None if field(r"Status: (\w+)") else "Android gave no status"),
-        state=field(r"LaunchState: (COLD|WARM|HOT)"),
+        state=field(r"LaunchState: (\w+)"),
+        timed_out=field(r"Status: (\w+)") == "timeout",
         total_ms=int(total) if total else None,
         wait_ms=int(wait) if wait else None,
     )
 
 
-def memory_kb(phone: Phone, package: str, settle_s: float) -> dict[str, int] | None:
-    """The app's PSS and Java heap once it has settled, or None if its process is gone."""
-    scripts = [
-        f"sleep {settle_s:g}",
-        f"pidof {quote(package)}",
-        f"dumpsys meminfo {quote(package)}",
-    ]
-    _, pids, dump = phone.outputs(scripts)
-    return parse_memory(dump) if pids else None
+def memory_kb(phone: Phone, package: str, settle_s: float) -> dict[str, int]:
+    """The PSS and Java heap of the app's main process, once it has settled."""
+    return parse_memory(phone.run(f"sleep {settle_s:g}; dumpsys meminfo {quote(package)}").text)
 
 
 def parse_memory(dump: str) -> dict[str, int]:

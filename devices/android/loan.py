@@ -1,17 +1,16 @@
 """A phone is borrowed: by one process at a time, and given back as it was found."""
 
 import contextlib
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-
-from filelock import FileLock, Timeout
+from typing import Literal
 
 from devices.android import steps, watchdog
 from devices.android.journal import Journal, Undo
 from devices.android.phone import SCRATCH, Phone
 from devices.android.vitals import READ_BOOT_ID
 from devices.faults import LabFault, Unavailable
+from devices.locks import SHARED_FOLDER, holding
 
 # Long enough for an idle agent to finish its look at the phone.
 _LOCK_WAIT_S = 5.0
@@ -22,30 +21,39 @@ class NotRestored(LabFault):
 
 
 @contextlib.contextmanager
-def exclusive(phone: Phone, wait_s: float = _LOCK_WAIT_S) -> Iterator[None]:
-    """The lock is outside any home, so it holds between users too. It ends with its process."""
+def exclusive(phone: Phone, home: Path, wait_s: float = _LOCK_WAIT_S) -> Iterator[None]:
+    """One lock holds between users; the other where a service has a /tmp of its own."""
     name = f"pacegate-{phone.adb.client.port}-{phone.identity}.lock"
-    lock = FileLock(Path(tempfile.gettempdir()) / name, mode=0o666)
-    try:
-        lock.acquire(timeout=wait_s)
-    except (Timeout, PermissionError):
-        raise Unavailable(
-            f"Another Pacegate process is using {phone.serial}. Wait for it, or stop it."
-        ) from None
-    try:
+    in_use = Unavailable(
+        f"Another Pacegate process is using {phone.serial}. Wait for it, or stop it."
+    )
+    with (
+        holding(SHARED_FOLDER / name, in_use, wait_s),
+        holding(_folder(home) / name, in_use, wait_s),
+    ):
         yield
-    finally:
-        lock.release()
 
 
 def journal_path(home: Path, phone: Phone, purpose: str = "loan") -> Path:
-    return home / "phones" / phone.identity / f"{purpose}.json"
+    return _folder(home) / phone.identity / f"{purpose}.json"
+
+
+def _folder(home: Path) -> Path:
+    folder = home / "phones"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise LabFault(
+            f"{folder} cannot be made ({error.strerror}), and no phone is changed without a "
+            "journal there. Set PACEGATE_HOME to a folder that you may write to."
+        ) from None
+    return folder
 
 
 @contextlib.contextmanager
 def borrow(phone: Phone, home: Path) -> Iterator[Journal]:
     """Whatever is recorded in the journal is undone on the way out, however that comes about."""
-    with exclusive(phone):
+    with exclusive(phone, home):
         restore_leftovers(phone, home)
         journal = Journal.begin(journal_path(home, phone), boot_id(phone))
         try:
@@ -63,17 +71,21 @@ def borrow(phone: Phone, home: Path) -> Iterator[Journal]:
         _give_back(phone, journal)
 
 
-def restore_leftovers(phone: Phone, home: Path) -> bool:
-    """Undoes what a killed process left behind, and says if there was any. Hold the lock."""
+def has_leftovers(phone: Phone, home: Path) -> bool:
+    return journal_path(home, phone).exists() or watchdog.is_running(phone)
+
+
+def restore_leftovers(phone: Phone, home: Path) -> Literal["all", "clocks"] | None:
+    """Undoes what a killed process left behind, and says how much that was. Hold the lock."""
     journal = Journal.left_at(journal_path(home, phone))
     if journal is not None:
         _give_back(phone, journal)
-        return True
+        return "all"
     if watchdog.is_running(phone):
-        # The journal is on another host, but the watchdog knows the original clocks.
+        # The journal is in another home, but the watchdog knows the original clocks.
         watchdog.fire(phone)
-        return True
-    return False
+        return "clocks"
+    return None
 
 
 def undo_all(phone: Phone, journal: Journal) -> list[str]:

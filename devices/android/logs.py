@@ -3,6 +3,7 @@
 import re
 
 from devices.android.phone import Phone
+from devices.faults import LabFault
 
 _BUFFERS = "-b main,system,crash"
 _MOST_LINES = 20_000
@@ -11,11 +12,20 @@ _LINE = re.compile(r"^\S+ \S+\s+(?P<pid>\d+)\s+\d+ [EF] (?P<tag>\w+)\s*: ?(?P<te
 
 
 def clear_log(phone: Phone) -> None:
-    phone.run(f"logcat {_BUFFERS} -c")
+    """It fails now and then, and an old crash left in the log would fail the next block."""
+    clear = f"logcat {_BUFFERS} -c"
+    output = phone.run(f"{clear} || {{ sleep 1; {clear}; }}")
+    if output.exit_code != 0:
+        raise LabFault(f"{phone.serial} cannot clear its log: {output.everything}")
 
 
 def read_log(phone: Phone) -> str:
     return phone.run(f"logcat {_BUFFERS} -v threadtime -t {_MOST_LINES}").text
+
+
+def rejected_compiled_code(log: str) -> bool:
+    """Code is compiled for one class path, and in-process tests put their APK in front of it."""
+    return "ClassLoaderContext classpath size mismatch" in log
 
 
 def crash_stack(log: str, package: str) -> str | None:

@@ -9,6 +9,7 @@ from devices.android.phone import Phone
 Mode = Literal["blocking", "detecting", "unarmed", "off"]
 
 _CHAIN = "pacegate"
+_JUMP = f"OUTPUT -j {_CHAIN}"
 _FIREWALLS = ("iptables -w", "ip6tables -w")
 
 
@@ -23,21 +24,25 @@ class NetworkGuard:
     def watch(self, uid: int) -> None:
         """Starts on a fresh install, whose uid may be new."""
         self._uid = uid
-        if self.mode == "blocking":
-            rule = f"-A {_CHAIN} -m owner --uid-owner {uid} ! -o lo -j REJECT"
-            listings = self._firewalls(f"-F {_CHAIN}", rule, f"-L {_CHAIN} -n")[-len(_FIREWALLS) :]
-            if not all("REJECT" in listing for listing in listings):
-                self.mode = "detecting"
-        self.new_packets()
+        if self.mode == "blocking" and not self._block():
+            self.mode = "detecting"
+        self._packets_seen = self._packets() or 0
 
     def stand_down(self) -> None:
         if self.mode == "blocking":
             self._firewalls(f"-F {_CHAIN}")
 
-    def new_packets(self) -> int:
-        """How many packets the app has tried to send beyond loopback since the last look."""
-        earlier, self._packets_seen = self._packets_seen, self._packets()
-        return max(self._packets_seen - earlier, 0)
+    def new_packets(self) -> int | None:
+        """How many packets the app has tried to send beyond loopback since the last look.
+
+        None if nobody can tell, as when netd rebuilt its rules. The guard is then up again.
+        """
+        earlier, packets = self._packets_seen, self._packets()
+        if packets is None:
+            self.watch(self._uid)
+            return None
+        self._packets_seen = packets
+        return max(packets - earlier, 0)
 
     def _arm(self, journal: Journal) -> Mode:
         connectivity, traffic = self._phone.outputs(
@@ -52,25 +57,32 @@ class NetworkGuard:
             return "unarmed"
         if self._phone.is_rooted:
             journal.record(map(_chain_removal, _FIREWALLS))
-            listings = self._firewalls(f"-N {_CHAIN}", f"-I OUTPUT -j {_CHAIN}", "-L OUTPUT -n")
-            if all(_CHAIN in listing for listing in listings[-len(_FIREWALLS) :]):
-                return "blocking"
+            return "blocking"
         if traffic:
             return "detecting"
         self.why_unarmed = "the phone has no traffic counters that adb may read"
         return "unarmed"
 
-    def _packets(self) -> int:
+    def _block(self) -> bool:
+        rule = f"-A {_CHAIN} -m owner --uid-owner {self._uid} ! -o lo -j REJECT"
+        self._firewalls(f"-N {_CHAIN}", f"-F {_CHAIN}", rule, f"-D {_JUMP}", f"-I {_JUMP}")
+        return self._packets() is not None
+
+    def _packets(self) -> int | None:
         if self.mode == "blocking":
-            return sum(map(parse_rejected_packets, self._firewalls(f"-L {_CHAIN} -v -n -x")))
+            listings = self._phone.outputs(
+                [f"{it} -C {_JUMP} && {it} -L {_CHAIN} -v -n -x" for it in _FIREWALLS], root=True
+            )
+            is_up = all("REJECT" in listing for listing in listings)
+            return sum(map(parse_rejected_packets, listings)) if is_up else None
         if self.mode == "detecting":
             _, dump = self._phone.outputs(["dumpsys netstats --poll", "dumpsys netstats detail"])
-            return parse_sent_packets(dump, self._uid)
+            return parse_sent_packets(dump, self._uid) if "UID stats:" in dump else None
         return 0
 
-    def _firewalls(self, *commands: str) -> list[str]:
+    def _firewalls(self, *commands: str) -> None:
         scripts = [f"{firewall} {command}" for command in commands for firewall in _FIREWALLS]
-        return self._phone.outputs(scripts, root=True)
+        self._phone.outputs(scripts, root=True)
 
 
 def parse_rejected_packets(listing: str) -> int:
@@ -89,7 +101,7 @@ def parse_sent_packets(dump: str, uid: int) -> int:
 
 
 def _chain_removal(firewall: str) -> Undo:
-    commands = (f"-D OUTPUT -j {_CHAIN}", f"-F {_CHAIN}", f"-X {_CHAIN}")
+    commands = (f"-D {_JUMP}", f"-F {_CHAIN}", f"-X {_CHAIN}")
     return Undo(
         step="network guard",
         script="; ".join(f"{firewall} {command}" for command in commands),

@@ -39,18 +39,19 @@ def removal(package: str) -> Undo:
     return Undo(
         step=f"app {package}",
         script=f"pm uninstall {quote(package)}",
-        read=f"pm path {quote(package)}",
-        original="",
+        # A package manager that is still starting would print nothing too.
+        read=f"pm path android >/dev/null && echo listed:$(pm path {quote(package)})",
+        original="listed:",
     )
 
 
 def uninstall(phone: Phone, package: str) -> None:
     """Erases the app's data too. An older build cannot be installed over a newer one."""
     undo = removal(package)
-    if phone.outputs([undo.script, undo.read])[1]:
+    if phone.outputs([undo.script, undo.read])[1] != undo.original:
         raise LabFault(
-            f"{package} cannot be removed from {phone.serial}: it is a system app or a device "
-            "admin there. Use another phone, or give the build another application id."
+            f"{package} cannot be removed from {phone.serial}: it may be a system app or a "
+            "device admin there. Use another phone, or give the build another application id."
         )
 
 

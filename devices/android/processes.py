@@ -3,6 +3,7 @@
 from shlex import quote
 
 from devices.android.journal import Undo
+from devices.android.phone import Phone
 
 
 def in_background(command: str, log: str = "/dev/null") -> str:
@@ -12,6 +13,10 @@ def in_background(command: str, log: str = "/dev/null") -> str:
 
 def count(marker: str) -> str:
     return f"ps -A -o PID,ARGS | grep -c {_pattern(marker)}"
+
+
+def is_running(phone: Phone, marker: str) -> bool:
+    return phone.run(count(marker)).text.strip() not in ("", "0")
 
 
 def kill(marker: str, signal: int = 15) -> str:

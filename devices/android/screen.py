@@ -36,6 +36,8 @@ def screen_steps() -> list[Step]:
         Step("rotation", "locked", rotation),
         Step("screen", "awake and dim", awake_and_dim),
         Step("do not disturb", "on", (do_not_disturb,)),
+        # Play Protect's question about an unknown app would stall the install.
+        Step("install prompts", "off", (_setting("global", "verifier_verify_adb_installs", 0),)),
     ]
 
 

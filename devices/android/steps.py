@@ -76,7 +76,9 @@ def undo(phone: Phone, undos: Sequence[Undo]) -> list[str]:
     """Takes back one step's changes, last first, and describes those that remain."""
     writes = [entry.script for entry in reversed(undos)]
     wanted = [(entry.read, entry.original) for entry in undos]
-    return _write_and_read_back(phone, writes, wanted, any(entry.root for entry in undos))
+    root = any(entry.root for entry in undos)
+    # Without root, a firewall rule that is still there reads the same as one that is gone.
+    return _write_and_read_back(phone, writes, [("id -u", "0"), *wanted] if root else wanted, root)
 
 
 def slipped(phone: Phone, steps: Sequence[Step]) -> list[str]:

@@ -21,7 +21,7 @@ class Termux:
 
     def python(self, arguments: str) -> str:
         """A command, to be run with `root=termux.root`."""
-        return self._inside(f"{_PYTHON} {arguments}")
+        return self._inside(f"{_PYTHON} -B {arguments}")  # -B leaves no files of root's.
 
     def ending(self, step: str, marker: str) -> Undo:
         undo = processes.ending(step, marker, root=self.root)

@@ -47,7 +47,7 @@ def arm(phone: Phone, undos: Sequence[Undo], limit_c: float) -> None:
 
 
 def is_running(phone: Phone) -> bool:
-    return phone.run(processes.count(_NAME)).text.strip() not in ("", "0")
+    return processes.is_running(phone, _NAME)
 
 
 def fire(phone: Phone) -> None:

@@ -30,6 +30,7 @@ class LoggedRequest(Value):
     url: str
     matched: bool
     iteration: int = 0
+    dropped: int = 0
     body: str = ""
     body_encoding: Literal["base64"] | None = None
     headers: Headers = ()
@@ -42,11 +43,18 @@ class LoggedRequest(Value):
 
 
 def unmatched(log: bytes) -> list[LoggedRequest]:
+    return [request for request in _read(log.splitlines()) if not request.matched]
+
+
+def overflowed(log: bytes) -> bool:
+    return any(request.dropped for request in _read(log.splitlines()[-1:]))
+
+
+def _read(lines: list[bytes]) -> list[LoggedRequest]:
     try:
-        logged = [LoggedRequest.model_validate_json(line) for line in log.splitlines() if line]
+        return [LoggedRequest.model_validate_json(line) for line in lines if line]
     except ValidationError as error:
         raise BadInput(f"The mock server's log is damaged: {first_problem(error)}.") from None
-    return [request for request in logged if not request.matched]
 
 
 def explain_miss(logged: LoggedRequest, bundle: bytes) -> str:

@@ -15,7 +15,7 @@ from devices.faults import LabFault, Stopped
 from devices.home import pacegate_home
 from devices.messages import Check
 from lab.job_inputs import SerialOption
-from lab.phone_options import chosen_phone
+from lab.phone_options import choose, on_interrupt
 from lab.terminal import (
     ExitCode,
     JsonOption,
@@ -38,7 +38,7 @@ def list_(as_json: JsonOption = False) -> None:
 
     from devices.agent.survey import survey
 
-    reports = survey(AdbClient())
+    reports = survey(AdbClient(), pacegate_home())
     if as_json:
         fields = {"serial", "state", "problem", "profile"}
         print_json({"devices": [r.model_dump(mode="json", include=fields) for r in reports]})
@@ -63,15 +63,15 @@ def onboard(serial: SerialOption = None, as_json: JsonOption = False) -> None:
     """Examine a new phone, clear its dialogs, calibrate it and name its pool."""
     from devices.agent import onboarding
     from devices.agent.doctor import GRANT_ROOT
-    from devices.android.phone import Phone
 
     print_note("Watch the phone. If Magisk asks about Shell, tap Grant within 10 seconds.")
-    with _reporting_faults(), chosen_phone(serial) as phone:
-        while phone.magisk_denied_root and sys.stdin.isatty() and not phone.stop.is_set():
+    with _reporting_faults():
+        phone = choose(serial)
+        while phone.magisk_denied_root and sys.stdin.isatty():
             if not typer.confirm(f"Magisk denied root. {GRANT_ROOT}\nTry again?", True, err=True):
                 break
-            phone = Phone(phone.adb, phone.stop)
-        with progress_bar() as show:
+            phone = choose(phone.serial)
+        with on_interrupt(phone.stop.set), progress_bar() as show:
             outcome = onboarding.onboard(phone, pacegate_home(), Safety(), show)
     closing = f"{phone.serial} is in the pool {outcome.pool}." if outcome.pool else ""
     document = {"serial": phone.serial, **outcome.model_dump(mode="json")}
@@ -91,17 +91,19 @@ def doctor(
 ) -> None:
     """Check whether a phone is fit to measure on, and say how to mend what is not."""
     from devices.agent.conformance import check_conformance
-    from devices.agent.doctor import examine
+    from devices.agent.doctor import examine, leftovers
     from devices.agent.transcript import Transcript
     from devices.android.loan import exclusive
     from devices.android.profile import read_profile
 
     record = Transcript()
-    with _reporting_faults(), chosen_phone(serial, record.add) as phone:
+    phone = choose(serial, record.add)
+    with _reporting_faults(), on_interrupt(phone.stop.set):
         checks: list[Check] = []
         try:
-            with exclusive(phone):
+            with exclusive(phone, pacegate_home()):
                 checks += examine(phone, read_profile(phone), Safety())
+                checks += leftovers(phone, pacegate_home())
             if conformance:
                 checks += check_conformance(phone, pacegate_home(), Safety())
         finally:

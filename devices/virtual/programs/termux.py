@@ -19,7 +19,7 @@ _LISTENING = "listening on "
 
 def python3(process: Process) -> Task:
     files = process.android.files
-    match process.arguments:
+    match [word for word in process.arguments if word != "-B"]:
         case ["--version" | "-V"]:
             process.write("Python 3.12.11\n")
             return 0

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from devices.faults import Unavailable
+from devices.faults import JobFault, Unavailable
 from devices.messages import Allow
 from tests.rig import COLD_START, PACKAGE, failures, scenario, verdicts
 
@@ -143,9 +143,9 @@ def test_a_failure_on_before_alone_is_no_pass_and_no_blame(rig, phone):
     )
 
 
-def test_a_test_that_does_not_exist_is_never_a_pass(rig, phone):
-    comparison = rig.judge(phone, scenario("opne_chat"))
-    assert ("opne_chat", "after") in [failure[:2] for failure in failures(comparison)]
+def test_a_mistyped_test_is_the_suite_s_fault_and_the_nearest_is_named(rig, phone):
+    with pytest.raises(JobFault, match=r"Did you mean .*ChatTest#open_chat\?"):
+        rig.judge(phone, scenario("opne_chat"))
 
 
 def test_a_test_that_only_after_has_is_listed_and_fails_nothing(rig, phone):

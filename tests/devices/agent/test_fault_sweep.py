@@ -6,9 +6,10 @@ from devices.android.adb import Deadlines
 from devices.android.loan import NotRestored, restore_leftovers
 from devices.faults import LabFault
 from devices.virtual.faults import Fault
-from tests.rig import scenario, verdict_of
+from tests.rig import COLD_START, scenario, verdict_of
 
 SUITE = 'record = "always"\n' + scenario("search") + "timeout_s = 2\n"
+UNROOTED_SUITE = COLD_START + "timeout_s = 2\n"
 
 # What the step's command holds, and which of those commands it is.
 STEPS = {
@@ -37,19 +38,27 @@ STEPS = {
     "restoring thermal control": ("start vendor.thermal-engine", 2),
     "cleaning up": ("rm -rf /data/local/tmp", 1),
 }
+# What a start on a phone with no root, and no Termux, does differently.
+UNROOTED_STEPS = {
+    "fixing performance": ("set-fixed-performance-mode-enabled true", 1),
+    "reversing the mock port": ("reverse:forward", 1),
+    "starting the app": ("am start", 10),
+    "counting traffic": ("netstats --poll", 2),
+}
 OUT_OF_REACH = (Fault.UNPLUG, Fault.REBOOT, Fault.ROOT_DENIED)
 
 
 @pytest.mark.parametrize("fault", list(Fault))
-@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize("step", STEPS | UNROOTED_STEPS)
 def test_the_phone_ends_as_it_began_and_the_fault_is_no_verdict(rig, step, fault):
-    virtual = rig.lab.add("pixel4a", seed=list(STEPS).index(step))
+    model, suite = ("pixel4a", SUITE) if step in STEPS else ("unrooted", UNROOTED_SUITE)
+    virtual = rig.lab.add(model, seed=len(step))
     first = virtual.snapshot()
-    matching, number = STEPS[step]
+    matching, number = (STEPS | UNROOTED_STEPS)[step]
     virtual.inject(fault, at_command=number, matching=matching)
     phone = rig.drive(virtual, Deadlines(1, 1) if fault is Fault.HANG else None)
 
-    with rig.inputs(SUITE, after={"version_code": 2}, mocks=True) as inputs:
+    with rig.inputs(suite, after={"version_code": 2}, mocks=True) as inputs:
         try:
             comparison = verdict_of(rig.attempt(phone, inputs), inputs.work)
         except NotRestored:

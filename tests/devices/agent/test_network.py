@@ -16,6 +16,20 @@ def test_a_live_call_fails_its_scenario_alone(rig, model, mode):
     assert comparison.conditions[0].network_guard == mode
 
 
+@pytest.mark.parametrize("sabotage", ["iptables -w -F pacegate", "iptables -w -F OUTPUT"])
+def test_a_guard_that_was_lost_is_put_back_and_lets_nothing_pass(rig, sabotage):
+    virtual = rig.lab.add("pixel6")
+
+    def rebuild_the_rules(step, done_pct):
+        if step == "Round 1, after: open_chat":
+            rig.drive(virtual).run(sabotage)
+
+    with rig.inputs(TWO, after=LIVE) as inputs:
+        result = rig.attempt(rig.drive(virtual), inputs, show=rebuild_the_rules)
+    assert failures(result) == [("open_chat", "after", "live_call")]
+    assert result.conditions.discarded_blocks == 1
+
+
 def test_a_suite_can_opt_out_of_the_guard(rig):
     phone = rig.lab.add("pixel6")
     comparison = rig.judge(phone, "live_network = true\n" + TWO, after=LIVE)

@@ -158,11 +158,42 @@ def test_the_watchdog_restores_thermal_control_when_root_is_taken_away(rig, phon
     assert phone.snapshot()[THERMAL] == "running"
 
 
+def test_a_restore_without_root_forgets_nothing_that_needs_root(rig, phone):
+    first = phone.snapshot()
+    with pytest.raises(NotRestored):
+        run(rig, phone, when_measuring=lambda: phone.inject(Fault.ROOT_DENIED))
+    with pytest.raises(NotRestored):
+        restore_leftovers(rig.drive(phone), rig.home)
+    phone.heal()
+    restore_leftovers(rig.drive(phone), rig.home)
+    assert phone.snapshot() == first
+
+
+def test_a_watchdog_that_has_died_is_started_again(rig, phone):
+    alive = {}
+
+    def kill_and_watch(step, done_pct):
+        if step == "Round 1, before: search":
+            rig.drive(phone).run("pkill -f 'pacegate-watchdo[g]'", root=True)
+        alive[step] = any("pacegate-watchdog" in key for key in phone.snapshot())
+
+    with rig.inputs(SUITE) as inputs:
+        rig.attempt(rig.drive(phone), inputs, show=kill_and_watch)
+    assert (alive["Round 1, before: search"], alive[MEASURING]) == (False, True)
+
+
+def test_jetpack_s_hang_on_magisk_is_the_lab_s_fault(rig, phone):
+    device = rig.client.device(phone.serial)
+    phone.inject(Fault.HANG, matching="am instrument")
+    with device.shell("su root id", stream=True), pytest.raises(LabFault, match="Magisk's su"):
+        run(rig, phone, suite=SUITE + "timeout_s = 1\n")
+
+
 def test_a_host_with_no_journal_never_takes_stopped_thermal_control_for_the_original(rig, phone):
     with pytest.raises(NotRestored):
         run(rig, phone, when_measuring=lambda: phone.inject(Fault.UNPLUG))
     phone.heal()
-    assert restore_leftovers(rig.drive(phone), rig.folder / "another-home")
+    assert restore_leftovers(rig.drive(phone), rig.folder / "another-home") == "clocks"
     assert phone.snapshot()[THERMAL] == "running"
 
 
@@ -170,7 +201,7 @@ def test_two_drivers_never_hold_one_phone(rig, phone):
     with (
         borrow(rig.drive(phone), rig.home),
         pytest.raises(Unavailable, match="Another Pacegate process"),
-        exclusive(rig.drive(phone), wait_s=0),
+        exclusive(rig.drive(phone), rig.folder / "another-home", wait_s=0),
     ):
         pass
 

@@ -70,7 +70,7 @@ def test_only_current_skin_and_battery_sensors_are_temperatures():
 
 def test_a_launch_is_judged_by_its_text():
     slow = parse_launch("Status: timeout\nLaunchState: UNKNOWN (-1)\nWaitTime: 10021\nComplete")
-    assert (slow.error, slow.state, slow.total_ms, slow.wait_ms) == (None, None, None, 10021)
+    assert (slow.error, slow.state, slow.total_ms, slow.wait_ms) == (None, "UNKNOWN", None, 10021)
     missing = parse_launch(
         "Starting: Intent { }\nError type 3\nError: Activity class {a/b} is gone"
     )

@@ -118,8 +118,10 @@ def test_a_signal_restores_the_phone_however_often_it_comes(rig, pacegate, argum
 def test_a_killed_run_is_undone_afterwards(rig, pacegate, arguments, remedy):
     phone, first, process = start_and_stall(rig, pacegate, arguments)
     assert json.loads(pacegate("device", "list", "--json").stdout)["devices"][0]["state"] == "busy"
+    assert "Another run is writing" in pacegate(*arguments()).stderr
     process.kill()
     process.communicate()
+    assert "pacegate device restore" in " ".join(pacegate("device", "doctor").stdout.split())
     words = remedy.split() if remedy == "device restore" else arguments(suite=scenario("search"))
     assert pacegate(*words).returncode == 0
     assert phone.snapshot() == first

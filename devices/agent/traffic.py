@@ -1,0 +1,54 @@
+"""Holds the app to the mock server: what it sent in a block, and whether that fails the block."""
+
+from dataclasses import dataclass
+
+from analysis.explaining.blocks import MOCK_LOG
+from analysis.stats.comparison import FailureKind
+from devices.agent.block import Block
+from devices.agent.mocking import MockService
+from devices.android.network_guard import NetworkGuard
+from devices.faults import ScenarioFailed
+from devices.mock.misses import explain_miss, overflowed, unmatched
+
+
+@dataclass(frozen=True)
+class Sent:
+    mock_log: bytes
+    live_packets: int
+
+
+@dataclass(frozen=True)
+class Traffic:
+    guard: NetworkGuard
+    mocks: MockService | None
+    forgives_live_calls: bool
+    """With no suite and no test, nobody has had the chance to mock anything yet."""
+
+    def collect(self, block: Block, *, is_policed: bool) -> Sent | None:
+        """None if the mock server or the guard was down, so that nobody can tell."""
+        mock_log = self.mocks.drain() if self.mocks else b""
+        live_packets = self.guard.new_packets() if is_policed else 0
+        if mock_log is None or live_packets is None:
+            return None
+        if mock_log:
+            (block.folder / MOCK_LOG).write_bytes(mock_log)
+        if overflowed(mock_log):
+            block.warn(f"{block.name}: the mock server's log overflowed, and lacks some requests.")
+        return Sent(mock_log, live_packets)
+
+    def failure(self, block: Block, sent: Sent) -> ScenarioFailed | None:
+        if self.mocks and (misses := unmatched(sent.mock_log)):
+            return ScenarioFailed(FailureKind.NO_MOCK, explain_miss(misses[0], self.mocks.bundle))
+        if not sent.live_packets:
+            return None
+        fate = "blocked" if self.guard.mode == "blocking" else "sent"
+        if self.forgives_live_calls:
+            block.warn(
+                f"{block.name}: the app calls the live network, and those calls were {fate}."
+            )
+            return None
+        return ScenarioFailed(
+            FailureKind.LIVE_CALL,
+            f"The app called the live network (packets {fate}: {sent.live_packets}). "
+            "Point it at the mock server, or set live_network = true in the suite.",
+        )
