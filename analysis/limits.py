@@ -46,3 +46,6 @@ MAX_EVIDENCE_BLOCKS = 20_000
 MAX_BLOCK_ITERATIONS = 100
 MAX_SPANS_PER_SCENARIO = 3_000_000
 """On one side, in all its blocks."""
+
+MAX_BACKEND_FILES = 50
+"""Of traces, for one job."""

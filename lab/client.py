@@ -13,6 +13,7 @@ import httpx
 from pydantic import ValidationError
 
 from analysis.errors import BadInput
+from analysis.explaining.explanation import Explanation
 from analysis.stats.comparison import Comparison
 from analysis.stats.policy import Rule
 from analysis.stats.samples import Measurements
@@ -44,6 +45,8 @@ class JobRequest:
     """By field: `before`, `after`, `tests`, `before_tests` or `after_tests`."""
     suite: Path | None = None
     mocks: Path | None = None
+    before_mapping: Path | None = None
+    after_mapping: Path | None = None
     flag: str | None = None
     rule: Rule | None = None
     allow: Sequence[Allow] = ()
@@ -113,6 +116,9 @@ class Client:
     def samples(self, job_id: int) -> Measurements:
         return self._read(Measurements, self._get(f"jobs/{job_id}/samples/", WAIT_PATIENCE_S))
 
+    def explanation(self, job_id: int) -> Explanation:
+        return self._read(Explanation, self._get(f"jobs/{job_id}/explanation/", WAIT_PATIENCE_S))
+
     def bisect(self, job_id: int, scenario: str) -> BisectionStatus:
         form = {"job": (None, str(job_id)), "scenario": (None, scenario)}
         reply = self._persist(lambda: self._http.post("bisections/", files=form), SUBMIT_PATIENCE_S)
@@ -132,6 +138,7 @@ class Client:
         """Streams the builds that the server lacks. Each retry has the same idempotency key."""
         fields = request.text_fields()
         named = {"suite": request.suite, "mocks": request.mocks}
+        named |= {"before_mapping": request.before_mapping, "after_mapping": request.after_mapping}
         files = {name: path for name, path in named.items() if path}
         for name, path in request.builds.items():
             if sha256 := self._stored_as(path):

@@ -6,7 +6,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from devices.agent.loop import Agent
 from devices.agent.safety import Safety
 from devices.agent.server import Server
 from devices.connection import connect
-from devices.virtual.app.build import AppOptions, write_app
+from devices.virtual.app.build import HEALTHY, AppOptions, write_app
 from devices.virtual.lab import choose_models, virtual_lab
 from lab.client import Client, JobRequest
 from lab.serving import running_server
@@ -31,7 +31,7 @@ _PHONES = 4
 @dataclass(frozen=True)
 class Commit:
     subject: str
-    slow: dict[str, float] = field(default_factory=dict)
+    app: AppOptions = HEALTHY
 
     @property
     def sha(self) -> str:
@@ -41,9 +41,14 @@ class Commit:
 _HISTORY = (
     Commit("Release the chat client"),
     Commit("Reword the empty chat's hint"),
-    Commit("Decode avatars as a chat opens", slow={"open_chat": 25}),
-    Commit("Add a setting for read receipts", slow={"open_chat": 25}),
+    Commit("Decode avatars as a chat opens", AppOptions(slow={"open_chat": 25})),
+    Commit("Add a setting for read receipts", AppOptions(slow={"open_chat": 25})),
     Commit("Decode avatars in the background"),
+    Commit("Show who is typing", AppOptions(duplicate_request={"open_chat"})),
+    Commit(
+        "Keep drafts in sync",
+        AppOptions(duplicate_request={"open_chat"}, behaviour_change={"send_message"}),
+    ),
 )
 _SHORT_HISTORY = _HISTORY[:3]
 
@@ -96,7 +101,7 @@ def _running(agent: Agent) -> Iterator[None]:
 
 def _judge(client: Client, history: Sequence[Commit], folder: Path) -> list[Comparison]:
     for number, commit in enumerate(history, 1):
-        write_app(folder / commit.sha, AppOptions(slow=commit.slow, version_code=number))
+        write_app(folder / commit.sha, replace(commit.app, version_code=number))
     jobs = {
         commit.subject: client.submit(_request(base, commit, folder))
         for base, commit in pairwise(history)

@@ -11,6 +11,7 @@ import typer
 
 from analysis.errors import BadInput
 from analysis.formats.apk import read_build
+from analysis.formats.r8_mapping import read_mapping
 from lab.client import Client, JobRequest, ServerUnreachable
 from lab.job_inputs import JobInputs, JobOptions, chosen_suite, job_inputs, packed_mocks
 from lab.pipelines import pipeline_run
@@ -41,12 +42,16 @@ def connected() -> Iterator[Client]:
 @contextmanager
 def job_request(project: str, options: JobOptions) -> Iterator[JobRequest]:
     """Checks the files that the options name. A side that they leave out is the server's."""
+    for mapping in filter(None, (options.before_mapping, options.after_mapping)):
+        read_mapping(mapping)
     with _checked_files(options) as (builds, mocks):
         yield JobRequest(
             project,
             builds,
             suite=options.suite,
             mocks=mocks,
+            before_mapping=options.before_mapping,
+            after_mapping=options.after_mapping,
             flag=options.flag,
             rule=options.rule,
             allow=options.allow or (),

@@ -1,10 +1,11 @@
 """Reads a build that a job brings or names, stores it, and knows which commit has which."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from analysis.errors import BadInput
 from analysis.formats.apk import Apk, read_build
+from analysis.formats.r8_mapping import read_mapping
 from analysis.models import Project
 from analysis.revisions import SHORTEST_PREFIX
 from scheduler.files import sha256_of, store_file, stored_path
@@ -19,6 +20,7 @@ class OfferedBuild:
     sha256: str
     apk: Apk
     path: Path
+    mapping: Path | None = None
 
 
 def read_offer(project: Project, source: BuildSource) -> OfferedBuild:
@@ -30,6 +32,12 @@ def read_offer(project: Project, source: BuildSource) -> OfferedBuild:
     return OfferedBuild(source, build.apk, stored_path(source))
 
 
+def with_mapping(offer: OfferedBuild, mapping: Path | None) -> OfferedBuild:
+    if mapping:
+        read_mapping(mapping)
+    return replace(offer, mapping=mapping)
+
+
 def store_build(project: Project, offer: OfferedBuild) -> Build:
     store_file(offer.path, offer.sha256)
     facts = {
@@ -37,7 +45,12 @@ def store_build(project: Project, offer: OfferedBuild) -> Build:
         "size_bytes": offer.path.stat().st_size,
         "apk_json": offer.apk.model_dump(mode="json"),
     }
-    return project.builds.get_or_create(sha256=offer.sha256, defaults=facts)[0]
+    build = project.builds.get_or_create(sha256=offer.sha256, defaults=facts)[0]
+    if offer.mapping:
+        build.mapping = sha256_of(offer.mapping)
+        store_file(offer.mapping, build.mapping)
+        build.save(update_fields=["mapping"])
+    return build
 
 
 def assign_build(commit: str, app: Build, tests: Build | None, *, replace: bool) -> None:

@@ -15,6 +15,7 @@ from analysis.stats.verdicts import compare, confirm, identical_sides
 from scheduler.attempts import lock_job
 from scheduler.bisecting import bisect_if_due
 from scheduler.confirming import queue_confirmation, unconfirmed, wants_confirmation
+from scheduler.explanations import explained
 from scheduler.models import Attempt, Bisection, Job
 from scheduler.samples import attempt_samples
 
@@ -36,17 +37,18 @@ def conclude(job: Job, now: datetime) -> None:
         _end(job.pk, Job.State.FINISHED, identical_sides(job.work.policy), [], now)
         return
     first, second = attempts[0], next((it for it in attempts if it.confirms_id), None)
-    comparison = _judge(first)
+    comparison = judge_attempt(first)
     if second and second.state == Attempt.State.MEASURED:
-        comparison = confirm(comparison, _judge(second))
+        comparison = confirm(comparison, judge_attempt(second))
     elif wants_confirmation(job, comparison):
         if second is None and queue_confirmation(first, comparison, now):
             return
         comparison = unconfirmed(job, comparison, second)
-    _end(job.pk, Job.State.FINISHED, comparison, attempts, now)
+    if final := explained(job, comparison):
+        _end(job.pk, Job.State.FINISHED, final, attempts, now)
 
 
-def _judge(attempt: Attempt) -> Comparison:
+def judge_attempt(attempt: Attempt) -> Comparison:
     measurements, policy, failures = attempt_samples(attempt), attempt.policy, _failures(attempt)
     conditions = [found] if (found := attempt.result.conditions) else []
     try:

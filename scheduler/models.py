@@ -19,6 +19,8 @@ class Build(models.Model):
     name = models.CharField(max_length=255)
     size_bytes = models.PositiveBigIntegerField()
     apk_json = models.JSONField()
+    mapping = models.CharField(max_length=64, blank=True)
+    """The SHA-256 of its stored R8 mapping."""
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -101,6 +103,8 @@ class Job(models.Model):
     pool = models.CharField(max_length=200, blank=True)
     work_json = models.JSONField()
     warnings = models.JSONField(default=list, blank=True)
+    backend_traces = models.JSONField(default=dict, blank=True)
+    """How many spans each stored file has, by its SHA-256."""
     idempotency_key = models.CharField(max_length=255, blank=True)
     request_fingerprint = models.CharField(max_length=64)
     comparison = models.OneToOneField(

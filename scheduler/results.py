@@ -15,6 +15,7 @@ from devices.messages import AttemptResult
 from devices.models import Host
 from scheduler.attempts import lock_job, retry_if_due
 from scheduler.endings import conclude
+from scheduler.explanations import ask_for_explanation
 from scheduler.files import sha256_of, store_file
 from scheduler.models import Attempt
 from scheduler.screening import checked_against_stored, suite_fingerprint
@@ -63,6 +64,7 @@ def _store_result(attempt: Attempt, result: AttemptResult, evidence: str, now: d
     attempt.ended_at = now
     attempt.sample_set = None if result.fault else _store_sample_set(attempt, result, now)
     attempt.save()
+    ask_for_explanation(attempt, now)
     if result.fault:
         retry_if_due(attempt, result.fault, now)
 

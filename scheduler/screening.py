@@ -18,7 +18,7 @@ MAX_AGE = timedelta(hours=24)
 MAX_BLOCKS = 6
 """Of each metric: the newest."""
 
-_JUDGING_SETTINGS = {*Tolerance.model_fields, "metrics", "record", "scenarios"}
+_JUDGING_SETTINGS = {*Tolerance.model_fields, "behaviour", "metrics", "record", "scenarios"}
 
 
 def suite_fingerprint(work: Work) -> str:

@@ -20,6 +20,8 @@ class Submission:
     """For each side that has none of its own."""
     before_tests: BuildSource | None = None
     after_tests: BuildSource | None = None
+    before_mapping: Path | None = None
+    after_mapping: Path | None = None
     suite: Suite = field(default_factory=Suite)
     mocks: tuple[Path, ...] = ()
     flag: str = ""

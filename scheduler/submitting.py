@@ -16,7 +16,7 @@ from devices.messages import SideSpec, Work
 from devices.mock.bundle import pack_mocks
 from devices.suite import check_flag_name
 from scheduler.attempts import queue_attempt
-from scheduler.builds import OfferedBuild, assign_build, read_offer, store_build
+from scheduler.builds import OfferedBuild, assign_build, read_offer, store_build, with_mapping
 from scheduler.endings import conclude
 from scheduler.files import sha256_of, store_file
 from scheduler.models import Build, Job, Priority
@@ -118,6 +118,8 @@ def _read_offers(project: Project, submission: Submission) -> Offers:
     }
     read = {source: read_offer(project, source) for source in set(sources.values()) if source}
     offers = {role: read[source] for role, source in sources.items() if source}
+    mappings = {"before": submission.before_mapping, "after": submission.after_mapping}
+    offers = {role: with_mapping(offer, mappings.get(role)) for role, offer in offers.items()}
     if submission.flag:
         check_flag_name(submission.flag)
         if offers["before"].sha256 != offers["after"].sha256:

@@ -12,23 +12,32 @@ from analysis.traces.flows import Flows
 
 
 def compare_builds(
-    before: Mapping[str, Observed], after: Mapping[str, Observed], ignore: Sequence[str]
+    before: Mapping[str, Observed],
+    after: Mapping[str, Observed],
+    ignore: Sequence[str],
+    *,
+    with_latency: bool,
 ) -> Explanation:
     """Each side is by scenario."""
-    scenarios = [
-        compare_scenario(name, before.get(name, Observed()), after.get(name, Observed()), ignore)
-        for name in sorted({*before, *after})
-    ]
+    scenarios = []
+    for name in sorted({*before, *after}):
+        old, new = before.get(name, Observed()), after.get(name, Observed())
+        scenarios.append(compare_scenario(name, old, new, ignore, with_latency=with_latency))
     return Explanation(summary=summarise(scenarios), scenarios=tuple(scenarios))
 
 
 def compare_scenario(
-    name: str, before: Observed, after: Observed, ignore: Sequence[str]
+    name: str,
+    before: Observed,
+    after: Observed,
+    ignore: Sequence[str],
+    *,
+    with_latency: bool = True,
 ) -> ScenarioExplanation:
     source = _source(before, after)
     sides = {Side.BEFORE: before, Side.AFTER: after}
     flows = {side: seen.flows.get(source, Flows()) for side, seen in sides.items() if source}
-    traces = diff_flows(*flows.values()) if flows else None
+    traces = diff_flows(*flows.values(), with_latency=with_latency) if flows else None
     behaviour = diff_behaviour(before.behaviour, after.behaviour, ignore)
     return ScenarioExplanation(
         scenario=name,
@@ -75,12 +84,8 @@ def summarise(scenarios: Sequence[ScenarioExplanation]) -> TraceSummary | None:
 
 def _source(before: Observed, after: Observed) -> Source | None:
     """The best that both have. With none, the diff says which side has no traces."""
-    shared = (source for source in Source if _has(before, source) and _has(after, source))
+    shared = (source for source in Source if before.has(source) and after.has(source))
     return next(shared, after.best_source or before.best_source)
-
-
-def _has(seen: Observed, source: Source) -> bool:
-    return source in seen.flows and bool(seen.flows[source].tallies)
 
 
 def _sentence(changes: int, compared: int) -> str:

@@ -30,7 +30,10 @@ class Observed(Value):
 
     @property
     def best_source(self) -> Source | None:
-        return next((source for source in Source if source in self.flows), None)
+        return next(filter(self.has, Source), None)
+
+    def has(self, source: Source) -> bool:
+        return source in self.flows and bool(self.flows[source].tallies)
 
 
 class ScenarioExplanation(Value):

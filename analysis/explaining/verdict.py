@@ -34,13 +34,15 @@ def with_explanation(comparison: Comparison, explanation: Explanation, *, gate: 
         for function in entry.deviations
     ]
     warnings = [*comparison.warnings, *explanation.warnings]
-    if gate:
+    if gate and comparison.metrics:
         warnings += _ungated(scenarios)
     update = {"why": tuple(_why(explanation, deviations)), "warnings": tuple(warnings)}
     explained = comparison.model_copy(update=update)
     if gate and deviations:
         return _failed(explained, deviations)
-    top = scenarios[0].blame if scenarios else None
+    # A second phone may have cleared the scenario that was worst when it was explained.
+    worst = comparison.metrics[0].scenario if comparison.metrics else None
+    top = next((entry.blame for entry in scenarios if entry.scenario == worst), None)
     if comparison.verdict is Verdict.REGRESSED and top and top.suspects:
         return explained.model_copy(update={"sentence": f"{comparison.sentence} {top.sentence}"})
     return explained

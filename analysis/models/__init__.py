@@ -14,6 +14,7 @@ from analysis.models.comparisons import (
     StoredComparison,
     StoredSamples,
 )
+from analysis.models.explanations import Observation, StoredContract, StoredExplanation
 from analysis.models.series import IMPORTED_POOL, Alert, Override, Point, Series
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Alert",
     "Link",
     "Metric",
+    "Observation",
     "Override",
     "Point",
     "Project",
@@ -30,5 +32,7 @@ __all__ = [
     "Scenario",
     "Series",
     "StoredComparison",
+    "StoredContract",
+    "StoredExplanation",
     "StoredSamples",
 ]

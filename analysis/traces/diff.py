@@ -35,13 +35,15 @@ def diff_traces(
     return _diff(sides, len(before), len(after), with_graph)
 
 
-def diff_flows(before: Flows, after: Flows) -> TraceDiff:
+def diff_flows(before: Flows, after: Flows, *, with_latency: bool = True) -> TraceDiff:
     """The same answer as `diff_traces` gives for the traces behind the two."""
     old, new = (len(flows.tallies) + flows.empty_iterations for flows in (before, after))
-    return _diff(align_flows(before, after), old, new, with_graph=True)
+    return _diff(align_flows(before, after), old, new, with_graph=True, with_latency=with_latency)
 
 
-def _diff(sides: Sides, before_runs: int, after_runs: int, with_graph: bool) -> TraceDiff:
+def _diff(
+    sides: Sides, before_runs: int, after_runs: int, with_graph: bool, with_latency: bool = True
+) -> TraceDiff:
     failures = (
         *_failure(Side.BEFORE, len(sides.before), before_runs),
         *_failure(Side.AFTER, len(sides.after), after_runs),
@@ -57,7 +59,7 @@ def _diff(sides: Sides, before_runs: int, after_runs: int, with_graph: bool) -> 
         )
     paths = sides.paths
     before, after = History(sides.before, paths.parents), History(sides.after, paths.parents)
-    findings, warnings = _find(paths, before, after)
+    findings, warnings = _find(paths, before, after, with_latency)
     summary = TraceSummary(
         sentence=_headline(findings),
         before_iterations=before.iterations,
@@ -80,16 +82,18 @@ def _diff(sides: Sides, before_runs: int, after_runs: int, with_graph: bool) -> 
     )
 
 
-def _find(paths: CallPaths, before: History, after: History) -> tuple[list[Finding], list[str]]:
+def _find(
+    paths: CallPaths, before: History, after: History, with_latency: bool
+) -> tuple[list[Finding], list[str]]:
     structure = Structure(paths, before, after)
     findings, warnings = structure.errors()
     findings += structure.changed_calls()
     if hidden := warnings[MAX_WARNINGS:]:
         warnings[MAX_WARNINGS:] = [f"Spans that failed as seldom, and are left out: {len(hidden)}."]
-    if min(before.iterations, after.iterations) >= MIN_ITERATIONS:
-        findings += Latency(paths, before, after).shifts()
-    else:
+    if min(before.iterations, after.iterations) < MIN_ITERATIONS:
         warnings.append(_FEW_ITERATIONS)
+    elif with_latency:
+        findings += Latency(paths, before, after).shifts()
     findings.sort(key=lambda found: (_tier(found, after), -abs(found.added_ns), found.path))
     return findings, warnings
 

@@ -19,6 +19,8 @@ def command(
     tests: shared.TestsOption = None,
     before_tests: shared.BeforeTestsOption = None,
     after_tests: shared.AfterTestsOption = None,
+    before_mapping: shared.BeforeMappingOption = None,
+    after_mapping: shared.AfterMappingOption = None,
     suite: shared.SuiteOption = None,
     serial: shared.SerialOption = None,
     pool: Annotated[
@@ -62,12 +64,23 @@ def command(
 
     if out and not wait:
         raise BadInput("--out writes the reports of a verdict. Add --wait, or leave out --out.")
-    if store and (before or before_tests or flag or aa or wait or not after):
+    if store and (before or before_tests or before_mapping or flag or aa or wait or not after):
         raise BadInput("--store keeps one build and compares nothing. Give it --after and --tests.")
     if not (before or after or commit):
         raise BadInput("Give --after APK, or the --commit whose build the server has stored.")
     options = shared.JobOptions(
-        before, after, tests, before_tests, after_tests, suite, flag, rule, allow, aa
+        before,
+        after,
+        tests,
+        before_tests,
+        after_tests,
+        suite,
+        flag,
+        rule,
+        allow,
+        aa,
+        before_mapping,
+        after_mapping,
     )
     with job_request(project, options) as files, connected() as client:
         if out:
@@ -83,7 +96,8 @@ def command(
             with progress_bar() as show:
                 comparison = client.wait(job.id, show)
             samples, accepted = client.samples(job.id), client.job(job.id).accepted
-            present(comparison, samples, out=out, as_json=as_json, accepted=accepted)
+            explanation = client.explanation(job.id) if out else None
+            present(comparison, samples, explanation, out=out, as_json=as_json, accepted=accepted)
         _print(job, f"Job {job.id}: {job.url}\n{job.describe().step}", as_json)
 
 

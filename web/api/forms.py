@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from django.core.files.uploadedfile import TemporaryUploadedFile
@@ -58,6 +59,10 @@ class BuildField(serializers.Field[TemporaryUploadedFile | str, object, str, obj
 
 def _source(given: TemporaryUploadedFile | str | None, stage: Stage) -> BuildSource | None:
     return given if given is None or isinstance(given, str) else stage(given)
+
+
+def _staged(upload: TemporaryUploadedFile | None, stage: Stage) -> Path | None:
+    return None if upload is None else stage(upload)
 
 
 def _allow_field() -> serializers.ListField:
@@ -129,6 +134,8 @@ class JobForm(ComparingForm):
     tests = BuildField("The test APK of both sides.")
     before_tests = BuildField("A test APK for before alone.")
     after_tests = BuildField("A test APK for after alone.")
+    before_mapping = file_field("Before's R8 mapping.txt, to store with it.", required=False)
+    after_mapping = file_field("After's R8 mapping.txt, to store with it.", required=False)
     mocks = serializers.ListField(
         child=file_field("A HAR file, WireMock mappings, or a zip of a folder of them."),
         default=list,
@@ -147,6 +154,8 @@ class JobForm(ComparingForm):
         builds: dict[str, Any] = {role: _source(data.get(role), stage) for role in roles}
         return Submission(
             **builds,
+            before_mapping=_staged(data.get("before_mapping"), stage),
+            after_mapping=_staged(data.get("after_mapping"), stage),
             aa=data["aa"],
             suite=self.read_suite(),
             mocks=tuple(map(stage, data["mocks"])),
@@ -162,6 +171,7 @@ class JobForm(ComparingForm):
 class BuildForm(CommitForm):
     after = BuildField("The commit's build.")
     tests = BuildField("Its test APK.")
+    after_mapping = file_field("Its R8 mapping.txt.", required=False)
     allow = _allow_field()
 
     def submission(self, stage: Stage) -> Submission:
@@ -169,6 +179,7 @@ class BuildForm(CommitForm):
         return Submission(
             after=_source(data.get("after"), stage),
             after_tests=_source(data.get("tests"), stage),
+            after_mapping=_staged(data.get("after_mapping"), stage),
             allow=frozenset(map(Allow, data["allow"])),
             change=self.change(),
         )

@@ -7,7 +7,7 @@ from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.views import SpectacularJSONAPIView
 from rest_framework.routers import SimpleRouter
 
-from web.api import agent, alerts, bisections, inventory, jobs, scenarios, verdicts
+from web.api import agent, alerts, bisections, explanations, inventory, jobs, scenarios, verdicts
 
 
 @csrf_exempt
@@ -31,6 +31,12 @@ router.register("hosts", inventory.Hosts)
 app_name = "api"
 urlpatterns = [
     *router.urls,
+    path("jobs/<int:pk>/explanation/", explanations.ExplanationView.as_view()),
+    path("jobs/<int:pk>/evidence/", explanations.EvidenceView.as_view()),
+    path("jobs/<int:pk>/traces/", explanations.TracesView.as_view()),
+    path("commits/<str:commit>/flows/", explanations.FlowsView.as_view()),
+    path("commits/<str:commit>/diff/", explanations.DiffView.as_view()),
+    path("contract/", explanations.ContractView.as_view()),
     path("false-alarms/", inventory.FalseAlarmsView.as_view()),
     path("agent/poll/", agent.PollView.as_view()),
     path("agent/attempts/<uuid:attempt>/files/<str:sha256>/", agent.FileView.as_view()),

@@ -3,12 +3,13 @@
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path
 
-from web.pages import alerts, devices, jobs, projects, scenarios, signing_in
+from web.pages import alerts, devices, flows, jobs, projects, scenarios, signing_in
 
 urlpatterns = [
     path("", projects.projects, name="projects"),
     path("projects/<str:name>/", projects.project, name="project"),
     path("projects/<str:name>/commits/<str:commit>/", projects.commit, name="commit"),
+    path("projects/<str:name>/commits/<str:commit>/flows/", flows.flows, name="flows"),
     path("projects/<str:name>/jobs/", jobs.jobs, name="jobs"),
     path("comparisons/<int:pk>/", projects.comparison, name="comparison"),
     path("comparisons/<int:pk>/accept/", projects.accept_regression, name="accept"),

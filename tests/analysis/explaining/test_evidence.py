@@ -1,7 +1,6 @@
 """Explanations of evidence written by hand, sound and unsound."""
 
 import gzip
-import json
 import zipfile
 
 import pytest
@@ -17,37 +16,19 @@ from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Samples
 from analysis.stats.verdicts import compare
 from analysis.traces.readers import read_traces
-
-MS = 1_000_000
+from tests.evidence import backend_traces, block, lines, packed
 
 
 def judged(after_ms=100):
     before, after = (
         tuple(
-            Samples(scenario="chat", metric="duration", unit="ms", values=values, round=n)
+            Samples(scenario="open_chat", metric="duration", unit="ms", values=values, round=n)
             for n in (1, 2, 3)
             for values in [tuple(ms + i / 10 for i in range(10))]
         )
         for ms in (100, after_ms)
     )
     return compare(Measurements(before=before, after=after), Policy())
-
-
-def lines(records):
-    return "".join(json.dumps(record) + "\n" for record in records)
-
-
-def telemetry(side, name="bind", ms=50, output=1):
-    records = [{"type": "call", "name": "total", "input": 1, "output": output}]
-    for n in range(10):
-        id, start = f"{side[0]}{n}", n * 1000 * MS
-        end = start + ms * MS + n * MS // 10
-        times = {"start_ns": start, "end_ns": end}
-        records += [
-            {"type": "scenario", "name": "chat", "id": id, **times, "end_ns": end + 50 * MS},
-            {"type": "span", "name": name, "id": f"{id}.0", "parent": id, **times},
-        ]
-    return lines(records)
 
 
 def request(iteration, url, body=""):
@@ -57,25 +38,11 @@ def request(iteration, url, body=""):
 
 @pytest.fixture
 def evidence(tmp_path):
-    """Packs blocks, each a side, its files by name, and what else its index entry says."""
-
-    def pack(*blocks, compression=zipfile.ZIP_DEFLATED):
-        index = []
-        with zipfile.ZipFile(path := tmp_path / "evidence.zip", "w", compression) as archive:
-            for number, (side, files, *more) in enumerate(blocks):
-                entry = {"folder": f"b{number}", "scenario": "chat", "side": side, "package": "app"}
-                entry |= {"purpose": "samples", "round": 1, "warmups": 0, "iterations": 10}
-                index.append(entry | {"counted": True} | dict(*more))
-                for name, content in files.items():
-                    archive.writestr(f"b{number}/{name}", content)
-            archive.writestr("blocks.jsonl", lines(index))
+    def write(*blocks, **options):
+        (path := tmp_path / "evidence.zip").write_bytes(packed(*blocks, **options))
         return path
 
-    return pack
-
-
-def block(side, **options):
-    return side, {"telemetry.jsonl": telemetry(side, **options)}
+    return write
 
 
 def only(path, comparison=None, **context):
@@ -97,14 +64,16 @@ def test_requests_of_warm_ups_are_left_out_and_a_silent_iteration_is_kept(eviden
     after = lines(request(n, "/register", "new=1") for n in range(21, 24))
     sides = ("before", before), ("after", after)
     entry = only(evidence(*((side, {"mock-requests.jsonl": log}, shape) for side, log in sides)))
-    assert [(c.kind, c.path) for c in entry.traces.changes] == [("removed", ("chat", "POST /sync"))]
+    assert [(c.kind, c.path) for c in entry.traces.changes] == [
+        ("removed", ("open_chat", "POST /sync"))
+    ]
     assert [function.name for function in entry.behaviour.functions] == ["POST /sync"]
 
 
 def test_a_screened_scenario_is_compared_with_what_was_stored(evidence):
-    stored = explain(evidence(block("before")), judged(), Context()).observed["before", "chat"]
+    stored = explain(evidence(block("before")), judged(), Context()).observed["before", "open_chat"]
     screened = evidence(block("after", name="layout", output=2))
-    entry = only(screened, stored_before={"chat": stored})
+    entry = only(screened, stored_before={"open_chat": stored})
     assert {change.kind for change in entry.traces.changes} == {"added", "removed"}
     assert [function.name for function in entry.deviations] == ["total"]
     assert only(screened).failures == ("No traces were collected on before.",)
@@ -124,32 +93,31 @@ def test_each_side_s_mapping_restores_its_spans_and_stacks(evidence, tmp_path):
     path = evidence(block("before", name="a.a.x"), block("after", name="b.c.x", ms=90))
     [suspect] = only(path, judged(140), mappings=mappings).blame.suspects
     crash = Failure(side="after", kind="crash", message="Crashed", detail="\tat b.c.x(SourceFile)")
-    assert (suspect.path, suspect.cause) == (("chat", "app.Chat.bind"), "self_time")
+    assert (suspect.path, suspect.cause) == (("open_chat", "app.Chat.bind"), "self_time")
     assert "at app.Chat.bind(" in with_restored_stacks((crash,), mappings)[0].detail
 
 
 def test_a_backend_is_compared_only_when_both_sides_have_its_traces(evidence):
     def backend(side, name):
-        span = {"id": "1", "name": name, "timestamp": 1, "duration": 900, "kind": "SERVER"}
-        spans = [span | {"traceId": f"{side[0]}{n}"} for n in range(10)]
-        return read_traces(json.dumps(spans).encode(), "zipkin").traces
+        return read_traces(backend_traces(side, name), "zipkin").traces
 
     path = evidence(block("before"), block("after"))
     assert not only(path, backend=backend("after", "query")).has_findings
     both = only(path, backend=backend("before", "cache") + backend("after", "query"))
-    assert ("added", ("chat", "query")) in [(c.kind, c.path) for c in both.traces.changes]
+    assert ("added", ("open_chat", "query")) in [(c.kind, c.path) for c in both.traces.changes]
 
 
 def test_a_contract_is_checked_only_where_it_names_a_path(evidence):
     path = evidence(block("before"), block("after"))
     broken, other = (read_contract(f"[budgets]\n{n} = 20".encode(), "c") for n in ("bind", "x"))
-    assert only(path, contract=broken).contract.suspects[0].path == ("chat", "bind")
+    assert only(path, contract=broken).contract.suspects[0].path == ("open_chat", "bind")
     assert only(path, contract=other).contract is None
 
 
 @pytest.mark.parametrize(
     ("content", "words"),
     [('{"type": "scenario"', "not valid JSON"), (gzip.compress(b"{}"), "gzipped")],
+    ids=["cut off", "gzipped"],
 )
 def test_a_block_that_cannot_be_read_is_reported_and_the_rest_is_used(evidence, content, words):
     entry = only(evidence(block("before"), ("after", {"telemetry.jsonl": content}), block("after")))

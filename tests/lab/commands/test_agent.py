@@ -66,6 +66,23 @@ def is_measuring(phone):
     return any("am instrument" in command for command in phone.commands)
 
 
+def test_submit_prints_and_writes_why_a_commit_is_slower(rig, lab):
+    rig.lab.add("pixel4a")
+    lab.start_agent()
+    before, after = rig.app(), rig.app(slow={"search": 40})
+    (after / "pacegate.toml").write_text(scenario("search"))
+    (after / "mapping.txt").write_text("app.Ranking -> Ranker.score:\n")
+    done = lab.pacegate(
+        *("submit", "--project", "chat", "--before", before / "app.apk"),
+        *("--after", after / "app.apk", "--tests", after / "tests.apk"),
+        *("--before-mapping", after / "mapping.txt", "--after-mapping", after / "mapping.txt"),
+        *("--suite", after / "pacegate.toml", "--wait", "--out", "report"),
+    )
+    assert done.returncode == 1
+    assert "Blame search: Top suspect: app.Ranking" in " ".join(done.stdout.split())
+    assert "Blame graph" in (lab.pacegate.folder / "report/report.html").read_text()
+
+
 def test_a_real_apk_goes_from_submit_to_a_cold_start_verdict(rig, lab):
     rig.lab.add("pixel4a")
     stranger = rig.lab.add("pixel6")

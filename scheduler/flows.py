@@ -1,0 +1,76 @@
+"""What any stored build was last seen to do, and how that differs from any other."""
+
+from collections.abc import Iterable
+
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+
+from analysis.errors import BadInput
+from analysis.explaining.comparing import compare_builds
+from analysis.explaining.explanation import Explanation, Observed
+from analysis.models import Observation, Project, SampleSet
+from analysis.revisions import SHORTEST_PREFIX
+from scheduler.models import Build, Job
+
+_UNLIKE_PHONES = "Latency is not compared: the builds ran on different kinds of phone, or clocks."
+_UNLIKE_SUITES = "The builds ran under different suites or mocks, which can look like a change."
+
+
+class NoSuchBuild(BadInput):
+    """Nothing is stored under that name."""
+
+
+def find_build(project: Project, name: str, package: str | None = None) -> Build:
+    """By its commit, a prefix that only that commit has, or its SHA-256."""
+    builds = project.builds.filter(Q(apk_json__package=package) if package else Q()).distinct()
+    name = name.replace("\0", "")
+    found = list(builds.filter(Q(sha256=name) | Q(commits__commit=name))[:2])
+    if not found and len(name) >= SHORTEST_PREFIX:
+        found = list(builds.filter(commits__commit__startswith=name)[:2])
+    if not found:
+        raise NoSuchBuild(
+            f"{project} has no stored build for {name!r}. Give the hash of a commit that was "
+            "submitted, or the SHA-256 of a build."
+        )
+    if len(found) > 1:
+        raise BadInput(f"{name} names more than one stored build. Give the build's SHA-256.")
+    return found[0]
+
+
+def observed_of(build: Build) -> dict[str, Observed]:
+    return _by_scenario(_latest(build))
+
+
+def diff_builds(before: Build, after: Build) -> Explanation:
+    """Fields are ignored as the suite of after's latest job says."""
+    old, new = list(_latest(before)), list(_latest(after))
+    jobs = Job.objects.filter(attempts__sample_set__in=[row.sample_set_id for row in new])
+    job = jobs.order_by("id").last()
+    ignore = job.work.suite.behaviour.ignore if job else ()
+    sample_sets = [row.sample_set for row in old + new]
+    are_alike = len(set(map(_pace, sample_sets))) <= 1
+    found = compare_builds(_by_scenario(old), _by_scenario(new), ignore, with_latency=are_alike)
+    warnings = [] if are_alike else [_UNLIKE_PHONES]
+    if len({sample_set.suite_fingerprint for sample_set in sample_sets}) > 1:
+        warnings.append(_UNLIKE_SUITES)
+    return found.model_copy(update={"warnings": tuple(warnings)})
+
+
+def ran_on_virtual_phones(build: Build) -> bool:
+    return _latest(build).filter(sample_set__conditions_json__virtual=True).exists()
+
+
+def _latest(build: Build) -> QuerySet[Observation]:
+    """Of each scenario. Those of a flag's job are left out, since a flag was forced."""
+    seen = Observation.objects.filter(project=build.project_id, build=build.sha256, flags={})
+    newest = seen.filter(scenario=OuterRef("scenario")).order_by("-sample_set", "-id")
+    latest = seen.filter(id=Subquery(newest.values("id")[:1]))
+    return latest.select_related("sample_set").order_by("scenario")
+
+
+def _by_scenario(rows: Iterable[Observation]) -> dict[str, Observed]:
+    return {row.scenario: row.observed for row in rows}
+
+
+def _pace(sample_set: SampleSet) -> tuple[object, ...]:
+    conditions = sample_set.conditions_json or {}
+    return tuple(map(conditions.get, ("model", "android", "virtual", "clocks", "compilation")))

@@ -1,0 +1,165 @@
+"""What changed, and why: of a job, of any commit or pair of them, and against a contract."""
+
+from datetime import datetime
+from http import HTTPStatus
+
+from django.http import FileResponse
+from django.utils import timezone
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.exceptions import NotFound
+from rest_framework.generics import get_object_or_404
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from analysis.blame.contracts import read_contract
+from analysis.errors import BadInput
+from analysis.explaining.explanation import Explanation
+from analysis.explaining.listing import FlowListing, list_flows
+from analysis.formats.text import read_bytes
+from analysis.models import StoredContract
+from analysis.traces.identity import NO_RULES
+from analysis.values import Value
+from devices.suite_file import read_suite
+from scheduler.evidence import open_evidence
+from scheduler.explanations import add_backend_traces, stored_explanation
+from scheduler.flows import NoSuchBuild, diff_builds, find_build, observed_of, ran_on_virtual_phones
+from scheduler.models import Build, Job
+from web.api.access import project_of
+from web.api.forms import Form, file_field
+from web.api.uploads import staging
+from web.downloads import download
+
+_BASE = OpenApiParameter("base", required=True, description="A commit, or a build's SHA-256.")
+
+
+class JobExplanation(Explanation):
+    """An explanation, which is empty for a job without evidence."""
+
+    pending: bool
+    """True while the job is open, or backend traces are still to be joined."""
+
+
+class TracesReceipt(Value):
+    traces: int
+    spans: int
+
+
+class ContractReceipt(Value):
+    name: str
+    stored_at: datetime
+    warnings: tuple[str, ...]
+
+
+class TracesForm(Form):
+    traces = file_field("OTLP JSON, Jaeger or Zipkin v2.")
+
+
+class ContractForm(Form):
+    contract = file_field("A CSV of call stacks, TOML budgets, or a blessed build's traces.")
+    expected = file_field("The CSV that a TOML contract names.", required=False)
+    suite = file_field("A pacegate.toml whose [traces] rules to apply.", required=False)
+
+
+class ExplanationView(APIView):
+    @extend_schema(responses=JobExplanation)
+    def get(self, request: Request, pk: int) -> Response:
+        """The job's trace diff, behaviour diff, blame and contract check, by scenario."""
+        job = _job(request, pk)
+        stored = stored_explanation(job)
+        document = (stored and stored.explanation_json) or Explanation().model_dump(mode="json")
+        return Response(document | {"pending": job.is_open or bool(stored and stored.due_at)})
+
+
+class EvidenceView(APIView):
+    @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
+    def get(self, request: Request, pk: int) -> FileResponse:
+        """The zip of logs and raw traces that the job's explanation rests on."""
+        attempt = _job(request, pk).attempts.filter(retried=False, confirms=None).first()
+        file = open_evidence(attempt) if attempt else None
+        if file is None:
+            raise NotFound(f"Job {pk} has no evidence. It comes once a phone has measured the job.")
+        return download(file, f"job-{pk}.zip")
+
+
+class TracesView(APIView):
+    @extend_schema(request=TracesForm, responses={202: TracesReceipt})
+    def post(self, request: Request, pk: int) -> Response:
+        """Gives the job its backend's traces, which its explanation joins by trace id."""
+        job, data = _job(request, pk), TracesForm(data=request.data).checked()
+        with staging() as stage:
+            file = add_backend_traces(job, stage(data["traces"]), timezone.now())
+        receipt = TracesReceipt(traces=len(file.traces), spans=file.span_count)
+        return Response(receipt.model_dump(), HTTPStatus.ACCEPTED)
+
+
+class FlowsView(APIView):
+    @extend_schema(responses=FlowListing)
+    def get(self, request: Request, commit: str) -> Response:
+        """The call paths of each scenario, as they were last seen in this commit's build."""
+        build = _build(request, commit)
+        listing = list_flows(observed_of(build), virtual=ran_on_virtual_phones(build))
+        return Response(listing.model_dump(mode="json"))
+
+
+class DiffView(APIView):
+    @extend_schema(parameters=[_BASE], responses=Explanation)
+    def get(self, request: Request, commit: str) -> Response:
+        """Compares this commit's traces and behaviour with those of any other stored build."""
+        after = _build(request, commit)
+        if not (base := request.query_params.get("base")):
+            raise BadInput("Add ?base= with the commit, or the build's SHA-256, to compare with.")
+        before = _build(request, base, after.apk.package)
+        return Response(diff_builds(before, after).model_dump(mode="json"))
+
+
+class ContractView(APIView):
+    @extend_schema(responses=ContractReceipt)
+    def get(self, request: Request) -> Response:
+        """Which contract the project's jobs are checked against."""
+        stored = StoredContract.objects.filter(project=project_of(request)).first()
+        if stored is None:
+            raise NotFound("The project has no contract. Store one with PUT.")
+        return _receipt(stored)
+
+    @extend_schema(request=ContractForm, responses=ContractReceipt)
+    def put(self, request: Request) -> Response:
+        """Stores the project's contract, in place of any other."""
+        data = ContractForm(data=request.data).checked()
+        with staging() as stage:
+            path = stage(data["contract"])
+            rules = read_suite(stage(data["suite"])).traces.rules() if "suite" in data else NO_RULES
+            beside = (lambda _: read_bytes(stage(data["expected"]))) if "expected" in data else None
+            contract = read_contract(read_bytes(path), path.name, rules, beside)
+        facts = {
+            "name": path.name,
+            "contract_json": contract.model_dump(mode="json"),
+            "stored_at": timezone.now(),
+        }
+        stored, _ = StoredContract.objects.update_or_create(facts, project=project_of(request))
+        return _receipt(stored)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request) -> Response:
+        """Stops checking the project's jobs."""
+        StoredContract.objects.filter(project=project_of(request)).delete()
+        return Response(status=HTTPStatus.NO_CONTENT)
+
+
+def _job(request: Request, pk: int) -> Job:
+    return get_object_or_404(project_of(request).jobs.all(), pk=pk)
+
+
+def _build(request: Request, name: str, package: str | None = None) -> Build:
+    try:
+        return find_build(project_of(request), name, package)
+    except NoSuchBuild as error:
+        raise NotFound(str(error)) from None
+
+
+def _receipt(stored: StoredContract) -> Response:
+    receipt = ContractReceipt(
+        name=stored.name, stored_at=stored.stored_at, warnings=stored.contract.warnings
+    )
+    return Response(receipt.model_dump(mode="json"))

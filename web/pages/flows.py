@@ -1,0 +1,61 @@
+"""The page of a commit's flows, and of how they differ from those of any other build."""
+
+from http import HTTPStatus
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils.safestring import mark_safe
+
+from analysis.errors import BadInput
+from analysis.explaining.explanation import Source
+from analysis.explaining.listing import best_flows
+from analysis.models import Project
+from analysis.reports.explanation_html import render_explanation
+from analysis.reports.trace_html import render_flows
+from analysis.revisions import find_revision
+from scheduler.flows import NoSuchBuild, diff_builds, find_build, observed_of, ran_on_virtual_phones
+from scheduler.models import Build
+
+_SUGGESTED_BASES = 30
+_SOURCES = {
+    Source.BACKEND: "from the app and its backend",
+    Source.TELEMETRY: "from telemetry",
+    Source.PERFETTO: "from Perfetto traces",
+    Source.REQUESTS: "the app sent no spans, so these are its requests to the mock server",
+}
+
+
+def flows(request: HttpRequest, name: str, commit: str) -> HttpResponse:
+    project = get_object_or_404(Project, name=name)
+    base = request.GET.get("base", "").strip()
+    others = project.commit_builds.exclude(commit=commit).order_by("-id")
+    context: dict[str, object] = {
+        "project": project,
+        "commit": commit,
+        "revision": find_revision(project.revisions.all(), commit),
+        "base": base,
+        "others": others.values_list("commit", flat=True)[:_SUGGESTED_BASES],
+    }
+    try:
+        build = find_build(project, commit)
+        context["virtual"] = ran_on_virtual_phones(build)
+        context |= _differences(build, base) if base else _flows(build)
+    except BadInput as error:
+        context["problem"] = str(error)
+        status = HTTPStatus.NOT_FOUND if isinstance(error, NoSuchBuild) else HTTPStatus.BAD_REQUEST
+        return render(request, "web/flows.html", context, status=status)
+    return render(request, "web/flows.html", context)
+
+
+def _flows(build: Build) -> dict[str, object]:
+    return {
+        "scenarios": [
+            (scenario, _SOURCES[source], mark_safe(render_flows(found)))
+            for scenario, source, found in best_flows(observed_of(build))
+        ]
+    }
+
+
+def _differences(build: Build, base: str) -> dict[str, object]:
+    explanation = diff_builds(find_build(build.project, base, build.apk.package), build)
+    return {"explanation": explanation, "report": mark_safe(render_explanation(explanation))}
