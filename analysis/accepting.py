@@ -5,7 +5,8 @@ from datetime import datetime
 from django.db import transaction
 
 from analysis.errors import BadInput
-from analysis.models import Acceptance, Revision, StoredComparison
+from analysis.filing import lock_project
+from analysis.models import Acceptance, Alert, Revision, StoredComparison
 from analysis.revisions import update_verdict
 from analysis.stats.comparison import Comparison, MetricComparison, Verdict
 
@@ -20,15 +21,31 @@ def accept(stored: StoredComparison, reason: str, by: str, now: datetime) -> Non
         )
     if not reason.strip():
         raise BadInput("Accepting a regression needs a reason. Say why it is worth its cost.")
-    if stored.revision_id:
-        Revision.objects.select_for_update().get(pk=stored.revision_id)
-    stored.refresh_from_db(from_queryset=StoredComparison.objects.select_for_update())
+    _lock(stored)
     if stored.acceptance_id:
         return
-    stored.acceptance = Acceptance.objects.create(
-        comparison=stored, reason=reason.strip(), by=by, at=now
-    )
+    stored.acceptance = stored.acceptances.create(reason=reason.strip(), by=by, at=now)
     stored.save(update_fields=["acceptance"])
+    if stored.revision:
+        settle(stored.revision)
+
+
+@transaction.atomic
+def withdraw(stored: StoredComparison, by: str, now: datetime) -> None:
+    """Takes back the acceptance that covers a comparison, for every result that it covers."""
+    lock_project(stored.project_id)
+    _lock(stored)
+    acceptance = stored.acceptance
+    if acceptance is None:
+        return
+    acceptance.withdrawn_by, acceptance.withdrawn_at = by, now
+    acceptance.save()
+    StoredComparison.objects.filter(acceptance=acceptance).update(acceptance=None)
+    # A step alert that began as accepted took its triage from the acceptance.
+    excused = stored.project.alerts.filter(triaged_by=acceptance.by, triaged_at=acceptance.at)
+    excused.filter(recovered_at=None).update(
+        state=Alert.State.OPEN, note="", triaged_by="", triaged_at=None
+    )
     if stored.revision:
         settle(stored.revision)
 
@@ -36,12 +53,19 @@ def accept(stored: StoredComparison, reason: str, by: str, now: datetime) -> Non
 def settle(revision: Revision) -> None:
     """Extends a commit's acceptances to its results with nothing new, and updates its verdict."""
     Revision.objects.select_for_update().get(pk=revision.pk)
-    acceptances = Acceptance.objects.filter(comparison__revision=revision).order_by("id")
-    if given := list(acceptances.select_related("comparison")):
-        for stored in revision.comparisons.filter(verdict=Verdict.REGRESSED, acceptance=None):
+    acceptances = Acceptance.objects.filter(comparison__revision=revision, withdrawn_at=None)
+    if given := list(acceptances.select_related("comparison").order_by("id")):
+        regressed = revision.comparisons.filter(verdict=Verdict.REGRESSED)
+        for stored in regressed.exclude(pk__in=[it.comparison_id for it in given]):
             stored.acceptance = _covering(stored, given)
             stored.save(update_fields=["acceptance"])
     update_verdict(revision)
+
+
+def _lock(stored: StoredComparison) -> None:
+    if stored.revision_id:
+        Revision.objects.select_for_update().get(pk=stored.revision_id)
+    stored.refresh_from_db(from_queryset=StoredComparison.objects.select_for_update())
 
 
 def _covering(stored: StoredComparison, given: list[Acceptance]) -> Acceptance | None:

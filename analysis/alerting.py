@@ -1,15 +1,16 @@
 """Raises and closes the alerts of a history. Searching it again changes nothing."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import takewhile
 
 from analysis.history import History
 from analysis.models import Acceptance, Alert, StoredComparison
-from analysis.stats.changes import Change, change_pct
+from analysis.stats.changes import Change
 from analysis.stats.comparison import Verdict
-from analysis.stats.episodes import Span, found_again, is_back, is_undone, is_within_budget
+from analysis.stats.episodes import Span, as_one, found_again, is_back, is_undone, is_within_budget
 from analysis.stats.policy import Direction
 
 _NEWEST_ALERTS = 500
@@ -47,10 +48,10 @@ def _check_budget(history: History, alert: Alert | None, now: datetime) -> None:
 
 def _check_changes(history: History, alerts: Sequence[Alert], now: datetime) -> None:
     """`alerts` come newest first."""
-    places = {point.commit: place for place, point in enumerate(history.points)}
+    places = history.places
     worse = [change for change in history.changes if change.worse]
     spans = [Span(places[c.commit], places[c.last_commit], c.before, c.after) for c in worse]
-    claims: dict[Change, Alert] = {}
+    followed: list[tuple[Alert, Span, list[Change]]] = []
     for alert in alerts:
         ends = [places[commit] for commit in (alert.commit, alert.last_commit) if commit in places]
         if not ends:
@@ -59,25 +60,31 @@ def _check_changes(history: History, alerts: Sequence[Alert], now: datetime) -> 
             continue
         known = Span(min(ends), max(ends), alert.before or 0, alert.after or 0)
         again = [worse[i] for i in found_again(known, spans, is_over=bool(alert.recovered_at))]
+        followed.append((alert, known, again))
+    claims = {change: alert for alert, _, again in reversed(followed) for change in again}
+    sharing = Counter(c for alert, _, again in followed if alert.is_unresolved for c in again)
+    for alert, known, again in followed:
         _follow(alert, known, again, history, now)
-        claims = dict.fromkeys(again, alert) | claims
-    for change in worse:
-        if not is_undone(change, history.changes) and _is_news(change, claims.get(change), history):
+        lasting = _lasting(again, history)
+        # Two alerts whose changes have merged each keep their own part, and do not say the same.
+        if lasting and alert.is_unresolved and all(sharing[change] <= 1 for change in lasting):
+            _describe(alert, as_one(lasting[0], lasting[-1]))
+            alert.save()
+    for change in _lasting(worse, history):
+        if _is_news(change, claims.get(change), history):
             _raise(change, history, now)
+
+
+def _lasting(changes: Sequence[Change], history: History) -> list[Change]:
+    return [change for change in changes if not is_undone(change, history.changes)]
 
 
 def _follow(
     alert: Alert, known: Span, again: Sequence[Change], history: History, now: datetime
 ) -> None:
-    """Keeps an alert in step with what is now found in its place."""
-    lasting = [change for change in again if not is_undone(change, history.changes)]
-    if lasting:
-        if alert.state == Alert.State.RECOVERED:
-            alert.state = Alert.State.OPEN
-        if alert.is_unresolved:
-            _describe(alert, lasting[0], lasting[-1])
-        alert.recovered_at = None
-        alert.save()
+    """Closes or reopens an alert, by what is now found in its place."""
+    if _lasting(again, history):
+        alert.relapse()
     # A change can also stop being found, as two slow commits do once they count as strays.
     elif again or is_back(known.before, known.after, history.levelled):
         alert.recover(now)
@@ -95,7 +102,7 @@ def _is_news(change: Change, alert: Alert | None, history: History) -> bool:
 
 def _raise(change: Change, history: History, now: datetime) -> None:
     alert = _new_alert(history, now)
-    _describe(alert, change, change)
+    _describe(alert, change)
     if alert.kind == Alert.Kind.STEP and (acceptance := _acceptance_at(change.commit, history)):
         alert.state, alert.note = Alert.State.ACCEPTED, acceptance.reason
         alert.triaged_by, alert.triaged_at = acceptance.by, acceptance.at
@@ -103,7 +110,7 @@ def _raise(change: Change, history: History, now: datetime) -> None:
 
 
 def _acceptance_at(commit: str, history: History) -> Acceptance | None:
-    point = next(point for point in history.points if point.commit == commit)
+    point = history.points[history.places[commit]]
     if point.verdict != Verdict.REGRESSED:
         return None
     return StoredComparison.objects.only("acceptance").get(pk=point.comparison_id).acceptance
@@ -115,9 +122,7 @@ def _new_alert(history: History, now: datetime) -> Alert:
     return Alert(project_id=project_id, series=series, branch=history.branch, created_at=now)
 
 
-def _describe(alert: Alert, first: Change, last: Change) -> None:
-    """Changes in a row, which were one creep when the alert was raised, stay one."""
-    alert.kind = first.kind if first is last else Alert.Kind.CREEP
-    alert.commit, alert.last_commit = first.commit, last.last_commit
-    alert.before, alert.after = first.before, last.after
-    alert.change_pct = change_pct(first.before, last.after)
+def _describe(alert: Alert, change: Change) -> None:
+    alert.kind, alert.change_pct = change.kind, change.change_pct
+    alert.commit, alert.last_commit = change.commit, change.last_commit
+    alert.before, alert.after = change.before, change.after

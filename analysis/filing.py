@@ -1,9 +1,9 @@
 """Files a stored comparison under its series: before as noise, and after as a point of history."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from analysis.fingerprints import fingerprint
 from analysis.models import (
@@ -17,7 +17,7 @@ from analysis.models import (
     StoredSamples,
 )
 from analysis.stats.admission import Standing, next_standing, with_blocks
-from analysis.stats.comparison import MetricComparison
+from analysis.stats.comparison import MetricComparison, Verdict
 from analysis.stats.policy import Direction, Limits, Policy
 from analysis.stats.samples import Side
 
@@ -35,6 +35,7 @@ class _Measured:
     sample_set: SampleSet
     """The first that has it. A later one is a second opinion."""
     explains: bool
+    suite_fingerprint: str
     before: list[list[float]] = field(default_factory=list)
 
 
@@ -58,7 +59,10 @@ def file_comparison(stored: StoredComparison) -> None:
     measured = _measured(stored)
     series = _series_of(stored, measured)
     for key, found in measured.items():
-        _take_in(series[key], found, suite_policy)
+        _take_in_settings(series[key], found, suite_policy)
+        # With a flag, before is the pull request's own build, whose noise must not excuse it.
+        if not (stored.flag and stored.pull_request):
+            _take_in_noise(series[key], found.before)
         series[key].measured_at = max(series[key].measured_at, stored.created_at)
     changed = [series[key] for key in measured]
     Series.objects.bulk_create(
@@ -79,18 +83,35 @@ def _measured(stored: StoredComparison) -> dict[SeriesKey, _Measured]:
         if metric := metrics.get((row.metric.scenario.name, row.metric.name, row.metric.unit)):
             sample_set = sample_sets[row.sample_set_id]
             key = row.metric_id, IMPORTED_POOL if stored.imported else sample_set.pool
-            found = measured.setdefault(key, _Measured(metric, sample_set, row.explains))
+            first = _Measured(metric, sample_set, row.explains, row.suite_fingerprint)
+            found = measured.setdefault(key, first)
             if row.side == Side.BEFORE:
                 found.before.append(row.values)
+    for sample_set in sample_sets.values():
+        for row in _stand_ins_for_before(sample_set).order_by("-id"):
+            if (key := (row.metric_id, sample_set.pool)) in measured:
+                measured[key].before.insert(0, row.values)
     return measured
+
+
+def _stand_ins_for_before(sample_set: SampleSet) -> QuerySet[StoredSamples]:
+    """A screened job measures no before, so the noise of its stored blocks counts in its place.
+
+    Not that of a red commit or a pull request, which could be submitted again and be excused by it.
+    """
+    settled = StoredComparison.objects.filter(pull_request=None).exclude(
+        verdict__in=[Verdict.REGRESSED, Verdict.FAILED]
+    )
+    is_settled = Exists(settled.filter(pk=OuterRef("sample_set__comparison")))
+    return sample_set.screened_against.filter(Q(side=Side.BEFORE) | is_settled)
 
 
 def _first(measured: dict[SeriesKey, _Measured]) -> list[tuple[SeriesKey, _Measured]]:
     """A metric's figures come from the first pool that measured it."""
-    by_metric = defaultdict(list)
+    first: dict[int, tuple[SeriesKey, _Measured]] = {}
     for key, found in measured.items():
-        by_metric[key[0]].append((key, found))
-    return [pools[0] for pools in by_metric.values()]
+        first.setdefault(key[0], (key, found))
+    return list(first.values())
 
 
 def _series_of(
@@ -105,11 +126,14 @@ def _series_of(
     return {(series.metric_id, series.pool): series for series in known}
 
 
-def _take_in(series: Series, found: _Measured, suite_policy: Policy) -> None:
+def _take_in_noise(series: Series, before: list[list[float]]) -> None:
+    series.blocks = with_blocks(series.blocks, before)
+    series.standing = next_standing(Standing(series.standing), series.blocks)
+
+
+def _take_in_settings(series: Series, found: _Measured, suite_policy: Policy) -> None:
     metric = found.metric
     limits = suite_policy.limits(metric.scenario, metric.metric)
-    series.blocks = with_blocks(series.blocks, found.before)
-    series.standing = next_standing(Standing(series.standing), series.blocks)
     series.direction = metric.direction
     series.threshold_pct = metric.threshold_pct
     series.min_change = limits.min_change or 0
@@ -147,6 +171,7 @@ def _point(
         series=series,
         comparison=stored,
         revision_id=stored.revision_id,
+        base=stored.base,
         branch=stored.branch,
         flag=stored.flag,
         value=metric.after.median,
@@ -156,7 +181,7 @@ def _point(
         budget=_budget(metric, series, suite_policy),
         device=sample_set.device,
         setup=fingerprint(sample_set.device, sample_set.os_fingerprint, clocks),
-        suite_fingerprint=sample_set.suite_fingerprint,
+        suite_fingerprint=found.suite_fingerprint,
         searched=bool(stored.flag),
         created_at=stored.created_at,
     )

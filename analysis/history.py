@@ -8,6 +8,8 @@ from django.db.models import Exists, OuterRef, Prefetch, QuerySet
 from analysis.lineage import Lineage
 from analysis.models import IMPORTED_POOL, Point, Project, Scenario, Series
 from analysis.stats.changes import Change
+from analysis.stats.comparison import Verdict
+from analysis.stats.episodes import with_stairs_joined
 from analysis.stats.levelling import Reading, changes_by_commits, levelled
 from analysis.stats.policy import Direction
 
@@ -34,7 +36,7 @@ class History:
                 commit=point.commit,
                 value=point.value,
                 before=point.before,
-                base=point.revision.base if point.revision else "",
+                base=point.base,
                 setup=point.setup,
                 suite=point.suite_fingerprint,
             )
@@ -46,9 +48,15 @@ class History:
         return levelled(self.readings)
 
     @cached_property
+    def places(self) -> dict[str, int]:
+        return {point.commit: place for place, point in enumerate(self.points)}
+
+    @cached_property
     def changes(self) -> list[Change]:
         found = changes_by_commits(self.readings, Direction(self.series.direction))
-        return [c for c in found if abs(c.after - c.before) >= self.series.min_change]
+        red = {point.commit for point in self.points if point.verdict == Verdict.REGRESSED}
+        joined = with_stairs_joined(found, self.places, red)
+        return [c for c in joined if abs(c.after - c.before) >= self.series.min_change]
 
     @property
     def budget(self) -> float | None:

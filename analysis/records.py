@@ -1,6 +1,6 @@
 """Stores raw samples and comparisons, and reads the samples back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from django.db import transaction
 
@@ -9,12 +9,12 @@ from analysis.filing import file_comparison
 from analysis.models import (
     Metric,
     Project,
-    Revision,
     SampleSet,
     Scenario,
     StoredComparison,
     StoredSamples,
 )
+from analysis.revisions import Placement
 from analysis.stats.comparison import Comparison
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Samples, Side
@@ -23,9 +23,13 @@ MetricKey = tuple[str, str, str]
 
 
 def store_samples(
-    project: Project, sample_set: SampleSet, side: Side, blocks: Sequence[Samples], **build: object
+    project: Project,
+    sample_set: SampleSet,
+    side: Side,
+    blocks: Sequence[Samples],
+    origin: Callable[[str], dict[str, object]] = lambda _scenario: {},
 ) -> None:
-    """`build` is what the side ran, where that is known: its `build`, `tests` and `flags`."""
+    """`origin` gives a scenario's `build`, `tests`, `flags` and `suite_fingerprint`, if known."""
     metric_ids = _metric_ids(project, {_key(samples) for samples in blocks})
     StoredSamples.objects.bulk_create(
         StoredSamples(
@@ -35,7 +39,7 @@ def store_samples(
             round=samples.round,
             explains=samples.explains,
             values=samples.values,
-            **build,
+            **origin(samples.scenario),
         )
         for samples in blocks
     )
@@ -81,7 +85,7 @@ def samples_of(row: StoredSamples) -> Samples:
 @transaction.atomic
 def store_comparison(
     project: Project,
-    revision: Revision | None,
+    placement: Placement,
     comparison: Comparison,
     policy: Policy,
     sample_sets: Sequence[SampleSet],
@@ -92,7 +96,8 @@ def store_comparison(
     informs: StoredComparison.Informs = StoredComparison.Informs.HISTORY,
 ) -> StoredComparison:
     """`informs` is the most that it may: only a flag or a branch's commit has a history."""
-    on_branch = revision is not None and revision.pull_request is None
+    revision = placement.revision
+    on_branch = revision is not None and placement.pull_request is None
     if informs == StoredComparison.Informs.HISTORY and not (on_branch or flag):
         informs = StoredComparison.Informs.NOISE
     stored = project.comparisons.create(
@@ -100,7 +105,9 @@ def store_comparison(
         subject=subject,
         imported=imported,
         informs=informs,
-        branch=revision.branch if revision else "",
+        base=placement.base,
+        branch=placement.branch,
+        pull_request=placement.pull_request,
         flag=flag,
         measured=bool(sample_sets),
         verdict=comparison.verdict,

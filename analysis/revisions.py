@@ -44,10 +44,20 @@ class Change:
                 )
 
 
-def record_revision(project: Project, change: Change) -> Revision | None:
+@dataclass(frozen=True)
+class Placement:
+    """Where one submission's result is filed, whatever is submitted for its commit later."""
+
+    revision: Revision | None = None
+    base: str = ""
+    branch: str = ""
+    pull_request: int | None = None
+
+
+def record_revision(project: Project, change: Change) -> Placement:
     """What a later submission leaves out stays as it was."""
     if not change.commit:
-        return None
+        return Placement(pull_request=change.pull_request)
     facts = {"base": change.base, "branch": change.branch, "pull_request": change.pull_request}
     given = {name: value for name, value in facts.items() if value}
     if change.branch and not change.pull_request:
@@ -55,7 +65,9 @@ def record_revision(project: Project, change: Change) -> Revision | None:
         merged = project.revisions.filter(commit=change.commit).exclude(branch=change.branch)
         merged.update(pull_request=None)
     project.links.bulk_create(_links(project, change), ignore_conflicts=True)
-    return project.revisions.update_or_create(commit=change.commit, defaults=given)[0]
+    revision, _ = project.revisions.update_or_create(commit=change.commit, defaults=given)
+    pull_request = change.pull_request if change.branch else revision.pull_request
+    return Placement(revision, revision.base, revision.branch, pull_request)
 
 
 def _links(project: Project, change: Change) -> Iterator[Link]:

@@ -45,7 +45,7 @@ def present(
         warnings = (_why_it_passes(accepted), *comparison.warnings)
         comparison = comparison.model_copy(update={"warnings": warnings})
     if out:
-        write_reports(out, comparison, measurements, explanation)
+        write_reports(out, comparison, measurements, explanation, accepted)
     if as_json:
         acceptance = {"accepted": accepted.model_dump(mode="json")} if accepted else {}
         print_json(comparison.model_dump(mode="json") | acceptance)

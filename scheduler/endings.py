@@ -92,7 +92,7 @@ def _end(
     warnings = tuple(dict.fromkeys([*job.warnings, *comparison.warnings]))
     job.comparison = store_comparison(
         job.project,
-        job.revision,
+        job.placement,
         comparison.model_copy(update={"warnings": warnings}),
         attempts[0].policy if attempts else job.work.policy,
         [attempt.sample_set for attempt in attempts if attempt.sample_set],

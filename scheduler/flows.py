@@ -7,7 +7,7 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 from analysis.errors import BadInput
 from analysis.explaining.comparing import compare_builds
 from analysis.explaining.explanation import Explanation, Observed
-from analysis.models import Observation, Project, SampleSet
+from analysis.models import Observation, Project, SampleSet, StoredSamples
 from analysis.revisions import SHORTEST_PREFIX
 from scheduler.models import Build, Job
 
@@ -50,7 +50,7 @@ def diff_builds(before: Build, after: Build) -> Explanation:
     are_alike = len(set(map(_pace, sample_sets))) <= 1
     found = compare_builds(_by_scenario(old), _by_scenario(new), ignore, with_latency=are_alike)
     warnings = [] if are_alike else [_UNLIKE_PHONES]
-    if len({sample_set.suite_fingerprint for sample_set in sample_sets}) > 1:
+    if _suites_differ(old + new):
         warnings.append(_UNLIKE_SUITES)
     return found.model_copy(update={"warnings": tuple(warnings)})
 
@@ -69,6 +69,14 @@ def _latest(build: Build) -> QuerySet[Observation]:
 
 def _by_scenario(rows: Iterable[Observation]) -> dict[str, Observed]:
     return {row.scenario: row.observed for row in rows}
+
+
+def _suites_differ(rows: list[Observation]) -> bool:
+    observed = {(row.sample_set_id, row.scenario) for row in rows}
+    blocks = StoredSamples.objects.filter(sample_set__in={row.sample_set_id for row in rows})
+    found = blocks.values_list("sample_set", "metric__scenario__name", "suite_fingerprint")
+    used = {(name, suite) for pk, name, suite in found.distinct() if (pk, name) in observed}
+    return len(used) > len({name for name, _ in used})
 
 
 def _pace(sample_set: SampleSet) -> tuple[object, ...]:

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from analysis.formats.apk import Apk
 from analysis.models import Project, Revision, SampleSet, StoredComparison, StoredSamples
+from analysis.revisions import Placement
 from analysis.stats.bisection import Conclusion
 from analysis.stats.policy import Policy
 from devices.messages import AttemptResult, Work
@@ -82,6 +83,10 @@ class Job(models.Model):
     revision = models.ForeignKey(
         Revision, models.CASCADE, null=True, blank=True, related_name="jobs"
     )
+    base = models.CharField(max_length=100, blank=True)
+    branch = models.CharField(max_length=255, blank=True)
+    pull_request = models.PositiveIntegerField(null=True, blank=True)
+    """With `base` and `branch`: as they were submitted. The commit's own may have moved on."""
     state = models.CharField(
         max_length=10, choices=State.choices, default=State.QUEUED, db_index=True
     )
@@ -134,6 +139,10 @@ class Job(models.Model):
         return Work.model_validate(self.work_json)
 
     @property
+    def placement(self) -> Placement:
+        return Placement(self.revision, self.base, self.branch, self.pull_request)
+
+    @property
     def builds(self) -> list[Build]:
         sides = (self.before, self.after, self.before_tests, self.after_tests)
         return [build for build in sides if build is not None]
@@ -180,7 +189,7 @@ class Attempt(models.Model):
     policy_json = models.JSONField(null=True, blank=True)
     """With the gates as they stood at the lease: the agent stops by it, so the verdict needs it."""
     stored_samples = models.ManyToManyField(StoredSamples, blank=True, related_name="+")
-    """The blocks of earlier jobs that it screens against."""
+    """The blocks of earlier jobs that its lease offered, to screen against."""
     expires_at = models.DateTimeField()
     """When its wait for a phone times out or, once it is leased, when the lease does."""
     step = models.TextField(blank=True)

@@ -2,6 +2,7 @@
 
 import zipfile
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from uuid import UUID
 
@@ -11,7 +12,7 @@ from analysis.errors import BadInput
 from analysis.models import SampleSet
 from analysis.records import store_samples
 from analysis.stats.samples import Side
-from devices.messages import AttemptResult
+from devices.messages import AttemptResult, Work
 from devices.models import Host
 from scheduler.attempts import lock_job, retry_if_due
 from scheduler.endings import conclude
@@ -75,19 +76,21 @@ def _store_sample_set(attempt: Attempt, result: AttemptResult, now: datetime) ->
         device=str(attempt.device),
         pool=attempt.device.pool if attempt.device else "",
         os_fingerprint=attempt.os_build,
-        suite_fingerprint=suite_fingerprint(work),
         conditions_json=attempt.result_json["conditions"],
         created_at=now,
     )
+    sample_set.screened_against.set(attempt.stored_samples.all())
     for side in Side:
-        spec = work.side(side)
-        store_samples(
-            attempt.job.project,
-            sample_set,
-            side,
-            result.measurements.of(side),
-            build=spec.build,
-            tests=spec.tests or "",
-            flags=spec.flags,
-        )
+        blocks = result.measurements.of(side)
+        store_samples(attempt.job.project, sample_set, side, blocks, partial(_origin, work, side))
     return sample_set
+
+
+def _origin(work: Work, side: Side, scenario: str) -> dict[str, object]:
+    spec = work.side(side)
+    return {
+        "build": spec.build,
+        "tests": spec.tests or "",
+        "flags": spec.flags,
+        "suite_fingerprint": suite_fingerprint(work, scenario),
+    }

@@ -11,24 +11,26 @@ from analysis.records import samples_of
 from analysis.stats.policy import Rule
 from analysis.stats.samples import SCREENING_ROUND
 from devices.messages import AttemptResult, Fault, KeyConditions, Work
-from devices.suite import Tolerance
+from devices.suite import Table, Tolerance
 from scheduler.models import Attempt, Job
 
 MAX_AGE = timedelta(hours=24)
 MAX_BLOCKS = 6
 """Of each metric: the newest."""
 
-_JUDGING_SETTINGS = {*Tolerance.model_fields, "behaviour", "metrics", "record", "scenarios"}
+_JUDGING_SETTINGS = {*Tolerance.model_fields, "behaviour", "metrics", "record", "rule", "scenarios"}
 
 
-def suite_fingerprint(work: Work) -> str:
-    """Changes with how things are measured, and not with how they are judged."""
-    scenarios = {
-        name: scenario.model_dump(mode="json", exclude=_JUDGING_SETTINGS)
-        for name, scenario in work.suite.scenarios.items()
-    }
-    suite = work.suite.model_dump(mode="json", exclude=_JUDGING_SETTINGS | {"rule"})
-    return fingerprint(suite, scenarios, work.mocks)
+def suite_fingerprint(work: Work, scenario: str) -> str:
+    """Changes with how this scenario is measured, and not with the others or how it is judged."""
+    listed = work.suite.scenarios.get(scenario)
+    own = listed and (scenario, _measuring_settings(listed))
+    return fingerprint(_measuring_settings(work.suite), own, work.mocks)
+
+
+def _measuring_settings(table: Table) -> dict[str, object]:
+    # Without the defaults, a setting that a later release adds cuts nobody's history.
+    return table.model_dump(mode="json", exclude=_JUDGING_SETTINGS, exclude_defaults=True)
 
 
 def phones_with_stored_before(attempt: Attempt, now: datetime) -> frozenset[int]:
@@ -78,11 +80,13 @@ def _blocks_of_before(attempt: Attempt, now: datetime) -> QuerySet[StoredSamples
     job, work = attempt.job, attempt.job.work
     if job.kind != Job.Kind.CHANGE or attempt.number > 1 or work.policy.rule is not Rule.ROUNDS:
         return StoredSamples.objects.none()
+    # The scenarios of a suite that lists none share one fingerprint.
+    fingerprints = [suite_fingerprint(work, name) for name in work.suite.scenarios or [""]]
     return StoredSamples.objects.filter(
         build=work.before.build,
         tests=work.before.tests or "",
         flags=work.before.flags,
-        sample_set__suite_fingerprint=suite_fingerprint(work),
+        suite_fingerprint__in=fingerprints,
         sample_set__created_at__gte=now - MAX_AGE,
         sample_set__conditions_json__has_key="clocks",
         sample_set__attempt__job__project=job.project_id,

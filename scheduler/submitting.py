@@ -93,9 +93,13 @@ def _queue_once(job: Job, change: Change) -> tuple[Job, bool]:
 
 
 def _place_in_repository(job: Job, change: Change) -> None:
-    job.revision = record_revision(job.project, change)
     if job.kind == Job.Kind.AA:
+        # It checks the lab, so it says nothing of where its commit is or which build that has.
+        job.revision = record_revision(job.project, Change(change.commit)).revision
         return
+    placed = record_revision(job.project, change)
+    job.revision, job.base = placed.revision, placed.base
+    job.branch, job.pull_request = placed.branch, placed.pull_request
     if change.commit:
         _assign_to_commit(change, job.after, job.after_tests)
     if change.base and not job.flag:

@@ -97,12 +97,17 @@ class Metric(models.Model):
 
 
 class Acceptance(models.Model):
-    """A reviewer's word that the regressions of a comparison are worth their cost."""
+    """A reviewer's word that the regressions of a comparison are worth their cost.
 
-    comparison = models.OneToOneField("StoredComparison", models.CASCADE, related_name="+")
+    One that is withdrawn stays on record.
+    """
+
+    comparison = models.ForeignKey("StoredComparison", models.CASCADE, related_name="acceptances")
     reason = models.TextField()
     by = models.CharField(max_length=150)
     at = models.DateTimeField(default=timezone.now)
+    withdrawn_by = models.CharField(max_length=150, blank=True)
+    withdrawn_at = models.DateTimeField(null=True, blank=True)
 
     def __str__(self) -> str:
         return f"accepted by {self.by}"
@@ -134,7 +139,10 @@ class StoredComparison(models.Model):
     )
     """Its own, or one of the same commit that covers its regressions."""
     informs = models.CharField(max_length=10, choices=Informs.choices)
+    base = models.CharField(max_length=100, blank=True)
     branch = models.CharField(max_length=255, blank=True)
+    pull_request = models.PositiveIntegerField(null=True, blank=True)
+    """With `base` and `branch`: as they were submitted. The commit's own may have moved on."""
     flag = models.CharField(max_length=200, blank=True)
     filed = models.BooleanField(default=False)
     """True once its series have taken it in."""
@@ -161,6 +169,10 @@ class StoredComparison(models.Model):
         return accepted.model_dump(mode="json")
 
     @property
+    def withdrawn_acceptances(self) -> models.QuerySet[Acceptance]:
+        return self.acceptances.exclude(withdrawn_at=None).order_by("id")
+
+    @property
     def can_be_accepted(self) -> bool:
         return self.verdict == Verdict.REGRESSED and self.acceptance_id is None
 
@@ -185,8 +197,9 @@ class SampleSet(models.Model):
     """As `host/serial`."""
     pool = models.TextField(blank=True)
     os_fingerprint = models.TextField(blank=True)
-    suite_fingerprint = models.CharField(max_length=64, blank=True)
     conditions_json = models.JSONField(null=True, blank=True)
+    screened_against = models.ManyToManyField("StoredSamples", blank=True, related_name="+")
+    """The blocks of earlier jobs that stood in for before."""
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
@@ -203,6 +216,8 @@ class StoredSamples(models.Model):
     build = models.CharField(max_length=64, blank=True, db_index=True)
     tests = models.CharField(max_length=64, blank=True)
     flags = models.JSONField(default=dict, blank=True)
+    suite_fingerprint = models.CharField(max_length=64, blank=True)
+    """Of the settings that its scenario was measured with."""
     explains = models.BooleanField(default=False)
     values = models.JSONField()
 

@@ -86,6 +86,7 @@ class Point(models.Model):
     revision = models.ForeignKey(
         Revision, models.CASCADE, null=True, blank=True, related_name="points"
     )
+    base = models.CharField(max_length=100, blank=True)
     branch = models.CharField(max_length=255, blank=True)
     flag = models.CharField(max_length=200, blank=True)
     value = models.FloatField()
@@ -172,4 +173,10 @@ class Alert(models.Model):
         if self.recovered_at is None:
             self.recovered_at = now
             self.state = self.State.RECOVERED if self.is_unresolved else self.state
+            self.save(update_fields=["recovered_at", "state"])
+
+    def relapse(self) -> None:
+        if self.recovered_at is not None:
+            self.recovered_at = None
+            self.state = self.State.OPEN if self.state == self.State.RECOVERED else self.state
             self.save(update_fields=["recovered_at", "state"])

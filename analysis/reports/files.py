@@ -9,7 +9,7 @@ from analysis.explaining.explanation import Explanation
 from analysis.reports.html import render_page
 from analysis.reports.junit import render_junit
 from analysis.reports.markdown import render_markdown
-from analysis.stats.comparison import Comparison
+from analysis.stats.comparison import Accepted, Comparison
 from analysis.stats.samples import Measurements
 
 PAGE = "report.html"
@@ -23,6 +23,7 @@ def write_reports(
     comparison: Comparison,
     measurements: Measurements,
     explanation: Explanation | None = None,
+    accepted: Accepted | None = None,
 ) -> None:
     """The page links to evidence if the folder holds some, under `evidence/`."""
     evidence_url = _evidence_url if (folder / EVIDENCE_FOLDER).is_dir() else None
@@ -31,7 +32,7 @@ def write_reports(
         PAGE: render_page(comparison, measurements, evidence_url, explanation),
         "comparison.json": json.dumps(comparison.model_dump(mode="json"), indent=2) + "\n",
         "summary.md": render_markdown(comparison),
-        "junit.xml": render_junit(comparison),
+        "junit.xml": render_junit(comparison, accepted),
         "samples.json": json.dumps(samples) + "\n",
     }
     if explanation:

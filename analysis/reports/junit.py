@@ -3,20 +3,20 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from analysis.reports import wording
-from analysis.stats.comparison import Comparison, Failure, MetricComparison, Verdict
+from analysis.stats.comparison import Accepted, Comparison, Failure, MetricComparison, Verdict
 from analysis.stats.samples import Side
 
 _SUITE = "pacegate"
 _COUNTED_TAGS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def render_junit(comparison: Comparison) -> str:
+def render_junit(comparison: Comparison, accepted: Accepted | None = None) -> str:
     root = Element("testsuites", name=_SUITE)
     suite = SubElement(root, "testsuite", name=_SUITE)
     for failure in comparison.failures:
         _add_failure(suite, failure)
     for metric in comparison.metrics:
-        _add_metric(suite, metric)
+        _add_metric(suite, metric, accepted)
     if comparison.verdict is Verdict.INCONCLUSIVE:
         # Skipped cases alone would show as a pass.
         case = _add_case(suite, _SUITE, "verdict")
@@ -35,7 +35,7 @@ def _add_failure(suite: Element, failure: Failure) -> None:
     _add_outcome(case, tag, failure.kind, failure.message, failure.detail)
 
 
-def _add_metric(suite: Element, metric: MetricComparison) -> None:
+def _add_metric(suite: Element, metric: MetricComparison, accepted: Accepted | None) -> None:
     case = _add_case(suite, metric.scenario, metric.metric)
     figures = (
         f"{wording.median(metric.before, metric)} before, "
@@ -43,7 +43,11 @@ def _add_metric(suite: Element, metric: MetricComparison) -> None:
         f"(interval {wording.interval(metric)}, threshold {wording.threshold(metric)})"
     )
     message = metric.sentence or figures
-    if metric.gating and metric.verdict is Verdict.REGRESSED:
+    is_red = metric.gating and metric.verdict is Verdict.REGRESSED
+    if is_red and accepted:
+        excuse = f"{accepted.by} accepted it: {accepted.reason}"
+        _add_outcome(case, "skipped", metric.verdict, f"{message} {excuse}")
+    elif is_red:
         _add_outcome(case, "failure", metric.verdict, message, figures)
     elif metric.verdict in (Verdict.REGRESSED, Verdict.INCONCLUSIVE):
         suffix = "" if metric.gating else " It does not gate."

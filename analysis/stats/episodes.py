@@ -3,15 +3,17 @@
 An estimate moves as points arrive: a step shifts by a commit, and steps merge into creep.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
-from analysis.stats.changes import Change
+from analysis.stats.changes import Change, ChangeKind, change_pct
 from analysis.stats.spread import median
 
 _RECOVERY_COMMITS = 3
 _SAME_WITHIN_COMMITS = 1
 _CREEP_PAUSE_COMMITS = 3
+_STAIRS_WITHIN_COMMITS = 5
 _SHIFT_WITHIN_COMMITS = 10
 _LEFT_WHEN_OVER = 1 / 3
 _BUDGET_MARGIN = 0.05
@@ -32,6 +34,28 @@ class Span:
     def accounts_for(self, other: "Span") -> bool:
         low, high = sorted((self.before, self.after))
         return low < (other.before + other.after) / 2 < high
+
+
+def as_one(first: Change, last: Change) -> Change:
+    if first is last:
+        return first
+    whole = {"last_commit": last.last_commit, "after": last.after, "kind": ChangeKind.CREEP}
+    return first.model_copy(update=whole | {"change_pct": change_pct(first.before, last.after)})
+
+
+def with_stairs_joined(
+    changes: Sequence[Change], places: Mapping[str, int], red: Container[str]
+) -> list[Change]:
+    """Noise cuts creep into stairs. Close ones are one change, but a `red` commit's is its own."""
+
+    def is_stair(earlier: Change, later: Change) -> bool:
+        is_close = places[later.commit] - places[earlier.last_commit] <= _STAIRS_WITHIN_COMMITS
+        return is_close and all(c.worse and c.commit not in red for c in (earlier, later))
+
+    joined = list(changes[:1])
+    for earlier, later in pairwise(changes):
+        joined.append(as_one(joined.pop(), later) if is_stair(earlier, later) else later)
+    return joined
 
 
 def found_again(known: Span, found: Sequence[Span], *, is_over: bool) -> list[int]:

@@ -1,7 +1,7 @@
 """Finds the changes that commits made to a series, when several phones measured it."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -29,7 +29,7 @@ class Reading:
 
 
 def changes_by_commits(readings: Sequence[Reading], direction: Direction) -> list[Change]:
-    """Oldest first, as `readings` are. Levels are those of the phone that measured the most."""
+    """Oldest first, as `readings` are. Levels are those of the average phone."""
     values = levelled(readings)
     points = [Point(r.commit, value, r.suite) for r, value in zip(readings, values, strict=True)]
     places = {reading.commit: place for place, reading in enumerate(readings)}
@@ -47,7 +47,7 @@ def changes_by_commits(readings: Sequence[Reading], direction: Direction) -> lis
 
 
 def levelled(readings: Sequence[Reading]) -> list[float]:
-    """Each value, less its phone's offset from the phone that measured the most."""
+    """Each value, less its phone's offset from the average phone."""
     if len({reading.setup for reading in readings}) < 2:
         return [reading.value for reading in readings]
     if all(r.value > 0 and (r.before is None or r.before > 0) for r in readings):
@@ -75,8 +75,9 @@ def _offsets(readings: Sequence[Reading], place: Callable[[float], float]) -> di
     for _ in range(_POLISHES):
         for setup, handovers in gaps.items():
             offsets[setup] = median([offsets[other] + gap for other, gap in handovers])
-    ((usual, _),) = Counter(reading.setup for reading in readings).most_common(1)
-    return {setup: offset - offsets[usual] for setup, offset in offsets.items()}
+    # Any one phone as the anchor could change, and move the levels that alerts have recorded.
+    average = sum(offsets[reading.setup] / len(readings) for reading in readings)
+    return {setup: offset - average for setup, offset in offsets.items()}
 
 
 def _gap(earlier: Reading, later: Reading, place: Callable[[float], float]) -> float:

@@ -5,7 +5,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 
-from analysis.accepting import accept
+from analysis.accepting import accept, withdraw
 from analysis.models import Alert, Project, Revision, StoredComparison
 from analysis.revisions import find_revision
 from analysis.triage import alerts_of
@@ -85,3 +85,9 @@ def comparison(request: HttpRequest, pk: int) -> HttpResponse:
 def accept_regression(request: HttpRequest, pk: int) -> None:
     stored = get_object_or_404(StoredComparison, pk=pk)
     accept(stored, reason_in(request), request.user.get_username(), timezone.now())
+
+
+@decision
+def withdraw_acceptance(request: HttpRequest, pk: int) -> None:
+    stored = get_object_or_404(StoredComparison, pk=pk)
+    withdraw(stored, request.user.get_username(), timezone.now())

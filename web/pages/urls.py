@@ -13,6 +13,7 @@ urlpatterns = [
     path("projects/<str:name>/jobs/", jobs.jobs, name="jobs"),
     path("comparisons/<int:pk>/", projects.comparison, name="comparison"),
     path("comparisons/<int:pk>/accept/", projects.accept_regression, name="accept"),
+    path("comparisons/<int:pk>/withdraw/", projects.withdraw_acceptance, name="withdraw"),
     path("projects/<str:name>/scenarios/", scenarios.scenarios, name="scenarios"),
     path("scenarios/<int:pk>/", scenarios.scenario, name="scenario"),
     path("scenarios/<int:pk>/csv/", scenarios.csv, name="scenario-csv"),

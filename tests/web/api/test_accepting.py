@@ -42,7 +42,7 @@ def test_accepting_keeps_the_verdict_and_turns_the_check_green(ci, agent, accept
     assert all("state-accepted" in admin_client.get(page).text for page in ("/", "/projects/chat/"))
 
 
-def test_a_resubmission_with_nothing_new_exits_0_and_says_why(ci, agent, accept, capsys):
+def test_a_resubmission_with_nothing_new_exits_0_and_says_why(ci, agent, accept, capsys, tmp_path):
     ci.submit(commit="abc")
     agent.finish(measured(25))
     accept()
@@ -50,10 +50,13 @@ def test_a_resubmission_with_nothing_new_exits_0_and_says_why(ci, agent, accept,
     agent.finish(measured(28))
     job = JobStatus.model_validate(ci.status(again))
     with pytest.raises(typer.Exit) as ending:
-        present(job.comparison, Measurements(), out=None, as_json=True, accepted=job.accepted)
+        present(job.comparison, Measurements(), out=tmp_path, as_json=True, accepted=job.accepted)
     out, err = capsys.readouterr()
     assert (ending.value.exit_code, json.loads(out)["verdict"]) == (0, "regressed")
     assert REASON in err
+    junit = (tmp_path / "junit.xml").read_text()
+    assert REASON in junit
+    assert "<failure" not in junit
 
 
 @pytest.mark.parametrize(
@@ -97,3 +100,25 @@ def test_the_step_of_an_accepted_commit_needs_no_second_look(ci, accept):
     accept()
     main.grow([250] * 2)
     assert main.alerts("commit", "state", "note") == [("c6", "accepted", REASON)]
+
+
+def test_a_withdrawn_acceptance_covers_nothing_and_stays_on_record(ci, accept, admin_client):
+    first = Branch(ci).send(after=250, commit="abc")
+    accept()
+    covered = Branch(ci).send(after=250, commit="abc")
+    admin_client.post(f"/comparisons/{covered['id']}/withdraw/")
+    assert check(ci) == ("regressed", True, None)
+    assert Branch(ci).send(after=250, commit="abc")["blocks"] is True
+    assert "admin withdrew that" in admin_client.get(first["url"]).text
+    admin_client.post(f"/comparisons/{first['id']}/accept/", {"reason": "After all."})
+    assert check(ci) == ("regressed", False, "After all.")
+
+
+def test_withdrawing_reopens_the_alert_that_the_acceptance_had_settled(ci, accept, admin_client):
+    main = Branch(ci)
+    main.grow([200] * 5 + [250])
+    accept()
+    accepted = StoredComparison.objects.latest("id")
+    main.grow([250] * 2)
+    admin_client.post(f"/comparisons/{accepted.pk}/withdraw/")
+    assert main.alerts("commit", "state") == [("c6", "open")]

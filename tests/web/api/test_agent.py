@@ -112,10 +112,11 @@ def test_samples_keep_their_phone_build_and_settings(ci, agent):
         job = ci.submit(suite=("pacegate.toml", suite))
         agent.finish(measured())
     blocks = StoredSamples.objects.filter(side="after", round=2).order_by("id")
-    first, rejudged, recompiled = (block.sample_set for block in blocks)
+    first, rejudged, recompiled = blocks
+    taken = first.sample_set
     assert {block.build for block in blocks} == {job["after"]}
-    assert (first.device, first.pool) == ("bench/A", "virtual:pixel-4a-android-13")
-    assert first.conditions_json["clocks"] == "locked"
+    assert (taken.device, taken.pool) == ("bench/A", "virtual:pixel-4a-android-13")
+    assert taken.conditions_json["clocks"] == "locked"
     assert first.suite_fingerprint == rejudged.suite_fingerprint != recompiled.suite_fingerprint
 
 

@@ -45,6 +45,16 @@ def test_creep_is_one_alert_that_grows(main):
     assert (kind, state, change_pct) == ("creep", "open", pytest.approx(22, abs=2))
 
 
+def test_creep_that_shows_as_stairs_is_one_alert(main):
+    main.grow([200] * 6 + [211] * 4 + [228] * 3)
+    assert main.alerts("kind", "commit", "last_commit") == [("creep", "c7", "c11")]
+
+
+def test_a_red_commit_just_after_a_small_step_is_named_on_its_own(main):
+    main.grow([200] * 6 + [211] * 4 + [270] * 3)
+    assert main.alerts("kind", "commit") == [("step", "c7"), ("step", "c11")]
+
+
 def test_accepted_creep_is_quiet_until_it_has_gone_much_further(main):
     main.grow([200] * 6 + creep(200, 5))
     reply = triage(main, "accepted", note="New fonts.").json()

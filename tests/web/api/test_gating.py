@@ -127,3 +127,15 @@ def test_a_job_is_judged_by_the_gates_of_its_lease(ci, agent, main, admin_client
     assert ci.status(job)["verdict"] == "regressed"
     ci.submit()
     assert agent.take().work.policy.limits("open_chat", "duration").gate is False
+
+
+def test_the_noise_of_a_pull_requests_own_build_with_a_flag_off_does_not_count(ci, agent, main):
+    ci.submit()
+    agent.finish(measured())
+    blocks = [
+        block.model_copy(update={"values": (100 + block.round, 300) * 5})
+        for block in measured().measurements.before
+    ]
+    ci.submit(before=None, flag="new_list", commit="a", pr=7)
+    agent.finish(measured(measurements=Measurements(before=blocks, after=blocks)))
+    assert main.series()["state"] == "gating"

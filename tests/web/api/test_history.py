@@ -1,7 +1,7 @@
 import pytest
 
 from analysis.formats.samples_csv import read_history
-from analysis.models import Point, StoredComparison
+from analysis.models import Point, Revision, StoredComparison
 from analysis.stats.changes import changes_in_history
 from tests.branches import Branch
 from tests.callers import PIXEL, measured, phone
@@ -101,3 +101,21 @@ def test_history_and_alerts_belong_to_one_project(main, pipeline_of):
         assert other.get(f"scenarios/{scenario['id']}/{route}").status_code == 404
     assert other.send_form(f"alerts/{alert}/triage/", state="false").status_code == 404
     assert main.ci.get(f"scenarios/{scenario['id']}/history/?series=x").status_code == 404
+
+
+def test_a_job_is_filed_where_it_was_submitted_whatever_comes_later(ci, agent, main):
+    for place in ({"branch": "main"}, {"branch": "release"}, {"branch": "fix", "pr": 7}):
+        ci.submit(commit="a", **place)
+    for _ in range(3):
+        agent.finish(measured())
+    assert [main.commits(branch=name) for name in ("main", "release", "fix")] == [["a"], ["a"], []]
+
+
+def test_an_aa_check_does_not_move_its_commit(ci, main):
+    main.send(commit="a", base="z", branch="main")
+    ci.submit(before=None, aa="true", commit="a", base="y", branch="trial", pr=7)
+    assert Revision.objects.values_list("base", "branch", "pull_request").get() == (
+        "z",
+        "main",
+        None,
+    )

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from analysis.models import SampleSet, StoredSamples
+from analysis.models import Point, SampleSet, Series, StoredSamples
 from analysis.stats.samples import Measurements
 from scheduler.screening import MAX_BLOCKS
 from tests.callers import CONDITIONS, PIXEL, measured, phone
@@ -114,3 +114,46 @@ def test_the_agent_screens_only_under_the_stored_conditions(ci, rig, measure_on,
     samples = ci.get(f"jobs/{job['id']}/samples/").json()
     assert ci.status(job)["verdict"] == "unchanged"
     assert (bool(samples["stored"]), bool(samples["before"])) == (screens, not screens)
+
+
+def test_adding_a_scenario_keeps_the_blocks_and_history_of_the_others(ci, agent):
+    def suite(*lines):
+        return "s.toml", "\n".join(['[scenarios.open_chat]\nstart = "cold"', *lines]).encode()
+
+    suites = suite(), suite('[scenarios.search]\nstart = "hot"'), suite("arguments = {rows = 9}")
+    offered = []
+    for number, given in enumerate(suites):
+        ci.submit(commit=f"c{number}", suite=given)
+        lease = agent.take()
+        offered.append(bool(lease.work.stored))
+        agent.hand_in(lease, measured())
+    first, added, changed = Point.objects.order_by("id").values_list("suite_fingerprint")
+    assert offered == [False, True, False]
+    assert first == added != changed
+
+
+@pytest.fixture
+def push(ci, agent, rig):
+    """Submits the next build against the last one, and hands in a screening block of after."""
+    builds = [rig.app(version_code=code) / "app.apk" for code in (1, 2)]
+    ci.submit(before=builds[0], after=builds[1])
+    agent.finish(measured())
+
+    def push_next(cov, **fields):
+        builds.append(rig.app(version_code=len(builds) + 1) / "app.apk")
+        ci.submit(before=builds[-2], after=builds[-1], commit=f"c{len(builds)}", **fields)
+        values = [200 * (1 + cov * (-1) ** i) + len(builds) / 100 for i in range(10)]
+        block = screened().measurements.after[0].model_copy(update={"values": tuple(values)})
+        agent.finish(measured(measurements=Measurements(after=(block,))))
+        return Series.objects.get().standing
+
+    return push_next
+
+
+def test_a_lab_that_only_screens_reaches_probation_and_returns(push):
+    assert [push(cov=0.3) for _ in range(4)] == ["gating"] * 3 + ["probation"]
+    assert [push(cov=0.01) for _ in range(4)] == ["probation"] * 3 + ["gating"]
+
+
+def test_the_noise_of_stacked_pull_requests_excuses_none_of_them(push):
+    assert {push(cov=0.3, pr=number) for number in range(1, 6)} == {"gating"}
