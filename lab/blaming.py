@@ -9,7 +9,7 @@ from analysis.blame.findings import Blame
 from analysis.blame.ranking import blame
 from analysis.blame.restoring import restore_names
 from analysis.blame.stacks import Stack, renamed, stacks_of
-from analysis.blame.stacks_csv import HEADER_HINT, StackFile, read_stacks
+from analysis.blame.stacks_csv import HEADER_HINT, StackFile, join_files, read_stacks
 from analysis.errors import BadInput
 from analysis.formats.r8_mapping import read_mapping
 from analysis.formats.text import NotText, decode, read_bytes
@@ -53,9 +53,9 @@ def present(found: Blame, *, out: Path | None, as_json: bool) -> ExitCode:
         stdout.print(render_terminal(found), soft_wrap=True)
     if out:
         print_note(f"Report: {out / PAGE}")
-    if not found.compared:
-        return ExitCode.NO_VERDICT
-    return ExitCode.SOMETHING_WORSE if found.suspects else ExitCode.NOTHING_WORSE
+    if found.suspects:
+        return ExitCode.SOMETHING_WORSE
+    return ExitCode.NOTHING_WORSE if found.is_clean else ExitCode.NO_VERDICT
 
 
 def _check(contract: Contract, after: list[Iteration] | StackFile, rules: TraceRules) -> Blame:
@@ -76,7 +76,9 @@ def _read_contract(source: Source, rules: TraceRules) -> Contract:
 
 def _read_side(source: Source) -> list[Iteration] | StackFile:
     try:
-        return _read_traces(source)
+        found = _read_folder_of_tables(source.path)
+        if found is None:
+            return _read_traces(source)
     except NotATrace as error:
         found = _read_table(source.path)
         if found is None:
@@ -91,6 +93,15 @@ def _read_side(source: Source) -> list[Iteration] | StackFile:
 def _read_traces(source: Source) -> list[Iteration]:
     iterations = read_iterations(source.path, print_warning)
     return restore_names(iterations, read_mapping(source.mapping)) if source.mapping else iterations
+
+
+def _read_folder_of_tables(path: Path) -> StackFile | None:
+    """None unless it is a folder of CSV files of call stacks, and no other files."""
+    files = sorted(file for file in path.rglob("[!.]*") if file.is_file())
+    if not files or any(file.suffix.lower() not in (".csv", ".tsv") for file in files):
+        return None
+    tables = [table for file in files if (table := _read_table(file))]
+    return join_files(tables, str(path)) if len(tables) == len(files) else None
 
 
 def _read_table(path: Path) -> StackFile | None:

@@ -1,5 +1,6 @@
 """Finds the paths in which extra time arises, and why. Their callers merely pass it on."""
 
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from analysis.blame.ks import ks_test
 from analysis.blame.rises import Rise, centres, rise
 from analysis.blame.rows import Flags, Floats, Ints, counts, means, ratio, sum_by_parent
 from analysis.blame.timings import SCENARIO, Timings
-from analysis.traces.latency import MIN_ITERATIONS
+from analysis.traces.latency import INSTALL_OFFSET, MIN_ITERATIONS
 
 FALSE_SUSPECT_RATE = 0.01
 """For each kind of test, shared among the paths that it could name."""
@@ -21,6 +22,17 @@ MIN_LEAD_RISE = 0.25
 
 _CONFIRMATION_LEVEL = 0.05
 """For a second test of a path that one test has already singled out."""
+_SAME_WITHIN = 0.001
+_MIN_SAME_PATHS = 2
+
+
+class Proof(Enum):
+    """What tells a rise from chance."""
+
+    TESTS = auto()
+    EXACTNESS = auto()
+    """Too few iterations for a test, but no noise either, as in a model or an edited trace."""
+    NONE = auto()
 
 
 class Extra(NamedTuple):
@@ -32,12 +44,21 @@ class Extra(NamedTuple):
     after: Floats
 
 
+def proof_for(before: Timings, after: Timings) -> Proof:
+    if min(before.iterations, after.iterations) >= MIN_ITERATIONS:
+        return Proof.TESTS
+    old, new = (means(side.per_call(side.own_ms)) for side in (before, after))
+    timed = (old > 0) & (new > 0)
+    same = np.isclose(old[timed], new[timed], rtol=_SAME_WITHIN).sum()
+    return Proof.EXACTNESS if same >= max(_MIN_SAME_PATHS, timed.sum() / 2) else Proof.NONE
+
+
 class Causes:
-    def __init__(self, parents: Ints, before: Timings, after: Timings) -> None:
-        self.is_tested = min(before.iterations, after.iterations) >= MIN_ITERATIONS
+    def __init__(self, parents: Ints, before: Timings, after: Timings, proof: Proof) -> None:
+        self._proof = proof
         self._parents = parents
         self._before, self._after = self._sides = before, after
-        share = MIN_SHARE if self.is_tested else MIN_LEAD_SHARE
+        share = MIN_LEAD_SHARE if proof is Proof.NONE else MIN_SHARE
         self._least_ms = share * centres(before.total_ms[SCENARIO:]).mean[0]
         self._calls = means(after.calls)
         self._was_called, self._is_called = (means(side.calls) > 0 for side in self._sides)
@@ -112,7 +133,7 @@ class Causes:
     def _changed_calls(self) -> tuple[Flags, Flags]:
         """More, and fewer, for each call of the caller. A cache changes them by chance."""
         before, after = self._rates
-        if not self.is_tested:
+        if self._proof is not Proof.TESTS:
             shift = (means(after) - means(before)) * (counts(before) * counts(after) > 0)
             return shift > 0, shift < 0
         p_values = ks_test(before, after)
@@ -142,8 +163,10 @@ class Causes:
         level: float = _CONFIRMATION_LEVEL,
         least_rise: float = MIN_LEAD_RISE,
     ) -> Flags:
-        if self.is_tested:
+        if self._proof is Proof.TESTS:
             return found.p_value <= level
+        if self._proof is Proof.EXACTNESS:
+            least_rise = min(least_rise, INSTALL_OFFSET)
         return (counts(base) > 0) & (found.shift > least_rise * np.abs(means(base)))
 
 

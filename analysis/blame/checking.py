@@ -1,13 +1,13 @@
 """Checks measurements against a contract. It is broken if the blame has a suspect."""
 
 from collections.abc import Sequence
-from statistics import fmean
 
 import numpy as np
 
 from analysis.blame import sentences
 from analysis.blame.budgets import Budgets
 from analysis.blame.contracts import Blessed, Budget, Contract
+from analysis.blame.counting import alike, new_calls, with_calls
 from analysis.blame.evidence import gather, unmatched
 from analysis.blame.findings import Blame, PathEvidence
 from analysis.blame.ranking import blame_timings, rank, worst_first
@@ -15,13 +15,11 @@ from analysis.blame.rises import centres
 from analysis.blame.stacks import (
     Stack,
     as_stacks,
-    called,
     normalised,
     number,
     stable_names,
     stacks_of,
     time_stacks,
-    with_calls,
 )
 from analysis.blame.timings import SCENARIO, Timings, time_sides
 from analysis.stats.sentences import counted
@@ -54,9 +52,7 @@ def check_stacks(contract: Contract, after: Sequence[Stack], rules: TraceRules =
     if blessed := contract.blessed:
         before = as_stacks(_paths_of(blessed, rules), _restored(blessed, len(blessed.parents)))
         return blame_stacks(before, after, rules)
-    expected, measured = _alike(
-        normalised(contract.stacks, rules), with_calls(normalised(after, rules))
-    )
+    expected, measured = alike(normalised(contract.stacks, rules), normalised(after, rules))
     paths = _numbered(measured, expected)
     timings = time_stacks(paths, measured)
     evidence = gather(paths, time_stacks(paths, expected), timings, is_complete=False)
@@ -76,7 +72,8 @@ def check_stacks(contract: Contract, after: Sequence[Stack], rules: TraceRules =
         found = found.model_copy(update={"sentence": sentences.headline(found)})
     alone = unmatched(evidence)
     alone = alone.model_copy(update={"expected": alone.expected + budgets.unmatched})
-    return found.model_copy(update={"unmatched": alone, "warnings": contract.warnings})
+    warnings = found.warnings + contract.warnings
+    return found.model_copy(update={"unmatched": alone, "warnings": warnings})
 
 
 def _against_stacks(
@@ -85,12 +82,13 @@ def _against_stacks(
     measured: list[Stack],
     evidence: dict[int, PathEvidence],
 ) -> Blame | None:
-    """None if no stack matches. The time of a call that is not listed is its caller's own."""
+    """None if no stack matches. An unlisted call's time is its caller's own, unless it is new."""
     shared = {stack.path for stack in expected} & {stack.path for stack in measured}
     if not shared:
         return None
+    judged = shared | new_calls(expected, measured)
     before, after = (
-        time_stacks(paths, [stack for stack in side if stack.path in shared])
+        time_stacks(paths, [stack for stack in side if stack.path in judged])
         for side in (expected, measured)
     )
     return rank(paths, before, after, evidence, only_red=True)
@@ -104,17 +102,6 @@ def _within_budgets(held: int, measured: Timings, evidence: dict[int, PathEviden
         measured_iterations=measured.iterations,
         paths=tuple(evidence.values()),
     )
-
-
-def _alike(expected: list[Stack], measured: list[Stack]) -> tuple[list[Stack], list[Stack]]:
-    """Rows without iterations do not say how often a call is made, so that is taken as measured."""
-    usual = {stack.path: fmean(filter(None, stack.calls)) for stack in measured}
-    uncounted = {stack.path for stack in expected if not stack.calls}
-    old, new = (
-        [called(s, usual.get(s.path, 1)) if s.path in uncounted else s for s in side]
-        for side in (expected, measured)
-    )
-    return old, new
 
 
 def _numbered(*sides: Sequence[Stack]) -> CallPaths:

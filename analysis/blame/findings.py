@@ -73,7 +73,7 @@ class Blame(Value):
     suspects: tuple[Suspect, ...] = ()
     """Worst first."""
     leads: tuple[Suspect, ...] = ()
-    """With too few iterations for a test: the largest differences, which may be chance."""
+    """The largest differences, if there is no suspect, and few iterations or a slower scenario."""
     expected_ms: float | None = None
     measured_ms: float | None = None
     explained_pct: float | None = None
@@ -91,3 +91,8 @@ class Blame(Value):
     def compared(self) -> bool:
         """False if a side has no traces, or a contract matches nothing."""
         return self.measured_ms is not None
+
+    @property
+    def is_clean(self) -> bool:
+        """Nothing is slower, or even looks it."""
+        return self.compared and self.explained_pct is None and not (self.suspects or self.leads)

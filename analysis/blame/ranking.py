@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from analysis.blame import sentences
-from analysis.blame.causes import Causes, Extra
+from analysis.blame.causes import Causes, Extra, Proof, proof_for
 from analysis.blame.drift import MAX_DRIFT, common_slowdown
 from analysis.blame.evidence import LEVEL, gather, unmatched
 from analysis.blame.findings import Blame, Cause, PathEvidence, Status, Suspect
+from analysis.blame.hidden_waits import with_hidden_waits
 from analysis.blame.reach import Reach
 from analysis.blame.rises import centres, rise
 from analysis.blame.rows import Floats
@@ -19,6 +20,9 @@ from analysis.traces.paths import CallPaths
 from analysis.traces.spans import Iteration
 
 MAX_LEADS = 3
+
+_AMPLE_ITERATIONS = 5
+"""With fewer, the tests can miss even a path that takes twice as long."""
 
 
 def blame(
@@ -40,7 +44,8 @@ def blame_timings(paths: CallPaths, before: Timings, after: Timings) -> Blame:
     if drift <= MAX_DRIFT:
         return rank(paths, before, after, evidence, drift=drift)
     found = rank(paths, before, after, evidence)
-    return found.model_copy(update={"warnings": (sentences.excessive_drift(drift),)})
+    warnings = (*found.warnings, sentences.excessive_drift(drift))
+    return found.model_copy(update={"warnings": warnings})
 
 
 def rank(
@@ -54,40 +59,53 @@ def rank(
 ) -> Blame:
     """With `only_red`, a path that takes no longer than expected may spend its time as it likes."""
     parents, expected = parent_rows(paths), before.slowed(1 + drift)
-    causes, reach = Causes(parents, expected, after), Reach(parents, expected, after)
-    extras = causes.extras()
-    work_ms = np.sum([extra.work_ms for extra in extras.values()], axis=0)
-    if only_red and causes.is_tested:
-        work_ms[[path for path, seen in evidence.items() if seen.status is not Status.RED]] = 0
-    added_ms = reach.added_ms(work_ms)
-    suspects = worst_first(
-        [
+    measured = with_hidden_waits(parents, expected, after)
+    reach = Reach(parents, expected, measured)
+
+    def ranked(proof: Proof) -> tuple[tuple[Suspect, ...], float]:
+        """The paths that add time, and how much they add together."""
+        extras = Causes(parents, expected, measured, proof).extras()
+        work_ms = np.sum([extra.work_ms for extra in extras.values()], axis=0)
+        if only_red and proof is Proof.TESTS:
+            work_ms[[path for path, seen in evidence.items() if _is_within_contract(seen)]] = 0
+        added_ms = reach.added_ms(work_ms)
+        named = [
             _suspect(path, index, seen, extras, added_ms[path])
             for index, (path, seen) in enumerate(evidence.items())
             if work_ms[path]
         ]
-    )
+        return worst_first(named), reach.together_ms(added_ms)
+
+    proof = proof_for(before, after)
+    suspects, explained_ms = ((), 0.0) if proof is Proof.NONE else ranked(proof)
     old, new = before.total_ms[SCENARIO:], after.total_ms[SCENARIO:]
-    explained_ms = reach.together_ms(added_ms)
+    explained_pct = _explained_pct(old, new, explained_ms)
+    is_weak = min(before.iterations, after.iterations) < _AMPLE_ITERATIONS
+    is_unsolved = not suspects and (is_weak or explained_pct is not None)
     found = Blame(
         sentence="",
-        suspects=suspects if causes.is_tested else (),
-        leads=() if causes.is_tested else suspects[:MAX_LEADS],
+        suspects=suspects,
+        leads=ranked(Proof.NONE)[0][:MAX_LEADS] if is_unsolved else (),
         expected_ms=round(centres(old).mean[0], 6),
         measured_ms=round(centres(new).mean[0], 6),
-        explained_pct=_explained_pct(old, new, explained_ms) if causes.is_tested else None,
+        explained_pct=explained_pct,
         drift_pct=round(100 * drift, 1) if drift > INSTALL_OFFSET else 0,
         expected_iterations=before.iterations,
         measured_iterations=after.iterations,
+        warnings=(sentences.EXACT,) if suspects and proof is Proof.EXACTNESS else (),
         unmatched=unmatched(evidence),
         paths=tuple(evidence.values()),
     )
-    sentence = sentences.headline(found) if causes.is_tested else sentences.untested(found)
+    sentence = sentences.untested(found) if proof is Proof.NONE else sentences.headline(found)
     return found.model_copy(update={"sentence": sentence})
 
 
 def worst_first(suspects: Sequence[Suspect]) -> tuple[Suspect, ...]:
     return tuple(sorted(suspects, key=lambda suspect: (-suspect.added_ms, -suspect.work_ms)))
+
+
+def _is_within_contract(seen: PathEvidence) -> bool:
+    return seen.expected is not None and seen.status is not Status.RED
 
 
 def _suspect(

@@ -52,7 +52,8 @@ def rise(before: Floats, after: Floats) -> Rise:
     shift, variance = new.mean - old.mean, old.variance + new.variance
     freedom = ratio(variance**2, old.variance**2 / old.freedom + new.variance**2 / new.freedom)
     by_mean = stdtr(freedom, ratio(margin - shift, np.sqrt(variance)))
-    by_rank = ks_test(before + margin[:, None], after).higher
-    is_testable = np.minimum(counts(before), counts(after)) >= MIN_ITERATIONS
-    p_value = np.where(is_testable & (shift > margin), 2 * np.fmin(by_mean, by_rank), 1.0)
+    risen = (shift > margin) & (np.minimum(counts(before), counts(after)) >= MIN_ITERATIONS)
+    by_rank = ks_test(before[risen] + margin[risen, None], after[risen]).higher
+    p_value = np.ones_like(shift)
+    p_value[risen] = 2 * np.fmin(by_mean[risen], by_rank)
     return Rise(shift, np.sqrt(variance), p_value)

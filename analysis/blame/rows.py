@@ -23,7 +23,9 @@ def ratio(top: Floats, bottom: Floats | Ints) -> Floats:
 
 def means(rows: Floats) -> Floats:
     """Zero for an empty row."""
-    return np.nan_to_num(ratio(np.nansum(rows, axis=1), counts(rows)))
+    is_value = ~np.isnan(rows)
+    found: Floats = np.where(is_value, rows, 0).sum(axis=1) / np.maximum(is_value.sum(axis=1), 1)
+    return found
 
 
 def quantiles(rows: Floats, shares: tuple[float, ...]) -> Floats:

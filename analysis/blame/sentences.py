@@ -4,6 +4,13 @@ from analysis.blame.findings import Blame, Cause
 from analysis.traces.latency import MIN_ITERATIONS
 from analysis.traces.phrases import duration, times
 
+EXACT = (
+    "There are too few iterations for a test, so no path has a colour. Most paths take exactly as "
+    "long on both sides, so the differences are not taken for noise."
+)
+_CLEARLY_MORE = 1.25
+"""Than the whole regression, as when another path got faster."""
+
 
 def deed(title: str, cause: Cause, before: float, after: float) -> str:
     """The figures are calls for each call of its caller, or else milliseconds."""
@@ -25,21 +32,18 @@ def headline(blame: Blame) -> str:
     if blame.suspects:
         return _top_suspect(blame)
     if blame.explained_pct is None:
-        return "No suspect: no call path is clearly slower."
+        return f"No suspect: no call path is clearly slower.{_top_lead(blame)}"
     slower = f"No suspect: the scenario is {duration(_regression_ms(blame))} slower"
     if blame.drift_pct:
         return f"{slower}, but all paths slowed alike, as when the phone itself runs slower."
-    return f"{slower}, but no one call path accounts for it."
+    return f"{slower}, but no one call path accounts for it.{_top_lead(blame)}"
 
 
 def untested(blame: Blame) -> str:
-    sentence = (
+    return (
         f"No suspect: a test needs {MIN_ITERATIONS} iterations a side, and there are "
-        f"{blame.expected_iterations} and {blame.measured_iterations}."
+        f"{blame.expected_iterations} and {blame.measured_iterations}.{_top_lead(blame)}"
     )
-    if not blame.leads:
-        return sentence
-    return f"{sentence} The largest difference, which may be chance: {blame.leads[0].sentence}."
 
 
 def excessive_drift(drift: float) -> str:
@@ -57,8 +61,15 @@ def _top_suspect(blame: Blame) -> str:
     if blame.explained_pct is None:
         return f"{sentence}."
     regression_ms = _regression_ms(blame)
-    share = min(1, top.added_ms / regression_ms)
-    return f"{sentence} ({share:.0%} of the {duration(regression_ms)} regression)."
+    share = top.added_ms / regression_ms
+    part = f"{min(share, 1):.0%} of" if share < _CLEARLY_MORE else "more than"
+    return f"{sentence} ({part} the {duration(regression_ms)} regression)."
+
+
+def _top_lead(blame: Blame) -> str:
+    if not blame.leads:
+        return ""
+    return f" The largest difference, which may be chance: {blame.leads[0].sentence}."
 
 
 def _regression_ms(blame: Blame) -> float:

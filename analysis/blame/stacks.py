@@ -65,25 +65,6 @@ def number(paths: CallPaths, names: Names) -> int:
     return path
 
 
-def with_calls(stacks: Sequence[Stack]) -> list[Stack]:
-    """Rows that are a whole multiple of their caller's, and fit in its time, are repeated calls."""
-    by_path = {stack.path: stack for stack in stacks}
-    repeats: dict[Names, int] = {}
-    for stack in sorted(stacks, key=lambda stack: len(stack.path)):
-        repeats[stack.path] = repeats.get(stack.path[:-1], 1)
-        if caller := by_path.get(stack.path[:-1]):
-            each, rest = divmod(len(stack.durations_ms), len(caller.durations_ms))
-            if each and not rest and sum(stack.durations_ms) <= sum(caller.durations_ms):
-                repeats[stack.path] *= each
-    return [stack if stack.calls else called(stack, repeats[stack.path]) for stack in stacks]
-
-
-def called(stack: Stack, calls: float) -> Stack:
-    """As if each of its durations were that of so many calls, in an iteration of its own."""
-    ran = stack.calls or (1,) * len(stack.durations_ms)
-    return stack.model_copy(update={"calls": tuple(calls if count else 0 for count in ran)})
-
-
 def time_stacks(paths: CallPaths, stacks: Sequence[Stack]) -> Timings:
     """Takes stacks whose calls are known, and whose paths are already numbered."""
     timings = Timings.zeros(len(paths.parents), max((len(s.calls) for s in stacks), default=1))

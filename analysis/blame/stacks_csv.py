@@ -3,10 +3,10 @@
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import product
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from analysis.blame.stacks import Names, Stack
 from analysis.errors import BadInput
@@ -19,20 +19,29 @@ HEADER_HINT = "a CSV with the columns response_time_ms and call_stack"
 
 _HEADER_LINES = re.compile(r"(?:.{0,2000}\n?){0,50}")
 _NOT_A_DURATION = r"(?!.*\b(?:start|end|begin|stamp|timestamp|date|unit|min|max)\b.*\w)"
+_UNIT = r"(?:[nu\u03bcm]?s|(?:nano|micro|milli)?seconds|millis)"
 # For each column, patterns for the words of its heading, the most telling first.
 _HEADINGS = {
     "duration": (
         rf"{_NOT_A_DURATION}.*\b(?:response ?times?|durations?|latency|elapsed)\b",
         rf"{_NOT_A_DURATION}.*\b(?:time|runtime|rt|budget|expected|measured|value)\b(?! ?stamp)",
-        r"(?:[nu\u03bcm]?s|(?:nano|micro|milli)?seconds|millis)$",
+        rf"{_NOT_A_DURATION}(?:.* )?{_UNIT}$",
+        rf"(?:max|end to end) (?:response ?time|duration|latency|time|{_UNIT})\b",
     ),
-    "stack": (r".*(?:stack|path)(?!.*\b(?:id|depth)\b)", r"(?:call ?chain|frames|trace|calls?)$"),
+    "stack": (
+        r".*(?:stack|path)(?!.*\b(?:id|depth)\b)",
+        r"(?:call ?chain|frames|trace|calls?|functions?|methods?|operation|span|name)$",
+    ),
     "iteration": (r"(?:iteration|run|trace ?id)(?: (?:id|no|number))?$",),
     "unit": (r"(?:time )?units?$",),
 }
 # A bare > counts only where it closes no <, as it does in <init> and List<T>.
-_SEPARATORS = (";", "->", "\u2192", "\u203a", " > ", "\n", "|", " / ", ">")
+_SEPARATORS = (";", "->", "=>", "\u2192", "\u203a", " > ", "<-", " < ", "\n", "|", " / ", ">")
+_MARKS_IN_NAMES = ("/", "\\", ",", "::", ":", "\t", " ", ".")
 _UNIT_WORDS = {"millis": "ms", "micros": "us", "nanos": "ns", "secs": "s", "usec": "us"}
+
+_Calls: TypeAlias = dict[Names, dict[Hashable, list[float]]]
+"""The duration of each call, by stack and iteration."""
 
 
 class StackFile(NamedTuple):
@@ -57,13 +66,30 @@ def read_stacks(text: str, source: str, unit: str = "ms") -> StackFile | None:
     ]
     paths = _paths(table, columns["stack"])
     if "iteration" in columns:
-        labels = [row.filled(columns["iteration"]) for row in table.rows]
-        return StackFile(_by_iteration(paths, labels, durations_ms, source), numbers.warnings)
+        calls: _Calls = defaultdict(dict)
+        for row, path, duration_ms in zip(table.rows, paths, durations_ms, strict=True):
+            calls[path].setdefault(row.filled(columns["iteration"]), []).append(duration_ms)
+        return StackFile(_by_iteration(calls, source), numbers.warnings)
     rows: dict[Names, list[float]] = defaultdict(list)
     for path, duration_ms in zip(paths, durations_ms, strict=True):
         rows[path].append(duration_ms)
     stacks = [Stack(path=path, durations_ms=tuple(values)) for path, values in rows.items()]
     return StackFile(stacks, numbers.warnings)
+
+
+def join_files(files: Sequence[StackFile], source: str) -> StackFile:
+    """The files of a folder. Each of several is an iteration, unless it numbers its own."""
+    if len(files) == 1:
+        return files[0]
+    calls: _Calls = defaultdict(dict)
+    for place, file in enumerate(files):
+        for stack in file.stacks:
+            if not stack.calls:
+                calls[stack.path][place] = list(stack.durations_ms)
+            for number, count in enumerate(stack.calls):
+                calls[stack.path][place, number] = [stack.durations_ms[number]] * round(count)
+    warnings = tuple(warning for file in files for warning in file.warnings)
+    return StackFile(_by_iteration(calls, source), warnings)
 
 
 def in_ms(value: float, unit: str, where: str) -> float:
@@ -78,8 +104,17 @@ def splitter(stacks: Sequence[str]) -> Callable[[str], Names]:
     """Splits at the first of the separators that any of these stacks holds."""
     text = "\0".join(stacks)
     found = (mark for mark in _SEPARATORS if mark in text and (mark != ">" or "<" not in text))
-    separator = next(found, "\0")
+    separator = next(found, None) or _mark_between_rows(set(stacks))
     return lambda stack: tuple(filter(None, map(str.strip, stack.split(separator))))
+
+
+def _mark_between_rows(stacks: set[str]) -> str:
+    """Names hold these marks too, so one separates only if each caller it implies has a row."""
+    for mark in _MARKS_IN_NAMES:
+        callers = {stack.rpartition(mark)[0].strip() for stack in stacks if mark in stack}
+        if callers and callers <= stacks:
+            return mark
+    return "\0"
 
 
 def _find_headings(text: str) -> dict[str, str]:
@@ -128,23 +163,18 @@ def _refuse_nameless(row: Row) -> Names:
     raise BadInput(f"{row.where}: the call stack has no names. Fill it in, or remove the row.")
 
 
-def _by_iteration(
-    paths: list[Names], labels: list[str], durations_ms: list[float], source: str
-) -> list[Stack]:
-    iterations = dict.fromkeys(labels)
-    rows: dict[Names, dict[str, list[float]]] = defaultdict(dict)
-    for path, label, duration_ms in zip(paths, labels, durations_ms, strict=True):
-        rows[path].setdefault(label, []).append(duration_ms)
-    if len(rows) * len(iterations) > MAX_BLAME_VALUES:
+def _by_iteration(stacks: _Calls, source: str) -> list[Stack]:
+    iterations = dict.fromkeys(label for calls in stacks.values() for label in calls)
+    if len(stacks) * len(iterations) > MAX_BLAME_VALUES:
         raise BadInput(
-            f"{source} has {len(rows):,} call stacks in {len(iterations):,} iterations, which is "
+            f"{source} has {len(stacks):,} call stacks in {len(iterations):,} iterations, which is "
             f"more than blame takes ({MAX_BLAME_VALUES:,} values). Give fewer iterations."
         )
     return [
         Stack(
             path=path,
-            durations_ms=tuple(fmean(calls.get(label, [0])) for label in iterations),
+            durations_ms=tuple(fmean(calls.get(label) or [0]) for label in iterations),
             calls=tuple(len(calls.get(label, ())) for label in iterations),
         )
-        for path, calls in rows.items()
+        for path, calls in stacks.items()
     ]

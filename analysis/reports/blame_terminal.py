@@ -17,7 +17,7 @@ def render_terminal(blame: Blame) -> Text:
     paragraphs = [
         [Text(one_line(blame.sentence), "bold")],
         list(_table("Suspect", blame.suspects, "red")),
-        list(_table("Untested difference", blame.leads, "yellow")),
+        list(_table("Lead, which may be chance", blame.leads, "yellow")),
         list(_unmatched(blame)),
         list(_footnotes(blame)),
     ]

@@ -34,11 +34,19 @@ def table(text):
         'responseTimeMs,path\n1500,"a;b"\n',
         "path,value,unit\na>b,1.5,s\n",
         "ms,callstack\n1500,a|b\n",
+        "function,wall_ms\na => b,1500\n",
+        "path,max_ms\na;b,1500\n",
     ],
 )
 def test_a_table_reads_the_same_however_it_is_spelled(text):
     [stack] = table(text)
     assert (stack.path, stack.durations_ms) == (("a", "b"), (1500,))
+
+
+@pytest.mark.parametrize("mark", ["/", ".", "::", " "])
+def test_a_mark_that_names_may_hold_separates_them_if_each_caller_has_a_row(mark):
+    assert table(f"time,stack\n9,a\n5,a{mark}b\n")[1].path == ("a", "b")
+    assert table(f"time,stack\n9,c\n5,a{mark}b\n")[1].path == (f"a{mark}b",)
 
 
 def test_names_keep_their_angle_brackets_and_slashes():
@@ -113,6 +121,17 @@ def test_a_model_with_many_rows_holds_until_a_path_breaks_it():
     model = as_csv(play(chat(), 1, iterations=200))
     assert named(check(model, chat())) == []
     assert named(check(model, chat(query_ms=70))) == [QUERY]
+
+
+@pytest.mark.parametrize(
+    ("after", "suspect"),
+    [
+        (chat(draws=3), ("open_chat;render;draw", "calls")),
+        (chat(call("log", 30)), ("open_chat;render;log", "new")),
+    ],
+)
+def test_a_model_blames_the_calls_that_account_for_their_callers_growth(after, suspect):
+    assert named(check(as_csv(play(chat(), 1, iterations=30)), after)) == [suspect]
 
 
 def test_a_models_rows_are_single_calls():

@@ -79,6 +79,8 @@ def test_work_that_is_not_waited_for_adds_nothing():
 def test_a_saving_elsewhere_does_not_excuse_a_slowdown():
     [suspect] = between(chat(), chat(query_ms=60, fetch_ms=40), noise=0).suspects
     assert (suspect.path[-1], suspect.added_ms) == ("query", 20)
+    sentence = between(chat(), chat(query_ms=80, fetch_ms=40), noise=0).sentence
+    assert sentence.endswith("adds 40 ms (more than the 20 ms regression).")
 
 
 @pytest.mark.parametrize(
@@ -128,6 +130,30 @@ def test_one_trace_a_side_gives_leads_and_no_suspect_however_many_calls_it_has()
     assert [lead.path[-1] for lead in found.leads] == ["bind"]
     assert set(statuses(found).values()) == {"yellow"}
     assert "a test needs 3 iterations a side, and there are 1 and 1" in found.sentence
+
+
+def test_one_trace_a_side_without_noise_names_a_suspect():
+    found = between(chat(), chat(query_ms=48), iterations=1, noise=0)
+    assert named(found) == [("open_chat;load;query", "self_time")]
+    assert "too few iterations" in found.warnings[0]
+
+
+def test_a_large_fault_that_three_iterations_cannot_prove_is_a_lead():
+    slow = chat(query_ms=70)
+    found = [blame(play(chat(), seed, 3), play(slow, -seed - 1, 3)) for seed in range(10)]
+    assert {(one.suspects or one.leads)[0].path[-1] for one in found} == {"query"}
+    assert any(one.leads for one in found)
+
+
+def test_a_callee_is_named_though_the_calls_after_it_seem_not_to_wait():
+    after = play(chat(), 2, noise=0.02)
+    for [trace] in after:
+        load = trace.roots[0].children[0]
+        for span in (trace.roots[0], load, load.children[0]):
+            span.duration_ns += 30_000_000
+    found = blame(play(chat(), 1, noise=0.02), after)
+    assert named(found) == [("open_chat;load;query", "self_time")]
+    assert found.suspects[0].added_ms == pytest.approx(30, rel=0.1)
 
 
 def test_five_iterations_find_a_clear_fault():

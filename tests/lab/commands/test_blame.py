@@ -26,6 +26,21 @@ def test_a_table_from_powershell_compares_with_traces(pacegate, tmp_path):
     assert done.stdout.startswith("No suspect")
 
 
+def test_a_folder_of_tables_has_an_iteration_in_each(pacegate, tmp_path):
+    for seed, (side, tree) in enumerate((("old", chat()), ("new", chat(draws=3)))):
+        (tmp_path / side).mkdir()
+        for number, iteration in enumerate(play(tree, seed)):
+            (tmp_path / side / f"{number}.csv").write_text(as_csv([iteration]))
+    found = json.loads(pacegate("blame", "old", "new", "--json").stdout)
+    assert (found["suspects"][0]["cause"], found["measured_iterations"]) == ("calls", 10)
+
+
+def test_a_large_difference_that_cannot_be_tested_is_no_pass(pacegate, tmp_path):
+    write_traces(tmp_path / "old", play(chat(), 1, iterations=1))
+    write_traces(tmp_path / "new", play(chat(query_ms=200), 2, iterations=1))
+    assert pacegate("blame", "old", "new").returncode == 3
+
+
 def test_a_broken_contract_exits_1_and_lists_what_matches_nothing(pacegate, tmp_path):
     (tmp_path / "perf").mkdir()
     (tmp_path / "perf/model.csv").write_text(as_csv(play(chat(), 1)))

@@ -77,7 +77,9 @@
       const frame = linked(event.target);
       if (frame) event.preventDefault();
       visit(frame);
-      if (event.target.dataset.zoom) zoom(event.target.dataset.zoom === "in" ? current : undefined);
+      if (!event.target.dataset.zoom) return;
+      zoom(event.target.dataset.zoom === "in" ? current : undefined);
+      visit(current);
     });
     search.addEventListener("input", () => {
       const wanted = search.value.trim().toLowerCase();
