@@ -9,8 +9,10 @@ import gc
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, count, product
 from random import Random
 
 import numpy as np
@@ -29,6 +31,11 @@ INSTALL_NOISE = 0.015
 ADDED_SHARE = 0.15
 TOLERANCE = 0.005
 """How near to 15% of the scenario a planted fault must come."""
+
+NAMES = ["Store." + "".join(letters) for letters in product("ghjkmnpqrstvwxz", repeat=2)]
+METHODS = ("blame", "deepest red path", "largest rise in median")
+HARMLESS = {"plain": (0, 0), "phone 10% slower": (0, 0.1), "a tenth of calls cached": (0.1, 0)}
+"""The share of calls that have a cache, and the phone's drift."""
 
 Names = tuple[str, ...]
 
@@ -56,8 +63,8 @@ def draw_tree(random: Random, size: int, cached_share: float = 0) -> Call:
     calls = [Call(("open_chat",), 20)]
     for _ in range(1, size):
         parent = random.choice(calls)
-        name = "Store." + "".join(random.choices("ghjkmnpqrstvwxz", k=7))
-        call = Call((*parent.path, name), random.lognormvariate(1.5, 0.8), random.random() < 0.4)
+        path = (*parent.path, NAMES[len(parent.children)])
+        call = Call(path, random.lognormvariate(1.5, 0.8), random.random() < 0.4)
         call.hit_rate = 0.3 * (random.random() < cached_share)
         parent.children.append(call)
         calls.append(call)
@@ -66,14 +73,16 @@ def draw_tree(random: Random, size: int, cached_share: float = 0) -> Call:
 
 def play(tree: Call, random: Random, drift: float = 0) -> list[Iteration]:
     pace = random.lognormvariate(0, INSTALL_NOISE) * (1 + drift)
+    noise = np.random.default_rng(random.getrandbits(64))
+    factors = chain.from_iterable(noise.lognormal(0, NOISE, 1000).tolist() for _ in count())
 
     def span(call: Call, start_ns: int) -> Span:
         children, end_ns = [], start_ns
         for child in call.children:
-            if random.random() >= child.hit_rate:
+            if not child.hit_rate or random.random() >= child.hit_rate:
                 children.append(span(child, start_ns if call.is_parallel else end_ns))
                 end_ns = max(end_ns, children[-1].end_ns)
-        end_ns += round(call.own_ms * 1e6 * pace * random.lognormvariate(0, NOISE))
+        end_ns += round(call.own_ms * 1e6 * pace * next(factors))
         return Span(
             call.path[-1], start_ns=start_ns, duration_ns=end_ns - start_ns, children=children
         )
@@ -96,6 +105,8 @@ def plant(tree: Call, cause: Cause, random: Random) -> Names | None:
             call.own_ms -= tree.total_ms() - wanted_ms
             return call.path
         if parent.is_parallel != (cause is Cause.COMPOSITION):
+            continue
+        if cause is Cause.COMPOSITION and call is not parent.children[0]:
             continue
         children, is_parallel, parent_ms = parent.children, parent.is_parallel, parent.total_ms()
         repeats = round(added_ms / call.total_ms()) if cause is Cause.CALLS else 0
@@ -121,45 +132,53 @@ def rise_in_median(path: PathEvidence) -> float:
     return after - before
 
 
-def rankings(found: Blame) -> dict[str, list[Names]]:
+def first_three(found: Blame) -> dict[str, list[Names]]:
     red = [path for path in found.paths if path.status is Status.RED]
     deepest = sorted(red, key=lambda path: (-len(path.path), -rise_in_median(path)))
-    risen = sorted(found.paths, key=lambda path: -rise_in_median(path))
-    return {
-        "blame": [suspect.path for suspect in found.suspects],
-        "deepest red path": [path.path for path in deepest],
-        "largest rise in median": [path.path for path in risen if rise_in_median(path) > 0],
-    }
+    risen = [path for path in found.paths if rise_in_median(path) > 0]
+    ranked = found.suspects, deepest, sorted(risen, key=rise_in_median, reverse=True)
+    return {way: [one.path for one in top[:3]] for way, top in zip(METHODS, ranked, strict=True)}
+
+
+def judge_fault(cause: Cause, seed: int) -> Counter[tuple[str, str]]:
+    random = Random(f"{cause} {seed}")
+    before, after, path = faulty_pair(cause, random)
+    found = blame(play(before, random), play(after, random))
+    named = first_three(found).items()
+    right = Counter((method, "three") for method, top in named if path in top)
+    right.update((method, "first") for method, top in named if path in top[:1])
+    right["blame", "cause"] = any((s.path, s.cause) == (path, cause) for s in found.suspects[:1])
+    return right
+
+
+def judge_harmless(kind: str, seed: int) -> Counter[str]:
+    random = Random(f"{kind} {seed}")
+    cached_share, drift = HARMLESS[kind]
+    tree = draw_tree(random, random.randint(50, 500), cached_share)
+    found = blame(play(tree, random), play(tree, random, drift))
+    return Counter(method for method, top in first_three(found).items() if top)
+
+
+def shares(judge: Callable[[int], Counter], trees: int) -> Counter:
+    """On every core. A pair's spans live on until it is judged, so collecting sooner is waste."""
+    with ProcessPoolExecutor(initializer=gc.set_threshold, initargs=(200_000,)) as pool:
+        counts = sum(pool.map(judge, range(trees), chunksize=10), Counter())
+    return Counter({key: n / trees for key, n in counts.items()})
 
 
 def show_faults(trees: int) -> None:
     print(f"Planted faults, {trees:,} trees a cause. Right first / right among the first three:")
     for cause in Cause:
-        first, three, right_causes = Counter(), Counter(), 0
-        for seed in range(trees):
-            random = Random(f"{cause} {seed}")
-            before, after, path = faulty_pair(cause, random)
-            found = blame(play(before, random), play(after, random))
-            for method, ranked in rankings(found).items():
-                first[method] += path in ranked[:1]
-                three[method] += path in ranked[:3]
-            right_causes += any((s.path, s.cause) == (path, cause) for s in found.suspects[:1])
-        scores = (f"{way} {first[way] / trees:.1%} / {three[way] / trees:.1%}" for way in first)
-        print(f"  {cause:<12} {', '.join(scores)}; cause right too {right_causes / trees:.1%}")
+        right = shares(partial(judge_fault, cause), trees)
+        scores = (f"{way} {right[way, 'first']:.1%} / {right[way, 'three']:.1%}" for way in METHODS)
+        print(f"  {cause:<12} {', '.join(scores)}; cause right too {right['blame', 'cause']:.1%}")
 
 
 def show_harmless(trees: int) -> None:
     print(f"Harmless pairs that name a suspect, {trees:,} a row:")
-    kinds = {"plain": (0, 0), "phone 10% slower": (0, 0.1), "a tenth of calls cached": (0.1, 0)}
-    for kind, (cached_share, drift) in kinds.items():
-        named = Counter()
-        for seed in range(trees):
-            random = Random(f"{kind} {seed}")
-            tree = draw_tree(random, random.randint(50, 500), cached_share)
-            found = blame(play(tree, random), play(tree, random, drift))
-            for method, ranked in rankings(found).items():
-                named[method] += bool(ranked)
-        print(f"  {kind:<24} {', '.join(f'{way} {n / trees:.1%}' for way, n in named.items())}")
+    for kind in HARMLESS:
+        named = shares(partial(judge_harmless, kind), trees)
+        print(f"  {kind:<24} {', '.join(f'{way} {named[way]:.1%}' for way in METHODS)}")
 
 
 def cpu_s(work: Callable[[], object], repeats: int = 5) -> float:
