@@ -17,7 +17,7 @@ _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 # An underscore inside a word is not emphasis, so open_chat stays as it is.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 # At the start of a line these open a heading, a list or a GitLab quick action.
-_BLOCK_START = re.compile(r"^(\d+(?=[.)] )|(?=[#/]|[+-] |--))(.)")
+_BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#/]|[+-](?: |$)|--))(.)")
 # Forges turn these into mentions, references, links and emoji, whatever is escaped.
 _AUTOLINK = re.compile(r"@(?=\w)|(?<!\w)[#!](?=\d)|:(?=//|\w+:)|(?<=www)\.")
 _ZERO_WIDTH_SPACE = "&#8203;"
