@@ -15,7 +15,7 @@ from analysis.models import (
     StoredSamples,
 )
 from analysis.revisions import Placement
-from analysis.stats.comparison import Comparison
+from analysis.stats.comparison import Comparison, Verdict
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Samples, Side
 
@@ -91,6 +91,7 @@ def store_comparison(
     sample_sets: Sequence[SampleSet],
     *,
     subject: str,
+    judged: str = "",
     imported: bool = False,
     flag: str = "",
     informs: StoredComparison.Informs = StoredComparison.Informs.HISTORY,
@@ -109,7 +110,9 @@ def store_comparison(
         branch=placement.branch,
         pull_request=placement.pull_request,
         flag=flag,
-        measured=bool(sample_sets),
+        measured=_was_measured(comparison),
+        judged=judged,
+        virtual=any(phone.virtual for phone in comparison.conditions),
         verdict=comparison.verdict,
         sentence=comparison.sentence,
         comparison_json=comparison.model_dump(mode="json"),
@@ -122,3 +125,9 @@ def store_comparison(
     # Whatever goes wrong here, the verdict is stored, and the sweep files it.
     transaction.on_commit(lambda: file_comparison(stored), robust=True)
     return stored
+
+
+def _was_measured(comparison: Comparison) -> bool:
+    if comparison.verdict is not Verdict.INCONCLUSIVE:
+        return True
+    return not comparison.failures and any(metric.gating for metric in comparison.metrics)

@@ -99,10 +99,19 @@ def find_revision(revisions: QuerySet[Revision], commit: str) -> Revision | None
 
 
 def update_verdict(revision: Revision) -> None:
-    """The worst of the latest answers to each question. A fault never replaces a measurement."""
-    answers = revision.comparisons.exclude(informs=StoredComparison.Informs.NOTHING)
-    latest = {a.subject: a for a in answers.order_by("measured", "id").defer("comparison_json")}
+    """The worst of the latest answers to each question. An A/A check counts only alone."""
+    comparisons = list(revision.comparisons.order_by("id").defer("comparison_json"))
+    answers = [it for it in comparisons if it.informs != StoredComparison.Informs.NOTHING]
+    latest: dict[str, StoredComparison] = {}
+    for answer in answers or comparisons:
+        if answer.subject not in latest or _replaces(answer, latest[answer.subject]):
+            latest[answer.subject] = answer
     revision.deciding = min(
         latest.values(), key=lambda answer: WORST_FIRST.index(answer.outcome), default=None
     )
     revision.save(update_fields=["deciding"])
+
+
+def _replaces(new: StoredComparison, old: StoredComparison) -> bool:
+    """A fault never clears a red, nor a pass of the same build. Another build has yet to pass."""
+    return new.measured or not old.measured or (not old.blocks and new.judged != old.judged)

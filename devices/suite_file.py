@@ -24,7 +24,7 @@ def read_suite(path: Path) -> Suite:
 def parse_suite(data: bytes, source: str) -> Suite:
     try:
         document = tomllib.loads(decode(data, source))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise BadInput(
             f"{source} is not valid TOML: {error}. `pacegate init APK` writes one to start from."
         ) from None

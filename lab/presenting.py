@@ -10,7 +10,7 @@ from analysis.explaining.explanation import Explanation
 from analysis.reports.files import PAGE, unwritable, write_reports
 from analysis.reports.terminal import render_terminal
 from analysis.reports.wording import one_line
-from analysis.stats.comparison import Accepted, Comparison, Verdict
+from analysis.stats.comparison import Accepted, Comparison, FailureKind, Verdict
 from analysis.stats.samples import Measurements
 from lab.terminal import ExitCode, print_json, print_note, stdout
 
@@ -55,6 +55,8 @@ def present(
         print_note(f"Report: {out / PAGE}")
     if accepted and as_json:
         print_note(_why_it_passes(accepted))
+    if any(failure.kind is FailureKind.JOB for failure in comparison.failures):
+        raise typer.Exit(ExitCode.BAD_INPUT)  # Of a kind that only a phone could tell.
     raise typer.Exit(ExitCode.NOTHING_WORSE if accepted else _EXIT_CODES[comparison.verdict])
 
 

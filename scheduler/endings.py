@@ -62,7 +62,7 @@ def judge_attempt(attempt: Attempt) -> Comparison:
 
 def cancel(job: Job, now: datetime, why: str = "The job was cancelled.") -> None:
     """Its agent is told to stop at its next poll. A job that has ended stays as it is."""
-    failure = Failure(kind=FailureKind.JOB, message=why)
+    failure = Failure(kind=FailureKind.CANCELLED, message=why)
     comparison = compare(Measurements(), job.work.policy, failures=[failure])
     _end(job.pk, Job.State.CANCELLED, comparison, [], now)
 
@@ -97,6 +97,7 @@ def _end(
         attempts[0].policy if attempts else job.work.policy,
         [attempt.sample_set for attempt in attempts if attempt.sample_set],
         subject=_subject(job),
+        judged=fingerprint(job.work.after.build, job.work.after.tests),
         flag=job.flag,
         informs=_INFORMS[Job.Kind(job.kind)],
     )

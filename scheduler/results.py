@@ -12,7 +12,7 @@ from analysis.errors import BadInput
 from analysis.models import SampleSet
 from analysis.records import store_samples
 from analysis.stats.samples import Side
-from devices.messages import AttemptResult, Work
+from devices.messages import AttemptResult, Fault, Work
 from devices.models import Host
 from scheduler.attempts import lock_job, retry_if_due
 from scheduler.endings import conclude
@@ -58,7 +58,7 @@ def _store_evidence(path: Path) -> str:
 
 
 def _store_result(attempt: Attempt, result: AttemptResult, evidence: str, now: datetime) -> None:
-    result = checked_against_stored(attempt, result)
+    result = _checked_for_gaps(attempt, checked_against_stored(attempt, result))
     attempt.state = Attempt.State.FAULTED if result.fault else Attempt.State.MEASURED
     attempt.result_json = result.model_dump(mode="json", exclude={"measurements"})
     attempt.evidence = evidence
@@ -68,6 +68,20 @@ def _store_result(attempt: Attempt, result: AttemptResult, evidence: str, now: d
     ask_for_explanation(attempt, now)
     if result.fault:
         retry_if_due(attempt, result.fault, now)
+
+
+def _checked_for_gaps(attempt: Attempt, result: AttemptResult) -> AttemptResult:
+    """Part of a suite must not pass for the whole."""
+    if result.fault:
+        return result
+    expected = set(attempt.only or attempt.job.work.suite.scenarios)
+    failed = {failure.scenario for failure in result.failures}
+    # A failure outside the suite's scenarios is its set-up's, which leaves all of them unmeasured.
+    missing = expected - failed - {samples.scenario for samples in result.measurements.after}
+    if not missing or failed - expected:
+        return result
+    message = f"The agent sent no result for {', '.join(sorted(missing))}."
+    return result.model_copy(update={"fault": Fault(owner="lab", message=message)})
 
 
 def _store_sample_set(attempt: Attempt, result: AttemptResult, now: datetime) -> SampleSet:

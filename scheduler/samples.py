@@ -20,6 +20,7 @@ def comparison_samples(stored: StoredComparison) -> Measurements:
     merged, *others = map(attempt_samples, attempts)
     for later in others:
         last = max((block.round for block in merged.before + merged.after), default=0)
+        merged = merged.model_copy(update={"second_phone_from": last + 1})
         for side in Side:
             blocks = (b.model_copy(update={"round": last + b.round}) for b in later.of(side))
             merged = merged.adding(side, tuple(blocks))

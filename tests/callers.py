@@ -43,11 +43,12 @@ def phone(serial, state="idle", **changes):
     return DeviceReport(serial=serial, state=state, **facts)
 
 
-def measured(slower_pct=0, **changes):
+def measured(slower_pct=0, scenarios=("open_chat",), **changes):
     def side(level):
         values = tuple(level * (1 + step / 500) for step in range(10))
         return tuple(
-            Samples(scenario="open_chat", metric="duration", unit="ms", values=values, round=round)
+            Samples(scenario=scenario, metric="duration", unit="ms", values=values, round=round)
+            for scenario in scenarios
             for round in (1, 2, 3)
         )
 

@@ -129,7 +129,10 @@ class StoredComparison(models.Model):
     """A fingerprint of what was asked. A rerun has the same one, and replaces the older answer."""
     imported = models.BooleanField(default=False)
     measured = models.BooleanField()
-    """False when a fault or a cancellation left nothing to judge."""
+    """False when a fault, a cancellation or sides with nothing in common left it undecided."""
+    judged = models.CharField(max_length=64, blank=True)
+    """A fingerprint of after's build and tests. A pass speaks for no others."""
+    virtual = models.BooleanField(default=False)
     verdict = models.CharField(max_length=20, choices=VERDICTS)
     sentence = models.TextField()
     comparison_json = models.JSONField()
@@ -198,7 +201,9 @@ class SampleSet(models.Model):
     pool = models.TextField(blank=True)
     os_fingerprint = models.TextField(blank=True)
     conditions_json = models.JSONField(null=True, blank=True)
-    screened_against = models.ManyToManyField("StoredSamples", blank=True, related_name="+")
+    screened_against: "models.ManyToManyField[StoredSamples, models.Model]" = (
+        models.ManyToManyField("StoredSamples", blank=True, related_name="+")
+    )
     """The blocks of earlier jobs that stood in for before."""
     created_at = models.DateTimeField(default=timezone.now)
 

@@ -84,7 +84,9 @@ def _rows(comparison: Comparison, measurements: Measurements) -> dict[tuple[str,
         rows[metric.scenario, metric.metric] = _Row(
             metric=metric,
             interval=plot_interval(metric),
-            samples=plot_samples(metric, sides) if rank < MAX_PLOTTED_METRICS else None,
+            samples=plot_samples(metric, sides, measurements.second_phone_from)
+            if rank < MAX_PLOTTED_METRICS
+            else None,
             is_open=metric is first_gating or (metric.gating and needs_a_look),
         )
     return rows

@@ -51,12 +51,19 @@ class Block:
 
 
 @dataclass(frozen=True)
+class Line:
+    start: float
+    end: float
+    y: float
+
+
+@dataclass(frozen=True)
 class SamplePlot:
     blocks: list[Block]
     ticks: list[Mark]
     rounds: list[Mark]
     dividers: list[float]
-    threshold_y: float | None
+    thresholds: list[Line]
     is_thinned: bool
     bottom: int = _BOTTOM
 
@@ -71,7 +78,9 @@ def plot_interval(metric: MetricComparison) -> IntervalPlot | None:
 
 
 def plot_samples(
-    metric: MetricComparison, sides: Mapping[Side, Sequence[Samples]]
+    metric: MetricComparison,
+    sides: Mapping[Side, Sequence[Samples]],
+    second_phone_from: int | None = None,
 ) -> SamplePlot | None:
     values: dict[tuple[int, Side], list[float]] = defaultdict(list)
     for side, blocks in sides.items():
@@ -81,10 +90,11 @@ def plot_samples(
                 values[block.round, side] += (value * factor for value in block.values)
     if not values:
         return None
-    limit = _threshold_value(metric)
-    extremes = [pick(block) for block in values.values() for pick in (min, max)]
-    ticks, y_of = y_axis(extremes if limit is None else [*extremes, limit], *wording.scale(metric))
     rounds = sorted({number for number, _ in values})
+    second = [n for n in rounds if second_phone_from is not None and n >= second_phone_from]
+    limits = _thresholds(metric, values, rounds, second)
+    extremes = [pick(block) for block in values.values() for pick in (min, max)]
+    ticks, y_of = y_axis([*extremes, *limits.values()], *wording.scale(metric))
     width = 100 / len(rounds)
     lefts = {number: place * width for place, number in enumerate(rounds)}
     labelled = rounds[:: math.ceil(len(rounds) / _MAX_ROUND_LABELS)]
@@ -94,19 +104,32 @@ def plot_samples(
             for (number, side), block in values.items()
         ],
         ticks=ticks,
-        rounds=[Mark(round(lefts[n] + width / 2, 2), _round_label(n)) for n in labelled],
+        rounds=[Mark(round(lefts[n] + width / 2, 2), _round_label(n, second)) for n in labelled],
         dividers=[round(lefts[number], 2) for number in rounds[1:]],
-        threshold_y=None if limit is None else y_of(limit),
+        thresholds=[
+            Line(round(lefts[first], 2), round(lefts[last] + width, 2), y_of(limit))
+            for (first, last), limit in limits.items()
+        ],
         is_thinned=any(len(block) > MAX_DOTS_PER_BLOCK for block in values.values()),
     )
 
 
-def _threshold_value(metric: MetricComparison) -> float | None:
-    """Where a regression begins, measured from the median of before."""
+def _thresholds(
+    metric: MetricComparison,
+    values: Mapping[tuple[int, Side], list[float]],
+    rounds: list[int],
+    second: list[int],
+) -> dict[tuple[int, int], float]:
+    """Where a regression begins, by first and last round. Each phone has its own level."""
     if metric.before is None or metric.change_pct is None or metric.direction is Direction.NONE:
-        return None
-    sign = -1 if metric.direction is Direction.HIGHER else 1
-    return metric.before.median + sign * abs(metric.before.median) * metric.threshold_pct / 100
+        return {}
+    levels = {}
+    if first := [number for number in rounds if number not in second]:
+        levels[first[0], first[-1]] = metric.before.median
+    if before := [value for number in second for value in values.get((number, Side.BEFORE), ())]:
+        levels[second[0], second[-1]] = median(before)
+    share = (-1 if metric.direction is Direction.HIGHER else 1) * metric.threshold_pct / 100
+    return {span: level + share * abs(level) for span, level in levels.items()}
 
 
 def y_axis(
@@ -146,5 +169,7 @@ def _block(
     return Block(side, round(start, 2), round(end, 2), y_of(median(values)), dots)
 
 
-def _round_label(number: int) -> str:
+def _round_label(number: int, second: list[int]) -> str:
+    if number in second:
+        return "2nd phone"
     return "screening" if number == SCREENING_ROUND else f"round {number}"

@@ -32,6 +32,7 @@ _FAILURE_WORDS = {
     FailureKind.NO_SAMPLES: "gave no samples",
     FailureKind.BEHAVIOUR: "behaves differently",
     FailureKind.JOB: "could not run",
+    FailureKind.CANCELLED: "was stopped",
     FailureKind.LAB: "could not measure",
 }
 

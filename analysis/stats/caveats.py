@@ -59,12 +59,15 @@ def evidence_warnings(metrics: Sequence[MetricComparison]) -> Iterator[str]:
         yield "This rests on one install of each side, and installs of one build can differ."
     if left_out := len(metrics) - len(compared):
         yield f"{counted(left_out, 'metric')} could not be compared between the sides."
-    if ungated := sum(m.verdict is Verdict.REGRESSED and not m.gating for m in metrics):
-        yield f"{counted(ungated, 'metric')} that cannot gate regressed."
+    red = (metric for metric in metrics if metric.verdict is Verdict.REGRESSED)
+    if ungated := [metric for metric in red if not (metric.gating or metric.explains)]:
+        worst = f"{ungated[0].scenario} {ungated[0].metric}"
+        yield f"{counted(len(ungated), 'metric')} that cannot gate regressed, {worst} the most."
 
 
 def condition_warnings(conditions: Sequence[Conditions]) -> Iterator[str]:
     if any(phone.virtual for phone in conditions):
         yield "Measured on a virtual phone: the timings are simulated."
-    if any(phone.clocks == "free" for phone in conditions):
-        yield "The phone's clocks were not locked, so timings vary more."
+    for phone in conditions:
+        if phone.clocks == "free":
+            yield f"The clocks of {phone.device} were not locked, so its timings vary more."

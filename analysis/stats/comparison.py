@@ -29,6 +29,7 @@ class FailureKind(StrEnum):
     BEHAVIOUR = "behaviour"
     JOB = "job"
     LAB = "lab"
+    CANCELLED = "cancelled"
 
 
 class Failure(Value):

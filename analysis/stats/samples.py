@@ -22,7 +22,7 @@ class Samples(Value):
     metric: str
     unit: str = ""
     values: tuple[float, ...]
-    round: int = Field(default=1, ge=SCREENING_ROUND)
+    round: int = Field(default=1, ge=SCREENING_ROUND, lt=2**62)
     explains: bool = False
     """Steps and memory help to explain a change, and gate only if the suite says so."""
 
@@ -34,6 +34,8 @@ class Measurements(Value):
     after: tuple[Samples, ...] = ()
     stored: tuple[Samples, ...] = ()
     """Blocks of the before build from earlier jobs. They can pass a scenario, never fail it."""
+    second_phone_from: int | None = None
+    """The first round that a second phone measured, to confirm a red."""
 
     def of(self, side: Side) -> tuple[Samples, ...]:
         return self.before if side is Side.BEFORE else self.after

@@ -76,10 +76,11 @@ def failure_sentence(failures: Sequence[Failure]) -> str:
     first = failures[0]
     others = f" ({counted(len(failures) - 1, 'more failure')})" if len(failures) > 1 else ""
     cause = first.message.strip().partition("\n")[0].rstrip(".")
+    cause += "" if cause.endswith("?") else "."
     if first.scenario is None:
-        return f"Could not measure{others}: {cause}."
+        return f"Could not measure{others}: {cause}"
     side = f" on {first.side}" if first.side else ""
-    return f"{first.scenario} failed{side}{others}: {cause}."
+    return f"{first.scenario} failed{side}{others}: {cause}"
 
 
 def whole_sentence(verdict: Verdict, metrics: Sequence[MetricComparison]) -> str:
@@ -87,6 +88,8 @@ def whole_sentence(verdict: Verdict, metrics: Sequence[MetricComparison]) -> str
     gating = [metric for metric in metrics if metric.gating]
     if not metrics:
         return "No verdict: nothing was measured."
+    if all(metric.before is None or metric.after is None for metric in metrics):
+        return "No verdict: before and after have no metric in common."
     if not gating:
         return f"No verdict: {counted(len(metrics), 'metric')} measured, and none can gate."
     alike = [metric for metric in gating if metric.verdict is verdict]

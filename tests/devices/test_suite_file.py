@@ -49,6 +49,7 @@ def test_the_narrowest_setting_wins():
         ('rule = "mean"', "should be 'rounds' or 'median'"),
         ("[arguments]\nsize = [1]", "arguments.size must be a string, a number, true or false."),
         ("threshold = ", "is not valid TOML"),
+        pytest.param("threshold = " + "9" * 5000, "is not valid TOML", id="5000 digits"),
         ('[[mocks.stubs]]\nrequest = { bogus = "x" }\nresponse = {}', "bogus"),
     ],
 )

@@ -72,7 +72,7 @@ def test_submit_waits_through_a_restart_and_exits_by_the_verdict(lab):
             lab.stop()
             read_until(submit.stderr, "Trying again")
             lab.start(lab.port)
-            lab.agent.hand_in(lease, measured(slower_pct=25)).raise_for_status()
+            lab.agent.hand_in(lease, measured(25, lease.work.suite.scenarios)).raise_for_status()
             out, _ = submit.communicate()
         finally:
             submit.kill()

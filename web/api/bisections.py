@@ -61,7 +61,7 @@ class BisectionDetailSerializer(BisectionSerializer):
 
 
 class BisectionFilter(FilterSet):  # type: ignore[misc]
-    job = NumberFilter(max_value=2**31 - 1)
+    job = NumberFilter(min_value=1, max_value=2**31 - 1)
 
     class Meta:
         model = Bisection

@@ -28,6 +28,7 @@ def projects(request: HttpRequest) -> HttpResponse:
         verdict=Subquery(latest.values("deciding__verdict")),
         accepted=Subquery(latest.values("deciding__acceptance")),
         sentence=Subquery(latest.values("deciding__sentence")),
+        virtual=Subquery(latest.values("deciding__virtual")),
         committed_at=Subquery(latest.values("created_at")),
         pending=Exists(open_jobs.filter(revision__commit=OuterRef("commit"))),
     )

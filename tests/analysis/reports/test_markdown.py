@@ -1,3 +1,4 @@
+import hypothesis
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,6 +17,9 @@ def test_the_summary_matches_its_golden_file(example, golden):
 
 
 @given(st.text("ab1 _*`~[]()<>&|\\#!@:/.+-=;$", min_size=1).filter(str.strip))
+@hypothesis.example("-")
+@hypothesis.example("+")
+@hypothesis.example("1.")
 def test_escaped_text_renders_as_itself(text):
     _, inline, _ = PARSER.parse(escape(text))
     assert {token.type for token in inline.children} == {"text"}

@@ -170,6 +170,13 @@ def test_a_crash_on_after_fails_the_job(ci, agent):
     assert ci.status(job)["verdict"] == "failed"
 
 
+def test_a_result_that_lacks_a_scenario_is_the_lab_s_fault(ci, agent, apps):
+    job = ci.submit(tests=apps / "good/tests.apk", suite=apps / "good/pacegate.toml")
+    agent.finish(measured())
+    assert ci.status(job)["comparison"] is None
+    assert "no result for cold_start" in Attempt.objects.first().result.fault.message
+
+
 def test_an_empty_result_is_no_pass(ci, agent):
     job = ci.submit()
     agent.finish(AttemptResult())

@@ -64,7 +64,7 @@ def test_two_culprits_are_both_named(push, bisected):
 def red(push, agent, sweep_after):
     def run(*commits, **fields):
         job = push(*commits, **fields)
-        agent.finish(measured(slower_pct=25))
+        agent.finish(measured(25, ["cold_start"]))
         sweep_after(0)
         return job
 
@@ -78,7 +78,7 @@ def test_a_step_measures_one_scenario_in_the_same_pool_after_all_other_work(ci, 
     assert [ci.status(job)["queue_position"] for job in (branch_job, step)] == [1, 2]
     agent.finish(measured())
     work = agent.take().work
-    assert (work.only, work.stored, work.suite.record) == (("open_chat",), (), "never")
+    assert (work.only, work.stored, work.suite.record) == (("cold_start",), (), "never")
     assert (
         Bisection.objects.get().steps.get().pool == ci.get("devices/").json()["results"][0]["pool"]
     )
@@ -99,8 +99,8 @@ def test_cancelling_a_step_ends_it_and_the_button_takes_it_up(ci, red, admin_cli
     ci.post(f"jobs/{Bisection.objects.get().steps.get().pk}/cancel/")
     sweep_after(0)
     assert Bisection.objects.get().state == "cancelled"
-    assert "Bisect open_chat" in admin_client.get(job["url"]).text
-    page = admin_client.post(f"/jobs/{job['id']}/bisect/", {"scenario": "open_chat"}, follow=True)
+    assert "Bisect cold_start" in admin_client.get(job["url"]).text
+    page = admin_client.post(f"/jobs/{job['id']}/bisect/", {"scenario": "cold_start"}, follow=True)
     assert "Searching 2 commits" in page.text
 
 
@@ -129,11 +129,11 @@ def test_what_cannot_be_bisected_is_refused_with_the_reason(ci, pipeline_of, age
 
     green = ci.submit()
     assert "no verdict yet" in reason(green)
-    agent.finish(measured())
+    agent.finish(measured(0, ["cold_start"]))
     assert "Nothing regressed" in reason(green)
     assert "are unknown" in reason(red(0, 0, commit="c9", ancestry="c9 c8"))
     assert "none to rule out" in reason(red(0))
     job = red(0, 0)
-    assert "Choose from open_chat" in reason(job, scenario="search")
+    assert "Choose from cold_start" in reason(job, scenario="search")
     assert "has no job" in reason(job, pipeline_of("mail"))
     assert pipeline_of("mail").get("bisections/").json()["results"] == []

@@ -126,8 +126,9 @@ def test_adding_a_scenario_keeps_the_blocks_and_history_of_the_others(ci, agent)
         ci.submit(commit=f"c{number}", suite=given)
         lease = agent.take()
         offered.append(bool(lease.work.stored))
-        agent.hand_in(lease, measured())
-    first, added, changed = Point.objects.order_by("id").values_list("suite_fingerprint")
+        agent.hand_in(lease, measured(scenarios=lease.work.suite.scenarios))
+    points = Point.objects.filter(series__metric__scenario__name="open_chat")
+    first, added, changed = points.order_by("id").values_list("suite_fingerprint")
     assert offered == [False, True, False]
     assert first == added != changed
 

@@ -1,6 +1,8 @@
 import pytest
 
 from analysis.models import Revision, SampleSet
+from analysis.stats.comparison import Failure
+from devices.messages import AttemptResult
 from tests.callers import LAB_FAULT, measured
 
 COMMIT = "9fceb02d0ae598e95dc970b74767f19372d61af8"
@@ -41,6 +43,36 @@ def test_a_rerun_that_could_not_measure_does_not_clear_a_regression(ci, agent, s
         ci.submit(commit=COMMIT)
         agent.finish(result)
     assert verdict(ci) == "regressed"
+
+
+def test_a_rerun_whose_before_crashed_does_not_clear_a_regression(ci, agent):
+    crash = Failure(scenario="open_chat", side="before", kind="crash", message="It crashed.")
+    for result in (measured(slower_pct=25), AttemptResult(failures=[crash])):
+        ci.submit(commit="abc1234")
+        agent.finish(result)
+    assert ci.get("commits/abc1234/").json()["verdict"] == "regressed"
+
+
+def test_a_pass_outlasts_a_cancelled_rerun_of_its_own_build_only(ci, agent, apps):
+    ci.submit(commit="abc1234")
+    agent.finish(measured())
+    verdicts = []
+    for after in ("slow", "future"):
+        job = ci.submit(commit="abc1234", after=apps / after / "app.apk")
+        ci.post(f"jobs/{job['id']}/cancel/")
+        verdicts.append(ci.get("commits/abc1234/").json()["verdict"])
+    assert verdicts == ["unchanged", "inconclusive"]
+
+
+def test_an_aa_check_decides_a_commit_that_has_nothing_else(ci, agent, apps):
+    ci.submit(commit="abc1234", after=apps / "good/app.apk", aa=True)
+    agent.finish(measured())
+    assert ci.get("commits/abc1234/").json()["verdict"] == "unchanged"
+
+
+@pytest.mark.parametrize("route", ["jobs/?cursor=cD1hYmM=", "bisections/?job=-1e40"])
+def test_a_query_that_makes_no_sense_is_refused(ci, route):
+    assert ci.get(route).is_client_error
 
 
 def test_a_pass_of_something_else_does_not_clear_a_regression(ci):
