@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import adbutils
 import pytest
 from hypothesis import settings
 
@@ -44,14 +45,12 @@ def corpus():
 def program():
     """`program("aapt")` is its path. Without it the test skips, or fails in CI."""
 
-    def find(name):
-        path = shutil.which(name)
-        if path is None:
-            give_up = pytest.fail if os.environ.get("PACEGATE_REQUIRE_PROGRAMS") else pytest.skip
-            give_up(f"{name} is not installed")
-        return path
+    return lambda name: shutil.which(name) or lacking(name)
 
-    return find
+
+def lacking(name):
+    give_up = pytest.fail if os.environ.get("PACEGATE_REQUIRE_PROGRAMS") else pytest.skip
+    give_up(f"{name} is not installed")
 
 
 class Command:
@@ -87,7 +86,16 @@ def pacegate(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def adb_lab():
+def adb_program():
+    """The wheel of adbutils holds one on most machines, but not on ARM."""
+    try:
+        return adbutils.adb_path()
+    except adbutils.AdbError:
+        lacking("adb")
+
+
+@pytest.fixture(scope="session")
+def adb_lab(adb_program):
     with virtual_lab([]) as lab:
         yield lab
 

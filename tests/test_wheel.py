@@ -8,7 +8,7 @@ from pathlib import Path
 CHECKOUT = Path(__file__).parent.parent
 
 
-def test_the_installed_wheel_runs_the_demo_outside_the_checkout(tmp_path):
+def test_the_installed_wheel_runs_the_demo_outside_the_checkout(tmp_path, adb_program):
     def run(*command):
         env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)

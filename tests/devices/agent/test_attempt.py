@@ -4,7 +4,8 @@ import pytest
 
 from devices.faults import JobFault, Unavailable
 from devices.messages import Allow
-from tests.rig import COLD_START, PACKAGE, failures, scenario, verdicts
+from lab.job_inputs import JobOptions, job_inputs
+from tests.rig import COLD_START, PACKAGE, failures, scenario, verdict_of, verdicts
 
 TWO = scenario("open_chat") + scenario("search")
 SLOW = {"slow": {"open_chat": 25}}
@@ -88,6 +89,17 @@ def test_each_way_of_measuring_finds_the_slowdown(rig, phone, style, test_class,
     assert verdicts(comparison) == {"open_chat": "regressed"}
     assert metric in (None, comparison.metrics[0].metric)
     assert phone.snapshot() == first
+
+
+def test_a_microbenchmark_apk_can_be_both_the_build_and_the_tests(rig, phone):
+    before, after = (
+        rig.app(style="microbenchmark", slow={"search": pct}) / "tests.apk" for pct in (0, 40)
+    )
+    suite = rig.folder / "suite.toml"
+    suite.write_text(scenario("search", "ChatBenchmark"))
+    with job_inputs(JobOptions([before], [after], None, before, after, suite)) as inputs:
+        comparison = verdict_of(rig.attempt(rig.drive(phone), inputs), inputs.work)
+    assert verdicts(comparison) == {"search": "regressed"}
 
 
 def test_macrobenchmark_brings_its_json_and_its_traces(rig, phone):

@@ -43,7 +43,7 @@ class Driver:
 
 
 @pytest.fixture(scope="module")
-def shared_lab():
+def shared_lab(adb_program):
     with virtual_lab([]) as lab:
         yield lab
 

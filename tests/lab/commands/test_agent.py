@@ -4,6 +4,7 @@ import json
 import re
 from importlib.metadata import distribution
 
+import httpx
 import pytest
 
 from devices.virtual.faults import Fault
@@ -145,6 +146,22 @@ def test_a_result_outlasts_the_server_s_absence_and_the_agent_s_death(rig, lab):
     assert lab.comparison(job)["verdict"] == "unchanged"
     assert not any("am instrument" in command for command in phone.commands[commands:])
     wait_until(lambda: not lab.spooled())
+
+
+def test_the_button_on_a_phone_s_page_onboards_it(rig, lab):
+    phone = rig.lab.add("pixel4a")
+    phone.show_dialog()
+    lab.start_agent()
+    page = f"/devices/{wait_until(lab.devices, pause_s=0.1)[phone.serial]['id']}/"
+    link = re.search(r"http://\S+", lab.pacegate("user", "link").stdout)[0]
+    with httpx.Client(base_url=httpx.URL(link).join("/"), trust_env=False) as browser:
+        browser.get(link)
+        browser.get(page)
+        browser.post(
+            f"{page}onboard/", data={"csrfmiddlewaretoken": browser.cookies["pacegate_csrf"]}
+        )
+        wait_until(lambda: "Settings starts in" in browser.get(page).text, pause_s=0.1)
+    assert not phone.shows_dialog
 
 
 def test_an_onboarding_reaches_the_server_and_a_bad_start_says_why(rig, lab):
