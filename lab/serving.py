@@ -1,11 +1,12 @@
-"""Runs the whole server in this process: HTTP, and the sweep in the background."""
+"""Runs the whole server in this process: HTTP, the sweep and the explanation worker."""
 
 import errno
 import logging
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
 from django.db import connection
 from django.utils import timezone
@@ -16,7 +17,7 @@ from lab.startup import start_django
 
 logger = logging.getLogger(__name__)
 
-_SWEEP_EVERY_S = 1.0
+_REPEAT_EVERY_S = 1.0
 _THREADS = 8
 _LARGEST_REQUEST_BYTES = 8 * 2**30
 
@@ -30,7 +31,7 @@ def running_server(port: int, host: str = "127.0.0.1") -> Iterator[str]:
 
         url = _url_of(host, listener)
         remember_server_url(url)
-        with _sweeping(), _answering(listener):
+        with _working(), _answering(listener):
             yield url
 
 
@@ -82,22 +83,31 @@ def _answering(listener: socket.socket) -> Iterator[None]:
 
 
 @contextmanager
-def _sweeping() -> Iterator[None]:
+def _working() -> Iterator[None]:
+    from scheduler.explanation_worker import explain_due
     from scheduler.leases import extend_leases
     from scheduler.sweeping import sweep
 
+    extend_leases(timezone.now())
+    # An explanation can take minutes, which leases and other jobs must not wait for.
+    with _repeating(explain_due), _repeating(sweep):
+        yield
+
+
+@contextmanager
+def _repeating(work: Callable[[datetime], None]) -> Iterator[None]:
+    """On a thread of its own, until the exit."""
     stopping = threading.Event()
 
-    def keep_sweeping() -> None:
-        while not stopping.wait(_SWEEP_EVERY_S):
+    def repeat() -> None:
+        while not stopping.wait(_REPEAT_EVERY_S):
             try:
-                sweep(timezone.now())
+                work(timezone.now())
             except Exception:
-                logger.exception("The sweep failed, and will run again")
+                logger.exception("%s failed, and will run again", work.__name__)
         connection.close()
 
-    extend_leases(timezone.now())
-    thread = threading.Thread(target=keep_sweeping, name="sweep", daemon=True)
+    thread = threading.Thread(target=repeat, name=work.__name__, daemon=True)
     thread.start()
     try:
         yield

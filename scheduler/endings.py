@@ -15,7 +15,7 @@ from analysis.stats.verdicts import compare, confirm, identical_sides
 from scheduler.attempts import lock_job
 from scheduler.bisecting import bisect_if_due
 from scheduler.confirming import queue_confirmation, unconfirmed, wants_confirmation
-from scheduler.explanations import explained
+from scheduler.explanation_queue import explained
 from scheduler.models import Attempt, Bisection, Job
 from scheduler.samples import attempt_samples
 

@@ -1,6 +1,5 @@
 """Takes an attempt's result from its agent, exactly once."""
 
-import zipfile
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -8,7 +7,6 @@ from uuid import UUID
 
 from django.db import transaction
 
-from analysis.errors import BadInput
 from analysis.models import SampleSet
 from analysis.records import store_samples
 from analysis.stats.samples import Side
@@ -16,7 +14,7 @@ from devices.messages import AttemptResult, Fault, Work
 from devices.models import Host
 from scheduler.attempts import lock_job, retry_if_due
 from scheduler.endings import conclude
-from scheduler.explanations import ask_for_explanation
+from scheduler.explanation_queue import ask_for_explanation
 from scheduler.files import sha256_of, store_file
 from scheduler.models import Attempt
 from scheduler.screening import checked_against_stored, suite_fingerprint
@@ -50,8 +48,7 @@ def _held_attempt(host: Host, attempt_id: UUID) -> Attempt:
 
 
 def _store_evidence(path: Path) -> str:
-    if not zipfile.is_zipfile(path):
-        raise BadInput("`evidence` is not a zip file. Send a zip, or leave it out.")
+    """Even if it is damaged: to refuse it would lose the samples too."""
     sha256 = sha256_of(path)
     store_file(path, sha256)
     return sha256

@@ -13,7 +13,6 @@ from scheduler.aa_checks import make_way_for_real_work, schedule_aa_checks
 from scheduler.attempts import lock_job, retry_if_due
 from scheduler.bisecting import advance_bisections
 from scheduler.endings import conclude
-from scheduler.explaining import explain_due
 from scheduler.models import Attempt, Job
 from scheduler.queue import waiting_reason
 
@@ -24,8 +23,7 @@ def sweep(now: datetime) -> None:
     drop_unanswered_onboardings(now)
     for attempt in Attempt.objects.filter(state__in=Attempt.OPEN, expires_at__lte=now):
         _expire(attempt, now)
-    explain_due(now)
-    # These include a job whose server stopped between storing its result and judging it.
+    # These waited for an explanation, or the server stopped between their result and its verdict.
     unjudged = Job.objects.filter(state__in=Job.OPEN).exclude(attempts__state__in=Attempt.OPEN)
     for job in unjudged:
         conclude(job, now)

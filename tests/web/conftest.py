@@ -13,6 +13,7 @@ from devices.messages import AttemptResult
 from devices.virtual.app.build import AppOptions, write_app
 from lab.job_inputs import JobInputs
 from lab.wsgi import application
+from scheduler.explanation_worker import explain_due
 from scheduler.files import stored_path
 from scheduler.sweeping import sweep
 from tests.callers import Agent, Pipeline, phone
@@ -66,7 +67,12 @@ def agent(agent_of):
 
 @pytest.fixture
 def sweep_after():
-    return lambda seconds: sweep(timezone.now() + timedelta(seconds=seconds))
+    def explain_and_sweep(seconds):
+        now = timezone.now() + timedelta(seconds=seconds)
+        explain_due(now)
+        sweep(now)
+
+    return explain_and_sweep
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from analysis.errors import BadInput
-from scheduler.submitting import KeyReused
+from scheduler.intake import KeyReused
 
 
 class Conflict(APIException):

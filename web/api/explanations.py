@@ -22,8 +22,9 @@ from analysis.models import StoredContract
 from analysis.traces.identity import NO_RULES
 from analysis.values import Value
 from devices.suite_file import read_suite
+from scheduler.backend_traces import add_backend_traces
 from scheduler.evidence import open_evidence
-from scheduler.explanations import add_backend_traces, stored_explanation
+from scheduler.explanation_queue import stored_explanation
 from scheduler.flows import NoSuchBuild, diff_builds, find_build, observed_of, ran_on_virtual_phones
 from scheduler.models import Build, Job
 from web.api.access import project_of

@@ -13,8 +13,8 @@ from rest_framework.viewsets import ReadOnlyModelViewSet
 
 from devices.models import Device, Host
 from scheduler.aa_checks import FalseAlarms, false_alarms
+from scheduler.intake import store_for_commit
 from scheduler.models import Build
-from scheduler.submitting import store_for_commit
 from web.api.access import named_project, project_of
 from web.api.documents import BuildSerializer, DeviceSerializer, HostSerializer
 from web.api.forms import BuildForm

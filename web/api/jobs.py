@@ -14,9 +14,9 @@ from rest_framework.viewsets import ReadOnlyModelViewSet
 from analysis.errors import BadInput
 from analysis.stats.samples import Measurements
 from scheduler import endings
+from scheduler.intake import submit
 from scheduler.models import Job
 from scheduler.samples import comparison_samples
-from scheduler.submitting import submit
 from web.api.access import named_project, project_of
 from web.api.documents import JobDetailSerializer, JobSerializer
 from web.api.forms import JobForm

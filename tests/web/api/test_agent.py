@@ -210,5 +210,6 @@ def test_an_agent_downloads_only_the_files_of_its_own_attempt(ci, agent, agent_o
 def test_a_damaged_upload_leaves_the_lease_for_a_second_try(ci, agent):
     ci.submit()
     lease = agent.take()
-    assert agent.hand_in(lease, measured(), evidence=b"not a zip").status_code == 400
+    route = f"agent/attempts/{lease.attempt}/result/"
+    assert agent.send_form(route, result=("result.json", b"{")).status_code == 400
     assert agent.hand_in(lease, measured()).status_code == 200

@@ -1,17 +1,20 @@
 import gzip
 import json
 import zipfile
+from datetime import timedelta
 from io import BytesIO
 
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 from jsonschema import validate
 
 from analysis.models import StoredExplanation
 from analysis.stats.comparison import Failure
 from analysis.stats.samples import Measurements
-from scheduler.explaining import MAX_TRIES
+from scheduler.explanation_worker import MAX_TRIES
+from scheduler.sweeping import sweep
 from tests.callers import CONDITIONS, measured, zipped
 from tests.evidence import backend_traces, block, packed
 
@@ -41,7 +44,7 @@ def reasons(job):
     return [reason["kind"] for reason in job["comparison"]["why"]]
 
 
-def test_a_job_ends_once_the_sweep_has_explained_it(ci, agent, sweep_after):
+def test_a_job_ends_once_it_is_explained(ci, agent, sweep_after):
     job = ci.submit()
     agent.finish(measured(25), evidence(after={"ms": 100}))
     assert (ci.status(job)["verdict"], explanation(ci, job)["pending"]) == (None, True)
@@ -54,6 +57,15 @@ def test_a_job_ends_once_the_sweep_has_explained_it(ci, agent, sweep_after):
         assert "blocks.jsonl" in archive.namelist()
 
 
+def test_the_sweep_expires_a_lease_without_waiting_for_an_explanation(ci, agent):
+    measured_job, dropped_job = ci.submit(), ci.submit(aa=True)
+    agent.finish(measured(), evidence())
+    agent.take()
+    sweep(timezone.now() + timedelta(seconds=61))
+    assert ci.status(dropped_job)["attempts"][0]["state"] == "expired"
+    assert explanation(ci, measured_job)["pending"]
+
+
 def test_work_that_keeps_being_cut_off_costs_only_the_explanation(ci, agent, sweep_after):
     job = ci.submit()
     agent.finish(measured(25), evidence())
@@ -64,10 +76,16 @@ def test_work_that_keeps_being_cut_off_costs_only_the_explanation(ci, agent, swe
     assert "cut off" in comparison["warnings"][-1]
 
 
-def test_a_damaged_index_costs_only_the_explanation(judged):
-    job = judged(files=zipped({"blocks.jsonl": "{"}))
+@pytest.mark.parametrize(
+    "damaged",
+    [zipped({"blocks.jsonl": "{"}), evidence()[:-100], evidence().replace(b"PK\1\2", b"PK\0\0")],
+    ids=["index", "cut short", "directory"],
+)
+def test_damaged_evidence_costs_only_the_explanation(judged, admin_client, damaged):
+    job = judged(files=damaged)
     assert job["verdict"] == "unchanged"
     assert "could not be explained" in job["comparison"]["warnings"][-1]
+    assert "could not be explained" in admin_client.get(f"/jobs/{job['id']}/").text
 
 
 def test_a_gating_deviation_fails_the_job_and_blocks_its_commit(ci, judged):

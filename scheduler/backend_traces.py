@@ -1,4 +1,4 @@
-"""Asks for a job's explanation, reads it back, and takes the backend traces that it joins."""
+"""Takes the traces of a job's backend, for its explanation to join."""
 
 from datetime import datetime
 from pathlib import Path
@@ -6,41 +6,15 @@ from pathlib import Path
 from django.db import transaction
 
 from analysis.errors import BadInput
-from analysis.explaining.blocks import INDEX
-from analysis.explaining.explanation import Explanation
-from analysis.explaining.verdict import with_explanation
 from analysis.formats.text import read_bytes
 from analysis.limits import MAX_BACKEND_FILES, MAX_SPANS_PER_FILE
 from analysis.models import StoredExplanation
-from analysis.stats.comparison import Comparison
 from analysis.traces.readers import TraceFile, TraceFormat, read_traces
 from scheduler.attempts import lock_job
-from scheduler.evidence import evidence_files
 from scheduler.files import sha256_of, store_file
-from scheduler.models import Attempt, Job
+from scheduler.models import Job
 
 _BACKEND_FORMATS = (TraceFormat.OTLP, TraceFormat.JAEGER, TraceFormat.ZIPKIN)
-
-
-def ask_for_explanation(attempt: Attempt, now: datetime) -> None:
-    """The first phone's evidence explains a job. A second phone only confirms its red."""
-    has_index = any(file.filename == INDEX for file in evidence_files(attempt))
-    if attempt.sample_set and has_index and not attempt.confirms_id:
-        StoredExplanation.objects.create(sample_set=attempt.sample_set, due_at=now)
-
-
-def stored_explanation(job: Job) -> StoredExplanation | None:
-    return StoredExplanation.objects.filter(sample_set__attempt__job=job).first()
-
-
-def explained(job: Job, comparison: Comparison) -> Comparison | None:
-    """None while the explanation is still to come: the verdict may depend on it."""
-    stored = stored_explanation(job)
-    if stored and stored.explanation_json is None:
-        return None
-    # A bisection asks only whether one scenario got slower.
-    gate = job.work.suite.behaviour.gate and job.kind == Job.Kind.CHANGE
-    return with_explanation(comparison, stored.explanation if stored else Explanation(), gate=gate)
 
 
 def add_backend_traces(job: Job, path: Path, now: datetime) -> TraceFile:

@@ -1,4 +1,4 @@
-"""Works out the explanations that are due. It is slow, so only the sweep calls it."""
+"""Works out the explanations that are due. It is slow, so it runs apart from the sweep."""
 
 from datetime import datetime, timedelta
 
@@ -23,7 +23,7 @@ PATIENCE = timedelta(minutes=5)
 MAX_TRIES = 2
 
 _BATCH = 5
-"""In one sweep, so that a backlog does not hold up the leases."""
+"""In one call, so that a backlog does not keep the server from stopping."""
 
 
 def explain_due(now: datetime) -> None:
