@@ -119,6 +119,17 @@ class Client:
     def explanation(self, job_id: int) -> Explanation:
         return self._read(Explanation, self._get(f"jobs/{job_id}/explanation/", WAIT_PATIENCE_S))
 
+    def download_evidence(self, job_id: int, target: IO[bytes]) -> None:
+        """One try, since the verdict does not depend on it."""
+        try:
+            with self._http.stream("GET", f"jobs/{job_id}/evidence/") as response:
+                if not response.is_success:
+                    response.read()
+                    raise BadInput(reason_of(response))
+                target.writelines(response.iter_bytes())
+        except httpx.RequestError as error:
+            raise BadInput(f"The download from {self._url} broke off.") from error
+
     def bisect(self, job_id: int, scenario: str) -> BisectionStatus:
         form = {"job": (None, str(job_id)), "scenario": (None, scenario)}
         reply = self._persist(lambda: self._http.post("bisections/", files=form), SUBMIT_PATIENCE_S)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from analysis.errors import BadInput
@@ -17,6 +18,7 @@ from analysis.limits import MAX_EVIDENCE_BLOCKS, MAX_EVIDENCE_BYTES, MAX_TEXT_BY
 
 # All that zipfile lets out for a damaged, encrypted or unusual archive.
 _DAMAGE = (BadZipFile, EOFError, OSError, RuntimeError, ValueError, zlib.error)
+_TOO_LARGE = f"The evidence is over {MAX_EVIDENCE_BYTES // MIB} MiB, the limit."
 
 
 class EvidenceFiles:
@@ -51,7 +53,7 @@ class EvidenceFiles:
 
     def read(self, path: str) -> bytes:
         if self._bytes_left < 0:
-            raise BadInput(f"The evidence is over {MAX_EVIDENCE_BYTES // MIB} MiB, the limit.")
+            raise BadInput(_TOO_LARGE)
         data = self._read(path)
         self._bytes_left -= len(data)
         if data.startswith(b"\x1f\x8b"):
@@ -72,6 +74,17 @@ def open_evidence(path: Path) -> Iterator[EvidenceFiles]:
         raise BadInput("The evidence is missing, or is not a sound zip file.") from None
     with archive:
         yield EvidenceFiles(archive.namelist(), lambda name: _unpacked(archive, name))
+
+
+def unpack_evidence(packed: IO[bytes], folder: Path) -> None:
+    """zipfile keeps each member within the folder, and within its declared size."""
+    try:
+        with ZipFile(packed) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_EVIDENCE_BYTES:
+                raise BadInput(_TOO_LARGE)
+            archive.extractall(folder)
+    except _DAMAGE as error:
+        raise BadInput(f"The evidence cannot be unpacked: {error}.") from None
 
 
 def _unpacked(archive: ZipFile, name: str) -> bytes:

@@ -25,8 +25,8 @@ def write_reports(
     explanation: Explanation | None = None,
     accepted: Accepted | None = None,
 ) -> None:
-    """The page links to evidence if the folder holds some, under `evidence/`."""
-    evidence_url = _evidence_url if (folder / EVIDENCE_FOLDER).is_dir() else None
+    """The page links to such evidence as the folder holds, under `evidence/`."""
+    evidence_url = _evidence_urls(folder / EVIDENCE_FOLDER).get
     samples = {"version": SAMPLES_VERSION, **measurements.model_dump(mode="json")}
     reports = {
         PAGE: render_page(comparison, measurements, evidence_url, explanation),
@@ -51,5 +51,6 @@ def unwritable(folder: Path, error: OSError) -> BadInput:
     return BadInput(f"Reports cannot be written to {folder}: {reason}. Name another with --out.")
 
 
-def _evidence_url(path: str) -> str:
-    return f"{EVIDENCE_FOLDER}/{quote(path)}"
+def _evidence_urls(evidence: Path) -> dict[str, str]:
+    paths = (file.relative_to(evidence).as_posix() for file in evidence.rglob("*"))
+    return {path: f"{EVIDENCE_FOLDER}/{quote(path, errors='replace')}" for path in paths}

@@ -58,6 +58,7 @@ def command(
     The commit, its base, branch and pull request come from git and the pipeline, unless given.
     Without --before, it is compared with the stored build of its base.
     """
+    from lab.fetching import fetch_explanation
     from lab.placing import Place
     from lab.presenting import prepare_out, present
     from lab.submission import connected, job_request, placed
@@ -96,7 +97,7 @@ def command(
             with progress_bar() as show:
                 comparison = client.wait(job.id, show)
             samples, accepted = client.samples(job.id), client.job(job.id).accepted
-            explanation = client.explanation(job.id) if out else None
+            explanation = fetch_explanation(client, job.id, comparison, out) if out else None
             present(comparison, samples, explanation, out=out, as_json=as_json, accepted=accepted)
         _print(job, f"Job {job.id}: {job.url}\n{job.describe().step}", as_json)
 

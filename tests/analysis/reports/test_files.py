@@ -21,10 +21,12 @@ def test_the_raw_samples_are_kept_with_a_version(tmp_path, example):
 
 
 def test_the_page_links_to_evidence_beside_it(tmp_path, example):
-    (tmp_path / "evidence").mkdir()
+    (tmp_path / "evidence/search").mkdir(parents=True)
+    (tmp_path / "evidence/search/last screen.png").touch()
     write_reports(tmp_path, *example)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert 'href="evidence/search/last%20screen.png"' in page
+    assert 'href="evidence/search/logcat.txt"' not in page
 
 
 def test_a_file_in_the_way_is_refused_with_the_fix(tmp_path, example):

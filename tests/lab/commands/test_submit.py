@@ -1,6 +1,8 @@
 """`submit` and `bisect` in this process, from a git checkout, against a live server."""
 
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.utils import timezone
@@ -9,9 +11,11 @@ from typer.testing import CliRunner
 from analysis.errors import BadInput
 from devices.virtual.app.build import AppOptions, write_app
 from lab.cli import build_app
+from scheduler.explanation_worker import explain_due
 from scheduler.sweeping import sweep
-from tests.callers import Agent, measured
+from tests.callers import Agent, measured, phone
 from tests.checkout import Checkout
+from tests.evidence import block, packed
 from web.tokens import issue_host_token, issue_project_token
 
 
@@ -82,3 +86,24 @@ def test_naming_one_file_twice_is_an_aa_check_and_a_copy_is_not(checkout):
 def test_a_job_with_a_side_missing_is_refused(checkout, arguments, words):
     with pytest.raises(BadInput, match=words):
         submit(*arguments)
+
+
+@pytest.mark.parametrize(("slower_pct", "is_fetched"), [(25, True), (0, False)])
+def test_the_report_of_a_red_comes_with_its_raw_trace(
+    checkout, live_server, slower_pct, is_fetched
+):
+    raw = "after", {"trace.perfetto-trace": "raw", "../../../loose": ""}, {"purpose": "recording"}
+    evidence = packed(block("before"), block("after", ms=100), raw)
+    agent = Agent(live_server.url, issue_host_token("bench"))
+    with ThreadPoolExecutor() as pool:
+        sides = "--before", "1/app.apk", "--after", "2/app.apk"
+        waiting = pool.submit(submit, *sides, "--wait", "--out", "out")
+        while not (leases := agent.poll(phone("A")).leases) and not waiting.done():
+            time.sleep(0.05)
+        agent.hand_in(*leases, measured(slower_pct), evidence)
+        explain_due(timezone.now())
+        sweep(timezone.now())
+    out, trace = checkout.folder / "out", "evidence/b2/trace.perfetto-trace"
+    assert (out / trace).exists() == is_fetched
+    assert (f'href="{trace}"' in (out / "report.html").read_text(encoding="utf-8")) == is_fetched
+    assert not (checkout.folder / "loose").exists()
