@@ -3,6 +3,7 @@
 The baseline is the same command with `--rule median`.
 """
 
+import argparse
 import json
 import os
 import subprocess
@@ -32,24 +33,21 @@ def regressed_scenarios(folder, after, rule, model, seed):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="pixel4a", help="of the virtual phone")
+    model = parser.parse_args().model
+    wanted = {"slow": ("regressed", {"open_chat"}), "good": ("unchanged", set())}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_app(folder / "good")
         write_app(folder / "slow", AppOptions(slow={"open_chat": 25}))
-        print(f"{'Phone':10}{'Rule':8}{'+25%: open_chat alone':>24}{'Identical: unchanged':>24}")
-        for model in ("pixel4a", "unrooted"):
-            for rule in ("rounds", "median"):
-                caught, quiet = (
-                    sum(
-                        regressed_scenarios(folder, after, rule, model, seed) == wanted
-                        for seed in SEEDS
-                    )
-                    for after, wanted in (
-                        ("slow", ("regressed", {"open_chat"})),
-                        ("good", ("unchanged", set())),
-                    )
-                )
-                print(f"{model:10}{rule:8}{caught:18} of {len(SEEDS)}{quiet:18} of {len(SEEDS)}")
+        print(f"{'Rule':8}{'+25%: open_chat alone':>24}{'Identical: unchanged':>24}")
+        for rule in ("rounds", "median"):
+            caught, quiet = (
+                sum(regressed_scenarios(folder, after, rule, model, seed) == it for seed in SEEDS)
+                for after, it in wanted.items()
+            )
+            print(f"{rule:8}{caught:18} of {len(SEEDS)}{quiet:18} of {len(SEEDS)}")
 
 
 if __name__ == "__main__":
