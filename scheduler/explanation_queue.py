@@ -6,9 +6,14 @@ from analysis.explaining.blocks import INDEX
 from analysis.explaining.explanation import Explanation
 from analysis.explaining.verdict import with_explanation
 from analysis.models import StoredExplanation
-from analysis.stats.comparison import Comparison
+from analysis.stats.comparison import Comparison, Verdict
 from scheduler.evidence import evidence_files
 from scheduler.models import Attempt, Job
+
+_NO_EVIDENCE = (
+    "No evidence came with the result, so the regression could not be explained. "
+    "Check the agent's free disk space, and any proxy's limit on uploads."
+)
 
 
 def ask_for_explanation(attempt: Attempt, now: datetime) -> None:
@@ -32,4 +37,13 @@ def explained(job: Job, comparison: Comparison) -> Comparison | None:
         return None
     # A bisection asks only whether one scenario got slower.
     gate = job.work.suite.behaviour.gate and job.kind == Job.Kind.CHANGE
-    return with_explanation(comparison, stored.explanation if stored else Explanation(), gate=gate)
+    explanation = stored.explanation if stored else _without_evidence(job, comparison)
+    return with_explanation(comparison, explanation, gate=gate)
+
+
+def _without_evidence(job: Job, comparison: Comparison) -> Explanation:
+    """An agent leaves it out if it has no room to pack it, or a proxy finds it too large."""
+    first = job.attempts.filter(retried=False, confirms=None)
+    if comparison.verdict is Verdict.REGRESSED and first.filter(evidence="").exists():
+        return Explanation(warnings=(_NO_EVIDENCE,))
+    return Explanation()

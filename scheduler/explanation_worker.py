@@ -88,11 +88,14 @@ def _store(
 ) -> None:
     job = lock_job(attempt.job_id)
     claimed = StoredExplanation.objects.filter(sample_set=attempt.sample_set_id, due_at=claim)
-    is_first = claimed.filter(explanation_json__isnull=True).exists()
+    earlier = claimed.values_list("explanation_json", flat=True).first()
     document = found.explanation.model_dump(mode="json")
+    if earlier and not found.explanation.scenarios:
+        # Backend traces that cannot be joined must not cost what was explained without them.
+        document = earlier | {"warnings": document["warnings"]}
     if not claimed.update(explanation_json=document, due_at=None, tries=0):
         return
-    if is_first and mappings:
+    if earlier is None and mappings:
         failures = with_restored_stacks(attempt.result.failures, mappings)
         restored = {"failures": [failure.model_dump(mode="json") for failure in failures]}
         Attempt.objects.filter(pk=attempt.pk).update(result_json=attempt.result_json | restored)

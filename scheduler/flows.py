@@ -50,6 +50,11 @@ def diff_builds(before: Build, after: Build) -> Explanation:
     are_alike = len(set(map(_pace, sample_sets))) <= 1
     found = compare_builds(_by_scenario(old), _by_scenario(new), ignore, with_latency=are_alike)
     warnings = [] if are_alike else [_UNLIKE_PHONES]
+    warnings += [
+        f"The build {build.sha256[:8]} has no flows yet. Submit a job that measures it."
+        for build, rows in ((before, old), (after, new))
+        if not rows
+    ]
     if _suites_differ(old + new):
         warnings.append(_UNLIKE_SUITES)
     return found.model_copy(update={"warnings": tuple(warnings)})

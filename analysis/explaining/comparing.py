@@ -23,6 +23,7 @@ def compare_builds(
     for name in sorted({*before, *after}):
         old, new = before.get(name, Observed()), after.get(name, Observed())
         scenarios.append(compare_scenario(name, old, new, ignore, with_latency=with_latency))
+    scenarios.sort(key=_harm, reverse=True)
     return Explanation(summary=summarise(scenarios), scenarios=tuple(scenarios))
 
 
@@ -80,6 +81,11 @@ def summarise(scenarios: Sequence[ScenarioExplanation]) -> TraceSummary | None:
         failures=tuple(failures),
         warnings=tuple(dict.fromkeys(warning for part in parts for warning in part.warnings)),
     )
+
+
+def _harm(entry: ScenarioExplanation) -> tuple[int, bool, int]:
+    new_errors = entry.traces.summary.new_errors if entry.traces else 0
+    return new_errors, entry.has_trace_changes, len(entry.deviations)
 
 
 def _source(before: Observed, after: Observed) -> Source | None:

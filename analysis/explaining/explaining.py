@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,8 +17,10 @@ from analysis.explaining.evidence import EvidenceFiles, open_evidence
 from analysis.explaining.explanation import Explanation, Observed, ScenarioExplanation, Source
 from analysis.explaining.gathering import Gathered, gather
 from analysis.formats import r8_mapping
+from analysis.reports.blame_wording import trail
 from analysis.stats.comparison import Comparison, Verdict
 from analysis.stats.samples import Side
+from analysis.stats.sentences import counted
 from analysis.traces.identity import NO_RULES, TraceRules
 from analysis.traces.spans import Trace
 
@@ -66,6 +68,8 @@ class _Explainer:
         self._context = context
         self._observed: dict[tuple[Side, str], Observed] = {}
         self._blocks: dict[tuple[Side, str], list[BlockEntry]] = defaultdict(list)
+        self._unmatched: list[set[tuple[str, ...]]] = []
+        """The contract's paths that each checked scenario lacks."""
         for block in files.blocks():
             self._blocks[block.side, block.scenario].append(block)
 
@@ -78,6 +82,7 @@ class _Explainer:
                 scenarios.append(self._scenario(name, is_red=name in red))
             except Exception as error:
                 warnings.append(_warning(name, error))
+        warnings += self._unused_inputs()
         explanation = Explanation(
             summary=summarise(scenarios), scenarios=tuple(scenarios), warnings=tuple(warnings)
         )
@@ -121,8 +126,23 @@ class _Explainer:
         found = check_contract(
             self._context.contract, after.iterations[source], self._context.rules
         )
+        self._unmatched.append(set(found.unmatched.expected))
         held = (p.measured and (p.expected or p.budget_ms is not None) for p in found.paths)
         return found if any(held) else None
+
+    def _unused_inputs(self) -> Iterator[str]:
+        """What matched nothing must not pass for what showed no change."""
+        if self._unmatched and (paths := set.intersection(*self._unmatched)):
+            yield (
+                f"The contract names {counted(len(paths), 'path')} that no scenario has, such as "
+                f"{trail(min(paths))}. If the code was renamed, store a new contract."
+            )
+        is_joined = any(seen.has(Source.BACKEND) for seen in self._observed.values())
+        if self._context.backend and not is_joined:
+            yield (
+                "No backend trace has the id of a measured iteration, so none was joined. "
+                "Send the correlation id as the trace id."
+            )
 
 
 def _warning(subject: str, error: Exception) -> str:

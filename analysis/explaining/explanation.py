@@ -76,4 +76,4 @@ class Explanation(Value):
     scenarios: tuple[ScenarioExplanation, ...] = ()
     """Worst first."""
     warnings: tuple[str, ...] = ()
-    """Faults in explaining."""
+    """Faults in explaining, and what matched nothing."""

@@ -8,6 +8,7 @@ from analysis.explaining.comparing import ranked_changes
 from analysis.explaining.explanation import Explanation, ScenarioExplanation
 from analysis.formats import r8_mapping
 from analysis.reports import behaviour_wording
+from analysis.reports.wording import abridged
 from analysis.stats.comparison import Comparison, Failure, FailureKind, Verdict, Why
 from analysis.stats.samples import Side
 from analysis.stats.sentences import failure_sentence
@@ -33,7 +34,7 @@ def with_explanation(comparison: Comparison, explanation: Explanation, *, gate: 
         for entry in scenarios
         for function in entry.deviations
     ]
-    warnings = [*comparison.warnings, *explanation.warnings]
+    warnings = [*comparison.warnings, *explanation.warnings, *_uncollected(explanation)]
     if gate and comparison.metrics:
         warnings += _ungated(scenarios)
     update = {"why": tuple(_why(explanation, deviations)), "warnings": tuple(warnings)}
@@ -44,7 +45,8 @@ def with_explanation(comparison: Comparison, explanation: Explanation, *, gate: 
     worst = comparison.metrics[0].scenario if comparison.metrics else None
     top = next((entry.blame for entry in scenarios if entry.scenario == worst), None)
     if comparison.verdict is Verdict.REGRESSED and top and top.suspects:
-        return explained.model_copy(update={"sentence": f"{comparison.sentence} {top.sentence}"})
+        sentence = f"{comparison.sentence} {abridged(top.sentence)}"
+        return explained.model_copy(update={"sentence": sentence})
     return explained
 
 
@@ -72,6 +74,12 @@ def _failed(comparison: Comparison, deviations: list[Failure]) -> Comparison:
     )
 
 
+def _uncollected(explanation: Explanation) -> list[str]:
+    """In the terminal, silence would read as no change. The page lists them all."""
+    failures = explanation.summary.failures if explanation.summary else ()
+    return [f"Some traces are missing. {abridged(first)}" for first in failures[:1]]
+
+
 def _ungated(scenarios: tuple[ScenarioExplanation, ...]) -> list[str]:
     """A gate that saw nothing must not pass for one that held."""
     compared = {
@@ -89,14 +97,14 @@ def _why(explanation: Explanation, deviations: list[Failure]) -> Iterator[Why]:
     scenarios = explanation.scenarios
     blamed = [(entry.scenario, entry.blame) for entry in scenarios if entry.blame]
     for scenario, blame in blamed[:MAX_REASONS]:
-        yield Why(kind="blame", scenario=scenario, sentence=blame.sentence)
+        yield Why(kind="blame", scenario=scenario, sentence=abridged(blame.sentence))
     for scenario, change in ranked_changes(scenarios)[:TOP_CHANGES]:
-        yield Why(kind="trace", scenario=scenario, sentence=f"{change.sentence}.")
+        yield Why(kind="trace", scenario=scenario, sentence=abridged(f"{change.sentence}."))
     for failure in deviations[:MAX_REASONS]:
         yield Why(kind="behaviour", scenario=failure.scenario or "", sentence=failure.message)
     breaches = [(e.scenario, s) for e in scenarios if e.contract for s in e.contract.suspects]
     for scenario, suspect in breaches[:MAX_REASONS]:
-        yield Why(kind="contract", scenario=scenario, sentence=f"{suspect.sentence}.")
+        yield Why(kind="contract", scenario=scenario, sentence=abridged(f"{suspect.sentence}."))
 
 
 def _deviation(function: FunctionDiff) -> str:

@@ -35,6 +35,8 @@ def render_body(
     """Escaped, and styled by `pacegate/report.css` and an explanation's stylesheets alone."""
     rows = _rows(comparison, measurements)
     gating = Counter(metric.verdict for metric in comparison.metrics if metric.gating)
+    # An explanation that was worked out again after the verdict can have warnings of its own.
+    warnings = (*comparison.warnings, *(explanation.warnings if explanation else ()))
     return templating.render(
         "body.html",
         comparison=comparison,
@@ -42,7 +44,7 @@ def render_body(
         tally=[(verdict, gating[verdict]) for verdict in _TALLIED],
         not_gating=len(comparison.metrics) - gating.total(),
         is_virtual=any(phone.virtual for phone in comparison.conditions),
-        warnings=outline.general_warnings(comparison),
+        warnings=outline.general_warnings(comparison.model_copy(update={"warnings": warnings})),
         sections=[
             (section, [rows[metric.scenario, metric.metric] for metric in section.metrics])
             for section in outline.sections(comparison, comparison.metrics)

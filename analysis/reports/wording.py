@@ -16,6 +16,7 @@ from analysis.stats.sentences import counted
 
 ABSENT = "-"
 WHY = "What changed, and why"
+_MAX_SENTENCE_CHARS = 320
 
 # Escape sequences could redraw a terminal, and XML can hold none of these.
 _UNPRINTABLE = re.compile(
@@ -43,6 +44,14 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(printable(text).split())
+
+
+def abridged(text: str) -> str:
+    """A span's name can be a whole query. The middle goes, as a sentence ends with its figures."""
+    if len(text) <= _MAX_SENTENCE_CHARS:
+        return text
+    kept = _MAX_SENTENCE_CHARS // 2 - 1
+    return f"{text[:kept]}…{text[-kept:]}"
 
 
 def number(value: float) -> str:

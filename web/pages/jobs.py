@@ -1,7 +1,6 @@
 """The pages of jobs, and their evidence."""
 
 from contextlib import suppress
-from pathlib import PurePosixPath
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -96,4 +95,5 @@ def evidence(request: HttpRequest, pk: UUID, member: str | None = None) -> FileR
     if file is None:
         raise Http404
     whole = f"job-{attempt.job_id}-attempt-{attempt.number}.zip"
-    return download(file, PurePosixPath(member or whole).name)
+    # With its folders, since every block's files have the same names.
+    return download(file, member.replace("/", "-") if member else whole)

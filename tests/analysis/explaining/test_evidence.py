@@ -6,6 +6,7 @@ import zipfile
 import pytest
 
 from analysis.blame.contracts import read_contract
+from analysis.explaining.comparing import compare_builds
 from analysis.explaining.explaining import Context, explain
 from analysis.explaining.verdict import with_explanation, with_restored_stacks
 from analysis.formats.r8_mapping import read_mapping
@@ -110,8 +111,32 @@ def test_a_backend_is_compared_only_when_both_sides_have_its_traces(evidence):
 def test_a_contract_is_checked_only_where_it_names_a_path(evidence):
     path = evidence(block("before"), block("after"))
     broken, other = (read_contract(f"[budgets]\n{n} = 20".encode(), "c") for n in ("bind", "x"))
+    unmatched = explain(path, judged(), Context(contract=other)).explanation
     assert only(path, contract=broken).contract.suspects[0].path == ("open_chat", "bind")
-    assert only(path, contract=other).contract is None
+    assert unmatched.scenarios[0].contract is None
+    assert "1 path that no scenario has, such as x." in unmatched.warnings[0]
+
+
+def test_backend_traces_of_no_iteration_get_a_warning(evidence):
+    context = Context(backend=read_traces(backend_traces("elsewhere", "query"), "zipkin").traces)
+    found = explain(evidence(block("before"), block("after")), judged(), context)
+    assert "none was joined" in found.explanation.warnings[0]
+
+
+def test_a_long_name_is_cut_short_in_the_why_and_keeps_its_figures(evidence):
+    name = "SELECT " + "column, " * 500
+    path = evidence(block("before", name=name), block("after", name=name, ms=100))
+    explanation = explain(path, judged(150), Context()).explanation
+    comparison = with_explanation(judged(150), explanation, gate=False)
+    assert max(len(it.sentence) for it in (comparison, *comparison.why)) < 600
+    assert "now takes 100 ms" in comparison.why[-1].sentence
+
+
+def test_two_builds_are_compared_worst_scenario_first(evidence):
+    path = evidence(block("before"), block("after", name="layout"))
+    old, new = explain(path, judged(), Context()).observed.values()
+    found = compare_builds({"a": old, "b": old}, {"a": old, "b": new}, (), with_latency=True)
+    assert [entry.scenario for entry in found.scenarios] == ["b", "a"]
 
 
 @pytest.mark.parametrize(

@@ -67,4 +67,4 @@ def test_with_no_free_phone_in_the_pool_the_red_stands_at_once_and_says_so(ci, a
     agent.hand_in(agent.poll(phone("A"), other).leases[0], RED)
     comparison = ci.status(job)["comparison"]
     assert comparison["verdict"] == "regressed"
-    assert "none of the pool was free" in comparison["warnings"][-1]
+    assert "none of the pool was free" in " ".join(comparison["warnings"])

@@ -88,6 +88,19 @@ def test_damaged_evidence_costs_only_the_explanation(judged, admin_client, damag
     assert "could not be explained" in admin_client.get(f"/jobs/{job['id']}/").text
 
 
+def test_evidence_that_is_missing_in_whole_or_in_part_gets_a_warning(ci, agent, judged):
+    job = ci.submit()
+    agent.finish(measured(25))
+    assert "No evidence came" in ci.status(job)["comparison"]["warnings"][-1]
+    job = judged(files=packed(block("before"), ("after", {"telemetry.jsonl": "{"})), aa=True)
+    assert "Some traces are missing. open_chat: b1/" in job["comparison"]["warnings"][-1]
+
+
+def test_a_build_that_was_only_stored_is_said_to_have_no_flows(ci):
+    ci.send_form("builds/", commit="abc1234", after=ci.builds["after"])
+    assert "no flows yet" in ci.get("commits/abc1234/diff/?base=abc1234").json()["warnings"][0]
+
+
 def test_a_gating_deviation_fails_the_job_and_blocks_its_commit(ci, judged):
     suite = ("pacegate.toml", b"[behaviour]\ngate = true")
     job = judged(files=evidence(after={"output": 2}), suite=suite, commit="abc1234")
@@ -129,6 +142,15 @@ def test_backend_traces_are_joined_after_the_verdict(ci, judged, sweep_after):
     assert (entry["source"], added) == ("backend", [(["open_chat", "query"], 1)])
     assert ci.status(job)["comparison"] == job["comparison"]
     assert ci.send_form(route, traces=("spans.json", b"{}")).status_code == 400
+
+
+def test_a_second_explanation_that_fails_keeps_the_first(ci, judged, sweep_after, admin_client):
+    job = judged(measured(25), evidence(after={"ms": 100}))
+    ci.send_form(f"jobs/{job['id']}/traces/", traces=("t.json", backend_traces("after", "query")))
+    StoredExplanation.objects.update(tries=MAX_TRIES)
+    sweep_after(0)
+    page = admin_client.get(f"/jobs/{job['id']}/").text
+    assert ("Blame graph" in page, "cut off" in page) == (True, True)
 
 
 def test_a_contract_is_checked_while_it_is_stored(ci, judged):

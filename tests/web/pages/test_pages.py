@@ -78,7 +78,7 @@ def test_evidence_is_a_download_that_cannot_run_as_a_page(ci, agent, admin_clien
     download = admin_client.get(link)
     assert download.getvalue() == b"<h1>hello</h1>"
     assert download["Content-Type"] == "application/octet-stream"
-    assert download["Content-Disposition"].startswith("attachment")
+    assert download["Content-Disposition"] == 'attachment; filename="send #1-page.html"'
     assert "sandbox" in download["Content-Security-Policy"]
     assert admin_client.get(f"{link}.missing").status_code == 404
     assert client.get(link).url.startswith("/login/")
