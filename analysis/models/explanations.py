@@ -9,7 +9,7 @@ from analysis.models.comparisons import Project, SampleSet
 
 
 class StoredExplanation(models.Model):
-    """Of the evidence that came with a sample set. It is made empty, for the sweep to fill."""
+    """Of the evidence that came with a sample set. It is made empty, for the worker to fill."""
 
     sample_set = models.OneToOneField(SampleSet, models.CASCADE, related_name="+")
     explanation_json = models.JSONField(null=True, blank=True)
