@@ -18,6 +18,7 @@ MAX_REASONS = 5
 """Of each kind other than trace changes."""
 
 _VALUE_CHARS = 80
+_PASSES = (Verdict.UNCHANGED, Verdict.IMPROVED)
 _WITH_STACKS = (FailureKind.CRASH, FailureKind.ANR, FailureKind.TEST)
 
 
@@ -41,6 +42,9 @@ def with_explanation(comparison: Comparison, explanation: Explanation, *, gate: 
     explained = comparison.model_copy(update=update)
     if gate and deviations:
         return _failed(explained, deviations)
+    if gate and comparison.metrics and comparison.verdict in _PASSES and not _compared(scenarios):
+        sentence = "No verdict: behaviour gates, but no function could be compared."
+        return explained.model_copy(update={"verdict": Verdict.INCONCLUSIVE, "sentence": sentence})
     # A second phone may have cleared the scenario that was worst when it was explained.
     worst = comparison.metrics[0].scenario if comparison.metrics else None
     top = next((entry.blame for entry in scenarios if entry.scenario == worst), None)
@@ -80,14 +84,18 @@ def _uncollected(explanation: Explanation) -> list[str]:
     return [f"Some traces are missing. {abridged(first)}" for first in failures[:1]]
 
 
+def _compared(scenarios: tuple[ScenarioExplanation, ...]) -> set[str]:
+    return {
+        entry.scenario
+        for entry in scenarios
+        if entry.behaviour and entry.behaviour.verdict is not BehaviourVerdict.INCOMPARABLE
+    }
+
+
 def _ungated(scenarios: tuple[ScenarioExplanation, ...]) -> list[str]:
     """A gate that saw nothing must not pass for one that held."""
-    compared = {
-        entry.scenario: entry.behaviour.verdict is not BehaviourVerdict.INCOMPARABLE
-        for entry in scenarios
-        if entry.behaviour
-    }
-    names = ", ".join(name for name, was_compared in compared.items() if not was_compared)
+    compared = _compared(scenarios)
+    names = ", ".join(e.scenario for e in scenarios if e.behaviour and e.scenario not in compared)
     if compared and not names:
         return []
     return [f"Behaviour gates, but no function could be compared in {names or 'any scenario'}."]

@@ -8,6 +8,7 @@ import pytest
 from analysis.blame.contracts import read_contract
 from analysis.explaining.comparing import compare_builds
 from analysis.explaining.explaining import Context, explain
+from analysis.explaining.explanation import Explanation
 from analysis.explaining.verdict import with_explanation, with_restored_stacks
 from analysis.formats.r8_mapping import read_mapping
 from analysis.limits import MAX_TEXT_BYTES
@@ -184,3 +185,8 @@ def test_the_page_has_every_view_and_keeps_a_span_s_name_as_text(evidence):
     ):
         assert body.index(view) > body.index("regressed")
     assert name not in body
+
+
+@pytest.mark.parametrize(("gate", "verdict"), [(False, "unchanged"), (True, "inconclusive")])
+def test_a_behaviour_gate_with_no_evidence_is_no_pass(gate, verdict):
+    assert with_explanation(judged(100), Explanation(), gate=gate).verdict == verdict
