@@ -11,6 +11,8 @@ import sys
 import tempfile
 import time
 import venv
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +71,11 @@ def run_otava(python: Path, histories: list[list[float]]) -> tuple[Steps, float]
     return found, cpu_s
 
 
+def fastest(run: Callable[[], tuple[Steps, float]]) -> tuple[Steps, float]:
+    """Of three runs, since the speed of a shared machine varies from one second to the next."""
+    return min((run() for _ in range(3)), key=lambda outcome: outcome[1])
+
+
 def f1(found: Steps, planted: Steps) -> float:
     hits = sum(
         any(abs(guess - step) <= TOLERANCE_COMMITS for guess in guesses)
@@ -90,8 +97,8 @@ def main() -> None:
         for name, noise in models_with_corpus().items():
             series = [history(noise, random) for _ in range(count)]
             histories, planted = [values for values, _ in series], [steps for _, steps in series]
-            theirs, their_s = run_otava(python, histories)
-            ours, our_s = run_pacegate(histories)
+            theirs, their_s = fastest(partial(run_otava, python, histories))
+            ours, our_s = fastest(partial(run_pacegate, histories))
             print(
                 f"| {name} | {f1(theirs, planted):.3f} / {f1(ours, planted):.3f} "
                 f"| {1000 * their_s / count:.1f} / {1000 * our_s / count:.1f} "

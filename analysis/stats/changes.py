@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +61,7 @@ class HistoryChanges(Value):
 
 def find_changes(points: Sequence[Point], direction: Direction) -> list[Change]:
     """The changes in one series, oldest first, as `points` are."""
-    epochs = (list(run) for _, run in groupby(points, key=lambda point: point.epoch))
+    epochs = (list(run) for _, run in groupby(points, key=attrgetter("epoch")))
     return [change for epoch in epochs for change in _changes_within(epoch, direction)]
 
 
