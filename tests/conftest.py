@@ -33,6 +33,11 @@ def pytest_configure():
         os.environ.pop(name, None)
 
 
+def pytest_make_parametrize_id(val, argname):
+    # A gzip or a zip holds the time, so workers that collect a second apart would disagree.
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def corpus():
     folder = os.environ.get("PACEGATE_CORPUS")
