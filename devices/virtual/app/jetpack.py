@@ -13,6 +13,7 @@ from devices.virtual.app.journeys import FRAME
 from devices.virtual.app.playback import Iteration
 from devices.virtual.app.process import Process, Thrown
 from devices.virtual.app.script import Journey
+from devices.virtual.perfetto_trace import perfetto_trace
 
 MACRO_ITERATIONS = 10
 MICRO_WARMUPS, MICRO_ITERATIONS = 5, 50
@@ -121,16 +122,9 @@ class Jetpack:
         return paths
 
     def _trace(self, run: Iteration) -> bytes:
-        """A Perfetto trace of the process and its atrace markers, by perfetto_trace.proto."""
         pid = self._process.pid
-        process = _field(1, pid) + _field(3, self._process.package.encode())
-        prints = (
-            _field(1, at_ns) + _field(2, pid) + _field(3, _field(2, f"{marker}\n".encode()))
-            for at_ns, marker in run.markers(pid)
-        )
-        process_tree = _field(2, _field(1, process))
-        ftrace_events = _field(1, _field(1, 0) + b"".join(_field(2, event) for event in prints))
-        return _field(1, process_tree) + _field(1, ftrace_events)
+        markers = ((at_ns, pid, marker) for at_ns, marker in run.markers(pid))
+        return perfetto_trace({pid: self._process.package}, markers)
 
 
 def _benchmark(class_name: str, name: str, runs: Sequence[Iteration], warmups: int) -> Document:
@@ -165,13 +159,3 @@ def _frame_metrics(runs: Sequence[Iteration]) -> Document:
 
 def _timestamp(at_ns: int) -> str:
     return f"{datetime.fromtimestamp(at_ns // 10**9, UTC):%Y-%m-%d-%H-%M-%S}"
-
-
-def _field(number: int, value: int | bytes) -> bytes:
-    if isinstance(value, int):
-        return _varint(number << 3) + _varint(value)
-    return _varint(number << 3 | 2) + _varint(len(value)) + value
-
-
-def _varint(value: int) -> bytes:
-    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)

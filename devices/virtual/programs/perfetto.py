@@ -2,10 +2,11 @@
 
 import re
 
+from devices.virtual.perfetto_trace import perfetto_trace
 from devices.virtual.programs.options import read_options
 from devices.virtual.system.android import Marker
 from devices.virtual.system.process import SIGINT, SIGTERM, Exit, Process, Task, Wait
-from devices.virtual.system.streams import Stream, decode, encode, null
+from devices.virtual.system.streams import Stream, decode, null
 
 _TRACES = "/data/misc/perfetto-traces/"
 
@@ -50,31 +51,10 @@ def _record(process: Process, config: str, file: Stream) -> Task:
 
 
 def _trace(markers: list[Marker]) -> bytes:
-    """A `Trace` message. The field numbers are those of Perfetto's perfetto_trace.proto."""
     names = {_pid(marker): marker.package for marker in markers}
-    processes = (_field(1, _field(1, pid) + _field(3, encode(it))) for pid, it in names.items())
-    events = (
-        _field(2, _field(1, it.at_ns) + _field(2, _pid(it)) + _print_event(it))
-        for it in sorted(markers, key=lambda marker: marker.at_ns)
-    )
-    process_tree = _field(2, b"".join(processes))
-    ftrace_events = _field(1, _field(1, 0) + b"".join(events))
-    return _field(1, process_tree) + _field(1, ftrace_events)
-
-
-def _print_event(marker: Marker) -> bytes:
-    return _field(3, _field(2, encode(f"{marker.text}\n")))
+    ordered = sorted(markers, key=lambda marker: marker.at_ns)
+    return perfetto_trace(names, ((it.at_ns, _pid(it), it.text) for it in ordered))
 
 
 def _pid(marker: Marker) -> int:
     return int(marker.text.split("|")[1])
-
-
-def _field(number: int, value: int | bytes) -> bytes:
-    if isinstance(value, int):
-        return _varint(number << 3) + _varint(value)
-    return _varint(number << 3 | 2) + _varint(len(value)) + value
-
-
-def _varint(value: int) -> bytes:
-    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
