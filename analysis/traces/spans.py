@@ -74,12 +74,3 @@ def walk(roots: Iterable[Span]) -> Iterator[Span]:
         span = pending.pop()
         yield span
         pending.extend(reversed(span.children))
-
-
-def walk_with_depth(roots: Iterable[Span]) -> Iterator[tuple[Span, int]]:
-    """In the order of `walk`. Roots are at depth 0."""
-    pending = [(root, 0) for root in roots][::-1]
-    while pending:
-        span, depth = pending.pop()
-        yield span, depth
-        pending.extend((child, depth + 1) for child in reversed(span.children))

@@ -2,7 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.traces.assembly import Record, assemble
-from analysis.traces.spans import Span, SpanKind, walk_with_depth
+from analysis.traces.spans import Span, SpanKind
+from tests.span_depths import walk_with_depth
 
 CLIENT, SERVER = SpanKind.CLIENT, SpanKind.SERVER
 

@@ -1,5 +1,6 @@
 from analysis.traces.joining import join
-from analysis.traces.spans import Span, Trace, walk_with_depth
+from analysis.traces.spans import Span, Trace
+from tests.span_depths import walk_with_depth
 
 TRACE_ID = "0af7651916cd43dd8448eb211c80319c"
 EPOCH_NS = 1_700_000_000 * 10**9

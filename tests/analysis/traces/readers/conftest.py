@@ -5,7 +5,7 @@ import json
 import pytest
 
 from analysis.traces.readers import read_traces
-from analysis.traces.spans import walk_with_depth
+from tests.span_depths import walk_with_depth
 
 
 @pytest.fixture
