@@ -1,6 +1,5 @@
 """A pipeline's side of the HTTP API: submits jobs and bisections, and waits for their answers."""
 
-import hashlib
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,6 +13,7 @@ from pydantic import ValidationError
 
 from analysis.errors import BadInput
 from analysis.explaining.explanation import Explanation
+from analysis.fingerprints import sha256_of
 from analysis.stats.comparison import Comparison
 from analysis.stats.policy import Rule
 from analysis.stats.samples import Measurements
@@ -170,8 +170,7 @@ class Client:
         return self._persist(post, SUBMIT_PATIENCE_S)
 
     def _stored_as(self, build: Path) -> str | None:
-        with build.open("rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        sha256 = sha256_of(build)
         response = self._get(f"builds/{sha256}/", SUBMIT_PATIENCE_S)
         if response.status_code == httpx.codes.NOT_FOUND:
             return None

@@ -1,16 +1,17 @@
 """The options that `run` and `submit` share, and the files that they name, read and checked."""
 
-import hashlib
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from analysis.errors import BadInput
+from analysis.fingerprints import sha256_of
 from analysis.stats.policy import Rule
 from devices.messages import Allow, SideSpec, Work
 from devices.suite import Suite, check_flag_name
@@ -106,10 +107,12 @@ def job_inputs(options: JobOptions) -> Iterator[JobInputs]:
     suite = chosen_suite(options)
     allow = frozenset(options.allow or ())
     files: dict[str, Path] = {}
+    # The sides often share a file, and both reading and hashing go through all of it.
+    read_once = cache(read_build)
 
+    @cache
     def keep(path: Path) -> str:
-        with path.open("rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        sha256 = sha256_of(path)
         files[sha256] = path
         return sha256
 
@@ -118,8 +121,8 @@ def job_inputs(options: JobOptions) -> Iterator[JobInputs]:
     ) -> tuple[SideSpec, SideBuilds]:
         app = _as_one_file(apks, packed)
         builds = SideBuilds(
-            app=read_build(app, str(apks[0])),
-            tests=read_build(tests, str(tests)) if tests else None,
+            app=read_once(app, str(apks[0])),
+            tests=read_once(tests, str(tests)) if tests else None,
         )
         flags = {options.flag: flag_is_on} if options.flag else {}
         return SideSpec(build=keep(app), tests=keep(tests) if tests else None, flags=flags), builds

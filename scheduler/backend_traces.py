@@ -6,12 +6,13 @@ from pathlib import Path
 from django.db import transaction
 
 from analysis.errors import BadInput
+from analysis.fingerprints import sha256_of
 from analysis.formats.text import read_bytes
 from analysis.limits import MAX_BACKEND_FILES, MAX_SPANS_PER_FILE
 from analysis.models import StoredExplanation
 from analysis.traces.readers import TraceFile, TraceFormat, read_traces
 from scheduler.attempts import lock_job
-from scheduler.files import sha256_of, store_file
+from scheduler.files import store_file
 from scheduler.models import Job
 
 _BACKEND_FORMATS = (TraceFormat.OTLP, TraceFormat.JAEGER, TraceFormat.ZIPKIN)

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from analysis.errors import BadInput
+from analysis.fingerprints import sha256_of
 from analysis.formats.apk import Apk, read_build
 from analysis.formats.r8_mapping import read_mapping
 from analysis.models import Project
 from analysis.revisions import SHORTEST_PREFIX
-from scheduler.files import sha256_of, store_file, stored_path
+from scheduler.files import store_file, stored_path
 from scheduler.models import Build, CommitBuild
 
 BuildSource = Path | str

@@ -1,17 +1,11 @@
 """Keeps builds, mocks and evidence on disk, each under its SHA-256."""
 
-import hashlib
 import os
 import shutil
 import tempfile
 from pathlib import Path
 
 from django.conf import settings
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def stored_path(sha256: str) -> Path:

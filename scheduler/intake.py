@@ -8,7 +8,7 @@ from pathlib import Path
 from django.db import IntegrityError, transaction
 
 from analysis.errors import BadInput
-from analysis.fingerprints import fingerprint
+from analysis.fingerprints import fingerprint, sha256_of
 from analysis.models import Project
 from analysis.revisions import Change, commits_between, record_revision
 from devices.builds import SideBuilds, check_builds, check_side
@@ -18,7 +18,7 @@ from devices.suite import check_flag_name
 from scheduler.attempts import queue_attempt
 from scheduler.builds import OfferedBuild, assign_build, read_offer, store_build, with_mapping
 from scheduler.endings import conclude
-from scheduler.files import sha256_of, store_file
+from scheduler.files import store_file
 from scheduler.models import Build, Job, Priority
 from scheduler.submission import Submission, with_both_sides
 

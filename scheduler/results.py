@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.db import transaction
 
+from analysis.fingerprints import sha256_of
 from analysis.models import SampleSet
 from analysis.records import store_samples
 from analysis.stats.samples import Side
@@ -15,7 +16,7 @@ from devices.models import Host
 from scheduler.attempts import lock_job, retry_if_due
 from scheduler.endings import conclude
 from scheduler.explanation_queue import ask_for_explanation
-from scheduler.files import sha256_of, store_file
+from scheduler.files import store_file
 from scheduler.models import Attempt
 from scheduler.screening import checked_against_stored, suite_fingerprint
 

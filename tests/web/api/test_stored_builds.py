@@ -1,6 +1,6 @@
 import pytest
 
-from scheduler.files import sha256_of
+from analysis.fingerprints import sha256_of
 
 
 def store(ci, folder, commit, **fields):
