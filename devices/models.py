@@ -23,6 +23,16 @@ class Device(models.Model):
         UNUSABLE = "unusable"
         OFFLINE = "offline"
 
+    class Duty(models.TextChoices):
+        """What an admin has decided, apart from what the phone is doing and from its health."""
+
+        IN_SERVICE = "in_service"
+        DRAINED = "drained"
+        """It finishes its attempt, and takes no other."""
+        RESERVED = "reserved"
+        """It takes only jobs that name its serial."""
+        RETIRED = "retired"
+
     host = models.ForeignKey(Host, models.CASCADE, related_name="devices")
     serial = models.CharField(max_length=200)
     """Unique on one host only: emulators and some cheap phones all report the same one."""
@@ -30,6 +40,10 @@ class Device(models.Model):
     problem = models.TextField(blank=True)
     pool = models.TextField(blank=True)
     virtual = models.BooleanField(default=False)
+    labels = models.JSONField(default=list, blank=True)
+    duty = models.CharField(max_length=10, choices=Duty.choices, default=Duty.IN_SERVICE)
+    quarantined_at = models.DateTimeField(null=True, blank=True)
+    quarantine_reason = models.TextField(blank=True)
     profile_json = models.JSONField(null=True, blank=True)
     vitals_json = models.JSONField(null=True, blank=True)
     onboarding_json = models.JSONField(null=True, blank=True)
@@ -57,3 +71,22 @@ class Device(models.Model):
     @property
     def onboarding(self) -> Onboarding | None:
         return Onboarding.model_validate(self.onboarding_json) if self.onboarding_json else None
+
+
+class FleetEvent(models.Model):
+    """Something that happened to a phone or, with no device, to its host."""
+
+    host = models.ForeignKey(Host, models.CASCADE, related_name="events")
+    device = models.ForeignKey(Device, models.CASCADE, null=True, blank=True, related_name="events")
+    kind = models.CharField(max_length=20)
+    message = models.TextField()
+    needs_a_hand = models.BooleanField(default=False)
+    """Whether it is worth an alert to the lab's admins."""
+    by = models.CharField(max_length=150, blank=True)
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["device", "-id"])]
+
+    def __str__(self) -> str:
+        return self.message

@@ -12,6 +12,8 @@ SIDES = [(side.value, side.value) for side in Side]
 
 class Project(models.Model):
     name = models.CharField(max_length=100, unique=True)
+    no_verdict_blocks = models.BooleanField(default=False)
+    """Whether a job that ends without a verdict fails its check. If not, it only warns."""
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
@@ -27,6 +29,8 @@ class Revision(models.Model):
     """The commit that it is compared with: its parent, or a pull request's merge-base."""
     branch = models.CharField(max_length=255, blank=True)
     pull_request = models.PositiveIntegerField(null=True, blank=True)
+    author = models.CharField(max_length=255, blank=True)
+    title = models.CharField(max_length=255, blank=True)
     deciding = models.ForeignKey(
         "StoredComparison", models.SET_NULL, null=True, blank=True, related_name="+"
     )

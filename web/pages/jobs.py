@@ -18,9 +18,9 @@ from scheduler.models import Attempt, Bisection, Job
 from scheduler.status import job_status
 from web.addresses import server_url
 from web.downloads import download
+from web.pages.fleet.vitals import ranges_of
 from web.pages.paging import page_of
 from web.pages.reports import report_of
-from web.pages.vitals import ranges_of
 
 
 def listed(jobs: QuerySet[Job]) -> QuerySet[Job]:

@@ -1,9 +1,8 @@
 """The routes of the pages. Each needs a login, unless its view says otherwise."""
 
-from django.contrib.auth.views import LoginView, LogoutView
-from django.urls import path
+from django.urls import include, path
 
-from web.pages import alerts, devices, flows, jobs, projects, scenarios, signing_in
+from web.pages import alerts, flows, jobs, projects, scenarios
 
 urlpatterns = [
     path("", projects.projects, name="projects"),
@@ -25,10 +24,6 @@ urlpatterns = [
     path("jobs/<int:pk>/bisect/", jobs.bisect, name="bisect"),
     path("attempts/<uuid:pk>/evidence/", jobs.evidence, name="all-evidence"),
     path("attempts/<uuid:pk>/evidence/<path:member>", jobs.evidence, name="evidence"),
-    path("devices/", devices.devices, name="devices"),
-    path("devices/<int:pk>/", devices.device, name="device"),
-    path("devices/<int:pk>/onboard/", devices.onboard, name="onboard"),
-    path("login/", LoginView.as_view(template_name="web/login.html"), name="login"),
-    path("login/<str:secret>/", signing_in.sign_in, name="sign-in"),
-    path("logout/", LogoutView.as_view(), name="logout"),
+    path("", include("web.pages.fleet.urls")),
+    path("", include("web.pages.settings.urls")),
 ]

@@ -10,8 +10,8 @@ from devices.fleet import ask_for_onboarding
 from devices.models import Device, Host
 from scheduler.aa_checks import false_alarms
 from web.addresses import server_url
+from web.pages.fleet.vitals import ranges_of
 from web.pages.paging import page_of
-from web.pages.vitals import ranges_of
 
 
 def devices(request: HttpRequest) -> HttpResponse:

@@ -1,0 +1,24 @@
+"""The HTTP API and its schema."""
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["web.api.access.BearerAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["web.api.access.HasProjectToken"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.MultiPartParser"],
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PAGINATION_CLASS": "web.api.paging.NewestFirst",
+    "DEFAULT_SCHEMA_CLASS": "web.api.schema.SchemaWithErrors",
+    "EXCEPTION_HANDLER": "web.api.errors.error_response",
+    "URL_FORMAT_OVERRIDE": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Pacegate",
+    "DESCRIPTION": "Submit two builds, and learn whether the app got slower.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api/v1/",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_AUTHENTICATION": [],
+    "COMPONENT_SPLIT_REQUEST": True,
+    "POSTPROCESSING_HOOKS": [],
+}

@@ -1,0 +1,8 @@
+"""What the scheduler stores."""
+
+from scheduler.models.attempts import Attempt
+from scheduler.models.bisections import Bisection
+from scheduler.models.builds import Build, CommitBuild
+from scheduler.models.jobs import Job, Priority
+
+__all__ = ["Attempt", "Bisection", "Build", "CommitBuild", "Job", "Priority"]

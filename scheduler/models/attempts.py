@@ -1,0 +1,88 @@
+"""Attempts. The waiting ones are the phone queue."""
+
+import uuid
+
+from django.db import models
+from django.utils import timezone
+
+from analysis.models import SampleSet, StoredSamples
+from analysis.stats.policy import Policy
+from devices.messages import AttemptResult
+from devices.models import Device
+from scheduler.models.jobs import Job, Priority
+
+
+class Attempt(models.Model):
+    """Leased at most once. A retry is a new attempt, so its id fences out a late writer."""
+
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        LEASED = "leased"
+        MEASURED = "measured"
+        FAULTED = "faulted"
+        EXPIRED = "expired"
+        CANCELLED = "cancelled"
+
+    OPEN = (State.WAITING, State.LEASED)
+    REPORTED = (State.MEASURED, State.FAULTED)
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    job = models.ForeignKey(Job, models.CASCADE, related_name="attempts")
+    number = models.PositiveSmallIntegerField(default=1)
+    priority = models.PositiveSmallIntegerField(choices=Priority.choices, default=Priority.BRANCH)
+    """Its job's, so that one index orders the queue."""
+    confirms = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="+")
+    """The attempt whose red scenarios this one measures again, on a second phone."""
+    only = models.JSONField(null=True, blank=True)
+    """Its scenarios, when they are not all of the job's."""
+    state = models.CharField(max_length=10, choices=State.choices, default=State.WAITING)
+    device = models.ForeignKey(
+        Device, models.PROTECT, null=True, blank=True, related_name="attempts"
+    )
+    os_build = models.TextField(blank=True)
+    """The phone's build fingerprint when it was leased."""
+    policy_json = models.JSONField(null=True, blank=True)
+    """With the gates as they stood at the lease: the agent stops by it, so the verdict needs it."""
+    stored_samples = models.ManyToManyField(StoredSamples, blank=True, related_name="+")
+    """The blocks of earlier jobs that its lease offered, to screen against."""
+    expires_at = models.DateTimeField()
+    """When its wait for a phone times out or, once it is leased, when the lease does."""
+    step = models.TextField(blank=True)
+    done_pct = models.PositiveSmallIntegerField(default=0)
+    result_json = models.JSONField(default=dict, blank=True)
+    """Without the samples, which are in the sample set."""
+    retried = models.BooleanField(default=False)
+    """Another attempt took over, so this one's fault is not the job's outcome."""
+    sample_set = models.OneToOneField(
+        SampleSet, models.SET_NULL, null=True, blank=True, related_name="attempt"
+    )
+    evidence = models.CharField(max_length=64, blank=True)
+    """The SHA-256 of a stored zip."""
+    created_at = models.DateTimeField(default=timezone.now)
+    leased_at = models.DateTimeField(null=True, blank=True)
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["job_id", "number"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["device"], condition=models.Q(state="leased"), name="one_lease_per_device"
+            )
+        ]
+        indexes = [
+            models.Index(fields=["state", "priority", "job", "number"]),
+            models.Index(fields=["state", "expires_at"]),
+            models.Index(fields=["device", "-leased_at"]),
+            models.Index(fields=["ended_at"]),
+        ]
+
+    def __str__(self) -> str:
+        return f"attempt {self.number} of job {self.job_id}"
+
+    @property
+    def policy(self) -> Policy:
+        return Policy.model_validate(self.policy_json) if self.policy_json else self.job.work.policy
+
+    @property
+    def result(self) -> AttemptResult:
+        return AttemptResult.model_validate(self.result_json)

@@ -1,0 +1,52 @@
+"""Builds, and the commits that they belong to."""
+
+from django.db import models
+from django.utils import timezone
+
+from analysis.formats.apk import Apk
+from analysis.models import Project
+
+
+class Build(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="builds")
+    sha256 = models.CharField(max_length=64)
+    name = models.CharField(max_length=255)
+    size_bytes = models.PositiveBigIntegerField()
+    apk_json = models.JSONField()
+    mapping = models.CharField(max_length=64, blank=True)
+    """The SHA-256 of its stored R8 mapping."""
+    created_at = models.DateTimeField(default=timezone.now)
+    removed_at = models.DateTimeField(null=True, blank=True)
+    """When retention removed its file. The record stays, and an upload brings the file back."""
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "sha256"], name="one_build_per_hash")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def apk(self) -> Apk:
+        return Apk.model_validate(self.apk_json)
+
+
+class CommitBuild(models.Model):
+    """Which build a commit has, of each of the project's apps."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="commit_builds")
+    commit = models.CharField(max_length=100)
+    package = models.TextField()
+    app = models.ForeignKey(Build, models.CASCADE, related_name="commits")
+    tests = models.ForeignKey(Build, models.RESTRICT, null=True, blank=True, related_name="+")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project", "commit", "package"], name="one_build_per_commit_and_app"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.package} at {self.commit}"

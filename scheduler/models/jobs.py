@@ -1,0 +1,109 @@
+"""Jobs: requests to compare two sides."""
+
+from django.db import models
+from django.utils import timezone
+
+from analysis.models import Project, Revision, StoredComparison
+from analysis.revisions import Placement
+from devices.messages import Work
+from scheduler.models.builds import Build
+
+
+class Priority(models.IntegerChoices):
+    """The lowest number is served first."""
+
+    PULL_REQUEST = 1, "pull_request"
+    BRANCH = 2, "branch"
+    BACKGROUND = 3, "background"
+
+
+class Job(models.Model):
+    class Kind(models.TextChoices):
+        CHANGE = "change"
+        AA = "aa"
+        BISECTION = "bisection"
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        FINISHED = "finished"
+        CANCELLED = "cancelled"
+
+    OPEN = (State.QUEUED, State.RUNNING)
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
+    revision = models.ForeignKey(
+        Revision, models.CASCADE, null=True, blank=True, related_name="jobs"
+    )
+    base = models.CharField(max_length=100, blank=True)
+    branch = models.CharField(max_length=255, blank=True)
+    pull_request = models.PositiveIntegerField(null=True, blank=True)
+    """With `base` and `branch`: as they were submitted. The commit's own may have moved on."""
+    state = models.CharField(
+        max_length=10, choices=State.choices, default=State.QUEUED, db_index=True
+    )
+    kind = models.CharField(max_length=10, choices=Kind.choices, default=Kind.CHANGE)
+    priority = models.PositiveSmallIntegerField(choices=Priority.choices, default=Priority.BRANCH)
+    commits = models.JSONField(default=list, blank=True)
+    """From before's commit to after's, oldest first. Empty unless all of them are known."""
+    bisection = models.ForeignKey(
+        "Bisection", models.CASCADE, null=True, blank=True, related_name="steps"
+    )
+    before = models.ForeignKey(Build, models.RESTRICT, related_name="+")
+    after = models.ForeignKey(Build, models.RESTRICT, related_name="+")
+    before_tests = models.ForeignKey(
+        Build, models.RESTRICT, null=True, blank=True, related_name="+"
+    )
+    after_tests = models.ForeignKey(Build, models.RESTRICT, null=True, blank=True, related_name="+")
+    flag = models.CharField(max_length=200, blank=True)
+    serial = models.CharField(max_length=200, blank=True)
+    pool = models.CharField(max_length=200, blank=True)
+    work_json = models.JSONField()
+    warnings = models.JSONField(default=list, blank=True)
+    backend_traces = models.JSONField(default=dict, blank=True)
+    """How many spans each stored file has, by its SHA-256."""
+    idempotency_key = models.CharField(max_length=255, blank=True)
+    request_fingerprint = models.CharField(max_length=64)
+    comparison = models.OneToOneField(
+        StoredComparison, models.RESTRICT, null=True, blank=True, related_name="job"
+    )
+    created_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project", "idempotency_key"],
+                condition=~models.Q(idempotency_key=""),
+                name="one_job_per_idempotency_key",
+            )
+        ]
+        indexes = [
+            models.Index(fields=["project", "-id"]),
+            models.Index(fields=["kind", "-created_at"]),
+        ]
+
+    def __str__(self) -> str:
+        return f"job {self.pk}"
+
+    @property
+    def work(self) -> Work:
+        return Work.model_validate(self.work_json)
+
+    @property
+    def placement(self) -> Placement:
+        return Placement(self.revision, self.base, self.branch, self.pull_request)
+
+    @property
+    def builds(self) -> list[Build]:
+        sides = (self.before, self.after, self.before_tests, self.after_tests)
+        return [build for build in sides if build is not None]
+
+    @property
+    def needs_phone(self) -> bool:
+        work = self.work
+        return self.kind == self.Kind.AA or work.before != work.after
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in self.OPEN
