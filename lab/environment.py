@@ -5,12 +5,24 @@ import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
+
+import dj_database_url
 
 from analysis.errors import BadInput
 from devices.home import pacegate_home
 
 DATABASE_FILE = "pacegate.sqlite3"
+_POSTGRESQL = ("postgres", "postgresql")
+# Left alone, libpq waits for hours on a machine that has vanished.
+_NOTICE_A_LOST_SERVER = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 25_000,
+}
 
 
 def prepared_home() -> Path:
@@ -18,7 +30,7 @@ def prepared_home() -> Path:
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         (home / "uploads").mkdir(exist_ok=True)
-        if not (home / DATABASE_FILE).exists():
+        if not database_url() and not (home / DATABASE_FILE).exists():
             # It holds the sessions, and SQLite would let every user read it.
             (home / DATABASE_FILE).touch(mode=0o600)
     except OSError as error:
@@ -41,6 +53,27 @@ def secret_key(home: Path) -> str:
             draft.flush()
             os.link(draft.name, path)
     return path.read_text().strip()
+
+
+def database_url() -> str:
+    return os.environ.get("DATABASE_URL", "").strip()
+
+
+def postgresql_database(url: str) -> dict[str, Any]:
+    """Django's settings for it. No error repeats the URL, which holds a password."""
+    database: dict[str, Any] = {}
+    with suppress(ValueError):
+        # A stray / or @ in a password would put the rest of it in the host or the name.
+        if (parts := urlsplit(url)).scheme in _POSTGRESQL and "@" not in parts.path + parts.query:
+            database |= dj_database_url.parse(url, conn_max_age=600, conn_health_checks=True)
+    if not database.get("NAME"):
+        raise BadInput(
+            "DATABASE_URL does not name a PostgreSQL database. Write it as "
+            "postgres://USER:PASSWORD@HOST:5432/NAME, with any @ / ? # or % in the password "
+            "percent-encoded, or unset it to use SQLite."
+        )
+    database["OPTIONS"] = _NOTICE_A_LOST_SERVER | database.get("OPTIONS", {})
+    return database
 
 
 def positive_integer(name: str, default: int) -> int:

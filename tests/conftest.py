@@ -1,18 +1,18 @@
 """Fixtures for every test: the corpus, outside programs, and the command as a user runs it."""
 
 import os
-import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import adbutils
 import pytest
+from django.conf import settings as django_settings
 from hypothesis import settings
 
 from devices.virtual.lab import virtual_lab
 from tests.rig import Rig
+from tests.services import find_program, free_port, new_database, private_postgresql, private_redis
 
 CHECKOUT = Path(__file__).parent.parent
 
@@ -23,8 +23,7 @@ settings.load_profile("seeded")
 def pytest_configure():
     # adbutils starts an adb server whenever it finds none. Keep any such server away from the
     # developer's own, and from their phones and emulators.
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        os.environ["ANDROID_ADB_SERVER_PORT"] = str(listener.getsockname()[1])
+    os.environ["ANDROID_ADB_SERVER_PORT"] = str(free_port())
     os.environ.update(ADB_EMU="0", ADB_MDNS="0", ADB_USB="0")
     for name in ("ANDROID_SERIAL", "ANDROID_ADB_SERVER_HOST", "PACEGATE_URL", "PACEGATE_TOKEN"):
         os.environ.pop(name, None)
@@ -50,12 +49,27 @@ def corpus():
 def program():
     """`program("aapt")` is its path. Without it the test skips, or fails in CI."""
 
-    return lambda name: shutil.which(name) or lacking(name)
+    return lambda name: find_program(name) or lacking(name)
 
 
 def lacking(name):
     give_up = pytest.fail if os.environ.get("PACEGATE_REQUIRE_PROGRAMS") else pytest.skip
     give_up(f"{name} is not installed")
+
+
+@pytest.fixture
+def postgresql(program):
+    """A server of the test's own, which it may stop."""
+    program("postgres")
+    with private_postgresql() as server:
+        yield server
+
+
+@pytest.fixture
+def redis(program):
+    program("redis-server")
+    with private_redis() as server:
+        yield server
 
 
 class Command:
@@ -64,6 +78,8 @@ class Command:
     def __init__(self, folder):
         self.folder = folder
         self.env = {"PACEGATE_HOME": str(folder / "home"), "PYTHONPATH": str(CHECKOUT)}
+        if django_settings.POSTGRESQL_URL:
+            self.env["DATABASE_URL"] = new_database(django_settings.POSTGRESQL_URL)
 
     def start(self, *arguments, env=None):
         return subprocess.Popen(

@@ -7,10 +7,13 @@ import tempfile
 
 os.environ["PACEGATE_HOME"] = tempfile.mkdtemp(prefix="pacegate-tests-")
 atexit.register(shutil.rmtree, os.environ["PACEGATE_HOME"], ignore_errors=True)
+for _name in ("DATABASE_URL", "REDIS_URL"):
+    os.environ.pop(_name, None)
 
 from lab.settings import *  # noqa: E402, F403
 from lab.settings import DATABASES, HOME  # noqa: E402
 
 # On disk, as in production: a database in memory locks differently between threads.
 DATABASES["default"]["TEST"] = {"NAME": HOME / "test.sqlite3"}
+POSTGRESQL_URL = None
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -1,19 +1,20 @@
-"""The database."""
+"""The database: PostgreSQL if DATABASE_URL names one, else SQLite."""
 
 from lab import environment
 from lab.settings.site import HOME
 
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": HOME / environment.DATABASE_FILE,
-        "CONN_MAX_AGE": 600,
-        "OPTIONS": {
-            "init_command": "PRAGMA journal_mode=WAL",
-            # A deferred transaction that later writes fails at once when busy; this kind waits.
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 30,
-        },
-    }
+_SQLITE = {
+    "ENGINE": "django.db.backends.sqlite3",
+    "NAME": HOME / environment.DATABASE_FILE,
+    "CONN_MAX_AGE": 600,
+    "OPTIONS": {
+        "init_command": "PRAGMA journal_mode=WAL",
+        # A deferred transaction that later writes fails at once when busy; this kind waits.
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+    },
 }
+_URL = environment.database_url()
+
+DATABASES = {"default": environment.postgresql_database(_URL) if _URL else _SQLITE}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

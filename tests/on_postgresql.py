@@ -1,0 +1,18 @@
+"""`pytest --ds tests.on_postgresql` runs any test on PostgreSQL, with one server for all workers."""
+
+import atexit
+import os
+from contextlib import ExitStack
+
+from lab.environment import postgresql_database
+from tests.services import private_postgresql
+from tests.settings import *  # noqa: F403
+from tests.settings import DATABASES
+
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    _until_exit = ExitStack()
+    atexit.register(_until_exit.close)
+    os.environ["PACEGATE_TEST_SERVER"] = _until_exit.enter_context(private_postgresql()).url
+
+POSTGRESQL_URL = os.environ["PACEGATE_TEST_SERVER"]
+DATABASES["default"] = postgresql_database(POSTGRESQL_URL)
