@@ -3,7 +3,11 @@
 from analysis.models import Project
 from web.models import AuditEntry
 
+COMMAND_LINE = "command line"
+"""Who is said to run `pacegate` on the server. No account's name can hold a space."""
+
 
 def audit(by: object, action: str, project: Project | None = None) -> None:
     """`by` is a user or a token. `action` completes the sentence: "cancelled job 12"."""
-    AuditEntry.objects.create(by=str(by), action=action, project=project)
+    printable = "".join(char if char.isprintable() else " " for char in action)
+    AuditEntry.objects.create(by=str(by), action=printable, project=project)

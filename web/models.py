@@ -14,6 +14,8 @@ class Token(models.Model):
     digest = models.CharField(max_length=64, unique=True)
     prefix = models.CharField(max_length=12)
     """The token's first characters, for telling tokens apart."""
+    name = models.CharField(max_length=60, blank=True)
+    """What it is for, in the words of whoever made it."""
     project = models.ForeignKey(
         Project, models.CASCADE, null=True, blank=True, related_name="tokens"
     )
@@ -32,7 +34,7 @@ class Token(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.prefix}…"
+        return f"token {self.name} ({self.prefix}…)" if self.name else f"token {self.prefix}…"
 
 
 class SignInLink(models.Model):
@@ -42,6 +44,34 @@ class SignInLink(models.Model):
 
     def __str__(self) -> str:
         return f"sign-in link for {self.user}"
+
+
+class Identity(models.Model):
+    """Who an account is to an OpenID provider. Names and e-mail addresses change hands there."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identity")
+    issuer = models.TextField()
+    subject = models.CharField(max_length=255)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["issuer", "subject"], name="one_account_per_subject")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"
+
+
+class PasswordGuess(models.Model):
+    """A password that was wrong, or that is being checked."""
+
+    network = models.CharField(max_length=64, db_index=True)
+    name_digest = models.CharField(max_length=64)
+    """Not the name itself, since people type their password there by mistake."""
+    at = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return f"guess from {self.network}"
 
 
 class Role(models.IntegerChoices):

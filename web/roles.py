@@ -1,12 +1,14 @@
 """What a signed-in person may do. A lab admin is an admin of every project, and of the fleet."""
 
 from django.core.exceptions import PermissionDenied
-from django.db.models import Max, Q, QuerySet
+from django.db.models import QuerySet
 from django.http import Http404, HttpRequest
 from django.shortcuts import get_object_or_404
 
 from analysis.models import Project
 from web.models import Membership, Role
+
+_EVERYWHERE = None
 
 
 def is_lab_admin(request: HttpRequest) -> bool:
@@ -14,18 +16,16 @@ def is_lab_admin(request: HttpRequest) -> bool:
 
 
 def visible_projects(request: HttpRequest) -> QuerySet[Project]:
-    held = _memberships(request)
-    if is_lab_admin(request) or held.filter(project=None).exists():
+    if is_lab_admin(request) or _EVERYWHERE in _roles_held(request):
         return Project.objects.all()
-    return Project.objects.filter(pk__in=held.values("project"))
+    return Project.objects.filter(pk__in=list(_roles_held(request)))
 
 
 def role_in(request: HttpRequest, project: Project) -> Role | None:
     if is_lab_admin(request):
         return Role.ADMIN
-    held = _memberships(request).filter(Q(project=project) | Q(project=None))
-    highest = held.aggregate(role=Max("role"))["role"]
-    return Role(highest) if highest else None
+    held = _roles_held(request)
+    return max((held[scope] for scope in (project.pk, _EVERYWHERE) if scope in held), default=None)
 
 
 def require_role(request: HttpRequest, project: Project, needed: Role = Role.VIEWER) -> Role:
@@ -42,6 +42,8 @@ def require_role(request: HttpRequest, project: Project, needed: Role = Role.VIE
 
 
 def project_named(request: HttpRequest, name: str, needed: Role = Role.VIEWER) -> Project:
+    if "\0" in name:  # PostgreSQL refuses to look for it.
+        raise Http404
     project = get_object_or_404(Project, name=name)
     require_role(request, project, needed)
     return project
@@ -52,5 +54,11 @@ def require_lab_admin(request: HttpRequest) -> None:
         raise PermissionDenied("Only a lab admin can do this. Ask whoever runs the server.")
 
 
-def _memberships(request: HttpRequest) -> QuerySet[Membership]:
-    return Membership.objects.filter(user=request.user.pk or 0)
+def _roles_held(request: HttpRequest) -> dict[int | None, Role]:
+    """By project id. One query serves the whole request."""
+    cache = vars(request)
+    if "roles_held" not in cache:
+        rows = Membership.objects.filter(user=request.user.pk or 0).values_list("project", "role")
+        cache["roles_held"] = {project: Role(role) for project, role in rows}
+    held: dict[int | None, Role] = cache["roles_held"]
+    return held

@@ -1,19 +1,19 @@
 """Issues, checks and revokes bearer tokens."""
 
 import hashlib
-import re
 import secrets
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from analysis.errors import BadInput
-from analysis.models import Project
-from devices.models import Host
+from web.audit import COMMAND_LINE, audit
 from web.models import Token
+from web.registering import register_host, register_project
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+LONGEST_NAME = 60
 _SHOWN_CHARACTERS = 10
 _USE_RECORDED_EVERY = timedelta(minutes=1)
 
@@ -24,30 +24,24 @@ def digest_of(secret: str) -> str:
 
 
 @transaction.atomic
-def issue_project_token(name: str) -> str:
+def issue_project_token(project: str, name: str = "", by: object = COMMAND_LINE) -> str:
     """For a pipeline. Creates the project if it is new."""
-    return _issue(project=Project.objects.get_or_create(name=_checked(name, "project"))[0])
+    return _issue(Token(name=name, project=register_project(project, by)), by)
 
 
 @transaction.atomic
-def issue_host_token(name: str) -> str:
+def issue_host_token(host: str, name: str = "", by: object = COMMAND_LINE) -> str:
     """For an agent. Creates the host if it is new."""
-    return _issue(host=Host.objects.get_or_create(name=_checked(name, "host"))[0])
+    return _issue(Token(name=name, host=register_host(host, by)), by)
 
 
-def _checked(name: str, kind: str) -> str:
-    if not _NAME.fullmatch(name):
-        raise BadInput(
-            f"{name!r} cannot name a {kind}. Use up to 100 letters, digits, dots, dashes and "
-            "underscores, starting with a letter or a digit."
-        )
-    return name
-
-
-def _issue(project: Project | None = None, host: Host | None = None) -> str:
+def _issue(token: Token, by: object) -> str:
+    if len(token.name) > LONGEST_NAME or not token.name.isprintable():
+        raise BadInput(f"Give the token a name of one line and up to {LONGEST_NAME} characters.")
     secret = f"pg_{secrets.token_urlsafe(32)}"
-    prefix = secret[:_SHOWN_CHARACTERS]
-    Token.objects.create(digest=digest_of(secret), prefix=prefix, project=project, host=host)
+    token.digest, token.prefix = digest_of(secret), secret[:_SHOWN_CHARACTERS]
+    token.save()
+    _audit(by, "created", token)
     return secret
 
 
@@ -60,10 +54,16 @@ def use_token(secret: str) -> Token | None:
     return token
 
 
-def valid_tokens() -> list[Token]:
-    return list(Token.objects.filter(revoked_at=None).select_related("project", "host"))
+def valid_tokens() -> QuerySet[Token]:
+    return Token.objects.filter(revoked_at=None).select_related("project", "host").order_by("pk")
 
 
-def revoke_token(token_id: int) -> None:
-    if not Token.objects.filter(pk=token_id, revoked_at=None).update(revoked_at=timezone.now()):
+@transaction.atomic
+def revoke_token(token_id: int, by: object = COMMAND_LINE) -> None:
+    if not valid_tokens().filter(pk=token_id).update(revoked_at=timezone.now()):
         raise BadInput(f"No valid token has the id {token_id}. `pacegate token list` shows them.")
+    _audit(by, "revoked", Token.objects.get(pk=token_id))
+
+
+def _audit(by: object, verb: str, token: Token) -> None:
+    audit(by, f"{verb} {token}" + (f" for host {token.host}" if token.host else ""), token.project)

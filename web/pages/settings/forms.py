@@ -1,0 +1,57 @@
+"""What the settings' forms share: one runs an action, and shows its refusal in place."""
+
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import Any, TypeVar
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.cache import add_never_cache_headers
+from django.views.decorators.http import require_http_methods
+
+from analysis.errors import BadInput
+from web.models import Role
+
+T = TypeVar("T")
+
+page_with_form = require_http_methods(["GET", "HEAD", "POST"])
+
+
+class RoleField(forms.TypedChoiceField):
+    def __init__(self, *, none: str | None = None, **options: Any) -> None:
+        """`none` words the choice of no role, where there is one."""
+        choices = [(str(role.value), role.label.capitalize()) for role in Role]
+        super().__init__(
+            choices=[("", none), *choices] if none else choices,
+            coerce=lambda value: Role(int(value)),
+            required=not none,
+            empty_value=None,
+            **options,
+        )
+
+
+def posted(request: HttpRequest) -> Any:
+    """The data to bind a form to."""
+    return request.POST if request.method == "POST" else None
+
+
+def outcome_of(form: forms.BaseForm, act: Callable[..., T]) -> T | None:
+    """Calls `act` with the fields of a valid form. A refusal becomes the form's error."""
+    if form.is_valid():
+        try:
+            return act(**form.cleaned_data)
+        except BadInput as refusal:
+            form.add_error(None, str(refusal))
+    return None
+
+
+def show(
+    request: HttpRequest, template: str, form: forms.BaseForm | None = None, **context: object
+) -> HttpResponse:
+    """Never cached, since some of these pages show a secret."""
+    status = HTTPStatus.BAD_REQUEST if form and form.errors else HTTPStatus.OK
+    context["form"] = form
+    response = render(request, f"web/settings/{template}.html", context, status=status)
+    add_never_cache_headers(response)
+    return response
