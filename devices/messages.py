@@ -13,6 +13,7 @@ from analysis.stats.comparison import Conditions, Failure
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Samples, Side
 from analysis.values import Value
+from devices.labels import LABEL_PATTERN
 from devices.suite import ArgumentName, Suite
 
 PROTOCOL_VERSION = 1
@@ -79,6 +80,8 @@ class Vitals(Value):
     uptime_s: float
     temperature_c: float | None
     battery_pct: int | None
+    battery_health: Annotated[str, Field(max_length=20)] | None = None
+    """In Android's words: good, overheat, dead, over voltage, failure or cold."""
     cpu_busy_pct: float | None = None
     memory_free_mb: int
     storage_free_mb: int
@@ -89,6 +92,8 @@ class Fault(Value):
 
     owner: Literal["lab", "job"]
     message: str
+    spares_phone: bool = False
+    """A lab fault that says nothing of the phone's health, such as its host's full disk."""
 
 
 class AttemptResult(Value):
@@ -131,6 +136,7 @@ class Onboarding(Value):
     checks: tuple[Check, ...]
     calibration_ms: float | None = None
     calibration_cov: float | None = None
+    calibration_clocks: Literal["locked", "free"] | None = None
     pool: str | None = None
     """None when a check failed."""
 
@@ -144,6 +150,11 @@ class DeviceReport(Value):
     vitals: Vitals | None = None
     onboarding: Onboarding | None = None
     """Sent once, after an onboarding has ended."""
+    checks: tuple[Check, ...] = ()
+    """What an onboarding that is still running has found so far."""
+    step: str = ""
+    """What a phone that is not idle is doing."""
+    labels: tuple[Annotated[str, Field(pattern=LABEL_PATTERN)], ...] = ()
 
 
 class Progress(Value):
@@ -158,8 +169,15 @@ class Heartbeat(Value):
     progress: Progress
 
 
-class Poll(Value):
+class Greeting(Value):
+    """The part of a poll, and of its answer, that every version of the protocol has."""
+
     protocol: int = PROTOCOL_VERSION
+
+
+class Poll(Greeting):
+    agent_version: Annotated[str, Field(pattern=r"^[ -~]{0,50}$")] = ""
+    """Pacegate's release on the host."""
     devices: tuple[DeviceReport, ...] = ()
     attempts: tuple[Heartbeat, ...] = ()
 
@@ -172,7 +190,7 @@ class Lease(Value):
     work: Work
 
 
-class Orders(Value):
+class Orders(Greeting):
     """The server's answer to a poll."""
 
     leases: tuple[Lease, ...] = ()
@@ -181,3 +199,12 @@ class Orders(Value):
     onboard: tuple[str, ...] = ()
     """Serials whose onboarding was asked for on their page."""
     poll_after_s: float = 2.0
+
+
+def protocol_mismatch(agent: int, server: int) -> str | None:
+    if agent == server:
+        return None
+    return (
+        f"The agent speaks protocol {agent}, and the server {server}. "
+        f"Upgrade Pacegate on the {'agent' if agent < server else 'server'}."
+    )
