@@ -9,8 +9,8 @@ from analysis.formats.apk import Apk, read_build
 from analysis.formats.r8_mapping import read_mapping
 from analysis.models import Project
 from analysis.revisions import SHORTEST_PREFIX
-from scheduler.files import store_file, stored_path
-from scheduler.models import Build, CommitBuild
+from scheduler.files import hold_files, is_stored, store_file, why_absent
+from scheduler.models import Build, CommitBuild, Job
 
 BuildSource = Path | str
 """A file, or the SHA-256 of a build that the project has stored."""
@@ -20,7 +20,8 @@ BuildSource = Path | str
 class OfferedBuild:
     sha256: str
     apk: Apk
-    path: Path
+    path: Path | None
+    """None for one that was named by its hash."""
     mapping: Path | None = None
 
 
@@ -28,9 +29,37 @@ def read_offer(project: Project, source: BuildSource) -> OfferedBuild:
     if isinstance(source, Path):
         return OfferedBuild(sha256_of(source), read_build(source, source.name), source)
     build = project.builds.filter(sha256=source).first()
-    if build is None or not stored_path(source).exists():
+    if build is None:
         raise BadInput(f"{project} has no stored build {source}. Send the file, not its hash.")
-    return OfferedBuild(source, build.apk, stored_path(source))
+    hold_files(filter(None, (source, build.mapping)))
+    if build.removed_at or not is_stored(source):
+        raise BadInput(f"{why_build_is_absent(build)} Send the file again, not its hash or commit.")
+    return OfferedBuild(source, build.apk, None)
+
+
+def why_build_is_absent(build: Build) -> str:
+    what = f"the build {build.name} ({build.sha256[:12]})"
+    if build.removed_at:
+        return f"Retention removed {what} on {build.removed_at:%Y-%m-%d}."
+    return why_absent(what, build.sha256)
+
+
+def hold_builds(*builds: Build | None) -> bool:
+    """For a job that is about to be made from stored builds. Returns whether all are there."""
+    hashes = {build.sha256 for build in builds if build}
+    hold_files(hashes)
+    return all(map(is_stored, hashes))
+
+
+def require_files(job: Job) -> None:
+    """Before a job is run again or bisected: holds its builds and mocks, or says which is gone."""
+    mocks = job.work.mocks
+    hold_files(filter(None, (mocks, *(build.sha256 for build in job.builds))))
+    gone = [why_build_is_absent(it) for it in set(job.builds) if not is_stored(it.sha256)]
+    if mocks and not is_stored(mocks):
+        gone.append(why_absent(f"the mocks of {job}", mocks))
+    if gone:
+        raise BadInput(f"{' '.join(sorted(gone))} Submit the job again, with its files.")
 
 
 def with_mapping(offer: OfferedBuild, mapping: Path | None) -> OfferedBuild:
@@ -40,13 +69,16 @@ def with_mapping(offer: OfferedBuild, mapping: Path | None) -> OfferedBuild:
 
 
 def store_build(project: Project, offer: OfferedBuild) -> Build:
-    store_file(offer.path, offer.sha256)
-    facts = {
-        "name": offer.apk.name,
-        "size_bytes": offer.path.stat().st_size,
-        "apk_json": offer.apk.model_dump(mode="json"),
-    }
-    build = project.builds.get_or_create(sha256=offer.sha256, defaults=facts)[0]
+    if offer.path:
+        store_file(offer.path, offer.sha256)
+        Build.objects.filter(sha256=offer.sha256).exclude(removed_at=None).update(removed_at=None)
+        facts = {
+            "name": offer.apk.name,
+            "size_bytes": offer.path.stat().st_size,
+            "apk_json": offer.apk.model_dump(mode="json"),
+        }
+        project.builds.get_or_create(sha256=offer.sha256, defaults=facts)
+    build = project.builds.get(sha256=offer.sha256)
     if offer.mapping:
         build.mapping = sha256_of(offer.mapping)
         store_file(offer.mapping, build.mapping)
@@ -79,4 +111,11 @@ def build_of_commit(project: Project, commit: str, package: str | None) -> Commi
             f"{commit} names more than one stored build. Give the commit's whole hash and, if it "
             "has builds of several apps, send `after`."
         )
+    for build in (found[0].app, found[0].tests):
+        if build and build.removed_at:
+            raise BadInput(
+                f"{why_build_is_absent(build)} The commit {commit} needs it. Send it with this "
+                f"job, or store it again: pacegate submit --project {project} --store --after APK "
+                f"{'--tests APK ' if found[0].tests else ''}--commit {commit}"
+            )
     return found[0]

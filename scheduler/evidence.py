@@ -3,7 +3,7 @@
 import zipfile
 from typing import IO
 
-from scheduler.files import stored_path
+from scheduler.files import is_stored, stored_path, why_absent
 from scheduler.models import Attempt
 
 # The zipfile module raises all of these for a damaged or unusual archive.
@@ -18,6 +18,14 @@ def evidence_files(attempt: Attempt) -> list[zipfile.ZipInfo]:
             return [entry for entry in archive.infolist() if entry.filename and not entry.is_dir()]
     except _UNREADABLE:
         return []
+
+
+def why_no_evidence(attempt: Attempt) -> str | None:
+    """A sentence, if the attempt had evidence and the server no longer has."""
+    if not attempt.evidence or is_stored(attempt.evidence):
+        return None
+    why = why_absent(f"the evidence of job {attempt.job_id}", attempt.evidence)
+    return f"{why} Its samples and verdict are kept. Run the job again for new evidence."
 
 
 def open_evidence(attempt: Attempt, member: str | None = None) -> IO[bytes] | None:

@@ -1,4 +1,4 @@
-"""Builds, and the commits that they belong to."""
+"""Builds, the commits that they belong to, and the record of each stored file."""
 
 from django.db import models
 from django.utils import timezone
@@ -50,3 +50,15 @@ class CommitBuild(models.Model):
 
     def __str__(self) -> str:
         return f"{self.package} at {self.commit}"
+
+
+class StoredFile(models.Model):
+    """Where retention and those who want a file meet: each writes this row before it acts."""
+
+    sha256 = models.CharField(max_length=64, primary_key=True)
+    wanted_at = models.DateTimeField(null=True, blank=True)
+    """When it was last uploaded, or named by a request."""
+    removed_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return self.sha256

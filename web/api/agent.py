@@ -17,7 +17,7 @@ from rest_framework.views import APIView
 from analysis.errors import BadInput
 from analysis.values import Value
 from devices.messages import PROTOCOL_VERSION, AttemptResult, Orders, Poll
-from scheduler.files import stored_path
+from scheduler.files import open_stored, why_absent
 from scheduler.leases import answer_poll, leased_attempt
 from scheduler.results import LeaseGone, accept_result
 from web.api.access import HasHostToken, host_of
@@ -65,9 +65,10 @@ class FileView(AgentView):
             raise Gone(_GONE)
         if sha256 not in {leased.job.work.mocks, *(build.sha256 for build in leased.job.builds)}:
             raise NotFound("That is not one of this attempt's files. Use the hashes in its lease.")
-        if not stored_path(sha256).exists():
-            raise NotFound(f"The server has lost the file {sha256}. Submit the job again.")
-        return download(stored_path(sha256).open("rb"), sha256)
+        file = open_stored(sha256)
+        if file is None:
+            raise NotFound(f"{why_absent(f'the file {sha256}', sha256)} Submit the job again.")
+        return download(file, sha256)
 
 
 class ResultView(AgentView):

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from django.conf import settings
 from django.core.files.uploadedfile import TemporaryUploadedFile
+from django.utils import timezone
 
 from analysis.errors import BadInput
+from scheduler.storage.folder import remove_abandoned
 
 _LONGEST_NAME_BYTES = 240
 
@@ -19,6 +21,8 @@ Stage = Callable[[TemporaryUploadedFile], Path]
 @contextmanager
 def staging() -> Iterator[Stage]:
     """The paths last until the exit. A refusal names each file as its sender knows it."""
+    # Retention does this too, but it may run on another machine.
+    remove_abandoned(Path(settings.FILE_UPLOAD_TEMP_DIR).glob("*"), timezone.now())
     folders: list[str] = []
     with tempfile.TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as scratch:
 

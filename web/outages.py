@@ -1,0 +1,36 @@
+"""Answers 503, which every client retries, while the disk is full or the bucket is away."""
+
+import errno
+import logging
+from http import HTTPStatus
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils.deprecation import MiddlewareMixin
+
+from scheduler.storage import StorageUnavailable
+
+logger = logging.getLogger(__name__)
+
+_DISK_IS_FULL = (
+    "The server's disk is full. Try again once its admin has made room, "
+    "for example with `pacegate retention`."
+)
+
+
+class StorageOutages(MiddlewareMixin):
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, StorageUnavailable):
+            detail = str(error)
+        elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            detail = _DISK_IS_FULL
+        else:
+            return None
+        logger.error("%s", detail)
+        response = (
+            JsonResponse({"detail": detail})
+            if request.path.startswith("/api/")
+            else HttpResponse(detail, content_type="text/plain; charset=utf-8")
+        )
+        response.status_code = HTTPStatus.SERVICE_UNAVAILABLE
+        response["Retry-After"] = "30"
+        return response
