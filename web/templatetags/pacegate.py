@@ -1,13 +1,16 @@
-"""Filters for the pages' templates."""
+"""Filters and tags for the pages' templates."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 
 from django import template
+from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 
 from analysis.reports import wording
+from analysis.reports.lines import plot_over_time, plot_sparkline
 from analysis.triage import sentence_of
 from web.addresses import page_path
 
@@ -35,3 +38,27 @@ def ago(moment: datetime | None) -> str:
         f"{moment:%Y-%m-%d %H:%M:%S %Z}",
         "just now" if elapsed.startswith("0") else f"{elapsed} ago",
     )
+
+
+@register.filter
+def section(request: HttpRequest) -> str:
+    """The part of the main navigation that a page belongs to, by the package of its view."""
+    module = request.resolver_match.func.__module__ if request.resolver_match else ""
+    return next((name for name in ("fleet", "settings") if f".{name}." in module), "projects")
+
+
+@register.inclusion_tag("web/parts/badge.html")
+def badge(state: str, word: str = "") -> dict[str, object]:
+    return {"state": state, "word": word}
+
+
+@register.inclusion_tag("web/parts/sparkline.html")
+def sparkline(values: Sequence[float], label: str = "", least_span: float = 0) -> dict[str, object]:
+    return {"line": plot_sparkline(values, least_span), "label": label}
+
+
+@register.inclusion_tag("web/parts/chart.html")
+def chart(
+    readings: Sequence[tuple[datetime, float]], label: str, unit: str, *limits: float
+) -> dict[str, object]:
+    return {"chart": plot_over_time(readings, unit, limits), "label": label}
