@@ -35,6 +35,8 @@ class Change:
     pull_request: int | None = None
     ancestry: tuple[str, ...] = ()
     """The first-parent chain from the commit back to base at most, newest first."""
+    author: str = ""
+    title: str = ""
 
     def __post_init__(self) -> None:
         for name in (self.commit, self.base, *self.ancestry):
@@ -59,6 +61,7 @@ def record_revision(project: Project, change: Change) -> Placement:
     if not change.commit:
         return Placement(pull_request=change.pull_request)
     facts = {"base": change.base, "branch": change.branch, "pull_request": change.pull_request}
+    facts |= {"author": change.author, "title": change.title}
     given = {name: value for name, value in facts.items() if value}
     if change.branch and not change.pull_request:
         # A commit that turns up on another branch than its pull request's has been merged.

@@ -96,7 +96,7 @@ def _end(
         comparison.model_copy(update={"warnings": warnings}),
         attempts[0].policy if attempts else job.work.policy,
         [attempt.sample_set for attempt in attempts if attempt.sample_set],
-        subject=_subject(job),
+        subject=job.subject,
         judged=fingerprint(job.work.after.build, job.work.after.tests),
         flag=job.flag,
         informs=_INFORMS[Job.Kind(job.kind)],
@@ -107,10 +107,3 @@ def _end(
     if state == Job.State.CANCELLED:
         Bisection.objects.filter(steps=job).update(state=Bisection.State.CANCELLED, ended_at=now)
     bisect_if_due(job, now)
-
-
-def _subject(job: Job) -> str:
-    scenarios = sorted(job.work.suite.scenarios)
-    tests = job.after_tests.apk.package if job.after_tests else None
-    asked = job.after.apk.package, tests, scenarios, job.flag, job.pool, job.serial
-    return fingerprint(job.kind, *asked)

@@ -45,20 +45,25 @@ def submit(project: Project, submission: Submission, now: datetime) -> tuple[Job
             return earlier, False
         if bundle and work.mocks:
             store_file(bundle, work.mocks)
+    usual = Priority.PULL_REQUEST if submission.change.pull_request else Priority.BRANCH
     job = Job(
         project=project,
         kind=Job.Kind.AA if submission.aa and work.before == work.after else Job.Kind.CHANGE,
-        priority=Priority.PULL_REQUEST if submission.change.pull_request else Priority.BRANCH,
+        priority=submission.priority or usual,
         flag=submission.flag,
         serial=submission.serial,
         pool=submission.pool,
-        work_json=work.model_dump(mode="json"),
+        labels=list(submission.labels),
+        root=submission.root,
+        queue_timeout_s=submission.queue_timeout_s,
+        run_timeout_s=submission.run_timeout_s,
         warnings=warnings,
         idempotency_key=submission.idempotency_key,
         request_fingerprint=request,
         created_at=now,
         **{role: store_build(project, offer) for role, offer in offers.items()},
     )
+    job.work = work
     return _queue_once(job, submission.change)
 
 
@@ -79,17 +84,25 @@ def _queue_once(job: Job, change: Change) -> tuple[Job, bool]:
     try:
         with transaction.atomic():
             _place_in_repository(job, change)
-            job.save()
-            if job.needs_phone:
-                queue_attempt(job, job.created_at)
+            enqueue(job)
     except IntegrityError:
         # The same request came twice at once, and the other one won.
         if earlier := _earlier_job(job.project, job.idempotency_key, job.request_fingerprint):
             return earlier, False
         raise
+    end_if_settled(job)
+    return job, True
+
+
+def enqueue(job: Job) -> None:
+    job.save()
+    if job.needs_phone:
+        queue_attempt(job, job.created_at)
+
+
+def end_if_settled(job: Job) -> None:
     if not job.needs_phone:
         conclude(job, job.created_at)
-    return job, True
 
 
 def _place_in_repository(job: Job, change: Change) -> None:
@@ -171,13 +184,18 @@ def _plan_work(submission: Submission, offers: Offers, mocks: str | None) -> Wor
 
 
 def _fingerprint(submission: Submission, work: Work) -> str:
+    # Keys outlive an upgrade, so a job that uses no later field keeps its fingerprint.
+    change = asdict(submission.change)
+    del change["author"], change["title"]
+    wishes = [submission.labels, submission.root] if submission.labels or submission.root else []
     return fingerprint(
         work.model_dump(mode="json", exclude={"allow", "policy", "stored"}),
         sorted(work.allow),
-        asdict(submission.change),
+        change,
         submission.serial,
         submission.pool,
         submission.aa,
+        *wishes,
     )
 
 

@@ -10,9 +10,9 @@ from django.db.models import QuerySet
 
 from analysis.gating import with_gates
 from devices.fleet import record_reports, serials_to_onboard
-from devices.messages import Heartbeat, Lease, Orders, Poll, Work
+from devices.messages import Fault, Heartbeat, Lease, Orders, Poll, Work
 from devices.models import Device, Host
-from scheduler.attempts import lock_job, without_recordings
+from scheduler.attempts import lock_job, retry_if_due, without_recordings
 from scheduler.matching import Phone, match
 from scheduler.models import Attempt, Job
 from scheduler.queue import fleet, waiting_requests
@@ -41,6 +41,21 @@ def leased_attempt(host: Host, attempt_id: UUID) -> Attempt | None:
 def extend_leases(now: datetime) -> None:
     """For a server that has just started: no agent could renew a lease while it was down."""
     Attempt.objects.filter(state=Attempt.State.LEASED).update(expires_at=_lease_end(now))
+
+
+@transaction.atomic
+def take_back(device: Device, why: str, now: datetime) -> bool:
+    """Ends the phone's lease, if it has one, and queues the work for another phone."""
+    held = Attempt.objects.filter(device=device, state=Attempt.State.LEASED)
+    if not (attempt := held.first()):
+        return False
+    lock_job(attempt.job_id)
+    fault = Fault(owner="lab", message=why)
+    result = {"fault": fault.model_dump(mode="json")}
+    if not held.update(state=Attempt.State.CANCELLED, result_json=result, ended_at=now):
+        return False
+    retry_if_due(attempt, fault, now)
+    return True
 
 
 def _leases_of(host: Host) -> QuerySet[Attempt]:

@@ -9,7 +9,7 @@ from analysis.revisions import Change
 from devices.messages import Allow
 from devices.suite import Suite
 from scheduler.builds import BuildSource, build_of_commit, read_offer
-from scheduler.models import CommitBuild
+from scheduler.models import CommitBuild, Priority
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,12 @@ class Submission:
     change: Change = field(default_factory=Change)
     serial: str = ""
     pool: str = ""
+    labels: tuple[str, ...] = ()
+    root: bool = False
+    priority: Priority | None = None
+    """By default, it follows from whether there is a pull request."""
+    queue_timeout_s: int | None = None
+    run_timeout_s: int | None = None
     idempotency_key: str = ""
 
 

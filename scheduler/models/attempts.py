@@ -29,8 +29,19 @@ class Attempt(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     job = models.ForeignKey(Job, models.CASCADE, related_name="attempts")
     number = models.PositiveSmallIntegerField(default=1)
+    """Counts all of its job's attempts."""
+    shard = models.PositiveSmallIntegerField(default=1)
+    """Which share of the job's scenarios it has. A retry and a confirmation keep the number."""
     priority = models.PositiveSmallIntegerField(choices=Priority.choices, default=Priority.BRANCH)
-    """Its job's, so that one index orders the queue."""
+    queued_at = models.DateTimeField(default=timezone.now)
+    """With `priority`: its job's, so that a retry keeps the job's place."""
+    needs_json = models.JSONField(default=dict, blank=True)
+    lane = models.CharField(max_length=64, blank=True)
+    """The same for attempts of one project and priority that the same phones could take."""
+    meant_for = models.ForeignKey(
+        Device, models.SET_NULL, null=True, blank=True, related_name="+", db_index=False
+    )
+    """The free phone that this shard was planned for."""
     confirms = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="+")
     """The attempt whose red scenarios this one measures again, on a second phone."""
     only = models.JSONField(null=True, blank=True)
@@ -41,14 +52,22 @@ class Attempt(models.Model):
     )
     os_build = models.TextField(blank=True)
     """The phone's build fingerprint when it was leased."""
+    rooted = models.BooleanField(null=True, blank=True)
+    """Whether the phone had root then."""
     policy_json = models.JSONField(null=True, blank=True)
     """With the gates as they stood at the lease: the agent stops by it, so the verdict needs it."""
     stored_samples = models.ManyToManyField(StoredSamples, blank=True, related_name="+")
     """The blocks of earlier jobs that its lease offered, to screen against."""
     expires_at = models.DateTimeField()
     """When its wait for a phone times out or, once it is leased, when the lease does."""
+    run_ends_at = models.DateTimeField(null=True, blank=True)
+    """When it is stopped, however long its agent renews the lease."""
     step = models.TextField(blank=True)
     done_pct = models.PositiveSmallIntegerField(default=0)
+    progressed_at = models.DateTimeField(null=True, blank=True)
+    """When `step` or `done_pct` last changed."""
+    durations_s = models.JSONField(default=dict, blank=True)
+    """About how long each scenario kept the phone."""
     result_json = models.JSONField(default=dict, blank=True)
     """Without the samples, which are in the sample set."""
     retried = models.BooleanField(default=False)
@@ -71,6 +90,7 @@ class Attempt(models.Model):
         ]
         indexes = [
             models.Index(fields=["state", "priority", "job", "number"]),
+            models.Index(fields=["state", "lane", "queued_at", "job"]),
             models.Index(fields=["state", "expires_at"]),
             models.Index(fields=["device", "-leased_at"]),
             models.Index(fields=["ended_at"]),

@@ -3,6 +3,7 @@
 from django.db import models
 from django.utils import timezone
 
+from analysis.fingerprints import fingerprint
 from analysis.models import Project, Revision, StoredComparison
 from analysis.revisions import Placement
 from devices.messages import Work
@@ -58,7 +59,15 @@ class Job(models.Model):
     flag = models.CharField(max_length=200, blank=True)
     serial = models.CharField(max_length=200, blank=True)
     pool = models.CharField(max_length=200, blank=True)
+    labels = models.JSONField(default=list, blank=True)
+    root = models.BooleanField(default=False)
+    """Whether only a rooted phone will do."""
+    queue_timeout_s = models.PositiveIntegerField(null=True, blank=True)
+    run_timeout_s = models.PositiveIntegerField(null=True, blank=True)
+    """With `queue_timeout_s`: empty for the server's default."""
     work_json = models.JSONField()
+    scenarios = models.JSONField(default=list, blank=True)
+    """The suite's, in its order. PostgreSQL does not keep the order of `work_json`'s keys."""
     warnings = models.JSONField(default=list, blank=True)
     backend_traces = models.JSONField(default=dict, blank=True)
     """How many spans each stored file has, by its SHA-256."""
@@ -67,7 +76,16 @@ class Job(models.Model):
     comparison = models.OneToOneField(
         StoredComparison, models.RESTRICT, null=True, blank=True, related_name="job"
     )
+    superseded_by = models.ForeignKey(
+        "self", models.SET_NULL, null=True, blank=True, related_name="+"
+    )
+    """The job of a later push to its pull request, for which it was cancelled."""
+    rerun_of = models.ForeignKey(
+        "self", models.SET_NULL, null=True, blank=True, related_name="reruns"
+    )
     created_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True, blank=True)
+    """When a phone first took it."""
     ended_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
@@ -81,6 +99,8 @@ class Job(models.Model):
         indexes = [
             models.Index(fields=["project", "-id"]),
             models.Index(fields=["kind", "-created_at"]),
+            models.Index(fields=["project", "pull_request", "state"]),
+            models.Index(fields=["project", "started_at"]),
         ]
 
     def __str__(self) -> str:
@@ -88,7 +108,25 @@ class Job(models.Model):
 
     @property
     def work(self) -> Work:
-        return Work.model_validate(self.work_json)
+        work = Work.model_validate(self.work_json)
+        listed = work.suite.scenarios
+        ordered = {name: listed[name] for name in self.scenarios if name in listed} | listed
+        suite = work.suite.model_copy(update={"scenarios": ordered})
+        return work.model_copy(update={"suite": suite})
+
+    @work.setter
+    def work(self, work: Work) -> None:
+        self.work_json = work.model_dump(mode="json")
+        self.scenarios = list(work.suite.scenarios)
+
+    @property
+    def subject(self) -> str:
+        """The question that it asks of its commit, whichever commit that is."""
+        tests = self.after_tests.apk.package if self.after_tests else None
+        asked = self.after.apk.package, tests, sorted(self.work.suite.scenarios), self.flag
+        # Left out when unset, so that a subject which is already stored stays the same.
+        wishes = [self.labels, self.root] if self.labels or self.root else []
+        return fingerprint(self.kind, *asked, self.pool, self.serial, *wishes)
 
     @property
     def placement(self) -> Placement:

@@ -55,10 +55,19 @@ class AttemptSerializer(serializers.ModelSerializer[Attempt]):
     host = text_field("device.host.name")
     serial = text_field("device.serial")
     fault = ValueField(Fault, "result_json.fault")
+    scenarios = serializers.ListField(
+        source="only",
+        child=serializers.CharField(),
+        allow_null=True,
+        help_text="Null when it has all of the job's.",
+    )
 
     class Meta:
         model = Attempt
-        fields = ["id", "state", "host", "serial", "confirms", "fault", "leased_at", "ended_at"]
+        fields = [
+            *("id", "state", "host", "serial", "confirms", "fault", "leased_at", "ended_at"),
+            *("shard", "scenarios", "retried"),
+        ]
 
 
 class JobSerializer(serializers.ModelSerializer[Job]):
@@ -71,12 +80,19 @@ class JobSerializer(serializers.ModelSerializer[Job]):
     verdict = verdict_field("comparison.verdict")
     blocks = blocks_field("comparison.blocks")
     accepted = ValueField(Accepted, "comparison.accepted_json")
+    no_verdict_blocks = serializers.BooleanField(
+        source="project.no_verdict_blocks",
+        help_text="Whether the project wants a job with no verdict to fail its pipeline.",
+    )
+    labels = serializers.ListField(child=serializers.CharField())
 
     class Meta:
         model = Job
         fields = [
             *("id", "url", "project", "commit", "before", "after", "flag", "kind", "priority"),
             *("state", "verdict", "blocks", "accepted", "created_at", "ended_at"),
+            *("no_verdict_blocks", "serial", "pool", "labels", "root", "started_at"),
+            *("superseded_by", "rerun_of"),
         ]
 
 
@@ -154,7 +170,7 @@ class CommitSerializer(serializers.ModelSerializer[Revision]):
     class Meta:
         model = Revision
         fields = [
-            *("commit", "url", "base", "branch", "pr"),
+            *("commit", "url", "base", "branch", "pr", "author", "title"),
             *("pending", "verdict", "blocks", "accepted", "sentence", "created_at"),
         ]
 

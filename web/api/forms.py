@@ -21,11 +21,15 @@ from devices.messages import Allow
 from devices.suite import Suite
 from devices.suite_file import parse_suite
 from scheduler.builds import BuildSource
+from scheduler.models import Priority
 from scheduler.submission import Submission
 from web.api.uploads import Stage, staging
 
 _NOT_A_FILE = {"invalid": "This is text, not a file. With curl, write @ before the path."}
 _LONGEST_ANCESTRY = 1000
+_MOST_LABELS = 20
+_LONGEST_TIMEOUT_S = 30 * 24 * 3600
+_CAPTION_CHARS = 255
 
 
 def file_field(help_text: str, required: bool = True) -> serializers.FileField:
@@ -70,6 +74,17 @@ def _allow_field() -> serializers.ListField:
     return serializers.ListField(child=checks, default=list, help_text="Checks to waive.")
 
 
+def _timeout_field(help_text: str) -> serializers.IntegerField:
+    return serializers.IntegerField(
+        required=False, min_value=1, max_value=_LONGEST_TIMEOUT_S, help_text=help_text
+    )
+
+
+def _caption(text: str) -> str:
+    """Cut, not refused: a wordy commit message must not fail a pipeline."""
+    return text.partition("\n")[0].strip()[:_CAPTION_CHARS]
+
+
 class Form(serializers.Serializer[None]):
     """Refuses a field that it would otherwise drop: an unknown one, or a repeated one."""
 
@@ -95,6 +110,8 @@ class CommitForm(Form):
     pr = serializers.IntegerField(
         required=False, min_value=1, max_value=2**31 - 1, help_text="The pull request's number."
     )
+    author = serializers.CharField(required=False, help_text="The commit's author, to show.")
+    title = serializers.CharField(required=False, help_text="The first line of its message.")
     ancestry = serializers.ListField(
         child=serializers.CharField(allow_blank=True),
         default=list,
@@ -111,6 +128,7 @@ class CommitForm(Form):
     def change(self) -> Change:
         data = self.checked()
         names = {name: data.get(name, "") for name in ("commit", "base", "branch")}
+        names |= {name: _caption(data.get(name, "")) for name in ("author", "title")}
         return Change(**names, pull_request=data.get("pr"), ancestry=tuple(data["ancestry"]))
 
 
@@ -147,6 +165,22 @@ class JobForm(ComparingForm):
     allow = _allow_field()
     serial = serializers.CharField(default="", max_length=200, help_text="Only this phone.")
     pool = serializers.CharField(default="", max_length=200, help_text="Only this pool.")
+    root = serializers.BooleanField(default=False, help_text="Only a rooted phone.")
+    priority = serializers.ChoiceField(
+        Priority.labels, required=False, help_text="By default, it follows from `pr`."
+    )
+    queue_timeout_s = _timeout_field("How long it may wait for a phone.")
+    run_timeout_s = _timeout_field("How long it may keep one phone.")
+
+    def get_fields(self) -> dict[str, Any]:
+        # `label` is also an attribute of every serializer, so it cannot be declared above.
+        labels = serializers.ListField(
+            child=serializers.CharField(allow_blank=True, max_length=200),
+            default=list,
+            max_length=_MOST_LABELS,
+            help_text="Only a phone that has all of these labels.",
+        )
+        return super().get_fields() | {"label": labels}
 
     def submission(self, stage: Stage, idempotency_key: str) -> Submission:
         data = self.checked()
@@ -164,6 +198,11 @@ class JobForm(ComparingForm):
             change=self.change(),
             serial=data["serial"],
             pool=data["pool"],
+            labels=tuple(sorted(set(filter(None, data["label"])))),
+            root=data["root"],
+            priority=Priority[data["priority"].upper()] if "priority" in data else None,
+            queue_timeout_s=data.get("queue_timeout_s"),
+            run_timeout_s=data.get("run_timeout_s"),
             idempotency_key=idempotency_key,
         )
 

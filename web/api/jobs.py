@@ -1,4 +1,4 @@
-"""`jobs/`: submit, follow and cancel."""
+"""`jobs/`: submit, follow, cancel and rerun."""
 
 from http import HTTPStatus
 
@@ -13,7 +13,7 @@ from rest_framework.viewsets import ReadOnlyModelViewSet
 
 from analysis.errors import BadInput
 from analysis.stats.samples import Measurements
-from scheduler import endings
+from scheduler import endings, reruns
 from scheduler.intake import submit
 from scheduler.models import Job
 from scheduler.samples import comparison_samples
@@ -21,6 +21,7 @@ from web.api.access import named_project, project_of
 from web.api.documents import JobDetailSerializer, JobSerializer
 from web.api.forms import JobForm
 from web.api.uploads import staging
+from web.audit import audit
 
 _KEY_HEADER = "Idempotency-Key"
 _LONGEST_KEY = 255
@@ -70,8 +71,19 @@ class Jobs(ReadOnlyModelViewSet[Job]):
     def cancel(self, request: Request, pk: str) -> Response:
         """Cancels a job. One that has already ended stays as it is."""
         job = self.get_object()
-        endings.cancel(job, timezone.now())
+        if job.is_open:
+            endings.cancel(job, timezone.now())
+            audit(request.auth, f"cancelled {job}", job.project)
         return self._current(job, HTTPStatus.OK)
+
+    @extend_schema(request=None, responses={201: JobDetailSerializer})
+    @action(detail=True, methods=["post"])
+    def rerun(self, request: Request, pk: str) -> Response:
+        """Measures an ended job again, as a new one. While that is open, a repeat returns it."""
+        job = self.get_object()
+        again = reruns.rerun(job, timezone.now())
+        audit(request.auth, f"reran {job} as {again}", job.project)
+        return self._current(again, HTTPStatus.CREATED)
 
     @extend_schema(responses=Measurements)
     @action(detail=True)
