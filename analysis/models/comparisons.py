@@ -35,6 +35,8 @@ class Revision(models.Model):
         "StoredComparison", models.SET_NULL, null=True, blank=True, related_name="+"
     )
     """The comparison that gives the commit its verdict."""
+    outcome = models.CharField(max_length=20, blank=True, default="")
+    """That comparison's, repeated here so that an index can filter commits by it."""
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -43,7 +45,15 @@ class Revision(models.Model):
         ]
         indexes = [
             models.Index(fields=["project", "-id"]),
+            models.Index(fields=["project", "pull_request"]),
+            # One for each mix of the filters that can match many commits, or none.
             models.Index(fields=["project", "branch", "-id"]),
+            models.Index(fields=["project", "author", "-id"]),
+            models.Index(fields=["project", "outcome", "-id"]),
+            models.Index(fields=["project", "branch", "author", "-id"]),
+            models.Index(fields=["project", "branch", "outcome", "-id"]),
+            models.Index(fields=["project", "author", "outcome", "-id"]),
+            models.Index(fields=["project", "branch", "author", "outcome", "-id"]),
         ]
 
     def __str__(self) -> str:
