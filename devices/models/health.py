@@ -32,7 +32,7 @@ class Outing(models.Model):
     device = models.ForeignKey(Device, models.CASCADE, related_name="outings", db_index=False)
     job = models.PositiveBigIntegerField()
     scenarios = models.JSONField(default=list, blank=True)
-    """Empty when the suite names none."""
+    """Empty when it had all of the job's."""
     fault = models.TextField(blank=True)
     paces = models.JSONField(default=list, blank=True)
     """For each piece of work: its fingerprint, level, spread and number of blocks."""

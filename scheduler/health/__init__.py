@@ -1,0 +1,1 @@
+"""Each phone's health: the evidence, quarantine and return, and what admins decide."""

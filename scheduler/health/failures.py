@@ -1,0 +1,87 @@
+"""Decides which lab faults are a phone's own, and not the doing of the job that it was given."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from scheduler.health.diagnosis import Ailment, Diagnosis
+
+_LATEST = 10
+_SEVERAL_JOBS = 3
+_FINE_FAULT_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Turn:
+    """An attempt that was measured, or that met a lab fault."""
+
+    phone: int
+    job: int
+    scenarios: frozenset[str]
+    """Empty for all of the job's."""
+    fault: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Record:
+    attempts: int
+    own_faults: tuple[Turn, ...]
+    """The newest first."""
+
+    @property
+    def failure_rate_pct(self) -> float:
+        return 100 * len(self.own_faults) / self.attempts
+
+
+def records(pool: Sequence[Turn]) -> dict[int, Record]:
+    """Each phone's, over its latest attempts."""
+    by_phone, by_job = defaultdict(list), defaultdict(list)
+    for turn in sorted(pool, key=lambda turn: turn.at, reverse=True):
+        by_job[turn.job].append(turn)
+        if len(by_phone[turn.phone]) < _LATEST:
+            by_phone[turn.phone].append(turn)
+    recent = [turn for turns in by_phone.values() for turn in turns]
+    return {
+        phone: Record(len(turns), _own_faults(turns, by_job, recent))
+        for phone, turns in by_phone.items()
+    }
+
+
+def diagnose_failures(record: Record) -> Diagnosis | None:
+    if len({turn.job for turn in record.own_faults}) < _SEVERAL_JOBS:
+        return None
+    reason = (
+        f"{len(record.own_faults)} of its last {record.attempts} attempts ended in faults that "
+        "other phones did not have. Try another cable or hub port, reboot it, and run "
+        f"`pacegate device doctor` on its host. The last fault: {record.own_faults[0].fault}"
+    )
+    return Diagnosis(Ailment.FAILING, reason)
+
+
+def _own_faults(
+    turns: Sequence[Turn], by_job: dict[int, list[Turn]], recent: Sequence[Turn]
+) -> tuple[Turn, ...]:
+    faults = [turn for turn in turns if turn.fault]
+    elsewhere = {f: [turn for turn in by_job[f.job] if turn.phone != f.phone] for f in faults}
+    own = {fault for fault in faults if _then_succeeded(fault, elsewhere[fault])}
+    here_only = [fault for fault in faults if not any(turn.fault for turn in elsewhere[fault])]
+    if len({fault.job for fault in here_only}) >= _SEVERAL_JOBS and _pool_does_fine(
+        here_only[-1], recent
+    ):
+        own.update(here_only)
+    return tuple(fault for fault in faults if fault in own)
+
+
+def _then_succeeded(fault: Turn, elsewhere: Sequence[Turn]) -> bool:
+    measured = [turn.scenarios for turn in elsewhere if not turn.fault and turn.at >= fault.at]
+    if frozenset() in measured:
+        return True
+    return bool(fault.scenarios) and fault.scenarios <= frozenset().union(*measured)
+
+
+def _pool_does_fine(first_fault: Turn, recent: Sequence[Turn]) -> bool:
+    others = [it for it in recent if it.phone != first_fault.phone and it.at >= first_fault.at]
+    faults = sum(bool(turn.fault) for turn in others)
+    return len(others) >= _SEVERAL_JOBS and faults <= _FINE_FAULT_SHARE * len(others)

@@ -1,0 +1,67 @@
+"""Takes a phone out of service, and brings it back. Each change is one conditional update."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+
+from devices.events import Kind, log_event
+from devices.models import Device
+from scheduler.health.diagnosis import Diagnosis
+
+_FIRST_WAIT, _LONGEST_WAIT = timedelta(minutes=15), timedelta(days=1)
+_RELAPSE_WITHIN = timedelta(days=7)
+_NO_FIGURES = {
+    "deviation_pct": None,
+    "spread_ratio": None,
+    "compared_blocks": 0,
+    "failure_rate_pct": None,
+}
+
+
+def back_off(tries: int) -> timedelta:
+    return min(_FIRST_WAIT * (1 << min(tries, 10)), _LONGEST_WAIT)
+
+
+@transaction.atomic
+def quarantine(device: Device, diagnosis: Diagnosis, now: datetime) -> None:
+    """It finishes its attempt. A phone that relapses waits longer each time."""
+    relapsed = device.returned_at is not None and now - device.returned_at < _RELAPSE_WITHIN
+    tries = device.calibration_tries if relapsed else 0
+    # The diagnosis is void if the phone has been out and back since it was read.
+    row = Device.objects.filter(pk=device.pk, quarantined_at=None, returned_at=device.returned_at)
+    if row.update(
+        quarantined_at=now,
+        quarantine_reason=diagnosis.reason,
+        ailment=diagnosis.ailment,
+        health_warning="",
+        calibration_tries=tries,
+        next_calibration_at=now + back_off(tries),
+    ):
+        log_event(device, Kind.QUARANTINED, f"{device} is quarantined. {diagnosis.reason}", now)
+
+
+@transaction.atomic
+def suspect(device: Device, diagnosis: Diagnosis, now: datetime) -> None:
+    """Says once what is wrong with a phone that stays in service."""
+    warning = f"{diagnosis.reason} It stays in service. {diagnosis.doubt}"
+    row = Device.objects.filter(pk=device.pk, quarantined_at=None, returned_at=device.returned_at)
+    if row.exclude(ailment=diagnosis.ailment).update(ailment=diagnosis.ailment):
+        log_event(device, Kind.SUSPECTED, f"{device} is {diagnosis.ailment}. {warning}", now)
+    row.update(health_warning=warning)
+
+
+def clear_suspicion(device: Device) -> None:
+    Device.objects.filter(pk=device.pk, quarantined_at=None).update(ailment="", health_warning="")
+
+
+@transaction.atomic
+def lift_quarantine(device: Device, why: str, now: datetime, by: str = "") -> None:
+    if Device.objects.filter(pk=device.pk, quarantined_at__isnull=False).update(
+        quarantined_at=None,
+        quarantine_reason="",
+        ailment="",
+        next_calibration_at=None,
+        returned_at=now,
+        **_NO_FIGURES,
+    ):
+        log_event(device, Kind.RETURNED, f"{device} is out of quarantine. {why}", now, by)

@@ -1,0 +1,126 @@
+"""The background work on health: gathers the evidence, and acts on what is decided from it."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+
+from django.db.models import Count, F, Max, Min, Q
+
+from analysis.stats.polish import Pace, offsets
+from devices.models import Device, HealthSample, Outing
+from scheduler.health.calibrating import judge_calibrations, order_calibrations
+from scheduler.health.diagnosis import (
+    HOT_C,
+    Ailment,
+    Diagnosis,
+    Heat,
+    diagnose_heat,
+    diagnose_pace,
+    sparing_the_pool,
+)
+from scheduler.health.failures import Turn, diagnose_failures, records
+from scheduler.health.noticing import notice_trouble
+from scheduler.health.outings import outings_of, record_outings
+from scheduler.health.quarantine import clear_suspicion, quarantine, suspect
+from scheduler.waking import Chore, wake
+
+_HEAT_WINDOW = timedelta(minutes=30)
+_REST_PER_PHONE = timedelta(seconds=1)
+"""Comparing a pool takes time in step with its size, so a large one is compared less often."""
+
+
+def review_health(now: datetime) -> None:
+    """Safe to run at any time, and in several processes at once."""
+    notice_trouble(now)
+    judge_calibrations(now)
+    record_outings(now)
+    devices = Device.objects.exclude(duty=Device.Duty.RETIRED).exclude(pool="")
+    lean = devices.select_related("host").defer("profile_json", "vitals_json", "onboarding_json")
+    pools = defaultdict(list)
+    for device in (fleet := list(lean)):
+        pools[device.pool].append(device)
+    hot = _diagnose_heat(fleet, now)
+    with_news = set(Outing.objects.filter(weighed=False).values_list("device__pool", flat=True))
+    for pool, phones in pools.items():
+        is_due = pool in with_news and _has_rested(phones, now)
+        _act(phones, _compare(pool, phones, now) if is_due else None, hot, now)
+    order_calibrations(now)
+    wake(Chore.DELIVER)
+
+
+def _has_rested(phones: Sequence[Device], now: datetime) -> bool:
+    last = max((phone.compared_at for phone in phones if phone.compared_at), default=None)
+    return last is None or abs(now - last) >= _REST_PER_PHONE * len(phones)
+
+
+def _compare(pool: str, phones: Sequence[Device], now: datetime) -> dict[int, Diagnosis]:
+    """Stores each phone's figures on the way."""
+    Outing.objects.filter(weighed=False, device__pool=pool).update(weighed=True)
+    outings = list(outings_of(pool, now))
+    found = offsets([(it.device_id, [Pace(*pace) for pace in it.paces]) for it in outings])
+    faults = records(
+        [Turn(it.device_id, it.job, frozenset(it.scenarios), it.fault, it.at) for it in outings]
+    )
+    diagnoses = {}
+    for phone in phones:
+        offset, record = found.get(phone.pk), faults.get(phone.pk)
+        Device.objects.filter(pk=phone.pk, returned_at=phone.returned_at).update(
+            deviation_pct=round(offset.level_pct, 2) if offset else None,
+            spread_ratio=round(offset.spread_ratio, 2) if offset else None,
+            compared_blocks=offset.blocks if offset else 0,
+            failure_rate_pct=round(record.failure_rate_pct, 1) if record else None,
+            compared_at=now,
+        )
+        failing = diagnose_failures(record) if record else None
+        if diagnosis := failing or (diagnose_pace(offset) if offset else None):
+            diagnoses[phone.pk] = diagnosis
+    return diagnoses
+
+
+def _diagnose_heat(fleet: Sequence[Device], now: datetime) -> dict[int, Diagnosis]:
+    """A phone shares its room with its host's others or, failing those, perhaps with its pool."""
+    samples = HealthSample.objects.filter(at__gte=now - _HEAT_WINDOW, temperature_c__isnull=False)
+    unspent = samples.filter(Q(device__returned_at=None) | Q(at__gt=F("device__returned_at")))
+    rows = unspent.values_list("device").annotate(
+        Min("temperature_c"), Count("id"), Count("busy", filter=Q(busy=False)), Min("at"), Max("at")
+    )
+    heats = {pk: Heat(low, n, idle, last - first) for pk, low, n, idle, first, last in rows}
+    measured = [phone for phone in fleet if phone.pk in heats]
+    diagnoses = {}
+    for phone in (phone for phone in measured if heats[phone.pk].coolest_c >= HOT_C):
+        others = [other for other in measured if other is not phone]
+        beside = [other for other in others if other.host_id == phone.host_id]
+        beside = beside or [other for other in others if other.pool == phone.pool]
+        if found := diagnose_heat(heats[phone.pk], [heats[it.pk].coolest_c for it in beside]):
+            diagnoses[phone.pk] = found
+    return diagnoses
+
+
+def _act(
+    phones: Sequence[Device],
+    compared: Mapping[int, Diagnosis] | None,
+    hot: Mapping[int, Diagnosis],
+    now: datetime,
+) -> None:
+    """`compared` is None if the pool was not compared this time."""
+    at_work = [phone for phone in phones if phone.quarantined_at is None]
+    diagnoses = {}
+    for phone in at_work:
+        of_work, of_heat = (compared or {}).get(phone.pk), hot.get(phone.pk)
+        # Heat explains the rest, and a hot room excuses it.
+        if diagnosis := of_heat or of_work:
+            diagnoses[phone.pk] = diagnosis
+        elif phone.ailment and (compared is not None or phone.ailment == Ailment.HOT):
+            clear_suspicion(phone)
+    present = [
+        phone
+        for phone in phones
+        if phone.duty == Device.Duty.IN_SERVICE and phone.state != Device.State.OFFLINE
+    ]
+    serving = {phone.pk for phone in present if phone.quarantined_at is None}
+    # One that is merely unplugged will be back, and may be all that the pool has.
+    serving |= {it.pk for it in at_work if it.pk in diagnoses and it.duty == Device.Duty.IN_SERVICE}
+    out = sum(phone.quarantined_at is not None for phone in present)
+    by_id = {phone.pk: phone for phone in at_work}
+    for pk, diagnosis in sparing_the_pool(diagnoses, serving, out).items():
+        (suspect if diagnosis.doubt else quarantine)(by_id[pk], diagnosis, now)
