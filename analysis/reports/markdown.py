@@ -1,10 +1,11 @@
 """A comparison as Markdown, short enough for a pull request comment or a job summary."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from analysis.reports import outline, wording
-from analysis.stats.comparison import Comparison, Failure, MetricComparison, Verdict
+from analysis.stats.comparison import Comparison, Failure, MetricComparison, Verdict, Why
 from analysis.stats.sentences import counted
 
 MAX_ROWS = 25
@@ -12,6 +13,7 @@ MAX_FAILURES = 10
 MAX_NOTES = 15
 MAX_PROSE_CHARS = 600
 MAX_DETAIL_CHARS = 1500
+BRIEF_FINDINGS = 3
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 # An underscore inside a word is not emphasis, so open_chat stays as it is.
@@ -19,7 +21,7 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 # At the start of a line these open a heading, a list or a GitLab quick action.
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#/]|[+-](?: |$)|--))(.)")
 # Forges turn these into mentions, references, links and emoji, whatever is escaped.
-_AUTOLINK = re.compile(r"@(?=\w)|(?<!\w)[#!](?=\d)|:(?=//|\w+:)|(?<=www)\.")
+_AUTOLINK = re.compile(r"@(?=[\w\\.])|(?:[#!%]|&amp;|\bGH-)(?=\d)|:(?=//|\w+:)|(?<=www)\.")
 _ZERO_WIDTH_SPACE = "&#8203;"
 
 
@@ -38,6 +40,29 @@ def render_markdown(comparison: Comparison) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
+def render_brief(comparison: Comparison, rows: int) -> str:
+    """The gist, for a pull request: no stacks, and only the worst of each kind of finding."""
+    shown, hidden = outline.worth_a_row(comparison, rows)
+    failures = comparison.failures[: min(rows, BRIEF_FINDINGS)]
+    blocks = [
+        escape(outline.headline(comparison)),
+        *map(_failure_line, failures),
+        _more(len(comparison.failures) - len(failures), "failure"),
+        "\n".join(_table(comparison, shown)),
+        wording.left_out(hidden) if hidden else "",
+        *_why(comparison.model_copy(update={"why": tuple(_top_reasons(comparison))})),
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _top_reasons(comparison: Comparison) -> Iterator[Why]:
+    seen: Counter[str] = Counter()
+    for reason in comparison.why:
+        seen[reason.kind] += 1
+        if seen[reason.kind] <= (BRIEF_FINDINGS if reason.kind == "trace" else 1):
+            yield reason
+
+
 def escape(text: str) -> str:
     """Any text as one line of prose that renders as itself."""
     line = wording.one_line(text)
@@ -48,8 +73,12 @@ def escape(text: str) -> str:
     return _AUTOLINK.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", line)
 
 
+def _failure_line(failure: Failure) -> str:
+    return f"**{escape(wording.failure_title(failure))}**: {escape(failure.message)}"
+
+
 def _failure(failure: Failure) -> Iterator[str]:
-    yield f"**{escape(wording.failure_title(failure))}**: {escape(failure.message)}"
+    yield _failure_line(failure)
     if detail := wording.printable(failure.detail).strip():
         longest_run = max(map(len, re.findall("`+", detail[:MAX_DETAIL_CHARS])), default=0)
         fence = "`" * max(3, longest_run + 1)

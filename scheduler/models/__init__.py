@@ -4,5 +4,17 @@ from scheduler.models.attempts import Attempt
 from scheduler.models.bisections import Bisection
 from scheduler.models.builds import Build, CommitBuild
 from scheduler.models.jobs import Job, Priority
+from scheduler.models.outbox import Delivery, Destination
+from scheduler.models.pulses import Pulse
 
-__all__ = ["Attempt", "Bisection", "Build", "CommitBuild", "Job", "Priority"]
+__all__ = [
+    "Attempt",
+    "Bisection",
+    "Build",
+    "CommitBuild",
+    "Delivery",
+    "Destination",
+    "Job",
+    "Priority",
+    "Pulse",
+]

@@ -1,0 +1,70 @@
+"""The one comment of a pull request."""
+
+from collections.abc import Iterator
+
+from analysis.models import Project, StoredComparison
+from analysis.reports.markdown import escape, render_brief
+from analysis.reports.wording import short_commit
+from analysis.stats.comparison import Verdict
+from analysis.stats.sentences import counted
+from scheduler.outbox.checks import Check, State, job_of
+from scheduler.outbox.links import link_to
+
+# GitHub refuses a body over 65,536 characters, Azure DevOps over 150,000, GitLab over 1,000,000.
+MAX_CHARS = 65_536
+_SIZES = ((5, 8), (3, 3), (1, 1))
+"""Results, and metrics for each: the first that fits is used. The last always does."""
+_SIGNS: dict[str, str] = {
+    Verdict.FAILED: "❌",
+    Verdict.REGRESSED: "❌",
+    Verdict.INCONCLUSIVE: "⚠️",
+    "measuring": "⏳",
+}
+
+
+def marker_of(project: Project) -> str:
+    """A comment's first line. It defines a link that nothing uses, so Markdown hides it."""
+    return f"[//]: # (pacegate:{project.name})"
+
+
+def render_comment(check: Check) -> str:
+    for results, rows in _SIZES:
+        body = "\n\n".join(filter(None, _blocks(check, results, rows)))
+        if len(body) <= MAX_CHARS:
+            break
+    return body
+
+
+def _blocks(check: Check, results: int, rows: int) -> Iterator[str]:
+    revision = check.revision
+    outcome = "measuring" if check.open_jobs and not check.blocks else check.answers[0].outcome
+    word = "no verdict" if outcome == Verdict.INCONCLUSIVE else outcome
+    yield marker_of(revision.project)
+    yield f"### {_SIGNS.get(outcome, '✅')} Pacegate, {escape(revision.project.name)}: {word}"
+    if check.virtual:
+        yield "> Measured on **virtual phones**. These figures say nothing about real hardware."
+    for answer in check.answers[:results]:
+        if len(check.answers) > 1 or answer.flag:
+            yield f"#### {escape(_question(answer))}: {answer.outcome}"
+        if accepted := answer.acceptance:
+            yield f"**Accepted** by {escape(accepted.by)}: {escape(accepted.reason)}"
+        yield render_brief(answer.comparison, rows)
+        yield f"[Open the full report]({link_to(job_of(answer) or answer)})"
+    if (more := len(check.answers) - results) > 0:
+        yield f"{counted(more, 'more result')} left out, none of them worse."
+    if check.open_jobs:
+        yield f"Still measuring: {counted(check.open_jobs, 'job')} to go."
+    elif check.state is State.WARNING:
+        yield "This is a warning, and does not block."
+    elif check.state is State.UNDECIDED:
+        yield "In this project, a commit with no verdict blocks. Run the job again."
+    commit = escape(short_commit(revision.commit))
+    yield f"For commit [{commit}]({check.link}). This comment is edited as results arrive."
+
+
+def _question(answer: StoredComparison) -> str:
+    job = job_of(answer)
+    if job is None:
+        return "Imported results"
+    parts = (job.after.apk.package, job.flag and f"flag {job.flag}", job.pool, job.serial)
+    return ", ".join(filter(None, parts))

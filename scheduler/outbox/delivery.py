@@ -1,0 +1,149 @@
+"""Sends what is due. Safe in several processes: a destination is claimed by one update."""
+
+import random
+import time
+import uuid
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from datetime import datetime, timedelta
+from itertools import count
+
+from django.db import connections, transaction
+from django.db.models import F, Q, QuerySet
+
+from scheduler.models import Delivery, Destination
+from scheduler.outbox.backoff import FIRST_WAIT, MAX_TRIES, wait_after
+from scheduler.outbox.line import Clock
+from scheduler.outbox.sending import Outcome, send
+from scheduler.waking import Chore, wake
+
+Kind, State = Destination.Kind, Delivery.State
+
+KEPT_FOR = timedelta(days=30)
+CLAIM_LASTS = timedelta(minutes=3)
+_DELIVERY_S = 90
+"""Well within a claim, so that a worker has stopped sending before another can take over."""
+_TEST_S = 20
+_TURN = timedelta(minutes=2)
+_MOST_AT_ONCE = 16
+_LOOK_EVERY_S = 0.5
+# GitHub asks for a second between writes when there are many, and a delivery has up to two.
+# Slack takes one message a second, with short bursts, and Teams four.
+_SPACING_S: dict[str, float] = {Kind.GITHUB: 2, Kind.SLACK: 1, Kind.TEAMS: 0.25}
+_BURST = 3
+
+
+def deliver_due(now: datetime) -> None:
+    """Each destination has a thread, and work that comes due meanwhile waits for no slow one."""
+    clock, stop_at = _running_from(now), now + _TURN
+    if (old := Delivery.objects.filter(due_at__lt=now - KEPT_FOR)).exists():
+        old.delete()
+    running: dict[int, Future[None]] = {}
+    with ThreadPoolExecutor(_MOST_AT_ONCE, "outbox") as threads:
+        while clock() < stop_at:
+            owed = _free(clock()).filter(pk__in=_due(clock()).values("destination"))
+            for pk in owed.exclude(pk__in=list(running)).values_list("pk", flat=True):
+                running[pk] = threads.submit(_serve, pk, clock, stop_at)
+            if not running:
+                return
+            wait(running.values(), _LOOK_EVERY_S, FIRST_COMPLETED)
+            for pk in [pk for pk, turn in running.items() if turn.done()]:
+                running.pop(pk).result()
+
+
+def try_out(destination: Destination, now: datetime) -> Delivery:
+    """Sends a test at once, and only once. It writes nothing to a forge, so it needs no claim."""
+    test = Delivery(
+        destination=destination,
+        event=Delivery.Event.TEST,
+        subject_id=destination.pk,
+        label="Test",
+        tries=1,
+        created_at=now,
+        due_at=now,
+    )
+    outcome = send(test, _running_from(now), _TEST_S)
+    test.state = State.DELIVERED if outcome.state == State.DELIVERED else State.FAILED
+    test.outcome = outcome.message
+    test.save()
+    return test
+
+
+def retry(deliveries: QuerySet[Delivery], now: datetime) -> int:
+    """Gives those that failed or are waiting a fresh set of tries. Returns how many."""
+    undelivered = deliveries.filter(state__in=(State.FAILED, State.WAITING))
+    retried = undelivered.exclude(event=Delivery.Event.TEST).update(
+        state=State.WAITING, tries=0, due_at=now
+    )
+    wake(Chore.DELIVER)
+    return retried
+
+
+def _running_from(now: datetime) -> Clock:
+    started = time.monotonic()
+    return lambda: now + timedelta(seconds=time.monotonic() - started)
+
+
+def _due(now: datetime) -> QuerySet[Delivery]:
+    return Delivery.objects.filter(state=State.WAITING, due_at__lte=now)
+
+
+def _free(now: datetime) -> QuerySet[Destination]:
+    return Destination.objects.filter(
+        Q(claimed_until=None) | Q(claimed_until__lte=now),
+        Q(paused_until=None) | Q(paused_until__lte=now),
+    )
+
+
+def _serve(pk: int, clock: Clock, stop_at: datetime) -> None:
+    claim = uuid.uuid4()
+    held = Destination.objects.filter(pk=pk, claim=claim)
+    try:
+        if _free(clock()).filter(pk=pk).update(claim=claim, claimed_until=clock() + CLAIM_LASTS):
+            try:
+                _drain(held, clock, stop_at)
+            finally:
+                held.update(claim=None, claimed_until=None)
+    finally:
+        connections.close_all()
+
+
+def _drain(held: QuerySet[Destination], clock: Clock, stop_at: datetime) -> None:
+    for sent in count():
+        due = _due(clock()).filter(destination__in=held).select_related("destination")
+        delivery = due.order_by("id").first()
+        if delivery is None or clock() >= stop_at:
+            return
+        if sent >= _BURST:
+            time.sleep(_SPACING_S.get(delivery.destination.kind, 0))
+        if not held.update(claimed_until=clock() + CLAIM_LASTS):
+            return
+        outcome = _try(delivery, held, clock)
+        if outcome.paused_until or outcome.state == State.WAITING:
+            # What is queued behind it would most likely meet the same fault.
+            held.update(paused_until=outcome.paused_until or clock() + FIRST_WAIT)
+            return
+
+
+def _try(delivery: Delivery, held: QuerySet[Destination], clock: Clock) -> Outcome:
+    waiting = Delivery.objects.filter(destination__in=held, state=State.WAITING)
+    this = waiting.filter(pk=delivery.pk)
+    # Read before rendering: these changes are committed, so what is sent will cover them.
+    alike = waiting.filter(event=delivery.event, subject_id=delivery.subject_id)
+    covered = list(alike.exclude(pk=delivery.pk).values_list("pk", flat=True))
+    tries = delivery.tries + 1
+    if tries > MAX_TRIES:
+        outcome = Outcome(State.WAITING, "The worker stopped during the last try.")
+    else:
+        # Counted first, so that a delivery that kills its worker is bounded too.
+        this.update(tries=F("tries") + 1)
+        outcome = send(delivery, clock, _DELIVERY_S)
+    state, message, due_at = outcome.state, outcome.message, clock()
+    if state == State.WAITING and tries >= MAX_TRIES:
+        state, message = State.FAILED, f"Gave up after {MAX_TRIES} tries. {message}"
+    elif state == State.WAITING:
+        due_at = max(due_at + wait_after(tries, random.random()), outcome.paused_until or due_at)
+    with transaction.atomic():
+        this.update(state=state, outcome=message, due_at=due_at)
+        if state == State.DELIVERED:
+            waiting.filter(pk__in=covered).update(state=state, outcome=f"Sent with {delivery}.")
+    return outcome

@@ -1,0 +1,1 @@
+"""Commit statuses and pull request comments, in each forge's own terms."""

@@ -1,0 +1,96 @@
+"""GitLab.com and self-managed GitLab."""
+
+from collections.abc import Iterator, Mapping
+
+import httpx
+
+from scheduler.outbox.checks import Check, State
+from scheduler.outbox.clipping import clipped
+from scheduler.outbox.faults import Refused
+from scheduler.outbox.forges.forge import (
+    MAX_PAGES,
+    PAGE_SIZE,
+    Comment,
+    Forge,
+    Repository,
+    context_of,
+    path_segments,
+)
+
+# GitLab's Ci::CreateCommitStatusService moves a status that is pending or running, and starts a
+# new one after any other state. Its API has no state for a warning.
+_STATES = {
+    State.PENDING: "pending",
+    State.PASSED: "success",
+    State.WARNING: "success",
+    State.UNDECIDED: "failed",
+    State.FAILED: "failed",
+}
+# Its CommitStatus has no move from pending to pending, and answers 400 with these words.
+_ALREADY_PENDING = "Cannot transition status via :enqueue"
+# CommitStatus validates the length of `description` and of `target_url`.
+_MAX_FIELD_CHARS = 255
+_DEVELOPER = 30
+
+
+class GitLab(Forge):
+    NAME = "GitLab"
+    EXAMPLE = "https://gitlab.com/GROUP/PROJECT"
+    ACCESS = "the scope api and the role Developer, or Maintainer for a protected branch"
+
+    @staticmethod
+    def locate(url: httpx.URL) -> Repository | None:
+        """Groups nest, so a GitLab below a path is told by `/api/v4/` before the group."""
+        root, is_below, rest = f"/{'/'.join(path_segments(url))}".partition("/api/v4/")
+        root, names = (root, rest.split("/")) if is_below else ("", path_segments(url))
+        if not names[1:] or "-" in names:
+            return None
+        return Repository(url.copy_with(path=f"{root}/api/v4/"), f"projects/{'%2F'.join(names)}")
+
+    def headers(self) -> Mapping[str, str]:
+        return {"PRIVATE-TOKEN": self.token}
+
+    def account(self) -> tuple[object, str]:
+        user = self.call("GET", self.repository.api.join("user"))
+        return user["id"], user["username"]
+
+    def check_access(self) -> None:
+        permissions = self.call("GET", self.url()).get("permissions") or {}
+        levels = [held["access_level"] for held in permissions.values() if held]
+        if levels and max(levels) < _DEVELOPER:
+            raise Refused(f"The token's role is too low. It needs {self.ACCESS}.")
+
+    def set_status(self, check: Check) -> None:
+        status = {
+            "state": _STATES[check.state],
+            "name": context_of(check),
+            "description": clipped(check.description, _MAX_FIELD_CHARS),
+        }
+        if len(check.link) <= _MAX_FIELD_CHARS:
+            status["target_url"] = check.link
+        try:
+            self.call("POST", self.url(f"statuses/{check.revision.commit}"), status)
+        except Refused as refusal:
+            if _ALREADY_PENDING not in str(refusal):
+                raise
+
+    def head_of(self, number: int) -> str:
+        return str(self.call("GET", self.url(f"merge_requests/{number}"))["sha"])
+
+    def comments(self, number: int) -> Iterator[Comment]:
+        notes, page = f"merge_requests/{number}/notes", "1"
+        for _ in range(MAX_PAGES):
+            # Newest first is the default, in which each new note shifts every page.
+            reply = self.request("GET", self.url(notes, sort="asc", per_page=PAGE_SIZE, page=page))
+            for note in reply.json():
+                yield Comment(f"{notes}/{note['id']}", note["author"]["id"], note["body"])
+            # Its Link header names GitLab's external URL, which need not be the one we use.
+            if not (page := reply.headers.get("x-next-page", "")):
+                return
+        raise self.too_many_pages()
+
+    def add_comment(self, number: int, body: str, *, blocks: bool) -> None:
+        self.call("POST", self.url(f"merge_requests/{number}/notes"), {"body": body})
+
+    def edit_comment(self, number: int, comment: Comment, body: str, *, blocks: bool) -> None:
+        self.call("PUT", self.url(comment.path), {"body": body})
