@@ -12,6 +12,7 @@ import typer
 from analysis.errors import BadInput
 from lab import commands
 from lab.terminal import ExitCode, print_error
+from scheduler.storage import StorageUnavailable
 
 
 def build_app() -> typer.Typer:
@@ -61,7 +62,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")  # Some CI logs take nothing but ASCII.
     try:
         build_app()()
-    except BadInput as error:
+    except (BadInput, StorageUnavailable) as error:
         print_error(str(error))
         sys.exit(ExitCode.BAD_INPUT)
     except Exception:

@@ -4,6 +4,7 @@ import os
 import secrets
 import tempfile
 from contextlib import suppress
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -64,7 +65,9 @@ def postgresql_database(url: str) -> dict[str, Any]:
     database: dict[str, Any] = {}
     with suppress(ValueError):
         # A stray / or @ in a password would put the rest of it in the host or the name.
-        if (parts := urlsplit(url)).scheme in _POSTGRESQL and "@" not in parts.path + parts.query:
+        if (
+            parts := urlsplit(url)
+        ).scheme in _POSTGRESQL and "@" not in parts.path + parts.fragment:
             database |= dj_database_url.parse(url, conn_max_age=600, conn_health_checks=True)
     if not database.get("NAME"):
         raise BadInput(
@@ -73,7 +76,49 @@ def postgresql_database(url: str) -> dict[str, Any]:
             "percent-encoded, or unset it to use SQLite."
         )
     database["OPTIONS"] = _NOTICE_A_LOST_SERVER | database.get("OPTIONS", {})
-    return database
+    return database | {"ENGINE": "lab.postgresql"}
+
+
+def redis_url() -> str:
+    url = os.environ.get("REDIS_URL", "").strip()
+    if url and not _is_redis(url):
+        raise BadInput(
+            "REDIS_URL does not name a Redis server. Write it as redis://:PASSWORD@HOST:6379/0, or "
+            "rediss:// for TLS, with any @ / ? # or % in the password percent-encoded."
+        )
+    return url
+
+
+def _is_redis(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return (
+            parts.scheme in ("redis", "rediss")
+            and bool(parts.hostname)
+            and parts.port != 0
+            and (parts.path.lstrip("/") or "0").isdecimal()
+            and "@" not in parts.query + parts.fragment
+        )
+    except ValueError:
+        return False
+
+
+def trusted_proxies() -> list[IPv4Network | IPv6Network]:
+    text = os.environ.get("PACEGATE_TRUSTED_PROXIES", "")
+    try:
+        return [ip_network(entry, strict=False) for entry in text.replace(",", " ").split()]
+    except ValueError as error:
+        raise BadInput(
+            f"PACEGATE_TRUSTED_PROXIES is {text!r}. Set it to addresses or networks, "
+            "such as 127.0.0.1,10.0.0.0/24."
+        ) from error
+
+
+def log_level() -> str:
+    text = os.environ.get("PACEGATE_LOG_LEVEL", "").strip() or "warning"
+    if text.upper() not in ("DEBUG", "INFO", "WARNING", "ERROR"):
+        raise BadInput(f"PACEGATE_LOG_LEVEL is {text!r}. Set it to debug, info, warning or error.")
+    return text.upper()
 
 
 def positive_integer(name: str, default: int) -> int:

@@ -1,38 +1,66 @@
-"""Runs the whole server in this process: HTTP, the sweep and the explanation worker."""
+"""Runs the server: in this process through waitress, or in several through gunicorn."""
 
 import errno
-import logging
 import socket
+import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 
-from django.db import connection
+from django.conf import settings
 from django.utils import timezone
 from waitress import create_server, wasyncore
 
 from analysis.errors import BadInput
-from lab.startup import start_django
+from lab.startup import check_what_is_shared, start_django
 
-logger = logging.getLogger(__name__)
-
-_REPEAT_EVERY_S = 1.0
 _THREADS = 8
-_LARGEST_REQUEST_BYTES = 8 * 2**30
+_CONNECTIONS = 400
+"""Each agent and each waiting pipeline keeps one open. Windows can watch 512 sockets."""
 
 
 @contextmanager
 def running_server(port: int, host: str = "127.0.0.1") -> Iterator[str]:
     """Starts Django, and yields the base URL once the server answers. Port 0 picks a free one."""
     with _listen(host, port) as listener:
-        start_django()
-        from web.addresses import remember_server_url
+        url = _prepare(host, listener)
+        from lab.background import background_work
 
-        url = _url_of(host, listener)
-        remember_server_url(url)
-        with _working(), _answering(listener):
+        with background_work(), _answering(listener):
             yield url
+
+
+def serve(port: int, host: str, workers: int, announce: Callable[[str], None]) -> None:
+    """Until a signal ends it."""
+    if workers == 1:
+        with running_server(port, host) as url:
+            # Waitress spools uploads there, and /tmp is often memory.
+            tempfile.tempdir = str(settings.FILE_UPLOAD_TEMP_DIR)
+            announce(url)
+            threading.Event().wait()
+    elif sys.platform == "win32":
+        raise BadInput("Windows cannot serve from several processes. Leave out --workers.")
+    else:
+        with _listen(host, port) as listener:
+            announce(_prepare(host, listener))
+            from lab.forking import Gunicorn
+
+            Gunicorn(listener, workers).run()
+
+
+def _prepare(host: str, listener: socket.socket) -> str:
+    start_django()
+    from scheduler.leases import extend_leases
+    from scheduler.pulses import record_server_pulse
+    from web.addresses import remember_server_url
+
+    check_what_is_shared()
+    extend_leases(timezone.now())
+    record_server_pulse(timezone.now())
+    url = _url_of(host, listener)
+    remember_server_url(url)
+    return url
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -68,7 +96,9 @@ def _answering(listener: socket.socket) -> Iterator[None]:
         sockets=[listener],
         threads=_THREADS,
         asyncore_use_poll=True,
-        max_request_body_size=_LARGEST_REQUEST_BYTES,
+        connection_limit=_CONNECTIONS,
+        max_request_body_size=settings.LARGEST_REQUEST_BYTES,
+        clear_untrusted_proxy_headers=False,  # web.proxies decides whom to believe.
         ident="pacegate",
     )
     thread = threading.Thread(target=server.run, name="http", daemon=True)
@@ -79,38 +109,4 @@ def _answering(listener: socket.socket) -> Iterator[None]:
         server.task_dispatcher.shutdown()
         # Waitress has no stop: its loop ends when its own thread has closed every channel.
         server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))
-        thread.join()
-
-
-@contextmanager
-def _working() -> Iterator[None]:
-    from scheduler.explanation_worker import explain_due
-    from scheduler.leases import extend_leases
-    from scheduler.sweeping import sweep
-
-    extend_leases(timezone.now())
-    # An explanation can take minutes, which leases and other jobs must not wait for.
-    with _repeating(explain_due), _repeating(sweep):
-        yield
-
-
-@contextmanager
-def _repeating(work: Callable[[datetime], None]) -> Iterator[None]:
-    """On a thread of its own, until the exit."""
-    stopping = threading.Event()
-
-    def repeat() -> None:
-        while not stopping.wait(_REPEAT_EVERY_S):
-            try:
-                work(timezone.now())
-            except Exception:
-                logger.exception("%s failed, and will run again", work.__name__)
-        connection.close()
-
-    thread = threading.Thread(target=repeat, name=work.__name__, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stopping.set()
         thread.join()

@@ -1,4 +1,4 @@
-"""`pytest --ds tests.on_postgresql` runs any test on PostgreSQL, with one server for all workers."""
+"""`pytest --ds tests.on_postgresql` runs any test on PostgreSQL, one server for all workers."""
 
 import atexit
 import os

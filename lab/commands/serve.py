@@ -1,6 +1,5 @@
 """`pacegate serve`."""
 
-import threading
 from contextlib import suppress
 from typing import Annotated
 
@@ -16,15 +15,24 @@ def command(
     host: Annotated[
         str, typer.Option("--host", metavar="H", help="0.0.0.0 lets other machines in.")
     ] = "127.0.0.1",
+    workers: Annotated[
+        int, typer.Option("--workers", metavar="N", min=1, max=64, help="Processes that serve.")
+    ] = 1,
 ) -> None:
     """Run the server: the pages, the API and the queue."""
-    from lab.serving import running_server
+    from lab.serving import serve
 
-    with suppress(KeyboardInterrupt), running_server(port, host) as url:
-        from devices.home import pacegate_home
-        from web.accounts import nobody_has_signed_in, sign_in_link
+    with suppress(KeyboardInterrupt):
+        serve(port, host, workers, _announce)
 
-        print_note(f"Pacegate is serving {url}, with its data in {pacegate_home()}.")
-        if nobody_has_signed_in():
-            print_note(f"Sign in with this link, which works once: {sign_in_link()}")
-        threading.Event().wait()
+
+def _announce(url: str) -> None:
+    from django.conf import settings
+
+    from web.accounts import nobody_has_signed_in, sign_in_link
+
+    print_note(f"Pacegate is serving {url}, with its data in {settings.HOME}.")
+    if nobody_has_signed_in():
+        print_note(f"Sign in with this link, which works once: {sign_in_link()}")
+    if settings.REDIS_URL:
+        print_note("REDIS_URL is set, so jobs end only while `pacegate worker` and `beat` run.")

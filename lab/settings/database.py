@@ -1,4 +1,4 @@
-"""The database: PostgreSQL if DATABASE_URL names one, else SQLite."""
+"""SQLite, or the PostgreSQL of DATABASE_URL; and the Redis that carries work to workers."""
 
 from lab import environment
 from lab.settings.site import HOME
@@ -17,4 +17,5 @@ _SQLITE = {
 _URL = environment.database_url()
 
 DATABASES = {"default": environment.postgresql_database(_URL) if _URL else _SQLITE}
+REDIS_URL = environment.redis_url()
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

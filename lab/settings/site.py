@@ -9,14 +9,26 @@ HOME = environment.prepared_home()
 PUBLIC_URL = environment.public_url()
 
 SECRET_KEY = environment.secret_key(HOME)
+LOOPBACK_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 ALLOWED_HOSTS = ["*"]
 if PUBLIC_URL:
-    ALLOWED_HOSTS = [urlsplit(PUBLIC_URL).hostname or "", "localhost", "127.0.0.1", "[::1]"]
+    ALLOWED_HOSTS = [urlsplit(PUBLIC_URL).hostname or "", *LOOPBACK_HOSTS]
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
 # Browsers share cookies among the ports of a host, so Django's own names would clash.
 SESSION_COOKIE_NAME = "pacegate_session"
 CSRF_COOKIE_NAME = "pacegate_csrf"
+
+TRUSTED_PROXIES = environment.trusted_proxies()
+# Without a proxy to believe, every request looks plain, and a redirect would never end.
+REDIRECT_TO_HTTPS = SESSION_COOKIE_SECURE and bool(TRUSTED_PROXIES)
+SECURE_HSTS_SECONDS = environment.whole_number("PACEGATE_HSTS_S", 365 * 24 * 3600)
+# HSTS for subdomains, and preloading, are for the domain's owner to decide.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+if REDIRECT_TO_HTTPS:
+    # web.proxies redirects in place of SECURE_SSL_REDIRECT, which cannot spare loopback.
+    SILENCED_SYSTEM_CHECKS.append("security.W008")
+LARGEST_REQUEST_BYTES = 8 * 2**30
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -34,9 +46,11 @@ INSTALLED_APPS = [
     "web",
 ]
 MIDDLEWARE = [
+    "web.proxies.middleware",
     "django.middleware.security.SecurityMiddleware",
     "web.content_security.middleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "web.database_errors.DatabaseErrorMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -44,6 +58,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "web.outages.StorageOutages",
 ]
 ROOT_URLCONF = "lab.urls"
 WSGI_APPLICATION = "lab.wsgi.application"

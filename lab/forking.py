@@ -1,0 +1,73 @@
+"""Serves from several processes, through gunicorn."""
+
+import socket
+import tempfile
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from http import HTTPStatus
+from typing import IO, Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from django.conf import settings
+from django.db import connection
+from gunicorn.app.base import BaseApplication
+
+from lab.background import background_work
+from lab.wsgi import application
+
+_THREADS = 16
+"""An upload holds one until it has arrived, and polls must still find one free."""
+_STALLED_AFTER_S = 120
+_CHUNK_BYTES = 2**20
+
+
+class Gunicorn(BaseApplication):  # type: ignore[misc]
+    def __init__(self, listener: socket.socket, workers: int) -> None:
+        connection.close()  # The processes must not inherit it.
+        threads = ExitStack()
+        self._options: dict[str, Any] = {
+            "bind": f"fd://{listener.detach()}",
+            "workers": workers,
+            "worker_class": "gthread",
+            "threads": _THREADS,
+            "keepalive": 75,  # Longer than a proxy's usual minute, so that the proxy hangs up.
+            "timeout": 120,
+            "graceful_timeout": 30,
+            "forwarded_allow_ips": "",  # web.proxies decides whom to believe.
+            "control_socket_disable": True,
+            "loglevel": "warning",
+            "post_worker_init": lambda worker: threads.enter_context(background_work()),
+            "worker_exit": lambda arbiter, worker: threads.close(),
+        }
+        super().__init__()
+
+    def load_config(self) -> None:
+        # Older releases have no control socket.
+        for name in self._options.keys() & self.cfg.settings.keys():
+            self.cfg.set(name, self._options[name])
+
+    def load(self) -> WSGIApplication:
+        return _with_whole_body
+
+
+def _with_whole_body(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+    """As under waitress. Django would take a chunked body for empty, and a cut one for whole."""
+    environ["gunicorn.socket"].settimeout(_STALLED_AFTER_S)
+    with tempfile.SpooledTemporaryFile(_CHUNK_BYTES, dir=settings.FILE_UPLOAD_TEMP_DIR) as body:
+        promised = int(environ.get("CONTENT_LENGTH") or 0)
+        if refusal := _receive(environ["wsgi.input"].read, promised, body):
+            start_response(f"{refusal.value} {refusal.phrase}", [("Content-Length", "0")])
+            return []
+        environ.update({"CONTENT_LENGTH": str(body.tell()), "wsgi.input": body})
+        body.seek(0)
+        return application(environ, start_response)
+
+
+def _receive(read: Callable[[int], bytes], promised: int, body: IO[bytes]) -> HTTPStatus | None:
+    try:
+        while max(promised, body.tell()) <= settings.LARGEST_REQUEST_BYTES:
+            if not body.write(read(_CHUNK_BYTES)):
+                return HTTPStatus.BAD_REQUEST if body.tell() < promised else None
+    except TimeoutError:
+        return HTTPStatus.REQUEST_TIMEOUT
+    return HTTPStatus.REQUEST_ENTITY_TOO_LARGE

@@ -1,0 +1,1 @@
+"""Django's PostgreSQL backend, made to store any JSON that SQLite does."""
