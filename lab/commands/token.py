@@ -20,6 +20,9 @@ def create(
     host: Annotated[
         str | None, typer.Option("--host", metavar="H", help="For the agent on this host.")
     ] = None,
+    name: Annotated[
+        str, typer.Option("--name", metavar="TEXT", help="What it is for, shown in the audit log.")
+    ] = "",
     as_json: JsonOption = False,
 ) -> None:
     """Print a new token. It cannot be shown again."""
@@ -30,7 +33,10 @@ def create(
     start_django()
     from web.tokens import issue_host_token, issue_project_token
 
-    secret = issue_host_token(host) if host is not None else issue_project_token(project or "")
+    if host is not None:
+        secret = issue_host_token(host, name)
+    else:
+        secret = issue_project_token(project or "", name)
     if as_json:
         print_json({"token": secret, "project": project, "host": host})
     else:
@@ -52,13 +58,14 @@ def list_tokens(as_json: JsonOption = False) -> None:
             "project": token.project.name if token.project else None,
             "host": token.host.name if token.host else None,
             "used_at": token.used_at.isoformat(timespec="seconds") if token.used_at else None,
+            "name": token.name,
         }
         for token in valid_tokens()
     ]
     if as_json:
         print_json({"tokens": rows})
     elif rows:
-        table = Table("Id", "Starts with", "Project", "Host", "Last used", box=None)
+        table = Table("Id", "Starts with", "Project", "Host", "Last used", "Name", box=None)
         for row in rows:
             table.add_row(*(str(value or "-") for value in row.values()))
         stdout.print(table)

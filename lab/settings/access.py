@@ -1,8 +1,12 @@
 """How people sign in."""
 
+from lab.single_sign_on import openid_settings
+
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "projects"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
+CSRF_FAILURE_VIEW = "web.pages.settings.refusals.stale_form"
+OIDC = openid_settings()

@@ -15,6 +15,8 @@ from web.models import Role
 
 T = TypeVar("T")
 
+_LONGEST_SEARCH = 200
+
 page_with_form = require_http_methods(["GET", "HEAD", "POST"])
 
 
@@ -36,6 +38,10 @@ def posted(request: HttpRequest) -> Any:
     return request.POST if request.method == "POST" else None
 
 
+def search_in(request: HttpRequest) -> str:
+    return "".join(filter(str.isprintable, request.GET.get("q", ""))).strip()[:_LONGEST_SEARCH]
+
+
 def outcome_of(form: forms.BaseForm, act: Callable[..., T]) -> T | None:
     """Calls `act` with the fields of a valid form. A refusal becomes the form's error."""
     if form.is_valid():
@@ -47,11 +53,15 @@ def outcome_of(form: forms.BaseForm, act: Callable[..., T]) -> T | None:
 
 
 def show(
-    request: HttpRequest, template: str, form: forms.BaseForm | None = None, **context: object
+    request: HttpRequest,
+    template: str,
+    form: forms.BaseForm | None = None,
+    problem: str = "",
+    **context: object,
 ) -> HttpResponse:
     """Never cached, since some of these pages show a secret."""
-    status = HTTPStatus.BAD_REQUEST if form and form.errors else HTTPStatus.OK
-    context["form"] = form
+    status = HTTPStatus.BAD_REQUEST if problem or (form and form.errors) else HTTPStatus.OK
+    context |= {"form": form, "problem": problem}
     response = render(request, f"web/settings/{template}.html", context, status=status)
     add_never_cache_headers(response)
     return response

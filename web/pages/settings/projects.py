@@ -2,7 +2,6 @@
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -41,7 +40,7 @@ def projects(request: HttpRequest) -> HttpResponse:
     if project := outcome_of(form, create):
         messages.success(request, f"Created {project}. Next, give its CI a token.")
         return redirect("project-tokens", project.name)
-    rows = Project.objects.annotate(members=Count("memberships")).order_by("name")
+    rows = Project.objects.order_by("name")
     return show(request, "projects", form, tab="projects", page=page_of(request, rows))
 
 

@@ -1,15 +1,34 @@
 """The routes for signing in, and of the settings."""
 
-from django.contrib.auth.views import LoginView, LogoutView
+from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from web.pages.settings import projects, signing_in
+from web.pages.settings import (
+    accounts,
+    audit_log,
+    members,
+    own_account,
+    projects,
+    signing_in,
+    single_sign_on,
+    tokens,
+)
 
 urlpatterns = [
-    path("login/", LoginView.as_view(template_name="web/login.html"), name="login"),
-    path("login/<str:secret>/", signing_in.sign_in, name="sign-in"),
+    path("login/", signing_in.by_password, name="login"),
+    path("login/<str:secret>/", signing_in.by_link, name="sign-in"),
     path("logout/", LogoutView.as_view(), name="logout"),
+    path("oidc/start/", single_sign_on.start, name="oidc-start"),
+    path("oidc/callback/", single_sign_on.callback, name="oidc-callback"),
+    path("account/", own_account.own_account, name="account"),
     path("settings/", projects.projects, name="settings"),
-    path("settings/account/", projects.projects, name="account"),
+    path("settings/accounts/", accounts.accounts, name="accounts"),
+    path("settings/accounts/<int:pk>/", accounts.account, name="lab-account"),
+    path("settings/hosts/", tokens.hosts, name="hosts"),
+    path("settings/audit/", audit_log.lab_log, name="lab-audit"),
     path("projects/<str:name>/settings/", projects.general, name="project-settings"),
+    path("projects/<str:name>/settings/members/", members.members, name="members"),
+    path("projects/<str:name>/settings/tokens/", tokens.project_tokens, name="project-tokens"),
+    path("projects/<str:name>/settings/audit/", audit_log.project_log, name="project-audit"),
+    path("tokens/<int:pk>/revoke/", tokens.revoke, name="revoke-token"),
 ]

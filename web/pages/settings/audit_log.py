@@ -1,0 +1,32 @@
+"""Who changed what, in a project or in the whole lab."""
+
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_safe
+
+from analysis.models import Project
+from web.models import AuditEntry, Role
+from web.pages.paging import page_of
+from web.pages.settings.forms import search_in, show
+from web.roles import project_named, require_lab_admin
+
+
+@require_safe
+def lab_log(request: HttpRequest) -> HttpResponse:
+    require_lab_admin(request)
+    return _show_log(request, AuditEntry.objects.select_related("project"))
+
+
+@require_safe
+def project_log(request: HttpRequest, name: str) -> HttpResponse:
+    project = project_named(request, name, Role.ADMIN)
+    return _show_log(request, project.audit_entries.all(), project)
+
+
+def _show_log(
+    request: HttpRequest, entries: QuerySet[AuditEntry], project: Project | None = None
+) -> HttpResponse:
+    if search := search_in(request):
+        entries = entries.filter(Q(by__icontains=search) | Q(action__icontains=search))
+    page = page_of(request, entries.order_by("-id"))
+    return show(request, "audit_log", tab="audit", project=project, page=page, search=search)
