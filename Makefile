@@ -1,16 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SERVER_TESTS := tests/web tests/scheduler tests/lab/test_serving.py tests/lab/test_production.py \
+	tests/lab/commands/test_agent.py
 
 # The tests start the command hundreds of times, and would compile it anew for each.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint constraints
+.PHONY: demo test test-services lint constraints
 
 demo: .venv/.installed
 	$(BIN)/pacegate demo
 
 test: .venv/.installed
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto -m 'not services'
+
+# Needs PostgreSQL and Redis installed. It starts its own, on private ports.
+test-services: .venv/.installed
+	$(BIN)/pytest -n auto -m 'not services' --ds tests.on_postgresql $(SERVER_TESTS)
+	$(BIN)/pytest -n auto -m services
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -146,16 +146,15 @@ def _alert_on_probation(stored: StoredComparison, changed: list[Series]) -> None
         project_id=stored.project_id, kind=Alert.Kind.PROBATION, recovered_at=None
     )
     alerted = set(lasting.values_list("series_id", flat=True))
-    Alert.objects.bulk_create(
-        Alert(
-            project_id=stored.project_id,
-            series=series,
-            kind=Alert.Kind.PROBATION,
-            created_at=stored.created_at,
-        )
-        for series in changed
-        if series.standing == Standing.PROBATION and series.is_watched and series.pk not in alerted
-    )
+    for series in changed:
+        if series.standing == Standing.PROBATION and series.is_watched and series.pk not in alerted:
+            # One by one, since the outbox listens for `post_save`.
+            Alert.objects.create(
+                project_id=stored.project_id,
+                series=series,
+                kind=Alert.Kind.PROBATION,
+                created_at=stored.created_at,
+            )
     for alert in lasting.filter(series__standing=Standing.GATING):
         alert.recover(stored.created_at)
 

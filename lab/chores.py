@@ -11,6 +11,8 @@ from django.utils import timezone
 
 from scheduler.database_errors import cause_of, is_passing
 from scheduler.explanation_worker import explain_due
+from scheduler.health.review import review_health
+from scheduler.outbox.delivery import deliver_due
 from scheduler.pulses import agents_could_report
 from scheduler.retention import apply_retention
 from scheduler.sweeping import sweep
@@ -30,6 +32,8 @@ class Routine:
 ROUTINES = {
     Chore.SWEEP: Routine(sweep, 1, judges_silence=True),
     Chore.EXPLAIN: Routine(explain_due, 1),
+    Chore.DELIVER: Routine(deliver_due, 5),
+    Chore.REVIEW_HEALTH: Routine(review_health, 30, judges_silence=True),
     Chore.APPLY_RETENTION: Routine(apply_retention, 3600),
 }
 

@@ -25,7 +25,7 @@ def pytest_configure():
     # developer's own, and from their phones and emulators.
     os.environ["ANDROID_ADB_SERVER_PORT"] = str(free_port())
     os.environ.update(ADB_EMU="0", ADB_MDNS="0", ADB_USB="0")
-    for name in ("ANDROID_SERIAL", "ANDROID_ADB_SERVER_HOST", "PACEGATE_URL", "PACEGATE_TOKEN"):
+    for name in ("ANDROID_SERIAL", "ANDROID_ADB_SERVER_HOST"):
         os.environ.pop(name, None)
     # `submit` would take the commit from the pipeline that runs these tests.
     for name in ("GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD"):
@@ -53,7 +53,9 @@ def program():
 
 
 def lacking(name):
-    give_up = pytest.fail if os.environ.get("PACEGATE_REQUIRE_PROGRAMS") else pytest.skip
+    excused = name in os.environ.get("PACEGATE_TEST_MAY_LACK", "").split()
+    required = os.environ.get("PACEGATE_REQUIRE_PROGRAMS") and not excused
+    give_up = pytest.fail if required else pytest.skip
     give_up(f"{name} is not installed")
 
 

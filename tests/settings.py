@@ -5,10 +5,13 @@ import os
 import shutil
 import tempfile
 
+_OF_A_LAB = ("DATABASE_URL", "REDIS_URL", "CELERY_", "PACEGATE_")
+_FOR_TESTS = ("PACEGATE_CORPUS", "PACEGATE_REQUIRE_", "PACEGATE_TEST_")
+for _name in list(os.environ):
+    if _name.startswith(_OF_A_LAB) and not _name.startswith(_FOR_TESTS):
+        del os.environ[_name]
 os.environ["PACEGATE_HOME"] = tempfile.mkdtemp(prefix="pacegate-tests-")
 atexit.register(shutil.rmtree, os.environ["PACEGATE_HOME"], ignore_errors=True)
-for _name in ("DATABASE_URL", "REDIS_URL"):
-    os.environ.pop(_name, None)
 
 from lab.settings import *  # noqa: E402, F403
 from lab.settings import DATABASES, HOME  # noqa: E402

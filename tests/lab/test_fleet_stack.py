@@ -136,6 +136,16 @@ def test_calls_do_not_pile_up_without_a_worker(stack):
         assert {client.llen(f"pacegate.{chore}") for chore in ("sweep", "explain")} == {1}
 
 
+def test_explanations_that_hang_do_not_hold_up_the_sweep(stack):
+    stack.start("worker", "--beat", "--concurrency", 2).stderr.readline()
+    with closing(psycopg2.connect(stack.postgresql.url)) as blocker:
+        blocker.cursor().execute("LOCK analysis_storedexplanation")
+        ((locked_at,),) = stack.ask("SELECT now()")
+        stack.holds(f"at > '{locked_at}'::timestamptz + '10 s' FROM scheduler_pulse")
+        waiting = "FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+        assert stack.ask(f"SELECT count(*) {waiting}") == [(2,)]
+
+
 def test_machines_that_start_together_migrate_once(stack, tmp_path):
     machines = [
         stack.start("token", "list", env={"PACEGATE_HOME": str(tmp_path / name)}) for name in "abc"
