@@ -7,6 +7,10 @@ class LabFault(Exception):
     """The phone or its host let us down. The job is retried elsewhere, and never blamed."""
 
 
+class HostFault(LabFault):
+    """The host or its server let us down, which says nothing of the phone's health."""
+
+
 class Unavailable(LabFault):
     """This phone cannot take this job as things stand, and nothing was changed on it."""
 

@@ -28,10 +28,14 @@ def samples_since(device: Device, since: datetime) -> QuerySet[HealthSample]:
     return device.samples.filter(at__gte=since).order_by("at")
 
 
+def samples_before(before: datetime) -> QuerySet[HealthSample]:
+    return HealthSample.objects.filter(at__lt=before)
+
+
 def prune_health_samples(before: datetime) -> int:
     """Also forgets the outings of that age. Returns the number of samples removed."""
     _delete_in_batches(Outing.objects.filter(at__lt=before))
-    return _delete_in_batches(HealthSample.objects.filter(at__lt=before))
+    return _delete_in_batches(samples_before(before))
 
 
 def _delete_in_batches(rows: QuerySet[HealthSample] | QuerySet[Outing]) -> int:

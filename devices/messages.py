@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Annotated, Literal
 from uuid import UUID
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from analysis.stats.comparison import Conditions, Failure
 from analysis.stats.policy import Policy
@@ -19,6 +19,8 @@ from devices.suite import ArgumentName, Suite
 PROTOCOL_VERSION = 1
 
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Text = Annotated[str, AfterValidator(lambda text: text.replace("\0", "\N{REPLACEMENT CHARACTER}"))]
+"""May quote a phone, and PostgreSQL refuses NUL."""
 
 
 class Allow(StrEnum):
@@ -80,7 +82,7 @@ class Vitals(Value):
     uptime_s: float
     temperature_c: float | None
     battery_pct: int | None
-    battery_health: Annotated[str, Field(max_length=20)] | None = None
+    battery_health: Annotated[Text, Field(max_length=20)] | None = None
     """In Android's words: good, overheat, dead, over voltage, failure or cold."""
     cpu_busy_pct: float | None = None
     memory_free_mb: int
@@ -91,7 +93,7 @@ class Fault(Value):
     """Why an attempt ended early. The lab's is retried elsewhere; the job's is final."""
 
     owner: Literal["lab", "job"]
-    message: str
+    message: Text
     spares_phone: bool = False
     """A lab fault that says nothing of the phone's health, such as its host's full disk."""
 
@@ -128,7 +130,7 @@ class Check(Value):
 
     name: str
     status: Literal["ok", "warning", "failed"]
-    finding: str
+    finding: Text
     fix: str = ""
 
 
@@ -142,9 +144,9 @@ class Onboarding(Value):
 
 
 class DeviceReport(Value):
-    serial: Annotated[str, Field(min_length=1, max_length=200)]
+    serial: Annotated[Text, Field(min_length=1, max_length=200)]
     state: Literal["idle", "busy", "unusable"]
-    problem: str = ""
+    problem: Text = ""
     """Why it is unusable, and what to do about it."""
     profile: Profile | None = None
     vitals: Vitals | None = None
@@ -152,13 +154,13 @@ class DeviceReport(Value):
     """Sent once, after an onboarding has ended."""
     checks: tuple[Check, ...] = ()
     """What an onboarding that is still running has found so far."""
-    step: str = ""
+    step: Text = ""
     """What a phone that is not idle is doing."""
     labels: tuple[Annotated[str, Field(pattern=LABEL_PATTERN)], ...] = ()
 
 
 class Progress(Value):
-    step: str
+    step: Text
     done_pct: Annotated[int, Field(ge=0, le=100)] = 0
 
 

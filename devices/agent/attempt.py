@@ -8,18 +8,20 @@ from pathlib import Path
 from analysis.errors import BadInput
 from analysis.stats.comparison import Conditions
 from devices.agent.bench import Bench
+from devices.agent.disk import is_full_disk
 from devices.agent.evidence import Evidence
 from devices.agent.installer import Installer
 from devices.agent.mocking import MockService, mock_service
 from devices.agent.rounds import Rounds, ShowProgress
 from devices.agent.safety import Safety
 from devices.agent.stabiliser import Stabiliser
+from devices.agent.thermostat import ShowVitals
 from devices.android.journal import Journal
 from devices.android.loan import borrow
 from devices.android.network_guard import NetworkGuard
 from devices.android.phone import Phone
 from devices.android.profile import read_profile
-from devices.faults import JobFault, LabFault, Stopped
+from devices.faults import HostFault, JobFault, LabFault, Stopped, Unavailable
 from devices.messages import AttemptResult, Fault, Profile, Work
 from devices.mock.bundle import with_stubs
 from devices.suite import Compilation, Mocks
@@ -35,6 +37,7 @@ class Attempt:
     home: Path
     safety: Safety
     show: ShowProgress
+    show_vitals: ShowVitals = lambda _: None
 
     def run(self) -> AttemptResult:
         """Raises whatever kept it from a result, once the phone has been given back."""
@@ -58,7 +61,7 @@ class Attempt:
         installer = Installer(self.phone, journal, self.work, self.files)
         installer.check_phone(profile)
         self.evidence.begin()
-        stabiliser = Stabiliser(self.phone, journal, self.safety)
+        stabiliser = Stabiliser(self.phone, journal, self.safety, self.show_vitals)
         stack.callback(lambda: self.evidence.write_vitals(stabiliser.thermostat.history))
         stabiliser.stabilise(self.work.suite.clock_pct)
         guard = NetworkGuard(self.phone, journal, wanted=not self.work.suite.live_network)
@@ -77,13 +80,20 @@ class Attempt:
 
 
 def fault_of(error: Exception) -> Fault:
-    if isinstance(error, JobFault | BadInput):
+    if is_full_disk(error):
+        detail = error.strerror if isinstance(error, OSError) else str(error).rstrip(".")
+        message = f"The host's disk is full ({detail}). Make room under its PACEGATE_HOME."
+    elif isinstance(error, JobFault | BadInput):
         return Fault(owner="job", message=str(error))
-    if isinstance(error, Stopped):
-        return Fault(owner="lab", message="The attempt was stopped, and the phone restored.")
-    if isinstance(error, LabFault):
+    elif isinstance(error, Stopped):
+        message = "The attempt was stopped, and the phone restored."
+    elif isinstance(error, HostFault | Unavailable):
+        message = str(error)
+    elif isinstance(error, LabFault):
         return Fault(owner="lab", message=str(error))
-    return Fault(owner="lab", message=f"The host failed: {error!r}")
+    else:
+        message = f"The host failed: {error!r}"
+    return Fault(owner="lab", message=message, spares_phone=True)
 
 
 def _conditions(bench: Bench, profile: Profile) -> Conditions:

@@ -22,16 +22,13 @@ GRANT_ROOT = (
 )
 
 
-def examine(phone: Phone, profile: Profile, safety: Safety) -> list[Check]:
-    vitals = read_vitals(phone).vitals
-    return [
-        _android(profile),
-        _clusters(profile),
-        _root(phone),
-        _screen_lock(phone),
-        *_health(vitals, safety),
-        _termux(phone),
-    ]
+def examine(phone: Phone, profile: Profile, safety: Safety) -> Iterator[Check]:
+    yield _android(profile)
+    yield _clusters(profile)
+    yield _root(phone)
+    yield _screen_lock(phone)
+    yield from _health(read_vitals(phone).vitals, safety)
+    yield _termux(phone)
 
 
 def leftovers(phone: Phone, home: Path) -> Iterator[Check]:

@@ -1,59 +1,86 @@
 """The host's cache of builds and mocks, by hash: one commit's after is the next one's before."""
 
 import time
-from collections import defaultdict
-from contextlib import suppress
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from threading import Lock
+from threading import Event, Lock
 
-from devices.agent.server import Refused, Server
-from devices.faults import LabFault
+from devices.agent.backoff import BackOff
+from devices.agent.server import Refused, Server, ServerAway
+from devices.faults import HostFault, Stopped
 from devices.messages import Lease
 
-_KEPT_BYTES = 10 * 2**30
-_MAY_BE_IN_USE_S = 6 * 3600
+_PATIENCE_S = 300
 
 
 class Downloads:
-    def __init__(self, folder: Path, server: Server) -> None:
+    """Beyond its size it keeps only the files that attempts are using."""
+
+    def __init__(self, folder: Path, server: Server, size_mb: int) -> None:
         self._folder = folder
         self._server = server
-        self._locks: defaultdict[str, Lock] = defaultdict(Lock)
+        self._size_bytes = size_mb << 20
+        self._fetching: defaultdict[str, Lock] = defaultdict(Lock)
+        self._users: Counter[str] = Counter()
+        self._bookkeeping = Lock()
         folder.mkdir(parents=True, exist_ok=True)
+        for draft in folder.glob("*.draft"):
+            draft.unlink()
 
-    def files_of(self, lease: Lease) -> dict[str, Path]:
-        work = lease.work
-        wanted = (
-            work.before.build,
-            work.before.tests,
-            work.after.build,
-            work.after.tests,
-            work.mocks,
-        )
-        files = {sha256: self._fetch(lease, sha256) for sha256 in wanted if sha256}
-        self._trim()
-        return files
+    @contextmanager
+    def files_of(self, lease: Lease, stop: Event) -> Iterator[dict[str, Path]]:
+        before, after = lease.work.before, lease.work.after
+        hashes = before.build, before.tests, after.build, after.tests, lease.work.mocks
+        wanted = Counter(filter(None, hashes))
+        with self._bookkeeping:
+            self._users += wanted
+        try:
+            files = {sha256: self._fetch(lease, sha256, stop) for sha256 in wanted}
+            self._trim(self._size_bytes)
+            yield files
+        finally:
+            with self._bookkeeping:
+                self._users -= wanted
+            self._trim(self._size_bytes)
 
-    def _fetch(self, lease: Lease, sha256: str) -> Path:
+    def clear(self) -> None:
+        self._trim(0)
+
+    def _fetch(self, lease: Lease, sha256: str, stop: Event) -> Path:
         path = self._folder / sha256
-        with self._locks[sha256]:
+        with self._fetching[sha256]:
             if not path.exists():
                 draft = path.with_suffix(".draft")
                 try:
-                    self._server.download(lease.attempt, sha256, draft)
+                    self._download(lease, draft, stop)
                     draft.replace(path)
                 except Refused as refusal:
-                    raise LabFault(f"The server withheld a file: {refusal}") from None
+                    raise HostFault(f"The server withheld a file: {refusal}") from None
                 finally:
                     draft.unlink(missing_ok=True)
             path.touch()
         return path
 
-    def _trim(self) -> None:
-        with suppress(FileNotFoundError):  # Another worker is trimming too.
-            stats = {path: path.stat() for path in self._folder.iterdir()}
-            kept_bytes = 0
-            for path, stat in sorted(stats.items(), key=lambda item: -item[1].st_mtime):
-                kept_bytes += stat.st_size
-                if kept_bytes > _KEPT_BYTES and time.time() - stat.st_mtime > _MAY_BE_IN_USE_S:
-                    path.unlink()
+    def _download(self, lease: Lease, draft: Path, stop: Event) -> None:
+        """Waits out a restart of the server, which would otherwise cost the job an attempt."""
+        deadline, back_off = time.monotonic() + _PATIENCE_S, BackOff()
+        while True:
+            try:
+                return self._server.download(lease.attempt, draft.stem, draft)
+            except ServerAway as away:
+                if time.monotonic() > deadline:
+                    raise
+                if stop.wait(back_off.next_s(away.retry_after_s)):
+                    raise Stopped from None
+
+    def _trim(self, size_bytes: int) -> None:
+        with self._bookkeeping:
+            stats = {path: path.stat() for path in self._folder.iterdir() if not path.suffix}
+            total_bytes = sum(stat.st_size for stat in stats.values())
+            for path in sorted(stats, key=lambda path: stats[path].st_mtime_ns):
+                if total_bytes > size_bytes and path.name not in self._users:
+                    path.unlink(missing_ok=True)
+                    self._fetching.pop(path.name, None)
+                    total_bytes -= stats[path].st_size

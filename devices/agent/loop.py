@@ -2,30 +2,47 @@
 
 import logging
 import threading
+from collections.abc import Iterable
 from contextlib import ExitStack
+from importlib.metadata import version
 from pathlib import Path
 
 from adbutils import AdbClient
 
 from analysis.errors import BadInput
+from devices.agent.backoff import BackOff
+from devices.agent.disk import CACHE_MB, MIN_FREE_MB, lack_of_room
 from devices.agent.downloads import Downloads
 from devices.agent.safety import Safety
-from devices.agent.server import Refused, Server, ServerAway
+from devices.agent.server import Refused, Server, ServerAway, WrongServer
 from devices.agent.spool import Spool
 from devices.agent.worker import Host, Worker
 from devices.android.adb import Adb
 from devices.android.adb_server import Listed, list_phones
+from devices.labels import checked_labels
 from devices.locks import holding
 from devices.messages import AttemptResult, DeviceReport, Fault, Heartbeat, Orders, Poll, Progress
 
 logger = logging.getLogger(__name__)
 
-_RETRY_S = 2.0
+_SEND_EVERY_S = 2.0
 _SENDING = Progress(step="Sending the result", done_pct=100)
 
 
 class Agent:
-    def __init__(self, server: Server, adb: AdbClient, home: Path, safety: Safety) -> None:
+    def __init__(
+        self,
+        server: Server,
+        adb: AdbClient,
+        home: Path,
+        safety: Safety,
+        labels: Iterable[str] = (),
+        cache_mb: int = CACHE_MB,
+        min_free_mb: int = MIN_FREE_MB,
+    ) -> None:
+        self._labels = checked_labels(labels)
+        self._min_free_mb = min_free_mb
+        self._version = version("pacegate")
         self._server = server
         self._adb = adb
         in_use = BadInput(
@@ -33,15 +50,24 @@ class Agent:
             "for a second adb server, give the second agent its own PACEGATE_HOME."
         )
         self._held = ExitStack()
-        self._held.enter_context(holding(home / "agent" / "lock", in_use))
+        self._folder = home / "agent"
+        try:
+            self._held.enter_context(holding(self._folder / "lock", in_use))
+            self._spool = Spool(self._folder / "results")
+            downloads = Downloads(self._folder / "files", server, cache_mb)
+        except OSError as error:
+            raise BadInput(
+                f"{self._folder} cannot be written: {error.strerror}. Make room there, or set "
+                "PACEGATE_HOME to another folder."
+            ) from None
         self._stopping = threading.Event()
         self._poll_now = threading.Event()
         self._send_now = threading.Event()
-        self._spool = Spool(home / "agent" / "results")
-        downloads = Downloads(home / "agent" / "files", server)
         self._host = Host(home, safety, self._spool, downloads, self._announce)
         self._workers: dict[str, Worker] = {}
         self._trouble = ""
+        self._no_room = ""
+        self._was_answered = False
 
     def run(self) -> None:
         """Until `stop`. It returns only once every phone has been given back."""
@@ -50,9 +76,7 @@ class Agent:
         sender = threading.Thread(target=self._keep_sending, name="sender")
         sender.start()
         try:
-            while not self._stopping.is_set():
-                self._poll_now.clear()
-                self._poll_now.wait(self._poll())
+            self._keep_polling()
         finally:
             self._stopping.set()
             for worker in self._workers.values():
@@ -72,6 +96,24 @@ class Agent:
         self._poll_now.set()
         self._send_now.set()
 
+    def _keep_polling(self) -> None:
+        back_off = BackOff()
+        while not self._stopping.is_set():
+            self._poll_now.clear()
+            try:
+                wait_s = self._poll()
+            except Refused as refusal:
+                raise BadInput(str(refusal)) from None
+            except ServerAway as away:
+                if isinstance(away, WrongServer) and not self._was_answered:
+                    raise BadInput(str(away)) from None
+                self._note_trouble(f"{away} Trying again.")
+                self._stopping.wait(back_off.next_s(away.retry_after_s))
+            else:
+                back_off.reset()
+                if not self._stopping.is_set():
+                    self._poll_now.wait(wait_s)
+
     def _poll(self) -> float:
         """Returns how long to wait for the next one."""
         try:
@@ -80,23 +122,33 @@ class Agent:
             logger.warning("%s", error)
             listed = []
         self._match_workers(listed)
-        reports = self._reports(listed)
+        self._check_room()
+        reports = tuple(map(self._as_of_this_host, self._reports(listed)))
         # Running before spooled: an attempt that moves in between is then in one or the other.
         beats = {b.attempt: b for worker in self._workers.values() for b in worker.heartbeats()}
         beats |= {id_: Heartbeat(attempt=id_, progress=_SENDING) for id_ in self._spool.waiting()}
-        try:
-            orders = self._server.poll(Poll(devices=reports, attempts=tuple(beats.values())))
-        except ServerAway as away:
-            self._note_trouble(f"{away} Trying again.")
-            return _RETRY_S
-        except Refused as refusal:
-            raise BadInput(str(refusal)) from None
+        poll = Poll(agent_version=self._version, devices=reports, attempts=tuple(beats.values()))
+        orders = self._server.poll(poll)
+        self._was_answered = True
         self._note_trouble("")
         for report in reports:
             if worker := self._workers.get(report.serial):
                 worker.reported(report)
         self._obey(orders)
         return orders.poll_after_s
+
+    def _check_room(self) -> None:
+        if no_room := lack_of_room(self._folder, self._min_free_mb):
+            self._host.downloads.clear()
+            no_room = lack_of_room(self._folder, self._min_free_mb)
+        if no_room != self._no_room:
+            logger.warning("%s", no_room or "The disk has room again.")
+        self._no_room = no_room
+
+    def _as_of_this_host(self, report: DeviceReport) -> DeviceReport:
+        if self._no_room and report.state == "idle":
+            report = report.model_copy(update={"state": "unusable", "problem": self._no_room})
+        return report.model_copy(update={"labels": self._labels})
 
     def _match_workers(self, listed: list[Listed]) -> None:
         usable = {phone.serial for phone in listed if not phone.problem}
@@ -133,9 +185,10 @@ class Agent:
                 self._workers[lease.serial].take(lease)
             else:
                 fault = Fault(owner="lab", message=f"{lease.serial} is no longer connected.")
-                self._spool.put(lease.attempt, AttemptResult(fault=fault))
-        for serial in self._workers.keys() & set(orders.onboard):
-            self._workers[serial].onboard()
+                self._spool.put(lease, AttemptResult(fault=fault))
+        if not self._no_room:
+            for serial in self._workers.keys() & set(orders.onboard):
+                self._workers[serial].onboard()
 
     def _note_trouble(self, trouble: str) -> None:
         if trouble != self._trouble:
@@ -143,13 +196,20 @@ class Agent:
         self._trouble = trouble
 
     def _keep_sending(self) -> None:
+        back_off = BackOff()
         while not self._stopping.is_set():
             self._send_now.clear()
-            self._send()
-            self._send_now.wait(_RETRY_S)
+            if away := self._send():
+                self._stopping.wait(back_off.next_s(away.retry_after_s))
+            else:
+                back_off.reset()
+                self._send_now.wait(_SEND_EVERY_S)
 
-    def _send(self) -> None:
+    def _send(self) -> ServerAway | None:
         try:
             self._spool.send(self._server)
-        except (ServerAway, OSError) as error:
-            logger.debug("Results stay on disk for now: %s", error)
+        except ServerAway as away:
+            return away
+        except OSError as error:
+            logger.warning("Results stay on disk for now: %s", error)
+        return None

@@ -24,17 +24,24 @@ _NOISY_COV = 0.10
 
 
 def onboard(
-    phone: Phone, home: Path, safety: Safety, show: Callable[[str, int], None] = lambda *_: None
+    phone: Phone,
+    home: Path,
+    safety: Safety,
+    show: Callable[[str, int], None] = lambda *_: None,
+    checks: list[Check] | None = None,
 ) -> Onboarding:
-    """The outcome is also left in `home`, from where this host's agent reports it."""
-    checks: list[Check] = []
+    """The outcome is also left in `home`, from where this host's agent reports it.
+
+    Each check is added to `checks` as it finishes, for another thread to watch.
+    """
+    checks = [] if checks is None else checks
     try:
         onboarding = _onboard(phone, home, safety, show, checks)
     except LabFault as fault:
         fix = "Mend that, and onboard the phone again."
         failed = Check(name="onboarding", status="failed", finding=str(fault), fix=fix)
         onboarding = Onboarding(checks=(*checks, failed))
-    with suppress(LabFault):
+    with suppress(LabFault, OSError):
         path = _unreported_path(home, phone)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(onboarding.model_dump_json())
@@ -79,6 +86,7 @@ def _onboard(
         checks=tuple(checks),
         calibration_ms=calibration.median_ms,
         calibration_cov=calibration.cov,
+        calibration_clocks=stabiliser.clocks,
         pool=pool_of(profile),
     )
 

@@ -1,5 +1,6 @@
 """Results on the agent's disk. Each stays there until the server has confirmed it."""
 
+import io
 import logging
 import os
 import shutil
@@ -8,18 +9,21 @@ from http import HTTPStatus
 from pathlib import Path
 from uuid import UUID
 
-from devices.agent.server import Refused, Server
-from devices.messages import AttemptResult
-
-logger = logging.getLogger(__name__)
+from devices.agent.logs import log
+from devices.agent.server import Refused, Server, ServerAway
+from devices.messages import AttemptResult, Lease
 
 _RESULT = "result.json"
 _EVIDENCE = "evidence"
+_ABOUT = "job-and-serial.txt"
 
 
 class Spool:
+    """A result for which the disk has no room waits in memory, and is sent from there."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._unsaved: dict[UUID, tuple[Lease, bytes]] = {}
         folder.mkdir(parents=True, exist_ok=True)
         for attempt in folder.iterdir():
             if not (attempt / _RESULT).exists():
@@ -28,57 +32,102 @@ class Spool:
     def evidence_folder(self, attempt: UUID) -> Path:
         return self._folder / str(attempt) / _EVIDENCE
 
-    def put(self, attempt: UUID, result: AttemptResult) -> None:
+    def put(self, lease: Lease, result: AttemptResult) -> None:
         """The result is written last and whole, so that its presence means the rest is there."""
-        evidence = self.evidence_folder(attempt)
-        evidence.mkdir(parents=True, exist_ok=True)
-        try:
-            shutil.make_archive(str(evidence), "zip", evidence)
-        except OSError:
-            logger.warning("No room to pack the evidence of attempt %s", attempt)
-            evidence.with_suffix(".zip").unlink(missing_ok=True)
-        shutil.rmtree(evidence)
-        draft = evidence.with_name("result.draft")
-        with draft.open("w", encoding="utf-8") as file:
-            file.write(result.model_dump_json())
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(evidence.with_name(_RESULT))
+        content = result.model_dump_json().encode()
+        self._pack_evidence(lease)
+        if not self._save(lease, content):
+            message = "The disk has no room for the result, so it waits in memory."
+            log(logging.WARNING, lease.serial, lease.job, message)
+            self._unsaved[lease.attempt] = lease, content
 
     def waiting(self) -> list[UUID]:
-        found = []
+        found = dict.fromkeys(self._unsaved.copy())
         for attempt in self._folder.iterdir():
             with suppress(ValueError):
                 if (attempt / _RESULT).exists():
-                    found.append(UUID(attempt.name))
-        return found
+                    found[UUID(attempt.name)] = None
+        return list(found)
 
     def send(self, server: Server) -> None:
+        """Tries each, so that one that the server trips over holds up no other."""
+        for attempt, (lease, content) in self._unsaved.copy().items():
+            if self._save(lease, content):
+                del self._unsaved[attempt]
+        troubles = []
         for attempt in self.waiting():
-            folder = self._folder / str(attempt)
             try:
-                _hand_in(server, attempt, folder)
-            except Refused as refusal:
-                if refusal.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-                    return  # A new token will get it through.
-                if refusal.status != HTTPStatus.GONE:
-                    kept = folder.rename(folder.with_name(f"refused-{attempt}"))
-                    logger.error(
-                        "The server refused a result (%s). It is kept in %s", refusal, kept
-                    )
-                    continue
-            shutil.rmtree(folder)
+                self._send_one(server, attempt)
+            except ServerAway as away:
+                if away.retry_after_s:
+                    raise
+                troubles.append(away)
+        if troubles:
+            raise troubles[0]
 
-
-def _hand_in(server: Server, attempt: UUID, folder: Path) -> None:
-    result, evidence = {"result": folder / _RESULT}, folder / f"{_EVIDENCE}.zip"
-    if evidence.exists():
+    def _pack_evidence(self, lease: Lease) -> None:
+        evidence = self.evidence_folder(lease.attempt)
         try:
-            server.send_result(attempt, result | {"evidence": evidence})
-        except Refused as refusal:
-            # A proxy may balk at the size of the evidence. The samples matter more.
-            if refusal.status != HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
-                raise
+            evidence.mkdir(parents=True, exist_ok=True)
+            shutil.make_archive(str(evidence), "zip", evidence)
+        except OSError as error:
+            log(logging.WARNING, lease.serial, lease.job, f"No evidence is kept: {error.strerror}.")
+            evidence.with_suffix(".zip").unlink(missing_ok=True)
+        shutil.rmtree(evidence, ignore_errors=True)
+
+    def _save(self, lease: Lease, content: bytes) -> bool:
+        folder = self._folder / str(lease.attempt)
+        draft = folder / "result.draft"
+        try:
+            folder.mkdir(exist_ok=True)
+            (folder / _ABOUT).write_text(f"{lease.job}\n{lease.serial}", encoding="utf-8")
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(folder / _RESULT)
+        except OSError:
+            return False
+        return True
+
+    def _send_one(self, server: Server, attempt: UUID) -> None:
+        folder = self._folder / str(attempt)
+        if attempt in self._unsaved:
+            lease, content = self._unsaved[attempt]
+            job, serial = lease.job, lease.serial
         else:
-            return
-    server.send_result(attempt, result)
+            (job, serial), content = _job_and_serial(folder), (folder / _RESULT).read_bytes()
+        try:
+            _hand_in(server, attempt, content, folder / f"{_EVIDENCE}.zip")
+            log(logging.INFO, serial, job, "The server has the result.")
+        except Refused as refusal:
+            if refusal.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+                return  # A new token will get it through.
+            message = f"The server refused the result: {refusal}"
+            if refusal.status != HTTPStatus.GONE and attempt not in self._unsaved:
+                kept = folder.rename(folder.with_name(f"refused-{attempt}"))
+                message += f" It is kept in {kept}"
+            log(logging.WARNING, serial, job, message)
+        self._unsaved.pop(attempt, None)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _job_and_serial(folder: Path) -> tuple[str, str]:
+    try:
+        job, _, serial = (folder / _ABOUT).read_text(encoding="utf-8").partition("\n")
+    except FileNotFoundError:
+        return "unknown", "unknown"  # The first release kept neither.
+    return job, serial
+
+
+def _hand_in(server: Server, attempt: UUID, content: bytes, evidence: Path) -> None:
+    if evidence.exists():
+        with evidence.open("rb") as file:
+            parts = {"result": (_RESULT, io.BytesIO(content)), "evidence": (evidence.name, file)}
+            try:
+                return server.send_result(attempt, parts)
+            except Refused as refusal:
+                # A proxy may balk at the size of the evidence. The samples matter more.
+                if refusal.status != HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+                    raise
+    return server.send_result(attempt, {"result": (_RESULT, io.BytesIO(content))})

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from devices.agent.safety import Safety
-from devices.agent.thermostat import Thermostat
+from devices.agent.thermostat import ShowVitals, Thermostat
 from devices.android import clocks, daemons, power, screen, steps, watchdog
 from devices.android.dialogs import stop_uiautomator
 from devices.android.journal import Journal, Undo
@@ -15,13 +15,15 @@ _ABSENT = "not on this phone"
 
 
 class Stabiliser:
-    def __init__(self, phone: Phone, journal: Journal, safety: Safety) -> None:
+    def __init__(
+        self, phone: Phone, journal: Journal, safety: Safety, show: ShowVitals = lambda _: None
+    ) -> None:
         self._phone = phone
         self._journal = journal
         self._safety = safety
         self._locks: list[Step] = []
         self._lock_undos: list[Undo] = []
-        self.thermostat = Thermostat(phone, safety)
+        self.thermostat = Thermostat(phone, safety, show)
         self.outcomes: dict[str, str] = {}
         """By step: what it did, or why it could not."""
         self.refused: list[str] = []

@@ -1,10 +1,14 @@
 """With thermal control stopped, the agent is the thermostat. It also minds charge and storage."""
 
+from collections.abc import Callable
+
 from devices.agent.safety import Safety
 from devices.android.phone import Phone
 from devices.android.vitals import Reading, read_vitals
 from devices.faults import LabFault
 from devices.messages import Vitals
+
+ShowVitals = Callable[[Vitals], None]
 
 _SEVERE_THERMAL_STATUS = 3
 _COOLING_PAUSE_S = 15
@@ -28,7 +32,8 @@ def shortage(vitals: Vitals, safety: Safety) -> str | None:
 
 
 class Thermostat:
-    def __init__(self, phone: Phone, safety: Safety) -> None:
+    def __init__(self, phone: Phone, safety: Safety, show: ShowVitals) -> None:
+        self._show = show
         self._phone = phone
         self._safety = safety
         self._readings = [read_vitals(phone)]
@@ -47,6 +52,7 @@ class Thermostat:
         """Takes a reading, and ends the attempt if the phone is no longer fit to go on."""
         reading = read_vitals(self._phone, self._readings[-1])
         self._readings.append(reading)
+        self._show(reading.vitals)
         if danger := self._danger(reading):
             raise LabFault(f"{self._phone.serial}: {danger}")
 

@@ -3,6 +3,7 @@
 import logging
 import queue
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from devices.agent.attempt import Attempt, fault_of
 from devices.agent.charge_limit import lift_charge_limit, limit_charge
 from devices.agent.downloads import Downloads
 from devices.agent.evidence import Evidence
+from devices.agent.logs import log
 from devices.agent.onboarding import mark_reported, onboard, unreported
 from devices.agent.safety import Safety
 from devices.agent.spool import Spool
@@ -25,12 +27,12 @@ from devices.android.phone import Phone
 from devices.android.profile import read_profile
 from devices.android.vitals import Reading, read_vitals
 from devices.faults import JobFault, LabFault, Stopped
-from devices.messages import AttemptResult, DeviceReport, Heartbeat, Lease, Progress
-
-logger = logging.getLogger(__name__)
+from devices.messages import AttemptResult, Check, DeviceReport, Heartbeat, Lease, Progress, Vitals
 
 _LOOK_EVERY_S = 30.0
 _LOOK_AGAIN_S = 5.0
+_FIRST_LOOK_S = 10.0
+_NO_ANSWER = "It has not answered the agent yet. Try another cable, or a hub with fewer phones."
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,9 @@ class Worker(threading.Thread):
         self._stops: dict[UUID, threading.Event] = {}
         self._progress: dict[UUID, Progress] = {}
         self._onboarding_stop: threading.Event | None = None
+        self._checks: list[Check] = []
+        self._step = ""
+        self._started_s = time.monotonic()
         # Probing for root wakes Magisk, so idle looks share one probe until something fails.
         self._idle_phone = Phone(adb)
         self._reading: Reading | None = None
@@ -62,9 +67,15 @@ class Worker(threading.Thread):
         self.identity: str | None = None
 
     def report(self) -> DeviceReport | None:
-        """None until the phone has been looked at."""
-        if self._report is not None and (self._progress or self._onboarding_stop or self._retired):
-            return self._report.model_copy(update={"state": "busy"})
+        """None while the first look at the phone is not yet overdue."""
+        if self._report is None:
+            if time.monotonic() - self._started_s < _FIRST_LOOK_S:
+                return None
+            step = "Answering its first commands"
+            return DeviceReport(serial=self.name, state="unusable", problem=_NO_ANSWER, step=step)
+        if self._progress or self._onboarding_stop or self._retired:
+            busy = {"state": "busy", "step": self._step, "checks": tuple(self._checks)}
+            return self._report.model_copy(update=busy)
         return self._report
 
     def reported(self, report: DeviceReport) -> None:
@@ -80,6 +91,8 @@ class Worker(threading.Thread):
         return [Heartbeat(attempt=attempt, progress=progress) for attempt, progress in running]
 
     def take(self, lease: Lease) -> None:
+        if lease.attempt in self._stops:
+            return
         self._stops[lease.attempt] = threading.Event()
         self._progress[lease.attempt] = Progress(step="Fetching the builds")
         self._tasks.put(lambda: self._attempt(lease))
@@ -111,49 +124,65 @@ class Worker(threading.Thread):
             try:
                 task()
             except Exception:
-                logger.exception("%s: the worker failed, and goes on", self.name)
-        with suppress(LabFault), exclusive(self._idle_phone, self._host.home):
+                log(
+                    logging.ERROR, self.name, None, "The worker failed, and goes on.", exc_info=True
+                )
+        with suppress(LabFault, OSError), exclusive(self._idle_phone, self._host.home):
             lift_charge_limit(self._idle_phone, self._host.home)
 
     def _attempt(self, lease: Lease) -> None:
-        logger.info("%s: measuring job %s", self.name, lease.job)
+        log(logging.INFO, self.name, lease.job, "Measuring.")
         try:
             result = self._measure(lease)
-            # Before the result goes out, so that the next lease sees the phone as it is now.
+            # On disk first: the look may hang, and the phone stays busy until it is over.
+            self._host.spool.put(lease, result)
             self._look(screen_off=True)
-            self._host.spool.put(lease.attempt, result)
         finally:
+            self._step = ""
             del self._progress[lease.attempt], self._stops[lease.attempt]
             self._host.announce()
 
     def _measure(self, lease: Lease) -> AttemptResult:
         def show(step: str, done_pct: int) -> None:
             self._progress[lease.attempt] = Progress(step=step, done_pct=done_pct)
+            self._step = step
 
+        stop = self._stops[lease.attempt]
+        self._step = self._progress[lease.attempt].step
         try:
-            return Attempt(
-                phone=Phone(self._adb, self._stops[lease.attempt]),
-                work=lease.work,
-                files=self._host.downloads.files_of(lease),
-                evidence=Evidence(self._host.spool.evidence_folder(lease.attempt)),
-                home=self._host.home,
-                safety=self._host.safety,
-                show=show,
-            ).run()
+            with self._host.downloads.files_of(lease, stop) as files:
+                return Attempt(
+                    phone=Phone(self._adb, stop),
+                    work=lease.work,
+                    files=files,
+                    evidence=Evidence(self._host.spool.evidence_folder(lease.attempt)),
+                    home=self._host.home,
+                    safety=self._host.safety,
+                    show=show,
+                    show_vitals=self._show_vitals,
+                ).run()
         except Exception as error:
-            is_foreseen = isinstance(error, LabFault | JobFault | BadInput | Stopped)
+            is_foreseen = isinstance(error, LabFault | JobFault | BadInput | Stopped | OSError)
             fault = fault_of(error)
-            logger.warning("%s: %s", self.name, fault.message, exc_info=not is_foreseen)
+            log(logging.WARNING, self.name, lease.job, fault.message, exc_info=not is_foreseen)
             return AttemptResult(fault=fault)
 
+    def _show_vitals(self, vitals: Vitals) -> None:
+        if self._report is not None:
+            self._report = self._report.model_copy(update={"vitals": vitals})
+
     def _onboard(self, stop: threading.Event) -> None:
+        def show(step: str, _: int) -> None:
+            self._step = step
+
+        host = self._host
         try:
             with suppress(Stopped):
-                onboard(Phone(self._adb, stop), self._host.home, self._host.safety)
+                onboard(Phone(self._adb, stop), host.home, host.safety, show, self._checks)
             self._idle_phone = Phone(self._adb)
             self._look(screen_off=True)
         finally:
-            self._onboarding_stop = None
+            self._onboarding_stop, self._checks, self._step = None, [], ""
             self._host.announce()
 
     def _look(self, *, screen_off: bool = False) -> None:
@@ -161,11 +190,12 @@ class Worker(threading.Thread):
         try:
             with exclusive(self._idle_phone, self._host.home, wait_s=0):
                 self._report = self._inspect(self._idle_phone, screen_off or earlier is None)
-        except LabFault as fault:
-            self._report = DeviceReport(serial=self.name, state="unusable", problem=str(fault))
+        except (LabFault, OSError) as error:
+            problem = fault_of(error).message
+            self._report = DeviceReport(serial=self.name, state="unusable", problem=problem)
             self._idle_phone = Phone(self._adb)
         if earlier is None or earlier.problem != self._report.problem:
-            logger.info("%s: %s", self.name, self._report.problem or "ready")
+            log(logging.INFO, self.name, None, self._report.problem or "Ready.")
             self._host.announce()
 
     def _inspect(self, phone: Phone, screen_off: bool) -> DeviceReport:
@@ -194,4 +224,4 @@ class Worker(threading.Thread):
         if limit_pct is None:
             lift_charge_limit(phone, self._host.home)
         elif not limit_charge(phone, self._host.home, limit_pct):
-            logger.warning("%s: no charge limit, which takes a rooted Pixel", self.name)
+            log(logging.WARNING, self.name, None, "No charge limit, which takes a rooted Pixel.")

@@ -1,15 +1,15 @@
 """The record, on the host's disk, of how to undo each change to a phone."""
 
 import os
-import tempfile
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import ValidationError
 
 from analysis.values import Value
-from devices.faults import LabFault
+from devices.faults import HostFault, LabFault
 
 
 class Undo(Value):
@@ -65,7 +65,9 @@ class Journal:
         self._update(reversed_ports=(*self.entries.reversed_ports, port))
 
     def forget(self, step: str) -> None:
-        self._update(undos=tuple(undo for undo in self.entries.undos if undo.step != step))
+        """A full disk must not stop a restore, and an entry that stays is safe to repeat."""
+        with suppress(HostFault):
+            self._update(undos=tuple(undo for undo in self.entries.undos if undo.step != step))
 
     def delete(self) -> None:
         self.path.unlink(missing_ok=True)
@@ -77,13 +79,13 @@ class Journal:
     def _save(self) -> None:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile("w", dir=self.path.parent, delete=False) as draft:
+            with self.path.with_suffix(".draft").open("w", encoding="utf-8") as draft:
                 draft.write(self.entries.model_dump_json(indent=1))
                 draft.flush()
                 os.fsync(draft.fileno())
             Path(draft.name).replace(self.path)
         except OSError as error:
-            raise LabFault(
+            raise HostFault(
                 f"The journal {self.path} cannot be written ({error.strerror}), and no phone is "
                 "changed without one. Free some space, or set PACEGATE_HOME."
             ) from None

@@ -9,7 +9,7 @@ from devices.android import steps, watchdog
 from devices.android.journal import Journal, Undo
 from devices.android.phone import SCRATCH, Phone
 from devices.android.vitals import READ_BOOT_ID
-from devices.faults import LabFault, Unavailable
+from devices.faults import HostFault, LabFault, Unavailable
 from devices.locks import SHARED_FOLDER, holding
 
 # Long enough for an idle agent to finish its look at the phone.
@@ -43,7 +43,7 @@ def _folder(home: Path) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise LabFault(
+        raise HostFault(
             f"{folder} cannot be made ({error.strerror}), and no phone is changed without a "
             "journal there. Set PACEGATE_HOME to a folder that you may write to."
         ) from None

@@ -18,6 +18,8 @@ _SCRIPTS = (
     "dumpsys thermalservice",
 )
 _BATTERY_AND_SKIN_SENSORS = ("2", "3")
+# BatteryManager's BATTERY_HEALTH_ constants, in which 1 is unknown.
+_BATTERY_HEALTH = {2: "good", 3: "overheat", 4: "dead", 5: "over voltage", 6: "failure", 7: "cold"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ def read_vitals(phone: Phone, previous: Reading | None = None) -> Reading:
             uptime_s=float(uptime.split()[0]),
             temperature_c=max([*sensors_c, *([battery_c] if battery_c else [])], default=None),
             battery_pct=battery_pct,
+            battery_health=parse_battery_health(battery),
             cpu_busy_pct=_busy_pct(previous.cpu_ticks, ticks) if previous else None,
             memory_free_mb=int(meminfo.partition("MemAvailable:")[2].split()[0]) // 1024,
             # Counted from the right, since a long device name wraps the line.
@@ -65,6 +68,11 @@ def parse_battery(dump: str) -> tuple[int | None, float | None]:
     charge_pct = 100 * fields["level"] // fields["scale"] if has_charge else None
     tenths = fields.get("temperature", 0)
     return charge_pct, tenths / 10 if tenths > 0 else None
+
+
+def parse_battery_health(dump: str) -> str | None:
+    code = re.search(r"^\s*health: (\d+)$", dump, re.MULTILINE)
+    return _BATTERY_HEALTH.get(int(code[1])) if code and "UPDATES STOPPED" not in dump else None
 
 
 def parse_thermal(dump: str) -> tuple[int, list[float]]:

@@ -11,6 +11,7 @@ class Fault(StrEnum):
     FULL_STORAGE = "full_storage"
     OVERHEAT = "overheat"
     SLOW = "slow"
+    JUMPY = "jumpy"
     # These happen once.
     REBOOT = "reboot"
     HANG = "hang"

@@ -14,6 +14,7 @@ from devices.virtual.system.battery import ROOM_C
 
 _OVERHEATED_C = 52.0
 _SLOW_FACTOR = 2.0
+_JUMPY_FACTOR = 4.0
 
 
 class Handset:
@@ -74,6 +75,8 @@ class Handset:
                 android.packages.next_install_fails = True
             case Fault.SLOW:
                 android.slowness = _SLOW_FACTOR
+            case Fault.JUMPY:
+                android.jumpiness = _JUMPY_FACTOR
 
     def heal(self) -> None:
         android = self.android
@@ -81,7 +84,7 @@ class Handset:
         android.root_denied = android.files.full = android.packages.next_install_fails = False
         android.adbd_is_root |= android.model.starts_with_root_adbd
         android.battery.ambient_c = android.battery.skin_c = ROOM_C
-        android.slowness = 1.0
+        android.slowness = android.jumpiness = 1.0
         if not self.cable.authorised:
             self.cable.authorised = True
             self.unplug()

@@ -58,6 +58,10 @@ class VirtualPhone:
         """Clears every fault, cools the phone and plugs it in. Returns once adb lists it."""
         self._move_cable(self._handset.heal)
 
+    def slow_down(self, pct: float) -> None:
+        """Until it is healed."""
+        self._android.slowness = 1 + pct / 100
+
     def set_battery(self, level_pct: float) -> None:
         self._android.battery.level_pct = level_pct
 

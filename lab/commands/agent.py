@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from devices.agent.disk import CACHE_MB, MIN_FREE_MB
 from devices.agent.safety import Safety
 from devices.home import pacegate_home
 from lab.phone_options import DEFAULT, AbortAtOption, CoolToOption, MinBatteryOption, on_interrupt
@@ -21,6 +22,17 @@ def command(
             metavar="PCT", min=30, max=99, help="Stop charging rooted Pixels at this level."
         ),
     ] = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Give all of this host's phones a label. Repeatable."),
+    ] = None,
+    cache_size: Annotated[
+        int,
+        typer.Option(metavar="MB", min=0, help="How much to keep of the builds it has fetched."),
+    ] = CACHE_MB,
+    min_disk: Annotated[
+        int, typer.Option(metavar="MB", min=0, help="Take no work with less free on the disk.")
+    ] = MIN_FREE_MB,
 ) -> None:
     """Measure the server's jobs on this host's phones. Set PACEGATE_URL and PACEGATE_TOKEN."""
     from adbutils import AdbClient
@@ -34,6 +46,8 @@ def command(
     logging.getLogger("devices").setLevel(logging.INFO)
     url, token = os.environ.get("PACEGATE_URL", ""), os.environ.get("PACEGATE_TOKEN", "")
     with connect(url, token) as http:
-        agent = Agent(Server(http), AdbClient(), pacegate_home(), safety)
+        agent = Agent(
+            Server(http), AdbClient(), pacegate_home(), safety, label or (), cache_size, min_disk
+        )
         with on_interrupt(agent.stop):
             agent.run()

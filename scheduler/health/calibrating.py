@@ -37,11 +37,11 @@ def judge_calibrations(now: datetime) -> None:
         peers = _latest_of_peers(device, now).filter(_same_clocks(calibration))
         own = device.calibrations.filter(_same_clocks(calibration), pool=device.pool, passed=True)
         yardstick = choose_yardstick(list(peers), own.order_by("at").last())
-        if yardstick is None and needs_yardstick(device.ailment) and calibration.median_ms:
-            if now - calibration.at < back_off(0):
-                _order_yardstick(device, now)
-                if _peers(device).exclude(onboarding_asked_at=None).exists():
-                    continue
+        is_lacking = yardstick is None and needs_yardstick(device.ailment)
+        if is_lacking and calibration.median_ms and now - calibration.at < back_off(0):
+            _order_yardstick(device, now)
+            if _peers(device).exclude(onboarding_asked_at=None).exists():
+                continue
         _conclude(calibration, *judge(calibration, device.ailment, yardstick), now)
 
 

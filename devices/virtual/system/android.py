@@ -69,7 +69,7 @@ class Android:
         self.packages = Packages(self.files, model.sdk, self.random)
         self.properties = Properties(model, f"VIRTUAL{self.random.getrandbits(32):08X}")
         self.root_denied = False
-        self.slowness = 1.0
+        self.slowness = self.jumpiness = 1.0
         self._lay_out_storage()
         self.boot()
         self.adbd_is_root = model.starts_with_root_adbd

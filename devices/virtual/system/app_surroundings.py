@@ -56,7 +56,8 @@ class AppSurroundings:
         else:
             clocks = _LOCKED_NOISE if all(it.steady for it in clusters) else _FREE_NOISE
         jit = _JIT_NOISE if self.measured.compiler_filter == "verify" else 0
-        return math.hypot(clocks, jit, _NOISE_PER_C * self._excess_heat_c())
+        heat = _NOISE_PER_C * self._excess_heat_c()
+        return math.hypot(clocks, jit, heat) * self.android.jumpiness
 
     def now_ns(self) -> int:
         return self.android.kernel.now_ns
