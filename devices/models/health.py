@@ -31,8 +31,7 @@ class Outing(models.Model):
     attempt = models.UUIDField(unique=True)
     device = models.ForeignKey(Device, models.CASCADE, related_name="outings", db_index=False)
     job = models.PositiveBigIntegerField()
-    scenarios = models.JSONField(default=list, blank=True)
-    """Empty when it had all of the job's."""
+    shard = models.PositiveSmallIntegerField(default=1)
     fault = models.TextField(blank=True)
     paces = models.JSONField(default=list, blank=True)
     """For each piece of work: its fingerprint, level, spread and number of blocks."""

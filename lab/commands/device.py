@@ -1,4 +1,4 @@
-"""`pacegate device`: lists, onboards, examines and restores the phones on this host."""
+"""`pacegate device`: looks after the phones on this host or, on the server, the fleet."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -14,6 +14,7 @@ from devices.agent.safety import Safety
 from devices.faults import LabFault, Stopped
 from devices.home import pacegate_home
 from devices.messages import Check
+from lab import fleet_verbs
 from lab.job_inputs import SerialOption
 from lab.phone_options import choose, on_interrupt
 from lab.terminal import (
@@ -26,7 +27,8 @@ from lab.terminal import (
     stdout,
 )
 
-group = typer.Typer(help="List, onboard, examine and restore this host's phones.")
+group = typer.Typer(help="Look after this host's phones or, on the server, manage the fleet.")
+group.add_typer(fleet_verbs.group)
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
 

@@ -18,8 +18,7 @@ class Turn:
 
     phone: int
     job: int
-    scenarios: frozenset[str]
-    """Empty for all of the job's."""
+    shard: int
     fault: str
     at: datetime
 
@@ -75,10 +74,7 @@ def _own_faults(
 
 
 def _then_succeeded(fault: Turn, elsewhere: Sequence[Turn]) -> bool:
-    measured = [turn.scenarios for turn in elsewhere if not turn.fault and turn.at >= fault.at]
-    if frozenset() in measured:
-        return True
-    return bool(fault.scenarios) and fault.scenarios <= frozenset().union(*measured)
+    return any(it.shard == fault.shard and it.at >= fault.at and not it.fault for it in elsewhere)
 
 
 def _pool_does_fine(first_fault: Turn, recent: Sequence[Turn]) -> bool:

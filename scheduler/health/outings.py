@@ -54,7 +54,7 @@ def _outing_of(attempt: Attempt) -> Outing | None:
         attempt=attempt.pk,
         device_id=attempt.device_id,
         job=attempt.job_id,
-        scenarios=attempt.only or [],
+        shard=attempt.shard,
         fault=fault.message if fault else "",
         paces=_paces(attempt),
         at=attempt.ended_at,

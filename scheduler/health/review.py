@@ -22,7 +22,6 @@ from scheduler.health.failures import Turn, diagnose_failures, records
 from scheduler.health.noticing import notice_trouble
 from scheduler.health.outings import outings_of, record_outings
 from scheduler.health.quarantine import clear_suspicion, quarantine, suspect
-from scheduler.waking import Chore, wake
 
 _HEAT_WINDOW = timedelta(minutes=30)
 _REST_PER_PHONE = timedelta(seconds=1)
@@ -45,7 +44,6 @@ def review_health(now: datetime) -> None:
         is_due = pool in with_news and _has_rested(phones, now)
         _act(phones, _compare(pool, phones, now) if is_due else None, hot, now)
     order_calibrations(now)
-    wake(Chore.DELIVER)
 
 
 def _has_rested(phones: Sequence[Device], now: datetime) -> bool:
@@ -58,9 +56,7 @@ def _compare(pool: str, phones: Sequence[Device], now: datetime) -> dict[int, Di
     Outing.objects.filter(weighed=False, device__pool=pool).update(weighed=True)
     outings = list(outings_of(pool, now))
     found = offsets([(it.device_id, [Pace(*pace) for pace in it.paces]) for it in outings])
-    faults = records(
-        [Turn(it.device_id, it.job, frozenset(it.scenarios), it.fault, it.at) for it in outings]
-    )
+    faults = records([Turn(it.device_id, it.job, it.shard, it.fault, it.at) for it in outings])
     diagnoses = {}
     for phone in phones:
         offset, record = found.get(phone.pk), faults.get(phone.pk)

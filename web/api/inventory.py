@@ -1,4 +1,4 @@
-"""`builds/`, `devices/`, `hosts/` and `false-alarms/`: what the lab has, and how sound it is."""
+"""`builds/` and `false-alarms/`: what the lab has stored, and how sound it is."""
 
 from http import HTTPStatus
 
@@ -6,17 +6,18 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django_filters import CharFilter, FilterSet
 from drf_spectacular.utils import extend_schema
+from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
-from devices.models import Device, Host
 from scheduler.aa_checks import FalseAlarms, false_alarms
+from scheduler.builds import why_build_is_absent
 from scheduler.intake import store_for_commit
 from scheduler.models import Build
 from web.api.access import named_project, project_of
-from web.api.documents import BuildSerializer, DeviceSerializer, HostSerializer
+from web.api.documents import BuildSerializer
 from web.api.forms import BuildForm
 from web.api.uploads import staging
 
@@ -34,7 +35,15 @@ class Builds(ReadOnlyModelViewSet[Build]):
     lookup_field = "sha256"
 
     def get_queryset(self) -> QuerySet[Build]:
-        return super().get_queryset().filter(project=project_of(self.request))
+        builds = super().get_queryset().filter(project=project_of(self.request))
+        return builds.filter(removed_at=None) if self.action == "list" else builds
+
+    def get_object(self) -> Build:
+        """`submit` uploads a build only when this answers 404."""
+        build = super().get_object()
+        if build.removed_at:
+            raise NotFound(f"{why_build_is_absent(build)} Upload it again.")
+        return build
 
     @extend_schema(request=BuildForm, responses={201: BuildSerializer})
     def create(self, request: Request) -> Response:
@@ -44,23 +53,6 @@ class Builds(ReadOnlyModelViewSet[Build]):
         with staging() as stage:
             build = store_for_commit(project, form.submission(stage))
         return Response(self.get_serializer(build).data, HTTPStatus.CREATED)
-
-
-class Devices(ReadOnlyModelViewSet[Device]):
-    """The lab's phones."""
-
-    queryset = Device.objects.select_related("host")
-    serializer_class = DeviceSerializer
-    filterset_fields = ["state", "pool"]
-
-
-class Hosts(ReadOnlyModelViewSet[Host]):
-    """The machines that the phones are plugged into."""
-
-    queryset = Host.objects.all()
-    serializer_class = HostSerializer
-    lookup_field = "name"
-    lookup_value_regex = "[^/]+"
 
 
 class FalseAlarmsView(APIView):

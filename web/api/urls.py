@@ -7,7 +7,17 @@ from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.views import SpectacularJSONAPIView
 from rest_framework.routers import SimpleRouter
 
-from web.api import agent, alerts, bisections, explanations, inventory, jobs, scenarios, verdicts
+from web.api import (
+    agent,
+    alerts,
+    bisections,
+    explanations,
+    fleet,
+    inventory,
+    jobs,
+    scenarios,
+    verdicts,
+)
 
 
 @csrf_exempt
@@ -25,8 +35,8 @@ router.register("comparisons", verdicts.Comparisons)
 router.register("scenarios", scenarios.Scenarios)
 router.register("alerts", alerts.Alerts)
 router.register("builds", inventory.Builds)
-router.register("devices", inventory.Devices)
-router.register("hosts", inventory.Hosts)
+router.register("devices", fleet.Devices)
+router.register("hosts", fleet.Hosts)
 
 app_name = "api"
 urlpatterns = [

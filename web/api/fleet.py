@@ -1,0 +1,87 @@
+"""`devices/` and `hosts/`: the lab's phones, their health, and the machines that drive them."""
+
+from django.db.models import Count, Q, QuerySet
+from django_filters import BooleanFilter, CharFilter, FilterSet
+from rest_framework import serializers
+from rest_framework.viewsets import ReadOnlyModelViewSet
+
+from devices.labels import checked_labels
+from devices.messages import Onboarding, Profile, Vitals
+from devices.models import Device, Host
+from web.api.documents import PageLink
+from web.api.schema import ValueField
+
+
+class DeviceSerializer(serializers.ModelSerializer[Device]):
+    url = PageLink()
+    host = serializers.CharField(source="host.name")
+    profile = ValueField(Profile, "profile_json")
+    vitals = ValueField(Vitals, "vitals_json")
+    onboarding = ValueField(Onboarding, "onboarding_json")
+    labels = serializers.ListField(child=serializers.CharField())
+
+    class Meta:
+        model = Device
+        fields = [
+            *("id", "url", "host", "serial", "state", "problem", "pool", "virtual"),
+            *("profile", "vitals", "onboarding", "seen_at", "labels", "step_since"),
+            *("duty", "duty_by", "duty_reason", "duty_at"),
+            *("ailment", "quarantined_at", "quarantine_reason", "next_calibration_at"),
+            *("health_warning", "deviation_pct", "spread_ratio", "compared_blocks"),
+            "failure_rate_pct",
+        ]
+
+
+class DeviceFilter(FilterSet):  # type: ignore[misc]
+    host = CharFilter("host__name")
+    quarantined = BooleanFilter("quarantined_at", "isnull", exclude=True)
+    label = CharFilter(method="with_label")
+
+    class Meta:
+        model = Device
+        fields = {
+            **{name: ["exact"] for name in ("state", "pool", "duty", "ailment")},
+            "deviation_pct": ["gte", "lte"],
+        }
+
+    def with_label(self, devices: QuerySet[Device], _: str, label: str) -> QuerySet[Device]:
+        checked_labels([label])
+        # SQLite cannot ask what a JSON list contains.
+        ids = [pk for pk, labels in devices.values_list("id", "labels") if label in labels]
+        return devices.filter(pk__in=ids)
+
+
+class Devices(ReadOnlyModelViewSet[Device]):
+    """The lab's phones."""
+
+    queryset = Device.objects.select_related("host")
+    serializer_class = DeviceSerializer
+    filterset_class = DeviceFilter
+
+
+class HostSerializer(serializers.ModelSerializer[Host]):
+    phones = serializers.IntegerField(help_text="Those that are not retired.")
+    quarantined = serializers.IntegerField()
+    off_duty = serializers.IntegerField(help_text="Drained or reserved.")
+
+    class Meta:
+        model = Host
+        fields = ["name", "online", "seen_at", "agent_version", "phones", "quarantined", "off_duty"]
+
+
+_OFF_DUTY = Q(devices__duty__in=[Device.Duty.DRAINED, Device.Duty.RESERVED])
+_NOT_RETIRED = _OFF_DUTY | Q(devices__duty=Device.Duty.IN_SERVICE)
+
+
+class Hosts(ReadOnlyModelViewSet[Host]):
+    """The machines that the phones are plugged into."""
+
+    queryset = Host.objects.annotate(
+        phones=Count("devices", filter=_NOT_RETIRED),
+        quarantined=Count("devices__quarantined_at", filter=_NOT_RETIRED),
+        off_duty=Count("devices", filter=_OFF_DUTY),
+    )
+    serializer_class = HostSerializer
+    filterset_fields = ["online", "agent_version"]
+    lookup_field = "name"
+    lookup_value_regex = "[^/]+"
