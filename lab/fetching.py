@@ -10,6 +10,7 @@ from analysis.reports.files import EVIDENCE_FOLDER
 from analysis.stats.comparison import Comparison
 from devices.agent.evidence import Evidence
 from lab.client import Client
+from lab.patience import ServerUnreachable
 from lab.terminal import print_warning
 
 
@@ -22,7 +23,7 @@ def fetch_explanation(
     if has_raw_trace or any(failure.evidence for failure in comparison.failures):
         try:
             _fetch_evidence(client, job_id, out / EVIDENCE_FOLDER)
-        except (BadInput, OSError) as error:
+        except (BadInput, OSError, ServerUnreachable) as error:
             print_warning(f"The evidence was not fetched, so see the job's page for it. {error}")
     return explanation
 

@@ -117,11 +117,10 @@ def job_inputs(options: JobOptions) -> Iterator[JobInputs]:
         return sha256
 
     def read_side(
-        apks: Sequence[Path], tests: Path | None, packed: Path, flag_is_on: bool
+        app: Path, name: str, tests: Path | None, flag_is_on: bool
     ) -> tuple[SideSpec, SideBuilds]:
-        app = _as_one_file(apks, packed)
         builds = SideBuilds(
-            app=read_once(app, str(apks[0])),
+            app=read_once(app, name),
             tests=read_once(tests, str(tests)) if tests else None,
         )
         flags = {options.flag: flag_is_on} if options.flag else {}
@@ -130,11 +129,14 @@ def job_inputs(options: JobOptions) -> Iterator[JobInputs]:
     with tempfile.TemporaryDirectory(prefix="pacegate-") as folder:
         scratch = Path(folder)
         before_apks, after_apks = _apks_of_both_sides(options)
+        before_app = after_app = _as_one_file(before_apks, scratch / "before.apks")
+        if after_apks != before_apks:
+            after_app = _as_one_file(after_apks, scratch / "after.apks")
         before, before_builds = read_side(
-            before_apks, options.before_tests or options.tests, scratch / "before.apks", False
+            before_app, str(before_apks[0]), options.before_tests or options.tests, False
         )
         after, after_builds = read_side(
-            after_apks, options.after_tests or options.tests, scratch / "after.apks", True
+            after_app, str(after_apks[0]), options.after_tests or options.tests, True
         )
         if options.flag and before.build != after.build:
             raise BadInput(

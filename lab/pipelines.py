@@ -24,6 +24,9 @@ class PipelineRun:
     target: str = ""
     """The branch that a pull request goes into, or else the default one."""
     pr: int | None = None
+    author: str = ""
+    title: str = ""
+    """Of `commit` or its pull request, for a clone that lacks it. Never a trial merge's."""
 
 
 def pipeline_run(variables: Variables) -> PipelineRun | None:
@@ -41,8 +44,20 @@ class _Tip(Value):
     ref: str = ""
 
 
+class _Person(Value):
+    name: str | None = None
+    login: str = ""
+
+
+class _Commit(Value):
+    message: str = ""
+    author: _Person = _Person()
+
+
 class _PullRequest(Value):
     number: int | None = None
+    title: str = ""
+    user: _Person | None = None
     head: _Tip = _Tip()
     base: _Tip = _Tip()
 
@@ -56,6 +71,7 @@ class _GitHubEvent(Value):
     repository: _Repository = _Repository()
     before: str = ""
     forced: bool = False
+    head_commit: _Commit | None = None
 
 
 def _github(variables: Variables) -> PipelineRun:
@@ -79,12 +95,17 @@ def _github(variables: Variables) -> PipelineRun:
             branch=pull.head.ref or variables.get("GITHUB_HEAD_REF", ""),
             target=pull.base.ref or variables.get("GITHUB_BASE_REF", ""),
             pr=number,
+            author=pull.user.login if pull.user else "",
+            title=pull.title,
         )
+    pushed = event.head_commit or _Commit()
     return PipelineRun(
         commit=sha,
         base="" if event.forced else _unless_zeros(event.before),
         branch=_branch_of(ref),
         target=event.repository.default_branch,
+        author=pushed.author.name or "",
+        title=pushed.message.partition("\n")[0],
     )
 
 
@@ -92,6 +113,7 @@ def _gitlab(variables: Variables) -> PipelineRun:
     def read(name: str) -> str:
         return variables.get(f"CI_{name}", "")
 
+    author = read("COMMIT_AUTHOR").partition(" <")[0]  # It comes as "Name <email>".
     if number := _number(read("MERGE_REQUEST_IID")):
         # The two BRANCH_SHA variables are set only when the pipeline builds a trial merge.
         source = read("MERGE_REQUEST_SOURCE_BRANCH_SHA")
@@ -102,12 +124,16 @@ def _gitlab(variables: Variables) -> PipelineRun:
             branch=read("MERGE_REQUEST_SOURCE_BRANCH_NAME"),
             target=read("MERGE_REQUEST_TARGET_BRANCH_NAME"),
             pr=number,
+            author="" if source else author,
+            title=read("MERGE_REQUEST_TITLE" if source else "COMMIT_TITLE"),
         )
     return PipelineRun(
         commit=read("COMMIT_SHA"),
         base=_unless_zeros(read("COMMIT_BEFORE_SHA")),
         branch=read("COMMIT_BRANCH"),
         target=read("DEFAULT_BRANCH"),
+        author=author,
+        title=read("COMMIT_TITLE"),
     )
 
 
@@ -125,8 +151,13 @@ def _azure(variables: Variables) -> PipelineRun:
             target=pull("TARGETBRANCH"),
             pr=number,
         )
-    # BUILD_SOURCEBRANCHNAME keeps only what follows the last slash.
-    return PipelineRun(commit=built, branch=_branch_of(variables.get("BUILD_SOURCEBRANCH", "")))
+    return PipelineRun(
+        commit=built,
+        # BUILD_SOURCEBRANCHNAME keeps only what follows the last slash.
+        branch=_branch_of(variables.get("BUILD_SOURCEBRANCH", "")),
+        author=variables.get("BUILD_SOURCEVERSIONAUTHOR", ""),
+        title=variables.get("BUILD_SOURCEVERSIONMESSAGE", ""),
+    )
 
 
 def _number(text: str) -> int | None:

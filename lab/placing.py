@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+from analysis.reports.wording import one_line
 from lab.pipelines import PipelineRun
 from lab.repository import Repository
 
 LONGEST_ANCESTRY = 1000
+_LONGEST_CAPTION = 200
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,15 @@ def with_ancestry(place: Place, git: Repository) -> Place:
         return place
     chain = git.first_parents(place.commit, LONGEST_ANCESTRY, place.base or "")
     return replace(place, ancestry=tuple(chain))
+
+
+def find_author_and_title(commit: str, run: PipelineRun | None, git: Repository) -> tuple[str, str]:
+    """Git comes first, since a pipeline may only know those of the pull request."""
+    found = git.author_and_title(commit)
+    if not any(found) and run and run.commit == commit:
+        found = run.author, run.title
+    author, title = (one_line(text)[:_LONGEST_CAPTION] for text in found)
+    return author, title
 
 
 def _local_run(commit: str | None, git: Repository) -> PipelineRun:

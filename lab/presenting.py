@@ -40,12 +40,11 @@ def present(
     out: Path | None,
     as_json: bool,
     accepted: Accepted | None = None,
+    summary: str | None = None,
 ) -> NoReturn:
-    if accepted:
-        warnings = (_why_it_passes(accepted), *comparison.warnings)
-        comparison = comparison.model_copy(update={"warnings": warnings})
+    comparison = with_acceptance(comparison, accepted)
     if out:
-        write_reports(out, comparison, measurements, explanation, accepted)
+        write_reports(out, comparison, measurements, explanation, accepted, summary)
     if as_json:
         acceptance = {"accepted": accepted.model_dump(mode="json")} if accepted else {}
         print_json(comparison.model_dump(mode="json") | acceptance)
@@ -58,6 +57,13 @@ def present(
     if any(failure.kind is FailureKind.JOB for failure in comparison.failures):
         raise typer.Exit(ExitCode.BAD_INPUT)  # Of a kind that only a phone could tell.
     raise typer.Exit(ExitCode.NOTHING_WORSE if accepted else _EXIT_CODES[comparison.verdict])
+
+
+def with_acceptance(comparison: Comparison, accepted: Accepted | None) -> Comparison:
+    if accepted is None:
+        return comparison
+    warnings = (_why_it_passes(accepted), *comparison.warnings)
+    return comparison.model_copy(update={"warnings": warnings})
 
 
 def _why_it_passes(accepted: Accepted) -> str:

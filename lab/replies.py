@@ -21,6 +21,8 @@ class JobStatus(Reply):
     progress: Progress | None = None
     accepted: Accepted | None = None
     comparison: Comparison | None = None
+    no_verdict_blocks: bool = False
+    superseded_by: int | None = None
 
     def describe(self) -> Progress:
         if self.comparison:

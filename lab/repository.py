@@ -28,6 +28,14 @@ class Repository:
         chain = listed.split()
         return [*chain, *self.parents(chain[-1])[:1]] if chain else [start]
 
+    def author_and_title(self, commit: str) -> tuple[str, str]:
+        if not (known := self.resolve(commit)):
+            return "", ""
+        plain = "--no-show-signature", "--encoding=UTF-8"
+        shown = self._git("log", "-1", *plain, "--format=%aN%x00%s", known, "--")
+        author, _, title = shown.partition("\0")
+        return author, title
+
     def merge_base(self, commit: str, other: str) -> str:
         return self._git("merge-base", "--end-of-options", commit, other)
 

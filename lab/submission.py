@@ -12,18 +12,20 @@ import typer
 from analysis.errors import BadInput
 from analysis.formats.apk import read_build
 from analysis.formats.r8_mapping import read_mapping
-from lab.client import Client, JobRequest, ServerUnreachable
+from lab.client import Client, JobRequest
 from lab.job_inputs import JobInputs, JobOptions, chosen_suite, job_inputs, packed_mocks
+from lab.patience import Patience, ServerUnreachable
 from lab.pipelines import pipeline_run
-from lab.placing import Place, find_place, with_ancestry
+from lab.placing import Place, find_author_and_title, find_place, with_ancestry
 from lab.repository import Repository
 from lab.terminal import ExitCode, print_error, print_note, print_warning
 
 _BASES_TRIED = 20
+_FIRST_PATIENCE_OF_A_WAIT_S = 60.0
 
 
 @contextmanager
-def connected() -> Iterator[Client]:
+def connected(waits: bool = False, patience_s: float | None = None) -> Iterator[Client]:
     """A client for the server that the environment names. Losing it means no verdict."""
     url = os.environ.get("PACEGATE_URL")
     if not url:
@@ -31,8 +33,12 @@ def connected() -> Iterator[Client]:
             "PACEGATE_URL is not set. Set it to the server's address, such as "
             "http://127.0.0.1:8000, or use `pacegate run` to measure without a server."
         )
+    patience = Patience(at_first_s=_FIRST_PATIENCE_OF_A_WAIT_S) if waits else Patience()
+    if patience_s is not None:
+        patience = Patience(patience_s, patience_s)
+    token = os.environ.get("PACEGATE_TOKEN", "")
     try:
-        with closing(Client(url, os.environ.get("PACEGATE_TOKEN", ""), print_warning)) as client:
+        with closing(Client(url, token, print_warning, patience)) as client:
             yield client
     except ServerUnreachable as error:
         print_error(str(error))
@@ -44,10 +50,11 @@ def job_request(project: str, options: JobOptions) -> Iterator[JobRequest]:
     """Checks the files that the options name. A side that they leave out is the server's."""
     for mapping in filter(None, (options.before_mapping, options.after_mapping)):
         read_mapping(mapping)
-    with _checked_files(options) as (builds, mocks):
+    with _checked_files(options) as (builds, hashes, mocks):
         yield JobRequest(
             project,
             builds,
+            hashes,
             suite=options.suite,
             mocks=mocks,
             before_mapping=options.before_mapping,
@@ -61,12 +68,17 @@ def job_request(project: str, options: JobOptions) -> Iterator[JobRequest]:
 
 def placed(request: JobRequest, given: Place, client: Client) -> JobRequest:
     """Adds the commit and its surroundings. An A/A check says nothing of those that git finds."""
-    git = Repository(Path.cwd())
-    place = given if request.aa else find_place(given, pipeline_run(os.environ), git)
+    git, run = Repository(Path.cwd()), pipeline_run(os.environ)
+    place = given if request.aa else find_place(given, run, git)
     if not (given.base or place.pr or request.flag or "before" in request.builds):
         place = _on_nearest_stored_base(place, git, client)
     if place.describe() != given.describe():
         print_note(f"Found {place.describe()}.")
+    if place.commit:
+        author, title = find_author_and_title(place.commit, run, git)
+        request = replace(
+            request, author=request.author or author or None, title=request.title or title or None
+        )
     return replace(request, **asdict(place))
 
 
@@ -78,11 +90,13 @@ def _on_nearest_stored_base(place: Place, git: Repository, client: Client) -> Pl
 
 
 @contextmanager
-def _checked_files(options: JobOptions) -> Iterator[tuple[dict[str, Path], Path | None]]:
-    """The builds by field, and the packed mocks."""
+def _checked_files(
+    options: JobOptions,
+) -> Iterator[tuple[dict[str, Path], dict[Path, str], Path | None]]:
+    """The builds by field, the hashes that checking them gave, and the packed mocks."""
     if options.before or (options.after and options.flag):
         with job_inputs(options) as inputs:
-            yield _both_sides(inputs), inputs.files.get(inputs.work.mocks or "")
+            yield _both_sides(inputs), _hashes(inputs), inputs.files.get(inputs.work.mocks or "")
     elif options.after:
         with job_inputs(
             replace(
@@ -93,11 +107,15 @@ def _checked_files(options: JobOptions) -> Iterator[tuple[dict[str, Path], Path 
             )
         ) as inputs:
             builds = {"after": inputs.files[inputs.work.after.build]} | _test_apks(options)
-            yield builds, inputs.files.get(inputs.work.mocks or "")
+            yield builds, _hashes(inputs), inputs.files.get(inputs.work.mocks or "")
     else:
         with tempfile.TemporaryDirectory(prefix="pacegate-") as folder:
             mocks = packed_mocks(chosen_suite(options), options.suite, Path(folder, "mocks.json"))
-            yield _test_apks(options), mocks
+            yield _test_apks(options), {}, mocks
+
+
+def _hashes(inputs: JobInputs) -> dict[Path, str]:
+    return {path: sha256 for sha256, path in inputs.files.items()}
 
 
 def _test_apks(options: JobOptions) -> dict[str, Path]:

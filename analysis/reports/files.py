@@ -24,6 +24,7 @@ def write_reports(
     measurements: Measurements,
     explanation: Explanation | None = None,
     accepted: Accepted | None = None,
+    summary: str | None = None,
 ) -> None:
     """The page links to such evidence as the folder holds, under `evidence/`."""
     evidence_url = _evidence_urls(folder / EVIDENCE_FOLDER).get
@@ -31,7 +32,7 @@ def write_reports(
     reports = {
         PAGE: render_page(comparison, measurements, evidence_url, explanation),
         "comparison.json": json.dumps(comparison.model_dump(mode="json"), indent=2) + "\n",
-        "summary.md": render_markdown(comparison),
+        "summary.md": summary or render_markdown(comparison),
         "junit.xml": render_junit(comparison, accepted),
         "samples.json": json.dumps(samples) + "\n",
     }

@@ -1,8 +1,10 @@
 """`pacegate submit`."""
 
+import os
 from dataclasses import replace
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -10,6 +12,16 @@ from analysis.errors import BadInput
 from analysis.values import Value
 from lab import job_inputs as shared
 from lab.terminal import JsonOption, print_json, print_note, progress_bar, stdout
+
+if TYPE_CHECKING:
+    from lab.client import Client
+    from lab.replies import JobStatus
+
+
+class Priority(StrEnum):
+    PULL_REQUEST = "pull_request"
+    BRANCH = "branch"
+    BACKGROUND = "background"
 
 
 def command(
@@ -25,6 +37,22 @@ def command(
     serial: shared.SerialOption = None,
     pool: Annotated[
         str | None, typer.Option("--pool", metavar="NAME", help="Any phone of this pool.")
+    ] = None,
+    labels: Annotated[
+        list[str] | None,
+        typer.Option("--label", metavar="NAME", help="Only a phone with this label. It repeats."),
+    ] = None,
+    root: Annotated[bool, typer.Option("--root", help="Only a rooted phone.")] = False,
+    priority: Annotated[
+        Priority | None, typer.Option("--priority", help="By default, by whether it has a --pr.")
+    ] = None,
+    queue_timeout_s: Annotated[
+        int | None,
+        typer.Option("--queue-timeout", metavar="S", min=1, help="Seconds to wait for a phone."),
+    ] = None,
+    run_timeout_s: Annotated[
+        int | None,
+        typer.Option("--run-timeout", metavar="S", min=1, help="Seconds that it may keep a phone."),
     ] = None,
     flag: shared.FlagOption = None,
     rule: shared.RuleOption = None,
@@ -45,6 +73,16 @@ def command(
     pr: Annotated[
         int | None, typer.Option("--pr", metavar="N", min=1, help="The pull request's number.")
     ] = None,
+    author: Annotated[
+        str | None, typer.Option("--author", metavar="NAME", help="The commit's author.")
+    ] = None,
+    title: Annotated[
+        str | None, typer.Option("--title", metavar="TEXT", help="The commit's subject.")
+    ] = None,
+    patience_s: Annotated[
+        int | None,
+        typer.Option("--patience", metavar="S", min=0, help="Seconds that the server may be away."),
+    ] = None,
     wait: Annotated[
         bool, typer.Option("--wait", help="Wait for the verdict, and exit by it.")
     ] = False,
@@ -55,12 +93,12 @@ def command(
 ) -> None:
     """Send a job to the server that PACEGATE_URL and PACEGATE_TOKEN name.
 
-    The commit, its base, branch and pull request come from git and the pipeline, unless given.
-    Without --before, it is compared with the stored build of its base.
+    The commit, its base, branch, pull request, author and title come from git and the pipeline,
+    unless given. Without --before, it is compared with the stored build of its base.
     """
-    from lab.fetching import fetch_explanation
+    from lab.job_summary import note_consequence
     from lab.placing import Place
-    from lab.presenting import prepare_out, present
+    from lab.presenting import prepare_out
     from lab.submission import connected, job_request, placed
 
     if out and not wait:
@@ -83,23 +121,58 @@ def command(
         before_mapping,
         after_mapping,
     )
-    with job_request(project, options) as files, connected() as client:
-        if out:
-            prepare_out(out)
-        request = placed(files, Place(commit, base, branch, pr), client)
+    if out:
+        prepare_out(out)
+        note_consequence(out, None)
+    with job_request(project, options) as files, connected(wait, patience_s) as client:
+        captioned = replace(files, author=author, title=title)
+        request = placed(captioned, Place(commit, base, branch, pr), client)
         if store:
             build = client.store(request)
             _print(build, f"Stored {build.name} for the commit {request.commit}.", as_json)
             return
-        job = client.submit(replace(request, serial=serial, pool=pool))
+        job = client.submit(
+            replace(
+                request,
+                serial=serial,
+                pool=pool,
+                labels=labels or (),
+                root=root,
+                priority=priority,
+                queue_timeout_s=queue_timeout_s,
+                run_timeout_s=run_timeout_s,
+            )
+        )
         if wait:
-            print_note(f"Job {job.id}: {job.url}")
-            with progress_bar() as show:
-                comparison = client.wait(job.id, show)
-            samples, accepted = client.samples(job.id), client.job(job.id).accepted
-            explanation = fetch_explanation(client, job.id, comparison, out) if out else None
-            present(comparison, samples, explanation, out=out, as_json=as_json, accepted=accepted)
+            _wait_and_present(client, job, out, as_json)
         _print(job, f"Job {job.id}: {job.url}\n{job.describe().step}", as_json)
+
+
+def _wait_and_present(
+    client: "Client", job: "JobStatus", out: Path | None, as_json: bool
+) -> NoReturn:
+    from lab.fetching import fetch_explanation
+    from lab.job_summary import job_summary, note_consequence, publish_summary
+    from lab.presenting import present
+
+    print_note(f"Job {job.id}: {job.url}")
+    note_consequence(out, job)
+    with progress_bar() as show:
+        comparison = client.wait(job.id, show)
+    job, samples = client.job(job.id), client.samples(job.id)
+    note_consequence(out, job)
+    explanation = fetch_explanation(client, job.id, comparison, out) if out else None
+    summary = job_summary(job, comparison)
+    publish_summary(summary, os.environ, stdout_is_taken=as_json)
+    present(
+        comparison,
+        samples,
+        explanation,
+        out=out,
+        as_json=as_json,
+        accepted=job.accepted,
+        summary=summary,
+    )
 
 
 def _print(reply: Value, text: str, as_json: bool) -> None:

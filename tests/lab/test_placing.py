@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from lab.pipelines import pipeline_run
-from lab.placing import Place, find_place
+from lab.placing import Place, find_author_and_title, find_place
 from lab.repository import Repository
 from tests.checkout import Checkout
 
@@ -141,6 +141,27 @@ def test_a_build_with_uncommitted_changes_is_of_no_commit(tmp_path):
     (tmp_path / "Chat.kt").touch()
     checkout.git("add", "Chat.kt")
     assert find_place(NO_OPTIONS, None, Repository(tmp_path)) == Place(base=head)
+
+
+def test_author_and_title_are_of_the_pull_requests_commit_and_not_of_its_merge(repo, pull_requests):
+    run = pipeline_run(pull_requests["azure"] | {"BUILD_SOURCEVERSIONMESSAGE": "Merge 7"})
+    assert find_author_and_title(repo.t2, run, Repository(repo.origin.folder)) == ("Test", "t2")
+
+
+def test_the_pipeline_names_the_author_and_title_that_the_clone_lacks(github, tmp_path):
+    sha, git = "a" * 40, Repository(tmp_path)
+    pushed = {"message": "Cache it\n\nWhy.", "author": {"name": "dev-1"}}
+    pull = {"number": 7, "title": "Cache it", "user": {"login": "dev-1"}, "head": {"sha": sha}}
+    gitlab = {"GITLAB_CI": "true", "CI_COMMIT_SHA": sha, "CI_COMMIT_TITLE": "Cache it"}
+    azure = {"TF_BUILD": "True", "BUILD_SOURCEVERSION": sha, "BUILD_SOURCEVERSIONAUTHOR": "dev-1"}
+    for run in (
+        pipeline_run(github(sha, "refs/heads/main", head_commit=pushed)),
+        pipeline_run(github("b" * 40, "refs/pull/7/merge", pull_request=pull, head_commit=None)),
+        pipeline_run(gitlab | {"CI_COMMIT_AUTHOR": "dev-1 <dev-1@example.com>"}),
+        pipeline_run(azure | {"BUILD_SOURCEVERSIONMESSAGE": "Cache it"}),
+    ):
+        assert find_author_and_title(sha, run, git) == ("dev-1", "Cache it")
+        assert find_author_and_title("another", run, git) == ("", "")
 
 
 def test_outside_a_repository_it_goes_without(tmp_path):

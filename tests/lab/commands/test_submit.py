@@ -12,6 +12,7 @@ from analysis.errors import BadInput
 from devices.virtual.app.build import AppOptions, write_app
 from lab.cli import build_app
 from scheduler.explanation_worker import explain_due
+from scheduler.models import Job
 from scheduler.sweeping import sweep
 from tests.callers import Agent, measured, phone
 from tests.checkout import Checkout
@@ -53,6 +54,19 @@ def test_a_commit_is_compared_with_its_nearest_stored_ancestor_and_bisected(chec
     sweep(timezone.now())
     done = run("bisect", job["id"], "--wait")
     assert (done.exit_code, json.loads(done.stdout)["conclusion"]["suspects"]) == (1, [culprit])
+
+
+def test_a_job_carries_its_needs_and_its_commits_author_and_title(checkout):
+    checkout.commit("First")
+    submit("--store", "--after", "1/app.apk", "--author", "release-bot")
+    checkout.commit("Cache the list\n\nWhy.")
+    needs = "--label=low-end", "--label=eu", "--root", "--priority=background"
+    job = submit("--after", "2/app.apk", *needs, "--queue-timeout=60", "--run-timeout=90")
+    assert (job["labels"], job["root"], job["priority"]) == (["eu", "low-end"], True, "background")
+    stored = Job.objects.get()
+    assert (stored.queue_timeout_s, stored.run_timeout_s) == (60, 90)
+    assert (stored.revision.author, stored.revision.title) == ("Test", "Cache the list")
+    assert stored.project.revisions.get(title="First").author == "release-bot"
 
 
 def test_stored_releases_are_compared_by_their_tags(checkout):
