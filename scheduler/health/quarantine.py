@@ -45,9 +45,9 @@ def suspect(device: Device, diagnosis: Diagnosis, now: datetime) -> None:
     """Says once what is wrong with a phone that stays in service."""
     warning = f"{diagnosis.reason} It stays in service. {diagnosis.doubt}"
     row = Device.objects.filter(pk=device.pk, quarantined_at=None, returned_at=device.returned_at)
-    if row.exclude(ailment=diagnosis.ailment).update(ailment=diagnosis.ailment):
+    if row.filter(ailment="").update(ailment=diagnosis.ailment):
         log_event(device, Kind.SUSPECTED, f"{device} is {diagnosis.ailment}. {warning}", now)
-    row.update(health_warning=warning)
+    row.update(ailment=diagnosis.ailment, health_warning=warning)
 
 
 def clear_suspicion(device: Device) -> None:

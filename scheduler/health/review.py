@@ -78,7 +78,7 @@ def _diagnose_heat(fleet: Sequence[Device], now: datetime) -> dict[int, Diagnosi
     samples = HealthSample.objects.filter(at__gte=now - _HEAT_WINDOW, temperature_c__isnull=False)
     unspent = samples.filter(Q(device__returned_at=None) | Q(at__gt=F("device__returned_at")))
     rows = unspent.values_list("device").annotate(
-        Min("temperature_c"), Count("id"), Count("busy", filter=Q(busy=False)), Min("at"), Max("at")
+        low=Min("temperature_c"), n=Count("id"), idle=Count("id", filter=Q(busy=False)), first=Min("at"), last=Max("at")
     )
     heats = {pk: Heat(low, n, idle, last - first) for pk, low, n, idle, first, last in rows}
     measured = [phone for phone in fleet if phone.pk in heats]
@@ -102,10 +102,9 @@ def _act(
     at_work = [phone for phone in phones if phone.quarantined_at is None]
     diagnoses = {}
     for phone in at_work:
-        of_work, of_heat = (compared or {}).get(phone.pk), hot.get(phone.pk)
-        # Heat explains the rest, and a hot room excuses it.
-        if diagnosis := of_heat or of_work:
-            diagnoses[phone.pk] = diagnosis
+        # Heat comes first, since it may explain the rest.
+        if found := [it[phone.pk] for it in (hot, compared or {}) if phone.pk in it]:
+            diagnoses[phone.pk] = min(found, key=lambda diagnosis: bool(diagnosis.doubt))
         elif phone.ailment and (compared is not None or phone.ailment == Ailment.HOT):
             clear_suspicion(phone)
     present = [
