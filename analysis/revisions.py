@@ -1,7 +1,7 @@
 """A project's commits, and the verdict that each one has."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -105,14 +105,18 @@ def update_verdict(revision: Revision) -> None:
     """The worst of the latest answers to each question. An A/A check counts only alone."""
     comparisons = list(revision.comparisons.order_by("id").defer("comparison_json"))
     answers = [it for it in comparisons if it.informs != StoredComparison.Informs.NOTHING]
+    revision.deciding = next(iter(latest_answers(answers or comparisons)), None)
+    revision.outcome = revision.deciding.outcome if revision.deciding else ""
+    revision.save(update_fields=["deciding", "outcome"])
+
+
+def latest_answers(oldest_first: Iterable[StoredComparison]) -> list[StoredComparison]:
+    """One to each question, worst first."""
     latest: dict[str, StoredComparison] = {}
-    for answer in answers or comparisons:
+    for answer in oldest_first:
         if answer.subject not in latest or _replaces(answer, latest[answer.subject]):
             latest[answer.subject] = answer
-    revision.deciding = min(
-        latest.values(), key=lambda answer: WORST_FIRST.index(answer.outcome), default=None
-    )
-    revision.save(update_fields=["deciding"])
+    return sorted(latest.values(), key=lambda answer: WORST_FIRST.index(answer.outcome))
 
 
 def _replaces(new: StoredComparison, old: StoredComparison) -> bool:

@@ -8,16 +8,18 @@ from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.db.models import Count, Max, Q, QuerySet
 
+from analysis.errors import BadInput
 from analysis.stats.comparison import Verdict
 from analysis.values import Value
 from devices.messages import Allow
 from devices.models import Device
-from scheduler.attempts import queue_attempt, without_recordings
+from scheduler.attempts import enqueue, without_recordings
+from scheduler.builds import require_files
 from scheduler.endings import cancel
-from scheduler.files import stored_path
 from scheduler.matching import candidates
 from scheduler.models import Attempt, Job, Priority
-from scheduler.queue import fleet, free_devices, waiting_requests
+from scheduler.phones import fleet, free_devices
+from scheduler.queue import count_waiting, lane_heads
 
 QUIET_FOR = timedelta(minutes=10)
 ACTIVE_WITHIN = timedelta(days=7)
@@ -52,18 +54,19 @@ def schedule_aa_checks(now: datetime) -> None:
 
 def make_way_for_real_work(now: datetime) -> None:
     """Cancels a scheduled check whose phone could serve a job that has no other."""
-    leases = Attempt.objects.filter(state=Attempt.State.LEASED, job__in=_scheduled())
+    running = _scheduled().filter(state=Job.State.RUNNING)
+    leases = Attempt.objects.filter(state=Attempt.State.LEASED, job__in=running)
     checks = {attempt.device_id: attempt.job for attempt in leases.select_related("job")}
     if not checks:
         return
     phones = fleet(now)
-    for request in waiting_requests(now):
-        fitting = candidates(request, phones)
-        held = next((phone.id for phone in fitting if phone.id in checks), None)
-        if held and not any(phone.free for phone in fitting):
-            cancel(checks.pop(held), now, "The A/A check made way for a job that was waiting.")
-        if not checks:
-            return
+    for head in lane_heads():
+        fitting = candidates(head.needs, phones)
+        if any(phone.free for phone in fitting):
+            continue
+        held = [phone.id for phone in fitting if phone.id in checks]
+        for device_id in held[: count_waiting([head], at_most=len(held))]:
+            cancel(checks.pop(device_id), now, "The A/A check made way for a job that was waiting.")
 
 
 def false_alarms(now: datetime) -> FalseAlarms:
@@ -98,7 +101,10 @@ def _wilson_interval_pct(hits: int, trials: int) -> tuple[float, float]:
 
 
 def _scheduled() -> QuerySet[Job]:
-    return Job.objects.filter(kind=Job.Kind.AA, priority=Priority.BACKGROUND)
+    """Those that nobody asked for."""
+    return Job.objects.filter(
+        kind=Job.Kind.AA, priority=Priority.BACKGROUND, request_fingerprint="", rerun_of=None
+    )
 
 
 def _job_to_repeat(pool: str, now: datetime) -> Job | None:
@@ -114,7 +120,11 @@ def _job_to_repeat(pool: str, now: datetime) -> Job | None:
         return None
     checked = dict(_scheduled().filter(pool=pool).values_list("project").annotate(Max("id")))
     job = Job.objects.get(pk=latest[min(latest, key=lambda project: checked.get(project, 0))])
-    return job if all(stored_path(build.sha256).exists() for build in job.builds) else None
+    try:
+        require_files(job)
+    except BadInput:
+        return None
+    return job
 
 
 def _queue_check(source: Job, pool: str, now: datetime) -> None:
@@ -124,7 +134,8 @@ def _queue_check(source: Job, pool: str, now: datetime) -> None:
     period = int(now.timestamp()) // settings.AA_EVERY_S
     # Of two sweeps that come at once, the key lets one through.
     with suppress(IntegrityError), transaction.atomic():
-        job = source.project.jobs.create(
+        job = Job(
+            project=source.project,
             kind=Job.Kind.AA,
             priority=Priority.BACKGROUND,
             before=source.after,
@@ -132,8 +143,10 @@ def _queue_check(source: Job, pool: str, now: datetime) -> None:
             before_tests=source.after_tests,
             after_tests=source.after_tests,
             pool=pool,
-            work_json=work.model_dump(mode="json"),
+            labels=source.labels,
+            root=source.root,
             idempotency_key=f"aa/{period}/{pool}",
             created_at=now,
         )
-        queue_attempt(job, now)
+        job.work = work
+        enqueue(job)

@@ -1,11 +1,19 @@
-"""Queues an attempt, and decides what follows one that met a fault."""
+"""Queues an attempt, and decides what follows one that met a fault.
+
+Locks are taken in one order: a job, then its attempts, then its commit. Nothing waits for a job
+while it holds an attempt or a phone.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.conf import settings
 
+from analysis.fingerprints import fingerprint
+from analysis.formats.apk import Apk
 from devices.messages import Fault, Work
+from scheduler.matching import Needs
 from scheduler.models import Attempt, Job, Priority
 
 BACKGROUND_PATIENCE = 12
@@ -14,23 +22,92 @@ BACKGROUND_PATIENCE = 12
 
 def lock_job(job_id: int) -> Job:
     """Every change to a job's attempts takes this lock first, within a transaction."""
-    return Job.objects.select_for_update().get(pk=job_id)
+    return Job.objects.select_for_update(no_key=True).get(pk=job_id)
 
 
-def queue_attempt(job: Job, now: datetime, number: int = 1) -> None:
+def needs_of(job: Job) -> Needs:
+    apks = (
+        Apk(name=apk.name, package=apk.package, min_sdk=apk.min_sdk, abis=apk.abis)
+        for apk in (build.apk for build in job.builds)
+    )
+    return Needs(
+        apks=tuple(dict.fromkeys(apks)),
+        serial=job.serial,
+        pool=job.pool,
+        labels=job.labels,
+        rooted=job.root or None,
+    )
+
+
+def queue_timeout(job: Job) -> timedelta:
     timeouts = BACKGROUND_PATIENCE if job.priority == Priority.BACKGROUND else 1
-    expires_at = now + timedelta(seconds=settings.QUEUE_TIMEOUT_S * timeouts)
-    job.attempts.create(number=number, priority=job.priority, created_at=now, expires_at=expires_at)
+    return timedelta(seconds=job.queue_timeout_s or settings.QUEUE_TIMEOUT_S * timeouts)
 
 
-def retry_if_due(attempt: Attempt, fault: Fault, now: datetime) -> None:
-    """The lab's fault is retried, a bounded number of times. The job's is final."""
+def run_timeout(job: Job) -> timedelta:
+    return timedelta(seconds=job.run_timeout_s or settings.RUN_TIMEOUT_S)
+
+
+def enqueue(job: Job, needs: Needs | None = None) -> Attempt | None:
+    """Saves a new job, with its first attempt if it needs a phone."""
+    job.state = Job.State.QUEUED if job.needs_phone else Job.State.RUNNING
+    job.save()
+    return queue_attempt(job, job.created_at, needs or needs_of(job)) if job.needs_phone else None
+
+
+def queue_attempt(job: Job, now: datetime, needs: Needs, **facts: Any) -> Attempt:
+    number = job.attempts.count() + 1
+    meant_for = facts.get("meant_for_id")
+    return job.attempts.create(
+        number=number,
+        priority=job.priority,
+        queued_at=job.created_at,
+        needs_json=needs.model_dump(mode="json"),
+        lane=fingerprint(job.project_id, int(job.priority), number > 1, needs.key, meant_for),
+        created_at=now,
+        **{"expires_at": now + queue_timeout(job)} | facts,
+    )
+
+
+def end_unmeasured(attempt: Attempt, state: Attempt.State, fault: Fault, now: datetime) -> None:
+    """For an open attempt that the server itself ends. Needs its job's lock."""
+    attempt.state, attempt.ended_at = state, now
+    attempt.result_json = {"fault": fault.model_dump(mode="json")}
+    attempt.save(update_fields=["state", "ended_at", "result_json"])
+    follow_up(attempt, fault, now)
+
+
+def follow_up(attempt: Attempt, fault: Fault, now: datetime) -> None:
+    """The lab's fault is retried, a bounded number of times. The job's ends all of its shards."""
     if attempt.confirms_id:
         return  # There is a verdict already, and people are waiting for it.
-    if fault.owner == "lab" and attempt.number < settings.MAX_ATTEMPTS:
-        Attempt.objects.filter(pk=attempt.pk).update(retried=True)
-        Job.objects.filter(pk=attempt.job_id).update(state=Job.State.QUEUED)
-        queue_attempt(attempt.job, now, attempt.number + 1)
+    job = attempt.job
+    if fault.owner == "job":
+        others = job.attempts.filter(state__in=Attempt.OPEN)
+        others.update(state=Attempt.State.CANCELLED, ended_at=now)
+    elif attempt.device_id and len(lab_faults(attempt)) < settings.MAX_ATTEMPTS:
+        _retry(attempt, attempt.device_id, now)
+    # The sweep looks for jobs to judge among the running ones alone, however long the queue is.
+    states = set(job.attempts.filter(retried=False).values_list("state", flat=True))
+    state = Job.State.QUEUED if states == {Attempt.State.WAITING} else Job.State.RUNNING
+    Job.objects.filter(pk=job.pk).update(state=state)
+
+
+def lab_faults(attempt: Attempt) -> list[Attempt]:
+    """The tries at its share of the job that a phone began, and that ended in a fault."""
+    tries = attempt.job.attempts.filter(shard=attempt.shard, confirms=None, device__isnull=False)
+    ended = tries.filter(state__in=[Attempt.State.FAULTED, Attempt.State.EXPIRED])
+    return list(ended.select_related("device__host"))
+
+
+def _retry(attempt: Attempt, failed_on: int, now: datetime) -> None:
+    Attempt.objects.filter(pk=attempt.pk).update(retried=True)
+    needs = attempt.needs
+    needs = needs.model_copy(update={"failed_on": tuple(sorted({*needs.failed_on, failed_on}))})
+    # Shards are judged together, by one policy. A whole job may move to a pool with other gates.
+    policy_json = attempt.policy_json if attempt.only else None
+    facts = {"shard": attempt.shard, "only": attempt.only, "policy_json": policy_json}
+    queue_attempt(attempt.job, now, needs, **facts)
 
 
 def without_recordings(work: Work, only: Sequence[str] | None = None) -> Work:

@@ -12,8 +12,10 @@ from analysis.limits import MAX_BACKEND_FILES, MAX_SPANS_PER_FILE
 from analysis.models import StoredExplanation
 from analysis.traces.readers import TraceFile, TraceFormat, read_traces
 from scheduler.attempts import lock_job
-from scheduler.files import store_file
+from scheduler.evidence import why_no_evidence
+from scheduler.files import hold_files, store_file
 from scheduler.models import Job
+from scheduler.waking import Chore, wake
 
 _BACKEND_FORMATS = (TraceFormat.OTLP, TraceFormat.JAEGER, TraceFormat.ZIPKIN)
 
@@ -27,16 +29,26 @@ def add_backend_traces(job: Job, path: Path, now: datetime) -> TraceFile:
             "Send OTLP JSON, Jaeger or Zipkin v2."
         )
     sha256 = sha256_of(path)
+    _require_evidence(job)
     with transaction.atomic():
         job = lock_job(job.pk)
         if sha256 in job.backend_traces:
+            store_file(path, sha256)  # Retention may have removed it.
             return file
         job.backend_traces[sha256] = file.span_count
         _check_room(job)
         store_file(path, sha256)
         job.save(update_fields=["backend_traces"])
         StoredExplanation.objects.filter(sample_set__attempt__job=job).update(due_at=now, tries=0)
+        wake(Chore.EXPLAIN)
     return file
+
+
+def _require_evidence(job: Job) -> None:
+    shards = list(job.shards.exclude(evidence=""))
+    hold_files(shard.evidence for shard in shards)
+    if why := next(filter(None, map(why_no_evidence, shards)), None):
+        raise BadInput(why)
 
 
 def _check_room(job: Job) -> None:

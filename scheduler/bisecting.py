@@ -12,9 +12,10 @@ from analysis.stats.comparison import Comparison, FailureKind, Verdict
 from analysis.stats.policy import Limits, Policy
 from analysis.stats.samples import Side
 from devices.messages import SideSpec
-from scheduler.attempts import lock_job, queue_attempt, without_recordings
+from scheduler.attempts import enqueue, lock_job, needs_of, without_recordings
+from scheduler.builds import hold_builds, require_files
 from scheduler.confirming import red_metrics
-from scheduler.files import stored_path
+from scheduler.containing import contained
 from scheduler.models import Attempt, Bisection, Build, Job, Priority
 
 
@@ -26,6 +27,10 @@ class _Builds:
     @property
     def spec(self) -> SideSpec:
         return SideSpec(build=self.app.sha256, tests=self.tests.sha256 if self.tests else None)
+
+    @property
+    def is_kept(self) -> bool:
+        return all(build.removed_at is None for build in (self.app, self.tests) if build)
 
 
 def why_not_bisectable(job: Job) -> str | None:
@@ -53,6 +58,7 @@ def start_bisection(job: Job, scenario: str, now: datetime) -> tuple[Bisection, 
     job = lock_job(job.pk)
     if why_not := why_not_bisectable(job):
         raise BadInput(why_not)
+    require_files(job)
     red = _worst_metrics(job)
     scenario = scenario or next(iter(red))
     if scenario not in red:
@@ -64,7 +70,8 @@ def start_bisection(job: Job, scenario: str, now: datetime) -> tuple[Bisection, 
 
 def bisect_if_due(job: Job, now: datetime) -> None:
     """For a branch's job that has just ended. The sweep takes it from here."""
-    if job.priority == Priority.BRANCH and not why_not_bisectable(job) and len(_builds(job)) > 2:
+    is_on_branch = job.pull_request is None and job.priority != Priority.BACKGROUND
+    if is_on_branch and not why_not_bisectable(job) and len(_builds(job)) > 2:
         for scenario in list(_worst_metrics(job))[: settings.AUTO_BISECTIONS]:
             _get_or_create(job, scenario, now)
 
@@ -72,7 +79,7 @@ def bisect_if_due(job: Job, now: datetime) -> None:
 def advance_bisections(now: datetime) -> None:
     running = Bisection.objects.filter(state=Bisection.State.RUNNING)
     for pk, job_id in running.exclude(steps__state__in=Job.OPEN).values_list("id", "job"):
-        with transaction.atomic():
+        with contained(f"advance bisection {pk}"), transaction.atomic():
             lock_job(job_id)
             if bisection := running.filter(pk=pk).first():
                 _advance(bisection, now)
@@ -132,6 +139,9 @@ def _advance(bisection: Bisection, now: datetime) -> None:
     job, builds = bisection.job, _builds(bisection.job)
     outcomes = list(filter(None, [_outcome_of(job, bisection), *(found for _, found in steps)]))
     step = next_step(job.commits, builds, outcomes)
+    while isinstance(step, Step) and (lost := _lost(step, builds)):
+        builds = {commit: it for commit, it in builds.items() if commit not in lost}
+        step = next_step(job.commits, builds, outcomes)
     if isinstance(step, Conclusion):
         bisection.state, bisection.ended_at = Bisection.State.FINISHED, bisection.ended_at or now
         bisection.conclusion_json = step.model_dump(mode="json")
@@ -152,7 +162,13 @@ def _builds(job: Job) -> dict[str, _Builds]:
     }
     builds[job.commits[0]] = _Builds(job.before, job.before_tests)
     builds[job.commits[-1]] = _Builds(job.after, job.after_tests)
-    return {commit: it for commit, it in builds.items() if stored_path(it.app.sha256).exists()}
+    return {commit: it for commit, it in builds.items() if it.is_kept}
+
+
+def _lost(step: Step, builds: dict[str, _Builds]) -> set[str]:
+    """Its commits whose files are gone. Those of the others are held against retention."""
+    sides = {it: builds[it] for it in (step.before, step.after) if it in builds}
+    return {commit for commit, it in sides.items() if not hold_builds(it.app, it.tests)}
 
 
 def _queue_step(
@@ -162,7 +178,8 @@ def _queue_step(
     work = without_recordings(job.work, [bisection.scenario])
     policy = _gating(work.policy, bisection.scenario, bisection.metric)
     work = work.model_copy(update={"before": before.spec, "after": after.spec, "policy": policy})
-    queued = bisection.steps.create(
+    queued = Job(
+        bisection=bisection,
         project=job.project,
         kind=Job.Kind.BISECTION,
         priority=Priority.BACKGROUND,
@@ -173,11 +190,14 @@ def _queue_step(
         after_tests=after.tests,
         serial=job.serial,
         pool=bisection.pool,
-        work_json=work.model_dump(mode="json"),
+        labels=job.labels,
+        root=job.root,
+        run_timeout_s=job.run_timeout_s,
         created_at=now,
     )
-    if queued.needs_phone:
-        queue_attempt(queued, now)
+    queued.work = work
+    rooted = job.shards.filter(state=Attempt.State.MEASURED).values_list("rooted", flat=True)
+    enqueue(queued, needs_of(queued).like(bisection.pool, rooted.first()))
 
 
 def _gating(policy: Policy, scenario: str, metric: str) -> Policy:

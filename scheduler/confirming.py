@@ -1,14 +1,15 @@
 """Has a second phone of the pool measure a red again, if one is free."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django.db import transaction
 
 from analysis.stats.comparison import Comparison, MetricComparison, Verdict
-from scheduler.attempts import lock_job
+from scheduler.attempts import lock_job, queue_attempt
 from scheduler.matching import candidates
 from scheduler.models import Attempt, Job
-from scheduler.queue import fleet, request_of
+from scheduler.phones import fleet
 
 PATIENCE = timedelta(seconds=20)
 """The phone was free. If it has not taken the attempt by then, other work got there first."""
@@ -25,30 +26,32 @@ def wants_confirmation(job: Job, comparison: Comparison) -> bool:
 
 
 @transaction.atomic
-def queue_confirmation(first: Attempt, comparison: Comparison, now: datetime) -> bool:
-    """False if no second phone is free, so that the job should end now."""
-    job = lock_job(first.job_id)
-    if not job.is_open or job.attempts.filter(confirms=first).exists():
+def queue_confirmations(
+    job: Job, shards: Sequence[Attempt], comparison: Comparison, now: datetime
+) -> bool:
+    """One for each shard that is red. False if no second phone is free, so the job should end."""
+    job = lock_job(job.pk)
+    if not job.is_open or job.attempts.exclude(confirms=None).exists():
         return True
-    second = Attempt(
-        job=job,
-        number=first.number + 1,
-        priority=first.priority,
-        confirms=first,
-        only=list(dict.fromkeys(metric.scenario for metric in red_metrics(comparison))),
-        created_at=now,
-        expires_at=now + PATIENCE,
-    )
-    if not any(phone.free for phone in candidates(request_of(second, now), fleet(now))):
-        return False
-    second.save()
-    return True
+    red = list(dict.fromkeys(metric.scenario for metric in red_metrics(comparison)))
+    phones, queued = fleet(now), False
+    for first in shards:
+        only = [name for name in red if first.only is None or name in first.only]
+        if not (only and first.sample_set):
+            continue
+        needs = first.needs.like(first.sample_set.pool, first.rooted)
+        needs = needs.model_copy(update={"barred": first.device_id})
+        if any(phone.free for phone in candidates(needs, phones)):
+            facts = {"shard": first.shard, "only": only, "policy_json": first.policy_json}
+            queue_attempt(job, now, needs, confirms=first, expires_at=now + PATIENCE, **facts)
+            queued = True
+    return queued
 
 
-def unconfirmed(job: Job, comparison: Comparison, second: Attempt | None) -> Comparison:
+def unconfirmed(job: Job, comparison: Comparison, seconds: Sequence[Attempt]) -> Comparison:
     """The first phone's verdict, saying why it stands alone."""
     why = "the job asked for one phone" if job.serial else "none of the pool was free"
-    if second and second.device and second.result.fault:
-        why = f"the attempt on {second.device} met a fault"
+    if faulted := next((it for it in seconds if it.device and it.result.fault), None):
+        why = f"the attempt on {faulted.device} met a fault"
     warning = f"No second phone has confirmed the regression: {why}."
     return comparison.model_copy(update={"warnings": (*comparison.warnings, warning)})

@@ -1,10 +1,10 @@
 """Ends a job. However it ends, it gets a comparison that says what happened."""
 
-import logging
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import Max
 
 from analysis.fingerprints import fingerprint
 from analysis.models import StoredComparison
@@ -14,12 +14,16 @@ from analysis.stats.samples import Measurements
 from analysis.stats.verdicts import compare, confirm, identical_sides
 from scheduler.attempts import lock_job
 from scheduler.bisecting import bisect_if_due
-from scheduler.confirming import queue_confirmation, unconfirmed, wants_confirmation
-from scheduler.explanation_queue import explained
+from scheduler.confirming import queue_confirmations, unconfirmed, wants_confirmation
+from scheduler.containing import contained
+from scheduler.database_errors import is_passing
+from scheduler.explanation_queue import ask_for_explanation, explained
+from scheduler.judging import judge
 from scheduler.models import Attempt, Bisection, Job
-from scheduler.samples import attempt_samples
+from scheduler.storage import StorageUnavailable
 
-logger = logging.getLogger(__name__)
+JUDGING_PATIENCE = timedelta(minutes=10)
+"""A job whose judging still throws this long after its last attempt ends with no verdict."""
 
 _INFORMS = {
     Job.Kind.CHANGE: StoredComparison.Informs.HISTORY,
@@ -30,51 +34,58 @@ _INFORMS = {
 
 def conclude(job: Job, now: datetime) -> None:
     """Judges a job whose attempts have all ended. Safe to call at any time, and twice."""
+    with contained(f"judge {job}"):
+        try:
+            _conclude(job, now)
+        except Exception as error:
+            if not (is_passing(error) or isinstance(error, StorageUnavailable)):
+                _give_up_if_due(job, error, now)
+            raise
+
+
+def cancel(
+    job: Job, now: datetime, why: str = "The job was cancelled.", superseded_by: Job | None = None
+) -> None:
+    """Its agents are told to stop at their next poll. A job that has ended stays as it is."""
+    comparison = _unjudged(job, Failure(kind=FailureKind.CANCELLED, message=why))
+    with transaction.atomic():
+        if superseded_by and lock_job(job.pk).is_open:
+            Job.objects.filter(pk=job.pk).update(superseded_by=superseded_by)
+        _end(job.pk, Job.State.CANCELLED, comparison, [], now)
+
+
+def _conclude(job: Job, now: datetime) -> None:
     attempts = list(job.attempts.filter(retried=False).select_related("sample_set"))
     if not job.is_open or any(attempt.state in Attempt.OPEN for attempt in attempts):
         return
     if not job.needs_phone:
         _end(job.pk, Job.State.FINISHED, identical_sides(job.work.policy), [], now)
         return
-    first, second = attempts[0], next((it for it in attempts if it.confirms_id), None)
-    comparison = judge_attempt(first)
-    if second and second.state == Attempt.State.MEASURED:
-        comparison = confirm(comparison, judge_attempt(second))
-    elif wants_confirmation(job, comparison):
-        if second is None and queue_confirmation(first, comparison, now):
+    shards = sorted((it for it in attempts if not it.confirms_id), key=lambda it: it.shard)
+    seconds = [it for it in attempts if it.confirms_id]
+    ask_for_explanation(job, shards, now)
+    comparison = judge(shards)
+    if wants_confirmation(job, comparison):
+        if not seconds and queue_confirmations(job, shards, comparison, now):
             return
-        comparison = unconfirmed(job, comparison, second)
+        if measured := [it for it in seconds if it.state == Attempt.State.MEASURED]:
+            comparison = confirm(comparison, judge(measured))
+        else:
+            comparison = unconfirmed(job, comparison, seconds)
     if final := explained(job, comparison):
-        _end(job.pk, Job.State.FINISHED, final, attempts, now)
+        _end(job.pk, Job.State.FINISHED, final, [*shards, *seconds], now)
 
 
-def judge_attempt(attempt: Attempt) -> Comparison:
-    measurements, policy, failures = attempt_samples(attempt), attempt.policy, _failures(attempt)
-    conditions = [found] if (found := attempt.result.conditions) else []
-    try:
-        return compare(measurements, policy, failures=failures, conditions=conditions)
-    except Exception as error:
-        # The rule is pure, so a second try would fail too, and the job would never end.
-        logger.exception("Could not judge %s", attempt)
-        failure = Failure(kind=FailureKind.LAB, message=f"The samples cannot be judged: {error}")
-        return compare(Measurements(), policy, failures=[*failures, failure])
+def _give_up_if_due(job: Job, error: Exception, now: datetime) -> None:
+    last_ended_at = job.attempts.aggregate(at=Max("ended_at"))["at"] or job.created_at
+    if now > last_ended_at + JUDGING_PATIENCE:
+        message = f"The job could not be judged. The server's log has more on this: {error!r}"
+        comparison = _unjudged(job, Failure(kind=FailureKind.LAB, message=message))
+        _end(job.pk, Job.State.FINISHED, comparison, [], now)
 
 
-def cancel(job: Job, now: datetime, why: str = "The job was cancelled.") -> None:
-    """Its agent is told to stop at its next poll. A job that has ended stays as it is."""
-    failure = Failure(kind=FailureKind.CANCELLED, message=why)
-    comparison = compare(Measurements(), job.work.policy, failures=[failure])
-    _end(job.pk, Job.State.CANCELLED, comparison, [], now)
-
-
-def _failures(attempt: Attempt) -> Sequence[Failure]:
-    result = attempt.result
-    if result.fault is None:
-        return result.failures
-    message = result.fault.message
-    if result.fault.owner == "lab" and attempt.number > 1:
-        message = f"The lab gave up after {attempt.number} attempts. The last one: {message}"
-    return [Failure(kind=FailureKind(result.fault.owner), message=message)]
+def _unjudged(job: Job, failure: Failure) -> Comparison:
+    return compare(Measurements(), job.work.policy, failures=[failure])
 
 
 @transaction.atomic

@@ -1,5 +1,6 @@
 """Queues a job's explanation for the worker, and reads it back."""
 
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from analysis.explaining.blocks import INDEX
@@ -7,8 +8,10 @@ from analysis.explaining.explanation import Explanation
 from analysis.explaining.verdict import with_explanation
 from analysis.models import StoredExplanation
 from analysis.stats.comparison import Comparison, Verdict
+from scheduler.confirming import red_metrics
 from scheduler.evidence import evidence_files
 from scheduler.models import Attempt, Job
+from scheduler.waking import Chore, wake
 
 _NO_EVIDENCE = (
     "No evidence came with the result, so the regression could not be explained. "
@@ -16,18 +19,37 @@ _NO_EVIDENCE = (
 )
 
 
-def ask_for_explanation(attempt: Attempt, now: datetime) -> None:
-    """The first phone's evidence explains a job. A second phone only confirms its red."""
-    if not (attempt.sample_set and attempt.evidence) or attempt.confirms_id:
+def ask_for_explanation(job: Job, shards: Sequence[Attempt], now: datetime) -> None:
+    """Once all shards have ended. Their evidence is explained together, and filed under the first.
+
+    A second phone only confirms a red, so its evidence has no part in it.
+    """
+    if stored_explanation(job):
         return
+    if first := next(filter(_is_explainable, with_evidence(shards)), None):
+        StoredExplanation.objects.get_or_create({"due_at": now}, sample_set=first.sample_set)
+        wake(Chore.EXPLAIN)
+
+
+def with_evidence(shards: Iterable[Attempt]) -> list[Attempt]:
+    return [shard for shard in shards if shard.sample_set_id and shard.evidence]
+
+
+def _is_explainable(attempt: Attempt) -> bool:
     names = {file.filename for file in evidence_files(attempt)}
     # A zip that lists nothing is damaged, which the explanation will say.
-    if INDEX in names or not names:
-        StoredExplanation.objects.create(sample_set=attempt.sample_set, due_at=now)
+    return INDEX in names or not names
 
 
 def stored_explanation(job: Job) -> StoredExplanation | None:
-    return StoredExplanation.objects.filter(sample_set__attempt__job=job).first()
+    return StoredExplanation.objects.filter(
+        sample_set__in=job.attempts.values("sample_set")
+    ).first()
+
+
+def awaits_explanation(job: Job) -> bool:
+    stored = stored_explanation(job)
+    return stored is not None and stored.explanation_json is None
 
 
 def explained(job: Job, comparison: Comparison) -> Comparison | None:
@@ -37,13 +59,16 @@ def explained(job: Job, comparison: Comparison) -> Comparison | None:
         return None
     # A bisection asks only whether one scenario got slower.
     gate = job.work.suite.behaviour.gate and job.kind == Job.Kind.CHANGE
-    explanation = stored.explanation if stored else _without_evidence(job, comparison)
+    explanation = stored.explanation if stored else Explanation()
+    if _lacks_evidence(job, comparison):
+        warnings = (*explanation.warnings, _NO_EVIDENCE)
+        explanation = explanation.model_copy(update={"warnings": warnings})
     return with_explanation(comparison, explanation, gate=gate)
 
 
-def _without_evidence(job: Job, comparison: Comparison) -> Explanation:
+def _lacks_evidence(job: Job, comparison: Comparison) -> bool:
     """An agent leaves it out if it has no room to pack it, or a proxy finds it too large."""
-    first = job.attempts.filter(retried=False, confirms=None)
-    if comparison.verdict is Verdict.REGRESSED and first.filter(evidence="").exists():
-        return Explanation(warnings=(_NO_EVIDENCE,))
-    return Explanation()
+    if comparison.verdict is not Verdict.REGRESSED:
+        return False
+    red = {metric.scenario for metric in red_metrics(comparison)}
+    return any(not it.only or red.intersection(it.only) for it in job.shards.filter(evidence=""))

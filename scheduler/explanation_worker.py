@@ -1,11 +1,14 @@
 """Works out the explanations that are due. It is slow, so it runs apart from the sweep."""
 
+import time
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from django.db import OperationalError, transaction
+from django.db import transaction
+from django.db.models import QuerySet
 
 from analysis.errors import BadInput
-from analysis.explaining.explaining import Context, Explained, explain, unexplained
+from analysis.explaining.explaining import Context, Explained, explain_shards, unexplained
 from analysis.explaining.explanation import Observed
 from analysis.explaining.verdict import with_restored_stacks
 from analysis.formats.r8_mapping import Mapping, read_mapping
@@ -14,9 +17,15 @@ from analysis.models import Observation, StoredContract, StoredExplanation
 from analysis.stats.samples import Side
 from analysis.traces.readers import read_traces
 from scheduler.attempts import lock_job
-from scheduler.endings import judge_attempt
-from scheduler.files import stored_path
+from scheduler.containing import contained
+from scheduler.database_errors import is_passing
+from scheduler.endings import conclude
+from scheduler.explanation_queue import with_evidence
+from scheduler.files import is_stored, stored_path
+from scheduler.judging import judge
 from scheduler.models import Attempt, Job
+from scheduler.storage import StorageUnavailable
+from scheduler.waking import Chore, wake
 
 PATIENCE = timedelta(minutes=5)
 """A try that has not ended by then is taken to have died with its process."""
@@ -24,30 +33,64 @@ MAX_TRIES = 2
 
 _BATCH = 5
 """In one call, so that a backlog does not keep the server from stopping."""
+_LOOK_AHEAD = 50
 
 
 def explain_due(now: datetime) -> None:
-    """Oldest first, since a screened job needs what an earlier one saw of its before build."""
-    due = StoredExplanation.objects.filter(due_at__lte=now).order_by("id")
-    for pk, sample_set_id, tries in due.values_list("id", "sample_set", "tries")[:_BATCH]:
+    """Takes one at a time, so that other workers can take the rest while it is busy."""
+    started_s = time.monotonic()
+    for _ in range(_BATCH):
+        moment = now + timedelta(seconds=time.monotonic() - started_s)
+        if not (stored := _take_next(moment)):
+            return
+        job = Job.objects.get(attempts__sample_set=stored.sample_set_id)
+        with contained(f"explain {job}"):
+            _explain(job, stored, moment + PATIENCE)
+        conclude(job, moment)
+    wake(Chore.EXPLAIN)
+
+
+def _take_next(now: datetime) -> StoredExplanation | None:
+    """The oldest, unless it was screened against blocks whose own explanation is to come."""
+    due = StoredExplanation.objects.filter(due_at__lte=now)
+    for stored in due.defer("explanation_json").order_by("id")[:_LOOK_AHEAD]:
+        if _awaits_another(stored):
+            continue
         # One conditional update says who does the work. Its time fences out an overtaken try.
-        if due.filter(pk=pk, tries=tries).update(due_at=now + PATIENCE, tries=tries + 1):
-            _explain(Attempt.objects.get(sample_set=sample_set_id), tries, now + PATIENCE)
+        mine = due.filter(pk=stored.pk, tries=stored.tries)
+        if mine.update(due_at=now + PATIENCE, tries=stored.tries + 1):
+            return stored
+    return None
 
 
-def _explain(attempt: Attempt, earlier_tries: int, claim: datetime) -> None:
-    mappings: dict[Side, Mapping] = {}
+def _awaits_another(stored: StoredExplanation) -> bool:
+    shards = Attempt.objects.filter(job__attempts__sample_set=stored.sample_set_id)
+    earlier = StoredExplanation.objects.filter(sample_set__in=_screened_against(shards))
+    return earlier.filter(explanation_json__isnull=True, pk__lt=stored.pk).exists()
+
+
+def _screened_against(shards: Iterable[Attempt]) -> list[int]:
+    links = Attempt.stored_samples.through.objects.filter(attempt__in=shards)
+    return list(links.values_list("storedsamples__sample_set", flat=True).distinct())
+
+
+def _explain(job: Job, stored: StoredExplanation, claim: datetime) -> None:
+    claimed = StoredExplanation.objects.filter(pk=stored.pk, due_at=claim)
+    shards = list(job.shards)
     try:
-        if earlier_tries >= MAX_TRIES:
+        if stored.tries >= MAX_TRIES:
             raise BadInput(f"The work was cut off {MAX_TRIES} times. Check the server's memory.")
-        mappings = _mappings(attempt.job)
-        context = _context(attempt, mappings)
-        found = explain(stored_path(attempt.evidence), judge_attempt(attempt), context)
-        _store(attempt, found, mappings, claim)
-    except OperationalError:
+        mappings = _mappings(job)
+        evidence = [stored_path(shard.evidence) for shard in with_evidence(shards)]
+        found = explain_shards(evidence, judge(shards), _context(job, shards, mappings))
+        _store(job, shards, found, mappings, claimed)
+    except StorageUnavailable:
+        claimed.update(tries=stored.tries)
         raise
     except Exception as error:
-        _store(attempt, unexplained(error), {}, claim)
+        if is_passing(error):
+            raise
+        _store(job, shards, unexplained(error), {}, claimed)
 
 
 def _mappings(job: Job) -> dict[Side, Mapping]:
@@ -56,25 +99,25 @@ def _mappings(job: Job) -> dict[Side, Mapping]:
     return {side: read[sha256] for side, sha256 in hashes.items() if sha256}
 
 
-def _context(attempt: Attempt, mappings: dict[Side, Mapping]) -> Context:
-    job, suite = attempt.job, attempt.job.work.suite
-    files = (read_traces(read_bytes(stored_path(it)), "A trace file") for it in job.backend_traces)
+def _context(job: Job, shards: Sequence[Attempt], mappings: dict[Side, Mapping]) -> Context:
+    suite, kept = job.work.suite, filter(is_stored, job.backend_traces)
+    files = (read_traces(read_bytes(stored_path(it)), "A trace file") for it in kept)
     contract = StoredContract.objects.filter(project=job.project_id).first()
     return Context(
         rules=suite.traces.rules(),
         ignore=suite.behaviour.ignore,
         mappings=mappings,
-        stored_before=_stored_before(attempt),
+        stored_before=_stored_before(job, shards),
         backend=[trace for file in files for trace in file.traces],
         contract=contract.contract if contract else None,
     )
 
 
-def _stored_before(attempt: Attempt) -> dict[str, Observed]:
+def _stored_before(job: Job, shards: Sequence[Attempt]) -> dict[str, Observed]:
     """From the very runs whose samples it was screened against. The newest of each counts."""
-    before = attempt.job.work.before
+    before = job.work.before
     observations = Observation.objects.filter(
-        sample_set__in=attempt.stored_samples.values("sample_set"),
+        sample_set__in=_screened_against(shards),
         build=before.build,
         flags=before.flags,
     )
@@ -84,10 +127,13 @@ def _stored_before(attempt: Attempt) -> dict[str, Observed]:
 
 @transaction.atomic
 def _store(
-    attempt: Attempt, found: Explained, mappings: dict[Side, Mapping], claim: datetime
+    job: Job,
+    shards: Sequence[Attempt],
+    found: Explained,
+    mappings: dict[Side, Mapping],
+    claimed: QuerySet[StoredExplanation],
 ) -> None:
-    job = lock_job(attempt.job_id)
-    claimed = StoredExplanation.objects.filter(sample_set=attempt.sample_set_id, due_at=claim)
+    lock_job(job.pk)
     earlier = claimed.values_list("explanation_json", flat=True).first()
     document = found.explanation.model_dump(mode="json")
     if earlier and not found.explanation.scenarios:
@@ -95,21 +141,31 @@ def _store(
         document = earlier | {"warnings": document["warnings"]}
     if not claimed.update(explanation_json=document, due_at=None, tries=0):
         return
-    if earlier is None and mappings:
-        failures = with_restored_stacks(attempt.result.failures, mappings)
-        restored = {"failures": [failure.model_dump(mode="json") for failure in failures]}
-        Attempt.objects.filter(pk=attempt.pk).update(result_json=attempt.result_json | restored)
-    if found.observed:
-        Observation.objects.filter(sample_set=attempt.sample_set_id).delete()
+    for shard in with_evidence(shards):
+        if earlier is None and mappings:
+            _restore_stacks(shard, mappings)
+        if found.observed:
+            _store_observations(job, shard, found)
+
+
+def _restore_stacks(attempt: Attempt, mappings: dict[Side, Mapping]) -> None:
+    failures = with_restored_stacks(attempt.result.failures, mappings)
+    restored = {"failures": [failure.model_dump(mode="json") for failure in failures]}
+    Attempt.objects.filter(pk=attempt.pk).update(result_json=attempt.result_json | restored)
+
+
+def _store_observations(job: Job, shard: Attempt, found: Explained) -> None:
+    Observation.objects.filter(sample_set=shard.sample_set_id).delete()
     work = job.work
     Observation.objects.bulk_create(
         Observation(
             project_id=job.project_id,
-            sample_set=attempt.sample_set,
+            sample_set=shard.sample_set,
             build=work.side(side).build,
             flags=work.side(side).flags,
             scenario=scenario,
             observed_json=observed.model_dump(mode="json"),
         )
         for (side, scenario), observed in found.observed.items()
+        if shard.only is None or scenario in shard.only
     )

@@ -15,9 +15,8 @@ from devices.builds import SideBuilds, check_builds, check_side
 from devices.messages import SideSpec, Work
 from devices.mock.bundle import pack_mocks
 from devices.suite import check_flag_name
-from scheduler.attempts import queue_attempt
+from scheduler.admitting import admit
 from scheduler.builds import OfferedBuild, assign_build, read_offer, store_build, with_mapping
-from scheduler.endings import conclude
 from scheduler.files import store_file
 from scheduler.models import Build, Job, Priority
 from scheduler.submission import Submission, with_both_sides
@@ -84,25 +83,13 @@ def _queue_once(job: Job, change: Change) -> tuple[Job, bool]:
     try:
         with transaction.atomic():
             _place_in_repository(job, change)
-            enqueue(job)
+            admit(job)
     except IntegrityError:
         # The same request came twice at once, and the other one won.
         if earlier := _earlier_job(job.project, job.idempotency_key, job.request_fingerprint):
             return earlier, False
         raise
-    end_if_settled(job)
     return job, True
-
-
-def enqueue(job: Job) -> None:
-    job.save()
-    if job.needs_phone:
-        queue_attempt(job, job.created_at)
-
-
-def end_if_settled(job: Job) -> None:
-    if not job.needs_phone:
-        conclude(job, job.created_at)
 
 
 def _place_in_repository(job: Job, change: Change) -> None:

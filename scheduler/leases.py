@@ -4,123 +4,84 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from django.conf import settings
-from django.db import IntegrityError, transaction
+from django.db import transaction
 from django.db.models import QuerySet
 
-from analysis.gating import with_gates
 from devices.fleet import record_reports, serials_to_onboard
-from devices.messages import Fault, Heartbeat, Lease, Orders, Poll, Work
+from devices.messages import Fault, Heartbeat, Orders, Poll
 from devices.models import Device, Host
-from scheduler.attempts import lock_job, retry_if_due, without_recordings
-from scheduler.matching import Phone, match
-from scheduler.models import Attempt, Job
-from scheduler.queue import fleet, waiting_requests
-from scheduler.screening import with_stored_before
+from scheduler.attempts import end_unmeasured, lock_job
+from scheduler.claims import claim, lease_end
+from scheduler.models import Attempt
 
 UNCLAIMED_LEASE = timedelta(seconds=10)
 """What is left of a lease that a poll does not name: the reply that granted it may be lost."""
 
 
-@transaction.atomic
 def answer_poll(host: Host, poll: Poll, now: datetime) -> Orders:
-    record_reports(host, poll.devices, now)
-    gone = _renew(host, poll.attempts, now)
-    leased = set(_leases_of(host).values_list("device__serial", flat=True))
+    """Each part commits by itself, so that a poll never waits for a job while it holds a phone."""
+    record_reports(host, poll.devices, now, poll.agent_version)
+    held = _renew(host, poll.attempts, now)
+    onboard = serials_to_onboard(host)
+    has_free_phone = any(
+        it.state == "idle" and it.serial not in held.values() for it in poll.devices
+    )
     return Orders(
-        leases=_grant(host, leased, now),
-        stop=gone,
-        onboard=tuple(serial for serial in serials_to_onboard(host) if serial not in leased),
+        leases=tuple(claim(host.pk, now)) if has_free_phone else (),
+        stop=tuple(beat.attempt for beat in poll.attempts if beat.attempt not in held),
+        onboard=tuple(serial for serial in onboard if serial not in held.values()),
     )
 
 
 def leased_attempt(host: Host, attempt_id: UUID) -> Attempt | None:
-    return _leases_of(host).filter(pk=attempt_id).select_related("job").first()
+    return _leases().filter(pk=attempt_id, device__host=host).select_related("job").first()
 
 
 def extend_leases(now: datetime) -> None:
     """For a server that has just started: no agent could renew a lease while it was down."""
-    Attempt.objects.filter(state=Attempt.State.LEASED).update(expires_at=_lease_end(now))
+    with transaction.atomic():
+        _unlocked(_leases()).update(expires_at=lease_end(now))
 
 
 @transaction.atomic
 def take_back(device: Device, why: str, now: datetime) -> bool:
-    """Ends the phone's lease, if it has one, and queues the work for another phone."""
-    held = Attempt.objects.filter(device=device, state=Attempt.State.LEASED)
-    if not (attempt := held.first()):
+    """Ends the phone's lease, if it has one, and queues the work again. It costs the job no try."""
+    if not (seen := _leases().filter(device=device).first()):
         return False
-    lock_job(attempt.job_id)
-    fault = Fault(owner="lab", message=why)
-    result = {"fault": fault.model_dump(mode="json")}
-    if not held.update(state=Attempt.State.CANCELLED, result_json=result, ended_at=now):
+    lock_job(seen.job_id)
+    if not (attempt := _leases().filter(pk=seen.pk).first()):
         return False
-    retry_if_due(attempt, fault, now)
+    end_unmeasured(attempt, Attempt.State.CANCELLED, Fault(owner="lab", message=why), now)
     return True
 
 
-def _leases_of(host: Host) -> QuerySet[Attempt]:
-    return Attempt.objects.filter(device__host=host, state=Attempt.State.LEASED)
+def _leases() -> QuerySet[Attempt]:
+    return Attempt.objects.filter(state=Attempt.State.LEASED).order_by()
 
 
-def _lease_end(now: datetime) -> datetime:
-    return now + timedelta(seconds=settings.LEASE_S)
+def _unlocked(leases: QuerySet[Attempt]) -> QuerySet[Attempt]:
+    """For a change without the jobs' locks. To wait for a row could deadlock, and it is ending."""
+    return Attempt.objects.filter(pk__in=leases.select_for_update(skip_locked=True).values("pk"))
 
 
-def _renew(host: Host, heartbeats: Sequence[Heartbeat], now: datetime) -> tuple[UUID, ...]:
-    """Returns the attempts that the host no longer holds."""
-    leases = _leases_of(host)
-    soon = now + UNCLAIMED_LEASE
-    leases.filter(expires_at__gt=soon).update(expires_at=soon)
-    gone = []
-    for beat in heartbeats:
-        renewed = leases.filter(pk=beat.attempt).update(
-            expires_at=_lease_end(now), step=beat.progress.step, done_pct=beat.progress.done_pct
-        )
-        if not renewed:
-            gone.append(beat.attempt)
-    return tuple(gone)
-
-
-def _grant(host: Host, leased: set[str], now: datetime) -> tuple[Lease, ...]:
-    idle = host.devices.filter(state=Device.State.IDLE, onboarding_asked_at=None)
-    free_ids = set(idle.exclude(serial__in=leased).values_list("id", flat=True))
-    if not free_ids or not Attempt.objects.filter(state=Attempt.State.WAITING).exists():
-        return ()
-    phones = fleet(now)
-    free = [phone for phone in phones if phone.id in free_ids]
-    pairs = list(match(waiting_requests(now), free, phones))
-    return tuple(filter(None, (lease(request.attempt, phone, now) for request, phone in pairs)))
-
-
-def lease(attempt_id: UUID, phone: Phone, now: datetime) -> Lease | None:
-    """One conditional update says who won the attempt, and a constraint who won the phone."""
-    attempts = Attempt.objects.filter(pk=attempt_id)
-    try:
-        with transaction.atomic():
-            job = lock_job(attempts.get().job_id)
-            won = attempts.filter(state=Attempt.State.WAITING).update(
-                state=Attempt.State.LEASED,
-                device_id=phone.id,
-                os_build=phone.profile.fingerprint,
-                leased_at=now,
-                expires_at=_lease_end(now),
-            )
-            if not won:
-                return None
-            job.state = Job.State.RUNNING
-            job.save(update_fields=["state"])
-            work = _prepare_work(attempts.get(), phone.pool, now)
-    except IntegrityError:
-        return None
-    return Lease(attempt=attempt_id, job=str(job.pk), serial=phone.serial, work=work)
-
-
-def _prepare_work(attempt: Attempt, pool: str, now: datetime) -> Work:
-    """Adds what depends on the phone and the moment, and notes that on the attempt."""
-    work, first = attempt.job.work, attempt.confirms
-    if first:
-        work = without_recordings(work, attempt.only)
-    policy = first.policy if first else with_gates(work.policy, attempt.job.project, pool)
-    attempt.policy_json = policy.model_dump(mode="json")
-    attempt.save(update_fields=["policy_json"])
-    return with_stored_before(work.model_copy(update={"policy": policy}), attempt, now)
+def _renew(host: Host, heartbeats: Sequence[Heartbeat], now: datetime) -> dict[UUID, str]:
+    """Returns the serial of each lease that the host holds."""
+    leases = _leases().filter(device__in=host.devices.values("pk"))
+    rows = list(leases.values_list("id", "device__serial", "step", "done_pct"))
+    if not rows:
+        return {}
+    told = {beat.attempt: beat.progress for beat in heartbeats}
+    with transaction.atomic():
+        if named := [pk for pk, *_ in rows if pk in told]:
+            _unlocked(_leases().filter(pk__in=named)).update(expires_at=lease_end(now))
+        if unnamed := [pk for pk, *_ in rows if pk not in told]:
+            soon = now + UNCLAIMED_LEASE
+            _unlocked(_leases().filter(pk__in=unnamed, expires_at__gt=soon)).update(expires_at=soon)
+        for pk, _, step, done_pct in rows:
+            if (progress := told.get(pk)) and (progress.step, progress.done_pct) != (
+                step,
+                done_pct,
+            ):
+                news = {"step": progress.step, "done_pct": progress.done_pct, "progressed_at": now}
+                _unlocked(_leases().filter(pk=pk)).update(**news)
+    return {pk: serial for pk, serial, *_ in rows}

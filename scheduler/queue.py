@@ -1,78 +1,92 @@
-"""Reads the queue and the fleet, in the terms that matching uses."""
+"""Reads the queue, at a cost that grows with its lanes and not with its length."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.conf import settings
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
+from django.db.models.expressions import RawSQL
 
-from devices.models import Device
-from scheduler.matching import Phone, Request, why_waiting
-from scheduler.models import Attempt
-from scheduler.screening import phones_with_stored_before
+from analysis.models import Project
+from scheduler.fairness import TOP_PRIORITY, Request, Share, aged, in_turn
+from scheduler.matching import Needs, why_waiting
+from scheduler.models import Attempt, Job, Priority
+from scheduler.phones import fleet
 
-_BATCH = 50
-_STILL_POLLING = timedelta(seconds=6)
-"""Three polls. Nothing is kept waiting for a host that has missed that many."""
+LAST_POSITION = 1000
+"""Places in the queue are counted no further."""
+
+# Neither database can skip through an index by itself, so this hops from each lane to the next.
+_FIRST_OF_EACH_LANE = """
+    WITH RECURSIVE lanes(name) AS (
+        SELECT MIN(lane) FROM scheduler_attempt WHERE state = 'waiting'
+        UNION ALL
+        SELECT (SELECT MIN(lane) FROM scheduler_attempt WHERE state = 'waiting' AND lane > name)
+        FROM lanes WHERE name IS NOT NULL
+    )
+    SELECT (
+        SELECT id FROM scheduler_attempt WHERE state = 'waiting' AND lane = name
+        ORDER BY queued_at, job_id LIMIT 1
+    ) FROM lanes WHERE name IS NOT NULL
+"""
 
 
-def free_devices(now: datetime) -> QuerySet[Device]:
-    leases = Attempt.objects.filter(device=OuterRef("pk"), state=Attempt.State.LEASED)
-    idle = Device.objects.filter(state=Device.State.IDLE, onboarding_asked_at=None)
-    return idle.filter(~Exists(leases), seen_at__gte=now - _STILL_POLLING)
-
-
-def fleet(now: datetime) -> list[Phone]:
-    working = (Device.State.IDLE, Device.State.BUSY)
-    free = set(free_devices(now).values_list("id", flat=True))
+def lane_heads() -> list[Request]:
+    """The oldest of each lane. A phone that cannot take it cannot take those behind it."""
+    heads = Attempt.objects.filter(pk__in=RawSQL(_FIRST_OF_EACH_LANE, ())).order_by()
+    rows = heads.values_list(
+        "id", "job", "job__project", "priority", "queued_at", "needs_json", "number", "meant_for"
+    )
     return [
-        Phone(
-            device.pk,
-            device.serial,
-            device.pool,
-            profile,
-            usable=device.state in working,
-            free=device.pk in free,
-        )
-        for device in Device.objects.defer("vitals_json", "onboarding_json").order_by("id")
-        if (profile := device.profile)
+        Request(pk, job, project, priority, since, Needs.model_validate(needs), number > 1, phone)
+        for pk, job, project, priority, since, needs, number, phone in rows
     ]
 
 
-def waiting_requests(now: datetime) -> Iterator[Request]:
-    """By priority, then in the order of submission, so a retry keeps its job's place."""
-    start = 0
-    while batch := list(_waiting()[start : start + _BATCH]):
-        yield from (request_of(attempt, now) for attempt in batch)
-        start += _BATCH
+def ordered(requests: Sequence[Request], pools: Collection[str], now: datetime) -> list[Request]:
+    """In the order that phones of these pools are to serve them."""
+    projects = {request.project for request in requests}
+    return in_turn(requests, _shares(projects, pools) if len(projects) > 1 else {}, now, _ageing())
 
 
-def queue_position(attempt: Attempt) -> int:
-    """1 is next."""
-    earlier = Q(priority=attempt.priority, job_id__lt=attempt.job_id)
-    return _waiting().filter(Q(priority__lt=attempt.priority) | earlier).count() + 1
+def count_waiting(heads: Sequence[Request], at_most: int) -> int:
+    """In the lanes of these heads."""
+    lanes = Attempt.objects.filter(pk__in=[head.attempt for head in heads]).values("lane")
+    return _waiting().filter(lane__in=lanes)[:at_most].count()
+
+
+def queue_position(attempt: Attempt, now: datetime) -> int:
+    """1 is next. It goes by priority and age alone, so fair shares may move it."""
+    ageing, since = _ageing(), attempt.queued_at
+    own = aged(attempt.priority, now - since, ageing)
+    ahead = Q()
+    for priority in Priority.values:
+        as_high_since = now - (priority - own) * ageing
+        as_high = Q(queued_at__lte=as_high_since) if priority > own else Q()
+        higher = Q(queued_at__lte=as_high_since - ageing) if own > TOP_PRIORITY else Q()
+        if priority < own:
+            ahead |= Q(priority=priority)
+        else:
+            ahead |= Q(priority=priority) & (as_high & Q(job__lt=attempt.job_id) | higher)
+    return _waiting().filter(ahead)[: LAST_POSITION - 1].count() + 1
 
 
 def waiting_reason(attempt: Attempt, now: datetime) -> str:
-    return why_waiting(request_of(attempt, now), fleet(now))
+    return why_waiting(attempt.needs, fleet(now))
 
 
-def request_of(attempt: Attempt, now: datetime) -> Request:
-    job = attempt.job
-    earlier = job.attempts.filter(retried=True) if attempt.number > 1 else ()
-    first_phone = attempt.confirms.device if attempt.confirms else None
-    return Request(
-        attempt=attempt.pk,
-        apks=tuple(build.apk for build in job.builds),
-        serial=job.serial,
-        pool=first_phone.pool if first_phone else job.pool,
-        failed_on=frozenset(failed.device_id for failed in earlier if failed.device_id),
-        barred=first_phone.pk if first_phone else None,
-        has_before=phones_with_stored_before(attempt, now),
-    )
+def _shares(projects: Collection[int], pools: Collection[str]) -> dict[int, Share]:
+    leases = Attempt.objects.filter(state=Attempt.State.LEASED, device__pool__in=pools)
+    held = dict(leases.order_by().values_list("job__project").annotate(Count("id")))
+    started = Job.objects.filter(project=OuterRef("pk"), started_at__isnull=False)
+    last = Subquery(started.order_by("-started_at").values("started_at")[:1])
+    served = Project.objects.filter(pk__in=projects).annotate(last=last).values_list("id", "last")
+    return {project: Share(held.get(project, 0), at) for project, at in served}
+
+
+def _ageing() -> timedelta:
+    return timedelta(seconds=settings.AGEING_S)
 
 
 def _waiting() -> QuerySet[Attempt]:
-    attempts = Attempt.objects.filter(state=Attempt.State.WAITING).select_related(
-        "job__before", "job__after", "job__before_tests", "job__after_tests"
-    )
-    return attempts.order_by("priority", "job_id", "number")
+    return Attempt.objects.filter(state=Attempt.State.WAITING).order_by()

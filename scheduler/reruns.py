@@ -5,9 +5,9 @@ from datetime import datetime
 from django.db import transaction
 
 from analysis.errors import BadInput
+from scheduler.admitting import admit
 from scheduler.attempts import lock_job
-from scheduler.builds import read_offer
-from scheduler.intake import end_if_settled, enqueue
+from scheduler.builds import require_files
 from scheduler.models import Job
 
 _REPEATED = (
@@ -30,13 +30,12 @@ def rerun(job: Job, now: datetime) -> Job:
     """While one rerun of the job is open, asking again gives that one."""
     if why_not := why_not_rerunnable(job):
         raise BadInput(why_not)
-    for build in job.builds:
-        read_offer(job.project, build.sha256)
+    require_files(job)
     with transaction.atomic():
         lock_job(job.pk)
         if underway := job.reruns.filter(state__in=Job.OPEN).first():
             return underway
         again = Job(rerun_of=job, created_at=now, **{it: getattr(job, it) for it in _REPEATED})
-        enqueue(again)
-    end_if_settled(again)
+        admit(again)
+    again.refresh_from_db()
     return again

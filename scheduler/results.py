@@ -13,9 +13,9 @@ from analysis.records import store_samples
 from analysis.stats.samples import Side
 from devices.messages import AttemptResult, Fault, Work
 from devices.models import Host
-from scheduler.attempts import lock_job, retry_if_due
+from scheduler.attempts import follow_up, lock_job
+from scheduler.durations import durations_in
 from scheduler.endings import conclude
-from scheduler.explanation_queue import ask_for_explanation
 from scheduler.files import store_file
 from scheduler.models import Attempt
 from scheduler.screening import checked_against_stored, suite_fingerprint
@@ -62,23 +62,27 @@ def _store_result(attempt: Attempt, result: AttemptResult, evidence: str, now: d
     attempt.evidence = evidence
     attempt.ended_at = now
     attempt.sample_set = None if result.fault else _store_sample_set(attempt, result, now)
+    attempt.durations_s = {} if result.fault else durations_in(result)
     attempt.save()
-    ask_for_explanation(attempt, now)
     if result.fault:
-        retry_if_due(attempt, result.fault, now)
+        follow_up(attempt, result.fault, now)
 
 
 def _checked_for_gaps(attempt: Attempt, result: AttemptResult) -> AttemptResult:
-    """Part of a suite must not pass for the whole."""
+    """Part of a suite must not pass for the whole, and no scenario may come from two shards."""
     if result.fault:
         return result
-    expected = set(attempt.only or attempt.job.work.suite.scenarios)
+    expected = set(attempt.scenarios)
     failed = {failure.scenario for failure in result.failures}
     # A failure outside the suite's scenarios is its set-up's, which leaves all of them unmeasured.
-    missing = expected - failed - {samples.scenario for samples in result.measurements.after}
-    if not missing or failed - expected:
+    measured = {samples.scenario for samples in result.measurements.after}
+    missing = set() if failed - expected else expected - failed - measured
+    if missing:
+        message = f"The agent sent no result for {', '.join(sorted(missing))}."
+    elif attempt.only and not attempt.confirms_id and (extra := measured - expected):
+        message = f"The agent also sent {', '.join(sorted(extra))}, which another phone measures."
+    else:
         return result
-    message = f"The agent sent no result for {', '.join(sorted(missing))}."
     return result.model_copy(update={"fault": Fault(owner="lab", message=message)})
 
 

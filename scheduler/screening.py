@@ -1,9 +1,9 @@
 """Finds a phone's recent blocks of a job's before build, which let it measure after alone."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from analysis.fingerprints import fingerprint
 from analysis.models import SampleSet, StoredSamples
@@ -33,9 +33,14 @@ def _measuring_settings(table: Table) -> dict[str, object]:
     return table.model_dump(mode="json", exclude=_JUDGING_SETTINGS, exclude_defaults=True)
 
 
-def phones_with_stored_before(attempt: Attempt, now: datetime) -> frozenset[int]:
-    phones = _blocks_of_before(attempt, now).values_list("sample_set__attempt__device", flat=True)
-    return frozenset(phones.distinct())
+def stored_scenarios(attempt: Attempt, now: datetime) -> dict[int, set[str]]:
+    """For each phone that has any, the attempt's scenarios of which it has a stored before."""
+    blocks = _blocks_of_before(attempt, now)
+    found = defaultdict(set)
+    pairs = blocks.values_list("sample_set__attempt__device", "metric__scenario__name")
+    for device_id, scenario in pairs.distinct():
+        found[device_id].add(scenario)
+    return dict(found)
 
 
 def with_stored_before(work: Work, attempt: Attempt, now: datetime) -> Work:
@@ -76,13 +81,17 @@ def checked_against_stored(attempt: Attempt, result: AttemptResult) -> AttemptRe
 
 
 def _blocks_of_before(attempt: Attempt, now: datetime) -> QuerySet[StoredSamples]:
-    """On any phone. Retries, confirmations, A/A checks and bisections want fresh evidence."""
+    """On any phone. Whatever measures again, and A/A checks and bisections, want fresh evidence."""
     job, work = attempt.job, attempt.job.work
-    if job.kind != Job.Kind.CHANGE or attempt.number > 1 or work.policy.rule is not Rule.ROUNDS:
+    is_again = attempt.needs.failed_on or attempt.confirms_id or job.rerun_of_id
+    if job.kind != Job.Kind.CHANGE or is_again or work.policy.rule is not Rule.ROUNDS:
         return StoredSamples.objects.none()
     # The scenarios of a suite that lists none share one fingerprint.
-    fingerprints = [suite_fingerprint(work, name) for name in work.suite.scenarios or [""]]
+    fingerprints = [suite_fingerprint(work, name) for name in attempt.scenarios or [""]]
+    # A shard is explained only with its whole job, and a screened job needs what it saw.
+    is_whole = Q(sample_set__attempt__only__isnull=True)
     return StoredSamples.objects.filter(
+        is_whole | Q(sample_set__comparison__isnull=False),
         build=work.before.build,
         tests=work.before.tests or "",
         flags=work.before.flags,

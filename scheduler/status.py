@@ -19,15 +19,24 @@ class Status:
 
 
 def job_status(job: Job) -> Status:
-    attempt = job.attempts.filter(state__in=Attempt.OPEN).first() if job.is_open else None
-    if attempt is None:
-        return Status()
-    step = attempt.step or "Starting"
-    if attempt.confirms_id:
+    attempts = list(job.attempts.filter(retried=False)) if job.is_open else []
+    underway = [attempt for attempt in attempts if attempt.state in Attempt.OPEN]
+    if not underway:
+        return Status(progress=Progress(step="Judging", done_pct=99) if attempts else None)
+    now, slowest = timezone.now(), min(underway, key=lambda attempt: attempt.done_pct)
+    if job.state == Job.State.QUEUED:
+        return Status(queue_position(slowest, now), waiting_reason(slowest, now))
+    step = slowest.step or "Starting"
+    if slowest.confirms_id:
         step = f"Confirming on a second phone. {step}"
-    elif attempt.state == Attempt.State.WAITING:
-        return Status(queue_position(attempt), waiting_reason(attempt, timezone.now()))
-    return Status(progress=Progress(step=step, done_pct=attempt.done_pct))
+        return Status(progress=Progress(step=step, done_pct=slowest.done_pct))
+    done = len(attempts) - len(underway)
+    done_pct = (100 * done + sum(attempt.done_pct for attempt in underway)) // len(attempts)
+    is_waiting = slowest.state == Attempt.State.WAITING
+    reason = waiting_reason(slowest, now) if is_waiting else None
+    if len(attempts) > 1:
+        step = f"{done} of {len(attempts)} shards done. {reason or step}"
+    return Status(waiting_reason=reason, progress=Progress(step=step, done_pct=done_pct))
 
 
 def revisions_of(project: Project) -> QuerySet[Revision]:

@@ -1,8 +1,9 @@
-"""Explains a comparison from its attempt's evidence. No fault in here ever gets out."""
+"""Explains a comparison from its attempts' evidence. No fault in here ever gets out."""
 
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,6 +28,7 @@ from analysis.traces.spans import Trace
 logger = logging.getLogger(__name__)
 
 _TIMED_SOURCES = (Source.BACKEND, Source.TELEMETRY, Source.PERFETTO)
+_NO_FILES = EvidenceFiles((), lambda _: b"")
 _NO_SPANS = Blame(sentence="No suspect: no timed spans were collected on both sides.")
 
 
@@ -51,9 +53,22 @@ class Explained:
 
 
 def explain(evidence: Path, comparison: Comparison, context: Context) -> Explained:
+    return explain_shards([evidence], comparison, context)
+
+
+def explain_shards(evidence: Sequence[Path], comparison: Comparison, context: Context) -> Explained:
+    """Each has its own scenarios, so one that is damaged costs only those."""
+    explainer, damaged = _Explainer(context), []
     try:
-        with open_evidence(evidence) as files:
-            return _Explainer(files, context).explain(comparison)
+        with ExitStack() as stack:
+            for path in evidence:
+                try:
+                    explainer.add(stack.enter_context(open_evidence(path)))
+                except BadInput as error:
+                    damaged.append(error)
+            if damaged and len(damaged) == len(evidence):
+                raise damaged[0]
+            return explainer.explain(comparison, [_warning("A shard", it) for it in damaged])
     except Exception as error:
         return unexplained(error)
 
@@ -63,20 +78,24 @@ def unexplained(error: Exception) -> Explained:
 
 
 class _Explainer:
-    def __init__(self, files: EvidenceFiles, context: Context) -> None:
-        self._files = files
+    def __init__(self, context: Context) -> None:
+        self._files: dict[str, EvidenceFiles] = {}
+        """By scenario."""
         self._context = context
         self._observed: dict[tuple[Side, str], Observed] = {}
         self._blocks: dict[tuple[Side, str], list[BlockEntry]] = defaultdict(list)
         self._unmatched: list[set[tuple[str, ...]]] = []
         """The contract's paths that each checked scenario lacks."""
+
+    def add(self, files: EvidenceFiles) -> None:
         for block in files.blocks():
+            self._files[block.scenario] = files
             self._blocks[block.side, block.scenario].append(block)
 
-    def explain(self, comparison: Comparison) -> Explained:
+    def explain(self, comparison: Comparison, warnings: list[str]) -> Explained:
         metrics = comparison.metrics
         red = {m.scenario for m in metrics if m.gating and m.verdict is Verdict.REGRESSED}
-        scenarios, warnings = [], []
+        scenarios = []
         for name in dict.fromkeys(metric.scenario for metric in metrics):
             try:
                 scenarios.append(self._scenario(name, is_red=name in red))
@@ -106,7 +125,8 @@ class _Explainer:
 
     def _gather(self, side: Side, name: str) -> Gathered:
         context, blocks = self._context, self._blocks[side, name]
-        gathered = gather(self._files, blocks, context.mappings.get(side), context.backend)
+        files = self._files.get(name, _NO_FILES)
+        gathered = gather(files, blocks, context.mappings.get(side), context.backend)
         if blocks:
             self._observed[side, name] = gathered.observed(context.rules)
         return gathered

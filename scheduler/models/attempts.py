@@ -9,6 +9,7 @@ from analysis.models import SampleSet, StoredSamples
 from analysis.stats.policy import Policy
 from devices.messages import AttemptResult
 from devices.models import Device
+from scheduler.matching import Needs
 from scheduler.models.jobs import Job, Priority
 
 
@@ -25,6 +26,7 @@ class Attempt(models.Model):
 
     OPEN = (State.WAITING, State.LEASED)
     REPORTED = (State.MEASURED, State.FAULTED)
+    ENDED = (*REPORTED, State.EXPIRED, State.CANCELLED)
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     job = models.ForeignKey(Job, models.CASCADE, related_name="attempts")
@@ -89,7 +91,7 @@ class Attempt(models.Model):
             )
         ]
         indexes = [
-            models.Index(fields=["state", "priority", "job", "number"]),
+            models.Index(fields=["state", "priority", "job", "queued_at"]),
             models.Index(fields=["state", "lane", "queued_at", "job"]),
             models.Index(fields=["state", "expires_at"]),
             models.Index(fields=["device", "-leased_at"]),
@@ -102,6 +104,16 @@ class Attempt(models.Model):
     @property
     def policy(self) -> Policy:
         return Policy.model_validate(self.policy_json) if self.policy_json else self.job.work.policy
+
+    @property
+    def needs(self) -> Needs:
+        return Needs.model_validate(self.needs_json)
+
+    @property
+    def scenarios(self) -> list[str]:
+        """What it must measure. Empty if the suite lists none."""
+        work = self.job.work
+        return list(self.only or work.only or work.suite.scenarios)
 
     @property
     def result(self) -> AttemptResult:

@@ -1,5 +1,7 @@
 """Jobs: requests to compare two sides."""
 
+from typing import TYPE_CHECKING
+
 from django.db import models
 from django.utils import timezone
 
@@ -8,6 +10,9 @@ from analysis.models import Project, Revision, StoredComparison
 from analysis.revisions import Placement
 from devices.messages import Work
 from scheduler.models.builds import Build
+
+if TYPE_CHECKING:
+    from scheduler.models.attempts import Attempt
 
 
 class Priority(models.IntegerChoices):
@@ -101,6 +106,8 @@ class Job(models.Model):
             models.Index(fields=["kind", "-created_at"]),
             models.Index(fields=["project", "pull_request", "state"]),
             models.Index(fields=["project", "started_at"]),
+            models.Index(fields=["project", "state", "-id"]),
+            models.Index(fields=["revision", "state", "kind"]),
         ]
 
     def __str__(self) -> str:
@@ -141,6 +148,11 @@ class Job(models.Model):
     def needs_phone(self) -> bool:
         work = self.work
         return self.kind == self.Kind.AA or work.before != work.after
+
+    @property
+    def shards(self) -> "models.QuerySet[Attempt]":
+        """The latest attempt at each share of its scenarios."""
+        return self.attempts.filter(retried=False, confirms=None).order_by("shard")
 
     @property
     def is_open(self) -> bool:

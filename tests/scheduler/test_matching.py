@@ -1,83 +1,95 @@
-from dataclasses import replace
-from uuid import uuid4
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from analysis.formats.apk import Apk
-from scheduler.matching import Phone, Request, match, why_waiting
+from scheduler.matching import Needs, Phone, candidates, choose, why_never, why_waiting
 from tests.callers import PIXEL
 
 
-def phone(id, pool="pixel", usable=True, sdk=33, virtual=False):
-    profile = PIXEL.model_copy(update={"sdk": sdk, "virtual": virtual})
-    return Phone(id, f"S{id}", pool, profile, usable)
+def phone(id, pool="pixel", sdk=33, virtual=False, root="magisk", labels=(), **state):
+    profile = type(PIXEL)(**dict(PIXEL) | {"sdk": sdk, "virtual": virtual, "root": root})
+    return Phone(id, f"S{id}", pool, profile, frozenset(labels), **state)
 
 
-def request(min_sdk=26, **wishes):
-    return Request(uuid4(), (Apk(name="app.apk", package="a.b", min_sdk=min_sdk),), **wishes)
+def needs(min_sdk=26, name="app.apk", **wishes):
+    return Needs(apks=(Apk(name=name, package="a.b", min_sdk=min_sdk),), **wishes)
 
 
-def chosen(queue, free, others=()):
-    return [(queue.index(one), phone.id) for one, phone in match(queue, free, [*free, *others])]
-
-
-def test_a_job_that_fits_no_phone_does_not_hold_up_the_next():
-    assert chosen([request(min_sdk=35), request(), request()], [phone(1)]) == [(1, 1)]
-
-
-def test_a_job_gets_the_serial_or_pool_that_it_names():
-    phones = [phone(1), phone(2, "galaxy"), phone(3)]
-    assert chosen([request(serial="S3"), request(pool="galaxy")], phones) == [(0, 3), (1, 2)]
-
-
-def test_a_retry_returns_to_the_same_phone_only_when_no_other_could_take_it():
-    retry = [request(failed_on=frozenset({1}))]
-    assert chosen(retry, [phone(1)], [phone(2)]) == []
-    assert chosen(retry, [phone(1)], [phone(2, usable=False), phone(3, sdk=21)]) == [(0, 1)]
-
-
-def test_a_lab_with_hardware_uses_a_virtual_phone_only_when_asked():
-    virtual, unplugged = phone(1, "virtual", virtual=True), phone(2, usable=False)
-    assert chosen([request()], [virtual]) == [(0, 1)]
-    assert chosen([request(), request(pool="virtual")], [virtual], [unplugged]) == [(1, 1)]
-
-
-def test_a_job_prefers_a_free_phone_that_has_its_before_even_on_another_host():
-    job = [request(has_before=frozenset({2}))]
-    assert chosen(job, [phone(1), phone(2)]) == [(0, 2)]
-    assert chosen(job, [phone(1)], [replace(phone(2), free=True)]) == []
-    assert chosen(job, [phone(1)], [phone(2)]) == [(0, 1)]
-
-
-def test_it_reads_no_more_of_the_queue_than_it_needs():
-    queue = iter([request() for _ in range(5)])
-    list(match(queue, [phone(1)], [phone(1)]))
-    assert len(list(queue)) == 4
+def fitting(needs, *fleet):
+    return [phone.id for phone in candidates(needs, fleet)]
 
 
 @pytest.mark.parametrize(
-    ("wishes", "fleet", "words"),
+    ("wishes", "ids"),
     [
-        ({}, [phone(1)], "to be free"),
-        ({}, [phone(1, usable=False)], "No phone is online"),
-        ({"min_sdk": 35}, [phone(1)], "needs API level 35"),
-        ({"serial": "S9"}, [phone(1)], "serial S9"),
-        ({"pool": "galaxy"}, [phone(1)], "Pools online: pixel"),
-        ({}, [phone(1, virtual=True), phone(2, usable=False)], "Only virtual phones"),
+        ({}, [1, 2, 3, 4]),
+        ({"serial": "S3"}, [3]),
+        ({"pool": "galaxy"}, [2]),
+        ({"labels": ["sim"]}, [2, 3]),
+        ({"labels": ["sim", "rack-1"]}, [3]),
+        ({"rooted": True}, [1, 2, 3]),
+        ({"rooted": False}, [4]),
+        ({"min_sdk": 34}, [2]),
+        ({"barred": 1, "pool": "pixel"}, [3, 4]),
     ],
 )
-def test_a_waiting_job_is_told_why(wishes, fleet, words):
-    assert words in why_waiting(request(**wishes), fleet)
+def test_a_job_gets_only_phones_that_meet_all_its_needs(wishes, ids):
+    fleet = (
+        phone(1),
+        phone(2, "galaxy", sdk=34, labels=["sim"]),
+        phone(3, labels=["sim", "rack-1"]),
+        phone(4, root="none"),
+    )
+    assert fitting(needs(**wishes), *fleet) == ids
 
 
-@given(st.lists(st.integers(28, 34), max_size=8), st.lists(st.integers(28, 34), max_size=8))
-def test_nothing_is_matched_twice_and_no_pair_that_fits_is_left_over(needs, levels):
-    phones = [phone(id, sdk=sdk) for id, sdk in enumerate(levels)]
-    pairs = chosen([request(need) for need in needs], phones)
-    jobs, used = {job for job, _ in pairs}, {id for _, id in pairs}
-    assert len(jobs) == len(used) == len(pairs)
-    assert all(needs[job] <= levels[id] for job, id in pairs)
-    left = [need for job, need in enumerate(needs) if job not in jobs]
-    assert all(need > levels[id] for need in left for id in set(range(len(levels))) - used)
+def test_a_reserved_phone_takes_only_jobs_that_name_it_and_a_withheld_one_none():
+    fleet = phone(1, reserved=True), phone(2, withheld="drained")
+    assert [fitting(needs(serial=it), *fleet) for it in ("", "S1", "S2")] == [[], [1], []]
+
+
+def test_a_retry_returns_to_the_same_phone_only_when_no_other_could_take_it():
+    retry = needs(failed_on=[1])
+    assert fitting(retry, phone(1), phone(2)) == [2]
+    assert fitting(retry, phone(1), phone(2, online=False), phone(3, sdk=21)) == [1]
+
+
+def test_a_lab_with_hardware_uses_a_virtual_phone_only_when_asked():
+    virtual, unplugged = phone(1, "virtual", virtual=True), phone(2, online=False)
+    assert fitting(needs(), virtual) == [1]
+    assert fitting(needs(), virtual, unplugged) == []
+    assert fitting(needs(pool="virtual"), virtual, unplugged) == [1]
+
+
+def test_a_job_waits_a_moment_for_a_preferred_phone_that_is_free_on_another_host():
+    here, free, busy = phone(1, free=True), phone(2, free=True), phone(2)
+    assert choose([here, free], {1, 2}, {2}, may_wait=True) is free
+    assert choose([here, free], {1}, {2}, may_wait=True) is None
+    assert choose([here, free], {1}, {2}, may_wait=False) is here
+    assert choose([here, busy], {1}, {2}, may_wait=True) is here
+
+
+def test_needs_share_a_key_exactly_when_the_same_phones_meet_them():
+    assert needs(name="a.apk").key == needs(name="b.apk").key
+    others = [{}, {"min_sdk": 30}, {"labels": ["sim"]}, {"rooted": True}, {"failed_on": [1]}]
+    assert len({needs(**wishes).key for wishes in others}) == len(others)
+
+
+@pytest.mark.parametrize(
+    ("wishes", "fleet", "words", "is_hopeless"),
+    [
+        ({}, [phone(1)], "to be free", False),
+        ({"min_sdk": 35}, [], "No phone is online", False),
+        ({}, [phone(1, online=False)], "No phone is online", False),
+        ({}, [phone(1, withheld="quarantined"), phone(2, reserved=True)], "or reserved", False),
+        ({"min_sdk": 34}, [phone(1), phone(2, sdk=34, online=False)], "such as S2", False),
+        ({}, [phone(1, virtual=True), phone(2, online=False)], "Only virtual phones", False),
+        ({"min_sdk": 35}, [phone(1, online=False)], "needs API level 35", True),
+        ({"serial": "S9"}, [phone(1)], "serial S9", True),
+        ({"pool": "galaxy"}, [phone(1)], "Name one of: pixel", True),
+        ({"labels": ["sim"]}, [phone(1, sdk=21, labels=["sim"]), phone(2)], "label sim", True),
+        ({"rooted": True}, [phone(1, root="none")], "leave out `root`", True),
+    ],
+)
+def test_a_waiting_job_is_told_why(wishes, fleet, words, is_hopeless):
+    assert words in why_waiting(needs(**wishes), fleet)
+    assert bool(why_never(needs(**wishes), fleet)) == is_hopeless

@@ -48,7 +48,15 @@ class BuildSerializer(serializers.ModelSerializer[Build]):
 
     class Meta:
         model = Build
-        fields = ["sha256", "name", "size_bytes", "package", "version_code", "created_at"]
+        fields = [
+            "sha256",
+            "name",
+            "size_bytes",
+            "package",
+            "version_code",
+            "created_at",
+            "removed_at",
+        ]
 
 
 class AttemptSerializer(serializers.ModelSerializer[Attempt]):

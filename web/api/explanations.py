@@ -23,13 +23,15 @@ from analysis.traces.identity import NO_RULES
 from analysis.values import Value
 from devices.suite_file import read_suite
 from scheduler.backend_traces import add_backend_traces
-from scheduler.evidence import open_evidence
+from scheduler.evidence import why_no_evidence
 from scheduler.explanation_queue import stored_explanation
 from scheduler.flows import NoSuchBuild, diff_builds, find_build, observed_of, ran_on_virtual_phones
 from scheduler.models import Build, Job
+from scheduler.shard_evidence import open_joined_evidence
 from web.api.access import project_of
 from web.api.forms import Form, file_field
 from web.api.uploads import staging
+from web.audit import audit
 from web.downloads import download
 
 _BASE = OpenApiParameter("base", required=True, description="A commit, or a build's SHA-256.")
@@ -77,10 +79,13 @@ class EvidenceView(APIView):
     @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
     def get(self, request: Request, pk: int) -> FileResponse:
         """The zip of logs and raw traces that the job's explanation rests on."""
-        attempt = _job(request, pk).attempts.filter(retried=False, confirms=None).first()
-        file = open_evidence(attempt) if attempt else None
+        shards = list(_job(request, pk).shards)
+        file = open_joined_evidence(shards)
         if file is None:
-            raise NotFound(f"Job {pk} has no evidence. It comes once a phone has measured the job.")
+            raise NotFound(
+                next(filter(None, map(why_no_evidence, shards)), None)
+                or f"Job {pk} has no evidence. It comes once a phone has measured the job."
+            )
         return download(file, f"job-{pk}.zip")
 
 
@@ -139,12 +144,16 @@ class ContractView(APIView):
             "stored_at": timezone.now(),
         }
         stored, _ = StoredContract.objects.update_or_create(facts, project=project_of(request))
+        audit(request.auth, f"stored the contract {path.name}", stored.project)
         return _receipt(stored)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request) -> Response:
         """Stops checking the project's jobs."""
-        StoredContract.objects.filter(project=project_of(request)).delete()
+        project = project_of(request)
+        removed, _ = StoredContract.objects.filter(project=project).delete()
+        if removed:
+            audit(request.auth, "removed the contract", project)
         return Response(status=HTTPStatus.NO_CONTENT)
 
 

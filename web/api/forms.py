@@ -17,6 +17,7 @@ from analysis.formats.text import read_bytes
 from analysis.revisions import Change
 from analysis.stats.policy import Policy, Rule
 from analysis.stats.samples import Side
+from devices.labels import checked_labels
 from devices.messages import Allow
 from devices.suite import Suite
 from devices.suite_file import parse_suite
@@ -175,7 +176,7 @@ class JobForm(ComparingForm):
     def get_fields(self) -> dict[str, Any]:
         # `label` is also an attribute of every serializer, so it cannot be declared above.
         labels = serializers.ListField(
-            child=serializers.CharField(allow_blank=True, max_length=200),
+            child=serializers.CharField(allow_blank=True),
             default=list,
             max_length=_MOST_LABELS,
             help_text="Only a phone that has all of these labels.",
@@ -198,7 +199,7 @@ class JobForm(ComparingForm):
             change=self.change(),
             serial=data["serial"],
             pool=data["pool"],
-            labels=tuple(sorted(set(filter(None, data["label"])))),
+            labels=tuple(sorted(checked_labels(list(filter(None, data["label"]))))),
             root=data["root"],
             priority=Priority[data["priority"].upper()] if "priority" in data else None,
             queue_timeout_s=data.get("queue_timeout_s"),

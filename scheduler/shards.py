@@ -1,0 +1,50 @@
+"""Splits a job among the free phones, at the moment that the first of them takes it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from scheduler.attempts import queue_attempt
+from scheduler.durations import known_durations
+from scheduler.fairness import Request
+from scheduler.matching import Phone, can_take, candidates
+from scheduler.models import Attempt, Priority
+from scheduler.queue import count_waiting, lane_heads
+from scheduler.screening import stored_scenarios
+from scheduler.sharding import share_out
+
+
+def split(attempt: Attempt, phone: Phone, fleet: Sequence[Phone], now: datetime) -> None:
+    """Keeps one share for the attempt, which is being leased, and queues the others.
+
+    A suite that lists no scenarios stays whole: only a phone can tell what its tests are.
+    """
+    job, names = attempt.job, attempt.scenarios
+    if attempt.number > 1 or len(names) < 2 or job.priority == Priority.BACKGROUND:
+        return
+    needs = attempt.needs.like(phone.pool, phone.rooted)
+    heads = lane_heads()
+    taken = {phone.id, *(head.meant_for for head in heads)}
+    spare = [it for it in candidates(needs, fleet) if it.free and it.id not in taken]
+    if not spare:
+        return
+    stored = stored_scenarios(attempt, now)
+    spare.sort(key=lambda it: -len(stored.get(it.id, ())))
+    shares = share_out(
+        known_durations(job, names, phone.pool),
+        [phone.id, *(it.id for it in spare)],
+        stored,
+        count_waiting(_rivals(heads, spare), at_most=len(spare)),
+    )
+    if len(shares) == 1:
+        return
+    (_, attempt.only), *others = shares.items()
+    attempt.needs_json = needs.model_dump(mode="json")
+    attempt.save(update_fields=["only", "needs_json"])
+    for shard, (device_id, only) in enumerate(others, start=2):
+        facts = {"shard": shard, "only": only, "policy_json": attempt.policy_json}
+        queue_attempt(job, now, needs, meant_for_id=device_id, **facts)
+
+
+def _rivals(heads: Sequence[Request], spare: Sequence[Phone]) -> list[Request]:
+    unplaced = (head for head in heads if head.meant_for is None)
+    return [head for head in unplaced if any(can_take(phone, head.needs) for phone in spare)]
