@@ -17,6 +17,8 @@ from scheduler.waking import woken
 logger = logging.getLogger(__name__)
 
 _GATHER_WAKES_S = 0.1
+_FINISH_WITHIN_S = 20
+"""A chore that is cut off is taken up again."""
 
 
 @contextmanager
@@ -75,4 +77,4 @@ def _repeating(name: str, work: Callable[[], None], every_s: float | None) -> It
         woken.disconnect(hear)
         stopping.set()
         due.set()
-        thread.join()
+        thread.join(_FINISH_WITHIN_S)

@@ -114,7 +114,7 @@ def run_worker(explanations: int, with_beat: bool) -> None:
             chore: [Path(folder, f"{chore}-{seat}") for seat in range(count)]
             for chore, count in counts.items()
         }
-        worker = app.Worker(  # type: ignore[attr-defined]
+        worker = app.Worker(
             queues=list(_QUEUES.values()),
             concurrency=sum(counts.values()),
             beat=with_beat,
@@ -131,4 +131,4 @@ def run_worker(explanations: int, with_beat: bool) -> None:
 
 def run_beat() -> None:
     connection.close()
-    app.Beat(scheduler=_SCHEDULER, quiet=True).run()  # type: ignore[attr-defined]
+    app.Beat(scheduler=_SCHEDULER, quiet=True).run()

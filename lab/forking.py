@@ -53,7 +53,8 @@ class Gunicorn(BaseApplication):  # type: ignore[misc]
 def _with_whole_body(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
     """As under waitress. Django would take a chunked body for empty, and a cut one for whole."""
     environ["gunicorn.socket"].settimeout(_STALLED_AFTER_S)
-    with tempfile.SpooledTemporaryFile(_CHUNK_BYTES, dir=settings.FILE_UPLOAD_TEMP_DIR) as body:
+    folder = str(settings.FILE_UPLOAD_TEMP_DIR)
+    with tempfile.SpooledTemporaryFile(_CHUNK_BYTES, dir=folder) as body:
         promised = int(environ.get("CONTENT_LENGTH") or 0)
         if refusal := _receive(environ["wsgi.input"].read, promised, body):
             start_response(f"{refusal.value} {refusal.phrase}", [("Content-Length", "0")])

@@ -4,6 +4,8 @@ import atexit
 import os
 from contextlib import ExitStack
 
+from django.db.backends.signals import connection_created
+
 from lab.environment import postgresql_database
 from tests.services import private_postgresql
 from tests.settings import *  # noqa: F403
@@ -16,3 +18,15 @@ if "PYTEST_XDIST_WORKER" not in os.environ:
 
 POSTGRESQL_URL = os.environ["PACEGATE_TEST_SERVER"]
 DATABASES["default"] = postgresql_database(POSTGRESQL_URL)
+
+
+def _delete_rows(style, tables, **_):
+    return [";".join(f'DELETE FROM "{table}"' for table in tables)]
+
+
+def _reset_quickly(connection, **_):
+    """Django empties the tables after each test with TRUNCATE, which makes each file anew."""
+    connection.ops.sql_flush = _delete_rows
+
+
+connection_created.connect(_reset_quickly)

@@ -3,17 +3,16 @@
 import logging
 from http import HTTPStatus
 
-from django.db import DatabaseError, DataError, connection
+from django.db import DatabaseError, connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.deprecation import MiddlewareMixin
 
-from scheduler.database_errors import cause_of, is_passing
+from scheduler.database_errors import cause_of, is_passing, is_unstorable
 from web.health import HEALTH_PATH, RETRY_SOON
 
 logger = logging.getLogger(__name__)
 
 _AWAY = "The server's database is busy or away. Try again in a few seconds."
-_NUL = "The request holds a NUL character, which cannot be stored. Remove it."
 
 
 class DatabaseErrorMiddleware(MiddlewareMixin):
@@ -30,10 +29,7 @@ class DatabaseErrorMiddleware(MiddlewareMixin):
         if is_passing(error):
             logger.warning("Could not answer %r: %s", request.path, cause_of(error))
             return _refusal(request, HTTPStatus.SERVICE_UNAVAILABLE, _AWAY, RETRY_SOON)
-        # psycopg2 refuses a NUL itself, before the database sees it.
-        if isinstance(error, ValueError) and "NUL (0x00)" in str(error):
-            return _refusal(request, HTTPStatus.BAD_REQUEST, _NUL)
-        if isinstance(error, DataError):
+        if is_unstorable(error):
             detail = f"A value cannot be stored: {cause_of(error)}. Shorten or correct it."
             return _refusal(request, HTTPStatus.BAD_REQUEST, detail)
         return None

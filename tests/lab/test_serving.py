@@ -125,6 +125,8 @@ def test_a_bad_setting_is_named(pacegate):
 
 @pytest.mark.parametrize("name", ["secret-key", "pacegate.sqlite3"])
 def test_only_their_owner_can_read_the_secrets(lab, name):
+    if name.endswith("sqlite3") and "DATABASE_URL" in lab.pacegate.env:
+        pytest.skip("the database is not a file")
     assert stat.S_IMODE((lab.folder / "home" / name).stat().st_mode) == 0o600
 
 
