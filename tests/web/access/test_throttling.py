@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from ipaddress import ip_network
 
 import pytest
 from django.db import connections
@@ -51,6 +52,17 @@ def test_a_stranger_cannot_lock_the_owner_out_and_a_colleague_is_not_held_up():
     assert sign_in(PASSWORD, OFFICE).status_code == 302
     assert sign_in(PASSWORD, ELSEWHERE, "dev-2").status_code == 302
     assert sign_in(PASSWORD, ELSEWHERE).status_code == 429
+
+
+def test_behind_a_proxy_the_visitor_counts_whatever_it_claims(settings):
+    def through_proxy(password, chain):
+        browser = Client(headers={"X-Forwarded-For": chain})
+        return browser.post("/login/", {"username": "dev-1", "password": password}).status_code
+
+    settings.TRUSTED_PROXIES = [ip_network("127.0.0.1")]
+    for claimed in range(GUESSES_PER_ACCOUNT):
+        through_proxy("wrong", f"203.0.113.{claimed}, {ELSEWHERE}")
+    assert (through_proxy(PASSWORD, ELSEWHERE), through_proxy(PASSWORD, OFFICE)) == (429, 302)
 
 
 def test_a_link_is_the_way_back_in():

@@ -6,6 +6,7 @@ from django.urls import path
 from web.pages.settings import (
     accounts,
     audit_log,
+    integrations,
     members,
     own_account,
     projects,
@@ -31,4 +32,5 @@ urlpatterns = [
     path("projects/<str:name>/settings/tokens/", tokens.project_tokens, name="project-tokens"),
     path("projects/<str:name>/settings/audit/", audit_log.project_log, name="project-audit"),
     path("tokens/<int:pk>/revoke/", tokens.revoke, name="revoke-token"),
+    *integrations.urlpatterns,
 ]
