@@ -1,0 +1,149 @@
+"""The format of a backup: a tar that is written and read as a stream.
+
+Its members are `manifest.json`, `secret-key`, `tables/NAME.jsonl.gz` and `files/SHA256`, and last
+of all `seal`: a SHA-256 over the name and the content of every other.
+"""
+
+import hashlib
+import io
+import re
+import tarfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import IO
+
+from pydantic import ValidationError
+
+from analysis.errors import BadInput
+from analysis.values import Value
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+SECRET_KEY = "secret-key"
+TABLE = re.compile(r"tables/(\w+)\.jsonl\.gz")
+FILE = re.compile(r"files/([0-9a-f]{64})")
+
+_SEAL = "seal"
+_LARGEST_NOTE_BYTES = 2**20
+
+
+class _Versioned(Value):
+    """The part of a manifest that every format has."""
+
+    format: int
+    release: str
+
+
+class Manifest(_Versioned):
+    created_at: datetime
+    migrations: tuple[tuple[str, str], ...]
+    """The app and name of each that the database had applied. They give the tables' shape."""
+    rows: dict[str, int]
+    """By table."""
+
+
+@dataclass(frozen=True)
+class Backup:
+    """An archive that is known to be whole."""
+
+    path: Path
+    manifest: Manifest
+    secret_key: str
+    files: int
+
+    def __str__(self) -> str:
+        rows, moment = sum(self.manifest.rows.values()), self.manifest.created_at
+        return f"{rows:,} rows and {self.files:,} files, as of {moment:%Y-%m-%d %H:%M} UTC"
+
+    def document(self) -> dict[str, object]:
+        facts = self.manifest.model_dump(mode="json", exclude={"migrations"})
+        return {"path": str(self.path), **facts, "files": self.files}
+
+
+@contextmanager
+def writing(file: IO[bytes]) -> Iterator[Callable[[str, IO[bytes]], str]]:
+    """Yields `add(name, content)`, which returns the content's SHA-256."""
+    seal = hashlib.sha256()
+    with tarfile.open(fileobj=file, mode="w") as tar:
+
+        def add(name: str, content: IO[bytes]) -> str:
+            sha256 = _sha256_of(content)
+            seal.update(f"{sha256} {name}\n".encode())
+            member = tarfile.TarInfo(name)
+            member.size, member.mtime, member.mode = content.tell(), int(time.time()), 0o600
+            content.seek(0)
+            tar.addfile(member, content)
+            _forget_members(tar)
+            return sha256
+
+        yield add
+        add(_SEAL, io.BytesIO(seal.hexdigest().encode()))
+
+
+def members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    with tarfile.open(path, mode="r:") as tar:
+        while member := tar.next():
+            content = tar.extractfile(member) if member.isreg() else None
+            yield member.name, content or io.BytesIO()
+            _forget_members(tar)
+
+
+def verify(path: Path) -> Backup:
+    try:
+        return _verify(path)
+    except (tarfile.TarError, ValidationError, UnicodeDecodeError) as error:
+        raise _damaged(path) from error
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def _verify(path: Path) -> Backup:
+    contents = members(path)
+    seal = hashlib.sha256()
+    notes: dict[str, bytes] = {}
+    files = 0
+    for name, content in contents:
+        if name in (MANIFEST, SECRET_KEY, _SEAL):
+            notes[name] = content.read(_LARGEST_NOTE_BYTES)
+            content.seek(0)
+        if MANIFEST not in notes or name == _SEAL:
+            break
+        if name == MANIFEST:
+            _check_format(path, _Versioned.model_validate_json(notes[name]))
+        seal.update(f"{_sha256_of(content)} {name}\n".encode(errors="replace"))
+        files += bool(FILE.fullmatch(name))
+    if notes.get(_SEAL) != seal.hexdigest().encode() or len(notes) < 3 or next(contents, None):
+        raise _damaged(path)
+    manifest = Manifest.model_validate_json(notes[MANIFEST])
+    return Backup(path, manifest, notes[SECRET_KEY].decode(), files)
+
+
+def _check_format(path: Path, found: _Versioned) -> None:
+    if found.format > FORMAT:
+        raise BadInput(
+            f"{path} has backup format {found.format}, and this Pacegate reads up to {FORMAT}. "
+            f"Restore it with Pacegate {found.release} or later."
+        )
+
+
+def _damaged(path: Path) -> BadInput:
+    return BadInput(
+        f"{path} is damaged, cut short or not a Pacegate backup. Nothing was changed. "
+        "Copy it again, unpack it if it was compressed, or use another backup."
+    )
+
+
+def _sha256_of(content: IO[bytes]) -> str:
+    digest = hashlib.sha256()
+    while chunk := content.read(2**20):
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _forget_members(tar: tarfile.TarFile) -> None:
+    """Before Python 3.13, tarfile keeps a record of each, which a million files would not fit."""
+    tar.members.clear()  # type: ignore[attr-defined]

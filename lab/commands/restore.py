@@ -1,0 +1,35 @@
+"""`pacegate restore`."""
+
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lab.terminal import JsonOption, print_json, print_note, print_warning
+
+
+def command(
+    archive: Annotated[Path, typer.Argument(metavar="FILE", help="From `pacegate backup`.")],
+    check: Annotated[
+        bool, typer.Option("--check", help="Only check that the backup is whole.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Fill an empty lab from a backup. For a phone's settings, see `device restore`."""
+    from lab.backups.archive import verify
+
+    backup = verify(archive)
+    if check:
+        print_note(f"{archive} is whole. It has {backup}.")
+    else:
+        from lab.startup import start_django
+
+        start_django()
+        from lab.backups.restoring import restore_backup
+
+        restore_backup(backup, datetime.now(UTC), cache(print_warning))
+        print_note(f"Restored {backup}. Start the server, or restart it if it is running.")
+    if as_json:
+        print_json(backup.document())
