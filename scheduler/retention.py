@@ -9,6 +9,7 @@ from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
+from devices.health_samples import prune_health_samples, samples_before
 from scheduler.files import delete_file, share_local_files, tidy_disk
 from scheduler.models import Build, Job
 from scheduler.models.builds import StoredFile
@@ -35,6 +36,11 @@ def apply_retention(now: datetime) -> None:
 def remove_leftovers(now: datetime) -> None:
     tidy_disk(now)
     Session.objects.filter(expire_date__lt=now).delete()
+    prune_health_samples(_cutoff(now, settings.KEEP_HEALTH_DAYS))
+
+
+def expired_health_samples(now: datetime) -> int:
+    return samples_before(_cutoff(now, settings.KEEP_HEALTH_DAYS)).count()
 
 
 def expired_files(now: datetime) -> list[ExpiredFile]:

@@ -16,7 +16,14 @@ from rest_framework.views import APIView
 
 from analysis.errors import BadInput
 from analysis.values import Value
-from devices.messages import PROTOCOL_VERSION, AttemptResult, Orders, Poll
+from devices.messages import (
+    PROTOCOL_VERSION,
+    AttemptResult,
+    Greeting,
+    Orders,
+    Poll,
+    protocol_mismatch,
+)
 from scheduler.files import open_stored, why_absent
 from scheduler.leases import answer_poll, leased_attempt
 from scheduler.results import LeaseGone, accept_result
@@ -29,12 +36,6 @@ from web.downloads import download
 V = TypeVar("V", bound=Value)
 
 _GONE = "This host no longer holds the attempt: it expired or was cancelled. Drop it."
-
-
-class _Greeting(Value):
-    """The part of a poll that every version of the protocol has."""
-
-    protocol: int = PROTOCOL_VERSION
 
 
 class Receipt(Value):
@@ -51,7 +52,9 @@ class PollView(AgentView):
     @extend_schema(request=Poll, responses=Orders)
     def post(self, request: Request) -> Response:
         """Reports a host's phones, renews its leases, and fetches its orders."""
-        _check_protocol(_parse(_Greeting, request.body, "The poll").protocol)
+        greeting = _parse(Greeting, request.body, "The poll")
+        if mismatch := protocol_mismatch(greeting.protocol, PROTOCOL_VERSION):
+            raise Conflict(mismatch)
         poll = _parse(Poll, request.body, "The poll")
         return Response(answer_poll(host_of(request), poll, timezone.now()).model_dump(mode="json"))
 
@@ -84,15 +87,6 @@ class ResultView(AgentView):
             except LeaseGone:
                 raise Gone(_GONE) from None
         return Response(Receipt(attempt=attempt).model_dump(mode="json"))
-
-
-def _check_protocol(version: int) -> None:
-    if version != PROTOCOL_VERSION:
-        older = "agent" if version < PROTOCOL_VERSION else "server"
-        raise Conflict(
-            f"The agent speaks protocol {version}, and the server {PROTOCOL_VERSION}. "
-            f"Upgrade Pacegate on the {older}."
-        )
 
 
 def _parse(shape: type[V], data: bytes, what: str) -> V:

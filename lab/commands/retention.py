@@ -1,0 +1,46 @@
+"""`pacegate retention`."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from lab.terminal import JsonOption, print_json, print_note
+
+
+def command(
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List what would go, and remove nothing.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Remove what is older than the PACEGATE_KEEP_ settings allow. The server does so too."""
+    from lab.startup import start_django
+
+    start_django()
+    from django.conf import settings
+
+    from scheduler import retention
+    from scheduler.files import stored_size
+
+    now = datetime.now(UTC)
+    health_samples = retention.expired_health_samples(now)
+    files, total_bytes = [], 0
+    for file in retention.expired_files(now):
+        size_bytes = stored_size(file.sha256) or 0
+        if dry_run or retention.remove_file(file, now):
+            files.append({"sha256": file.sha256, "kind": file.kind, "size_bytes": size_bytes})
+            total_bytes += size_bytes
+            if not as_json:
+                typer.echo(f"{file.sha256}  {file.kind:8}  {size_bytes / 2**20:9.1f} MB")
+    if not dry_run:
+        retention.remove_leftovers(now)
+    if as_json:
+        print_json({"dry_run": dry_run, "files": files, "health_samples": health_samples})
+    print_note(
+        f"{'Would remove' if dry_run else 'Removed'} {len(files):,} files "
+        f"({total_bytes / 2**20:,.1f} MB) and {health_samples:,} health samples."
+    )
+    for kind in ("BUILDS", "ARTEFACTS"):
+        if not getattr(settings, f"KEEP_{kind}_DAYS"):
+            print_note(f"{kind.title()} stay for ever until PACEGATE_KEEP_{kind}_DAYS is set.")
