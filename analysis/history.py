@@ -17,7 +17,7 @@ MAX_POINTS = 500
 MAX_ROLLOUTS = 50
 _MAX_BRANCHES = 20
 _POINTS_FOR_BRANCHES = 2_000
-_TRUNKS = ("main", "master")
+TRUNKS = ("main", "master")
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def branches_of(series: Series) -> list[str]:
     """Those measured lately, the trunk first. Commits that name no branch share the name ''."""
     points = series.points.filter(flag="")
     recent = points.order_by("-id").values_list("branch", flat=True)[:_POINTS_FOR_BRANCHES]
-    return sorted(dict.fromkeys(recent), key=lambda name: name not in _TRUNKS)[:_MAX_BRANCHES]
+    return sorted(dict.fromkeys(recent), key=lambda name: name not in TRUNKS)[:_MAX_BRANCHES]
 
 
 def usual_branch(series: Series) -> str:

@@ -53,8 +53,8 @@ def _views(entry: ScenarioExplanation, key: str, url: EvidenceUrl | None) -> Ite
     if entry.blame:
         raw = {
             f"{side}.perfetto-trace": address
-            for side, path in entry.raw_traces.items()
-            if url and (address := url(path))
+            for side in Side
+            if url and side in entry.raw_traces and (address := url(entry.raw_traces[side]))
         }
         html = render_blame(entry.blame, key=key, downloads=_folded(entry.blame) | raw)
         yield _View("Blame", entry.blame.sentence, html)

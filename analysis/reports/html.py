@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from analysis.explaining.explanation import Explanation
-from analysis.reports import outline, templating
+from analysis.reports import blame_wording, outline, templating, wording
 from analysis.reports.blame_html import inline_script
 from analysis.reports.explanation_html import STYLESHEETS, EvidenceUrl, render_explanation
 from analysis.reports.plots import IntervalPlot, SamplePlot, plot_interval, plot_samples
@@ -14,6 +14,7 @@ from analysis.stats.samples import SCREENING_ROUND, Measurements, Samples, Side
 MAX_PLOTTED_METRICS = 300
 """The worst ones. More would make a page too heavy to open."""
 
+_MAX_POINTERS = 4
 _Blocks = dict[Side, list[Samples]]
 _TALLIED = (Verdict.REGRESSED, Verdict.INCONCLUSIVE, Verdict.IMPROVED, Verdict.UNCHANGED)
 
@@ -26,6 +27,15 @@ class _Row:
     is_open: bool
 
 
+@dataclass(frozen=True)
+class _Pointer:
+    """Where to look, said right under the verdict."""
+
+    label: str
+    sentence: str
+    trail: str = ""
+
+
 def render_body(
     comparison: Comparison,
     measurements: Measurements,
@@ -34,13 +44,15 @@ def render_body(
 ) -> str:
     """Escaped, and styled by `pacegate/report.css` and an explanation's stylesheets alone."""
     rows = _rows(comparison, measurements)
+    pointers = _pointers(comparison, explanation)
     gating = Counter(metric.verdict for metric in comparison.metrics if metric.gating)
     # An explanation that was worked out again after the verdict can have warnings of its own.
     warnings = (*comparison.warnings, *(explanation.warnings if explanation else ()))
     return templating.render(
         "body.html",
         comparison=comparison,
-        headline=outline.headline(comparison),
+        headline=_headline(comparison, pointers),
+        pointers=pointers,
         tally=[(verdict, gating[verdict]) for verdict in _TALLIED],
         not_gating=len(comparison.metrics) - gating.total(),
         is_virtual=any(phone.virtual for phone in comparison.conditions),
@@ -74,6 +86,25 @@ def render_page(
         script_source=script_source,
         body=render_body(comparison, measurements, evidence_url, explanation),
     )
+
+
+def _pointers(comparison: Comparison, explanation: Explanation | None) -> list[_Pointer]:
+    """The worst scenario's top suspect, then the rest of the short why."""
+    pointers = [_Pointer(*reason) for reason in outline.reasons(comparison)]
+    worst = comparison.metrics[0].scenario if comparison.metrics else None
+    scenarios = explanation.scenarios if explanation else ()
+    blame = next((entry.blame for entry in scenarios if entry.scenario == worst), None)
+    if blame and blame.suspects and comparison.verdict is Verdict.REGRESSED:
+        sentence = wording.abridged(blame.sentence)
+        top = _Pointer("Top suspect", sentence, blame_wording.trail(blame.suspects[0].path))
+        pointers = [top, *(it for it in pointers if not it.sentence.endswith(sentence))]
+    return pointers[:_MAX_POINTERS]
+
+
+def _headline(comparison: Comparison, pointers: list[_Pointer]) -> str:
+    """The verdict's sentence ends with the top suspect, which has a line of its own here."""
+    headline = outline.headline(comparison)
+    return headline.removesuffix(f" {pointers[0].sentence}") if pointers else headline
 
 
 def _rows(comparison: Comparison, measurements: Measurements) -> dict[tuple[str, str], _Row]:

@@ -13,24 +13,22 @@ from analysis.errors import BadInput
 from analysis.limits import MAX_REASON_CHARS
 from analysis.reports.wording import one_line
 
-View = Callable[[HttpRequest, int], HttpResponse]
 
-
-def decision(act: Callable[[HttpRequest, int], None]) -> View:
-    """Leads back to the page that the form names as `next`, or says why it was refused."""
+def decision(act: Callable[..., str | None]) -> Callable[..., HttpResponse]:
+    """Leads to the path that `act` returns, else back to the form's `next`, or says why not."""
 
     @require_POST
     @wraps(act)
-    def view(request: HttpRequest, pk: int) -> HttpResponse:
+    def view(request: HttpRequest, **route: object) -> HttpResponse:
         back = request.POST.get("next", "")
         if not (back.startswith("/") and url_has_allowed_host_and_scheme(back, None)):
             back = "/"
         try:
-            act(request, pk)
+            onward = act(request, **route)
         except BadInput as error:
             context = {"problem": str(error), "back": back}
             return render(request, "web/refused.html", context, status=HTTPStatus.BAD_REQUEST)
-        return redirect(back)
+        return redirect(onward or back)
 
     return view
 

@@ -1,17 +1,21 @@
 """The page of a project's alerts, and their triage."""
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 
-from analysis.models import Alert, Project
+from analysis.models import Alert
 from analysis.triage import alerts_of, triage
+from web.audit import audit
+from web.models import Role
 from web.pages.actions import decision, reason_in
 from web.pages.paging import page_of
+from web.roles import project_named, require_role
 
 
 def alerts(request: HttpRequest, name: str) -> HttpResponse:
-    project = get_object_or_404(Project, name=name)
+    project = project_named(request, name)
     closed = request.GET.get("show") == "closed"
     states = [state for state in Alert.State if (state in Alert.UNRESOLVED) != closed]
     page = page_of(request, alerts_of(project).filter(state__in=states))
@@ -21,4 +25,7 @@ def alerts(request: HttpRequest, name: str) -> HttpResponse:
 @decision
 def triage_alert(request: HttpRequest, pk: int) -> None:
     alert, state = get_object_or_404(Alert, pk=pk), request.POST.get("state", "")
+    require_role(request, alert.project, Role.DEVELOPER)
     triage(alert, state, reason_in(request), request.user.get_username(), timezone.now())
+    audit(request.user, f"marked {alert} as {state}", alert.project)
+    messages.success(request, f"The alert is marked as {state}.")

@@ -3,18 +3,18 @@
 from http import HTTPStatus
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 from django.utils.safestring import mark_safe
 
 from analysis.errors import BadInput
 from analysis.explaining.explanation import Source
 from analysis.explaining.listing import best_flows
-from analysis.models import Project
 from analysis.reports.explanation_html import render_explanation
 from analysis.reports.trace_html import render_flows
-from analysis.revisions import find_revision
 from scheduler.flows import NoSuchBuild, diff_builds, find_build, observed_of, ran_on_virtual_phones
 from scheduler.models import Build
+from web.pages.commit_filter import commit_named
+from web.roles import project_named
 
 _SUGGESTED_BASES = 30
 _SOURCES = {
@@ -26,13 +26,13 @@ _SOURCES = {
 
 
 def flows(request: HttpRequest, name: str, commit: str) -> HttpResponse:
-    project = get_object_or_404(Project, name=name)
+    project = project_named(request, name)
     base = request.GET.get("base", "").strip()
-    others = project.commit_builds.exclude(commit=commit).order_by("-id")
+    others = project.commit_builds.exclude(commit=commit.replace("\0", "")).order_by("-id")
     context: dict[str, object] = {
         "project": project,
         "commit": commit,
-        "revision": find_revision(project.revisions.all(), commit),
+        "revision": commit_named(project, commit),
         "base": base,
         "others": others.values_list("commit", flat=True)[:_SUGGESTED_BASES],
     }

@@ -1,67 +1,46 @@
-"""The pages of jobs, and their evidence."""
-
-from contextlib import suppress
-from uuid import UUID
+"""The pages of jobs, and rerunning, cancelling and bisecting one."""
 
 from django.db.models import QuerySet
-from django.http import FileResponse, Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
-from django.views.decorators.http import require_POST
 
-from analysis.errors import BadInput
-from analysis.models import Project
-from scheduler import endings
+from scheduler import endings, reruns
 from scheduler.bisecting import scenarios_to_bisect, start_bisection, steps_of
-from scheduler.evidence import evidence_files, open_evidence
-from scheduler.models import Attempt, Bisection, Job
+from scheduler.models import Bisection, Job
 from scheduler.status import job_status
-from web.addresses import server_url
-from web.downloads import download
-from web.pages.fleet.vitals import ranges_of
+from web.addresses import page_path, server_url
+from web.audit import audit
+from web.models import Role
+from web.pages.actions import decision
+from web.pages.attempts import attempts_of
 from web.pages.paging import page_of
 from web.pages.reports import report_of
+from web.roles import project_named, require_role
 
 
 def listed(jobs: QuerySet[Job]) -> QuerySet[Job]:
     jobs = jobs.select_related("revision", "comparison")
-    return jobs.defer("work_json", "comparison__comparison_json").order_by("-id")
+    heavy = ("work_json", "comparison__comparison_json", "comparison__policy_json")
+    return jobs.defer(*heavy).order_by("-id")
 
 
-def jobs(request: HttpRequest, name: str) -> HttpResponse:
-    project = get_object_or_404(Project, name=name)
-    page = page_of(request, listed(project.jobs.all()))
-    context = {
-        "project": project,
-        "page": page,
-        "live": any(job.is_open for job in page.items),
-        "server_url": server_url(request),
-    }
-    return render(request, "web/jobs.html", context)
+def with_sides() -> QuerySet[Job]:
+    sides = ("before", "after", "before_tests", "after_tests")
+    return Job.objects.select_related("project", "revision", "comparison__acceptance", *sides)
 
 
-def job(request: HttpRequest, pk: int) -> HttpResponse:
-    related = (
-        "project",
-        "revision",
-        "comparison",
-        "before",
-        "after",
-        "before_tests",
-        "after_tests",
-    )
-    job = get_object_or_404(Job.objects.select_related(*related), pk=pk)
-    attempts = [
-        (attempt, attempt.result.fault, ranges_of(attempt.result.vitals), evidence_files(attempt))
-        for attempt in job.attempts.exclude(device=None).select_related("device__host")
-    ]
-    bisections = list(job.bisections.order_by("id"))
-    context = {
-        "project": job.project,
+def details_of(job: Job) -> dict[str, object]:
+    """For a job's own page, and for that of the commit which it decides."""
+    attempts = attempts_of(job)
+    bisections = list(job.bisections.order_by("id").prefetch_related("culprits"))
+    has_builds = not any(build.removed_at for build in job.builds)
+    return {
         "job": job,
-        "status": job_status(job),
+        "stored": job.comparison,
         "report": report_of(job.comparison) if job.comparison else None,
         "attempts": attempts,
+        "recordings": [it for shown in attempts if not shown.fault for it in shown.recordings],
         "builds": [
             ("Before", job.before),
             ("After", job.after),
@@ -69,31 +48,67 @@ def job(request: HttpRequest, pk: int) -> HttpResponse:
             ("Tests of after", job.after_tests),
         ],
         "bisections": [(bisection, steps_of(bisection)) for bisection in bisections],
-        "to_bisect": scenarios_to_bisect(job),
+        "to_bisect": scenarios_to_bisect(job) if has_builds else [],
+        "can_rerun": has_builds and not reruns.why_not_rerunnable(job),
         "live": job.is_open or any(it.state == Bisection.State.RUNNING for it in bisections),
+    }
+
+
+def jobs(request: HttpRequest, name: str) -> HttpResponse:
+    project = project_named(request, name)
+    state = request.GET.get("state")
+    state = state if state in Job.State.values else None
+    page = page_of(
+        request, listed(project.jobs.filter(state=state) if state else project.jobs.all())
+    )
+    context = {
+        "project": project,
+        "page": page,
+        "states": Job.State.values,
+        "state": state,
+        "live": any(job.is_open for job in page.items),
+        "server_url": server_url(request),
+    }
+    return render(request, "web/jobs.html", context)
+
+
+def job(request: HttpRequest, pk: int) -> HttpResponse:
+    job = _job(request, pk, Role.VIEWER)
+    context = {
+        **details_of(job),
+        "project": job.project,
+        "underway": job if job.is_open else None,
+        "status": job_status(job),
     }
     return render(request, "web/job.html", context)
 
 
-@require_POST
-def cancel(request: HttpRequest, pk: int) -> HttpResponse:
-    endings.cancel(get_object_or_404(Job, pk=pk), timezone.now())
-    return redirect("job", pk)
+@decision
+def rerun(request: HttpRequest, pk: int) -> str:
+    job = _job(request, pk, Role.DEVELOPER)
+    again = reruns.rerun(job, timezone.now())
+    audit(request.user, f"reran {job} as {again}", job.project)
+    return page_path(again)
 
 
-@require_POST
-def bisect(request: HttpRequest, pk: int) -> HttpResponse:
-    job = get_object_or_404(Job, pk=pk)
-    with suppress(BadInput):  # The page offers only what can be bisected, so it is out of date.
-        start_bisection(job, request.POST.get("scenario", ""), timezone.now())
-    return redirect("job", pk)
+@decision
+def cancel(request: HttpRequest, pk: int) -> str:
+    job = _job(request, pk, Role.DEVELOPER)
+    if job.is_open:
+        endings.cancel(job, timezone.now())
+        audit(request.user, f"cancelled {job}", job.project)
+    return page_path(job)
 
 
-def evidence(request: HttpRequest, pk: UUID, member: str | None = None) -> FileResponse:
-    attempt = get_object_or_404(Attempt, pk=pk)
-    file = open_evidence(attempt, member)
-    if file is None:
-        raise Http404
-    whole = f"job-{attempt.job_id}-attempt-{attempt.number}.zip"
-    # With its folders, since every block's files have the same names.
-    return download(file, member.replace("/", "-") if member else whole)
+@decision
+def bisect(request: HttpRequest, pk: int) -> str:
+    job = _job(request, pk, Role.DEVELOPER)
+    bisection, _ = start_bisection(job, request.POST.get("scenario", ""), timezone.now())
+    audit(request.user, f"started {bisection} of {job}", job.project)
+    return page_path(bisection)
+
+
+def _job(request: HttpRequest, pk: int, needed: Role) -> Job:
+    job = get_object_or_404(with_sides(), pk=pk)
+    require_role(request, job.project, needed)
+    return job

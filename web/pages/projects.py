@@ -1,94 +1,62 @@
-"""The pages of projects, their commits and their comparisons."""
+"""The list of projects, and a project's page of commits, alerts and trends."""
 
-from django.db.models import Exists, OuterRef, Subquery
-from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
-from django.utils import timezone
+from django.db.models import Count, OuterRef, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 
-from analysis.accepting import accept, withdraw
-from analysis.models import Alert, Project, Revision, StoredComparison
-from analysis.revisions import find_revision
+from analysis.history import scenarios_of, series_of
+from analysis.models import Alert, Project, Revision
+from analysis.trends import Trend, trends_of
 from analysis.triage import alerts_of
+from devices.models import Device
 from scheduler.models import Job
-from scheduler.status import revisions_of
 from web.addresses import server_url
-from web.pages.actions import decision, reason_in
-from web.pages.jobs import listed
-from web.pages.paging import PAGE_SIZE, page_of
-from web.pages.reports import report_of
+from web.pages.commit_filter import CommitFilter, listed, suggestions
+from web.pages.paging import page_of
+from web.roles import project_named, visible_projects
 
 _ALERTS_SHOWN = 3
+_TRENDS_SHOWN = 8
 
 
 def projects(request: HttpRequest) -> HttpResponse:
-    latest = Revision.objects.filter(project=OuterRef("pk")).order_by("-id")[:1]
-    open_jobs = Job.objects.filter(project=OuterRef("pk"), state__in=Job.OPEN)
-    rows = Project.objects.order_by("name").annotate(
-        commit=Subquery(latest.values("commit")),
-        verdict=Subquery(latest.values("deciding__verdict")),
-        accepted=Subquery(latest.values("deciding__acceptance")),
-        sentence=Subquery(latest.values("deciding__sentence")),
-        virtual=Subquery(latest.values("deciding__virtual")),
-        committed_at=Subquery(latest.values("created_at")),
-        pending=Exists(open_jobs.filter(revision__commit=OuterRef("commit"))),
+    newest = Revision.objects.filter(project=OuterRef("pk")).order_by("-id").values("id")[:1]
+    alerts = Alert.objects.filter(project=OuterRef("pk"), state__in=Alert.UNRESOLVED)
+    rows = visible_projects(request).annotate(
+        newest=Subquery(newest),
+        open_alerts=Subquery(alerts.values("project").annotate(n=Count("*")).values("n")),
     )
-    context = {"page": page_of(request, rows), "server_url": server_url(request), "live": True}
+    page = page_of(request, rows.order_by("name"))
+    commits = listed(Revision.objects.filter(pk__in=[it.newest or 0 for it in page.items]))
+    latest = {commit.project_id: commit for commit in commits}
+    context = {
+        "page": page,
+        "rows": [(project, latest.get(project.pk)) for project in page.items],
+        "has_phone": Device.objects.exists(),
+        "server_url": server_url(request),
+        "live": True,
+    }
     return render(request, "web/projects.html", context)
 
 
 def project(request: HttpRequest, name: str) -> HttpResponse:
-    project = get_object_or_404(Project, name=name)
-    revisions = revisions_of(project)
-    if branch := request.GET.get("branch"):
-        revisions = revisions.filter(branch=branch)
-    page = page_of(request, revisions)
-    open_alerts = alerts_of(project).filter(state__in=Alert.UNRESOLVED)
+    project = project_named(request, name)
+    form = CommitFilter(request.GET)
+    page = page_of(request, form.commits(project))
+    is_busy = project.jobs.filter(state__in=Job.OPEN).exists()
     context = {
         "project": project,
-        "branch": branch,
-        "alerts": open_alerts[:_ALERTS_SHOWN],
-        "alert_count": open_alerts.count(),
+        "form": form,
+        "suggestions": suggestions(project),
         "page": page,
-        "live": project.jobs.filter(state__in=Job.OPEN).exists(),
+        "alerts": alerts_of(project).filter(state__in=Alert.UNRESOLVED)[:_ALERTS_SHOWN],
+        "trends": _main_trends(project),
+        "live": is_busy or not (page.items or form.has_changed()),
         "server_url": server_url(request),
     }
     return render(request, "web/project.html", context)
 
 
-def commit(request: HttpRequest, name: str, commit: str) -> HttpResponse:
-    project = get_object_or_404(Project, name=name)
-    revision = find_revision(revisions_of(project), commit)
-    if revision is None:
-        raise Http404
-    imports = revision.comparisons.filter(imported=True).defer("comparison_json").order_by("-id")
-    context = {
-        "project": project,
-        "revision": revision,
-        "report": report_of(revision.deciding) if revision.deciding else None,
-        "page": page_of(request, listed(revision.jobs.all())),
-        "imports": imports[:PAGE_SIZE],
-        "live": revision.jobs.filter(state__in=Job.OPEN).exists(),
-    }
-    return render(request, "web/commit.html", context)
-
-
-def comparison(request: HttpRequest, pk: int) -> HttpResponse:
-    stored = get_object_or_404(
-        StoredComparison.objects.select_related("project", "revision"), pk=pk
-    )
-    if not stored.imported:
-        return redirect("job", get_object_or_404(Job, comparison=stored).pk)
-    context = {"project": stored.project, "stored": stored, "report": report_of(stored)}
-    return render(request, "web/comparison.html", context)
-
-
-@decision
-def accept_regression(request: HttpRequest, pk: int) -> None:
-    stored = get_object_or_404(StoredComparison, pk=pk)
-    accept(stored, reason_in(request), request.user.get_username(), timezone.now())
-
-
-@decision
-def withdraw_acceptance(request: HttpRequest, pk: int) -> None:
-    stored = get_object_or_404(StoredComparison, pk=pk)
-    withdraw(stored, request.user.get_username(), timezone.now())
+def _main_trends(project: Project) -> list[Trend]:
+    scenarios = scenarios_of(project).order_by("name")[:_TRENDS_SHOWN]
+    return trends_of([series_of(scenario)[0] for scenario in scenarios])

@@ -1,6 +1,5 @@
 """The pages of scenarios: their noise, their gates and their history."""
 
-from django.core.exceptions import PermissionDenied
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
@@ -9,50 +8,68 @@ from django.utils.safestring import SafeString, mark_safe
 
 from analysis.errors import BadInput
 from analysis.gating import gate_today, remove_override, set_override
-from analysis.history import History, branches_of, rollouts_of, scenarios_of, series_of
+from analysis.history import History, branches_of, scenarios_of, series_of
 from analysis.models import Alert, Project, Scenario, Series
 from analysis.reports.history_plot import plot_history
 from analysis.reports.templating import render as render_report
+from analysis.trends import trends_of
 from analysis.triage import alerts_of
 from web.addresses import server_url
+from web.audit import audit
 from web.histories import asked_history, csv_download
+from web.models import Role
 from web.pages.actions import decision, reason_in
-from web.pages.paging import PAGE_SIZE, page_of
+from web.pages.paging import page_of
+from web.roles import project_named, require_role
 
-_LATEST_COMMITS = 10
+_SHORT_PAGE = 10
+_SUGGESTED_COMMITS = 50
+_SERIES_PER_SCENARIO = 6
 
 
 def scenarios(request: HttpRequest, name: str) -> HttpResponse:
-    project = get_object_or_404(Project, name=name)
+    project = project_named(request, name)
     page = page_of(request, scenarios_of(project).order_by("name"))
-    rows = []
-    for scenario in page.items:
-        every = series_of(scenario)
-        shown = [series for series in every if series.is_watched] or every[:1]
-        rows.append((scenario, [(series, gate_today(series)) for series in shown]))
-    context = {"project": project, "page": page, "rows": rows, "server_url": server_url(request)}
+    shown = [series for scenario in page.items for series in _main_series(scenario)]
+    context = {
+        "project": project,
+        "page": page,
+        "rows": [(trend, gate_today(trend.series)) for trend in trends_of(shown)],
+        "server_url": server_url(request),
+    }
     return render(request, "web/scenarios.html", context)
 
 
+def _main_series(scenario: Scenario) -> list[Series]:
+    every = series_of(scenario)
+    return [series for series in every if series.is_watched][:_SERIES_PER_SCENARIO] or every[:1]
+
+
 def scenario(request: HttpRequest, pk: int) -> HttpResponse:
-    project = get_object_or_404(Project, scenarios=pk)
-    scenario = get_object_or_404(scenarios_of(project), pk=pk)
-    history = asked_history(scenario, request.GET)
+    scenario = _scenario(request, pk)
+    project, history = scenario.project, asked_history(scenario, request.GET)
     series = history.series
-    alerts = alerts_of(project).filter(series=series, state__in=Alert.UNRESOLVED)
+    points = series.points.select_related("revision")
+    lists = {
+        "commits": points.filter(flag="", branch=history.branch).order_by("-revision_id", "-id"),
+        "rollouts": points.filter(flag__gt="").order_by("-id"),
+        "alerts": alerts_of(project).filter(series=series, state__in=Alert.UNRESOLVED),
+        "overrides": series.overrides.order_by("-id"),
+    }
+    every_series = Series.objects.filter(metric__scenario=scenario).order_by("id")
+    siblings = page_of(request, every_series.select_related("metric", "override"), prefix="series-")
     context = {
+        **{name: page_of(request, rows, _SHORT_PAGE, f"{name}-") for name, rows in lists.items()},
         "project": project,
         "scenario": scenario,
         "series": series,
         "gate": gate_today(series),
-        "overrides": series.overrides.order_by("-id")[:PAGE_SIZE],
-        "every_series": [(other, gate_today(other)) for other in series_of(scenario)],
+        "choices": [point.revision for point in history.points[::-1][:_SUGGESTED_COMMITS]],
+        "siblings": siblings,
+        "rows": [(trend, gate_today(trend.series)) for trend in trends_of(siblings.items)],
         "history": history,
         "branches": branches_of(series),
         "chart": _chart(project, history) if history.points else None,
-        "latest": history.points[::-1][:_LATEST_COMMITS],
-        "rollouts": rollouts_of(series),
-        "alerts": alerts[:PAGE_SIZE],
     }
     return render(request, "web/scenario.html", context)
 
@@ -67,18 +84,27 @@ def _chart(project: Project, history: History) -> SafeString:
 
 
 def csv(request: HttpRequest, pk: int) -> FileResponse:
-    return csv_download(asked_history(get_object_or_404(Scenario, pk=pk), request.GET))
+    return csv_download(asked_history(_scenario(request, pk), request.GET))
+
+
+def _scenario(request: HttpRequest, pk: int) -> Scenario:
+    project = get_object_or_404(Project, scenarios=pk)
+    require_role(request, project)
+    return get_object_or_404(scenarios_of(project), pk=pk)
 
 
 @decision
 def override(request: HttpRequest, pk: int) -> None:
-    if not request.user.is_superuser:
-        raise PermissionDenied
     series, by = get_object_or_404(Series, pk=pk), request.user.get_username()
+    project = series.metric.scenario.project
+    require_role(request, project, Role.ADMIN)
     match request.POST.get("gate"):
         case "true" | "false" as gate:
             set_override(series, gate == "true", reason_in(request), by, timezone.now())
+            action = f"made {series} {'always' if gate == 'true' else 'never'} gate"
         case "remove":
             remove_override(series, by, timezone.now())
+            action = f"removed the override of {series}"
         case _:
             raise BadInput("Choose whether it gates, or remove the override.")
+    audit(request.user, f"{action} in the pool {series.pool}", project)

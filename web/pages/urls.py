@@ -2,17 +2,19 @@
 
 from django.urls import include, path
 
-from web.pages import alerts, flows, jobs, projects, scenarios
+from web.pages import alerts, commits, evidence, flows, jobs, pairs, projects, scenarios
 
 urlpatterns = [
     path("", projects.projects, name="projects"),
     path("projects/<str:name>/", projects.project, name="project"),
-    path("projects/<str:name>/commits/<str:commit>/", projects.commit, name="commit"),
+    path("projects/<str:name>/commits/<str:commit>/", commits.commit, name="commit"),
     path("projects/<str:name>/commits/<str:commit>/flows/", flows.flows, name="flows"),
     path("projects/<str:name>/jobs/", jobs.jobs, name="jobs"),
-    path("comparisons/<int:pk>/", projects.comparison, name="comparison"),
-    path("comparisons/<int:pk>/accept/", projects.accept_regression, name="accept"),
-    path("comparisons/<int:pk>/withdraw/", projects.withdraw_acceptance, name="withdraw"),
+    path("projects/<str:name>/compare/", pairs.compare, name="compare"),
+    path("projects/<str:name>/compare/measure/", pairs.measure, name="measure-pair"),
+    path("comparisons/<int:pk>/", commits.comparison, name="comparison"),
+    path("comparisons/<int:pk>/accept/", commits.accept_regression, name="accept"),
+    path("comparisons/<int:pk>/withdraw/", commits.withdraw_acceptance, name="withdraw"),
     path("projects/<str:name>/scenarios/", scenarios.scenarios, name="scenarios"),
     path("scenarios/<int:pk>/", scenarios.scenario, name="scenario"),
     path("scenarios/<int:pk>/csv/", scenarios.csv, name="scenario-csv"),
@@ -20,10 +22,13 @@ urlpatterns = [
     path("projects/<str:name>/alerts/", alerts.alerts, name="alerts"),
     path("alerts/<int:pk>/triage/", alerts.triage_alert, name="triage"),
     path("jobs/<int:pk>/", jobs.job, name="job"),
+    path("jobs/<int:pk>/rerun/", jobs.rerun, name="rerun"),
     path("jobs/<int:pk>/cancel/", jobs.cancel, name="cancel"),
     path("jobs/<int:pk>/bisect/", jobs.bisect, name="bisect"),
-    path("attempts/<uuid:pk>/evidence/", jobs.evidence, name="all-evidence"),
-    path("attempts/<uuid:pk>/evidence/<path:member>", jobs.evidence, name="evidence"),
+    path("attempts/<uuid:pk>/evidence/", evidence.evidence, name="all-evidence"),
+    path("attempts/<uuid:pk>/evidence/<path:member>", evidence.evidence, name="evidence"),
+    path("attempts/<uuid:pk>/logs/<path:member>", evidence.log, name="log"),
+    path("attempts/<uuid:pk>/recordings/<path:member>", evidence.recording, name="recording"),
     path("", include("web.pages.fleet.urls")),
     path("", include("web.pages.settings.urls")),
 ]

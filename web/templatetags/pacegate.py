@@ -9,10 +9,15 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 
+from analysis.models import Alert, Project
 from analysis.reports import wording
 from analysis.reports.lines import plot_over_time, plot_sparkline
 from analysis.triage import sentence_of
 from web.addresses import page_path
+from web.models import Role
+from web.roles import role_in
+
+_MOST_COUNTED = 99
 
 register = template.Library()
 register.filter("short", wording.short_commit)
@@ -45,6 +50,19 @@ def section(request: HttpRequest) -> str:
     """The part of the main navigation that a page belongs to, by the package of its view."""
     module = request.resolver_match.func.__module__ if request.resolver_match else ""
     return next((name for name in ("fleet", "settings") if f".{name}." in module), "projects")
+
+
+@register.filter
+def open_alert_count(project: Project) -> int | str:
+    count = project.alerts.filter(state__in=Alert.UNRESOLVED)[: _MOST_COUNTED + 1].count()
+    return count if count <= _MOST_COUNTED else f"{_MOST_COUNTED}+"
+
+
+@register.simple_tag(takes_context=True)
+def rights(context: template.Context, project: Project) -> dict[str, bool]:
+    """For hiding what the reader may not do. Each view checks the role itself."""
+    role = role_in(context["request"], project) or Role.VIEWER
+    return {"develop": role >= Role.DEVELOPER, "administer": role >= Role.ADMIN}
 
 
 @register.inclusion_tag("web/parts/badge.html")

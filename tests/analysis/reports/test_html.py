@@ -61,7 +61,7 @@ def test_names_stay_text(hostile):
 
 def test_evidence_without_an_address_is_not_a_link(example):
     body = render_body(*example, {"search/logcat.txt": "/log"}.get)
-    assert [a["href"] for tag, a in elements(body) if tag == "a"] == ["/log"]
+    assert [a["href"] for tag, a in elements(body) if tag == "a"] == ["#failures", "/log"]
     assert "search/last screen.png" in body
 
 

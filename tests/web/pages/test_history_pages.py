@@ -61,7 +61,7 @@ def test_the_chart_copes_with_any_values(ci, admin_client, levels):
     main = Branch(ci)
     main.grow(levels)
     text = admin_client.get(main.scenario()["url"]).text
-    assert text.count("<circle") == len(levels)
+    assert re.search("<figure.*</figure>", text, re.S)[0].count("<circle") == len(levels)
 
 
 def test_triage_moves_an_alert_off_the_projects_page_and_leads_back(main, admin_client):

@@ -1,0 +1,111 @@
+"""What a page shows of a job's attempts: each phone's state, its recordings and its logs."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from urllib.parse import quote
+from zipfile import ZipInfo
+
+from django.urls import reverse
+
+from analysis.errors import BadInput
+from analysis.explaining.evidence import open_evidence
+from analysis.stats.samples import Side
+from devices.messages import Fault
+from scheduler.evidence import evidence_files, why_no_evidence
+from scheduler.files import stored_path
+from scheduler.models import Attempt, Job
+from scheduler.storage import StorageUnavailable
+from web.pages.evidence import LOG_SUFFIXES, VIDEO_SUFFIX
+from web.pages.fleet.vitals import Range, ranges_of
+
+_MAX_FOLDERS = 60
+_MAX_FILES_PER_FOLDER = 20
+_MAX_RECORDINGS = 20
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    url: str
+    size_bytes: int
+
+
+@dataclass(frozen=True)
+class Recording:
+    scenario: str
+    urls: dict[Side, str | None]
+    virtual: bool
+
+
+@dataclass(frozen=True)
+class ShownAttempt:
+    attempt: Attempt
+    fault: Fault | None
+    vitals: list[Range]
+    file_count: int
+    folders: list[tuple[str, list[File]]]
+    recordings: list[Recording]
+    why_no_files: str | None
+
+    @property
+    def files_left_out(self) -> int:
+        return self.file_count - sum(len(files) for _, files in self.folders)
+
+
+def attempts_of(job: Job) -> list[ShownAttempt]:
+    return [_shown(it) for it in job.attempts.exclude(device=None).select_related("device__host")]
+
+
+def _shown(attempt: Attempt) -> ShownAttempt:
+    try:
+        files = evidence_files(attempt)
+        why_no_files = None if files else why_no_evidence(attempt)
+    except StorageUnavailable as error:
+        files, why_no_files = [], str(error)
+    has_video = any(file.filename.endswith(VIDEO_SUFFIX) for file in files)
+    result = attempt.result
+    return ShownAttempt(
+        attempt=attempt,
+        fault=result.fault,
+        vitals=ranges_of(result.vitals),
+        file_count=len(files),
+        folders=list(islice(_folders(attempt, files), _MAX_FOLDERS)),
+        recordings=_recordings(attempt) if has_video else [],
+        why_no_files=why_no_files,
+    )
+
+
+def _folders(attempt: Attempt, files: list[ZipInfo]) -> Iterator[tuple[str, list[File]]]:
+    """Those of a failure come first."""
+    folders: dict[str, list[ZipInfo]] = defaultdict(list)
+    for file in files:
+        folders[posixpath.dirname(file.filename)].append(file)
+    failed = {posixpath.dirname(path) for it in attempt.result.failures for path in it.evidence}
+    for name in sorted(folders, key=lambda name: (name not in failed, name)):
+        yield name, [_file(attempt, file) for file in folders[name][:_MAX_FILES_PER_FOLDER]]
+
+
+def _file(attempt: Attempt, file: ZipInfo) -> File:
+    return File(posixpath.basename(file.filename), url_of(attempt, file.filename), file.file_size)
+
+
+def url_of(attempt: Attempt, member: str) -> str:
+    """A log opens in the browser, and any other file is a download."""
+    if member.endswith(LOG_SUFFIXES) and member.isprintable():
+        return reverse("log", args=[attempt.pk, member])
+    return reverse("all-evidence", args=[attempt.pk]) + quote(member)
+
+
+def _recordings(attempt: Attempt) -> list[Recording]:
+    urls: dict[str, dict[Side, str | None]] = defaultdict(lambda: dict.fromkeys(Side))
+    # Without a sound index the videos are still among the files.
+    with suppress(BadInput), open_evidence(stored_path(attempt.evidence)) as files:
+        for block in files.blocks():
+            for path in filter(str.isprintable, files.paths(block, VIDEO_SUFFIX)):
+                urls[block.scenario][block.side] = reverse("recording", args=[attempt.pk, path])
+    virtual = bool(attempt.device and attempt.device.virtual)
+    return [Recording(name, urls[name], virtual) for name in islice(urls, _MAX_RECORDINGS)]

@@ -1,0 +1,95 @@
+"""Narrows a project's commits by what the filter bar asks for, always through an index."""
+
+from typing import Any
+
+from django import forms
+from django.db.models import Exists, OuterRef, QuerySet
+
+from analysis.models import Project, Revision
+from analysis.revisions import WORST_FIRST, find_revision
+from scheduler.models import Job
+
+PENDING = "pending"
+_SHORTEST_SEARCH = 4
+"""As in git. A shorter text must be a commit's whole name."""
+_RECENT_COMMITS = 200
+_LARGEST_NUMBER = 2**31 - 1
+
+
+class CommitFilter(forms.Form):
+    q = forms.CharField(
+        label="Hash", required=False, max_length=100, widget=forms.SearchInput({"size": 8})
+    )
+    branch = forms.CharField(required=False, widget=forms.TextInput({"list": "branches"}))
+    pr = forms.IntegerField(
+        label="Pull request", required=False, min_value=0, max_value=_LARGEST_NUMBER
+    )
+    author = forms.CharField(required=False, widget=forms.TextInput({"list": "authors"}))
+    verdict = forms.ChoiceField(
+        required=False,
+        choices=[("", "Any"), *((str(it), it.capitalize()) for it in (*WORST_FIRST, PENDING))],
+    )
+
+    def commits(self, project: Project) -> QuerySet[Revision]:
+        if not self.is_valid():
+            return Revision.objects.none()
+        asked = self.cleaned_data
+        verdict = "" if asked["verdict"] == PENDING else asked["verdict"]
+        wanted = {"branch": asked["branch"], "author": asked["author"], "outcome": verdict}
+        few = _few(project, asked)
+        # Were the project named beside the ids, SQLite would walk one of its indexes instead.
+        commits = listed(
+            project.revisions.all() if few is None else Revision.objects.filter(pk__in=few)
+        )
+        return commits.filter(**{field: value for field, value in wanted.items() if value})
+
+
+def listed(commits: QuerySet[Revision]) -> QuerySet[Revision]:
+    """Newest first, each with its verdict, and whether it is `pending`."""
+    judging = Job.objects.filter(revision=OuterRef("pk"), state__in=Job.OPEN, kind=Job.Kind.CHANGE)
+    commits = commits.select_related("deciding")
+    commits = commits.defer("deciding__comparison_json", "deciding__policy_json")
+    return commits.annotate(pending=Exists(judging)).order_by("-id")
+
+
+def suggestions(project: Project) -> dict[str, list[str]]:
+    """The branches and authors of the latest commits."""
+    recent = list(project.revisions.order_by("-id").values("branch", "author")[:_RECENT_COMMITS])
+    return {
+        name: sorted({row[field] for row in recent} - {""})
+        for name, field in (("branches", "branch"), ("authors", "author"))
+    }
+
+
+def starting_with(project: Project, prefix: str) -> set[int]:
+    """The ids of the commits that a hash, or the start of one, may name."""
+    if not prefix.isprintable():
+        return set()
+    if len(prefix) < _SHORTEST_SEARCH:
+        return _ids(project.revisions.filter(commit=prefix))
+    # Neither database answers LIKE from the index of commits, but both answer a range.
+    near = project.revisions.filter(commit__range=(prefix, prefix.ljust(100, "z")))
+    return _ids(near.filter(commit__startswith=prefix))
+
+
+def _few(project: Project, asked: dict[str, Any]) -> set[int] | None:
+    """What the filters that match only a handful of commits leave. None if none is set."""
+    matches = []
+    if asked["q"]:
+        matches.append(starting_with(project, asked["q"]))
+    if asked["pr"] is not None:
+        matches.append(_ids(project.revisions.filter(pull_request=asked["pr"])))
+    if asked["verdict"] == PENDING:
+        jobs = project.jobs.filter(state__in=Job.OPEN).values_list("revision", "kind")
+        matches.append({pk for pk, kind in jobs if pk and kind == Job.Kind.CHANGE})
+    return set.intersection(*matches) if matches else None
+
+
+def _ids(commits: QuerySet[Revision]) -> set[int]:
+    return set(commits.values_list("id", flat=True))
+
+
+def commit_named(project: Project, name: str) -> Revision | None:
+    if not (candidates := starting_with(project, name)):
+        return None
+    return find_revision(Revision.objects.filter(pk__in=candidates), name)

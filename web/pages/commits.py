@@ -1,0 +1,74 @@
+"""The pages of a commit and of an imported result, and accepting a regression."""
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+
+from analysis.accepting import accept, withdraw
+from analysis.models import StoredComparison
+from scheduler.models import Job
+from scheduler.status import job_status
+from web.audit import audit
+from web.models import Role
+from web.pages.actions import decision, reason_in
+from web.pages.commit_filter import commit_named
+from web.pages.jobs import details_of, listed, with_sides
+from web.pages.paging import page_of
+from web.pages.reports import report_of
+from web.roles import project_named, require_role
+
+
+def commit(request: HttpRequest, name: str, commit: str) -> HttpResponse:
+    project = project_named(request, name)
+    revision = commit_named(project, commit)
+    if revision is None:
+        raise Http404
+    stored = revision.deciding
+    job = with_sides().filter(comparison=stored).first() if stored else None
+    underway = revision.jobs.filter(state__in=Job.OPEN).order_by("id").first()
+    imports = revision.comparisons.filter(imported=True).defer("comparison_json").order_by("-id")
+    details = details_of(job) if job else {"report": stored and report_of(stored)}
+    context = {
+        **details,
+        "project": project,
+        "revision": revision,
+        "stored": stored,
+        "underway": underway,
+        "status": underway and job_status(underway),
+        "page": page_of(request, listed(revision.jobs.all())),
+        "imports": page_of(request, imports, prefix="imports-"),
+        "live": bool(underway or details.get("live")),
+    }
+    return render(request, "web/commit.html", context)
+
+
+def comparison(request: HttpRequest, pk: int) -> HttpResponse:
+    stored = _stored(request, pk, Role.VIEWER)
+    if not stored.imported:
+        return redirect("job", get_object_or_404(Job, comparison=stored).pk)
+    context = {"project": stored.project, "stored": stored, "report": report_of(stored)}
+    return render(request, "web/comparison.html", context)
+
+
+@decision
+def accept_regression(request: HttpRequest, pk: int) -> None:
+    stored = _stored(request, pk, Role.DEVELOPER)
+    was_accepted, reason = stored.acceptance_id, reason_in(request)
+    accept(stored, reason, request.user.get_username(), timezone.now())
+    if not was_accepted:
+        audit(request.user, f"accepted the regression of {stored}: {reason}", stored.project)
+
+
+@decision
+def withdraw_acceptance(request: HttpRequest, pk: int) -> None:
+    stored = _stored(request, pk, Role.DEVELOPER)
+    if stored.acceptance_id:
+        withdraw(stored, request.user.get_username(), timezone.now())
+        audit(request.user, f"withdrew the acceptance of {stored}", stored.project)
+
+
+def _stored(request: HttpRequest, pk: int, needed: Role) -> StoredComparison:
+    comparisons = StoredComparison.objects.select_related("project", "revision")
+    stored = get_object_or_404(comparisons, pk=pk)
+    require_role(request, stored.project, needed)
+    return stored

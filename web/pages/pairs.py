@@ -1,0 +1,89 @@
+"""The page that compares any two commits, and its button that measures them."""
+
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.utils.safestring import mark_safe
+
+from analysis.errors import BadInput
+from analysis.models import Project, Revision
+from analysis.pairs import Runs, compare_stored, runs_of
+from analysis.reports.html import render_body
+from analysis.reports.wording import one_line
+from scheduler.builds import build_of_commit
+from scheduler.pairs import measure_pair, plan_pair
+from web.addresses import page_path
+from web.audit import audit
+from web.models import Role
+from web.pages.actions import decision
+from web.pages.commit_filter import commit_named
+from web.roles import project_named
+
+_SUGGESTED_COMMITS = 50
+
+
+@dataclass(frozen=True)
+class _End:
+    commit: str
+    revision: Revision | None
+    """None for a commit that is known only as the base of another."""
+    runs: Runs
+
+
+def compare(request: HttpRequest, name: str) -> HttpResponse:
+    project = project_named(request, name)
+    asked = {side: one_line(request.GET.get(side, "")) for side in ("before", "after")}
+    context: dict[str, object] = {
+        "project": project,
+        "asked": asked,
+        "recent": project.revisions.order_by("-id").values("commit", "title")[:_SUGGESTED_COMMITS],
+    }
+    try:
+        if all(asked.values()):
+            context |= _compared(project, *(_end(project, name) for name in asked.values()))
+    except BadInput as error:
+        context["problem"] = str(error)
+        return render(request, "web/compare.html", context, status=HTTPStatus.BAD_REQUEST)
+    return render(request, "web/compare.html", context)
+
+
+@decision
+def measure(request: HttpRequest, name: str) -> str:
+    project = project_named(request, name, Role.DEVELOPER)
+    before, after = (one_line(request.POST.get(side, "")) for side in ("before", "after"))
+    job = measure_pair(project, before, after, timezone.now())
+    audit(request.user, f"asked for {after} to be measured against {before}, as {job}", project)
+    return page_path(job)
+
+
+def _compared(project: Project, before: _End, after: _End) -> dict[str, object]:
+    if before.commit == after.commit:
+        raise BadInput("Both sides name the same commit. Choose two.")
+    pair = compare_stored(before.runs, after.runs)
+    why_not = None
+    try:
+        plan_pair(project, before.commit, after.commit)
+    except BadInput as error:
+        why_not = str(error)
+    return {
+        "ends": {"before": before, "after": after},
+        "pair": pair,
+        "report": pair and mark_safe(render_body(pair.comparison, pair.measurements)),
+        "why_not_measurable": why_not,
+    }
+
+
+def _end(project: Project, name: str) -> _End:
+    revision = commit_named(project, name)
+    try:
+        commit = revision.commit if revision else build_of_commit(project, name, None).commit
+    except BadInput:
+        raise BadInput(
+            f"{project} has no commit {name!r}. Give the hash of one that was submitted, "
+            "with 7 characters or more."
+        ) from None
+    builds = project.commit_builds.filter(commit=commit).values_list("app__sha256", flat=True)
+    return _End(commit, revision, runs_of(revision, list(builds)))
