@@ -3,6 +3,7 @@
 from django.db import models
 from django.utils import timezone
 
+from devices.ailments import Ailment
 from devices.messages import Check, Onboarding, Profile, Vitals
 
 
@@ -36,13 +37,6 @@ class Device(models.Model):
         """It takes only jobs that name its serial."""
         RETIRED = "retired"
 
-    class Ailment(models.TextChoices):
-        SLOW = "slow"
-        FAST = "fast"
-        JUMPY = "jumpy"
-        HOT = "hot"
-        FAILING = "failing"
-
     host = models.ForeignKey(Host, models.CASCADE, related_name="devices")
     serial = models.CharField(max_length=200)
     """Unique on one host only: emulators and some cheap phones all report the same one."""
@@ -64,7 +58,9 @@ class Device(models.Model):
     duty_at = models.DateTimeField(null=True, blank=True)
     quarantined_at = models.DateTimeField(null=True, blank=True)
     quarantine_reason = models.TextField(blank=True)
-    ailment = models.CharField(max_length=10, choices=Ailment.choices, blank=True)
+    ailment = models.CharField(
+        max_length=10, choices=[(it.value, it.title()) for it in Ailment], blank=True
+    )
     """What it is quarantined for or, with `health_warning`, suspected of."""
     health_warning = models.TextField(blank=True)
     """What is wrong with a phone that stays in service, and why it does."""

@@ -6,9 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from analysis.stats.polish import Offset
-from devices.models import Device
-
-Ailment = Device.Ailment
+from devices.ailments import Ailment
 
 LEVEL_PCT = 4.5
 SPREAD_RATIO = 1.5

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from scheduler.health.diagnosis import Ailment, Diagnosis
+from devices.ailments import Ailment
+from scheduler.health.diagnosis import Diagnosis
 
 _LATEST = 10
 _SEVERAL_JOBS = 3

@@ -4,8 +4,9 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from devices.ailments import Ailment
 from devices.models import Calibration
-from scheduler.health.diagnosis import HOT_C, LEVEL_PCT, SPREAD_RATIO, Ailment, is_beyond
+from scheduler.health.diagnosis import HOT_C, LEVEL_PCT, SPREAD_RATIO, is_beyond
 
 ENOUGH_PEERS = 2
 

@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 from django.db.models import Count, F, Max, Min, Q
 
 from analysis.stats.polish import Pace, offsets
+from devices.ailments import Ailment
 from devices.models import Device, HealthSample, Outing
 from scheduler.health.calibrating import judge_calibrations, order_calibrations
 from scheduler.health.diagnosis import (
     HOT_C,
-    Ailment,
     Diagnosis,
     Heat,
     diagnose_heat,
@@ -78,7 +78,11 @@ def _diagnose_heat(fleet: Sequence[Device], now: datetime) -> dict[int, Diagnosi
     samples = HealthSample.objects.filter(at__gte=now - _HEAT_WINDOW, temperature_c__isnull=False)
     unspent = samples.filter(Q(device__returned_at=None) | Q(at__gt=F("device__returned_at")))
     rows = unspent.values_list("device").annotate(
-        low=Min("temperature_c"), n=Count("id"), idle=Count("id", filter=Q(busy=False)), first=Min("at"), last=Max("at")
+        low=Min("temperature_c"),
+        n=Count("id"),
+        idle=Count("id", filter=Q(busy=False)),
+        first=Min("at"),
+        last=Max("at"),
     )
     heats = {pk: Heat(low, n, idle, last - first) for pk, low, n, idle, first, last in rows}
     measured = [phone for phone in fleet if phone.pk in heats]

@@ -1,0 +1,11 @@
+"""What a phone can be quarantined for."""
+
+from enum import StrEnum
+
+
+class Ailment(StrEnum):
+    SLOW = "slow"
+    FAST = "fast"
+    JUMPY = "jumpy"
+    HOT = "hot"
+    FAILING = "failing"
