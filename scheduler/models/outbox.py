@@ -48,10 +48,6 @@ class Destination(models.Model):
     def __str__(self) -> str:
         return self.name
 
-    @property
-    def is_forge(self) -> bool:
-        return self.kind in self.FORGES
-
 
 class Delivery(models.Model):
     """Names what changed. What is said about it is worked out when it is sent."""
@@ -69,6 +65,8 @@ class Delivery(models.Model):
         DELIVERED = "delivered"
         SKIPPED = "skipped"
         FAILED = "failed"
+
+    UNDELIVERED = (State.WAITING, State.FAILED)
 
     # With a constraint, removing a destination could abort the transaction that ends a job.
     destination = models.ForeignKey(
@@ -99,3 +97,8 @@ class Delivery(models.Model):
 
     def __str__(self) -> str:
         return f"delivery {self.pk}"
+
+    @property
+    def can_be_retried(self) -> bool:
+        met_a_fault = self.state in self.UNDELIVERED and bool(self.outcome)
+        return met_a_fault and self.event != self.Event.TEST

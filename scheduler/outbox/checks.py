@@ -1,13 +1,14 @@
 """Where a commit stands now, over all its jobs and imports, as a forge is to show it."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
+
+from django.db.models import QuerySet
 
 from analysis.models import Project, Revision, StoredComparison
 from analysis.reports.outline import headline
 from analysis.reports.wording import short_commit
-from analysis.revisions import SHORTEST_PREFIX, WORST_FIRST, _replaces
+from analysis.revisions import SHORTEST_PREFIX, latest_answers
 from analysis.stats.comparison import FailureKind, Verdict
 from analysis.stats.sentences import counted
 from scheduler.models import Job
@@ -76,11 +77,9 @@ class Check:
 
 
 def check_of(revision: Revision) -> Check:
-    """A/A checks and the steps of bisections say nothing of a commit."""
     # Jobs are read first: one that ends between the two queries is then seen twice, not missed.
-    open_jobs = revision.jobs.filter(kind=Job.Kind.CHANGE, state__in=Job.OPEN).count()
-    comparisons = revision.comparisons.exclude(informs=StoredComparison.Informs.NOTHING)
-    answers = latest_answers(comparisons.select_related("acceptance").order_by("id"))
+    open_jobs = _judging(revision).filter(state__in=Job.OPEN).count()
+    answers = latest_answers(_answers(revision).select_related("acceptance").order_by("id"))
     return Check(revision, answers, open_jobs)
 
 
@@ -90,8 +89,8 @@ def job_of(stored: StoredComparison) -> Job | None:
 
 def pull_requests_of(revision: Revision) -> list[int]:
     numbers = {
-        *revision.jobs.values_list("pull_request", flat=True),
-        *revision.comparisons.values_list("pull_request", flat=True),
+        *_judging(revision).values_list("pull_request", flat=True),
+        *_answers(revision).values_list("pull_request", flat=True),
     }
     return sorted(filter(None, numbers))
 
@@ -99,8 +98,9 @@ def pull_requests_of(revision: Revision) -> list[int]:
 def newest_revision(project: Project, pull_request: int, head: str) -> Revision:
     """The pull request's head if it was submitted, or else the commit that was first seen last."""
     submitted = {
-        *project.jobs.filter(pull_request=pull_request).values_list("revision", flat=True),
-        *project.comparisons.filter(pull_request=pull_request).values_list("revision", flat=True),
+        pk
+        for rows in (_judging(project), _answers(project))
+        for pk in rows.filter(pull_request=pull_request).values_list("revision", flat=True)
     }
     revisions = list(project.revisions.filter(pk__in=submitted - {None}).order_by("-id"))
     return next((it for it in revisions if is_commit(it.commit, head)), revisions[0])
@@ -110,16 +110,17 @@ def is_commit(name: str, sha: str) -> bool:
     return len(name) >= SHORTEST_PREFIX and sha.startswith(name.lower())
 
 
+def _judging(owner: Project | Revision) -> QuerySet[Job]:
+    """A/A checks and the steps of bisections say nothing of a commit."""
+    return owner.jobs.filter(kind=Job.Kind.CHANGE)
+
+
+def _answers(owner: Project | Revision) -> QuerySet[StoredComparison]:
+    return owner.comparisons.exclude(informs=StoredComparison.Informs.NOTHING)
+
+
 def _is_news(answer: StoredComparison) -> bool:
     comparison = answer.comparison
     if any(failure.kind is FailureKind.CANCELLED for failure in comparison.failures):
         return False
     return comparison.verdict is not Verdict.UNCHANGED or bool(comparison.why)
-
-
-def latest_answers(comparisons: Iterable[StoredComparison]) -> list[StoredComparison]:
-    latest: dict[str, StoredComparison] = {}
-    for answer in comparisons:
-        if answer.subject not in latest or _replaces(answer, latest[answer.subject]):
-            latest[answer.subject] = answer
-    return sorted(latest.values(), key=lambda answer: WORST_FIRST.index(answer.outcome))

@@ -70,9 +70,9 @@ def try_out(destination: Destination, now: datetime) -> Delivery:
 
 def retry(deliveries: QuerySet[Delivery], now: datetime) -> int:
     """Gives those that failed or are waiting a fresh set of tries. Returns how many."""
-    undelivered = deliveries.filter(state__in=(State.FAILED, State.WAITING))
+    undelivered = deliveries.filter(state__in=Delivery.UNDELIVERED)
     retried = undelivered.exclude(event=Delivery.Event.TEST).update(
-        state=State.WAITING, tries=0, due_at=now
+        state=State.WAITING, tries=0, outcome="", due_at=now
     )
     wake(Chore.DELIVER)
     return retried

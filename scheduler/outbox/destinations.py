@@ -32,13 +32,17 @@ def kinds_for(project: Project | None) -> list[Destination.Kind]:
     return [kind for kind in Kind if project or kind not in Destination.FORGES]
 
 
+def check_kind(project: Project | None, kind: str) -> None:
+    if kind not in kinds_for(project):
+        kinds = ", ".join(kinds_for(project))
+        raise BadInput(f"Choose a kind that {project or 'the lab'} can have: {kinds}.")
+
+
 def set_destination(
     project: Project | None, kind: str, name: str, given: Credentials, now: datetime
 ) -> tuple[Destination, str | None]:
     """Replaces the one of the same name. Also returns a signing secret, if it made one."""
-    if kind not in kinds_for(project):
-        kinds = ", ".join(kinds_for(project))
-        raise BadInput(f"Choose a kind that {project or 'the lab'} can have: {kinds}.")
+    check_kind(project, kind)
     name = name.strip() or kind
     if not _NAME.fullmatch(name):
         raise BadInput("A name is up to 50 letters, digits, dots and dashes, such as perf-alerts.")

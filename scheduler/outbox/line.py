@@ -35,7 +35,8 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 def proxy_for(url: httpx.URL) -> str | None:
     if url.host in _LOOPBACK or urllib.request.proxy_bypass(url.host):
         return None
-    return urllib.request.getproxies().get(url.scheme)
+    proxy = urllib.request.getproxies().get(url.scheme)
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
 
 def transport_to(url: httpx.URL) -> httpx.BaseTransport:

@@ -1,0 +1,163 @@
+"""`pacegate integration`."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.table import Table
+from rich.text import Text
+
+from analysis.errors import BadInput
+from lab.terminal import JsonOption, print_json, print_note, stdout
+
+if TYPE_CHECKING:
+    from analysis.models import Project
+    from scheduler.models import Destination
+
+group = typer.Typer(help="Manage where statuses, comments and alerts go. Run it on the server.")
+
+SECRET_VARIABLE = "PACEGATE_INTEGRATION_SECRET"
+SIGNING_VARIABLE = "PACEGATE_SIGNING_SECRET"
+
+NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="As `integration list` shows.")]
+ProjectOption = Annotated[
+    str | None, typer.Option("--project", metavar="P", help="The project that it belongs to.")
+]
+LabOption = Annotated[bool, typer.Option("--lab", help="It is the lab's, for the fleet's alerts.")]
+
+
+@group.command("set")
+def set_one(
+    kind: Annotated[
+        str, typer.Argument(metavar="KIND", help="github, gitlab, azure, slack, teams or webhook.")
+    ],
+    project: ProjectOption = None,
+    lab: LabOption = False,
+    repository: Annotated[
+        str, typer.Option("--repository", metavar="URL", help="For a forge: the repository.")
+    ] = "",
+    name: Annotated[
+        str, typer.Option("--name", metavar="NAME", help="The default is the kind.")
+    ] = "",
+) -> None:
+    """Add a destination, or replace the one of that name.
+
+    A forge's token, or the URL of a channel or webhook, is read from PACEGATE_INTEGRATION_SECRET or
+    else from standard input. A webhook is signed with PACEGATE_SIGNING_SECRET, or else with a new
+    secret that is printed once.
+    """
+    owner = _owner(project, lab)
+    from scheduler.models import Destination
+    from scheduler.outbox.destinations import check_kind, describe
+    from scheduler.outbox.sealing import Credentials
+    from web.audit import COMMAND_LINE
+    from web.integrations import save_destination
+
+    check_kind(owner, kind)
+    if (kind in Destination.FORGES) != bool(repository):
+        raise BadInput("Give --repository URL for github, gitlab and azure, and for no other kind.")
+    if repository:
+        given = Credentials(repository, _secret("token"))
+    else:
+        signing = os.environ.get(SIGNING_VARIABLE, "") if kind == Destination.Kind.WEBHOOK else ""
+        given = Credentials(_secret("URL"), signing)
+    destination, made = save_destination(owner, kind, name, given, COMMAND_LINE)
+    whose = f"--project {owner}" if owner else "--lab"
+    print_note(f"Set {describe(destination)}.")
+    print_note(f"Check it with `pacegate integration test {destination} {whose}`.")
+    if made:
+        print_note("This is its signing secret. It cannot be shown again.")
+        typer.echo(made)
+
+
+@group.command("list")
+def list_all(as_json: JsonOption = False) -> None:
+    """List the destinations of the lab and of every project."""
+    from lab.startup import start_django
+
+    start_django()
+    from scheduler.models import Destination
+
+    found = Destination.objects.select_related("project").order_by("project__name", "name")
+    rows = [
+        {
+            "project": it.project.name if it.project else None,
+            "name": it.name,
+            "kind": it.kind,
+            "address": it.address,
+        }
+        for it in found
+    ]
+    if as_json:
+        print_json({"destinations": rows})
+    elif rows:
+        table = Table("Project", "Name", "Kind", "Address", box=None)
+        for row in rows:
+            table.add_row(*(Text(value or "(the lab)") for value in row.values()))
+        stdout.print(table)
+    else:
+        print_note("There are no destinations. Add one with `pacegate integration set`.")
+
+
+@group.command("test")
+def try_one(name: NameArgument, project: ProjectOption = None, lab: LabOption = False) -> None:
+    """Send a test message, or sign in to a forge. Exits with 2 if that fails."""
+    destination = _named(name, _owner(project, lab))
+    from web.audit import COMMAND_LINE
+    from web.integrations import send_test
+
+    tested = send_test(destination, COMMAND_LINE)
+    if tested.state != tested.State.DELIVERED:
+        raise BadInput(tested.outcome)
+    print_note(tested.outcome)
+
+
+@group.command()
+def remove(name: NameArgument, project: ProjectOption = None, lab: LabOption = False) -> None:
+    """Remove a destination, with its secret and its deliveries."""
+    destination = _named(name, _owner(project, lab))
+    from web.audit import COMMAND_LINE
+    from web.integrations import remove_destination
+
+    remove_destination(destination, COMMAND_LINE)
+    print_note(f"Removed {name}.")
+
+
+def _owner(project: str | None, lab: bool) -> "Project | None":
+    """Starts Django too."""
+    from lab.startup import start_django
+
+    if lab == (project is not None):
+        raise BadInput("Give either --project NAME, or --lab for the fleet's alerts.")
+    start_django()
+    from analysis.models import Project
+
+    if project is None:
+        return None
+    if project.isprintable() and (found := Project.objects.filter(name=project).first()):
+        return found
+    raise BadInput(
+        f"There is no project {project!r}. `pacegate token create --project NAME` makes one."
+    )
+
+
+def _named(name: str, owner: "Project | None") -> "Destination":
+    from scheduler.outbox.destinations import destinations_of
+
+    known = {destination.name: destination for destination in destinations_of(owner)}
+    if name not in known:
+        names = ", ".join(known) or "none"
+        raise BadInput(f"{name!r} is no destination of {owner or 'the lab'}, which has: {names}.")
+    return known[name]
+
+
+def _secret(what: str) -> str:
+    """Never an argument, which other users and the shell's history can read."""
+    if given := os.environ.get(SECRET_VARIABLE):
+        return given
+    if sys.stdin.isatty():
+        return str(typer.prompt(f"The {what}", hide_input=True, err=True))
+    if piped := sys.stdin.readline().strip():
+        return piped
+    raise BadInput(f"The {what} is missing. Set {SECRET_VARIABLE}, or pipe it to standard input.")

@@ -1,0 +1,139 @@
+"""The destinations of a project or of the lab, and what was last sent to them."""
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.db.models import OuterRef, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import path
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST
+
+from analysis.models import Project
+from scheduler.models import Delivery, Destination
+from scheduler.outbox.destinations import destinations_of, kinds_for
+from scheduler.outbox.sealing import Credentials
+from scheduler.outbox.sending import FORGES
+from web.addresses import server_url
+from web.integrations import remove_destination, retry_delivery, save_destination, send_test
+from web.models import Role
+from web.pages.paging import page_of
+from web.pages.settings.forms import outcome_of, page_with_form, posted, show
+from web.roles import project_named, require_lab_admin, require_role
+
+_DELIVERIES_A_PAGE = 15
+_URL_HELP = {
+    Destination.Kind.SLACK: "The URL of a Slack app's incoming webhook.",
+    Destination.Kind.TEAMS: "From the workflow “Send webhook alerts to a channel”.",
+    Destination.Kind.WEBHOOK: "It gets signed JSON, by the Standard Webhooks specification.",
+}
+
+
+def _secret_field(label: str, help_text: str, *, required: bool = True) -> forms.CharField:
+    """A password's widget never writes its value back into the page."""
+    widget = forms.PasswordInput({"autocomplete": "new-password"})
+    return forms.CharField(label=label, help_text=help_text, required=required, widget=widget)
+
+
+class DestinationForm(forms.Form):
+    def __init__(self, request: HttpRequest, kind: Destination.Kind) -> None:
+        super().__init__(posted(request), initial={"name": request.GET.get("name", kind.value)})
+        self.fields["name"] = forms.CharField(
+            required=False, help_text="Saving under a name that is in use replaces that one."
+        )
+        if forge := FORGES.get(kind):
+            self.fields["url"] = forms.CharField(
+                label="Repository", help_text=f"Such as {forge.EXAMPLE}, or on your own server."
+            )
+            self.fields["secret"] = _secret_field("Token", f"It needs {forge.ACCESS}.")
+        else:
+            self.fields["url"] = _secret_field("URL", _URL_HELP[kind])
+        if kind == Destination.Kind.WEBHOOK:
+            help_text = "Leave it empty to have one made."
+            self.fields["secret"] = _secret_field("Signing secret", help_text, required=False)
+
+
+@sensitive_post_parameters()
+@page_with_form
+def integrations(request: HttpRequest, name: str | None = None) -> HttpResponse:
+    project = None if name is None else project_named(request, name, Role.ADMIN)
+    if project is None:
+        require_lab_admin(request)
+    kinds = kinds_for(project)
+    kind = next((it for it in kinds if it == request.GET.get("kind")), kinds[0])
+    form = DestinationForm(request, kind)
+
+    def save(name: str, url: str, secret: str = "") -> tuple[Destination, str | None]:
+        return save_destination(project, kind, name, Credentials(url, secret), request.user)
+
+    destination, signing_secret = outcome_of(form, save) or (None, None)
+    if destination and not signing_secret:
+        messages.success(request, f"Saved {destination}. Press Test to check it.")
+        return _back_to(project)
+    # One that has yet to be tried says nothing of how its destination is doing.
+    tried = Delivery.objects.filter(destination=OuterRef("pk"), tries__gt=0)
+    last_state = tried.exclude(state=Delivery.State.SKIPPED).order_by("-id").values("state")[:1]
+    destinations = list(destinations_of(project).annotate(last_state=Subquery(last_state)))
+    deliveries = Delivery.objects.filter(destination__in=destinations).select_related("destination")
+    return show(
+        request,
+        "integrations",
+        None if signing_secret else form,
+        tab="integrations",
+        project=project,
+        kinds=kinds,
+        kind=kind,
+        destinations=destinations,
+        page=page_of(request, deliveries.order_by("-id"), _DELIVERIES_A_PAGE),
+        signing_secret=signing_secret,
+        guessed_url=None if settings.PUBLIC_URL else server_url(),
+    )
+
+
+@require_POST
+def test(request: HttpRequest, pk: int) -> HttpResponse:
+    destination = get_object_or_404(Destination, pk=pk)
+    _require_admin(request, destination)
+    tested = send_test(destination, request.user)
+    level = messages.SUCCESS if tested.state == Delivery.State.DELIVERED else messages.ERROR
+    messages.add_message(request, level, f"{destination}: {tested.outcome}")
+    return _back_to(destination.project)
+
+
+@require_POST
+def remove(request: HttpRequest, pk: int) -> HttpResponse:
+    destination = get_object_or_404(Destination, pk=pk)
+    _require_admin(request, destination)
+    remove_destination(destination, request.user)
+    messages.success(request, f"Removed {destination}, with its secret and its deliveries.")
+    return _back_to(destination.project)
+
+
+@require_POST
+def retry(request: HttpRequest, pk: int) -> HttpResponse:
+    delivery = get_object_or_404(Delivery.objects.select_related("destination"), pk=pk)
+    _require_admin(request, delivery.destination)
+    if retry_delivery(delivery, request.user):
+        messages.success(request, f"Queued {delivery} again.")
+    return _back_to(delivery.destination.project)
+
+
+def _require_admin(request: HttpRequest, destination: Destination) -> None:
+    if destination.project:
+        require_role(request, destination.project, Role.ADMIN)
+    else:
+        require_lab_admin(request)
+
+
+def _back_to(project: Project | None) -> HttpResponse:
+    return redirect("integrations", project.name) if project else redirect("lab-integrations")
+
+
+urlpatterns = [
+    path("settings/integrations/", integrations, name="lab-integrations"),
+    path("projects/<str:name>/settings/integrations/", integrations, name="integrations"),
+    path("destinations/<int:pk>/test/", test, name="test-destination"),
+    path("destinations/<int:pk>/remove/", remove, name="remove-destination"),
+    path("deliveries/<int:pk>/retry/", retry, name="retry-delivery"),
+]
