@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
 import jwt
@@ -14,12 +14,13 @@ from django.urls import reverse
 from mozilla_django_oidc.auth import OIDCAuthenticationBackend
 from mozilla_django_oidc.views import OIDCAuthenticationRequestView
 from pydantic import BaseModel, ValidationError
-from requests import HTTPError, RequestException, get
+from requests import HTTPError, RequestException, Response, get
 
 from analysis.errors import BadInput
 from web.addresses import server_url
 from web.identities import account_of, enrol
 from web.models import Role
+from web.openid_settings import OpenIdSettings
 
 _TIMEOUT_S = 5
 _CLOCK_SKEW_S = 60
@@ -69,8 +70,12 @@ def user_returning(request: HttpRequest) -> User:
     return user
 
 
+def _configured() -> OpenIdSettings:
+    return cast(OpenIdSettings, settings.OIDC)
+
+
 def _discover() -> Discovery:
-    issuer = settings.OIDC.issuer.rstrip("/")
+    issuer = _configured().issuer.rstrip("/")
     url = f"{issuer}/.well-known/openid-configuration"
     with _calling_provider():
         response = get(url, timeout=_TIMEOUT_S)
@@ -93,14 +98,14 @@ def _calling_provider() -> Iterator[None]:
     try:
         yield
     except HTTPError as error:
-        status = error.response.status_code
+        status = cast(Response, error.response).status_code
         advice = "Try again later."
         if status < 500:
             advice = "Try again. If it lasts, check the server's PACEGATE_OIDC_ settings."
         raise ProviderFault(f"The provider answered with status {status}. {advice}") from error
     except RequestException as error:
         raise ProviderFault(
-            f"The provider at {settings.OIDC.issuer} does not answer. Try again later."
+            f"The provider at {_configured().issuer} does not answer. Try again later."
         ) from error
 
 
@@ -120,8 +125,8 @@ class _Discovered:
             "OIDC_OP_JWKS_ENDPOINT": provider.jwks_uri,
             "OIDC_OP_TOKEN_ENDPOINT": provider.token_endpoint,
             "OIDC_OP_USER_ENDPOINT": provider.userinfo_endpoint,
-            "OIDC_RP_CLIENT_ID": settings.OIDC.client_id,
-            "OIDC_RP_CLIENT_SECRET": settings.OIDC.client_secret,
+            "OIDC_RP_CLIENT_ID": _configured().client_id,
+            "OIDC_RP_CLIENT_SECRET": _configured().client_secret,
             "OIDC_RP_SCOPES": "openid profile email",
             "OIDC_RP_SIGN_ALGO": "RS256",  # Makes it look the key up; _ALGORITHMS are accepted.
             "OIDC_TIMEOUT": _TIMEOUT_S,
@@ -148,7 +153,7 @@ class _Arrival(_Discovered, OIDCAuthenticationBackend):  # type: ignore[misc]
 
     def get_payload_data(self, token: str, key: jwt.PyJWK) -> dict[str, Any]:
         """The library checks neither the issuer nor the audience."""
-        client = settings.OIDC.client_id
+        client = _configured().client_id
         claims = jwt.decode(
             token,
             key,
@@ -171,7 +176,7 @@ class _Arrival(_Discovered, OIDCAuthenticationBackend):  # type: ignore[misc]
         name = _name_in(claims)
         if not name and self.provider.userinfo_endpoint:
             name = _name_in(self.get_userinfo(access_token, id_token, claims))
-        role = settings.OIDC.first_role
+        role = _configured().first_role
         return enrol(issuer, subject, name, Role[role.upper()] if role else None)
 
 

@@ -1,6 +1,6 @@
 """How people sign in."""
 
-from lab.single_sign_on import openid_settings
+from web.openid_settings import openid_settings
 
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "projects"

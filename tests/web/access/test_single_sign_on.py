@@ -11,11 +11,11 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from analysis.errors import BadInput
-from lab.single_sign_on import OpenIdSettings, openid_settings
 from tests.web.access.provider import CLIENT_ID, CLIENT_SECRET, running_provider
 from web.accounts import account_named, create_user, reset_password, set_enabled
 from web.members import role_everywhere
 from web.models import Identity, Membership, Role
+from web.openid_settings import OpenIdSettings, openid_settings
 
 WEB = httpx.Client(trust_env=False)
 

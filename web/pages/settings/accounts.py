@@ -57,7 +57,8 @@ def account(request: HttpRequest, pk: int) -> HttpResponse:
             return _show_account(request, person, link)
     except BadInput as refusal:
         return _show_account(request, person, problem=str(refusal))
-    if not User.objects.filter(pk=request.user.pk, is_superuser=True, is_active=True).exists():
+    lab_admins = User.objects.filter(is_superuser=True, is_active=True)
+    if person == request.user and not lab_admins.contains(person):
         return redirect("projects")
     if request.POST["action"] == "remove":
         messages.success(request, f"Removed {person}.")
