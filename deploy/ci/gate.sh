@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Runs `pacegate submit --wait` for the templates, from the installation that $1 names.
+# Inputs come as variables, so that none is ever read as code.
+# Exits with 0 to pass, 1 or 2 to fail, and 3 to warn.
+set -euo pipefail
+
+out=${PACEGATE_OUT:-pacegate-report}
+options=("--project=${PACEGATE_PROJECT:-}")
+[[ -z ${PACEGATE_AFTER:-} ]] || options+=("--after=$PACEGATE_AFTER")
+[[ -z ${PACEGATE_TESTS:-} ]] || options+=("--tests=$PACEGATE_TESTS")
+[[ -z ${PACEGATE_SUITE:-} ]] || options+=("--suite=$PACEGATE_SUITE")
+[[ -z ${PACEGATE_MAPPING:-} ]] || options+=("--after-mapping=$PACEGATE_MAPPING")
+
+waits=true
+while read -r option; do
+  [[ -z $option ]] || options+=("$option")
+  [[ $option != --store ]] || waits=false
+done <<<"${PACEGATE_OPTIONS:-}"
+[[ $waits == false ]] || options+=(--wait "--out=$out")
+
+code=0
+"${PACEGATE_COMMAND:-$1/bin/pacegate}" submit "${options[@]}" || code=$?
+[[ $code == 3 && $waits == true ]] || exit "$code"
+
+case $(cat -- "$out/no-verdict.txt") in
+  ignore)
+    echo "A newer push replaced this job."
+    rm -f -- "$out/junit.xml" # It would show as an error on the test tab.
+    ;;
+  warn) exit 3 ;;
+  *)
+    echo "error: There is no verdict, and this project makes that block." >&2
+    exit 1
+    ;;
+esac

@@ -1,0 +1,131 @@
+"""Each template's scripts, and the curl recipe, against a live server."""
+
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from xml.etree import ElementTree
+
+import pytest
+from django.utils import timezone
+
+from analysis.models import Project
+from devices.virtual.app.build import AppOptions, write_app
+from scheduler.models import Job
+from scheduler.sweeping import sweep
+from tests.callers import Agent, Pipeline, measured, phone
+from tests.checkout import Checkout
+from tests.forge_runners import BASE, BRANCH, COMMIT, PR, TEMPLATES, azure, curl, github, gitlab
+from web.tokens import issue_host_token, issue_project_token
+
+TITLE = "Say \"$(date)\" * 'twice'"
+every_runner = pytest.mark.parametrize("runner", [github, gitlab, azure, curl])
+# What follows exit code 3 is one script's choice for all three templates.
+each_script = pytest.mark.parametrize("runner", [github, curl])
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory, program):
+    for name in ("bash", "git", "curl", "jq"):
+        program(name)
+    copy = Checkout(tmp_path_factory.mktemp("pacegate"))
+    shutil.copytree(TEMPLATES, copy.folder / "deploy/ci")
+    copy.git("add", ".")
+    copy.commit("The templates")
+    return copy.folder
+
+
+class Lab:
+    def __init__(self, url, folder, repository):
+        self.folder = folder
+        write_app(folder, AppOptions(version_code=2))
+        write_app(folder / "good")
+        token = issue_project_token("chat")
+        self.ci, self.agent = Pipeline(url, token, folder), Agent(url, issue_host_token("bench"))
+        base = {"after": folder / "good/app.apk", "tests": folder / "good/tests.apk"}
+        self.ci.send_form("builds/", commit=BASE, **base).raise_for_status()
+        self.inputs = {"url": url, "token": token, "repository": str(repository), "project": "chat"}
+        self.inputs |= {"after": "app.apk", "tests": "tests.apk", "suite": "pacegate.toml"}
+        self.inputs["options"] = f"\n  --title={TITLE}\n--rule=rounds\n"
+
+    def run(self, runner, end):
+        """Calls `end(lease)` once the job is on a phone."""
+        with ThreadPoolExecutor() as pool:
+            step = pool.submit(runner, self.folder, self.inputs)
+            while not self.ci.get("jobs/").json()["results"]:
+                assert not step.done(), step.result().log
+                time.sleep(0.2)
+            end(*self.agent.poll(phone("A")).leases)
+            sweep(timezone.now())
+            return step.result()
+
+    def measuring(self, slower_pct):
+        def end(lease):
+            result = measured(slower_pct, lease.work.suite.scenarios)
+            self.agent.hand_in(lease, result).raise_for_status()
+
+        return end
+
+    def cancel(self, lease):
+        self.ci.post(f"jobs/{Job.objects.get().pk}/cancel/").raise_for_status()
+
+
+@pytest.fixture
+def lab(live_server, transactional_db, settings, tmp_path, repository):
+    settings.FILES_FOLDER = tmp_path / "files"
+    return Lab(live_server.url, tmp_path, repository)
+
+
+@every_runner
+@pytest.mark.parametrize(
+    ("slower_pct", "verdict", "result"), [(0, "unchanged", "passed"), (25, "regressed", "failed")]
+)
+def test_a_verdict_decides_the_step(lab, runner, slower_pct, verdict, result):
+    shown = lab.run(runner, lab.measuring(slower_pct))
+    job = Job.objects.get()
+    assert (shown.result, job.comparison.verdict) == (result, verdict), shown.log
+    assert (job.revision.commit, job.branch, job.pull_request) == (COMMIT, BRANCH, PR)
+    assert job.comparison.sentence in " ".join(shown.log.split())
+    if runner is not curl:
+        assert job.revision.title == TITLE
+        assert verdict in shown.summary
+        assert f"/jobs/{job.pk}/)" in shown.summary
+        junit = ElementTree.parse(lab.folder / "pacegate-report/junit.xml").getroot()
+        assert (junit.get("failures") != "0") == (result == "failed")
+
+
+@every_runner
+def test_bad_input_fails_the_step_and_says_why(lab, runner):
+    (lab.folder / "app.apk").write_text("<html>")
+    shown = runner(lab.folder, lab.inputs)
+    assert (shown.result, Job.objects.count()) == ("failed", 0)
+    assert "app.apk is" in shown.log
+
+
+@every_runner
+def test_no_verdict_is_a_warning(lab, runner):
+    shown = lab.run(runner, lab.cancel)
+    assert shown.result == "warning", shown.log
+
+
+@each_script
+def test_no_verdict_fails_if_the_project_makes_it_block(lab, runner):
+    Project.objects.update(no_verdict_blocks=True)
+    shown = lab.run(runner, lab.cancel)
+    assert shown.result == "failed", shown.log
+    assert "cancelled" in shown.log
+
+
+@each_script
+def test_a_job_that_a_newer_push_replaced_is_no_failure(lab, runner):
+    Project.objects.update(no_verdict_blocks=True)
+    files = {"after": lab.folder / "app.apk", "tests": lab.folder / "tests.apk"}
+    newer = {"commit": "e" * 40, "base": BASE, "pr": PR, "suite": lab.folder / "pacegate.toml"}
+    shown = lab.run(runner, lambda _: lab.ci.submit(before=None, **files, **newer))
+    assert shown.result == "passed", shown.log
+    assert not (lab.folder / "pacegate-report/junit.xml").exists()
+
+
+def test_a_template_stores_a_first_build_without_waiting(lab):
+    shown = gitlab(lab.folder, lab.inputs | {"options": "--store"})
+    assert shown.result == "passed", shown.log
+    assert lab.ci.get("builds/", params={"commit": COMMIT}).json()["results"]
