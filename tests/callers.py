@@ -2,9 +2,11 @@
 
 import io
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
+from django.db import connections
 
 from analysis.stats.comparison import Conditions
 from analysis.stats.samples import Measurements, Samples
@@ -63,6 +65,19 @@ def zipped(members):
         for name, content in members.items():
             archive.writestr(name, content)
     return buffer.getvalue()
+
+
+def at_once(calls):
+    """Their results. Each has a thread, and closes that thread's connection to the database."""
+
+    def run(call):
+        try:
+            return call()
+        finally:
+            connections.close_all()
+
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return list(pool.map(run, calls))
 
 
 class Caller(httpx.Client):

@@ -1,4 +1,4 @@
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from django.utils import timezone
 
@@ -7,7 +7,7 @@ from analysis.stats.comparison import Failure
 from devices.messages import AttemptResult, Fault
 from scheduler.leases import extend_leases
 from scheduler.models import Attempt, Job
-from tests.callers import LAB_FAULT, PIXEL, measured, phone
+from tests.callers import LAB_FAULT, PIXEL, at_once, measured, phone
 
 
 def states(ci):
@@ -25,9 +25,8 @@ def test_only_idle_phones_with_no_lease_get_work(ci, agent):
 def test_hosts_that_poll_at_once_never_share_a_job(ci, agent_of):
     jobs = [str(ci.submit()["id"]) for _ in range(5)]
     agents = [agent_of(f"bench-{number}") for number in range(4)]
-    with ThreadPoolExecutor(4) as pool:
-        orders = pool.map(lambda agent: agent.poll(phone("A"), phone("B")), agents)
-        leased = [lease.job for order in orders for lease in order.leases]
+    orders = at_once([partial(agent.poll, phone("A"), phone("B")) for agent in agents])
+    leased = [lease.job for order in orders for lease in order.leases]
     assert sorted(leased) == sorted(jobs)
 
 
@@ -100,8 +99,7 @@ def test_a_late_writer_is_fenced_out(ci, agent, sweep_after):
 def test_a_result_sent_many_times_is_stored_once(ci, agent):
     ci.submit()
     lease = agent.take()
-    with ThreadPoolExecutor(4) as pool:
-        codes = list(pool.map(lambda _: agent.hand_in(lease, measured()).status_code, range(6)))
+    codes = at_once([lambda: agent.hand_in(lease, measured()).status_code] * 6)
     assert codes == [200] * 6
     assert (StoredSamples.objects.count(), StoredComparison.objects.count()) == (6, 1)
 

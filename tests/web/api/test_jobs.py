@@ -1,6 +1,5 @@
 import hashlib
 import json
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -8,7 +7,7 @@ from analysis.models import Revision
 from devices.mock.bundle import pack_mocks
 from devices.virtual.app.build import AppOptions, write_app
 from scheduler.models import Build, Job
-from tests.callers import measured, phone
+from tests.callers import at_once, measured, phone
 
 STUB = json.dumps({"request": {"method": "GET", "url": "/me"}, "response": {"status": 200}})
 
@@ -110,6 +109,9 @@ REFUSALS = {
     "a bad number": ({"pr": "x"}, "`pr`"),
     "an unknown check": ({"allow": "all"}, "`allow`"),
     "an unknown field": ({"comit": "abc"}, "Unknown field `comit`"),
+    "a bad label": ({"label": ["sim", "a b"]}, "cannot be a label"),
+    "a bad priority": ({"priority": "now"}, "`priority`"),
+    "no time at all": ({"run_timeout_s": 0}, "`run_timeout_s`"),
     "a repeated field": ({"commit": ["a", "b"]}, "more than once"),
 }
 
@@ -142,8 +144,7 @@ def test_an_idempotency_key_is_refused_for_a_different_job(ci, pipeline_of):
 
 
 def test_requests_that_race_with_one_key_make_one_job(ci):
-    with ThreadPoolExecutor(6) as pool:
-        responses = list(pool.map(lambda _: ci.offer(key="k", commit="abc"), range(6)))
+    responses = at_once([lambda: ci.offer(key="k", commit="abc")] * 6)
     assert sorted(response.status_code for response in responses) == [200] * 5 + [201]
     assert {response.json()["id"] for response in responses} == {Job.objects.get().pk}
 
