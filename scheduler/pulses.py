@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils.crypto import salted_hmac
 
 from scheduler.leases import extend_leases
-from scheduler.models.pulses import Pulse
+from scheduler.models import Pulse
 
 CALL_BACK = timedelta(seconds=5)
 """After an outage, every agent that still runs has polled again by then."""
