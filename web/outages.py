@@ -2,6 +2,7 @@
 
 import errno
 import logging
+from contextlib import suppress
 from http import HTTPStatus
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -23,6 +24,7 @@ class StorageOutages(MiddlewareMixin):
             detail = str(error)
         elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             detail = _DISK_IS_FULL
+            _drop_partial_upload(request)
         else:
             return None
         logger.error("%s", detail)
@@ -34,3 +36,10 @@ class StorageOutages(MiddlewareMixin):
         response.status_code = HTTPStatus.SERVICE_UNAVAILABLE
         response["Retry-After"] = "30"
         return response
+
+
+def _drop_partial_upload(request: HttpRequest) -> None:
+    """Django leaves it to the garbage collector, and it has the disk's last free space."""
+    for handler in request.upload_handlers:
+        with suppress(OSError):  # Closing tries the failed write once more.
+            handler.upload_interrupted()

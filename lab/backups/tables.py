@@ -5,8 +5,9 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
+from gzip import GzipFile
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 
 from django.db import connection, models
 from django.db.migrations.loader import MigrationLoader
@@ -21,7 +22,7 @@ _NOT_FOR_POSTGRESQL = re.compile("[\0\ud800-\udfff]")
 
 def tables_after(migrations: Iterable[Migration]) -> dict[str, Table]:
     """By name, with the columns that they had then."""
-    state = MigrationLoader(None).project_state(list(migrations))  # type: ignore[arg-type]
+    state = MigrationLoader(None).project_state(list(migrations))
     return {
         table._meta.db_table: table
         for table in state.apps.get_models(include_auto_created=True)
@@ -29,7 +30,7 @@ def tables_after(migrations: Iterable[Migration]) -> dict[str, Table]:
     }
 
 
-def dump_table(table: Table, out: IO[bytes] | Any) -> int:
+def dump_table(table: Table, out: GzipFile) -> int:
     """Returns the number of rows."""
     fields = _fields_of(table)
     out.write(_line([field.column for field in fields]))
@@ -58,7 +59,7 @@ def load_table(table: Table, lines: Iterator[bytes], warn: Callable[[str], None]
 
 
 def _fields_of(table: Table) -> "list[models.Field[Any, Any]]":
-    return [it for it in table._meta.local_fields if it.column and not it.generated]  # type: ignore[attr-defined]
+    return [it for it in table._meta.local_fields if it.column and not it.generated]
 
 
 def _line(values: Iterable[object]) -> bytes:

@@ -1,3 +1,4 @@
+import json
 import os
 import threading
 from datetime import timedelta
@@ -6,11 +7,13 @@ import pytest
 from django.contrib.sessions.models import Session
 from django.db import connection, transaction
 from django.utils import timezone
+from typer.testing import CliRunner
 
 from analysis.fingerprints import sha256_of
 from analysis.models import SampleSet, StoredExplanation
 from devices.models import HealthSample
 from devices.virtual.app.build import AppOptions, write_app
+from lab.cli import build_app
 from scheduler.files import is_stored, stored_hashes, stored_path
 from scheduler.models import Bisection, Build, Job
 from scheduler.models.builds import StoredFile
@@ -82,10 +85,16 @@ def test_each_kind_has_its_own_period(settings, finished, builds_days, artefacts
     assert [file.kind for file in expired_files(in_days(3650))] == gone
 
 
-def test_by_default_no_file_is_ever_removed():
-    from lab.settings import storage
-
-    assert storage.KEEP_BUILDS_DAYS == storage.KEEP_ARTEFACTS_DAYS == 0
+def test_the_verb_removes_what_its_dry_run_listed(monkeypatch, ci, builds):
+    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "tests.settings")  # The verb changes it.
+    store(ci, builds[0], "c0", pr=1)
+    Build.objects.update(created_at=in_days(-31))
+    StoredFile.objects.update(wanted_at=in_days(-31))
+    sha256 = sha256_of(builds[0])
+    listed = [{"sha256": sha256, "kind": "build", "size_bytes": builds[0].stat().st_size}]
+    for options, stays in ((["--dry-run"], True), ([], False)):
+        run = CliRunner().invoke(build_app(), ["retention", "--json", *options])
+        assert (json.loads(run.stdout)["files"], is_stored(sha256)) == (listed, stays)
 
 
 def test_files_of_the_last_release_expire_and_those_of_no_record_stay(finished):

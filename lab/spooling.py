@@ -1,0 +1,60 @@
+"""Lets a request that the disk has no room for reach Django, which can say so.
+
+Waitress spools each body to disk first, and would drop the connection without a word.
+"""
+
+from contextlib import suppress
+from typing import Any
+
+from waitress.buffers import OverflowableBuffer
+from waitress.channel import HTTPChannel
+from waitress.parser import HTTPRequestParser
+
+
+class _Spool:
+    """After a failed write it discards the body, and raises the error at whoever reads it."""
+
+    def __init__(self, buffer: OverflowableBuffer) -> None:
+        self._buffer = buffer
+        self._length = 0
+        self._error: OSError | None = None
+
+    def __len__(self) -> int:
+        return self._length
+
+    def append(self, data: bytes) -> None:
+        self._length += len(data)
+        if self._error is None:
+            try:
+                self._buffer.append(data)
+            except OSError as error:
+                self._error = OSError(*error.args)
+                self.close()
+
+    def getfile(self) -> object:
+        return _Unreadable(self._error) if self._error else self._buffer.getfile()
+
+    def close(self) -> None:
+        with suppress(OSError):  # Closing tries the failed write once more.
+            self._buffer.close()
+
+
+class _Unreadable:
+    def __init__(self, error: OSError) -> None:
+        self._error = error
+
+    def read(self, size: int = -1) -> bytes:
+        raise self._error
+
+    readline = read
+
+
+class _Parser(HTTPRequestParser):  # type: ignore[misc]
+    def parse_header(self, header_plus: Any) -> None:
+        super().parse_header(header_plus)
+        if self.body_rcv is not None:
+            self.body_rcv.buf = _Spool(self.body_rcv.buf)
+
+
+class SpoolingChannel(HTTPChannel):  # type: ignore[misc]
+    parser_class = _Parser
