@@ -14,6 +14,7 @@ import httpx
 import pytest
 from typer.testing import CliRunner
 
+from analysis.errors import BadInput
 from devices.virtual.app.build import AppOptions, write_app
 from lab.cli import build_app
 from lab.client import Client, JobRequest
@@ -187,7 +188,9 @@ def test_a_build_is_never_held_in_memory(server, job_request):
     with closing(Client(server.url, server.token)) as client:
         tracemalloc.start()
         try:
-            client.submit(job_request)
+            # Appending drops the signature, which the server can only tell from the whole file.
+            with pytest.raises(BadInput, match="unsigned"):
+                client.submit(job_request)
             _, peak = tracemalloc.get_traced_memory()
         finally:
             tracemalloc.stop()
