@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from django.db.models import QuerySet
+from django.db.models.functions import Coalesce
 
 from analysis.models import Project, Revision, StoredComparison
 from analysis.reports.outline import headline
@@ -79,8 +80,9 @@ class Check:
 def check_of(revision: Revision) -> Check:
     # Jobs are read first: one that ends between the two queries is then seen twice, not missed.
     open_jobs = _judging(revision).filter(state__in=Job.OPEN).count()
-    answers = latest_answers(_answers(revision).select_related("acceptance").order_by("id"))
-    return Check(revision, answers, open_jobs)
+    # In the order they were asked for, since an earlier job can end later.
+    answers = _answers(revision).order_by(Coalesce("job__created_at", "created_at"), "id")
+    return Check(revision, latest_answers(answers.select_related("acceptance")), open_jobs)
 
 
 def job_of(stored: StoredComparison) -> Job | None:

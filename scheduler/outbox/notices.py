@@ -40,7 +40,8 @@ def notice_of(delivery: Delivery) -> Notice | None:
             return _of_fleet_event(event) if event else None
     project = delivery.destination.project
     text = f"Alerts about {project or 'the fleet'} will arrive here."
-    return Notice("A test from Pacegate", text, link_to(project), project and project.name, {})
+    name = project.name if project else None
+    return Notice("A test from Pacegate", text, link_to(project), name, {})
 
 
 def _of_alert(alert: Alert) -> Notice:

@@ -94,7 +94,7 @@ def _notify(delivery: Delivery, line: Line, credentials: Credentials) -> str | N
     # Standard Webhooks counts a redirect as a failure, so none is followed.
     reply = line.send("POST", line.origin, headers, body)
     if reply.is_success:
-        return f"{line.origin.host} took it."
+        return f"Sent to {line.origin.host}."
     is_code = _ERROR_CODE.fullmatch(reply.text) and reply.text not in credentials.url
     code = f" ({reply.text})" if is_code else ""
     answer = f"{line.origin.host} answered {reply.status_code}{code}."

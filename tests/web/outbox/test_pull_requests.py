@@ -13,7 +13,7 @@ from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements
 from analysis.stats.verdicts import compare
 from scheduler.models import Delivery
-from tests.callers import measured
+from tests.callers import measured, phone
 from tests.destinations import LOST, SOMEONE, Azure, GitHub, GitLab, Reply
 
 OLD, NEW = "a" * 40, "b" * 40
@@ -131,6 +131,17 @@ def test_a_rerun_of_an_older_commit_loses_while_the_head_is_yet_to_be_submitted(
         store(comparison(slower_pct), commit)
     deliver()
     assert "+40.0%" in only_comment(github)
+
+
+def test_an_earlier_job_of_the_same_commit_that_ends_last_loses(github, ci, agent, deliver):
+    submit(ci)
+    earlier = agent.take("A")
+    submit(ci)
+    (later,) = agent.poll(phone("A", "busy"), phone("B"), holding=[earlier]).leases
+    agent.hand_in(later, measured(-25)).raise_for_status()
+    agent.hand_in(earlier, measured(0)).raise_for_status()
+    deliver()
+    assert "chat: improved" in only_comment(github)
 
 
 def test_a_delivery_that_is_retried_says_what_is_true_by_then(github, deliver):

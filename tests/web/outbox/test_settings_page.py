@@ -57,6 +57,11 @@ def test_a_signing_secret_is_shown_once_and_a_secret_url_never(start, save, admi
     assert "hush" not in saved + later + refused
 
 
+def test_the_form_offers_a_name_that_replaces_nothing(connect, admin_client):
+    connect(Slack)
+    assert 'value="slack-2"' in admin_client.get(f"{PAGE}?kind=slack").text
+
+
 def test_a_new_url_never_inherits_the_old_token(connect, start, save):
     old, other = connect(GitHub), start(GitHub)
     assert save("github", url=other.url, name="github").status_code == 400

@@ -37,14 +37,19 @@ def _secret_field(label: str, help_text: str, *, required: bool = True) -> forms
 
 
 class DestinationForm(forms.Form):
-    def __init__(self, request: HttpRequest, kind: Destination.Kind) -> None:
-        super().__init__(posted(request), initial={"name": request.GET.get("name", kind.value)})
+    def __init__(self, request: HttpRequest, kind: Destination.Kind, name: str) -> None:
+        super().__init__(posted(request))
         self.fields["name"] = forms.CharField(
-            required=False, help_text="Saving under a name that is in use replaces that one."
+            required=False,
+            initial=name,
+            help_text="Saving under a name that is in use replaces that one.",
+            widget=forms.TextInput({"autocomplete": "off"}),
         )
         if forge := FORGES.get(kind):
             self.fields["url"] = forms.CharField(
-                label="Repository", help_text=f"Such as {forge.EXAMPLE}, or on your own server."
+                label="Repository",
+                help_text=f"Such as {forge.EXAMPLE}, or on your own server.",
+                widget=forms.TextInput({"autocomplete": "off"}),
             )
             self.fields["secret"] = _secret_field("Token", f"It needs {forge.ACCESS}.")
         else:
@@ -62,7 +67,7 @@ def integrations(request: HttpRequest, name: str | None = None) -> HttpResponse:
         require_lab_admin(request)
     kinds = kinds_for(project)
     kind = next((it for it in kinds if it == request.GET.get("kind")), kinds[0])
-    form = DestinationForm(request, kind)
+    form = DestinationForm(request, kind, request.GET.get("name") or _free_name(project, kind))
 
     def save(name: str, url: str, secret: str = "") -> tuple[Destination, str | None]:
         return save_destination(project, kind, name, Credentials(url, secret), request.user)
@@ -117,6 +122,13 @@ def retry(request: HttpRequest, pk: int) -> HttpResponse:
     if retry_delivery(delivery, request.user):
         messages.success(request, f"Queued {delivery} again.")
     return _back_to(delivery.destination.project)
+
+
+def _free_name(project: Project | None, kind: Destination.Kind) -> str:
+    """So that adding a second channel does not replace the first."""
+    taken = set(destinations_of(project).values_list("name", flat=True))
+    names = (kind.value, *(f"{kind.value}-{number}" for number in range(2, len(taken) + 2)))
+    return next(name for name in names if name not in taken)
 
 
 def _require_admin(request: HttpRequest, destination: Destination) -> None:
