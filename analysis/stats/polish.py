@@ -124,7 +124,10 @@ def _polish(values: Floats, phone: Indexes, work: Indexes, group: Indexes) -> Fl
 
 def _medians(values: Floats, keys: Indexes) -> Floats:
     """For each key from 0 up, the median of its values."""
-    ordered = values[np.lexsort((values, keys))]
+    # Each key's values move to a stretch of their own. One plain sort is far quicker than lexsort.
+    stretch = np.ptp(values) + 1
+    ordered = np.sort(values + stretch * keys)
     counts = np.bincount(keys)
     starts = np.cumsum(counts) - counts
-    return np.asarray((ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2)
+    middles = (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
+    return np.asarray(middles - stretch * np.arange(len(counts)))

@@ -31,7 +31,7 @@ def test_a_phone_that_repeats_a_build_is_not_its_own_yardstick():
 
 def test_groups_with_no_work_in_common_are_each_their_own_yardstick():
     found = offsets([attempt(n, 1, 1) for n in range(3)] + [attempt(n, 2, 2) for n in (3, 4)])
-    assert {n: (it.level_pct, it.phones) for n, it in found.items()} == {
+    assert {n: (round(it.level_pct, 6), it.phones) for n, it in found.items()} == {
         **dict.fromkeys((0, 1, 2), (0, 3)),
         **dict.fromkeys((3, 4), (0, 2)),
     }

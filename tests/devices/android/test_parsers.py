@@ -10,7 +10,7 @@ from devices.android.launch import parse_launch, parse_memory
 from devices.android.logs import anr_report, crash_stack
 from devices.android.network_guard import parse_rejected_packets, parse_sent_packets
 from devices.android.packages import parse_compiler_filter
-from devices.android.vitals import parse_battery, parse_thermal
+from devices.android.vitals import parse_battery, parse_battery_health, parse_thermal
 
 LISTING = (
     "A\tno permissions (missing udev rules? user is in the plugdev group); see [device.html]\n"
@@ -127,3 +127,8 @@ def test_a_dialog_is_declined_and_nothing_is_ever_granted():
 
     assert find_button(screen("OK", "No thanks")) == ("No thanks", 50, 225)
     assert find_button(screen("Deny", "Grant", "Allow")) is None
+
+
+@pytest.mark.parametrize(("code", "health"), [(1, None), (2, "good"), (4, "dead"), (99, None)])
+def test_a_battery_s_health_is_named_as_android_names_it(code, health):
+    assert parse_battery_health(f"  status: 2\n  health: {code}\n  present: true\n") == health

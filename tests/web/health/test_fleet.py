@@ -1,15 +1,18 @@
 from datetime import timedelta
 
 import pytest
+from typer.testing import CliRunner
 
 from analysis.errors import BadInput
 from devices.fleet import mark_silent_hosts_offline, record_reports
 from devices.health_samples import prune_health_samples
 from devices.messages import Check, Onboarding
 from devices.models import Device, FleetEvent, HealthSample
+from lab.commands.device import group
 from scheduler.health import duties
 from scheduler.health.noticing import stuck_phones
 from tests.callers import phone
+from web.models import AuditEntry
 
 
 def test_a_poll_without_news_takes_three_queries(rack_of, django_assert_max_num_queries):
@@ -124,3 +127,24 @@ def test_a_nul_from_a_phone_does_not_cut_off_its_host(agent):
     report = {"serial": "A", "state": "unusable", "problem": "bad\0output"}
     agent.post("agent/poll/", json={"devices": [report]}).raise_for_status()
     assert Device.objects.get().problem == "bad\N{REPLACEMENT CHARACTER}output"
+
+
+def test_each_verb_changes_the_phone_and_is_audited(rack):
+    def device(*words):
+        # Starting Django names its settings in the environment, which the runner puts back.
+        done = CliRunner().invoke(group, words, env={"DJANGO_SETTINGS_MODULE": None})
+        assert done.exit_code == 0, done.exception
+        return done.stdout
+
+    device("drain", "A")
+    device("reserve", "rack/B", "--reason", "[red]jank", "--by", "dev-1")
+    device("retire", "C")
+    device("drain", "D")
+    device("release", "D")
+    device("label", "D", "sim", "wifi")
+    device("label", "D", "wifi", "--remove")
+    device("calibrate", "D")
+    assert [rack[it].duty for it in "ABCD"] == ["drained", "reserved", "retired", "in_service"]
+    assert (rack["D"].labels, bool(rack["D"].onboarding_asked_at)) == (["sim"], True)
+    assert "Reserved by dev-1: [red]jank" in device("fleet")
+    assert AuditEntry.objects.filter(action__contains="rack/").count() == 8

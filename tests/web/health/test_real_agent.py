@@ -7,6 +7,8 @@ from datetime import timedelta
 from importlib.metadata import version
 
 import pytest
+from django.core.signals import request_finished
+from django.db import connections
 from django.utils import timezone
 
 from devices.agent.loop import Agent
@@ -33,7 +35,12 @@ def running_agent(rig, agent):
             real.stop()
             thread.join()
 
-    return run
+    def disconnect(**_):
+        connections.close_all()  # The agent's threads would keep theirs for good.
+
+    request_finished.connect(disconnect)
+    yield run
+    request_finished.disconnect(disconnect)
 
 
 def until(condition):

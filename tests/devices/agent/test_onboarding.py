@@ -1,0 +1,19 @@
+import pytest
+
+from devices.agent.onboarding import onboard
+from devices.agent.safety import Safety
+from devices.virtual.faults import Fault
+
+
+def test_checks_appear_as_they_finish_and_calibration_sees_a_sick_phone(rig):
+    virtual, checks, counts = rig.lab.add("pixel6"), [], []
+    virtual.slow_down(50)
+    virtual.inject(Fault.JUMPY)
+    sick = onboard(
+        rig.drive(virtual), rig.home, Safety(), lambda *_: counts.append(len(checks)), checks
+    )
+    assert 0 == counts[0] < counts[1] < counts[-1] == len(sick.checks)
+    virtual.heal()
+    well = onboard(rig.drive(virtual), rig.home, Safety())
+    assert sick.calibration_ms / well.calibration_ms == pytest.approx(1.5, rel=0.15)
+    assert sick.calibration_cov > 2 * well.calibration_cov
