@@ -1,5 +1,7 @@
 """Serves from several processes, through gunicorn."""
 
+import errno
+import logging
 import socket
 import tempfile
 from collections.abc import Callable, Iterable
@@ -14,6 +16,8 @@ from gunicorn.app.base import BaseApplication
 
 from lab.background import background_work
 from lab.wsgi import application
+
+logger = logging.getLogger(__name__)
 
 _THREADS = 16
 """An upload holds one until it has arrived, and polls must still find one free."""
@@ -71,4 +75,9 @@ def _receive(read: Callable[[int], bytes], promised: int, body: IO[bytes]) -> HT
                 return HTTPStatus.BAD_REQUEST if body.tell() < promised else None
     except TimeoutError:
         return HTTPStatus.REQUEST_TIMEOUT
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        logger.error("Cannot take an upload: %s", error.strerror)
+        return HTTPStatus.SERVICE_UNAVAILABLE
     return HTTPStatus.REQUEST_ENTITY_TOO_LARGE

@@ -87,6 +87,7 @@ def _url_of(host: str, listener: socket.socket) -> str:
 
 @contextmanager
 def _answering(listener: socket.socket) -> Iterator[None]:
+    from lab.spooling import SpoolingChannel
     from lab.wsgi import application
 
     channels: dict[int, object] = {}
@@ -101,6 +102,7 @@ def _answering(listener: socket.socket) -> Iterator[None]:
         clear_untrusted_proxy_headers=False,  # web.proxies decides whom to believe.
         ident="pacegate",
     )
+    server.channel_class = SpoolingChannel
     thread = threading.Thread(target=server.run, name="http", daemon=True)
     thread.start()
     try:
