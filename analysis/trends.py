@@ -11,6 +11,7 @@ from django.db.models.functions import Coalesce
 
 from analysis.history import TRUNKS
 from analysis.models import Point, Series
+from analysis.stats.levelling import Reading, levelled
 from analysis.stats.spread import median
 
 TREND_POINTS = 30
@@ -21,7 +22,9 @@ _LEVEL_POINTS = 3
 class Trend:
     series: Series
     values: list[float]
-    """In the order in which their commits arrived."""
+    """As the average phone would give them, in the order in which their commits arrived."""
+    latest: float | None
+    """As it was measured."""
 
     @property
     def change_pct(self) -> float | None:
@@ -52,7 +55,12 @@ def trends_of(every_series: Sequence[Series]) -> list[Trend]:
         for pk, trunk, start in starts.values_list("pk", "trunk", "start")
     ]
     latest = Point.objects.filter(reduce(or_, stretches, Q(pk__in=[])))
-    values: dict[int, dict[int, float]] = defaultdict(dict)
-    for pk, revision, _, value in sorted(latest.values_list("series", "revision", "id", "value")):
-        values[pk][revision] = value
-    return [Trend(series, list(values[series.pk].values())) for series in every_series]
+    facts = ("revision__commit", "value", "before", "base", "setup", "suite_fingerprint")
+    readings: dict[int, dict[int, Reading]] = defaultdict(dict)
+    for pk, revision, _, *reading in sorted(latest.values_list("series", "revision", "id", *facts)):
+        readings[pk][revision] = Reading(*reading)
+    return [_trend(series, list(readings[series.pk].values())) for series in every_series]
+
+
+def _trend(series: Series, readings: list[Reading]) -> Trend:
+    return Trend(series, levelled(readings), readings[-1].value if readings else None)

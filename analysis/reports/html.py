@@ -1,5 +1,6 @@
 """A comparison as HTML: a fragment for the server's pages, or a page that stands alone."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ MAX_PLOTTED_METRICS = 300
 """The worst ones. More would make a page too heavy to open."""
 
 _MAX_POINTERS = 4
+_STATISTICS = re.compile(r", beyond the threshold| \(\d+% interval|, from \d")
 _Blocks = dict[Side, list[Samples]]
 _TALLIED = (Verdict.REGRESSED, Verdict.INCONCLUSIVE, Verdict.IMPROVED, Verdict.UNCHANGED)
 
@@ -96,15 +98,18 @@ def _pointers(comparison: Comparison, explanation: Explanation | None) -> list[_
     blame = next((entry.blame for entry in scenarios if entry.scenario == worst), None)
     if blame and blame.suspects and comparison.verdict is Verdict.REGRESSED:
         sentence = wording.abridged(blame.sentence)
-        top = _Pointer("Top suspect", sentence, blame_wording.trail(blame.suspects[0].path))
+        top = _Pointer("Where to look", sentence, blame_wording.trail(blame.suspects[0].path))
         pointers = [top, *(it for it in pointers if not it.sentence.endswith(sentence))]
     return pointers[:_MAX_POINTERS]
 
 
-def _headline(comparison: Comparison, pointers: list[_Pointer]) -> str:
-    """The verdict's sentence ends with the top suspect, which has a line of its own here."""
+def _headline(comparison: Comparison, pointers: list[_Pointer]) -> tuple[str, str]:
+    """The verdict's sentence, as its gist and its statistics. The top suspect has its own line."""
     headline = outline.headline(comparison)
-    return headline.removesuffix(f" {pointers[0].sentence}") if pointers else headline
+    if pointers:
+        headline = headline.removesuffix(f" {pointers[0].sentence}")
+    cut = found.start() if (found := _STATISTICS.search(headline)) else len(headline)
+    return headline[:cut], headline[cut:]
 
 
 def _rows(comparison: Comparison, measurements: Measurements) -> dict[tuple[str, str], _Row]:

@@ -4,6 +4,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
+from django.views.decorators.http import require_safe
 
 from analysis.models import Alert
 from analysis.triage import alerts_of, triage
@@ -14,6 +15,7 @@ from web.pages.paging import page_of
 from web.roles import project_named, require_role
 
 
+@require_safe
 def alerts(request: HttpRequest, name: str) -> HttpResponse:
     project = project_named(request, name)
     closed = request.GET.get("show") == "closed"

@@ -3,6 +3,7 @@
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
+from django.views.decorators.http import require_safe
 
 from analysis.accepting import accept, withdraw
 from analysis.models import StoredComparison
@@ -18,6 +19,7 @@ from web.pages.reports import report_of
 from web.roles import project_named, require_role
 
 
+@require_safe
 def commit(request: HttpRequest, name: str, commit: str) -> HttpResponse:
     project = project_named(request, name)
     revision = commit_named(project, commit)
@@ -42,6 +44,7 @@ def commit(request: HttpRequest, name: str, commit: str) -> HttpResponse:
     return render(request, "web/commit.html", context)
 
 
+@require_safe
 def comparison(request: HttpRequest, pk: int) -> HttpResponse:
     stored = _stored(request, pk, Role.VIEWER)
     if not stored.imported:

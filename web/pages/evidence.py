@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.http import FileResponse, Http404, HttpRequest, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
+from django.views.decorators.http import require_safe
 
 from scheduler.evidence import evidence_files, open_evidence, why_no_evidence
 from scheduler.models import Attempt
@@ -17,6 +18,7 @@ VIDEO_SUFFIX = ".mp4"
 LOG_SUFFIXES = (".txt", ".log", ".jsonl")
 
 
+@require_safe
 def evidence(request: HttpRequest, pk: UUID, member: str | None = None) -> FileResponse:
     attempt = _attempt(request, pk)
     whole = f"job-{attempt.job_id}-attempt-{attempt.number}.zip"
@@ -24,10 +26,12 @@ def evidence(request: HttpRequest, pk: UUID, member: str | None = None) -> FileR
     return download(_open(attempt, member), member.replace("/", "-") if member else whole)
 
 
+@require_safe
 def log(request: HttpRequest, pk: UUID, member: str) -> StreamingHttpResponse:
     return _inline(request, pk, member, LOG_SUFFIXES, "text/plain; charset=utf-8")
 
 
+@require_safe
 def recording(request: HttpRequest, pk: UUID, member: str) -> StreamingHttpResponse:
     return _inline(request, pk, member, (VIDEO_SUFFIX,), "video/mp4")
 

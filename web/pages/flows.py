@@ -5,6 +5,7 @@ from http import HTTPStatus
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.safestring import mark_safe
+from django.views.decorators.http import require_safe
 
 from analysis.errors import BadInput
 from analysis.explaining.explanation import Source
@@ -25,6 +26,7 @@ _SOURCES = {
 }
 
 
+@require_safe
 def flows(request: HttpRequest, name: str, commit: str) -> HttpResponse:
     project = project_named(request, name)
     base = request.GET.get("base", "").strip()

@@ -4,6 +4,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
+from django.views.decorators.http import require_safe
 
 from scheduler import endings, reruns
 from scheduler.bisecting import scenarios_to_bisect, start_bisection, steps_of
@@ -40,6 +41,7 @@ def details_of(job: Job) -> dict[str, object]:
         "stored": job.comparison,
         "report": report_of(job.comparison) if job.comparison else None,
         "attempts": attempts,
+        "is_sharded": any(shown.attempt.shard > 1 for shown in attempts),
         "recordings": [it for shown in attempts if not shown.fault for it in shown.recordings],
         "builds": [
             ("Before", job.before),
@@ -54,6 +56,7 @@ def details_of(job: Job) -> dict[str, object]:
     }
 
 
+@require_safe
 def jobs(request: HttpRequest, name: str) -> HttpResponse:
     project = project_named(request, name)
     state = request.GET.get("state")
@@ -72,6 +75,7 @@ def jobs(request: HttpRequest, name: str) -> HttpResponse:
     return render(request, "web/jobs.html", context)
 
 
+@require_safe
 def job(request: HttpRequest, pk: int) -> HttpResponse:
     job = _job(request, pk, Role.VIEWER)
     context = {

@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 from django.utils.safestring import mark_safe
+from django.views.decorators.http import require_safe
 
 from analysis.errors import BadInput
 from analysis.models import Project, Revision
@@ -33,6 +34,7 @@ class _End:
     runs: Runs
 
 
+@require_safe
 def compare(request: HttpRequest, name: str) -> HttpResponse:
     project = project_named(request, name)
     asked = {side: one_line(request.GET.get(side, "")) for side in ("before", "after")}

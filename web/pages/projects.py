@@ -3,6 +3,7 @@
 from django.db.models import Count, OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.views.decorators.http import require_safe
 
 from analysis.history import scenarios_of, series_of
 from analysis.models import Alert, Project, Revision
@@ -19,6 +20,7 @@ _ALERTS_SHOWN = 3
 _TRENDS_SHOWN = 8
 
 
+@require_safe
 def projects(request: HttpRequest) -> HttpResponse:
     newest = Revision.objects.filter(project=OuterRef("pk")).order_by("-id").values("id")[:1]
     alerts = Alert.objects.filter(project=OuterRef("pk"), state__in=Alert.UNRESOLVED)
@@ -39,6 +41,7 @@ def projects(request: HttpRequest) -> HttpResponse:
     return render(request, "web/projects.html", context)
 
 
+@require_safe
 def project(request: HttpRequest, name: str) -> HttpResponse:
     project = project_named(request, name)
     form = CommitFilter(request.GET)

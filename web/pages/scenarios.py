@@ -5,6 +5,7 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.safestring import SafeString, mark_safe
+from django.views.decorators.http import require_safe
 
 from analysis.errors import BadInput
 from analysis.gating import gate_today, remove_override, set_override
@@ -27,6 +28,7 @@ _SUGGESTED_COMMITS = 50
 _SERIES_PER_SCENARIO = 6
 
 
+@require_safe
 def scenarios(request: HttpRequest, name: str) -> HttpResponse:
     project = project_named(request, name)
     page = page_of(request, scenarios_of(project).order_by("name"))
@@ -45,6 +47,7 @@ def _main_series(scenario: Scenario) -> list[Series]:
     return [series for series in every if series.is_watched][:_SERIES_PER_SCENARIO] or every[:1]
 
 
+@require_safe
 def scenario(request: HttpRequest, pk: int) -> HttpResponse:
     scenario = _scenario(request, pk)
     project, history = scenario.project, asked_history(scenario, request.GET)
@@ -83,6 +86,7 @@ def _chart(project: Project, history: History) -> SafeString:
     return mark_safe(render_report("history.html", plot=plot, link_to=link_to))
 
 
+@require_safe
 def csv(request: HttpRequest, pk: int) -> FileResponse:
     return csv_download(asked_history(_scenario(request, pk), request.GET))
 

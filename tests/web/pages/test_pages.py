@@ -27,7 +27,8 @@ def paths(ci, agent):
     project = "/projects/chat/"
     devices = [f"/devices/{device.pk}/" for device in Device.objects.all()]
     commit = f"{project}commits/abc1234/"
-    return ["/", project, f"{project}jobs/", commit, job["url"], "/devices/", *devices]
+    lists = [project, f"{project}?q=abc1&verdict=failed", f"{project}jobs/", f"{project}compare/"]
+    return ["/", *lists, commit, job["url"], "/devices/", *devices]
 
 
 def test_every_page_needs_a_login_and_keeps_users_text_as_text(paths, client, admin_client):

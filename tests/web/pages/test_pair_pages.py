@@ -1,0 +1,72 @@
+import pytest
+
+from analysis.models import Revision
+from devices.virtual.app.build import AppOptions, write_app
+from scheduler.models import Job
+from tests.branches import Branch
+from tests.callers import PIXEL, measured, phone
+
+COMPARE = "/projects/chat/compare/"
+
+
+def compared(client, before, after):
+    return client.get(COMPARE, {"before": before, "after": after})
+
+
+@pytest.fixture
+def measure(ci, agent, tmp_path):
+    """`measure(commit, on)` judges a commit against one base, on the phone `on`."""
+
+    def run(commit, on, slower_pct=0):
+        write_app(tmp_path / commit, AppOptions(version_code=10 + int(commit[1:])))
+        agent.poll(on)
+        ci.submit(commit=commit, base="base", after=tmp_path / commit / "app.apk", serial=on.serial)
+        (lease,) = agent.poll(on).leases
+        agent.hand_in(lease, measured(slower_pct)).raise_for_status()
+
+    return run
+
+
+def test_imported_commits_are_compared_as_an_estimate(ci, admin_client):
+    Branch(ci).grow([200, 210, 260])
+    page = compared(admin_client, "c1", "c3")
+    (metric,) = page.context["pair"].comparison.metrics
+    assert metric.change_pct == pytest.approx(30, abs=1)
+    assert "An estimate" in page.text
+    assert "nothing is known of the phones" in page.text
+    assert "Measure this pair" not in page.text
+
+
+def test_a_pair_that_one_job_measured_needs_no_caveat(measure, admin_client):
+    measure("c1", phone("A"), slower_pct=5)
+    pair = compared(admin_client, "base", "c1").context["pair"]
+    assert (pair.caveats, round(pair.comparison.metrics[0].change_pct)) == ([], 5)
+
+
+def test_two_phones_are_named_and_two_pools_are_never_compared(measure, admin_client):
+    measure("c1", phone("A"))
+    measure("c2", phone("B"))
+    measure("c3", phone("C", profile=PIXEL.model_copy(update={"model": "Pixel 6"})))
+    assert "Before ran on bench/A and after on bench/B" in compared(admin_client, "c1", "c2").text
+    page = compared(admin_client, "c1", "c3")
+    assert (page.context["pair"], "Measure this pair" in page.text) == (None, True)
+
+
+def test_measuring_a_pair_queues_one_job_and_changes_no_verdict(measure, admin_client, agent):
+    measure("c1", phone("A"))
+    measure("c2", phone("A"))
+    pair = {"before": "c1", "after": "c2"}
+    (url,) = {admin_client.post(f"{COMPARE}measure/", pair).url for _ in range(2)}
+    first, second, job = Job.objects.order_by("id")
+    assert (url, job.before, job.after) == (f"/jobs/{job.pk}/", first.after, second.after)
+    agent.finish(measured(slower_pct=30))
+    assert set(Revision.objects.values_list("outcome", flat=True)) == {"unchanged"}
+    found = compared(admin_client, **pair).context["pair"]
+    assert (found.caveats, found.comparison.verdict) == ([], "regressed")
+
+
+def test_a_name_that_is_no_commit_is_refused(ci, admin_client):
+    Branch(ci).grow([200])
+    for name, why in {"c9": "has no commit", "\0": "has no commit", "c1": "same commit"}.items():
+        page = compared(admin_client, "c1", name)
+        assert (page.status_code, why in page.text) == (400, True)
