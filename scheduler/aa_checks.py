@@ -40,7 +40,7 @@ class FalseAlarms(Value):
 def schedule_aa_checks(now: datetime) -> None:
     """At most one for each pool and period, and only in a pool that has been quiet."""
     every = timedelta(seconds=settings.AA_EVERY_S)
-    if not every or Attempt.objects.filter(state=Attempt.State.WAITING).exists():
+    if not every or lane_heads():
         return
     pools = set(free_devices(now).values_list("pool", flat=True).distinct())
     recent = _scheduled().filter(Q(created_at__gt=now - every) | Q(state__in=Job.OPEN))

@@ -1,14 +1,14 @@
 """Answers an agent's poll: renews its leases, grants new ones, and says which are gone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Case, QuerySet, Value, When
 
 from devices.fleet import record_reports, serials_to_onboard
-from devices.messages import Fault, Heartbeat, Orders, Poll
+from devices.messages import Fault, Heartbeat, Orders, Poll, Progress
 from devices.models import Device, Host
 from scheduler.attempts import end_unmeasured, lock_job
 from scheduler.claims import claim, lease_end
@@ -77,11 +77,15 @@ def _renew(host: Host, heartbeats: Sequence[Heartbeat], now: datetime) -> dict[U
         if unnamed := [pk for pk, *_ in rows if pk not in told]:
             soon = now + UNCLAIMED_LEASE
             _unlocked(_leases().filter(pk__in=unnamed, expires_at__gt=soon)).update(expires_at=soon)
-        for pk, _, step, done_pct in rows:
-            if (progress := told.get(pk)) and (progress.step, progress.done_pct) != (
-                step,
-                done_pct,
-            ):
-                news = {"step": progress.step, "done_pct": progress.done_pct, "progressed_at": now}
-                _unlocked(_leases().filter(pk=pk)).update(**news)
+        was = {pk: Progress(step=step, done_pct=done_pct) for pk, _, step, done_pct in rows}
+        if moved := {pk: told[pk] for pk in named if told[pk] != was[pk]}:
+            _note_progress(moved, now)
     return {pk: serial for pk, serial, *_ in rows}
+
+
+def _note_progress(moved: Mapping[UUID, Progress], now: datetime) -> None:
+    _unlocked(_leases().filter(pk__in=moved)).update(
+        step=Case(*(When(pk=pk, then=Value(it.step)) for pk, it in moved.items())),
+        done_pct=Case(*(When(pk=pk, then=it.done_pct) for pk, it in moved.items())),
+        progressed_at=now,
+    )

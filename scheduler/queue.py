@@ -52,7 +52,7 @@ def ordered(requests: Sequence[Request], pools: Collection[str], now: datetime) 
 def count_waiting(heads: Sequence[Request], at_most: int) -> int:
     """In the lanes of these heads."""
     lanes = Attempt.objects.filter(pk__in=[head.attempt for head in heads]).values("lane")
-    return _waiting().filter(lane__in=lanes)[:at_most].count()
+    return _waiting().filter(lane__in=lanes).order_by("lane")[:at_most].count()
 
 
 def queue_position(attempt: Attempt, now: datetime) -> int:
@@ -68,7 +68,7 @@ def queue_position(attempt: Attempt, now: datetime) -> int:
             ahead |= Q(priority=priority)
         else:
             ahead |= Q(priority=priority) & (as_high & Q(job__lt=attempt.job_id) | higher)
-    return _waiting().filter(ahead)[: LAST_POSITION - 1].count() + 1
+    return _waiting().filter(ahead).order_by("priority", "job_id")[: LAST_POSITION - 1].count() + 1
 
 
 def waiting_reason(attempt: Attempt, now: datetime) -> str:
@@ -89,4 +89,5 @@ def _ageing() -> timedelta:
 
 
 def _waiting() -> QuerySet[Attempt]:
-    return Attempt.objects.filter(state=Attempt.State.WAITING).order_by()
+    """Order a slice by an index, or PostgreSQL looks for its rows among all finished attempts."""
+    return Attempt.objects.filter(state=Attempt.State.WAITING)

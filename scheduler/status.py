@@ -40,9 +40,14 @@ def job_status(job: Job) -> Status:
 
 
 def revisions_of(project: Project) -> QuerySet[Revision]:
-    """Newest first. Each says whether it is `pending`: whether an open job will judge it."""
+    """Newest first."""
+    return with_verdicts(project.revisions.order_by("-id"))
+
+
+def with_verdicts(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
+    """Each also says whether it is `pending`: whether an open job will judge it."""
     open_jobs = Job.objects.filter(revision=OuterRef("pk"), state__in=Job.OPEN)
     open_jobs = open_jobs.filter(kind=Job.Kind.CHANGE)
-    revisions = project.revisions.select_related("deciding__acceptance")
-    revisions = revisions.defer("deciding__comparison_json")
-    return revisions.annotate(pending=Exists(open_jobs)).order_by("-id")
+    revisions = revisions.select_related("deciding__acceptance")
+    revisions = revisions.defer("deciding__comparison_json", "deciding__policy_json")
+    return revisions.annotate(pending=Exists(open_jobs))

@@ -6,8 +6,7 @@ from rest_framework import serializers
 
 from analysis.models import Revision, StoredComparison
 from analysis.stats.comparison import Accepted, Comparison, Verdict
-from devices.messages import Fault, Onboarding, Profile, Progress, Vitals
-from devices.models import Device, Host
+from devices.messages import Fault, Progress
 from scheduler.models import Attempt, Build, Job, Priority
 from scheduler.status import job_status
 from web.addresses import HasPage, page_url
@@ -196,24 +195,3 @@ class CommitDetailSerializer(CommitSerializer):
 
     class Meta(CommitSerializer.Meta):
         fields = [*CommitSerializer.Meta.fields, "comparison"]
-
-
-class DeviceSerializer(serializers.ModelSerializer[Device]):
-    url = PageLink()
-    host = serializers.CharField(source="host.name")
-    profile = ValueField(Profile, "profile_json")
-    vitals = ValueField(Vitals, "vitals_json")
-    onboarding = ValueField(Onboarding, "onboarding_json")
-
-    class Meta:
-        model = Device
-        fields = [
-            *("id", "url", "host", "serial", "state", "problem", "pool", "virtual"),
-            *("profile", "vitals", "onboarding", "seen_at"),
-        ]
-
-
-class HostSerializer(serializers.ModelSerializer[Host]):
-    class Meta:
-        model = Host
-        fields = ["name", "online", "seen_at"]
