@@ -16,6 +16,7 @@ from analysis.triage import TRIAGE_STATES, alerts_of, sentence_of, triage
 from web.api.access import project_of
 from web.api.documents import PageLink
 from web.api.forms import Form
+from web.audit import audit
 
 
 class AlertSerializer(serializers.ModelSerializer[Alert]):
@@ -68,5 +69,6 @@ class Alerts(ReadOnlyModelViewSet[Alert]):
     def triage(self, request: Request, pk: str) -> Response:
         """Acknowledges an alert, accepts it as the new normal, marks it false, or reopens it."""
         alert, data = self.get_object(), TriageForm(data=request.data).checked()
-        triage(alert, data["state"], data["note"], f"token {request.auth}", timezone.now())
+        triage(alert, data["state"], data["note"], str(request.auth), timezone.now())
+        audit(request.auth, f"marked {alert} {data['state']}", alert.project)
         return Response(self.get_serializer(alert).data)

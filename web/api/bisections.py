@@ -19,6 +19,7 @@ from web.api.access import project_of
 from web.api.documents import PageLink, verdict_field
 from web.api.forms import BisectionForm
 from web.api.schema import ValueField
+from web.audit import audit
 
 
 class StepSerializer(serializers.Serializer[object]):
@@ -91,5 +92,7 @@ class Bisections(ReadOnlyModelViewSet[Bisection]):
         if job is None:
             raise NotFound(f"This token's project has no job {asked['job']}. Check the number.")
         bisection, is_new = start_bisection(job, asked["scenario"], timezone.now())
+        if is_new:
+            audit(request.auth, f"started {bisection} of {job}", job.project)
         status = HTTPStatus.CREATED if is_new else HTTPStatus.OK
         return Response(self.get_serializer(bisection).data, status)
