@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 
 from devices.messages import Vitals
 from devices.models import Device, HealthSample, Outing
@@ -38,7 +38,7 @@ def prune_health_samples(before: datetime) -> int:
     return _delete_in_batches(samples_before(before))
 
 
-def _delete_in_batches(rows: QuerySet[HealthSample] | QuerySet[Outing]) -> int:
+def _delete_in_batches(rows: QuerySet[Model]) -> int:
     """One long delete would hold up every poll on SQLite."""
     total = 0
     while count := rows.filter(pk__in=rows.values("pk")[:_PRUNED_AT_ONCE]).delete()[0]:

@@ -7,6 +7,7 @@ import shutil
 from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
+from typing import IO
 from uuid import UUID
 
 from devices.agent.logs import log
@@ -123,7 +124,10 @@ def _job_and_serial(folder: Path) -> tuple[str, str]:
 def _hand_in(server: Server, attempt: UUID, content: bytes, evidence: Path) -> None:
     if evidence.exists():
         with evidence.open("rb") as file:
-            parts = {"result": (_RESULT, io.BytesIO(content)), "evidence": (evidence.name, file)}
+            parts: dict[str, tuple[str, IO[bytes]]] = {
+                "result": (_RESULT, io.BytesIO(content)),
+                "evidence": (evidence.name, file),
+            }
             try:
                 return server.send_result(attempt, parts)
             except Refused as refusal:

@@ -37,7 +37,8 @@ class Record:
 
 def records(pool: Sequence[Turn]) -> dict[int, Record]:
     """Each phone's, over its latest attempts."""
-    by_phone, by_job = defaultdict(list), defaultdict(list)
+    by_phone: dict[int, list[Turn]] = defaultdict(list)
+    by_job: dict[int, list[Turn]] = defaultdict(list)
     for turn in sorted(pool, key=lambda turn: turn.at, reverse=True):
         by_job[turn.job].append(turn)
         if len(by_phone[turn.phone]) < _LATEST:
