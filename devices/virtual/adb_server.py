@@ -40,13 +40,19 @@ class AdbServer:
             self._wait_for(serial, None)
 
     def _wait_for(self, serial: str, state: str | None) -> None:
-        with self._request("host:track-devices") as updates:
-            updates.read(len(b"OKAY"))
-            while size := updates.read(4):
-                listing = updates.read(int(size, 16)).decode()
-                if dict(line.split("\t") for line in listing.splitlines()).get(serial) == state:
-                    return
-        raise ConnectionError("The adb server has stopped.")
+        """Asks again and again: adb 29 may not tell a tracker that a phone became unauthorised."""
+        deadline = time.monotonic() + _TIMEOUT_S
+        while (listed := self._states().get(serial)) != state:
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"adb lists {serial} as {listed}, not as {state}.")
+            time.sleep(0.005)
+
+    def _states(self) -> dict[str, str]:
+        with self._request("host:devices") as reply:
+            if reply.read(4) != b"OKAY":
+                raise ConnectionError("The adb server has stopped.")
+            listing = reply.read(int(reply.read(4), 16)).decode()
+        return dict(line.split("\t") for line in listing.splitlines())
 
     @contextmanager
     def _request(self, request: str) -> Iterator[BinaryIO]:
