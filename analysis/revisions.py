@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from django.db.models import QuerySet
+from django.db.models.functions import Coalesce
 
 from analysis.errors import BadInput
 from analysis.lineage import Lineage
@@ -103,7 +104,9 @@ def find_revision(revisions: QuerySet[Revision], commit: str) -> Revision | None
 
 def update_verdict(revision: Revision) -> None:
     """The worst of the latest answers to each question. An A/A check counts only alone."""
-    comparisons = list(revision.comparisons.order_by("id").defer("comparison_json"))
+    # By submission, since of two jobs that are open at once the older can end last.
+    submitted = revision.comparisons.order_by(Coalesce("job__created_at", "created_at"), "id")
+    comparisons = list(submitted.defer("comparison_json"))
     answers = [it for it in comparisons if it.informs != StoredComparison.Informs.NOTHING]
     revision.deciding = next(iter(latest_answers(answers or comparisons)), None)
     revision.outcome = revision.deciding.outcome if revision.deciding else ""

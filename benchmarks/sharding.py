@@ -2,7 +2,9 @@
 
 The baseline is the same job on one phone, and the target is a fifth of its time. Time is that of
 the phones' own clocks, from borrowing a phone to giving it back, so it is simulated. The scenarios
-are the virtual app's tests and starts, under 40 names. No job has a stored before.
+are the virtual app's tests and starts, under 40 names. No job has a stored before. A project's
+first job knows no durations and takes more rounds, so each job has its own baseline: the same job
+of a project that has only ever had one phone.
 """
 
 import argparse
@@ -104,6 +106,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenarios", type=int, default=40)
     parser.add_argument("--phones", type=int, default=8)
+    parser.add_argument("--jobs", type=int, default=3)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     with (
@@ -114,22 +117,18 @@ def main() -> None:
         os.environ.update(lab.environment, PACEGATE_HOME=folder)
         start_django()
         phones = [Phone(Adb(adb(), it.serial, None), Event()) for it in lab.phones]
-        bench, baseline = Bench(Path(folder), phones, options.scenarios), None
+        bench = Bench(Path(folder), phones, options.scenarios)
         print(f"Target, for 40 scenarios on 8 phones: {TARGET:.2f} of one phone's time.\n")
         print(
-            "| Run | Shards | Time, s | Of one phone's | Phone time, s | Of one phone's | Verdict |"
+            "| Job | One phone, s | Shards | Shared, s | Of one's | Phone time, times | Verdicts |"
         )
         print("|---|---|---|---|---|---|---|")
-        for name, project, free in (
-            ("One phone", "chat", 1),
-            (f"{options.phones} phones, durations known", "chat", options.phones),
-            (f"{options.phones} phones, a project's first job", "new", options.phones),
-        ):
-            shards, time_s, phone_s, verdict = bench.run_job(project, free)
-            baseline = baseline or time_s
+        for number in range(1, options.jobs + 1):
+            _, baseline_s, _, alone = bench.run_job("alone", 1)
+            shards, time_s, phone_s, shared = bench.run_job("shared", options.phones)
             print(
-                f"| {name} | {shards} | {time_s:.0f} | {time_s / baseline:.2f} | {phone_s:.0f} "
-                f"| {phone_s / baseline:.2f} | {verdict} |",
+                f"| {number} | {baseline_s:.0f} | {shards} | {time_s:.0f} "
+                f"| {time_s / baseline_s:.2f} | {phone_s / baseline_s:.2f} | {alone}, {shared} |",
                 flush=True,
             )
 

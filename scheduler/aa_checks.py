@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import Count, Max, Q, QuerySet
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 
 from analysis.errors import BadInput
 from analysis.stats.comparison import Verdict
@@ -71,16 +71,17 @@ def make_way_for_real_work(now: datetime) -> None:
 
 def false_alarms(now: datetime) -> FalseAlarms:
     virtual = not Device.objects.filter(virtual=False).exclude(pool="").exists()
+    measured = Attempt.objects.filter(
+        job=OuterRef("pk"), sample_set__isnull=False, device__virtual=virtual
+    )
     judged = Job.objects.filter(
+        Exists(measured),
         kind=Job.Kind.AA,
         created_at__gte=now - COUNTED_FOR,
         comparison__measured=True,
-        attempts__state=Attempt.State.MEASURED,
-        attempts__device__virtual=virtual,
     ).exclude(comparison__verdict=Verdict.FAILED)
     counts = judged.aggregate(
-        jobs=Count("id", distinct=True),
-        red=Count("id", distinct=True, filter=Q(comparison__verdict=Verdict.REGRESSED)),
+        jobs=Count("id"), red=Count("id", filter=Q(comparison__verdict=Verdict.REGRESSED))
     )
     jobs, red = counts["jobs"], counts["red"]
     return FalseAlarms(

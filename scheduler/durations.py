@@ -40,7 +40,8 @@ def known_durations(job: Job, scenarios: Sequence[str], pool: str) -> dict[str, 
     earlier = Job.objects.filter(project=job.project_id, started_at__isnull=False)
     recent = list(earlier.order_by("-started_at").values_list("id", flat=True)[:_RECENT_JOBS])
     attempts = Attempt.objects.filter(job__in=recent).order_by()
-    anywhere, here = defaultdict(list), defaultdict(list)
+    anywhere: dict[str, list[float]] = defaultdict(list)
+    here: dict[str, list[float]] = defaultdict(list)
     for measured_in, durations_s in attempts.values_list("sample_set__pool", "durations_s"):
         for name, seconds in durations_s.items():
             (here if measured_in == pool else anywhere)[name].append(seconds)

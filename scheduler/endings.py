@@ -9,6 +9,7 @@ from django.db.models import Max
 from analysis.fingerprints import fingerprint
 from analysis.models import StoredComparison
 from analysis.records import store_comparison
+from analysis.revisions import update_verdict
 from analysis.stats.comparison import Comparison, Failure, FailureKind
 from analysis.stats.samples import Measurements
 from analysis.stats.verdicts import compare, confirm, identical_sides
@@ -115,6 +116,8 @@ def _end(
     job.state = state
     job.ended_at = now
     job.save()
+    if job.revision:
+        update_verdict(job.revision)  # Only now is it known when this answer was asked for.
     if state == Job.State.CANCELLED:
         Bisection.objects.filter(steps=job).update(state=Bisection.State.CANCELLED, ended_at=now)
     bisect_if_due(job, now)

@@ -11,6 +11,7 @@ from analysis.models import Observation, Project, SampleSet, StoredSamples
 from analysis.revisions import SHORTEST_PREFIX
 from scheduler.models import Build, Job
 
+_LONGEST_COMMIT = 100
 _UNLIKE_PHONES = "Latency is not compared: the builds ran on different kinds of phone, or clocks."
 _UNLIKE_SUITES = "The builds ran under different suites or mocks, which can look like a change."
 
@@ -21,11 +22,19 @@ class NoSuchBuild(BadInput):
 
 def find_build(project: Project, name: str, package: str | None = None) -> Build:
     """By its commit, a prefix that only that commit has, or its SHA-256."""
-    builds = project.builds.filter(Q(apk_json__package=package) if package else Q()).distinct()
     name = name.replace("\0", "")
-    found = list(builds.filter(Q(sha256=name) | Q(commits__commit=name))[:2])
+
+    def builds(ids: Iterable[int]) -> list[Build]:
+        found = Build.objects.filter(pk__in=set(ids))
+        return list(found.filter(Q(apk_json__package=package) if package else Q())[:2])
+
+    # Asked apart, and the prefix as a range, so that an index serves each question.
+    apps = project.commit_builds.values_list("app", flat=True)
+    hashed = project.builds.filter(sha256=name).values_list("id", flat=True)
+    found = builds([*hashed, *apps.filter(commit=name)])
     if not found and len(name) >= SHORTEST_PREFIX:
-        found = list(builds.filter(commits__commit__startswith=name)[:2])
+        near = apps.filter(commit__range=(name, name.ljust(_LONGEST_COMMIT, "z")))
+        found = builds(near.filter(commit__startswith=name))
     if not found:
         raise NoSuchBuild(
             f"{project} has no stored build for {name!r}. Give the hash of a commit that was "

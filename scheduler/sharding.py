@@ -2,8 +2,8 @@
 
 from collections.abc import Container, Mapping, Sequence
 
-FIXED_COST_S = 90.0
-"""What each further phone spends before it measures: stabilising, installing and restoring."""
+FIXED_COST_S = 60.0
+"""About what each further phone spends on stabilising, installing and restoring."""
 
 _SCREENED_PART = 0.5
 """Of a scenario's time, on a phone that has its stored before."""

@@ -166,7 +166,6 @@ class JobForm(ComparingForm):
     allow = _allow_field()
     serial = serializers.CharField(default="", max_length=200, help_text="Only this phone.")
     pool = serializers.CharField(default="", max_length=200, help_text="Only this pool.")
-    root = serializers.BooleanField(default=False, help_text="Only a rooted phone.")
     priority = serializers.ChoiceField(
         Priority.labels, required=False, help_text="By default, it follows from `pr`."
     )
@@ -174,14 +173,15 @@ class JobForm(ComparingForm):
     run_timeout_s = _timeout_field("How long it may keep one phone.")
 
     def get_fields(self) -> dict[str, Any]:
-        # `label` is also an attribute of every serializer, so it cannot be declared above.
+        # `label` and `root` are also attributes of every serializer, so they are added here.
         labels = serializers.ListField(
             child=serializers.CharField(allow_blank=True),
             default=list,
             max_length=_MOST_LABELS,
             help_text="Only a phone that has all of these labels.",
         )
-        return super().get_fields() | {"label": labels}
+        root = serializers.BooleanField(default=False, help_text="Only a rooted phone.")
+        return super().get_fields() | {"label": labels, "root": root}
 
     def submission(self, stage: Stage, idempotency_key: str) -> Submission:
         data = self.checked()

@@ -24,7 +24,7 @@ def push(ci, rig):
         ancestry = " ".join(f"c{number}" for number in range(last, -1, -1))
         place = {"commit": f"c{last}", "base": "c0", "branch": "main", "ancestry": ancestry}
         after = app(last, commits[-1])
-        return ci.submit(before=None, after=after, suite=SUITE, **place | fields)
+        return ci.submit(before=None, after=after, **place | {"suite": SUITE} | fields)
 
     return push
 
@@ -69,6 +69,15 @@ def red(push, agent, sweep_after):
         return job
 
     return run
+
+
+def test_a_step_need_not_bring_the_suites_other_scenarios(ci, agent, push, sweep_after):
+    push(0, 30, suite=("pacegate.toml", SUITE[1] + b"[scenarios.warm]\nstart = 'warm'\n"))
+    agent.finish(measured(25, ["cold_start", "warm"]))
+    sweep_after(0)
+    lease = agent.take()
+    agent.hand_in(lease, measured(0, lease.work.only))
+    assert ci.status({"id": lease.job})["verdict"] == "unchanged"
 
 
 def test_a_step_measures_one_scenario_in_the_same_pool_after_all_other_work(ci, agent, red):

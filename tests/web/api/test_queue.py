@@ -152,6 +152,16 @@ def test_a_rerun_measures_afresh_and_a_second_press_adds_nothing(ci, agent):
     assert (commit["verdict"], commit["title"]) == ("unchanged", "Cache the list")
 
 
+def test_of_two_open_jobs_of_a_commit_the_later_decides_whichever_ends_last(ci, agent):
+    for _ in "AB":
+        ci.submit(commit="aaa")
+    earlier, later = agent.poll(phone("A"), phone("B")).leases
+    agent.hand_in(later, measured(slower_pct=25))
+    agent.poll(phone("A", "busy"), holding=[earlier])
+    agent.hand_in(earlier, measured())
+    assert ci.get("commits/aaa/").json()["verdict"] == "regressed"
+
+
 def test_a_job_that_cannot_be_judged_holds_up_no_other_and_ends(ci, agent, sweep_after):
     broken, sound = ci.submit(), ci.submit()
     agent.poll(phone("A"), phone("B"))
