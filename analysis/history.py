@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.db.models import Exists, OuterRef, Prefetch, QuerySet
+from django.db.models import Exists, OuterRef, Prefetch, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 
 from analysis.lineage import Lineage
-from analysis.models import IMPORTED_POOL, Point, Project, Scenario, Series
+from analysis.models import IMPORTED_POOL, Link, Point, Project, Scenario, Series
 from analysis.stats.changes import Change
 from analysis.stats.comparison import Verdict
 from analysis.stats.episodes import with_stairs_joined
@@ -17,6 +18,8 @@ MAX_POINTS = 500
 MAX_ROLLOUTS = 50
 _MAX_BRANCHES = 20
 _POINTS_FOR_BRANCHES = 2_000
+_MAX_LINKS = 10_000
+_SPARE_POINTS = 100
 TRUNKS = ("main", "master")
 
 
@@ -65,10 +68,24 @@ class History:
 
 def history_of(series: Series, branch: str, lineage: Lineage) -> History:
     """The latest commits. Of a commit that was measured again, the last result counts."""
-    newest = series.points.filter(flag="", branch=branch).order_by("-revision_id", "-id")
-    latest = {p.commit: p for p in reversed(list(newest.select_related("revision")[:MAX_POINTS]))}
+    newest = points_on(series, branch).select_related("revision")
+    latest = {point.commit: point for point in reversed(list(newest[:MAX_POINTS]))}
     order = lineage.ordered(list(latest))
     return History(series, branch, [latest[c] for c in order], frozenset(latest.keys() - order))
+
+
+def points_on(series: Series, branch: str) -> QuerySet[Point]:
+    """Newest first."""
+    return series.points.filter(flag="", branch=branch).order_by("-revision_id", "-id")
+
+
+def lineage_for(series: Series, branch: str) -> Lineage:
+    """Enough of the project's lineage to order one history: from a little before it starts."""
+    links = Link.objects.filter(project=series.metric.scenario.project_id)
+    earlier = points_on(series, branch).values("revision__commit")[MAX_POINTS + _SPARE_POINTS :]
+    start = Coalesce(Subquery(links.filter(commit=Subquery(earlier[:1])).values("id")[:1]), 0)
+    recent = links.filter(id__gte=start).order_by("-id")[:_MAX_LINKS]
+    return Lineage(recent.values_list("commit", "ancestor", "is_parent"))
 
 
 def branches_of(series: Series) -> list[str]:

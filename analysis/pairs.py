@@ -115,7 +115,8 @@ def _caveats(before: Run, after: Run) -> Iterator[str]:
     old, new = before.sample_set, after.sample_set
     if old == new:
         return
-    apart = timesince(*sorted((old.created_at, new.created_at)), depth=1)
+    first, last = sorted((old.created_at, new.created_at))
+    apart = timesince(first, last, depth=1)
     yield (
         f"The sides were measured {'moments' if apart.startswith('0') else apart} apart, not in "
         "alternating rounds. The intervals leave out whatever drifted in between."

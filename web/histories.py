@@ -5,10 +5,9 @@ import io
 from django.http import FileResponse, Http404, QueryDict
 from django.utils.text import slugify
 
-from analysis.history import History, history_of, series_of, usual_branch
+from analysis.history import History, history_of, lineage_for, series_of, usual_branch
 from analysis.models import Scenario
 from analysis.reports.history_csv import render_history_csv
-from analysis.revisions import lineage_of
 from web.downloads import download
 
 
@@ -21,7 +20,8 @@ def asked_history(scenario: Scenario, query: QueryDict) -> History:
         raise Http404
     branch = query["branch"] if "branch" in query else usual_branch(series)
     # PostgreSQL cannot even compare a text that holds NUL.
-    return history_of(series, str(branch).replace("\0", ""), lineage_of(scenario.project_id))
+    branch = str(branch).replace("\0", "")
+    return history_of(series, branch, lineage_for(series, branch))
 
 
 def csv_download(history: History) -> FileResponse:

@@ -3,11 +3,12 @@
 from typing import Any
 
 from django import forms
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 
 from analysis.models import Project, Revision
 from analysis.revisions import WORST_FIRST, find_revision
 from scheduler.models import Job
+from scheduler.status import with_verdicts
 
 PENDING = "pending"
 _SHORTEST_SEARCH = 4
@@ -38,26 +39,18 @@ class CommitFilter(forms.Form):
         wanted = {"branch": asked["branch"], "author": asked["author"], "outcome": verdict}
         few = _few(project, asked)
         # Were the project named beside the ids, SQLite would walk one of its indexes instead.
-        commits = listed(
+        commits = with_verdicts(
             project.revisions.all() if few is None else Revision.objects.filter(pk__in=few)
         )
         return commits.filter(**{field: value for field, value in wanted.items() if value})
 
 
-def listed(commits: QuerySet[Revision]) -> QuerySet[Revision]:
-    """Newest first, each with its verdict, and whether it is `pending`."""
-    judging = Job.objects.filter(revision=OuterRef("pk"), state__in=Job.OPEN, kind=Job.Kind.CHANGE)
-    commits = commits.select_related("deciding")
-    commits = commits.defer("deciding__comparison_json", "deciding__policy_json")
-    return commits.annotate(pending=Exists(judging)).order_by("-id")
-
-
 def suggestions(project: Project) -> dict[str, list[str]]:
     """The branches and authors of the latest commits."""
-    recent = list(project.revisions.order_by("-id").values("branch", "author")[:_RECENT_COMMITS])
+    recent = project.revisions.order_by("-id").values_list("branch", "author")[:_RECENT_COMMITS]
     return {
-        name: sorted({row[field] for row in recent} - {""})
-        for name, field in (("branches", "branch"), ("authors", "author"))
+        "branches": sorted({branch for branch, _ in recent if branch}),
+        "authors": sorted({author for _, author in recent if author}),
     }
 
 

@@ -1,10 +1,10 @@
 """Serves an attempt's evidence. Others wrote it, so nothing here can run as one of our pages."""
 
-from typing import IO
+from http import HTTPStatus
 from uuid import UUID
 
-from django.http import FileResponse, Http404, HttpRequest, StreamingHttpResponse
-from django.shortcuts import get_object_or_404
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from scheduler.evidence import evidence_files, open_evidence, why_no_evidence
@@ -19,33 +19,38 @@ LOG_SUFFIXES = (".txt", ".log", ".jsonl")
 
 
 @require_safe
-def evidence(request: HttpRequest, pk: UUID, member: str | None = None) -> FileResponse:
+def evidence(request: HttpRequest, pk: UUID, member: str | None = None) -> HttpResponseBase:
     attempt = _attempt(request, pk)
+    file = open_evidence(attempt, member)
+    if file is None:
+        return _missing(request, attempt)
     whole = f"job-{attempt.job_id}-attempt-{attempt.number}.zip"
     # With its folders, since every block's files have the same names.
-    return download(_open(attempt, member), member.replace("/", "-") if member else whole)
+    return download(file, member.replace("/", "-") if member else whole)
 
 
 @require_safe
-def log(request: HttpRequest, pk: UUID, member: str) -> StreamingHttpResponse:
+def log(request: HttpRequest, pk: UUID, member: str) -> HttpResponseBase:
     return _inline(request, pk, member, LOG_SUFFIXES, "text/plain; charset=utf-8")
 
 
 @require_safe
-def recording(request: HttpRequest, pk: UUID, member: str) -> StreamingHttpResponse:
+def recording(request: HttpRequest, pk: UUID, member: str) -> HttpResponseBase:
     return _inline(request, pk, member, (VIDEO_SUFFIX,), "video/mp4")
 
 
 def _inline(
     request: HttpRequest, pk: UUID, member: str, suffixes: tuple[str, ...], content_type: str
-) -> StreamingHttpResponse:
+) -> HttpResponseBase:
     """The type is ours whatever the file holds, and the browser is told not to guess another."""
     attempt = _attempt(request, pk)
-    sizes = {file.filename: file.file_size for file in evidence_files(attempt)}
-    if member not in sizes or not member.endswith(suffixes):
-        raise Http404(why_no_evidence(attempt))
+    sizes = {entry.filename: entry.file_size for entry in evidence_files(attempt)}
+    is_offered = member in sizes and member.endswith(suffixes)
+    file = open_evidence(attempt, member) if is_offered else None
+    if file is None:
+        return _missing(request, attempt)
     asked = request.headers.get("Range", "")
-    response = ranged(_open(attempt, member), sizes[member], asked, content_type)
+    response = ranged(file, sizes[member], asked, content_type)
     response["Content-Security-Policy"] = DOWNLOAD_POLICY
     response["X-Content-Type-Options"] = "nosniff"
     return response
@@ -57,7 +62,6 @@ def _attempt(request: HttpRequest, pk: UUID) -> Attempt:
     return attempt
 
 
-def _open(attempt: Attempt, member: str | None) -> IO[bytes]:
-    if file := open_evidence(attempt, member):
-        return file
-    raise Http404(why_no_evidence(attempt))
+def _missing(request: HttpRequest, attempt: Attempt) -> HttpResponseBase:
+    context = {"why": why_no_evidence(attempt)}
+    return render(request, "404.html", context, status=HTTPStatus.NOT_FOUND)

@@ -11,8 +11,9 @@ from analysis.trends import Trend, trends_of
 from analysis.triage import alerts_of
 from devices.models import Device
 from scheduler.models import Job
+from scheduler.status import with_verdicts
 from web.addresses import server_url
-from web.pages.commit_filter import CommitFilter, listed, suggestions
+from web.pages.commit_filter import CommitFilter, suggestions
 from web.pages.paging import page_of
 from web.roles import project_named, visible_projects
 
@@ -25,11 +26,11 @@ def projects(request: HttpRequest) -> HttpResponse:
     newest = Revision.objects.filter(project=OuterRef("pk")).order_by("-id").values("id")[:1]
     alerts = Alert.objects.filter(project=OuterRef("pk"), state__in=Alert.UNRESOLVED)
     rows = visible_projects(request).annotate(
-        newest=Subquery(newest),
         open_alerts=Subquery(alerts.values("project").annotate(n=Count("*")).values("n")),
     )
     page = page_of(request, rows.order_by("name"))
-    commits = listed(Revision.objects.filter(pk__in=[it.newest or 0 for it in page.items]))
+    shown = Project.objects.filter(pk__in=[project.pk for project in page.items])
+    commits = with_verdicts(Revision.objects.filter(pk__in=shown.values(newest=Subquery(newest))))
     latest = {commit.project_id: commit for commit in commits}
     context = {
         "page": page,

@@ -9,7 +9,7 @@ from django.views.decorators.http import require_safe
 
 from analysis.errors import BadInput
 from analysis.gating import gate_today, remove_override, set_override
-from analysis.history import History, branches_of, scenarios_of, series_of
+from analysis.history import History, branches_of, points_on, scenarios_of, series_of
 from analysis.models import Alert, Project, Scenario, Series
 from analysis.reports.history_plot import plot_history
 from analysis.reports.templating import render as render_report
@@ -52,10 +52,9 @@ def scenario(request: HttpRequest, pk: int) -> HttpResponse:
     scenario = _scenario(request, pk)
     project, history = scenario.project, asked_history(scenario, request.GET)
     series = history.series
-    points = series.points.select_related("revision")
     lists = {
-        "commits": points.filter(flag="", branch=history.branch).order_by("-revision_id", "-id"),
-        "rollouts": points.filter(flag__gt="").order_by("-id"),
+        "commits": points_on(series, history.branch).select_related("revision"),
+        "rollouts": series.points.filter(flag__gt="").select_related("revision").order_by("-id"),
         "alerts": alerts_of(project).filter(series=series, state__in=Alert.UNRESOLVED),
         "overrides": series.overrides.order_by("-id"),
     }

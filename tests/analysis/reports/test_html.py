@@ -4,6 +4,9 @@ from html.parser import HTMLParser
 from hypothesis import given
 from hypothesis import strategies as st
 
+from analysis.blame.findings import Blame, PathEvidence, Suspect
+from analysis.explaining.explanation import Explanation, ScenarioExplanation
+from analysis.explaining.verdict import with_explanation
 from analysis.reports.html import render_body, render_page
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Samples
@@ -90,3 +93,16 @@ def test_any_samples_fall_inside_their_plot(before, after):
     heights = sample_heights(render_body(compare(measurements, Policy()), measurements))
     assert len(heights) == len(before) + len(after)
     assert all(0 <= height <= 168 for height in heights)
+
+
+def test_the_top_suspect_is_named_once_under_the_verdict_with_its_path():
+    measurements = Measurements(before=block(range(100, 110)), after=block(range(200, 210)))
+    path = ("open", "bind")
+    suspect = Suspect(path=path, cause="new", added_ms=9, work_ms=9, index=0, sentence="It is new")
+    paths = (PathEvidence(path=("open",), status="red", title="open"),)
+    blame = Blame(sentence="Top suspect: bind.", suspects=(suspect,), paths=paths)
+    explanation = Explanation(scenarios=(ScenarioExplanation(scenario="s", blame=blame),))
+    comparison = with_explanation(compare(measurements, Policy()), explanation, gate=False)
+    headline = render_body(comparison, measurements, None, explanation).split("</section>")[0]
+    assert headline.count("Top suspect: bind.") == 1
+    assert "<code>open &gt; bind</code>" in headline

@@ -19,7 +19,8 @@ def main(ci):
 
 def pages_of(main):
     project = "/projects/chat/"
-    return [project, f"{project}scenarios/", f"{project}alerts/", main.scenario()["url"]]
+    tabs = ("", "scenarios/", "alerts/", "commits/c2/", "compare/?before=c1&after=c2")
+    return [*(project + tab for tab in tabs), main.scenario()["url"]]
 
 
 def test_the_pages_need_a_login_and_keep_users_text_as_text(main, client, admin_client):
