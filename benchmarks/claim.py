@@ -148,7 +148,7 @@ def measure(folder: Path, options: argparse.Namespace) -> None:
     for size in sizes:
         lab.grow_to(*size)
         lab.figures_ms(repeats=3)  # Warms the caches, which would otherwise slow the baseline.
-        columns.append(lab.figures_ms(repeats=31))
+        columns.append(lab.figures_ms(repeats=21))
     print(f"{connection.display_name}. Target for a claim: at most {TARGET:.0f} times.\n")
     print("| Median, ms |", *(f"{a:,} finished, {b:,} waiting |" for a, b in sizes), "Times |")
     print("|---|---|---|---|")

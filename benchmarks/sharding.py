@@ -5,6 +5,9 @@ the phones' own clocks, from borrowing a phone to giving it back, so it is simul
 are the virtual app's tests and starts, under 40 names. No job has a stored before. A project's
 first job knows no durations and takes more rounds, so each job has its own baseline: the same job
 of a project that has only ever had one phone.
+
+Every phone installs and compiles both builds, so 8 phones can reach a fifth only if the scenarios
+take over 10.7 times as long as that. The virtual app's are a few seconds a block.
 """
 
 import argparse
