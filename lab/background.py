@@ -13,6 +13,7 @@ from django.utils import timezone
 from lab.chores import ROUTINES, do_chore, surviving
 from scheduler import pulses
 from scheduler.waking import woken
+from web.metrics.responses import save_responses
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +44,7 @@ def background_work() -> Iterator[None]:
 def _record_pulse() -> None:
     with surviving("pulse"):
         pulses.record_server_pulse(timezone.now())
+        save_responses()
 
 
 def _watch_workers() -> None:

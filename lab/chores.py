@@ -17,6 +17,7 @@ from scheduler.pulses import agents_could_report
 from scheduler.retention import apply_retention
 from scheduler.sweeping import sweep
 from scheduler.waking import Chore
+from web.metrics.chores import record_run
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +44,7 @@ def do_chore(chore: Chore) -> None:
     with surviving(chore):
         if not routine.judges_silence or agents_could_report(now):
             routine.work(now)
+            record_run(chore, timezone.now())
 
 
 @contextmanager

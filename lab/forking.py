@@ -40,6 +40,7 @@ class Gunicorn(BaseApplication):  # type: ignore[misc]
             "forwarded_allow_ips": "",  # web.proxies decides whom to believe.
             "control_socket_disable": True,
             "loglevel": "warning",
+            "errorlog": None,  # LOGGING handles it, and keeps sign-in links out.
             "post_worker_init": lambda worker: threads.enter_context(background_work()),
             "worker_exit": lambda arbiter, worker: threads.close(),
         }

@@ -17,7 +17,7 @@ from lab import environment
 from lab.terminal import print_warning
 from scheduler.database_errors import cause_of
 
-_OWN_APPS = ("analysis", "devices", "scheduler", "web")
+_OWN_APPS = ("analysis", "devices", "scheduler", "web", "metrics")
 _MIGRATION_LOCK = int.from_bytes(b"pacegate")
 
 

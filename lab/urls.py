@@ -3,10 +3,12 @@
 from django.urls import include, path
 
 from web.health import healthz
+from web.metrics.view import metrics
 
 urlpatterns = [
     path("api/v1/", include("web.api.urls")),
     path("healthz", healthz),
+    path("metrics", metrics),
     path("", include("web.pages.urls")),
 ]
 handler500 = "web.server_error.server_error"

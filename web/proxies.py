@@ -9,13 +9,14 @@ from django.http.response import HttpResponseBase
 
 from web.content_security import Handler
 from web.health import HEALTH_PATH
+from web.metrics.view import METRICS_PATH
 
 
 def middleware(handle: Handler) -> Handler:
     def handle_as_sent(request: HttpRequest) -> HttpResponseBase:
         forwarded = _apply_forwarding(request)
-        if request.path == HEALTH_PATH:
-            # A balancer probes by address, which ALLOWED_HOSTS would refuse.
+        if request.path in (HEALTH_PATH, METRICS_PATH):
+            # A balancer and Prometheus call by address, which ALLOWED_HOSTS would refuse.
             request.META["HTTP_HOST"] = "localhost"
         elif settings.REDIRECT_TO_HTTPS and not request.is_secure():
             host, _ = split_domain_port(request.META.get("HTTP_HOST", ""))

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lab.log_lines import log_events_by_default
 from lab.terminal import print_note
 
 
@@ -22,6 +23,7 @@ def command(
     """Run the server: the pages, the API and the queue."""
     from lab.serving import serve
 
+    log_events_by_default()
     with suppress(KeyboardInterrupt):
         serve(port, host, workers, _announce)
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from lab.log_lines import log_events_by_default
 from lab.terminal import print_note
 
 
@@ -19,6 +20,7 @@ def command(
     """Do the server's background work. Needs REDIS_URL."""
     from lab.startup import start_django_for_celery
 
+    log_events_by_default()
     start_django_for_celery()
     from lab.celery import run_worker
 

@@ -1,18 +1,24 @@
 """What the server logs."""
 
+import os
+
 from lab import environment
+from lab.log_lines import chosen_format
 
 _OURS = environment.log_level()
 # The libraries warn of every 404, and inform of every task.
 _THEIRS = "INFO" if _OURS == "DEBUG" else "ERROR"
 _LEVELS = dict.fromkeys(("lab", "web", "scheduler", "devices", "analysis"), _OURS)
 _LEVELS |= dict.fromkeys(("django", "waitress", "celery"), _THEIRS)
+_LEVELS["gunicorn.error"] = "WARNING"
+# `serve` and `worker` set a level. Other commands, and the demo, say things in their own words.
+_LEVELS["events"] = _OURS if os.environ.get("PACEGATE_LOG_LEVEL", "").strip() else "ERROR"
 
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"lines": {"()": chosen_format()}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "lines"}},
     "loggers": {
         name: {"handlers": ["stderr"], "level": level, "propagate": False}
         for name, level in _LEVELS.items()

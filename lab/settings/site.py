@@ -44,8 +44,10 @@ INSTALLED_APPS = [
     "devices",
     "scheduler",
     "web",
+    "web.metrics",
 ]
 MIDDLEWARE = [
+    "web.metrics.responses.middleware",
     "web.proxies.middleware",
     "django.middleware.security.SecurityMiddleware",
     "web.content_security.middleware",

@@ -1,5 +1,6 @@
 """Sends what is due. Safe in several processes: a destination is claimed by one update."""
 
+import logging
 import random
 import time
 import uuid
@@ -15,6 +16,8 @@ from scheduler.outbox.backoff import FIRST_WAIT, MAX_TRIES, wait_after
 from scheduler.outbox.line import Clock
 from scheduler.outbox.sending import Outcome, send
 from scheduler.waking import Chore, wake
+
+logger = logging.getLogger("events")
 
 Kind, State = Destination.Kind, Delivery.State
 
@@ -146,4 +149,16 @@ def _try(delivery: Delivery, held: QuerySet[Destination], clock: Clock) -> Outco
         this.update(state=state, outcome=message, due_at=due_at)
         if state == State.DELIVERED:
             waiting.filter(pk__in=covered).update(state=state, outcome=f"Sent with {delivery}.")
+    if state in Delivery.UNDELIVERED:
+        _log_failure(delivery, state, tries, message)
     return outcome
+
+
+def _log_failure(delivery: Delivery, state: Delivery.State, tries: int, message: str) -> None:
+    about = {
+        "event": "delivery_failed" if state == State.FAILED else "delivery_delayed",
+        "delivery": delivery.pk,
+        "destination": delivery.destination.name,
+        "tries": tries,
+    }
+    logger.warning("%s: %s", delivery.label, message, extra={"about": about})

@@ -1,0 +1,44 @@
+"""Bounds the labels that users can name, in number and in length."""
+
+from collections.abc import Mapping
+
+from analysis.fingerprints import fingerprint
+
+OTHER = "(other)"
+_LONGEST = 120
+
+
+def shortened(name: str) -> str:
+    """Two names that differ stay different."""
+    return name if len(name) <= _LONGEST else f"{name[: _LONGEST - 9]}…{fingerprint(name)[:8]}"
+
+
+class Cap:
+    """The first names that it meets keep a label of their own. The rest share one."""
+
+    def __init__(self, most: int) -> None:
+        self.most = most
+        self.kept: set[str] = set()
+        self.left_out: set[str] = set()
+
+    def admits(self, name: str) -> bool:
+        name = shortened(name)
+        has_room = name in self.kept or len(self.kept) < self.most
+        (self.kept if has_room else self.left_out).add(name)
+        return has_room
+
+    def label(self, name: str) -> str:
+        return shortened(name) if self.admits(name) else OTHER
+
+
+class Caps:
+    """Those of one scrape."""
+
+    def __init__(self, most: Mapping[str, int]) -> None:
+        self._all = {what: Cap(count) for what, count in most.items()}
+        self.projects, self.pools = self._all["projects"], self._all["pools"]
+        self.hosts, self.phones = self._all["hosts"], self._all["phones"]
+        self.series = self._all["series"]
+
+    def left_out(self) -> dict[tuple[str], int]:
+        return {(what,): len(cap.left_out) for what, cap in self._all.items()}

@@ -1,0 +1,38 @@
+"""Counts HTTP responses in memory, for the server's pulse to add to the tallies."""
+
+import threading
+from collections import Counter
+
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
+
+from web.content_security import Handler
+from web.metrics.models import Tally
+from web.metrics.tallies import tally
+
+AREAS = {"agent": "/api/v1/agent/", "api": "/api/", "pages": ""}
+STATUSES = ("2xx", "3xx", "4xx", "5xx")
+
+_unsaved: Counter[tuple[str, str]] = Counter()
+_lock = threading.Lock()
+
+
+def middleware(handle: Handler) -> Handler:
+    def handle_and_count(request: HttpRequest) -> HttpResponseBase:
+        response = handle(request)
+        area = next(name for name, start in AREAS.items() if request.path.startswith(start))
+        with _lock:
+            _unsaved[area, f"{response.status_code // 100}xx"] += 1
+        return response
+
+    return handle_and_count
+
+
+def save_responses() -> None:
+    """While the database is away they stay in memory, so an outage's errors are counted too."""
+    with _lock:
+        counts = +_unsaved
+    for (area, status), count in counts.items():
+        tally(Tally.Of.RESPONSES, area, status, count)
+        with _lock:
+            _unsaved[area, status] -= count

@@ -1,0 +1,74 @@
+"""The latest result of each series, in base units, and the alerts that are open on them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from django.db.models import Count, OuterRef, Subquery
+from django.db.models.functions import Coalesce
+from prometheus_client.core import Metric
+
+from analysis.history import TRUNKS
+from analysis.models import Alert, Point, Series
+from analysis.stats.units import conversion_factor
+from web.metrics.families import gauge, ratio
+from web.metrics.labels import Caps, shortened
+
+MEASURED_WITHIN = timedelta(days=30)
+
+_SERIES = "project scenario metric pool"
+_NAMES = ("metric__scenario__project__name", "metric__scenario__name", "metric__name", "pool")
+_BASE_UNITS = {"s": "seconds", "b": "bytes"}
+
+Key = tuple[str, ...]
+
+
+def scenarios(caps: Caps, now: datetime) -> Iterator[Metric]:
+    chosen = _chosen_series(caps, now)
+    medians: dict[str, dict[Key, float]] = defaultdict(dict)
+    changes, times = {}, {}
+    for series, value, change_pct, at in _latest_points(list(chosen)):
+        key, unit = chosen[series]
+        if base := next((it for it in _BASE_UNITS if _factor(unit, it)), None):
+            medians[base][key] = value * _factor(unit, base)
+        else:
+            medians[""][*key, shortened(unit)] = value
+        changes[key], times[key] = ratio(change_pct), at.timestamp()
+    for base, word in _BASE_UNITS.items():
+        yield gauge(f"scenario_median_{word}", "At the latest commit.", _SERIES, medians[base])
+    yield gauge("scenario_median", "Of a metric in another unit.", f"{_SERIES} unit", medians[""])
+    yield gauge("scenario_change_ratio", "From that commit's base.", _SERIES, changes)
+    yield gauge("scenario_measured_timestamp_seconds", "When it was measured.", _SERIES, times)
+
+
+def open_alerts(caps: Caps) -> Iterator[Metric]:
+    counts: Counter[Key] = Counter()
+    found = Alert.objects.filter(state=Alert.State.OPEN).values_list("project__name", "kind")
+    for project, kind, count in found.annotate(Count("id")).order_by("project__name"):
+        counts[caps.projects.label(project), kind] += count
+    yield gauge("open_alerts", "Alerts on history that nobody has triaged.", "project kind", counts)
+
+
+def _factor(unit: str, base: str) -> float:
+    """0 if it is of another kind."""
+    return (conversion_factor(unit, base) or 0) if unit.strip() else 0
+
+
+def _chosen_series(caps: Caps, now: datetime) -> dict[int, tuple[Key, str]]:
+    """Labels and unit, by id. Of a metric whose unit has changed, the newer series counts."""
+    recent = Series.objects.filter(explains=False, measured_at__gte=now - MEASURED_WITHIN)
+    rows = recent.order_by("-measured_at", "-id").values_list("id", "metric__unit", *_NAMES)
+    chosen: dict[Key, tuple[int, str]] = {}
+    for pk, unit, *names in rows:
+        if caps.series.admits(repr(names)):
+            chosen.setdefault(tuple(map(shortened, names)), (pk, unit))
+    return {pk: (key, unit) for key, (pk, unit) in chosen.items()}
+
+
+def _latest_points(series: list[int]) -> list[tuple[int, float, float | None, datetime]]:
+    """On the trunk or, with none, on any branch. Each is one step into an index."""
+    points = Point.objects.filter(series=OuterRef("pk"), flag="").values("id")
+    trunks = [points.filter(branch=name).order_by("-revision_id", "-id") for name in TRUNKS]
+    latest = Coalesce(*(Subquery(it[:1]) for it in (*trunks, points.order_by("-id"))))
+    found = Point.objects.filter(pk__in=Series.objects.filter(pk__in=series).values(id_=latest))
+    return list(found.values_list("series", "value", "change_pct", "created_at"))
