@@ -16,7 +16,8 @@ def command(
     ] = 0,
     as_json: JsonOption = False,
 ) -> None:
-    """Start a server, an agent and four virtual phones, and judge a few commits."""
-    from lab.demo import run_demo
+    """Start a lab of virtual phones, and measure four weeks of a chat app's commits."""
+    from lab.demo.once import judge_two_commits
+    from lab.demo.telling import tell_the_story
 
-    run_demo(port, once=once, as_json=as_json)
+    (judge_two_commits if once else tell_the_story)(port, as_json=as_json)

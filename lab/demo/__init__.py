@@ -1,0 +1,1 @@
+"""The demo: a throwaway lab of virtual phones, and commits that go through it as CI's would."""

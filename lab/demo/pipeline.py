@@ -1,0 +1,77 @@
+"""The chat app's repository and CI: builds each commit, and submits it over HTTP."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from itertools import count
+
+from devices.virtual.app.build import HEALTHY, AppOptions, write_app
+from lab.client import JobRequest
+from lab.demo.throwaway import PROJECT, ThrowawayLab
+
+TRUNK = "main"
+
+
+@dataclass(frozen=True)
+class Commit:
+    author: str
+    title: str
+    app: AppOptions | None = None
+    """How the app behaves from here on. None leaves it as its parent has it."""
+
+    @property
+    def sha(self) -> str:
+        return hashlib.sha1(self.title.encode(), usedforsecurity=False).hexdigest()
+
+
+class Pipeline:
+    """A method that submits a job returns its id, and does not wait for it."""
+
+    def __init__(self, lab: ThrowawayLab, first: Commit) -> None:
+        self._lab = lab
+        self._version_codes = count(1)
+        self.app = HEALTHY
+        """As it behaves at the head of the trunk."""
+        self._head = self._build(first)
+        lab.client.store(self._head)
+
+    def merge(self, *commits: Commit) -> int:
+        """Of several that land at once only the last is measured, and the others are stored."""
+        chain = [self._head.commit or ""]
+        for commit in commits:
+            self._head = replace(self._build(commit), base=chain[0], ancestry=(commit.sha, *chain))
+            self.app = commit.app or self.app
+            chain.insert(0, commit.sha)
+            if commit is not commits[-1]:
+                self._lab.client.store(self._head)
+        return self._submit(replace(self._head, base=chain[-1]))
+
+    def propose(self, number: int, branch: str, commit: Commit) -> int:
+        """A push to a pull request."""
+        request = self._build(commit)
+        return self._submit(replace(request, base=self._head.commit, branch=branch, pr=number))
+
+    def try_flag(self, flag: str) -> int:
+        return self._submit(replace(self._head, flag=flag))
+
+    def check_phone(self, serial: str) -> int:
+        """Has it compare the head of the trunk with itself."""
+        head = self._head
+        return self._submit(
+            JobRequest(PROJECT, head.builds, suite=head.suite, serial=serial, aa=True)
+        )
+
+    def _build(self, commit: Commit) -> JobRequest:
+        folder = self._lab.builds / commit.sha
+        write_app(folder, replace(commit.app or self.app, version_code=next(self._version_codes)))
+        return JobRequest(
+            PROJECT,
+            {"after": folder / "app.apk", "tests": folder / "tests.apk"},
+            suite=folder / "pacegate.toml",
+            commit=commit.sha,
+            branch=TRUNK,
+            author=commit.author,
+            title=commit.title,
+        )
+
+    def _submit(self, request: JobRequest) -> int:
+        return self._lab.client.submit(request).id
