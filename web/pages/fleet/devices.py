@@ -1,44 +1,50 @@
-"""The pages of the fleet and of one phone."""
+"""The page of one phone."""
 
-from django.db.models import Prefetch
+from datetime import timedelta
+
+from django.db.models import Q
+from django.db.models.fields.json import KT
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_safe
 
-from devices.fleet import ask_for_onboarding
-from devices.models import Device, Host
-from scheduler.aa_checks import false_alarms
-from web.addresses import server_url
-from web.pages.fleet.vitals import ranges_of
+from devices.models import FleetEvent
+from scheduler.health.diagnosis import HOT_C, LEVEL_PCT
+from web.pages.fleet.courses import deviation_chart, vitals_charts
+from web.pages.fleet.sight import listed, sight_of
+from web.pages.fleet.troubles import Survey
 from web.pages.paging import page_of
 
-
-def devices(request: HttpRequest) -> HttpResponse:
-    phones = Prefetch("devices", Device.objects.order_by("serial"))
-    hosts = Host.objects.order_by("name").prefetch_related(phones)
-    context = {
-        "page": page_of(request, hosts),
-        "false_alarms": false_alarms(timezone.now()),
-        "server_url": server_url(request),
-        "live": True,
-    }
-    return render(request, "web/devices.html", context)
+_ROWS_A_PAGE = 10
+_SPANS = {"1": "24 hours", "7": "7 days", "14": "14 days"}
 
 
+@require_safe
 def device(request: HttpRequest, pk: int) -> HttpResponse:
-    device = get_object_or_404(Device.objects.select_related("host"), pk=pk)
-    attempts = device.attempts.select_related("job__project").order_by("-leased_at")
+    sight, now = sight_of(request), timezone.now()
+    survey = Survey(sight, now)
+    device = get_object_or_404(survey.devices(), pk=pk)
+    days = asked if (asked := request.GET.get("days", "")) in _SPANS else "1"
+    attempts = listed(device.attempts.filter(leased_at__isnull=False)).order_by("-leased_at")
+    attempts = attempts.annotate(fault=KT("result_json__fault__message"))
+    attempt_page = page_of(request, attempts, _ROWS_A_PAGE)
+    events = FleetEvent.objects.filter(Q(device=device) | Q(device=None), host=device.host_id)
+    event_page = page_of(request, events.order_by("-id"), _ROWS_A_PAGE, "event_")
     context = {
         "device": device,
-        "vitals": ranges_of([device.vitals] if device.vitals else []),
-        "page": page_of(request, attempts),
-        "live": True,
+        "phone": survey.read([device])[0],
+        "spans": _SPANS,
+        "days": days,
+        "charts": vitals_charts(device, timedelta(days=int(days)), now),
+        "deviation": deviation_chart(device, now),
+        "attempt_page": attempt_page,
+        "attempts": [sight.work(attempt) for attempt in attempt_page.items],
+        "event_page": event_page,
+        "events": [(it, it.kind.replace("_", " "), sight.message(it)) for it in event_page.items],
+        "hot_c": HOT_C,
+        "level_pct": LEVEL_PCT,
+        # Weeks of samples are too many to read every two seconds.
+        "live": days == "1",
     }
-    return render(request, "web/device.html", context)
-
-
-@require_POST
-def onboard(request: HttpRequest, pk: int) -> HttpResponse:
-    ask_for_onboarding(get_object_or_404(Device, pk=pk), timezone.now())
-    return redirect("device", pk)
+    return render(request, "web/fleet/device.html", context)

@@ -1,0 +1,238 @@
+"""The pages of the fleet, its queue and its phones."""
+
+import math
+import re
+import uuid
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from analysis.models import Project
+from devices.fleet import mark_silent_hosts_offline, record_reports
+from devices.messages import AttemptResult, Check, Fault, Onboarding
+from devices.models import Device, Host
+from scheduler.health import quarantine
+from scheduler.health.failures import Record, Turn, diagnose_failures
+from scheduler.health.noticing import notice_trouble
+from scheduler.models import Attempt
+from tests.callers import PIXEL, VITALS, measured, phone
+from web.accounts import create_user
+from web.models import AuditEntry, Role
+from web.pages.fleet.charts import plot
+
+HOUR = timedelta(hours=1)
+FLEET, QUEUE, ADD = "/devices/", "/devices/queue/", "/devices/add/"
+
+
+def rack(name, *reports, ago=timedelta()):
+    record_reports(Host.objects.get_or_create(name=name)[0], reports, timezone.now() - ago)
+
+
+def page_of(serial):
+    return f"/devices/{Device.objects.get(serial=serial).pk}/"
+
+
+def serials(reply):
+    return [it.device.serial for _, phones in reply.context["racks"] for it in phones]
+
+
+def browser_of(name, role=None, project=None):
+    browser = Client()
+    browser.force_login(create_user(name, None, role, project))
+    return browser
+
+
+def test_what_needs_a_hand_comes_most_urgent_first_with_what_to_do(admin_client):
+    failed = Check(name="storage", status="failed", finding="It is full.", fix="Free 2 GB.")
+    staying = [
+        phone("fine", onboarding=Onboarding(checks=(), pool="pixel")),
+        phone("unfit", onboarding=Onboarding(checks=[failed])),
+        phone("hung", "busy", step="Installing"),
+        phone("swollen", vitals=VITALS.model_copy(update={"battery_health": "overheat"})),
+        phone("slow"),
+    ]
+    rack("quiet", phone("cut-off"), ago=2 * HOUR)
+    mark_silent_hosts_offline(timezone.now() - HOUR)
+    rack("rack", *staying, phone("gone"), phone("in-repair"), ago=HOUR)
+    rack("rack", *staying, phone("locked", "unusable", problem="It is locked. Unlock it."))
+    Device.objects.filter(serial="in-repair").update(duty="drained")
+    Device.objects.filter(serial="slow").update(
+        quarantined_at=timezone.now(), quarantine_reason="It is 6.1% slower. Reboot it."
+    )
+    reply = admin_client.get(FLEET)
+    listed = [(it.device.serial, it.concern.advice) for it in reply.context["concerns"]]
+    assert listed == [
+        ("swollen", "Unplug it, and check it for swelling."),
+        ("hung", "Release it, and check its cable and its agent's log."),
+        ("slow", "Reboot it."),
+        ("locked", "Unlock it."),
+        ("gone", "Check its cable and that it is on, or retire it."),
+        ("unfit", "Free 2 GB. Then onboard it again."),
+    ]
+    assert "past “Installing”. Phones on its host: 6." in reply.text
+    assert "1 phone is out of reach" in reply.text
+    totals = reply.context["totals"]
+    assert [totals[it] for it in ("phones", "attention", "silent", "offline")] == [9, 6, 1, 3]
+
+
+def test_filters_narrow_the_grid_and_bad_ones_say_so(admin_client):
+    real = PIXEL.model_copy(update={"model": "Pixel 6", "virtual": False})
+    rack("east", phone("A", labels=["sim"]), phone("B", "busy", labels=["SIM", "sim=no"]))
+    rack("west", phone("C", profile=real), phone("D"), phone("E", "unusable"))
+    Device.objects.filter(serial="D").update(duty="retired")
+    for query, wanted in {
+        "": "ABCE",
+        "label=sim": "A",
+        "state=busy": "B",
+        "state=retired": "D",
+        "state=attention": "E",
+        "pool=pixel-6-android-13": "C",
+        "q=west+4a": "DE",
+        "q=%25": "",
+    }.items():
+        assert serials(admin_client.get(f"{FLEET}?{query}")) == list(wanted), query
+    for query in ("state=asleep", "q=%00", "pool=%00", "label=(("):
+        assert 'class="problem"' in admin_client.get(f"{FLEET}?{query}").text
+
+
+def test_lists_are_paged_and_queries_do_not_grow_with_the_lab(pipeline_of, agent, admin_client):
+    def grow(names):
+        for name in names:
+            stuck = phone(f"{name}-stuck", "unusable", profile=None)
+            rack(name, stuck, phone(f"{name}-busy", "busy"), ago=HOUR)
+        ci = pipeline_of(names[0])
+        for _ in range(3):
+            ci.submit(serial="A")
+        agent.finish(measured())
+
+    def counts():
+        lease = agent.take()
+        for path in (FLEET, f"{FLEET}?state=attention", QUEUE, ADD, page_of("A")):
+            with CaptureQueriesContext(connection) as queries:
+                assert admin_client.get(path).status_code == 200
+            yield len(queries)
+        agent.hand_in(lease, measured())
+
+    agent.poll(phone("A"))
+    grow(["host"])
+    small = list(counts())
+    grow([f"host-{number:02}" for number in range(11)])
+    assert list(counts()) == small
+    first = admin_client.get(FLEET)
+    second = admin_client.get(FLEET + first.context["page"].next)
+    assert len(first.context["racks"]) == 10
+    assert sorted(serials(first) + serials(second)) == sorted(
+        it.serial for it in Device.objects.all()
+    )
+    rest = admin_client.get(FLEET + first.context["concern_page"].next).context["concerns"]
+    assert len({it.device for it in first.context["concerns"] + rest}) == 12
+
+
+def test_the_queue_is_in_the_order_that_it_is_then_served(pipeline_of, agent, admin_client):
+    chat, maps = pipeline_of("chat"), pipeline_of("maps")
+    chat.submit(priority="background")
+    for ci in (chat, chat, chat, maps, maps):
+        ci.submit()
+    maps.submit(priority="pull_request")
+    reply = admin_client.get(QUEUE)
+    foreseen = [it.work.attempt.pk for it in reply.context["waiters"]]
+    assert "No phone is online" in reply.text
+    assert [it.place for it in admin_client.get(f"{QUEUE}?skip=5").context["waiters"]] == [6, 7]
+    served = []
+    for _ in range(7):
+        lease = agent.take()
+        served.append(lease.attempt)
+        agent.hand_in(lease, measured())
+    assert foreseen == served
+
+
+def test_a_member_sees_phones_but_nothing_of_other_projects(pipeline_of, ci, agent, admin_client):
+    secret = pipeline_of("secret-app")
+    secret.submit()
+    agent.finish(AttemptResult(fault=Fault(owner="job", message="secret fault")))
+    secret.submit()
+    agent.poll(phone("A", "busy", step="Measuring secret_step"), holding=[agent.take()])
+    secret.submit()
+    now = timezone.now()
+    Device.objects.update(step_since=now - HOUR)
+    notice_trouble(now)
+    faults = tuple(Turn(1, job, 1, "secret crash", now) for job in range(3))
+    rack("other", phone("B"))
+    sick = Device.objects.get(serial="B")
+    quarantine.quarantine(sick, diagnose_failures(Record(3, faults)), now)
+
+    member = browser_of("dev-1", Role.VIEWER, Project.objects.get(name="chat"))
+    for path in (FLEET, QUEUE, ADD, page_of("A"), page_of("B")):
+        assert "secret" in admin_client.get(path).text
+        reply = member.get(path)
+        assert reply.status_code == 200
+        assert not re.search("secret|/jobs/|Measuring|/drain/|/onboard/", reply.text), path
+    assert browser_of("no-role").get(FLEET).status_code == 403
+
+
+def test_a_lab_admin_s_actions_change_the_phone_and_are_audited(ci, agent, admin_client):
+    ci.submit()
+    lease = agent.take()
+    page = page_of("A")
+    AuditEntry.objects.all().delete()
+
+    def act(action, **fields):
+        status = admin_client.post(f"{page}{action}/", fields).status_code
+        device = Device.objects.get()
+        return status, device.duty, device.labels, Attempt.objects.get(pk=lease.attempt).state
+
+    assert act("reserve") == (400, "in_service", [], "leased")
+    assert act("reserve", reason="<b>demo</b>") == (302, "reserved", [], "leased")
+    assert "<b>demo" not in admin_client.get(page).text
+    assert act("drain") == (302, "drained", [], "leased")
+    assert act("release") == (302, "in_service", [], "leased")
+    assert act("labels", add="sim, rack-2") == (302, "in_service", ["rack-2", "sim"], "leased")
+    assert act("labels", add="no!")[0] == act("labels")[0] == 400
+    assert act("labels", remove="sim") == (302, "in_service", ["rack-2"], "leased")
+    assert act("release", take_back=1) == (302, "in_service", ["rack-2"], "cancelled")
+    Device.objects.update(quarantined_at=timezone.now())
+    act("release", lift_quarantine=1)
+    assert Device.objects.get().quarantined_at is None
+    assert act("retire")[1] == "retired"
+    assert AuditEntry.objects.filter(by="admin", action__contains="bench/A").count() == 8
+
+
+def test_onboarding_is_followed_from_no_host_to_a_pool(agent_of, admin_client):
+    assert "pacegate token create --host" in admin_client.get(FLEET).text
+    agent = agent_of("bench")
+    assert "Waiting for it" in admin_client.get(FLEET).text
+    agent.poll()
+    assert "Waiting for a new phone" in admin_client.get(FLEET).text
+    agent.poll(phone("A"))
+    assert f"{page_of('A')}onboard/" in admin_client.get(ADD).text
+    assert admin_client.post(f"{page_of('A')}onboard/").url == page_of("A")
+    root = Check(name="root", status="ok", finding="Magisk grants it.")
+    agent.poll(phone("A", "busy", checks=[root], step="Calibrating"))
+    assert re.search("Magisk grants it.*Calibrating", admin_client.get(page_of("A")).text, re.S)
+    agent.poll(phone("A", onboarding=Onboarding(checks=[root], pool="pixels")))
+    assert "It is in the pool <code>pixels</code>" in admin_client.get(page_of("A")).text
+    assert not admin_client.get(ADD).context["phones"]
+
+
+def test_a_phone_s_charts_part_idle_from_tests_and_hold_it_against_its_pool(admin_client):
+    warm = VITALS.model_copy(update={"temperature_c": 37})
+    rack("rack", phone("A"), phone("B"), ago=2 * HOUR)
+    rack("rack", phone("A", "busy", vitals=warm), phone("B"), ago=HOUR)
+    for device, level_ms in zip(Device.objects.order_by("serial"), (220, 200), strict=True):
+        paces = [["shared", math.log(level_ms), -3, 4], [device.serial, 9, -3, 4]]
+        device.outings.create(attempt=uuid.uuid4(), job=1, paces=paces, at=timezone.now())
+    shown = admin_client.get(f"{page_of('A')}?days=7").context
+    heat = shown["charts"][0]
+    assert (heat.summary, heat.line.count("M"), heat.dots.count("M")) == ("31 °C to 37 °C", 1, 1)
+    assert shown["deviation"].summary == "10%"
+
+
+@pytest.mark.parametrize(("hours", "strokes"), [(range(25), 1), ([0, 1, 23, 24], 2)])
+def test_a_line_breaks_where_there_were_no_readings(hours, strokes):
+    start = timezone.now()
+    readings = [(start + hour * HOUR, 0.0) for hour in hours]
+    assert plot("CPU", "%", (start, start + 24 * HOUR), readings).line.count("M") == strokes

@@ -1,0 +1,74 @@
+"""Narrows the fleet by pool, state, label and a search."""
+
+import json
+import re
+from typing import Any
+
+from django import forms
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.functions import Cast
+
+from devices.labels import LABEL_PATTERN
+from devices.models import Device
+from web.pages.fleet.troubles import Trouble
+
+State, Duty = Device.State, Device.Duty
+
+_SERVING = Q(duty=Duty.IN_SERVICE, quarantined_at=None)
+STATES = {
+    "attention": ("Needs a hand", Q(trouble__lt=Trouble.NONE)),
+    "ready": ("Ready for work", _SERVING & Q(state=State.IDLE)),
+    **{state.value: (state.label, Q(state=state)) for state in State},
+    "quarantined": ("Quarantined", Q(quarantined_at__isnull=False)),
+    **{duty.value: (duty.label, Q(duty=duty)) for duty in Duty if duty != Duty.IN_SERVICE},
+}
+_LABELS_TEXT = Cast("labels", TextField())
+
+
+class FleetFilter(forms.Form):
+    q = forms.CharField(label="Search", max_length=200, required=False)
+    pool = forms.CharField(max_length=200, required=False)
+    state = forms.ChoiceField(
+        choices=[(name, word) for name, (word, _) in STATES.items()], required=False
+    )
+    label = forms.RegexField(LABEL_PATTERN, required=False)
+
+    @property
+    def narrows(self) -> bool:
+        return not self.is_valid() or any(self.cleaned_data.values())
+
+    def narrow(self, devices: QuerySet[Device]) -> QuerySet[Device]:
+        """Retired phones are shown only to someone who asks for them, or searches."""
+        if not self.is_valid():
+            return devices.none()
+        asked = self.cleaned_data
+        if asked["state"] != Duty.RETIRED and not asked["q"]:
+            devices = devices.exclude(duty=Duty.RETIRED)
+        if asked["state"]:
+            devices = devices.filter(STATES[asked["state"]][1])
+        if asked["pool"]:
+            devices = devices.filter(pool=asked["pool"])
+        if asked["label"]:
+            # SQLite cannot look inside a JSON list, and its LIKE ignores case.
+            quoted = re.escape(json.dumps(asked["label"]))
+            devices = devices.alias(text=_LABELS_TEXT).filter(text__regex=quoted)
+        for word in asked["q"].split():
+            named = Q(serial__icontains=word) | Q(host__name__icontains=word)
+            devices = devices.filter(named | Q(pool__icontains=word))
+        return devices
+
+    def menus(self) -> list[tuple[Any, list[tuple[str, str]]]]:
+        """Each drop-down's field and options. What was asked for is always among them."""
+        pools = set(Device.objects.values_list("pool", flat=True).distinct())
+        texts = Device.objects.annotate(text=_LABELS_TEXT).values_list("text", flat=True)
+        labels = {label for text in texts.distinct() for label in json.loads(text)}
+
+        def options(name: str, known: set[str]) -> list[tuple[str, str]]:
+            asked = self.cleaned_data[name] if self.is_valid() else ""
+            return [(value, value) for value in sorted({*known, asked}) if value]
+
+        return [
+            (self["state"], [(name, word) for name, (word, _) in STATES.items()]),
+            (self["pool"], options("pool", pools)),
+            (self["label"], options("label", labels)),
+        ]

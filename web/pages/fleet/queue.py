@@ -1,0 +1,96 @@
+"""The page of the queue: what runs, and what waits in the order that it will be served."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.views.decorators.http import require_safe
+
+from scheduler.fairness import aged
+from scheduler.matching import candidates, why_waiting
+from scheduler.models import Attempt, Priority
+from scheduler.phones import fleet
+from scheduler.queue import LAST_POSITION
+from web.pages.fleet.forecast import next_served, waiting_count
+from web.pages.fleet.sight import Sight, Work, listed, sight_of
+from web.pages.paging import page_of
+
+ROWS_A_PAGE = 20
+_PRIORITIES = {
+    Priority.PULL_REQUEST.value: "Pull request",
+    Priority.BRANCH.value: "Branch",
+    Priority.BACKGROUND.value: "Background",
+}
+
+
+@dataclass(frozen=True)
+class Waiter:
+    place: int
+    work: Work
+    priority: str
+    has_risen: bool
+    is_blocked: bool
+    why: str
+
+
+@require_safe
+def queue(request: HttpRequest) -> HttpResponse:
+    sight, now = sight_of(request), timezone.now()
+    leased = listed(Attempt.objects.filter(state=Attempt.State.LEASED))
+    running = page_of(request, leased.select_related("device__host").order_by("leased_at"), 10)
+    skipped = _skipped(request)
+    waiters = _waiters(sight, skipped, now)
+    has_more = len(waiters) > ROWS_A_PAGE
+    is_last = skipped + ROWS_A_PAGE >= LAST_POSITION
+    context = {
+        "running_page": running,
+        "running": [(sight.work(it), _PRIORITIES[it.priority]) for it in running.items],
+        "running_count": leased.count(),
+        "waiters": waiters[:ROWS_A_PAGE],
+        "waiting": waiting_count(),
+        "waiting_page": {
+            "previous": skipped and f"?skip={max(0, skipped - ROWS_A_PAGE)}",
+            "next": has_more and not is_last and f"?skip={skipped + ROWS_A_PAGE}",
+        },
+        "is_cut": has_more and is_last,
+        "live": True,
+    }
+    return render(request, "web/fleet/queue.html", context)
+
+
+def _skipped(request: HttpRequest) -> int:
+    asked = request.GET.get("skip", "")[:9]
+    return min(int(asked), LAST_POSITION - ROWS_A_PAGE) if asked.isdecimal() else 0
+
+
+def _waiters(sight: Sight, skipped: int, now: datetime) -> list[Waiter]:
+    """A page of them, and the next one."""
+    phones = fleet(now)
+    order = next_served(skipped + ROWS_A_PAGE + 1, {phone.pool for phone in phones}, now)[skipped:]
+    found = listed(Attempt.objects.all()).in_bulk(order)
+    attempts = [found[pk] for pk in order if pk in found]
+    needs = {attempt.lane: attempt.needs for attempt in attempts}
+    blocked = {
+        lane: why_waiting(it, phones) for lane, it in needs.items() if not candidates(it, phones)
+    }
+    waiters = []
+    for place, attempt in enumerate(attempts, skipped + 1):
+        work, why = sight.work(attempt), blocked.get(attempt.lane)
+        # The reason may name the project's build, or the labels that it asks for.
+        told = why if work.visible else "No phone that fits can take it."
+        ageing = timedelta(seconds=settings.AGEING_S)
+        waiters.append(
+            Waiter(
+                place,
+                work,
+                _PRIORITIES[attempt.priority],
+                has_risen=aged(attempt.priority, now - attempt.queued_at, ageing)
+                < attempt.priority,
+                is_blocked=why is not None,
+                why=(why and told) or "Waiting for a phone to be free.",
+            )
+        )
+    return waiters
