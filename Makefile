@@ -6,10 +6,14 @@ SERVER_TESTS := tests/web tests/scheduler tests/lab/test_serving.py tests/lab/te
 # The tests start the command hundreds of times, and would compile it anew for each.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-services lint constraints
+.PHONY: demo screenshots test test-services lint constraints
 
 demo: .venv/.installed
 	$(BIN)/pacegate demo
+
+# Needs Chromium installed.
+screenshots: .venv/.installed
+	$(BIN)/python docs/images/take.py
 
 test: .venv/.installed
 	$(BIN)/pytest -n auto -m 'not services'
