@@ -1,0 +1,1 @@
+"""What the chaos and load benchmarks are made of. They read /proc, so they need Linux."""
