@@ -182,9 +182,9 @@ class Forge(Service):
         following = number + 1 if len(comments) > number * size else ""
         return comments[(number - 1) * size : number * size], following, size
 
-    def record(self, commit, name, state, description, url):
+    def record(self, commit, name, state, description, url, **more):
         self.statuses.append(
-            {"commit": commit, "name": name, "state": state, "text": description, "url": url}
+            {"commit": commit, "name": name, "state": state, "text": description, "url": url} | more
         )
         return Reply(201, {})
 
@@ -245,6 +245,22 @@ class GitLab(Forge):
     kind, most_chars = "gitlab", 1_000_000
     PENDING, GREEN, RED, UNDECIDED = "pending", "success", "failed", "failed"
 
+    def __init__(self, clock):
+        super().__init__(clock)
+        self.pipelines, self.parents = [], {}
+
+    def pipeline(self, commit, ref="refs/merge-requests/5/head", source="merge_request_event"):
+        self.pipelines.append({"id": next(self.ids), "sha": commit, "ref": ref, "source": source})
+        return self.pipelines[-1]
+
+    def merged_results_pipeline(self, commit):
+        merge = f"{next(self.ids):040x}"
+        self.parents[merge] = ["0" * 40, commit]
+        return self.pipeline(merge, "refs/merge-requests/5/merge")
+
+    def states_in(self, pipeline):
+        return [it["state"] for it in self.statuses if it["pipeline"] == pipeline["id"]]
+
     @property
     def url(self):
         return f"{self.origin}/acme/mobile/chat"
@@ -265,6 +281,10 @@ class GitLab(Forge):
             "GET /api/v4/user": lambda _: Reply(200, {"id": BOT, "username": "release-bot"}),
             f"GET {project}": lambda _: Reply(200, access),
             f"GET {project}/merge_requests/5": lambda _: Reply(200, {"sha": self.pushes[-1]}),
+            f"GET {project}/merge_requests/5/pipelines": self.list_pipelines,
+            rf"GET {project}/repository/commits/(\w+)": lambda _, commit: Reply(
+                200, {"parent_ids": self.parents.get(commit, [])}
+            ),
             rf"POST {project}/statuses/(\w+)": self.set_status,
             f"GET {notes}": self.list_notes,
             f"POST {notes}": lambda it: self.write(it.json["body"]),
@@ -273,17 +293,27 @@ class GitLab(Forge):
 
     def set_status(self, request, commit):
         sent = request.json
-        state, text, url = sent["state"], sent["description"], sent.get("target_url", "")
-        if commit not in self.pushes:
+        name, state, text = sent["name"], sent["state"], sent["description"]
+        url = sent.get("target_url", "")
+        if commit not in (*self.pushes, *self.parents):
             return Reply(404, {"message": "404 Commit Not Found"})
         if state not in ("pending", "running", "success", "failed", "canceled"):
             return Reply(400, {"error": "state does not have a valid value"})
         if max(len(text), len(url)) > 255:
             return Reply(400, {"message": {"description": ["is too long"]}})
-        same = [it for it in self.statuses if (it["commit"], it["name"]) == (commit, sent["name"])]
+        named = sent.get("pipeline_id")
+        fitting = [it for it in self.pipelines if it["sha"] == commit and named in (None, it["id"])]
+        if named and not fitting:
+            return Reply(404, {"message": "404 Pipeline for pipeline_id, sha and ref Not Found"})
+        pipeline = (fitting[-1] if fitting else self.pipeline(commit, "topic", "external"))["id"]
+        same = [it for it in self.statuses if (it["pipeline"], it["name"]) == (pipeline, name)]
         if same and state == "pending" and (was := same[-1]["state"]) in ("pending", "running"):
             return Reply(400, {"message": f"Cannot transition status via :enqueue from :{was}"})
-        return self.record(commit, sent["name"], state, text, url)
+        return self.record(commit, name, state, text, url, pipeline=pipeline)
+
+    def list_pipelines(self, request):
+        ordered = sorted(self.pipelines[::-1], key=lambda it: it["source"] != "merge_request_event")
+        return Reply(200, self.page(request, ordered, 20)[0])
 
     def list_notes(self, request):
         ordered = self.comments if request.query.get("sort") == "asc" else self.comments[::-1]
@@ -306,7 +336,9 @@ class Azure(Forge):
     def refusal(self, request):
         basic = base64.b64encode(f":{self.token}".encode()).decode()
         if request.headers["Authorization"] != f"Basic {basic}":
-            return Reply(203, "<html>Sign in</html>")
+            if request.headers["X-TFS-FedAuthRedirect"] == "Suppress":
+                return Reply(401)
+            return Reply(302, "Object moved", {"Location": "https://sign-in.invalid/_signin"})
         is_preview = re.search(r"pullRequests/\d+/statuses", request.path)
         version = "6.0-preview.1" if is_preview else "6.0"
         if "/git/" in request.path and request.query.get("api-version") != version:

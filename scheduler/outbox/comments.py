@@ -10,7 +10,7 @@ from analysis.stats.sentences import counted
 from scheduler.outbox.checks import Check, State, job_of
 from scheduler.outbox.links import link_to
 
-# GitHub refuses a body over 65,536 characters, Azure DevOps over 150,000, GitLab over 1,000,000.
+# GitHub refuses a body over 65,536 characters, GitLab over 1,000,000. Azure DevOps states no limit.
 MAX_CHARS = 65_536
 _SIZES = ((5, 8), (3, 3), (1, 1))
 """Results, and metrics for each: the first that fits is used. The last always does."""

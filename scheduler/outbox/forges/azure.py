@@ -42,7 +42,12 @@ class Azure(Forge):
 
     def headers(self) -> Mapping[str, str]:
         basic = base64.b64encode(f":{self.token}".encode()).decode()
-        return {"Authorization": f"Basic {basic}", "Accept": "application/json"}
+        return {
+            "Authorization": f"Basic {basic}",
+            "Accept": "application/json",
+            # Without this, a bad token gets a redirect to the sign-in page and not a 401.
+            "X-TFS-FedAuthRedirect": "Suppress",
+        }
 
     def account(self) -> tuple[object, str]:
         data = self.call("GET", self.repository.api.join("_apis/connectionData"))
@@ -56,12 +61,15 @@ class Azure(Forge):
         self.call("POST", self._at(f"commits/{check.revision.commit}/statuses"), _status(check))
 
     def set_pull_request_status(self, number: int, check: Check) -> None:
-        """Branch policies read these. Its iteration keeps one from vouching for a later push."""
-        status = _status(check)
-        for push in self.call("GET", self._at(f"pullRequests/{number}/iterations"))["value"]:
-            if is_commit(check.revision.commit, push["sourceRefCommit"]["commitId"]):
-                status["iterationId"] = push["id"]
-        self.call("POST", self._at(f"pullRequests/{number}/statuses", _PREVIEW), status)
+        """Branch policies read these. One with no iteration would vouch for every push."""
+        iterations = [
+            push["id"]
+            for push in self.call("GET", self._at(f"pullRequests/{number}/iterations"))["value"]
+            if is_commit(check.revision.commit, push["sourceRefCommit"]["commitId"])
+        ]
+        if iterations:
+            status = _status(check) | {"iterationId": max(iterations)}
+            self.call("POST", self._at(f"pullRequests/{number}/statuses", _PREVIEW), status)
 
     def head_of(self, number: int) -> str:
         pull_request = self.call("GET", self._at(f"pullRequests/{number}"))

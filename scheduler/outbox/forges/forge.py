@@ -119,7 +119,7 @@ class Forge(ABC):
         )
 
     def _fix(self, status: int) -> str:
-        # Azure DevOps answers a bad token with 203 and its sign-in page.
+        # Azure DevOps gives its sign-in page the status 203.
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.NON_AUTHORITATIVE_INFORMATION):
             return "The token is wrong or has expired. Set the destination again with a new one."
         if status == HTTPStatus.FORBIDDEN:

@@ -1,10 +1,13 @@
 """GitLab.com and self-managed GitLab."""
 
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
 
 import httpx
 
-from scheduler.outbox.checks import Check, State
+from scheduler.outbox.checks import Check, State, is_commit, pull_requests_of
 from scheduler.outbox.clipping import clipped
 from scheduler.outbox.faults import Refused
 from scheduler.outbox.forges.forge import (
@@ -31,6 +34,8 @@ _ALREADY_PENDING = "Cannot transition status via :enqueue"
 # CommitStatus validates the length of `description` and of `target_url`.
 _MAX_FIELD_CHARS = 255
 _DEVELOPER = 30
+_TRIAL_MERGE_REF = re.compile(r"refs/merge-requests/\d+/(merge|train)")
+_PIPELINES_SEARCHED = 10
 
 
 class GitLab(Forge):
@@ -68,11 +73,15 @@ class GitLab(Forge):
         }
         if len(check.link) <= _MAX_FIELD_CHARS:
             status["target_url"] = check.link
-        try:
-            self.call("POST", self.url(f"statuses/{check.revision.commit}"), status)
-        except Refused as refusal:
-            if _ALREADY_PENDING not in str(refusal):
-                raise
+        # A status is a job of a pipeline, and a merge request heeds only its own. Given a commit
+        # alone, GitLab takes that commit's newest pipeline, or makes one that holds nothing else.
+        commit = check.revision.commit
+        found = (self._pipeline_of(number, commit) for number in pull_requests_of(check.revision))
+        pipelines = {it["id"]: it["sha"] for it in found if it}
+        for pipeline_id, sha in pipelines.items():
+            self._post_status(sha, status | {"pipeline_id": pipeline_id})
+        if not pipelines:
+            self._post_status(commit, status)
 
     def head_of(self, number: int) -> str:
         return str(self.call("GET", self.url(f"merge_requests/{number}"))["sha"])
@@ -94,3 +103,25 @@ class GitLab(Forge):
 
     def edit_comment(self, number: int, comment: Comment, body: str, *, blocks: bool) -> None:
         self.call("PUT", self.url(comment.path), {"body": body})
+
+    def _post_status(self, sha: str, status: Mapping[str, object]) -> None:
+        try:
+            self.call("POST", self.url(f"statuses/{sha}"), status)
+        except Refused as refusal:
+            if _ALREADY_PENDING not in str(refusal):
+                raise
+
+    def _pipeline_of(self, number: int, commit: str) -> Any:
+        """GitLab lists a merge request's own pipelines before its branch's, and newest first."""
+        listing = self.url(f"merge_requests/{number}/pipelines", per_page=_PIPELINES_SEARCHED)
+        with suppress(Refused):  # The commit itself may still take the status.
+            for pipeline in self.call("GET", listing):
+                if is_commit(commit, self._built_by(pipeline)):
+                    return pipeline
+        return None
+
+    def _built_by(self, pipeline: Mapping[str, str]) -> str:
+        if not _TRIAL_MERGE_REF.fullmatch(pipeline["ref"]):
+            return pipeline["sha"]
+        merge = self.call("GET", self.url(f"repository/commits/{pipeline['sha']}"))
+        return str(merge["parent_ids"][-1])

@@ -240,6 +240,45 @@ def test_azure_ties_a_status_to_its_push_and_closes_a_thread_that_is_fixed(conne
     assert azure.ours[0]["status"] == "closed"
 
 
+def test_azure_gives_a_pull_request_no_status_of_a_commit_that_it_never_had(connect, deliver):
+    azure = connect(Azure)
+    azure.pushes.append(NEW)
+    store(comparison(0), OLD)
+    deliver()
+    assert azure.statuses == []
+
+
+def test_gitlab_puts_each_status_in_the_pipeline_of_its_trial_merge(connect, ci, agent, deliver):
+    gitlab = connect(GitLab)
+    for commit in (OLD, NEW):
+        gitlab.pushes.append(commit)
+        gitlab.merged_results_pipeline(commit)
+        submit(ci, commit)
+        deliver()
+    agent.finish(measured(25))
+    deliver()
+    states = list(map(gitlab.states_in, gitlab.pipelines))
+    assert states == [["pending", "success"], ["pending", "failed"]]
+
+
+def test_gitlab_prefers_the_merge_requests_pipeline_to_a_newer_one_of_its_branch(connect, deliver):
+    gitlab = connect(GitLab)
+    gitlab.pushes.append(OLD)
+    gitlab.pipeline(OLD)
+    gitlab.pipeline(OLD, "topic", "push")
+    store(comparison(25))
+    deliver()
+    assert list(map(gitlab.states_in, gitlab.pipelines)) == [["failed"], []]
+
+
+def test_gitlab_gets_the_status_even_if_the_merge_request_is_unknown(connect, deliver):
+    gitlab = connect(GitLab)
+    gitlab.pushes.append(OLD)
+    store(comparison(25), pull_request=6)
+    deliver()
+    assert (gitlab.status(OLD)["state"], Delivery.objects.get().state) == ("failed", "failed")
+
+
 def test_the_comment_has_the_worst_of_each_kind_and_counts_the_rest(github, deliver):
     why = [Why(kind="blame", scenario="s0", sentence=f"Suspect {n}.") for n in range(3)]
     why += [Why(kind="trace", scenario="s0", sentence=f"Change {n}.") for n in range(5)]
