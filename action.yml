@@ -28,6 +28,9 @@ inputs:
   out:
     description: The folder for the reports.
     default: pacegate-report
+  no_verdict:
+    description: With `block`, no verdict fails the step, even if the server never answers.
+    default: project
 
 runs:
   using: composite
@@ -57,6 +60,7 @@ runs:
         PACEGATE_MAPPING: ${{ inputs.mapping }}
         PACEGATE_OPTIONS: ${{ inputs.options }}
         PACEGATE_OUT: ${{ inputs.out }}
+        PACEGATE_NO_VERDICT: ${{ inputs.no_verdict }}
       run: |
         code=0
         bash "$GITHUB_ACTION_PATH/deploy/ci/gate.sh" "$RUNNER_TEMP/pacegate" || code=$?

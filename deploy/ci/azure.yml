@@ -11,6 +11,7 @@ parameters:
   - { name: mapping, type: string, default: "" }
   - { name: options, type: string, default: "" }
   - { name: out, type: string, default: pacegate-report }
+  - { name: no_verdict, type: string, default: project, values: [project, block] }
 
 steps:
   - bash: |
@@ -39,6 +40,7 @@ steps:
       PACEGATE_MAPPING: ${{ parameters.mapping }}
       PACEGATE_OPTIONS: ${{ parameters.options }}
       PACEGATE_OUT: ${{ parameters.out }}
+      PACEGATE_NO_VERDICT: ${{ parameters.no_verdict }}
 
   - task: PublishTestResults@2
     displayName: Publish Pacegate's metrics
@@ -51,4 +53,5 @@ steps:
   - publish: ${{ parameters.out }}
     displayName: Publish Pacegate's report
     condition: succeededOrFailed()
-    artifact: ${{ parameters.out }}-$(System.JobAttempt)
+    # An artefact's name cannot hold a slash.
+    artifact: ${{ replace(parameters.out, '/', '-') }}-$(System.JobAttempt)

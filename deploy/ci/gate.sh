@@ -4,6 +4,12 @@
 # Exits with 0 to pass, 1 or 2 to fail, and 3 to warn.
 set -euo pipefail
 
+no_verdict=${PACEGATE_NO_VERDICT:-project}
+if [[ $no_verdict != project && $no_verdict != block ]]; then
+  echo "error: no_verdict (PACEGATE_NO_VERDICT) is either project or block." >&2
+  exit 2
+fi
+
 out=${PACEGATE_OUT:-pacegate-report}
 options=("--project=${PACEGATE_PROJECT:-}")
 [[ -z ${PACEGATE_AFTER:-} ]] || options+=("--after=$PACEGATE_AFTER")
@@ -20,16 +26,18 @@ done <<<"${PACEGATE_OPTIONS:-}"
 
 code=0
 "${PACEGATE_COMMAND:-$1/bin/pacegate}" submit "${options[@]}" || code=$?
-[[ $code == 3 && $waits == true ]] || exit "$code"
+[[ $code == 3 ]] || exit "$code"
 
-case $(cat -- "$out/no-verdict.txt") in
-  ignore)
+consequence=warn
+[[ $waits == false ]] || consequence=$(cat -- "$out/no-verdict.txt")
+case $consequence/$no_verdict in
+  ignore/*)
     echo "A newer push replaced this job."
     rm -f -- "$out/junit.xml" # It would show as an error on the test tab.
     ;;
-  warn) exit 3 ;;
+  warn/project) exit 3 ;;
   *)
-    echo "error: There is no verdict, and this project makes that block." >&2
+    echo "error: There is no verdict, and the project or this step makes that block." >&2
     exit 1
     ;;
 esac

@@ -1,6 +1,7 @@
 """Each template's scripts, and the curl recipe, against a live server."""
 
 import shutil
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
@@ -118,11 +119,39 @@ def test_no_verdict_fails_if_the_project_makes_it_block(lab, runner):
 @each_script
 def test_a_job_that_a_newer_push_replaced_is_no_failure(lab, runner):
     Project.objects.update(no_verdict_blocks=True)
+    lab.inputs["no_verdict"] = "block"
     files = {"after": lab.folder / "app.apk", "tests": lab.folder / "tests.apk"}
     newer = {"commit": "e" * 40, "base": BASE, "pr": PR, "suite": lab.folder / "pacegate.toml"}
     shown = lab.run(runner, lambda _: lab.ci.submit(before=None, **files, **newer))
     assert shown.result == "passed", shown.log
     assert not (lab.folder / "pacegate-report/junit.xml").exists()
+
+
+@pytest.mark.parametrize(
+    ("runner", "no_verdict", "option", "result"),
+    [
+        (gitlab, "", "", "warning"),
+        (github, "block", "", "failed"),
+        (azure, "block", "", "failed"),
+        (gitlab, "block", "--store", "failed"),
+    ],
+)
+def test_a_step_can_block_on_a_server_that_never_answers(
+    tmp_path, repository, runner, no_verdict, option, result
+):
+    write_app(tmp_path)
+    inputs = {"repository": str(repository), "token": "any", "project": "chat", "after": "app.apk"}
+    inputs |= {"no_verdict": no_verdict, "options": f"--patience=0\n{option}"}
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        shown = runner(tmp_path, inputs | {"url": f"http://127.0.0.1:{deaf.getsockname()[1]}"})
+    assert shown.result == result, shown.log
+    assert "Cannot reach the server" in shown.log
+
+
+def test_a_misspelt_choice_for_no_verdict_fails_the_step(tmp_path, repository):
+    shown = github(tmp_path, {"repository": str(repository), "no_verdict": "blocks"})
+    assert (shown.result, "either project or block" in shown.log) == ("failed", True)
 
 
 def test_a_template_stores_a_first_build_without_waiting(lab):
