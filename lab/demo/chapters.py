@@ -41,7 +41,7 @@ def regression(job_id: int, scenario: str, function: str) -> Chapter:
 def duplicate_request(job_id: int, scenario: str, request: str) -> Chapter:
     job, found = _judged(job_id)
     change = _why(found, "trace", scenario, request)
-    told = f"{_named(job)} is no slower, but its trace has changed. {change}"
+    told = f"{_named(job)} is no slower, but its trace has changed: {scenario} {change}"
     happened = found.verdict is Verdict.UNCHANGED and bool(change)
     return _chapter("A duplicate request", job, happened, told, found.sentence)
 
