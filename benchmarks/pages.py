@@ -6,7 +6,6 @@ unless --database names an empty PostgreSQL database.
 
 import argparse
 import os
-import statistics
 import sys
 import tempfile
 import time
@@ -80,7 +79,7 @@ def other_pages(browser: "Client") -> Iterator[tuple[str, str]]:
 
 
 def measure(browser: "Client", path: str) -> tuple[float, int]:
-    """The median time in milliseconds, and the number of queries."""
+    """The fastest time in milliseconds, which other work disturbs least, and the query count."""
     from django.db import connection
     from django.test.utils import CaptureQueriesContext
 
@@ -92,7 +91,7 @@ def measure(browser: "Client", path: str) -> tuple[float, int]:
         started_s = time.perf_counter()
         browser.get(path)
         times_ms.append(1000 * (time.perf_counter() - started_s))
-    return statistics.median(times_ms), count
+    return min(times_ms), count
 
 
 def run(folder: Path, sizes: tuple[int, int]) -> None:
