@@ -25,11 +25,12 @@ class Plain(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         words = [f"{name}={_quoted(value)}" for name, value in _about(record).items()]
         if message := record.getMessage():
-            words.append(f"message={_quoted(message)}" if words else message)
+            words.append(f"message={_quoted(message)}" if words else _redacted(message))
         lines = [f"{self.formatTime(record)} {record.levelname} {record.name}: {' '.join(words)}"]
         if record.exc_info:
-            lines += [f"    {it}" for it in self.formatException(record.exc_info).splitlines()]
-        return "\n".join(_printable(_redacted(line)) for line in lines)
+            traceback = _redacted(self.formatException(record.exc_info))
+            lines += [f"    {line}" for line in traceback.splitlines()]
+        return "\n".join(map(_printable, lines))
 
 
 class Json(logging.Formatter):

@@ -35,7 +35,7 @@ _OFF = (
 _REFUSED = "Send the server's PACEGATE_METRICS_TOKEN in the header `Authorization: Bearer TOKEN`.\n"
 
 
-class Lab(Collector):
+class LabCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         caps, now = Caps(settings.METRICS_CAPS), timezone.now()
         yield from counters(caps)
@@ -60,4 +60,4 @@ def metrics(request: HttpRequest) -> HttpResponse:
     if scheme.lower() != "bearer" or not constant_time_compare(token, settings.METRICS_TOKEN):
         challenge = {"WWW-Authenticate": "Bearer"}
         return HttpResponse(_REFUSED, _TEXT, HTTPStatus.UNAUTHORIZED, headers=challenge)
-    return HttpResponse(generate_latest(Lab()), _EXPOSITION)
+    return HttpResponse(generate_latest(LabCollector()), _EXPOSITION)

@@ -1,0 +1,362 @@
+# For `promtool test rules`.
+rule_files: [../../deploy/prometheus/rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: PacegateDown fires
+    interval: 1m
+    input_series:
+      - series: up{job="pacegate"}
+        values: 0x10
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateDown",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{value: 1}]
+  - name: PacegateDown is quiet for a restart
+    interval: 1m
+    input_series:
+      - series: up{job="pacegate"}
+        values: 1 1 1 1 0 0 1
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateDown",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: []
+
+  - name: PacegateServerErrors fires
+    interval: 1m
+    input_series:
+      - series: pacegate_http_responses_total{area="api",status="5xx"}
+        values: 0+2x30
+      - series: pacegate_http_responses_total{area="api",status="2xx"}
+        values: 0+50x30
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateServerErrors",alertstate="firing"})
+        eval_time: 25m
+        exp_samples: [{value: 1}]
+  - name: PacegateServerErrors is quiet for a few errors among many responses
+    interval: 1m
+    input_series:
+      - series: pacegate_http_responses_total{area="api",status="5xx"}
+        values: 0+2x30
+      - series: pacegate_http_responses_total{area="api",status="2xx"}
+        values: 0+500x30
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateServerErrors",alertstate="firing"})
+        eval_time: 25m
+        exp_samples: []
+
+  - name: PacegateSweepStalled fires
+    interval: 1m
+    input_series:
+      - series: pacegate_chore_last_run_timestamp_seconds{chore="sweep"}
+        values: 0x10
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateSweepStalled",alertstate="firing"})
+        eval_time: 7m
+        exp_samples: [{value: 1}]
+  - name: PacegateSweepStalled is quiet for a sweep that runs
+    interval: 1m
+    input_series:
+      - series: pacegate_chore_last_run_timestamp_seconds{chore="sweep"}
+        values: 0+60x10
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateSweepStalled",alertstate="firing"})
+        eval_time: 7m
+        exp_samples: []
+
+  - name: PacegateChoreStalled fires
+    interval: 1m
+    input_series:
+      - series: pacegate_chore_last_run_timestamp_seconds{chore="explain"}
+        values: 0x40
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateChoreStalled",alertstate="firing"})
+        eval_time: 35m
+        exp_samples: [{value: 1}]
+  - name: PacegateChoreStalled is quiet for the hourly chore
+    interval: 1m
+    input_series:
+      - series: pacegate_chore_last_run_timestamp_seconds{chore="explain"}
+        values: 0+60x40
+      - series: pacegate_chore_last_run_timestamp_seconds{chore="apply_retention"}
+        values: 0x40
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateChoreStalled",alertstate="firing"})
+        eval_time: 35m
+        exp_samples: []
+
+  - name: PacegateRetentionStalled fires
+    interval: 1m
+    input_series:
+      - series: pacegate_chore_last_run_timestamp_seconds{chore="apply_retention"}
+        values: 0x250
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateRetentionStalled",alertstate="firing"})
+        eval_time: 245m
+        exp_samples: [{value: 1}]
+  - name: PacegateRetentionStalled is quiet for a missed turn
+    interval: 1m
+    input_series:
+      - series: pacegate_chore_last_run_timestamp_seconds{chore="apply_retention"}
+        values: 0x120 7200x130
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateRetentionStalled",alertstate="firing"})
+        eval_time: 245m
+        exp_samples: []
+
+  - name: PacegateDeliveriesLate fires
+    interval: 1m
+    input_series:
+      - series: pacegate_outbox_oldest_seconds
+        values: 1800+60x10
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateDeliveriesLate",alertstate="firing"})
+        eval_time: 8m
+        exp_samples: [{value: 1}]
+  - name: PacegateDeliveriesLate is quiet for a few retries
+    interval: 1m
+    input_series:
+      - series: pacegate_outbox_oldest_seconds
+        values: 600+60x10
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateDeliveriesLate",alertstate="firing"})
+        eval_time: 8m
+        exp_samples: []
+
+  - name: PacegateDeliveriesFailed fires
+    interval: 1m
+    input_series:
+      - series: pacegate_outbox_deliveries{state="failed"}
+        values: 2x4 3x5
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateDeliveriesFailed",alertstate="firing"})
+        eval_time: 8m
+        exp_samples: [{value: 1}]
+  - name: PacegateDeliveriesFailed is quiet for old failures
+    interval: 1m
+    input_series:
+      - series: pacegate_outbox_deliveries{state="failed"}
+        values: 2x10
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateDeliveriesFailed",alertstate="firing"})
+        eval_time: 8m
+        exp_samples: []
+
+  - name: PacegateQueueSlow fires
+    interval: 1m
+    input_series:
+      - series: pacegate_queue_oldest_seconds{priority="branch"}
+        values: 1800+60x10
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateQueueSlow",alertstate="firing"})
+        eval_time: 8m
+        exp_samples: [{value: 1}]
+  - name: PacegateQueueSlow is quiet for background work
+    interval: 1m
+    input_series:
+      - series: pacegate_queue_oldest_seconds{priority="background"}
+        values: 9000+60x10
+      - series: pacegate_queue_oldest_seconds{priority="branch"}
+        values: 600+60x10
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateQueueSlow",alertstate="firing"})
+        eval_time: 8m
+        exp_samples: []
+
+  - name: PacegateNoPhones fires
+    interval: 1m
+    input_series:
+      - series: pacegate_queue_length{priority="branch"}
+        values: 1x15
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateNoPhones",alertstate="firing"})
+        eval_time: 12m
+        exp_samples: [{value: 1}]
+  - name: PacegateNoPhones is quiet for a busy lab
+    interval: 1m
+    input_series:
+      - series: pacegate_queue_length{priority="branch"}
+        values: 9x15
+      - series: pacegate_phones{state="busy"}
+        values: 1x15
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateNoPhones",alertstate="firing"})
+        eval_time: 12m
+        exp_samples: []
+
+  - name: PacegateLabFaults fires
+    interval: 1m
+    input_series:
+      - series: pacegate_faults_total{pool="pixel",owner="lab"}
+        values: 0+1x30
+      - series: pacegate_attempts_ended_total{pool="pixel"}
+        values: 0+2x30
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateLabFaults",alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{value: 1}]
+  - name: PacegateLabFaults is quiet for the jobs' own faults
+    interval: 1m
+    input_series:
+      - series: pacegate_faults_total{pool="pixel",owner="job"}
+        values: 0+9x30
+      - series: pacegate_faults_total{pool="pixel",owner="lab"}
+        values: 0+1x30
+      - series: pacegate_attempts_ended_total{pool="pixel"}
+        values: 0+20x30
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateLabFaults",alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
+  - name: PacegateHostSilent fires
+    interval: 1m
+    input_series:
+      - series: pacegate_host_last_seen_timestamp_seconds{host="bench"}
+        values: 0x10
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateHostSilent",alertstate="firing"})
+        eval_time: 8m
+        exp_samples: [{value: 1}]
+  - name: PacegateHostSilent is quiet for a host that polls
+    interval: 1m
+    input_series:
+      - series: pacegate_host_last_seen_timestamp_seconds{host="bench"}
+        values: 0+60x10
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateHostSilent",alertstate="firing"})
+        eval_time: 8m
+        exp_samples: []
+
+  - name: PacegatePhoneQuarantined fires
+    interval: 1m
+    input_series:
+      - series: pacegate_phone_quarantined{host="bench",serial="A",ailment="slow"}
+        values: 1x35
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegatePhoneQuarantined",alertstate="firing"})
+        eval_time: 32m
+        exp_samples: [{value: 1}]
+  - name: PacegatePhoneQuarantined is quiet for a phone that returns by itself
+    interval: 1m
+    input_series:
+      - series: pacegate_phone_quarantined{host="bench",serial="A",ailment="hot"}
+        values: 1x20 stale
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegatePhoneQuarantined",alertstate="firing"})
+        eval_time: 32m
+        exp_samples: []
+
+  - name: PacegatePhoneSuspected fires
+    interval: 1m
+    input_series:
+      - series: pacegate_phone_suspected{host="bench",serial="A",ailment="hot"}
+        values: 1x35
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegatePhoneSuspected",alertstate="firing"})
+        eval_time: 32m
+        exp_samples: [{value: 1}]
+  - name: PacegatePhoneSuspected is quiet for a phone that recovers
+    interval: 1m
+    input_series:
+      - series: pacegate_phone_suspected{host="bench",serial="A",ailment="hot"}
+        values: 1x20 stale
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegatePhoneSuspected",alertstate="firing"})
+        eval_time: 32m
+        exp_samples: []
+
+  - name: PacegatePhoneStuck fires
+    interval: 1m
+    input_series:
+      - series: pacegate_phone_stuck{host="bench",serial="A"}
+        values: 1x10
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegatePhoneStuck",alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{value: 1}]
+  - name: PacegatePhoneStuck is quiet for a phone that moves on
+    interval: 1m
+    input_series:
+      - series: pacegate_phone_stuck{host="bench",serial="A"}
+        values: 1x2 stale
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegatePhoneStuck",alertstate="firing"})
+        eval_time: 6m
+        exp_samples: []
+
+  - name: PacegatePhoneOverheating fires
+    interval: 1m
+    input_series:
+      - series: pacegate_phone_temperature_celsius{host="bench",serial="A"}
+        values: 46x10
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegatePhoneOverheating",alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{value: 1}]
+  - name: PacegatePhoneOverheating is quiet for a phone that cools
+    interval: 1m
+    input_series:
+      - series: pacegate_phone_temperature_celsius{host="bench",serial="A"}
+        values: 46x2 41x8
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegatePhoneOverheating",alertstate="firing"})
+        eval_time: 6m
+        exp_samples: []
+
+  - name: PacegateBatteryUnhealthy fires
+    interval: 1m
+    input_series:
+      - series: pacegate_phone_battery_good{host="bench",serial="A"}
+        values: 0x15
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateBatteryUnhealthy",alertstate="firing"})
+        eval_time: 12m
+        exp_samples: [{value: 1}]
+  - name: PacegateBatteryUnhealthy is quiet for a good battery
+    interval: 1m
+    input_series:
+      - series: pacegate_phone_battery_good{host="bench",serial="A"}
+        values: 1x15
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateBatteryUnhealthy",alertstate="firing"})
+        eval_time: 12m
+        exp_samples: []
+
+  - name: PacegateBatteryLow fires
+    interval: 1m
+    input_series:
+      - series: pacegate_phone_battery_ratio{host="bench",serial="A"}
+        values: 0.2x65
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateBatteryLow",alertstate="firing"})
+        eval_time: 62m
+        exp_samples: [{value: 1}]
+  - name: PacegateBatteryLow is quiet for a phone that charges
+    interval: 1m
+    input_series:
+      - series: pacegate_phone_battery_ratio{host="bench",serial="A"}
+        values: 0.1+0.01x65
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegateBatteryLow",alertstate="firing"})
+        eval_time: 62m
+        exp_samples: []
+
+  - name: PacegatePhoneStorageLow fires
+    interval: 1m
+    input_series:
+      - series: pacegate_phone_storage_free_bytes{host="bench",serial="A"}
+        values: 500000000x35
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegatePhoneStorageLow",alertstate="firing"})
+        eval_time: 32m
+        exp_samples: [{value: 1}]
+  - name: PacegatePhoneStorageLow is quiet for enough room
+    interval: 1m
+    input_series:
+      - series: pacegate_phone_storage_free_bytes{host="bench",serial="A"}
+        values: 2000000000x35
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PacegatePhoneStorageLow",alertstate="firing"})
+        eval_time: 32m
+        exp_samples: []
