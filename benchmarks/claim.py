@@ -105,7 +105,7 @@ class Lab:
         beats = [Heartbeat(attempt=it.attempt, progress=Progress(step="Round 1")) for it in held]
         busy, one_free = Poll(devices=reports(OURS, 0), attempts=beats), reports(OURS, 1)
         all_free = Poll(devices=reports(IDLE, PHONES_ON_A_HOST))
-        last = Job.objects.filter(state="queued").latest("id")
+        last = Job.objects.filter(state="queued", pool=pool_of(THEIRS)).latest("id")
 
         def claim() -> None:
             (_,) = self.poll(claiming, Poll(devices=one_free), self.now).leases

@@ -46,7 +46,9 @@ def lane_heads() -> list[Request]:
 def ordered(requests: Sequence[Request], pools: Collection[str], now: datetime) -> list[Request]:
     """In the order that phones of these pools are to serve them."""
     projects = {request.project for request in requests}
-    return in_turn(requests, _shares(projects, pools) if len(projects) > 1 else {}, now, _ageing())
+    return in_turn(
+        requests, shares_of(projects, pools) if len(projects) > 1 else {}, now, _ageing()
+    )
 
 
 def count_waiting(heads: Sequence[Request], at_most: int) -> int:
@@ -75,7 +77,7 @@ def waiting_reason(attempt: Attempt, now: datetime) -> str:
     return why_waiting(attempt.needs, fleet(now))
 
 
-def _shares(projects: Collection[int], pools: Collection[str]) -> dict[int, Share]:
+def shares_of(projects: Collection[int], pools: Collection[str]) -> dict[int, Share]:
     leases = Attempt.objects.filter(state=Attempt.State.LEASED, device__pool__in=pools)
     held = dict(leases.order_by().values_list("job__project").annotate(Count("id")))
     started = Job.objects.filter(project=OuterRef("pk"), started_at__isnull=False)
