@@ -20,7 +20,7 @@ from scheduler.files import stored_path
 from scheduler.models import Attempt, Job
 from scheduler.storage import StorageUnavailable
 from web.pages.evidence import LOG_SUFFIXES, VIDEO_SUFFIX
-from web.pages.fleet.vitals import Range, ranges_of
+from web.pages.vitals import Range, ranges_of
 
 _MAX_FOLDERS = 60
 _MAX_FILES_PER_FOLDER = 20

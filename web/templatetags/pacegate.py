@@ -11,7 +11,7 @@ from django.utils.timesince import timesince
 
 from analysis.models import Alert, Project
 from analysis.reports import wording
-from analysis.reports.lines import plot_over_time, plot_sparkline
+from analysis.reports.lines import plot_sparkline
 from analysis.triage import sentence_of
 from web.addresses import page_path
 from web.models import Role
@@ -73,10 +73,3 @@ def badge(state: str, word: str = "") -> dict[str, object]:
 @register.inclusion_tag("web/parts/sparkline.html")
 def sparkline(values: Sequence[float], label: str = "", least_span: float = 0) -> dict[str, object]:
     return {"line": plot_sparkline(values, least_span), "label": label}
-
-
-@register.inclusion_tag("web/parts/chart.html")
-def chart(
-    readings: Sequence[tuple[datetime, float]], label: str, unit: str, *limits: float
-) -> dict[str, object]:
-    return {"chart": plot_over_time(readings, unit, limits), "label": label}
