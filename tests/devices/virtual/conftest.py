@@ -19,7 +19,8 @@ class Driver:
 
     def __init__(self, lab, phone):
         self.phone = phone
-        self.device = adbutils.AdbClient(port=lab.port).device(phone.serial)
+        self.client = adbutils.AdbClient(port=lab.port)
+        self.device = self.client.device(phone.serial)
         self._environment = os.environ | lab.environment
 
     def adb(self, *arguments, stdin=b"", timeout=30):
