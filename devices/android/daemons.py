@@ -23,8 +23,11 @@ def boost_step() -> Step:
 
 def power_hal_step(phone: Phone) -> Step:
     """The system needs the HAL to answer, so it is restarted into its wait for a ready flag."""
-    states = phone.outputs([f"getprop init.svc.{name}" for name in _POWER_HAL_SERVICES])
-    running = [name for name, state in zip(_POWER_HAL_SERVICES, states, strict=True) if state]
+    # SELinux keeps vendor properties from the shell user, to whom they read as empty.
+    states = phone.outputs([f"getprop init.svc.{name}" for name in _POWER_HAL_SERVICES], root=True)
+    # A restart would also start a service that was stopped.
+    by_name = zip(_POWER_HAL_SERVICES, states, strict=True)
+    running = [name for name, state in by_name if state not in ("", "stopped")]
 
     def write(ready: str) -> str:
         restarts = [f"setprop ctl.restart {name}" for name in running if ready == "0"]

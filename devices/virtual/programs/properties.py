@@ -4,14 +4,14 @@ from devices.virtual.system.process import ROOT_UID, Exit, Process
 
 
 def getprop(process: Process) -> str:
-    properties = process.android.properties
+    values = process.android.properties.readable_by(process.uid)
     match process.arguments:
         case []:
-            return "".join(f"[{name}]: [{it}]\n" for name, it in sorted(properties.values.items()))
+            return "".join(f"[{name}]: [{it}]\n" for name, it in sorted(values.items()))
         case [name]:
-            return f"{properties.get(name)}\n"
+            return f"{values.get(name, '')}\n"
         case [name, default]:
-            return f"{properties.get(name) or default}\n"
+            return f"{values.get(name) or default}\n"
     raise Exit("usage: getprop [-TZ] [NAME [DEFAULT]]")
 
 

@@ -7,6 +7,7 @@ ABIS = ("arm64-v8a", "armeabi-v7a", "armeabi")
 _POWER_HAL = "vendor.power-hal-aidl"
 _POWER_HAL_SWITCH = "vendor.powerhal.init"
 _SHELL_PREFIXES = ("debug.", "log.tag", "persist.log.tag", "persist.traced.")
+_VENDOR_PREFIXES = ("vendor.", "init.svc.vendor.")
 
 
 class Properties:
@@ -29,6 +30,11 @@ class Properties:
 
     def get(self, name: str) -> str:
         return self.values.get(name, "")
+
+    def readable_by(self, uid: int) -> dict[str, str]:
+        """SELinux hides the vendor's properties from apps and from the shell user."""
+        hidden = () if uid == ROOT_UID else _VENDOR_PREFIXES
+        return {name: it for name, it in self.values.items() if not name.startswith(hidden)}
 
     def set(self, name: str, value: str, uid: int) -> bool:
         """Says whether init accepted it."""

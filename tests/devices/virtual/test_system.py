@@ -116,6 +116,12 @@ def test_a_pin_cannot_be_swiped_away(pixel4a):
     assert "deviceLocked=1" in pixel4a.out(unlock)
 
 
+def test_only_root_reads_the_vendor_s_properties(pixel4a):
+    read = "getprop init.svc.vendor.power-hal-aidl; getprop vendor.powerhal.init"
+    assert pixel4a.out(read) == ""
+    assert pixel4a.out(su(read)) == "running\n1"
+
+
 class TestWatchdog:
     @pytest.fixture
     def pid(self, pixel4a):
@@ -124,7 +130,7 @@ class TestWatchdog:
 
     def state_after(self, driver, seconds):
         driver.phone.pass_time(seconds)
-        return driver.out("getprop init.svc.vendor.thermal-engine")
+        return driver.out(su("getprop init.svc.vendor.thermal-engine"))
 
     def test_it_fires_once_its_time_is_up(self, pixel4a, pid):
         assert self.state_after(pixel4a, 100) == "stopped"
