@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from devices.agent.jetpack import MAGISK_HANG
 from devices.agent.safety import Safety
 from devices.agent.thermostat import shortage
 from devices.android import screen
@@ -57,8 +56,7 @@ def _clusters(profile: Profile) -> Check:
 
 def _root(phone: Phone) -> Check:
     if phone.is_rooted:
-        fix = MAGISK_HANG if phone.root is Root.MAGISK else ""
-        return Check(name="root", status="ok", finding=_ROOT_NAMES[phone.root], fix=fix)
+        return Check(name="root", status="ok", finding=_ROOT_NAMES[phone.root])
     if phone.magisk_denied_root:
         return Check(name="root", status="failed", finding="Magisk denies it", fix=GRANT_ROOT)
     fix = "Results will be noisier, and marked as measured with free clocks. "

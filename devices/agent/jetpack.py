@@ -10,10 +10,6 @@ from devices.messages import Root
 
 RESULT_SUFFIX = "benchmarkData.json"
 
-MAGISK_HANG = (
-    "Jetpack benchmarks can hang on Magisk's su. Run those on a phone with root adbd or no root."
-)
-
 _REFUSAL = re.compile(r"ERRORS \(not suppressed\): *([A-Z_ -]+)")
 _SUPPRESS = "To go on regardless, name it in androidx.benchmark.suppressErrors under [arguments]."
 _RUNNER = "the runner is not AndroidBenchmarkRunner. Set testInstrumentationRunner to it."
@@ -22,6 +18,7 @@ _PHONE_FAULTS = {
     "EMULATOR": "the phone is an emulator. Use a real one.",
     "ENG-BUILD": "the phone runs an eng build of Android. Use a user or userdebug one.",
     "UNLOCKED": "the clocks are not locked. Run `pacegate device doctor`.",
+    "DEVICE-MIRRORING": "Android Studio is mirroring the screen. Stop that in Running Devices.",
     "DEVICE-TRACING-MISCONFIGURED": "the phone cannot trace. Use another one.",
 }
 _BUILD_FAULTS = {
@@ -47,6 +44,11 @@ def arguments(output_folder: str) -> dict[str, Argument]:
 
 def explain_refusal(stack: str) -> str | None:
     """Raises if the phone is the cause, which is no reason to fail a commit."""
+    if "Failed to drop caches - run `adb root`" in stack:
+        raise LabFault(
+            "Before Android 12, a cold Macrobenchmark fails on a rooted phone whose root it cannot "
+            "use. Use a phone with a later Android, root adbd or no root."
+        )
     found = _REFUSAL.search(stack)
     if found is None:
         return None
@@ -60,7 +62,9 @@ def explain_refusal(stack: str) -> str | None:
 
 
 def check_for_magisk_hang(phone: Phone) -> None:
-    """Jetpack probes for root with `su root id`, which Magisk takes as a call for a shell."""
+    """Should Jetpack's probe get past `refusing_root_probe`, the commit is not to blame."""
     if phone.root is Root.MAGISK and processes.is_running(phone, "su root id"):
         phone.run(processes.kill("su root id"))
-        raise LabFault(f"{phone.serial}: {MAGISK_HANG}")
+        raise LabFault(
+            f"A benchmark hung on Magisk's su on {phone.serial}. Use a phone without Magisk."
+        )

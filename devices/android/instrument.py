@@ -6,7 +6,16 @@ from shlex import join, quote
 
 from devices.android.journal import Undo
 from devices.android.launch import Argument, as_text
-from devices.android.phone import Phone
+from devices.android.phone import SCRATCH, Phone
+from devices.messages import Root
+
+_SHIMS = f"{SCRATCH}/bin"
+_SU_SHIM = """\
+#!/system/bin/sh
+[ "$1 $2" = "root id" ] && exit 1
+PATH=${PATH#*:}
+exec su "$@"
+"""
 
 
 def instrument(
@@ -16,7 +25,23 @@ def instrument(
     words = ["am", "instrument", "-w", "-r"]
     for key, value in arguments.items():
         words += ["-e", key, as_text(value)]
-    return phone.wait_for(join([*words, component]), timeout_s).everything + "\n"
+    command = join([*words, component])
+    if phone.root is not Root.AOSP_SU:
+        command = refusing_root_probe(command)
+    return phone.wait_for(command, timeout_s).everything + "\n"
+
+
+def refusing_root_probe(command: str) -> str:
+    """Jetpack probes with `su root id`, to which Magisk answers with a shell that never ends.
+
+    A test's shell commands are children of `am`, so they search its PATH. Root adbd needs this
+    too, since Magisk may be there as well.
+    """
+    shim = f"{_SHIMS}/su"
+    return (
+        f"mkdir -p {_SHIMS}; echo {quote(_SU_SHIM)} >{shim}; chmod 755 {shim}; "
+        f"PATH={_SHIMS}:$PATH {command}"
+    )
 
 
 def output_folder(target_package: str) -> str:

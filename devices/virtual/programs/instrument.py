@@ -3,14 +3,16 @@
 from devices.virtual.app.instrumentation import run_instrumentation
 from devices.virtual.programs.intents import class_name
 from devices.virtual.programs.uiautomator import ALREADY_REGISTERED
+from devices.virtual.shell.sh import SH
 from devices.virtual.system.app_surroundings import AppSurroundings
 from devices.virtual.system.packages import Package
-from devices.virtual.system.process import Exit, Process
+from devices.virtual.system.process import Exit, Process, Task
+from devices.virtual.system.streams import Pipe, null
 
 _PROCESS_START_S = 0.8
 
 
-def instrument(process: Process, words: list[str]) -> int:
+def instrument(process: Process, words: list[str]) -> Task:
     android = process.android
     component, arguments = _read_arguments(words)
     tests, target = _find(process, component)
@@ -24,11 +26,22 @@ def instrument(process: Process, words: list[str]) -> int:
             "INSTRUMENTATION_RESULT: shortMsg=Process crashed.\nINSTRUMENTATION_CODE: 0\n"
         )
     else:
+        if (declared := tests.app.script.tests) and declared.style.endswith("benchmark"):
+            yield from _probe_for_root(process)
         app = measured.app if measured else None
         for text in run_instrumentation(tests.app, app, arguments, surroundings):
             process.write(text)
     android.force_stop(target.name)
     return 0
+
+
+def _probe_for_root(process: Process) -> Task:
+    """As Jetpack does, through UiAutomation: in a child of `am` whose stdin is never closed."""
+    stdin = Pipe()
+    stdin.expects_more = True
+    probe = process.fork(lambda it: it.execute([SH, "-c", "su root id"]))
+    probe.descriptors.update({0: stdin, 1: null(), 2: null()})
+    return probe.join()
 
 
 def _read_arguments(words: list[str]) -> tuple[str, dict[str, str]]:

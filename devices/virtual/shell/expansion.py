@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from devices.virtual.shell import syntax
 from devices.virtual.shell.arithmetic import calculate
 from devices.virtual.shell.syntax import Literal, Word
+from devices.virtual.shell.words import ALL_ARGUMENTS
 from devices.virtual.system.process import Process, Waiting
 
 if TYPE_CHECKING:
@@ -26,6 +27,9 @@ def expand_text(shell: "Shell", word: Word) -> Waiting[str]:
 def expand_words(shell: "Shell", words: Iterable[Word]) -> Waiting[list[str]]:
     arguments: list[str] = []
     for word in words:
+        if word == ALL_ARGUMENTS:
+            arguments += (shell.variable(str(n + 1)) for n in range(int(shell.variable("#") or 0)))
+            continue
         for field in (yield from _split(shell, word)):
             arguments += _glob(shell.process, field) or ["".join(it.text for it in field)]
     return arguments

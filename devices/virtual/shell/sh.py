@@ -24,7 +24,7 @@ def sh(process: Process) -> Task:
         command = parse(script)
     except ShellSyntaxError as error:
         raise Exit(f"{process.argv[0]}: {error}") from None
-    special = {"$": str(process.pid), "#": str(len(parameters) - 1)}
+    special = {"$": str(process.pid), "#": str(len(parameters) - 1), "@": " ".join(parameters[1:])}
     numbered = {str(index): value for index, value in enumerate(parameters)}
     shell = Shell(process, process.environment | special | numbered)
     return (yield from shell.finish_with(command))

@@ -16,6 +16,7 @@ from devices.virtual.shell.syntax import (
 
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 WORD_ENDS = " \t\n;&|()<>"
+ALL_ARGUMENTS: Word = (Variable("@", quoted=True),)
 
 
 class WordReader(ABC):
@@ -34,6 +35,8 @@ class WordReader(ABC):
         return found
 
     def read_word(self, ends: str = WORD_ENDS) -> Word:
+        if self.take(rf'"\$@"(?![^{re.escape(ends)}])'):
+            return ALL_ARGUMENTS
         parts: list[Part] = []
         while self.at < len(self.text) and self.text[self.at] not in ends:
             if found := self.take(r"'([^']*)'|\\([^\n])"):

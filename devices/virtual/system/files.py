@@ -99,8 +99,14 @@ class FileSystem:
     def find_program(self, name: str, process: Process) -> Program | None:
         folders = process.environment.get("PATH", "").split(":")
         paths = [process.path(name)] if "/" in name else [f"{it}/{name}" for it in folders]
-        nodes = (self.peek(path, process.uid) for path in paths)
-        return next((node.program for node in nodes if isinstance(node, Executable)), None)
+        return next(filter(None, (self._program_at(path, process.uid) for path in paths)), None)
+
+    def _program_at(self, path: str, uid: int) -> Program | None:
+        node = self.peek(path, uid)
+        if isinstance(node, File) and node.mode & 0o111 and node.content.startswith(b"#!"):
+            interpreter = decode(node.content[2:].partition(b"\n")[0]).split()
+            return lambda process: process.execute([*interpreter, path, *process.arguments])
+        return node.program if isinstance(node, Executable) else None
 
     def names(self, path: str, uid: int) -> list[str]:
         return sorted(self._folder(path, uid, READ).children)
