@@ -76,7 +76,7 @@ class Referee:
             outcome = error
         log = logs.read_log(self.phone)
         block.append("logcat.txt", log)
-        if logs.rejected_compiled_code(log):
+        if (tests := block.builds.tests) and logs.rejected_compiled_code(log, tests.package):
             block.warn(f"{block.name}: with the tests loaded, ART ran the app under the JIT.")
         failed = outcome if isinstance(outcome, ScenarioFailed) else None
         outcome = post_mortem(self.phone, block, failed, log) or outcome

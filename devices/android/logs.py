@@ -23,9 +23,13 @@ def read_log(phone: Phone) -> str:
     return phone.run(f"logcat {_BUFFERS} -v threadtime -t {_MOST_LINES}").text
 
 
-def rejected_compiled_code(log: str) -> bool:
-    """Code is compiled for one class path, and in-process tests put their APK in front of it."""
-    return "ClassLoaderContext classpath size mismatch" in log
+def rejected_compiled_code(log: str, tests_package: str) -> bool:
+    """Code is compiled for one class path, and in-process tests put their APK in front of it.
+
+    ART says the same in any process, so the class path that it found must hold the tests.
+    """
+    mismatch = rf"ClassLoaderContext classpath size mismatch.*\| .*/{re.escape(tests_package)}-"
+    return re.search(mismatch, log) is not None
 
 
 def crash_stack(log: str, package: str) -> str | None:

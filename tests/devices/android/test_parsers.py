@@ -7,7 +7,7 @@ from devices.android.adb_server import choose_phone, parse_listing
 from devices.android.clocks import pinned_speed
 from devices.android.dialogs import find_button
 from devices.android.launch import parse_launch, parse_memory
-from devices.android.logs import anr_report, crash_stack
+from devices.android.logs import anr_report, crash_stack, rejected_compiled_code
 from devices.android.network_guard import parse_rejected_packets, parse_sent_packets
 from devices.android.packages import parse_compiler_filter
 from devices.android.vitals import parse_battery, parse_battery_health, parse_thermal
@@ -132,3 +132,14 @@ def test_a_dialog_is_declined_and_nothing_is_ever_granted():
 @pytest.mark.parametrize(("code", "health"), [(1, None), (2, "good"), (4, "dead"), (99, None)])
 def test_a_battery_s_health_is_named_as_android_names_it(code, health):
     assert parse_battery_health(f"  status: 2\n  health: {code}\n  present: true\n") == health
+
+
+def test_only_a_class_path_that_holds_the_tests_means_that_the_app_lost_its_compiled_code():
+    def warning(found):
+        mismatch = "ClassLoaderContext classpath size mismatch. expected=0, found=1"
+        return f"01-02 03:04:05.678  8  8 W name: {mismatch} (PCL[] | PCL[{found}*12345])\n"
+
+    another = warning("/data/app/~~Zg==/other.app-Yg==/base.apk")
+    ours = warning("/data/app/~~Zg==/a.app.test-Yg==/base.apk")
+    assert not rejected_compiled_code(another, "a.app.test")
+    assert rejected_compiled_code(another + ours, "a.app.test")
