@@ -1,12 +1,17 @@
 import logging
+from contextlib import closing
 
 import pytest
 from django.utils import timezone
 
 from devices.events import Kind, log_event
-from devices.models import Device
+from devices.models import Device, Host
 from lab.log_lines import Plain
+from scheduler.outbox.delivery import deliver_due
+from scheduler.outbox.destinations import set_destination
+from scheduler.outbox.sealing import Credentials
 from tests.callers import LAB_FAULT, measured, phone
+from tests.destinations import Clock, Reply, Slack
 
 
 @pytest.fixture
@@ -51,6 +56,20 @@ def test_a_quarantine_is_a_warning_that_names_its_phone(lines, agent):
     assert lines() == [
         'WARNING events: event=quarantined host=bench device=bench/A message="It is slow."'
     ]
+
+
+def test_a_delivery_that_fails_is_logged_without_its_url(lines):
+    clock = Clock()
+    with closing(Slack(clock)) as slack:
+        set_destination(None, slack.kind, "lab", Credentials(slack.url, slack.secret), clock())
+        slack.once("POST", Reply(410, "channel_is_archived"))
+        log_event(Host.objects.create(name="bench"), Kind.HOST_SILENT, "Silent.", clock())
+        deliver_due(clock())
+    _, failure = lines()
+    assert failure.startswith("WARNING events: event=delivery_failed delivery=")
+    assert "destination=lab tries=1" in failure
+    assert "channel_is_archived" in failure
+    assert slack.url.rpartition("/")[2] not in failure
 
 
 def test_events_are_not_logged_unless_asked_for():
