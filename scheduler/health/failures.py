@@ -11,6 +11,7 @@ from scheduler.health.diagnosis import Diagnosis
 _LATEST = 10
 _SEVERAL_JOBS = 3
 _FINE_FAULT_SHARE = 0.2
+_QUOTING = " The last fault: "
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,14 @@ def diagnose_failures(record: Record) -> Diagnosis | None:
     reason = (
         f"{len(record.own_faults)} of its last {record.attempts} attempts ended in faults that "
         "other phones did not have. Try another cable or hub port, reboot it, and run "
-        f"`pacegate device doctor` on its host. The last fault: {record.own_faults[0].fault}"
+        f"`pacegate device doctor` on its host.{_QUOTING}{record.own_faults[0].fault}"
     )
     return Diagnosis(Ailment.FAILING, reason)
+
+
+def without_fault(reason: str) -> str:
+    """For a reader who may not see every project: the fault that it quotes may be any job's."""
+    return reason.partition(_QUOTING)[0]
 
 
 def _own_faults(

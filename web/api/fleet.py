@@ -8,8 +8,14 @@ from rest_framework.viewsets import ReadOnlyModelViewSet
 from devices.labels import checked_labels
 from devices.messages import Onboarding, Profile, Vitals
 from devices.models import Device, Host
+from scheduler.health.failures import without_fault
 from web.api.documents import PageLink
 from web.api.schema import ValueField
+
+
+class DiagnosisField(serializers.CharField):
+    def to_representation(self, value: str) -> str:
+        return without_fault(value)
 
 
 class DeviceSerializer(serializers.ModelSerializer[Device]):
@@ -19,6 +25,8 @@ class DeviceSerializer(serializers.ModelSerializer[Device]):
     vitals = ValueField(Vitals, "vitals_json")
     onboarding = ValueField(Onboarding, "onboarding_json")
     labels = serializers.ListField(child=serializers.CharField())
+    quarantine_reason = DiagnosisField(allow_blank=True)
+    health_warning = DiagnosisField(allow_blank=True)
 
     class Meta:
         model = Device

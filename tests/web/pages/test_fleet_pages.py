@@ -67,7 +67,7 @@ def test_what_needs_a_hand_comes_most_urgent_first_with_what_to_do(admin_client)
     listed = [(it.device.serial, it.concern.advice) for it in reply.context["concerns"]]
     assert listed == [
         ("swollen", "Unplug it, and check it for swelling."),
-        ("hung", "Release it, and check its cable and its agent's log."),
+        ("hung", "Check its cable and its agent's log."),
         ("slow", "Reboot it."),
         ("locked", "Unlock it."),
         ("gone", "Check its cable and that it is on, or retire it."),
@@ -171,6 +171,7 @@ def test_a_member_sees_phones_but_nothing_of_other_projects(pipeline_of, ci, age
         reply = member.get(path)
         assert reply.status_code == 200
         assert not re.search("secret|/jobs/|Measuring|/drain/|/onboard/", reply.text), path
+    assert "secret" not in ci.get("devices/").text
     assert browser_of("no-role").get(FLEET).status_code == 403
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from statistics import fmean
 
 from analysis.reports import wording
@@ -13,7 +13,7 @@ Readings = Sequence[tuple[datetime, float]]
 
 _TOP, _BOTTOM = 6, 110
 _COLUMNS = 96
-_BRIDGED_COLUMNS = 4
+_BRIDGED_COLUMNS, _BRIDGED = 4, timedelta(minutes=20)
 """A line breaks at a longer gap, so that it claims nothing of a time without readings."""
 
 
@@ -57,7 +57,7 @@ def plot(
     low, high = (wording.scaled(round(end, 1), *scale) for end in (min(values), max(values)))
     return Chart(
         label,
-        path(line, _BRIDGED_COLUMNS),
+        path(line, max(_BRIDGED_COLUMNS, _COLUMNS * _BRIDGED // (span[1] - span[0]))),
         path(dots, 0),
         ticks,
         [y_of(limit) for limit in limits],
@@ -70,6 +70,6 @@ def _by_column(readings: Readings, start: datetime, end: datetime) -> list[tuple
     """The mean of each, so that two weeks weigh no more than a day."""
     columns = defaultdict(list)
     for at, value in readings:
-        share = (at - start) / (end - start) if end > start else 1
+        share = (at - start) / (end - start)
         columns[round(_COLUMNS * min(1, max(0, share)))].append(value)
     return sorted((column, fmean(values)) for column, values in columns.items())

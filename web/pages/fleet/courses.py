@@ -18,6 +18,7 @@ _VITALS = (
     ("Free memory", "memory_free_mb", "MB", ()),
     ("Free storage", "storage_free_mb", "MB", ()),
 )
+_SHORTEST_SPAN = timedelta(hours=2)
 _OWN_OUTINGS, _POOL_OUTINGS = 60, 1500
 
 
@@ -25,13 +26,14 @@ def vitals_charts(device: Device, span: timedelta, now: datetime) -> list[Chart]
     """Idle readings are the line, and those in tests are the dots."""
     fields = [field for _, field, _, _ in _VITALS]
     rows = list(samples_since(device, now - span).values("at", "busy", *fields))
+    start = min([now - _SHORTEST_SPAN, *(row["at"] for row in rows[:1])])
     charts = []
     for label, field, unit, limits in _VITALS:
         idle, busy = (
             [(it["at"], it[field]) for it in rows if it["busy"] == wanted and it[field] is not None]
             for wanted in (False, True)
         )
-        charts.append(plot(label, unit, (rows[0]["at"] if rows else now, now), idle, busy, limits))
+        charts.append(plot(label, unit, (start, now), idle, busy, limits))
     return [chart for chart in charts if chart]
 
 
@@ -48,5 +50,5 @@ def deviation_chart(device: Device, now: datetime) -> Chart | None:
     for at, paces in own:
         if gaps := [level - median(levels[work]) for work, level, *_ in paces if work in levels]:
             readings.append((at, 100 * math.expm1(median(gaps))))
-    span = (readings[-1][0] if readings else now, now)
+    span = min([now - _SHORTEST_SPAN, *(at for at, _ in readings)]), now
     return plot("Deviation", "%", span, dots=readings, limits=(-LEVEL_PCT, LEVEL_PCT))

@@ -2,7 +2,6 @@
 
 import json
 import re
-from typing import Any
 
 from django import forms
 from django.db.models import Q, QuerySet, TextField
@@ -57,7 +56,7 @@ class FleetFilter(forms.Form):
             devices = devices.filter(named | Q(pool__icontains=word))
         return devices
 
-    def menus(self) -> list[tuple[Any, list[tuple[str, str]]]]:
+    def menus(self) -> list[tuple[forms.BoundField, list[tuple[str, str]]]]:
         """Each drop-down's field and options. What was asked for is always among them."""
         pools = set(Device.objects.values_list("pool", flat=True).distinct())
         texts = Device.objects.annotate(text=_LABELS_TEXT).values_list("text", flat=True)

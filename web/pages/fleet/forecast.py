@@ -12,7 +12,7 @@ from django.db.models.functions import RowNumber
 from scheduler.fairness import Request, Share, in_turn
 from scheduler.matching import Needs
 from scheduler.models import Attempt
-from scheduler.queue import LAST_POSITION, _shares
+from scheduler.queue import LAST_POSITION, shares_of
 
 _WAITING = Attempt.objects.filter(state=Attempt.State.WAITING).order_by()
 
@@ -25,7 +25,7 @@ def waiting_count() -> str:
 def next_served(count: int, pools: Collection[str], now: datetime) -> list[UUID]:
     """As if any phone could take anything. Work that fits no free phone is in fact passed over."""
     lanes = _lanes(count)
-    shares = _shares({lane[0].project for lane in lanes}, pools)
+    shares = shares_of({lane[0].project for lane in lanes}, pools)
     served: list[UUID] = []
     while lanes and len(served) < count:
         heads = {lane[0].attempt: lane for lane in lanes}

@@ -13,7 +13,7 @@ from web.addresses import server_url
 from web.pages.fleet.filters import STATES, FleetFilter
 from web.pages.fleet.forecast import waiting_count
 from web.pages.fleet.sight import sight_of
-from web.pages.fleet.troubles import Survey, Trouble, silent_hosts
+from web.pages.fleet.troubles import Survey, silent_hosts
 from web.pages.paging import page_of
 
 HOSTS_A_PAGE = 10
@@ -33,7 +33,7 @@ def devices(request: HttpRequest) -> HttpResponse:
         hosts = hosts.filter(pk__in=shown.values("host"))
     page = page_of(request, hosts, HOSTS_A_PAGE)
     phones = survey.read(list(shown.filter(host__in=page.items).order_by("serial")))
-    troubled = survey.devices().filter(trouble__lt=Trouble.NONE).order_by("trouble")
+    troubled = survey.devices().filter(STATES["attention"][1]).order_by("trouble")
     concerns = page_of(request, troubled, _CONCERNS_A_PAGE, "concern_")
     context = {
         "totals": _totals(survey),
@@ -59,7 +59,7 @@ def add_phone(request: HttpRequest) -> HttpResponse:
     new = present.filter(Q(onboarding_json__isnull=True) | Q(onboarding_json__pool=None))
     page = page_of(request, new.order_by("-id"), HOSTS_A_PAGE)
     context = {
-        "host": Host.objects.order_by("-id").first(),
+        "host": Host.objects.filter(devices=None).order_by("-id").first(),
         "has_phones": Device.objects.exists(),
         "page": page,
         "phones": survey.read(page.items),

@@ -8,11 +8,10 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from devices.models import Device, FleetEvent
+from scheduler.health.failures import without_fault
 from scheduler.models import Attempt
 from web.models import Membership
 from web.roles import is_lab_admin
-
-_QUOTES_A_FAULT = " The last fault: "
 
 
 @dataclass(frozen=True)
@@ -46,8 +45,7 @@ class Sight:
         return device.step if is_open else ""
 
     def reason(self, diagnosis: str) -> str:
-        """A failing phone's quotes a fault, which may be from any project's job."""
-        return diagnosis if self.is_whole else diagnosis.partition(_QUOTES_A_FAULT)[0]
+        return diagnosis if self.is_whole else without_fault(diagnosis)
 
     def message(self, event: FleetEvent) -> str:
         if event.kind == FleetEvent.Kind.STUCK and not self.is_whole:

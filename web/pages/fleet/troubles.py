@@ -62,7 +62,7 @@ class Survey:
         for device in devices:
             lease = leases.get(device.pk)
             step = self._sight.step(device, lease)
-            readings.append(Reading(device, lease, step, self._concern(device, step)))
+            readings.append(Reading(device, lease, step, self._concern(device, lease, step)))
         return readings
 
     def _trouble(self) -> Expression:
@@ -85,7 +85,7 @@ class Survey:
             default=Trouble.NONE,
         )
 
-    def _concern(self, device: Device, step: str) -> Concern | None:
+    def _concern(self, device: Device, lease: Work | None, step: str) -> Concern | None:
         match vars(device)["trouble"]:
             case Trouble.BATTERY:
                 health = device.vitals.battery_health if device.vitals else ""
@@ -95,14 +95,15 @@ class Survey:
                 stuck = self._stuck[device.pk]
                 where = f"“{stuck.step}”" if step or not device.step else "one step"
                 why = f"It has not got past {where}. Phones on its host: {stuck.phones_on_host}."
-                advice = device.problem or "Release it, and check its cable and its agent's log."
+                first = "Release it, and check" if lease else "Check"
+                advice = device.problem or f"{first} its cable and its agent's log."
                 return Concern("bad", "Stuck", why, advice, stuck.since)
             case Trouble.QUARANTINED:
                 why, advice = self._parted(device.quarantine_reason)
                 return Concern("bad", "Quarantined", why, advice, device.quarantined_at)
             case Trouble.UNUSABLE:
                 why, advice = self._parted(device.problem or "Its agent cannot use it yet.")
-                return Concern("warning", "Not ready", why, advice, device.step_since)
+                return Concern("bad", "Unusable", why, advice, device.step_since)
             case Trouble.MISSING:
                 why = f"{device.host} still reports, but no longer sees this phone."
                 advice = "Check its cable and that it is on, or retire it."
@@ -114,7 +115,8 @@ class Survey:
                 advice = " ".join([*(it.fix for it in failed), "Then onboard it again."])
                 return Concern("warning", "Failed checks", why, advice, device.onboarded_at)
             case Trouble.SUSPECTED:
-                return Concern("warning", "Suspected", *self._parted(device.health_warning))
+                word = f"Seems {device.ailment}"
+                return Concern("warning", word, *self._parted(device.health_warning))
         return None
 
     def _parted(self, diagnosis: str) -> tuple[str, str]:
