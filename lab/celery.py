@@ -29,7 +29,10 @@ _QUEUES = {chore: f"pacegate.{chore}" for chore in Chore}
 _TIMEOUTS: dict[str, Any] = {"socket_connect_timeout": 2, "socket_timeout": 5}
 _SCHEDULER = "celery.beat:Scheduler"  # The default one keeps a file.
 
-app = Celery("pacegate", broker=settings.REDIS_URL, fixups=[])
+# Kombu would take a semicolon in the password for the start of a second broker's URL.
+_URL = settings.REDIS_URL.replace(";", "%3B")
+
+app = Celery("pacegate", fixups=[])
 app.conf.update(
     beat_schedule={
         chore.value: {"task": _TASK, "schedule": routine.every_s, "args": [chore.value]}
@@ -39,6 +42,9 @@ app.conf.update(
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
     broker_transport_options=_TIMEOUTS | {"max_retries": 0, "socket_keepalive": True},
+    # Another program's CELERY_BROKER_URL would win over `broker_url`, but not over these.
+    broker_read_url=_URL,
+    broker_write_url=_URL,
     task_ignore_result=True,
     task_publish_retry=False,
     worker_enable_remote_control=False,
