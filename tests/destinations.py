@@ -312,8 +312,10 @@ class GitLab(Forge):
         return self.record(commit, name, state, text, url, pipeline=pipeline)
 
     def list_pipelines(self, request):
-        ordered = sorted(self.pipelines[::-1], key=lambda it: it["source"] != "merge_request_event")
-        return Reply(200, self.page(request, ordered, 20)[0])
+        def place(pipeline):
+            return pipeline["source"] != "merge_request_event", -pipeline["id"]
+
+        return Reply(200, self.page(request, sorted(self.pipelines, key=place), 20)[0])
 
     def list_notes(self, request):
         ordered = self.comments if request.query.get("sort") == "asc" else self.comments[::-1]

@@ -44,13 +44,15 @@ def render_brief(comparison: Comparison, rows: int) -> str:
     """The gist, for a pull request: no stacks, and only the worst of each kind of finding."""
     shown, hidden = outline.worth_a_row(comparison, rows)
     failures = comparison.failures[: min(rows, BRIEF_FINDINGS)]
+    headline = escape(outline.headline(comparison))
+    unsaid = (it for it in _top_reasons(comparison) if escape(it.sentence) not in headline)
     blocks = [
-        escape(outline.headline(comparison)),
+        headline,
         *map(_failure_line, failures),
         _more(len(comparison.failures) - len(failures), "failure"),
         "\n".join(_table(comparison, shown)),
         wording.left_out(hidden) if hidden else "",
-        *_why(comparison.model_copy(update={"why": tuple(_top_reasons(comparison))})),
+        *_why(comparison.model_copy(update={"why": tuple(unsaid)})),
     ]
     return "\n\n".join(filter(None, blocks))
 

@@ -58,6 +58,8 @@ def _blocks(check: Check, results: int, rows: int) -> Iterator[str]:
         yield "This is a warning, and does not block."
     elif check.state is State.UNDECIDED:
         yield "In this project, a commit with no verdict blocks. Run the job again."
+    elif check.blocks and outcome == Verdict.REGRESSED:
+        yield f"Push a fix or, if it is worth its cost, [accept the regression]({check.link})."
     commit = escape(short_commit(revision.commit))
     yield f"For commit [{commit}]({check.link}). This comment is edited as results arrive."
 

@@ -90,8 +90,10 @@ def test_no_change_gets_no_comment_unless_a_trace_changed(github, deliver):
 def test_an_acceptance_turns_it_green_and_its_withdrawal_red(forge, deliver):
     stored = store(comparison(25))
     deliver()
+    assert f"[accept the regression]({forge.status(OLD)['url']})" in only_comment(forge)
     accept(stored, "Worth it.", "dev-1", timezone.now())
     deliver()
+    assert "accept the regression" not in only_comment(forge)
     assert forge.status(OLD)["state"] == forge.GREEN
     assert "**Accepted** by dev-1: Worth it." in only_comment(forge)
     withdraw(stored, "dev-2", timezone.now())
@@ -142,6 +144,7 @@ def test_an_earlier_job_of_the_same_commit_that_ends_last_loses(github, ci, agen
     agent.hand_in(earlier, measured(0)).raise_for_status()
     deliver()
     assert "chat: improved" in only_comment(github)
+    assert Project.objects.get().revisions.get(commit=OLD).outcome == "improved"
 
 
 def test_a_delivery_that_is_retried_says_what_is_true_by_then(github, deliver):
@@ -290,6 +293,13 @@ def test_the_comment_has_the_worst_of_each_kind_and_counts_the_rest(github, deli
         *(f"Change {n}" for n in range(3)),
     ]
     assert "12 more metrics left out: 12 regressed." in body
+
+
+def test_the_comment_names_the_top_suspect_once(github, deliver):
+    why = (Why(kind="blame", scenario="open_chat", sentence="Top suspect: bind."),)
+    store(comparison(25, why=why, sentence="It regressed. Top suspect: bind."))
+    deliver()
+    assert only_comment(github).count("Top suspect") == 1
 
 
 def test_users_text_stays_text_and_within_every_limit(forge, deliver):
