@@ -67,6 +67,8 @@ class Work(Value):
     allow: frozenset[Allow] = frozenset()
     only: tuple[str, ...] | None = None
     """The scenarios of this attempt, when it is not all of them."""
+    all_but: tuple[str, ...] = ()
+    """The scenarios that other phones measure, of a suite that lists none."""
     stored: tuple[Samples, ...] = ()
     """This phone's recent blocks of the before build, for screening."""
     stored_conditions: KeyConditions | None = None
@@ -74,6 +76,9 @@ class Work(Value):
 
     def side(self, side: Side) -> SideSpec:
         return self.before if side is Side.BEFORE else self.after
+
+    def includes(self, scenario: str) -> bool:
+        return (self.only is None or scenario in self.only) and scenario not in self.all_but
 
 
 class Vitals(Value):

@@ -116,5 +116,16 @@ class Attempt(models.Model):
         return list(self.only or work.only or work.suite.scenarios)
 
     @property
+    def takes_the_rest(self) -> bool:
+        """The first shard of a suite that lists nothing also has each test that is new."""
+        is_first_shard = bool(self.only) and self.shard == 1 and not self.confirms_id
+        return is_first_shard and not self.job.work.suite.scenarios
+
+    @property
+    def scenarios_elsewhere(self) -> list[str]:
+        others = self.job.shards.exclude(shard=self.shard).values_list("only", flat=True)
+        return [name for only in others for name in only or ()]
+
+    @property
     def result(self) -> AttemptResult:
         return AttemptResult.model_validate(self.result_json)
