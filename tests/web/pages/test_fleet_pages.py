@@ -209,6 +209,7 @@ def test_onboarding_is_followed_from_no_host_to_a_pool(agent_of, admin_client):
     agent.poll()
     assert "Waiting for a new phone" in admin_client.get(FLEET).text
     agent.poll(phone("A"))
+    assert "1 phone has not been onboarded" in admin_client.get(FLEET).text
     assert f"{page_of('A')}onboard/" in admin_client.get(ADD).text
     assert admin_client.post(f"{page_of('A')}onboard/").url == page_of("A")
     root = Check(name="root", status="ok", finding="Magisk grants it.")

@@ -33,8 +33,7 @@ def devices(request: HttpRequest) -> HttpResponse:
         hosts = hosts.filter(pk__in=shown.values("host"))
     page = page_of(request, hosts, HOSTS_A_PAGE)
     phones = survey.read(list(shown.filter(host__in=page.items).order_by("serial")))
-    troubled = survey.devices().filter(STATES["attention"][1]).order_by("trouble")
-    concerns = page_of(request, troubled, _CONCERNS_A_PAGE, "concern_")
+    concerns = page_of(request, survey.troubled(), _CONCERNS_A_PAGE, "concern_")
     context = {
         "totals": _totals(survey),
         "waiting": waiting_count(),
@@ -74,6 +73,7 @@ def _totals(survey: Survey) -> dict[str, int]:
     phones = survey.devices().exclude(duty=Device.Duty.RETIRED)
     totals = phones.aggregate(
         phones=Count("id"),
+        new=Count("id", filter=Q(onboarding_json__isnull=True) & ~STATES["offline"][1]),
         virtual_phones=Count("id", filter=Q(virtual=True)),
         **{name: Count("id", filter=STATES[name][1]) for name in counted},
     )

@@ -56,8 +56,13 @@ class Survey:
         """Each has its `trouble`."""
         return Device.objects.select_related("host").annotate(trouble=self._trouble())
 
+    def troubled(self) -> QuerySet[Device]:
+        """The most urgent first."""
+        ranked = Device.objects.select_related("host").annotate(trouble=self._trouble())
+        return ranked.filter(trouble__lt=Trouble.NONE).order_by("trouble")
+
     def read(self, devices: list[Device]) -> list[Reading]:
-        """Of rows from `devices`."""
+        """Of rows from `devices` or `troubled`."""
         leases, readings = self._sight.leases(devices), []
         for device in devices:
             lease = leases.get(device.pk)
