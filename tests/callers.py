@@ -80,6 +80,11 @@ def at_once(calls):
         return list(pool.map(run, calls))
 
 
+def aside(call):
+    """Its result, from a thread of its own."""
+    return at_once([call])[0]
+
+
 class Caller(httpx.Client):
     def __init__(self, url, token, transport=None):
         super().__init__(
