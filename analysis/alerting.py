@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from analysis.history import History
 from analysis.models import Acceptance, Alert, StoredComparison
+from analysis.stats.admission import Standing, chance_shift
 from analysis.stats.changes import Change
 from analysis.stats.comparison import Verdict
 from analysis.stats.episodes import Span, as_one, found_again, is_back, is_undone, is_within_budget
@@ -71,7 +72,7 @@ def _check_changes(history: History, alerts: Sequence[Alert], now: datetime) -> 
             _describe(alert, as_one(lasting[0], lasting[-1]))
             alert.save()
     for change in _lasting(worse, history):
-        if _is_news(change, claims.get(change), history):
+        if _is_news(change, claims.get(change), history) and not _may_be_noise(change, history):
             _raise(change, history, now)
 
 
@@ -98,6 +99,15 @@ def _is_news(change: Change, alert: Alert | None, history: History) -> bool:
         return False
     further = math.copysign(1, change.after - change.before) * (change.after - alert.after)
     return further > abs(alert.after) * history.series.threshold_pct / 100
+
+
+def _may_be_noise(change: Change, history: History) -> bool:
+    """Changes are sought with the whole history's noise, which a series on probation has left."""
+    if history.series.standing != Standing.PROBATION:
+        return False
+    commits = len(history.points) - history.places[change.commit]
+    by_chance = abs(change.before) * chance_shift(history.series.blocks, commits)
+    return abs(change.after - change.before) <= by_chance
 
 
 def _raise(change: Change, history: History, now: datetime) -> None:

@@ -29,12 +29,12 @@ class Branch:
         assert response.status_code == 201, response.text
         return response.json()
 
-    def grow(self, levels):
+    def grow(self, levels, **noise):
         """Commits are named c1, c2 and so on, and the sweep runs after each."""
         for level in levels:
             self.count += 1
             place = {"commit": f"c{self.count}", "base": f"c{self.count - 1}", "branch": self.name}
-            self.send(self.level, level, **place)
+            self.send(self.level, level, **place, **noise)
             self.level = level
             sweep(timezone.now())
 

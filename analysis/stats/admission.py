@@ -6,7 +6,7 @@ from enum import StrEnum
 from itertools import pairwise
 
 from analysis.stats.pairing import Block
-from analysis.stats.planning import ITERATIONS
+from analysis.stats.planning import ITERATIONS, SCREENING_ITERATIONS
 from analysis.stats.policy import Gate, Rule
 from analysis.stats.rule import MOVE_ERRORS
 from analysis.stats.spread import COV_ITERATIONS, MAX_COV, SD_PER_MEDIAN_GAP, cov, median
@@ -83,6 +83,13 @@ def sensitivity(blocks: Sequence[Block], threshold_pct: float) -> Sensitivity | 
         detectable_pct=100 * math.expm1(detectable),
         safe_threshold_pct=100 * math.expm1(SAFE_ERRORS * last_error),
     )
+
+
+def chance_shift(blocks: Sequence[Block], commits: int) -> float:
+    """How far the latest noise alone can move the level of this many commits, as a share of it."""
+    # Values that swing about zero have a CoV without bound, which would excuse any change.
+    iteration_sd = min(median(_window_covs(blocks)[:WINDOWS_TO_CHANGE] or [0]), 1)
+    return MOVE_ERRORS * iteration_sd / math.sqrt(SCREENING_ITERATIONS * commits)
 
 
 def _window_covs(blocks: Sequence[Block]) -> list[float]:

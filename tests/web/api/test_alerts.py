@@ -130,3 +130,14 @@ def test_only_a_commit_is_blamed_for_a_step(ci, agent, main, sweep_after, change
     sweep_after(0)
     assert len(main.commits()) == 6
     assert main.alerts("commit") == ([("c4",)] if change == "commit" else [])
+
+
+def test_a_series_that_has_turned_noisy_alerts_only_on_a_change_beyond_its_noise(main):
+    main.grow([200] * 12)
+    main.grow([200] * 3, cov=0.3)
+    main.grow([216, 240, 214, 260], cov=0.3)
+    assert main.alerts("kind") == [("probation",)]
+    main.grow([400] * 3, cov=0.3)
+    assert [state for kind, state in main.alerts("kind", "state") if kind != "probation"] == [
+        "open"
+    ]
