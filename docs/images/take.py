@@ -15,7 +15,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 FOLDER = Path(__file__).parent
-WIDTH, TALLEST = 1200, 1000
+WIDTH, TALLEST = 1200, 1060
 QUIET_CHROMIUM = [
     *("--disable-background-networking", "--disable-component-update"),
     *("--disable-sync", "--no-first-run"),
@@ -60,7 +60,7 @@ def take(story: dict[str, Any], chromium: str) -> None:
 def save_small(png: bytes, path: Path) -> None:
     image = Image.open(io.BytesIO(png)).convert("RGB")
     # Unlike the default, this method keeps a colour that few pixels have, such as a verdict's.
-    image.quantize(256, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
+    image.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(path, optimize=True)
     print(f"{path.name}: {path.stat().st_size // 1000} KB")
 
 

@@ -16,8 +16,8 @@ from lab.demo.pipeline import Commit, Pipeline
 from lab.demo.throwaway import ThrowawayLab
 from scheduler.waking import Chore
 
-_DAYS = 20
-_CREEP_PCT = 2.5
+_DAYS = 21
+_CREEP_PCT = 3
 _FEED_FEATURES = (
     ("Round the corners of feed photos", "Show reactions under each post"),
     ("Blur a photo while it loads", "Add the author's badge to posts"),
@@ -139,10 +139,11 @@ class Story:
             Commit("chat-team", "Count unread messages after the first frame", mended),
             Commit("search-team", "Rebuild the search index in the background", noisy),
         )
-        self._quiet_day(
-            Commit("deps-bot", "Bump Coil to 2.7.0"),
-            Commit("chat-team", "Let people pin a chat"),
-        )
+        with self._day():
+            ci.merge(Commit("deps-bot", "Bump Coil to 2.7.0"))
+            ci.merge(Commit("chat-team", "Let people pin a chat"))
+            # A commit that passes its screening shows too little noise to rely on.
+            self._check_phones()
         self._quiet_day(
             Commit("feed-team", "Describe photos to TalkBack"),
             Commit("l10n-bot", "Update the Hindi strings"),
@@ -156,8 +157,7 @@ class Story:
     def _sick_phone(self) -> Chapter:
         """A new phone, since one with a healthy past must first outweigh it."""
         with self._day():
-            for phone in self._rack.phones:
-                self._ci.check_phone(phone.serial)
+            self._check_phones()
             sick = self._rack.add(self._model)
             sick.slow_down(_SICK_PCT)
             known = Device.objects.filter(serial=sick.serial).exclude(pool="")
@@ -166,6 +166,10 @@ class Story:
                 self._ci.check_phone(sick.serial)
         wait_for(known.exclude(quarantined_at=None).exists, waking=Chore.REVIEW_HEALTH)
         return chapters.sick_phone(sick.serial)
+
+    def _check_phones(self) -> None:
+        for phone in self._rack.phones:
+            self._ci.check_phone(phone.serial)
 
     def _quiet_day(self, *commits: Commit) -> None:
         with self._day():

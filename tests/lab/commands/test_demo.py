@@ -71,6 +71,7 @@ def test_it_links_to_a_first_verdict_ends_midway_and_leaves_a_real_lab_alone(pac
 def test_every_chapter_happens_and_the_history_spans_weeks(pacegate, scratch):
     with running(pacegate, "--json", env={"TMPDIR": str(scratch)}) as demo, browser() as visitor:
         story = json.loads(read_through(demo.stdout, "}"))
+        told = read_through(demo.stderr, "That is the whole story")
         visitor.get(story["sign_in"])
         pages = [visitor.get(it["url"], follow_redirects=False) for it in story["chapters"]]
         (database,) = scratch.glob("*/home/*.sqlite3")
@@ -81,4 +82,6 @@ def test_every_chapter_happens_and_the_history_spans_weeks(pacegate, scratch):
     assert [it for it in story["chapters"] if not it["happened"]] == []
     assert [page.status_code for page in pages] == [200] * 9
     assert {job["verdict"] for job in story["jobs"]} >= {"unchanged", "regressed", "improved"}
+    day, of_days = re.findall(r"Measuring day (\d+) of (\d+)", told)[-1]
+    assert day == of_days
     assert last - first > timedelta(weeks=3)
