@@ -10,14 +10,21 @@ _NEED_A_HAND = (Kind.QUARANTINED, Kind.SUSPECTED, Kind.STUCK, Kind.MISSING, Kind
 
 
 def log_event(
-    subject: Device | Host, kind: Kind, message: str, now: datetime, by: str = ""
+    subject: Device | Host,
+    kind: Kind,
+    message: str,
+    now: datetime,
+    by: str = "",
+    *,
+    is_news: bool = True,
 ) -> None:
+    """It is not news if another event has told the admins of the same trouble."""
     FleetEvent.objects.create(
         host_id=subject.host_id if isinstance(subject, Device) else subject.pk,
         device=subject if isinstance(subject, Device) else None,
         kind=kind,
         message=message,
-        needs_a_hand=kind in _NEED_A_HAND,
+        needs_a_hand=is_news and kind in _NEED_A_HAND,
         by=by,
         at=now,
     )

@@ -4,8 +4,9 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 
+from devices.ailments import Ailment
 from devices.events import Kind, log_event
-from devices.models import Device
+from devices.models import Device, Host
 from scheduler.health.diagnosis import Diagnosis
 
 _FIRST_WAIT, _LONGEST_WAIT = timedelta(minutes=15), timedelta(days=1)
@@ -45,9 +46,19 @@ def suspect(device: Device, diagnosis: Diagnosis, now: datetime) -> None:
     """Says once what is wrong with a phone that stays in service."""
     warning = f"{diagnosis.reason} It stays in service. {diagnosis.doubt}"
     row = Device.objects.filter(pk=device.pk, quarantined_at=None, returned_at=device.returned_at)
+    is_news = diagnosis.ailment != Ailment.HOT or not _host_is_known_hot(device)
     if row.filter(ailment="").update(ailment=diagnosis.ailment):
-        log_event(device, Kind.SUSPECTED, f"{device} is {diagnosis.ailment}. {warning}", now)
+        message = f"{device} is {diagnosis.ailment}. {warning}"
+        log_event(device, Kind.SUSPECTED, message, now, is_news=is_news)
     row.update(ailment=diagnosis.ailment, health_warning=warning)
+
+
+def _host_is_known_hot(device: Device) -> bool:
+    """A hot room is one alert. The host's lock keeps two reviews from each sending it."""
+    Host.objects.select_for_update(no_key=True).get(pk=device.host_id)
+    warned = Device.objects.filter(host=device.host_id, ailment=Ailment.HOT, quarantined_at=None)
+    # Nothing clears the warning of a retired phone.
+    return warned.exclude(duty=Device.Duty.RETIRED).exists()
 
 
 def clear_suspicion(device: Device) -> None:

@@ -70,6 +70,27 @@ def test_a_phone_that_is_gone_or_never_ready_needs_a_hand_unless_it_is_off_duty(
     assert rack.events() == [("drained", False), ("stuck", True), ("missing", True)]
 
 
+def test_a_dead_hub_is_one_alert_and_a_later_loss_is_another(rack):
+    for left in ("CD", "D"):
+        rack.serials = left
+        rack.poll()
+        rack.review(1)
+    rack.review(8)
+    assert rack.events() == [("missing", False)] * 3 + [("missing", True)]
+    assert "3 phones of rack are missing: A, B, C." in rack.host.events.get(device=None).message
+    rack.serials = ""
+    rack.poll()
+    rack.review(10)
+    assert [it.device for it in FleetEvent.objects.filter(needs_a_hand=True)] == [None, rack["D"]]
+
+
+def test_phones_that_are_stuck_together_are_one_alert_with_their_problem(rack):
+    rack.poll(**{it: {"state": "unusable", "problem": "The disk is full."} for it in "AB"})
+    rack.review(10)
+    alert = FleetEvent.objects.get(needs_a_hand=True)
+    assert alert.message == "2 phones of rack are stuck: A, B. The disk is full."
+
+
 def test_checks_show_while_an_onboarding_runs_and_a_repeated_one_counts_once(rack):
     check = Check(name="root", status="ok", finding="Magisk")
     rack.poll(A={"state": "busy", "checks": (check,)})

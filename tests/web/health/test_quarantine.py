@@ -56,7 +56,8 @@ def test_a_hot_room_or_a_hot_only_phone_is_a_warning(rack_of, serials):
     rack = rack_of(serials)
     rack.celsius = dict.fromkeys(serials, 44)
     rack.idle(45)
-    assert (rack.quarantined(), rack.events()) == ({}, [("suspected", True)] * len(serials))
+    one_alert = [("suspected", serial == "A") for serial in serials]
+    assert (rack.quarantined(), rack.events()) == ({}, one_alert)
     rack.celsius = dict.fromkeys(serials, 30)
     rack.idle(5)
     assert (rack["A"].ailment, rack["A"].health_warning) == ("", "")
