@@ -49,3 +49,13 @@ MAX_SPANS_PER_SCENARIO = 3_000_000
 
 MAX_BACKEND_FILES = 50
 """Of traces, for one job."""
+
+MAX_REQUEST_BYTES = 8192 * MIB
+"""All the files of one request together."""
+
+MAX_STRANGER_REQUEST_BYTES = MIB // 2
+"""Without a valid token. So small a body stays in memory."""
+
+MAX_TOKEN_REQUESTS_PER_MINUTE = 12_000
+MAX_ADDRESS_REQUESTS_PER_MINUTE = 6_000
+"""In each server process. An address is charged for the requests that have no valid token."""
