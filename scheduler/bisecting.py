@@ -94,8 +94,19 @@ def scenarios_to_bisect(job: Job) -> list[str]:
 
 
 def steps_of(bisection: Bisection) -> list[tuple[Job, Outcome | None]]:
-    steps = bisection.steps.select_related("comparison").defer("work_json").order_by("id")
-    return [(step, _outcome_of(step, bisection)) for step in steps]
+    return steps_of_each([bisection])[bisection]
+
+
+def steps_of_each(
+    bisections: list[Bisection],
+) -> dict[Bisection, list[tuple[Job, Outcome | None]]]:
+    """In one query, however many they are."""
+    steps = Job.objects.filter(bisection__in=bisections).select_related("comparison")
+    steps = steps.defer("work_json").order_by("id")
+    return {
+        it: [(step, _outcome_of(step, it)) for step in steps if step.bisection_id == it.pk]
+        for it in bisections
+    }
 
 
 def _outcome_of(step: Job, bisection: Bisection) -> Outcome | None:

@@ -2,14 +2,17 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
 from urllib.parse import quote
+from uuid import UUID
 from zipfile import ZipInfo
 
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.urls import reverse
+from django.views.decorators.http import require_safe
 
 from analysis.errors import BadInput
 from analysis.explaining.evidence import open_evidence
@@ -19,11 +22,11 @@ from scheduler.evidence import evidence_files, why_no_evidence
 from scheduler.files import stored_path
 from scheduler.models import Attempt, Job
 from scheduler.storage import StorageUnavailable
-from web.pages.evidence import LOG_SUFFIXES, VIDEO_SUFFIX
+from web.pages.evidence import LOG_SUFFIXES, VIDEO_SUFFIX, attempt_for
+from web.pages.paging import numbered_page
 from web.pages.vitals import Range, ranges_of
 
-_MAX_FOLDERS = 60
-_MAX_FILES_PER_FOLDER = 20
+FILES_A_PAGE = 100
 _MAX_RECORDINGS = 20
 
 
@@ -52,8 +55,8 @@ class ShownAttempt:
     why_no_files: str | None
 
     @property
-    def files_left_out(self) -> int:
-        return self.file_count - sum(len(files) for _, files in self.folders)
+    def has_more_files(self) -> bool:
+        return self.file_count > FILES_A_PAGE
 
 
 def attempts_of(job: Job) -> list[ShownAttempt]:
@@ -73,20 +76,43 @@ def _shown(attempt: Attempt) -> ShownAttempt:
         fault=result.fault,
         vitals=ranges_of(result.vitals),
         file_count=len(files),
-        folders=list(islice(_folders(attempt, files), _MAX_FOLDERS)),
+        folders=_folders(attempt, _in_order(attempt, files)[:FILES_A_PAGE]),
         recordings=_recordings(attempt) if has_video else [],
         why_no_files=why_no_files,
     )
 
 
-def _folders(attempt: Attempt, files: list[ZipInfo]) -> Iterator[tuple[str, list[File]]]:
-    """Those of a failure come first."""
-    folders: dict[str, list[ZipInfo]] = defaultdict(list)
-    for file in files:
-        folders[posixpath.dirname(file.filename)].append(file)
+@require_safe
+def file_list(request: HttpRequest, pk: UUID) -> HttpResponse:
+    attempt = attempt_for(request, pk)
+    entries = _in_order(attempt, evidence_files(attempt))
+    page = numbered_page(request, entries, FILES_A_PAGE)
+    context = {
+        "project": attempt.job.project,
+        "attempt": attempt,
+        "file_count": len(entries),
+        "page": page,
+        "folders": _folders(attempt, page.items),
+        "why_no_files": None if entries else why_no_evidence(attempt),
+    }
+    return render(request, "web/files.html", context)
+
+
+def _in_order(attempt: Attempt, files: list[ZipInfo]) -> list[ZipInfo]:
+    """By folder, and those of a failure first."""
     failed = {posixpath.dirname(path) for it in attempt.result.failures for path in it.evidence}
-    for name in sorted(folders, key=lambda name: (name not in failed, name)):
-        yield name, [_file(attempt, file) for file in folders[name][:_MAX_FILES_PER_FOLDER]]
+    return sorted(files, key=lambda file: (_folder_of(file) not in failed, _folder_of(file)))
+
+
+def _folder_of(file: ZipInfo) -> str:
+    return posixpath.dirname(file.filename)
+
+
+def _folders(attempt: Attempt, files: list[ZipInfo]) -> list[tuple[str, list[File]]]:
+    return [
+        (folder, [_file(attempt, file) for file in inside])
+        for folder, inside in groupby(files, _folder_of)
+    ]
 
 
 def _file(attempt: Attempt, file: ZipInfo) -> File:

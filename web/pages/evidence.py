@@ -20,7 +20,7 @@ LOG_SUFFIXES = (".txt", ".log", ".jsonl")
 
 @require_safe
 def evidence(request: HttpRequest, pk: UUID, member: str | None = None) -> HttpResponseBase:
-    attempt = _attempt(request, pk)
+    attempt = attempt_for(request, pk)
     file = open_evidence(attempt, member)
     if file is None:
         return _missing(request, attempt)
@@ -43,7 +43,7 @@ def _inline(
     request: HttpRequest, pk: UUID, member: str, suffixes: tuple[str, ...], content_type: str
 ) -> HttpResponseBase:
     """The type is ours whatever the file holds, and the browser is told not to guess another."""
-    attempt = _attempt(request, pk)
+    attempt = attempt_for(request, pk)
     sizes = {entry.filename: entry.file_size for entry in evidence_files(attempt)}
     is_offered = member in sizes and member.endswith(suffixes)
     file = open_evidence(attempt, member) if is_offered else None
@@ -56,7 +56,7 @@ def _inline(
     return response
 
 
-def _attempt(request: HttpRequest, pk: UUID) -> Attempt:
+def attempt_for(request: HttpRequest, pk: UUID) -> Attempt:
     attempt = get_object_or_404(Attempt.objects.select_related("job__project"), pk=pk)
     require_role(request, attempt.job.project)
     return attempt

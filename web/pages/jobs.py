@@ -7,7 +7,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from scheduler import endings, reruns
-from scheduler.bisecting import scenarios_to_bisect, start_bisection, steps_of
+from scheduler.bisecting import scenarios_to_bisect, start_bisection, steps_of_each
 from scheduler.models import Bisection, Job
 from scheduler.status import job_status
 from web.addresses import page_path, server_url
@@ -49,7 +49,7 @@ def details_of(job: Job) -> dict[str, object]:
             ("Tests of before", job.before_tests),
             ("Tests of after", job.after_tests),
         ],
-        "bisections": [(bisection, steps_of(bisection)) for bisection in bisections],
+        "bisections": list(steps_of_each(bisections).items()),
         "to_bisect": scenarios_to_bisect(job) if has_builds else [],
         "can_rerun": has_builds and not reruns.why_not_rerunnable(job),
         "live": job.is_open or any(it.state == Bisection.State.RUNNING for it in bisections),

@@ -1,5 +1,6 @@
 """Cuts a list into pages by the keys of its rows, so that a long list costs no more."""
 
+import math
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -8,14 +9,15 @@ from django.db.models import Model, Q, QuerySet
 from django.http import HttpRequest
 
 M = TypeVar("M", bound=Model)
+T = TypeVar("T")
 
 PAGE_SIZE = 30
 _LONGEST_NUMBER = 9
 
 
 @dataclass(frozen=True)
-class Page(Generic[M]):
-    items: list[M]
+class Page(Generic[T]):
+    items: list[T]
     previous: str | None
     """A query string, as `next` is."""
     next: str | None
@@ -35,6 +37,7 @@ def page_of(
         order = [name[1:] if name.startswith("-") else f"-{name}" for name in order]
     beyond = _beyond(rows, order, request.GET.get(prefix + ("before" if backwards else "after")))
     if beyond is None:
+        # No such list links to `page=N`, but bookmarks do.
         skipped = (_page_number(request) - 1) * size
         found = list(rows.order_by(*_order_of(rows))[skipped : skipped + size + 1])
         items, has_previous, has_next = found[:size], skipped > 0, len(found) > size
@@ -56,6 +59,17 @@ def page_of(
         items,
         previous=link("before", items[:1]) if has_previous else None,
         next=link("after", items[-1:]) if has_next and items else None,
+    )
+
+
+def numbered_page(request: HttpRequest, items: list[T], size: int) -> Page[T]:
+    """For a list that never changes, and is not in the database."""
+    last = max(math.ceil(len(items) / size), 1)
+    number = min(_page_number(request), last)
+    return Page(
+        items[(number - 1) * size : number * size],
+        previous=f"?page={number - 1}" if number > 1 else None,
+        next=f"?page={number + 1}" if number < last else None,
     )
 
 
@@ -88,6 +102,5 @@ def _beyond(rows: QuerySet[M], order: list[str], pk: str | None) -> Q | None:
 
 
 def _page_number(request: HttpRequest) -> int:
-    """No page links to `page=N`, but bookmarks do."""
     asked = request.GET.get("page", "")
     return max(int(asked), 1) if asked.isdecimal() and len(asked) <= _LONGEST_NUMBER else 1

@@ -2,7 +2,7 @@
 
 from django.urls import include, path
 
-from web.pages import alerts, commits, evidence, flows, jobs, pairs, projects, scenarios
+from web.pages import alerts, attempts, commits, evidence, flows, jobs, pairs, projects, scenarios
 
 urlpatterns = [
     path("", projects.projects, name="projects"),
@@ -25,6 +25,7 @@ urlpatterns = [
     path("jobs/<int:pk>/rerun/", jobs.rerun, name="rerun"),
     path("jobs/<int:pk>/cancel/", jobs.cancel, name="cancel"),
     path("jobs/<int:pk>/bisect/", jobs.bisect, name="bisect"),
+    path("attempts/<uuid:pk>/files/", attempts.file_list, name="files"),
     path("attempts/<uuid:pk>/evidence/", evidence.evidence, name="all-evidence"),
     path("attempts/<uuid:pk>/evidence/<path:member>", evidence.evidence, name="evidence"),
     path("attempts/<uuid:pk>/logs/<path:member>", evidence.log, name="log"),

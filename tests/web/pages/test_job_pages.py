@@ -1,7 +1,9 @@
 import re
 
 import pytest
+from django.db import connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 
 from analysis.explaining.blocks import INDEX, BlockEntry
 from analysis.models import Project
@@ -71,6 +73,35 @@ def test_a_job_whose_build_was_removed_says_so_and_offers_no_rerun(ci, agent, ad
 def test_a_bisection_that_cannot_start_says_why(ci, admin_client):
     refusal = admin_client.post(f"/jobs/{ci.submit()['id']}/bisect/")
     assert (refusal.status_code, "has no verdict yet" in refusal.text) == (400, True)
+
+
+def test_a_jobs_queries_do_not_grow_with_its_bisections(ci, agent, admin_client, apps, sweep_after):
+    scenarios = ("open_chat", "send", "search")
+    ci.send_form("builds/", after=apps / "good/app.apk", commit="c1")
+    job = ci.submit(commit="c2", base="c0", ancestry="c2 c1 c0", pr=1)
+    agent.finish(measured(25, scenarios))
+    counts = []
+    for scenario in scenarios:
+        ci.send_form("bisections/", job=job["id"], scenario=scenario).raise_for_status()
+        sweep_after(0)
+        with CaptureQueriesContext(connection) as queries:
+            page = admin_client.get(job["url"]).text
+        counts.append(len(queries))
+    assert page.count("</code> against <code>c0</code></a>") >= len(scenarios)
+    assert counts == counts[:1] * len(scenarios)
+
+
+def test_every_file_of_an_attempt_is_on_exactly_one_page(ci, agent, admin_client):
+    names = [f"block-{number % 70}/{number}.log" for number in range(220)]
+    names += [f"crowded/{number}.log" for number in range(30)]
+    job = ci.submit()
+    agent.finish(measured(), zipped(dict.fromkeys(names, "")))
+    first = admin_client.get(job["url"]).text
+    (path,) = re.findall(r'href="([^"]*/files/)\?page=2"', first)
+    second, last, beyond = (admin_client.get(path, {"page": n}).text for n in (2, 3, 99))
+    assert sorted(re.findall(r'/logs/([^"]*)"', first + second + last)) == sorted(names)
+    assert ['href="?page=3"' in second, 'rel="next"' in last] == [True, False]
+    assert "crowded/29.log" in beyond
 
 
 def test_both_recordings_are_shown_and_served_in_ranges(recorded, admin_client):
