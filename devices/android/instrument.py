@@ -27,21 +27,19 @@ def instrument(
         words += ["-e", key, as_text(value)]
     command = join([*words, component])
     if phone.root is not Root.AOSP_SU:
-        command = refusing_root_probe(command)
+        command = refusing_root_probe(phone, command)
     return phone.wait_for(command, timeout_s).everything + "\n"
 
 
-def refusing_root_probe(command: str) -> str:
+def refusing_root_probe(phone: Phone, command: str) -> str:
     """Jetpack probes with `su root id`, to which Magisk answers with a shell that never ends.
 
     A test's shell commands are children of `am`, so they search its PATH. Root adbd needs this
     too, since Magisk may be there as well.
     """
     shim = f"{_SHIMS}/su"
-    return (
-        f"mkdir -p {_SHIMS}; echo {quote(_SU_SHIM)} >{shim}; chmod 755 {shim}; "
-        f"PATH={_SHIMS}:$PATH {command}"
-    )
+    phone.run(f"mkdir -p {_SHIMS}; echo {quote(_SU_SHIM)} >{shim}; chmod 755 {shim}")
+    return f"PATH={_SHIMS}:$PATH {command}"
 
 
 def output_folder(target_package: str) -> str:

@@ -20,8 +20,8 @@ def test_only_jetpack_s_probe_is_kept_from_su(rig):
     phone = rig.drive(rig.lab.add("pixel4a"))
     with pytest.raises(Overdue):
         phone.run("su root id", timeout_s=0.3)
-    assert phone.run(refusing_root_probe("su root id")).exit_code == 1
-    assert phone.run(refusing_root_probe("su -c 'id -u'")).text == "0\n"
+    assert phone.run(refusing_root_probe(phone, "su root id")).exit_code == 1
+    assert phone.run(refusing_root_probe(phone, "su -c 'id -u'")).text == "0\n"
 
 
 @pytest.mark.parametrize(
