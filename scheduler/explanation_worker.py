@@ -20,6 +20,7 @@ from scheduler.attempts import lock_job
 from scheduler.containing import contained
 from scheduler.database_errors import is_passing
 from scheduler.endings import conclude
+from scheduler.explanation_claims import Claim, claim_explanation
 from scheduler.explanation_queue import with_evidence
 from scheduler.files import is_stored, stored_path
 from scheduler.judging import judge
@@ -27,8 +28,6 @@ from scheduler.models import Attempt, Job
 from scheduler.storage import StorageUnavailable
 from scheduler.waking import Chore, wake
 
-PATIENCE = timedelta(minutes=5)
-"""A try that has not ended by then is taken to have died with its process."""
 MAX_TRIES = 2
 
 _BATCH = 5
@@ -41,25 +40,21 @@ def explain_due(now: datetime) -> None:
     started_s = time.monotonic()
     for _ in range(_BATCH):
         moment = now + timedelta(seconds=time.monotonic() - started_s)
-        if not (stored := _take_next(moment)):
+        if not (claim := _take_next(moment)):
             return
-        job = Job.objects.get(attempts__sample_set=stored.sample_set_id)
+        job = Job.objects.get(attempts__sample_set=claim.stored.sample_set_id)
         with contained(f"explain {job}"):
-            _explain(job, stored, moment + PATIENCE)
+            _explain(job, claim)
         conclude(job, moment)
     wake(Chore.EXPLAIN)
 
 
-def _take_next(now: datetime) -> StoredExplanation | None:
+def _take_next(now: datetime) -> Claim | None:
     """The oldest, unless it was screened against blocks whose own explanation is to come."""
     due = StoredExplanation.objects.filter(due_at__lte=now)
     for stored in due.defer("explanation_json").order_by("id")[:_LOOK_AHEAD]:
-        if _awaits_another(stored):
-            continue
-        # One conditional update says who does the work. Its time fences out an overtaken try.
-        mine = due.filter(pk=stored.pk, tries=stored.tries)
-        if mine.update(due_at=now + PATIENCE, tries=stored.tries + 1):
-            return stored
+        if not _awaits_another(stored) and (claim := claim_explanation(stored, now)):
+            return claim
     return None
 
 
@@ -74,23 +69,23 @@ def _screened_against(shards: Iterable[Attempt]) -> list[int]:
     return list(links.values_list("storedsamples__sample_set", flat=True).distinct())
 
 
-def _explain(job: Job, stored: StoredExplanation, claim: datetime) -> None:
-    claimed = StoredExplanation.objects.filter(pk=stored.pk, due_at=claim)
+def _explain(job: Job, claim: Claim) -> None:
     shards = list(job.shards)
     try:
-        if stored.tries >= MAX_TRIES:
+        if claim.stored.tries >= MAX_TRIES:
             raise BadInput(f"The work was cut off {MAX_TRIES} times. Check the server's memory.")
-        mappings = _mappings(job)
-        evidence = [stored_path(shard.evidence) for shard in with_evidence(shards)]
-        found = explain_shards(evidence, judge(shards), _context(job, shards, mappings))
-        _store(job, shards, found, mappings, claimed)
+        with claim.renewed():
+            mappings = _mappings(job)
+            evidence = [stored_path(shard.evidence) for shard in with_evidence(shards)]
+            found = explain_shards(evidence, judge(shards), _context(job, shards, mappings))
+        _store(job, shards, found, mappings, claim.row)
     except StorageUnavailable:
-        claimed.update(tries=stored.tries)
+        claim.row.update(tries=claim.stored.tries)
         raise
     except Exception as error:
         if is_passing(error):
             raise
-        _store(job, shards, unexplained(error), {}, claimed)
+        _store(job, shards, unexplained(error), {}, claim.row)
 
 
 def _mappings(job: Job) -> dict[Side, Mapping]:

@@ -1,0 +1,58 @@
+"""Says who works on an explanation. Its job waits, so a dead worker's claim must soon lapse."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import Error, connection
+from django.db.models import QuerySet
+
+from analysis.models import StoredExplanation
+
+_PATIENCE_S = 240
+"""A try that has not ended by then is taken to hang, and its claim is renewed no more."""
+
+
+@dataclass
+class Claim:
+    stored: StoredExplanation
+    """As it was before this try."""
+    until: datetime
+
+    @property
+    def row(self) -> QuerySet[StoredExplanation]:
+        """Empty once another try has taken over, or the explanation was asked for again."""
+        return StoredExplanation.objects.filter(pk=self.stored.pk, due_at=self.until)
+
+    @contextmanager
+    def renewed(self) -> Iterator[None]:
+        done = threading.Event()
+        thread = threading.Thread(target=self._renew_until, args=[done], name="claim", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+
+    def _renew_until(self, done: threading.Event) -> None:
+        first, started_s = self.until, time.monotonic()
+        while not done.wait(settings.LEASE_S / 3):
+            if (elapsed_s := time.monotonic() - started_s) > _PATIENCE_S:
+                return
+            later = first + timedelta(seconds=elapsed_s)
+            with suppress(Error):  # The database may be back by the next turn.
+                if self.row.update(due_at=later):
+                    self.until = later
+            connection.close()
+
+
+def claim_explanation(stored: StoredExplanation, now: datetime) -> Claim | None:
+    """One conditional update says who does the work. Its time fences out an overtaken try."""
+    until = now + timedelta(seconds=settings.LEASE_S)
+    due = StoredExplanation.objects.filter(pk=stored.pk, tries=stored.tries, due_at__lte=now)
+    return Claim(stored, until) if due.update(due_at=until, tries=stored.tries + 1) else None
