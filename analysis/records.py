@@ -51,6 +51,10 @@ def _key(samples: Samples) -> MetricKey:
 
 def _metric_ids(project: Project, keys: set[MetricKey]) -> dict[MetricKey, int]:
     names = {scenario for scenario, _, _ in keys}
+    metrics = Metric.objects.filter(scenario__project=project, scenario__name__in=names)
+    rows = metrics.values_list("scenario__name", "name", "unit", "id")
+    if keys <= (known := {row[:3]: row[3] for row in rows}).keys():
+        return known
     Scenario.objects.bulk_create(
         [Scenario(project=project, name=name) for name in sorted(names)], ignore_conflicts=True
     )
@@ -59,8 +63,7 @@ def _metric_ids(project: Project, keys: set[MetricKey]) -> dict[MetricKey, int]:
         [Metric(scenario_id=scenario_ids[s], name=m, unit=unit) for s, m, unit in sorted(keys)],
         ignore_conflicts=True,
     )
-    metrics = Metric.objects.filter(scenario__project=project)
-    return {row[:3]: row[3] for row in metrics.values_list("scenario__name", "name", "unit", "id")}
+    return {row[:3]: row[3] for row in rows.all()}
 
 
 def load_measurements(sample_sets: Iterable[SampleSet]) -> Measurements:

@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import cache
 
 from django.db import OperationalError, transaction
+from django.db.models import Exists, OuterRef
 
 from analysis.alerting import update_alerts
 from analysis.filing import file_comparison, lock_project
@@ -39,7 +40,13 @@ def _search_new_points(now: datetime) -> None:
             "id", "series_id", "branch"
         )[:_BATCH]
     }
-    series = Series.objects.select_related("metric__scenario").in_bulk({pk for pk, _ in due})
+    has_budget = Exists(Point.objects.filter(series=OuterRef("pk"), budget__isnull=False))
+    known = Series.objects.select_related("metric__scenario").annotate(has_budget=has_budget)
+    series = known.in_bulk({pk for pk, _ in due})
+    # Most series only explain others, and cannot raise an alert.
+    if quiet := {pk for pk, it in series.items() if not (it.is_watched or it.has_budget)}:
+        unsearched.filter(series__in=quiet, budget=None).update(searched=True)
+        due = {key: last_id for key, last_id in due.items() if key[0] not in quiet}
     lineage = cache(lineage_of)
     for (series_id, branch), last_id in due.items():
         project_id = series[series_id].metric.scenario.project_id

@@ -74,6 +74,12 @@ class Work(Value):
     stored_conditions: KeyConditions | None = None
     """What `stored` was measured under. Under anything else, the agent drops it."""
 
+    @property
+    def files(self) -> list[str]:
+        """The hashes of its builds and mocks."""
+        hashes = self.before.build, self.before.tests, self.after.build, self.after.tests
+        return list(dict.fromkeys(filter(None, [*hashes, self.mocks])))
+
     def side(self, side: Side) -> SideSpec:
         return self.before if side is Side.BEFORE else self.after
 

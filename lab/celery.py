@@ -1,5 +1,6 @@
 """The Celery app. A task only says that a chore is due, so losing Redis loses nothing."""
 
+import gc
 import logging
 import ssl
 import tempfile
@@ -114,6 +115,7 @@ def run_worker(explanations: int, with_beat: bool) -> None:
     """With a process for each explanation at once, and one for each other chore."""
     woken.connect(_send_woken)
     connection.close()  # The processes must not inherit it.
+    gc.freeze()  # Or each full collection walks all that was imported.
     counts = dict.fromkeys(Chore, 1) | {Chore.EXPLAIN: explanations}
     with tempfile.TemporaryDirectory(prefix="pacegate-worker-") as folder:
         app.conf["seats"] = {

@@ -16,7 +16,7 @@ from scheduler.database_errors import is_passing
 from scheduler.fairness import Request
 from scheduler.matching import Phone, can_take, candidates, choose
 from scheduler.models import Attempt, Job
-from scheduler.phones import STILL_POLLING, fleet, free_phones_of
+from scheduler.phones import STILL_POLLING, fleet, free_fleet, free_phones_of
 from scheduler.queue import lane_heads, ordered
 from scheduler.screening import stored_scenarios, with_stored_before
 from scheduler.shards import split
@@ -33,7 +33,10 @@ def claim(host_id: int, now: datetime) -> Iterator[Lease]:
     free = {phone.id: phone for phone in free_phones_of(host_id, now)}
     phones: list[Phone] = []
     while free and (requests := _in_reach(list(free.values()), now)):
-        phones = phones or fleet(now)
+        # A retry waits for a busy phone rather than go back to one that failed it.
+        if any(free.keys() & set(request.needs.failed_on) for request in requests):
+            phones = fleet(now)
+        phones = phones or free_fleet(now)
         pairs = ((request, _phone_for(request, free, phones, now)) for request in requests)
         if not (pair := next(((request, phone) for request, phone in pairs if phone), None)):
             return

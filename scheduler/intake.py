@@ -60,7 +60,7 @@ def submit(project: Project, submission: Submission, now: datetime) -> tuple[Job
         idempotency_key=submission.idempotency_key,
         request_fingerprint=request,
         created_at=now,
-        **{role: store_build(project, offer) for role, offer in offers.items()},
+        **_store_builds(project, offers),
     )
     job.work = work
     return _queue_once(job, submission.change)
@@ -72,11 +72,17 @@ def store_for_commit(project: Project, submission: Submission) -> Build:
         raise BadInput("To store a build, send it as `after`, and name its `commit`.")
     offers = _read_offers(project, submission)
     check_side(_side_builds(offers, "after"), submission.allow)
-    builds = {role: store_build(project, offer) for role, offer in offers.items()}
+    builds = _store_builds(project, offers)
     with transaction.atomic():
         record_revision(project, submission.change)
         _assign_to_commit(submission.change, builds["after"], builds.get("after_tests"))
     return builds["after"]
+
+
+def _store_builds(project: Project, offers: Offers) -> dict[str, Build]:
+    """Both sides usually have the same tests."""
+    stored = {offer: store_build(project, offer) for offer in dict.fromkeys(offers.values())}
+    return {role: stored[offer] for role, offer in offers.items()}
 
 
 def _queue_once(job: Job, change: Change) -> tuple[Job, bool]:

@@ -1,14 +1,16 @@
 """Answers an agent's poll: renews its leases, grants new ones, and says which are gone."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from uuid import UUID
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Case, QuerySet, Value, When
 
 from devices.fleet import record_reports, serials_to_onboard
-from devices.messages import Fault, Heartbeat, Orders, Poll, Progress
+from devices.messages import Fault, Heartbeat, Lease, Orders, Poll, Progress
 from devices.models import Device, Host
 from scheduler.attempts import end_unmeasured, lock_job
 from scheduler.claims import claim, lease_end
@@ -16,21 +18,45 @@ from scheduler.models import Attempt
 
 UNCLAIMED_LEASE = timedelta(seconds=10)
 """What is left of a lease that a poll does not name: the reply that granted it may be lost."""
+_POLLS_IN_A_LEASE = 8
+# Polls that claim together all reach for the same job, and all but one must start again.
+_CLAIMING = threading.BoundedSemaphore(2)
+_WAIT_TO_CLAIM_S = 3
 
 
 def answer_poll(host: Host, poll: Poll, now: datetime) -> Orders:
     """Each part commits by itself, so that a poll never waits for a job while it holds a phone."""
     record_reports(host, poll.devices, now, poll.agent_version)
     held = _renew(host, poll.attempts, now)
-    onboard = serials_to_onboard(host)
+    onboard = serials_to_onboard(host) if any(it.state != "busy" for it in poll.devices) else ()
     has_free_phone = any(
         it.state == "idle" and it.serial not in held.values() for it in poll.devices
     )
     return Orders(
-        leases=tuple(claim(host.pk, now)) if has_free_phone else (),
+        leases=_claim_in_turn(host, now) if has_free_phone else (),
         stop=tuple(beat.attempt for beat in poll.attempts if beat.attempt not in held),
         onboard=tuple(serial for serial in onboard if serial not in held.values()),
+        poll_after_s=_pause_s(poll, held),
     )
+
+
+def _claim_in_turn(host: Host, now: datetime) -> tuple[Lease, ...]:
+    """In a rush, new work is left for the next poll, so that heartbeats still get through."""
+    if not _CLAIMING.acquire(timeout=_WAIT_TO_CLAIM_S):
+        return ()
+    try:
+        return tuple(claim(host.pk, now))
+    finally:
+        _CLAIMING.release()
+
+
+def _pause_s(poll: Poll, held: Mapping[UUID, str]) -> float:
+    """A full rack has only heartbeats to send, and its agent polls at once when an attempt ends."""
+    usual_s, measuring = Orders().poll_after_s, set(held.values())
+    states = {it.state for it in poll.devices if it.state == "idle" or it.serial not in measuring}
+    if states - {"unusable"}:
+        return usual_s
+    return max(usual_s, min(len(measuring), settings.LEASE_S / _POLLS_IN_A_LEASE))
 
 
 def leased_attempt(host: Host, attempt_id: UUID) -> Attempt | None:

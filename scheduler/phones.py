@@ -4,7 +4,7 @@ import json
 from datetime import datetime, timedelta
 from functools import lru_cache
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
+from django.db.models import Exists, Min, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from devices.messages import Profile
@@ -28,6 +28,16 @@ def fleet(now: datetime) -> list[Phone]:
     return _phones(Device.objects.all(), now)
 
 
+def cross_section(now: datetime) -> list[Phone]:
+    """A phone of each pool, state and duty. If one could take a job, the rest need not be read."""
+    return _phones(Device.objects.filter(_is_first_of_its_kind()), now)
+
+
+def free_fleet(now: datetime) -> list[Phone]:
+    """With a cross-section of the others, by which matching knows whether the lab has hardware."""
+    return _phones(Device.objects.filter(_is_free(now) | _is_first_of_its_kind()), now)
+
+
 def free_phones_of(host_id: int, now: datetime) -> list[Phone]:
     return _phones(Device.objects.filter(_is_free(now), host=host_id), now)
 
@@ -35,6 +45,11 @@ def free_phones_of(host_id: int, now: datetime) -> list[Phone]:
 def has_unidentified_phones() -> bool:
     unidentified = Device.objects.filter(profile_json__isnull=True)
     return unidentified.exclude(duty=Device.Duty.RETIRED).exists()
+
+
+def _is_first_of_its_kind() -> Q:
+    kinds = Device.objects.values("pool", "state", "duty")
+    return Q(pk__in=kinds.annotate(first=Min("id")).values("first"))
 
 
 def _is_free(now: datetime) -> Q:

@@ -9,9 +9,9 @@ from django.db.models.expressions import RawSQL
 
 from analysis.models import Project
 from scheduler.fairness import TOP_PRIORITY, Request, Share, aged, in_turn
-from scheduler.matching import Needs, why_waiting
+from scheduler.matching import Needs, candidates, why_waiting
 from scheduler.models import Attempt, Job, Priority
-from scheduler.phones import fleet
+from scheduler.phones import cross_section, fleet
 
 LAST_POSITION = 1000
 """Places in the queue are counted no further."""
@@ -74,7 +74,8 @@ def queue_position(attempt: Attempt, now: datetime) -> int:
 
 
 def waiting_reason(attempt: Attempt, now: datetime) -> str:
-    return why_waiting(attempt.needs, fleet(now))
+    needs, some = attempt.needs, cross_section(now)
+    return why_waiting(needs, some if candidates(needs, some) else fleet(now))
 
 
 def shares_of(projects: Collection[int], pools: Collection[str]) -> dict[int, Share]:

@@ -10,7 +10,7 @@ from devices.messages import Fault
 from scheduler.attempts import end_unmeasured, lock_job, queue_timeout
 from scheduler.matching import names_a_known_phone, why_never
 from scheduler.models import Attempt
-from scheduler.phones import fleet, has_unidentified_phones
+from scheduler.phones import cross_section, fleet, has_unidentified_phones
 from scheduler.queue import waiting_reason
 
 TIME_TO_APPEAR = timedelta(minutes=2)
@@ -19,8 +19,11 @@ TIME_TO_APPEAR = timedelta(minutes=2)
 
 def limit_hopeless_wait(attempt: Attempt, now: datetime) -> None:
     """For a job's first attempt, as it is queued. A job with its own time-out means to wait."""
-    phones, needs = fleet(now), attempt.needs
-    if attempt.job.queue_timeout_s or not (why := why_never(needs, phones)):
+    needs = attempt.needs
+    if attempt.job.queue_timeout_s or not why_never(needs, cross_section(now)):
+        return
+    phones = fleet(now)
+    if not (why := why_never(needs, phones)):
         return
     if names_a_known_phone(needs, phones) and not has_unidentified_phones():
         end_unmeasured(attempt, Attempt.State.EXPIRED, Fault(owner="job", message=why), now)

@@ -10,7 +10,8 @@ from devices.virtual.app.build import AppOptions, write_app
 from devices.virtual.lab import virtual_lab
 from tests.rig import COLD_START, Rig, scenario
 
-SUITE = COLD_START + "".join(map(scenario, ("search", "open_chat", "send_message")))
+_SCENARIOS = (COLD_START, *map(scenario, ("search", "open_chat", "send_message")))
+SUITE = "".join(f"{table}gate = true\n" for table in _SCENARIOS)
 _SLOW = {"search": 40}
 _BUILDS = 100
 _SLOW_EVERY = 20

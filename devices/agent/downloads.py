@@ -31,9 +31,7 @@ class Downloads:
 
     @contextmanager
     def files_of(self, lease: Lease, stop: Event) -> Iterator[dict[str, Path]]:
-        before, after = lease.work.before, lease.work.after
-        hashes = before.build, before.tests, after.build, after.tests, lease.work.mocks
-        wanted = Counter(filter(None, hashes))
+        wanted = Counter(lease.work.files)
         with self._bookkeeping:
             self._users += wanted
         try:

@@ -66,7 +66,7 @@ class FileView(AgentView):
         leased = leased_attempt(host_of(request), attempt)
         if leased is None:
             raise Gone(_GONE)
-        if sha256 not in {leased.job.work.mocks, *(build.sha256 for build in leased.job.builds)}:
+        if sha256 not in leased.job.work.files:
             raise NotFound("That is not one of this attempt's files. Use the hashes in its lease.")
         file = open_stored(sha256)
         if file is None:

@@ -2,7 +2,7 @@
 
 from http import HTTPStatus
 
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 from django_filters import CharFilter, FilterSet
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -15,7 +15,7 @@ from analysis.errors import BadInput
 from analysis.stats.samples import Measurements
 from scheduler import endings, reruns
 from scheduler.intake import submit
-from scheduler.models import Job
+from scheduler.models import Attempt, Job
 from scheduler.samples import comparison_samples
 from web.api.access import named_project, project_of
 from web.api.documents import JobDetailSerializer, JobSerializer
@@ -47,7 +47,9 @@ class Jobs(ReadOnlyModelViewSet[Job]):
         jobs = super().get_queryset().filter(project=project_of(self.request))
         if self.action == "list":
             return jobs.defer("work_json", "comparison__comparison_json")
-        return jobs.prefetch_related("attempts__device__host")
+        return jobs.prefetch_related(
+            Prefetch("attempts", Attempt.objects.select_related("device__host"))
+        )
 
     def get_serializer_class(self) -> type[JobSerializer]:
         return JobSerializer if self.action == "list" else JobDetailSerializer
