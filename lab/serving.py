@@ -98,7 +98,7 @@ def _answering(listener: socket.socket) -> Iterator[None]:
         threads=_THREADS,
         asyncore_use_poll=True,
         connection_limit=_CONNECTIONS,
-        max_request_body_size=settings.LARGEST_REQUEST_BYTES,
+        max_request_body_size=sys.maxsize,  # SpoolingChannel refuses, and says why.
         clear_untrusted_proxy_headers=False,  # web.proxies decides whom to believe.
         ident="pacegate",
     )

@@ -1,6 +1,7 @@
-"""Lets a request that the disk has no room for reach Django, which can say so.
+"""Waitress spools each body to disk before Django sees the request.
 
-Waitress spools each body to disk first, and would drop the connection without a word.
+This refuses a body that is over its limit. One that the disk has no room for reaches Django, which
+can say so, where waitress would drop the connection without a word.
 """
 
 from contextlib import suppress
@@ -9,6 +10,8 @@ from typing import Any
 from waitress.buffers import OverflowableBuffer
 from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser
+
+from web.api.request_sizes import BodyLimit
 
 
 class _Spool:
@@ -50,10 +53,23 @@ class _Unreadable:
 
 
 class _Parser(HTTPRequestParser):  # type: ignore[misc]
+    _limit: BodyLimit | None = None
+    error: object
+
     def parse_header(self, header_plus: Any) -> None:
         super().parse_header(header_plus)
         if self.body_rcv is not None:
             self.body_rcv.buf = _Spool(self.body_rcv.buf)
+            self._limit = BodyLimit(self.path, self.headers.get("AUTHORIZATION", ""))
+
+    def received(self, data: bytes) -> int:
+        consumed: int = super().received(data)
+        if self._limit and not self.error:
+            self.error = self._limit.refusal(max(self.content_length, self.body_bytes_received))
+            if self.error:
+                self.completed, self.expect_continue = True, False
+                return len(data)
+        return consumed
 
 
 class SpoolingChannel(HTTPChannel):  # type: ignore[misc]

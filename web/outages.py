@@ -12,7 +12,7 @@ from scheduler.storage import StorageUnavailable
 
 logger = logging.getLogger(__name__)
 
-_DISK_IS_FULL = (
+DISK_IS_FULL = (
     "The server's disk is full. Try again once its admin has made room, "
     "for example with `pacegate retention`."
 )
@@ -23,7 +23,7 @@ class StorageOutages(MiddlewareMixin):
         if isinstance(error, StorageUnavailable):
             detail = str(error)
         elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            detail = _DISK_IS_FULL
+            detail = DISK_IS_FULL
             _drop_partial_upload(request)
         else:
             return None

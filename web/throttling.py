@@ -30,7 +30,7 @@ def guessing(name: str, address: str, now: datetime) -> Iterator[None]:
     """Wraps the check of a password, which raises if it is wrong. Use it outside a transaction."""
     PasswordGuess.objects.filter(at__lte=now - WINDOW).delete()
     guess = PasswordGuess.objects.create(
-        network=_network_of(address), name_digest=_digest_of(name), at=now
+        network=network_of(address), name_digest=_digest_of(name), at=now
     )
     others = PasswordGuess.objects.filter(network=guess.network).exclude(pk=guess.pk)
     on_account = others.filter(name_digest=guess.name_digest)
@@ -48,11 +48,11 @@ def guessing(name: str, address: str, now: datetime) -> Iterator[None]:
 
 def forgive(name: str, address: str) -> None:
     """Guesses at other accounts still count, or one's own would be a way to reset the limit."""
-    guesses = PasswordGuess.objects.filter(network=_network_of(address))
+    guesses = PasswordGuess.objects.filter(network=network_of(address))
     guesses.filter(name_digest=_digest_of(name)).delete()
 
 
-def _network_of(address: str) -> str:
+def network_of(address: str) -> str:
     try:
         parsed = ipaddress.ip_address(address)
     except ValueError:

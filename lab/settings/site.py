@@ -28,7 +28,6 @@ SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 if REDIRECT_TO_HTTPS:
     # web.proxies redirects in place of SECURE_SSL_REDIRECT, which cannot spare loopback.
     SILENCED_SYSTEM_CHECKS.append("security.W008")
-LARGEST_REQUEST_BYTES = 8 * 2**30
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -52,6 +51,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "web.content_security.middleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "web.api.request_rates.middleware",
     "web.database_errors.DatabaseErrorMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",

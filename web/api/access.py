@@ -11,21 +11,28 @@ from web.models import Token
 from web.tokens import use_token
 
 
+def bearer_secret(authorization: str) -> str:
+    scheme, _, secret = authorization.partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
+
+
+def authenticated_token(authorization: str) -> Token:
+    if not (secret := bearer_secret(authorization)):
+        raise AuthenticationFailed(
+            "The request has no token. Send the header `Authorization: Bearer TOKEN`, with "
+            "a token from `pacegate token create`."
+        )
+    if (token := use_token(secret)) is None:
+        raise AuthenticationFailed(
+            "The server does not know this token, or it was revoked. Make a new one there "
+            "with `pacegate token create`."
+        )
+    return token
+
+
 class BearerAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[None, Token]:
-        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not secret.strip():
-            raise AuthenticationFailed(
-                "The request has no token. Send the header `Authorization: Bearer TOKEN`, with "
-                "a token from `pacegate token create`."
-            )
-        token = use_token(secret.strip())
-        if token is None:
-            raise AuthenticationFailed(
-                "The server does not know this token, or it was revoked. Make a new one there "
-                "with `pacegate token create`."
-            )
-        return None, token
+        return None, authenticated_token(request.headers.get("Authorization", ""))
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
