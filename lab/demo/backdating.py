@@ -34,6 +34,7 @@ def back_date(ends: Sequence[datetime]) -> None:
 
 def _dated_fields() -> list[tuple[type[Model], str]]:
     """Of the history alone. Hosts, phones and sign-ins stay in the present."""
-    models = (*apps.get_app_config("analysis").get_models(), Attempt, Bisection, Build, Job, Outing)
+    models: list[type[Model]] = [Attempt, Bisection, Build, Job, Outing]
+    models += apps.get_app_config("analysis").get_models()
     fields = ((model, field) for model in models for field in model._meta.fields)
     return [(model, field.name) for model, field in fields if isinstance(field, DateTimeField)]

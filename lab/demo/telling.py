@@ -29,7 +29,8 @@ def _play(lab: ThrowawayLab, console: Console) -> list["Chapter"]:
     from lab.demo.backdating import back_date
     from lab.demo.story import Story
 
-    story, chapters = Story(lab, _MODEL), []
+    story = Story(lab, _MODEL)
+    chapters: list[Chapter] = []
     for chapter in story.play():
         _tell(chapter, console)
         if not chapters:
