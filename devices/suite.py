@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, JsonValue, model_validator
 
 from analysis.errors import BadInput
+from analysis.limits import MAX_REWRITE_PATTERN_CHARS
 from analysis.stats.policy import DEFAULT_THRESHOLD_PCT, Direction, Limits, Policy, Rule
 from analysis.traces.identity import Rewrite, TraceRules
 from analysis.values import Value
@@ -96,8 +97,15 @@ class Mocks(Table):
     """The port on the phone's loopback where the app finds the mock server."""
 
 
+def _unmatchable(pattern: re.Pattern[str]) -> re.Pattern[str]:
+    """One with the same groups that fails at once. The real one may be slow even on no text."""
+    names = {number: f"?P<{name}>" for name, number in pattern.groupindex.items()}
+    groups = (f"({names.get(number, '')})" for number in range(1, pattern.groups + 1))
+    return re.compile("(?!)" + "".join(groups))
+
+
 class TraceRewrite(Table):
-    pattern: Annotated[str, Field(min_length=1, max_length=500)]
+    pattern: Annotated[str, Field(min_length=1, max_length=MAX_REWRITE_PATTERN_CHARS)]
     """A regular expression for a part of a span's name or route that differs between runs."""
     replacement: str = "{id}"
     """What stands for it. `\\1` is the first group."""
@@ -105,8 +113,8 @@ class TraceRewrite(Table):
     @model_validator(mode="after")
     def _can_be_applied(self) -> Self:
         try:
-            re.sub(self.pattern, self.replacement, "")
-        except (re.error, IndexError, OverflowError) as error:
+            _unmatchable(re.compile(self.pattern)).sub(self.replacement, "")
+        except (re.error, IndexError, OverflowError, RecursionError) as error:
             raise ValueError(
                 f"`{self.pattern}` cannot be replaced with `{self.replacement}`: {error}. "
                 "Write a Python regular expression, between single quotes"

@@ -1,6 +1,5 @@
 """Reads `pacegate.toml`, and says what is wrong with one in its author's terms."""
 
-import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import get_args
@@ -11,6 +10,7 @@ from rapidfuzz import fuzz, process
 
 from analysis.errors import BadInput
 from analysis.formats.text import decode, read_bytes
+from analysis.formats.toml import parse_toml
 from devices.mock.bundle import with_stubs
 from devices.suite import Suite, Table
 
@@ -22,12 +22,8 @@ def read_suite(path: Path) -> Suite:
 
 
 def parse_suite(data: bytes, source: str) -> Suite:
-    try:
-        document = tomllib.loads(decode(data, source))
-    except (ValueError, RecursionError) as error:
-        raise BadInput(
-            f"{source} is not valid TOML: {error}. `pacegate init APK` writes one to start from."
-        ) from None
+    fix = "`pacegate init APK` writes one to start from."
+    document = parse_toml(decode(data, source), source, fix)
     try:
         suite = Suite.model_validate(document)
     except ValidationError as error:

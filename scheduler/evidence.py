@@ -3,18 +3,19 @@
 import zipfile
 from typing import IO
 
+from analysis.errors import BadInput
+from analysis.formats.zips import ZIP_DAMAGE, open_zip
 from scheduler.files import is_stored, stored_path, why_absent
 from scheduler.models import Attempt
 
-# The zipfile module raises all of these for a damaged or unusual archive.
-_UNREADABLE = (OSError, ValueError, RuntimeError, zipfile.BadZipFile)
+_UNREADABLE = (BadInput, *ZIP_DAMAGE)
 
 
 def evidence_files(attempt: Attempt) -> list[zipfile.ZipInfo]:
     if not attempt.evidence:
         return []
     try:
-        with zipfile.ZipFile(stored_path(attempt.evidence)) as archive:
+        with open_zip(stored_path(attempt.evidence), "The evidence") as archive:
             return [entry for entry in archive.infolist() if entry.filename and not entry.is_dir()]
     except _UNREADABLE:
         return []
@@ -36,7 +37,7 @@ def open_evidence(attempt: Attempt, member: str | None = None) -> IO[bytes] | No
         if member is None:
             return stored_path(attempt.evidence).open("rb")
         # An open member keeps the archive's file open until it is closed itself.
-        with zipfile.ZipFile(stored_path(attempt.evidence)) as archive:
+        with open_zip(stored_path(attempt.evidence), "The evidence") as archive:
             return archive.open(member)
     except (KeyError, *_UNREADABLE):
         return None

@@ -1,7 +1,6 @@
 """A contract: what each call path should take, by a model, budgets or a blessed build."""
 
 import re
-import tomllib
 from collections.abc import Callable, Sequence
 from typing import Annotated
 
@@ -13,6 +12,7 @@ from analysis.blame.timings import Timings, time_sides
 from analysis.errors import BadInput
 from analysis.formats.records import Number, read_record
 from analysis.formats.text import decode
+from analysis.formats.toml import parse_toml
 from analysis.limits import MAX_SAMPLE_MAGNITUDE
 from analysis.traces.identity import NO_RULES, Identity, TraceRules
 from analysis.traces.paths import CallPaths
@@ -84,15 +84,22 @@ def read_contract(
         return bless(iterations_of([read_traces(data, source)]), rules)
     except NotATrace:
         text = decode(data, source)
-    if source.lower().endswith(".toml") or _LOOKS_LIKE_TOML.search(text):
-        return _read_terms(_parse_terms(text, source), source, read_beside)
-    found = read_stacks(text, source)
-    if found is None:
-        raise BadInput(
-            f"{source} is not a contract. Give {HEADER_HINT}, a TOML file with [budgets], "
-            "or the traces of a blessed build."
-        )
-    return _contract(found, ())
+    is_toml = source.lower().endswith(".toml")
+    if is_toml or _LOOKS_LIKE_TOML.search(text):
+        try:
+            terms = _parse_terms(text, source)
+        except BadInput:
+            # A title row such as `build = 12` looks like TOML too.
+            if is_toml or not (found := read_stacks(text, source)):
+                raise
+            return _contract(found, ())
+        return _read_terms(terms, source, read_beside)
+    if found := read_stacks(text, source):
+        return _contract(found, ())
+    raise BadInput(
+        f"{source} is not a contract. Give {HEADER_HINT}, a TOML file with [budgets], "
+        "or the traces of a blessed build."
+    )
 
 
 def _contract(found: StackFile, budgets: tuple[Budget, ...]) -> Contract:
@@ -106,10 +113,7 @@ def _contract(found: StackFile, budgets: tuple[Budget, ...]) -> Contract:
 
 
 def _parse_terms(text: str, source: str) -> _Terms:
-    try:
-        document = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BadInput(f"{source} is not valid TOML: {error}. Correct it there.") from None
+    document = parse_toml(text, source)
     if unknown := document.keys() - _Terms.model_fields.keys():
         raise BadInput(
             f"{source}: unknown key `{min(unknown)}`. "

@@ -4,7 +4,6 @@ import csv
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from itertools import product
 from statistics import fmean
 from typing import NamedTuple, TypeAlias
 
@@ -18,6 +17,7 @@ from analysis.stats.units import conversion_factor, is_time
 HEADER_HINT = "a CSV with the columns response_time_ms and call_stack"
 
 _HEADER_LINES = re.compile(r"(?:.{0,2000}\n?){0,50}")
+_NUMBER_CELL = re.compile(r'(?:^|[,;\t|])[ "]*+[+-]?\.?\d')
 _NOT_A_DURATION = r"(?!.*\b(?:start|end|begin|stamp|timestamp|date|unit|min|max)\b.*\w)"
 _UNIT = r"(?:[nu\u03bcm]?s|(?:nano|micro|milli)?seconds|millis)"
 # For each column, patterns for the words of its heading, the most telling first.
@@ -60,21 +60,20 @@ def read_stacks(text: str, source: str, unit: str = "ms") -> StackFile | None:
     columns = {role: heading.lower() for role, heading in headings.items()}
     unit = _unit_in(headings["duration"], source) or unit
     numbers = read_numbers(table, columns["duration"])
-    durations_ms = [
-        in_ms(value, row.cells.get(columns.get("unit", "")) or unit, row.where)
-        for row, value in zip(table.rows, numbers.values, strict=True)
-    ]
+    units = [row.cells.get(columns.get("unit", "")) or unit for row in table.rows]
+    durations_ms = list(map(in_ms, numbers.values, units, (row.where for row in table.rows)))
+    warnings = numbers.warnings + _mixed_units(table, units)
     paths = _paths(table, columns["stack"])
     if "iteration" in columns:
         calls: _Calls = defaultdict(dict)
         for row, path, duration_ms in zip(table.rows, paths, durations_ms, strict=True):
             calls[path].setdefault(row.filled(columns["iteration"]), []).append(duration_ms)
-        return StackFile(_by_iteration(calls, source), numbers.warnings)
+        return StackFile(_by_iteration(calls, source), warnings)
     rows: dict[Names, list[float]] = defaultdict(list)
     for path, duration_ms in zip(paths, durations_ms, strict=True):
         rows[path].append(duration_ms)
     stacks = [Stack(path=path, durations_ms=tuple(values)) for path, values in rows.items()]
-    return StackFile(stacks, numbers.warnings)
+    return StackFile(stacks, warnings)
 
 
 def join_files(files: Sequence[StackFile], source: str) -> StackFile:
@@ -117,20 +116,37 @@ def _mark_between_rows(stacks: set[str]) -> str:
     return "\0"
 
 
+def _mixed_units(table: Table, units: list[str]) -> tuple[str, ...]:
+    for row, unit in zip(table.rows, units, strict=True):
+        if unit != units[0] and conversion_factor(unit, units[0]) != 1:
+            return (
+                f"{row.where}: mixed units. It is read in {unit}, and the first row in {units[0]}.",
+            )
+    return ()
+
+
 def _find_headings(text: str) -> dict[str, str]:
+    """A title such as `Response times, by call stack` reads as a header, so the last one counts."""
     head = _HEADER_LINES.match(text)
-    for line, delimiter in product((head[0] if head else "").split("\n"), ",;\t|"):
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-        free = {cell.strip(): " ".join(_words(cell)) for cell in cells}
-        headings = {}
-        for role, patterns in _HEADINGS.items():
-            found = (cell for p in patterns for cell, words in free.items() if re.match(p, words))
-            if heading := next(found, ""):
-                headings[role] = heading
-                del free[heading]
-        if "duration" in headings and "stack" in headings:
-            return headings
-    return {}
+    headings: dict[str, str] = {}
+    for line in (head[0] if head else "").split("\n"):
+        if headings and _NUMBER_CELL.search(line):
+            break
+        found = (_headings_in(line, delimiter) for delimiter in ",;\t|")
+        headings = next(filter(None, found), headings)
+    return headings
+
+
+def _headings_in(line: str, delimiter: str) -> dict[str, str]:
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    free = {cell.strip(): " ".join(_words(cell)) for cell in cells}
+    headings = {}
+    for role, patterns in _HEADINGS.items():
+        found = (cell for p in patterns for cell, words in free.items() if re.match(p, words))
+        if heading := next(found, ""):
+            headings[role] = heading
+            del free[heading]
+    return headings if "duration" in headings and "stack" in headings else {}
 
 
 def _words(heading: str) -> list[str]:

@@ -1,23 +1,21 @@
 """Reads an attempt's evidence, as a folder or as a zip. A zip is untrusted, so all is bounded."""
 
 import posixpath
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import IO
-from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from analysis.errors import BadInput
 from analysis.explaining.blocks import INDEX, BlockEntry
 from analysis.formats.records import read_record
 from analysis.formats.text import decode, parse_json_lines, read_bytes
+from analysis.formats.zips import ZIP_DAMAGE, open_zip
 from analysis.limits import MAX_EVIDENCE_BLOCKS, MAX_EVIDENCE_BYTES, MAX_TEXT_BYTES, MIB
 
-# All that zipfile lets out for a damaged, encrypted or unusual archive.
-_DAMAGE = (BadZipFile, EOFError, OSError, RuntimeError, ValueError, zlib.error)
 _TOO_LARGE = f"The evidence is over {MAX_EVIDENCE_BYTES // MIB} MiB, the limit."
 
 
@@ -69,8 +67,8 @@ def open_evidence(path: Path) -> Iterator[EvidenceFiles]:
         yield EvidenceFiles(files, lambda name: read_bytes(path / name))
         return
     try:
-        archive = ZipFile(path)
-    except _DAMAGE:
+        archive = open_zip(path, "The evidence")
+    except ZIP_DAMAGE:
         raise BadInput("The evidence is missing, or is not a sound zip file.") from None
     with archive:
         yield EvidenceFiles(archive.namelist(), lambda name: _unpacked(archive, name))
@@ -79,23 +77,20 @@ def open_evidence(path: Path) -> Iterator[EvidenceFiles]:
 def unpack_evidence(packed: IO[bytes], folder: Path) -> None:
     """zipfile keeps each member within the folder, and within its declared size."""
     try:
-        with ZipFile(packed) as archive:
+        with open_zip(packed, "The evidence") as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_EVIDENCE_BYTES:
                 raise BadInput(_TOO_LARGE)
             archive.extractall(folder)
-    except _DAMAGE as error:
+    except ZIP_DAMAGE as error:
         raise BadInput(f"The evidence cannot be unpacked: {error}.") from None
 
 
 def _unpacked(archive: ZipFile, name: str) -> bytes:
     entry = archive.getinfo(name)
-    # zipfile bounds what it inflates at a time only for these two methods.
-    if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
-        raise BadInput(f"{name} is packed with a method other than deflate.")
     if entry.file_size > MAX_TEXT_BYTES:
         raise BadInput(f"{name} is over {MAX_TEXT_BYTES // MIB} MiB, the limit for one file.")
     try:
         with archive.open(entry) as stream:
             return stream.read(entry.file_size)
-    except _DAMAGE:
+    except ZIP_DAMAGE:
         raise BadInput(f"{name} is damaged, and cannot be unpacked.") from None

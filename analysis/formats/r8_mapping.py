@@ -16,7 +16,8 @@ from typing import IO, NamedTuple
 
 from analysis.errors import BadInput
 from analysis.formats.r8_members import Frame, Members, Position
-from analysis.limits import MAX_MAPPING_CHARS, MAX_MAPPING_CLASS_CHARS, MIB
+from analysis.formats.text import evident_encoding
+from analysis.limits import MAX_MAPPING_CHARS, MAX_MAPPING_CLASS_CHARS, MAX_MAPPING_CLASSES, MIB
 
 _CLASS_LINE = re.compile(r"\n([^\s#]\S*+) -> ([^\s:]++):[ \t]*+(?=\n)")
 _JAVA_NAME = re.compile(r"(?<![\w$./-])[\w$]++(?:(?:\.|#|::)(?:[\w$]++|<(?:cl)?init>))*+(?![/-])")
@@ -167,12 +168,13 @@ def _pieces(file: IO[bytes], source: str) -> Iterator[str]:
     file.seek(0)
     stream = gzip.GzipFile(fileobj=file, mode="rb") if is_gzipped else file
     data = stream.read(MIB)
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    encoded = codecs.getincrementaldecoder("utf-16" if is_utf16 else "utf-8-sig")("replace")
+    encoded = codecs.getincrementaldecoder(evident_encoding(data) or "utf-8")("replace")
     decoder = io.IncrementalNewlineDecoder(encoded, translate=True)
     chars = 0
     while data:
-        yield (text := decoder.decode(data))
+        text = decoder.decode(data)
+        # Files that were joined end to end have a byte order mark at the start of each part.
+        yield text.replace("\ufeff", "")
         chars += len(text)
         if chars > MAX_MAPPING_CHARS:
             raise BadInput(f"{source} holds more than {MAX_MAPPING_CHARS // MIB} MiB, the limit.")
@@ -183,13 +185,16 @@ def _pieces(file: IO[bytes], source: str) -> Iterator[str]:
 def _classes(pieces: Iterator[str], source: str) -> Iterator[tuple[str, _Class]]:
     name = obfuscated = ""
     members: list[str] = []
-    unread = "\n"
+    unread, count = "\n", 0
     for piece in pieces:
         # Up to the last line end, which is kept as well: the next line may be a class's.
         lines, _, rest = (unread + piece).rpartition("\n")
         unread = "\n" + rest
         first, *parts = _CLASS_LINE.split(lines + "\n")
         members.append(first)
+        count += len(parts) // 3
+        if count > MAX_MAPPING_CLASSES:
+            raise BadInput(f"{source} has more than {MAX_MAPPING_CLASSES:,} classes, the limit.")
         for place in range(0, len(parts), 3):
             if name:
                 yield obfuscated, _packed(name, members)

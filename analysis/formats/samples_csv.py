@@ -23,7 +23,7 @@ def read_samples_csv(text: str, source: str) -> SampleFile | None:
     found = Collector()
     for row, value, round in zip(table.rows, column.values, _rounds(table), strict=True):
         found.add(row.where, *_names(row), [value], round=round)
-    warnings = column.warnings
+    warnings = column.warnings + _differing_in_case(table)
     commits = {row.cells.get("commit") for row in table.rows}
     if len(commits) > 1:
         warnings += (
@@ -54,6 +54,20 @@ def read_history(data: bytes, source: str) -> list[tuple[str, Samples]]:
 
 def _names(row: Row) -> tuple[str, str, str]:
     return row.filled("scenario"), row.filled("metric"), row.cells.get("unit", "")
+
+
+def _differing_in_case(table: Table) -> tuple[str, ...]:
+    """A slip of the shift key would otherwise take samples out of their metric unnoticed."""
+    spellings: dict[tuple[str, str], tuple[str, str]] = {}
+    for row in table.rows:
+        scenario, metric, _ = _names(row)
+        first = spellings.setdefault((scenario.casefold(), metric.casefold()), (scenario, metric))
+        if first != (scenario, metric):
+            return (
+                f"{row.where}: {metric} of {scenario} differs only in case from {first[1]} of "
+                f"{first[0]}, and is read as another metric.",
+            )
+    return ()
 
 
 def _rounds(table: Table) -> list[int]:

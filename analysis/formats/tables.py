@@ -4,12 +4,15 @@ import csv
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from analysis.errors import BadInput
 from analysis.formats.text import lines_of
+from analysis.limits import MAX_CSV_CELLS
 
 _DELIMITERS = ",;\t|"
+_END = "\ufdd0"
+"""One of the code points that Unicode keeps out of texts, for uses such as this."""
 _HEADER_WITHIN_LINES = 50
 _HEADER_WITHIN_CHARS = 100_000
 
@@ -56,6 +59,10 @@ def read_table(
     wanted = [name for name in (*required, *optional) if name in header.names]
     if repeated := [name for name in wanted if header.names.count(name) > 1]:
         raise BadInput(f"{where}: two columns are named {repeated[0]}. Remove or rename one.")
+    if text.count(header.delimiter) > MAX_CSV_CELLS:
+        raise BadInput(
+            f"{source} has more than {MAX_CSV_CELLS:,} cells. Remove other columns, or split it."
+        )
     return Table(header.delimiter, list(_rows(text, source, header, wanted)))
 
 
@@ -90,17 +97,23 @@ def _rows(text: str, source: str, header: _Header, wanted: list[str]) -> Iterato
                 f"{where} has {len(cells)} cells, and the header {len(header.names)}. "
                 f"Put a cell that holds {header.delimiter!r} in double quotes."
             )
-        cells += [""] * (len(header.names) - len(cells))
-        yield Row(where, {name: cells[place] for name, place in places.items()})
+        yield Row(
+            where, {name: cells[at] if at < len(cells) else "" for name, at in places.items()}
+        )
 
 
 def _records(text: str, source: str, header: _Header) -> Iterator[tuple[int, list[str]]]:
     """Each record after the header, with the line that it starts on."""
     lines = islice(lines_of(text, source), header.line, None)
-    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
+    # The csv module lets an open quote swallow the rest of the file. Then it swallows this too.
+    reader = csv.reader(chain(lines, [_END]), delimiter=header.delimiter, skipinitialspace=True)
     number = header.line + 1
     try:
         for cells in reader:
+            if cells == [_END] and next(lines, None) is None:
+                return
+            if cells and cells[-1].endswith(_END):
+                raise csv.Error("a cell runs on to the end of the file")
             yield number, [unicodedata.normalize("NFC", cell.strip()) for cell in cells]
             number = header.line + reader.line_num + 1
     except csv.Error as error:

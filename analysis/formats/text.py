@@ -8,12 +8,13 @@ import math
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import JsonValue
 
 from analysis.errors import BadInput
-from analysis.limits import MAX_JSON_VALUES, MAX_LINES, MAX_TEXT_BYTES, MIB
+from analysis.limits import MAX_JSON_LINES_VALUES, MAX_JSON_VALUES, MAX_LINES, MAX_TEXT_BYTES, MIB
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _SNIFFED_BYTES = 4096
@@ -33,8 +34,9 @@ _BINARY_KINDS = {
 }
 # Bell, backspace and escape are left out: terminal logs hold them.
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")
-# Before Android 7, adb's terminal doubled the carriage return on Windows.
-_LINE_END = re.compile(r"\r\r\n|\r\n?")
+_STRAY_BYTES_AS_CP1252 = {
+    0xDC00 + byte: bytes([byte]).decode("cp1252", errors="replace") for byte in range(0x80, 0x100)
+}
 _LINE = re.compile(r".*\n|.+")
 _STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|-?Infinity|-?\d[\d.eE+-]*)')
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -68,8 +70,10 @@ def decode(data: bytes, source: str) -> str:
     text = _as_text(data, source)
     if "\x00" in text or _is_rich_in_controls(text[:_SNIFFED_BYTES]):
         raise NotText(f"{source} is a binary file, not text. Check that it is the right file.")
+    # Before Android 7, adb's terminal doubled the carriage return on Windows.
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     # Files that were joined end to end have a mark at the start of each part.
-    return _LINE_END.sub("\n", text).replace("\n\ufeff", "\n").lstrip("\ufeff")
+    return text.replace("\n\ufeff", "\n").lstrip("\ufeff")
 
 
 def unpack(data: bytes, source: str) -> bytes:
@@ -87,8 +91,7 @@ def parse_json(text: str, source: str, *, first_line: int = 1) -> JsonValue:
     """Refuses NaN and infinity. `first_line` is where `text` starts within `source`."""
     if not text.strip():
         raise BadInput(f"{source} is empty. Check the step that wrote it.")
-    if len(text) > MAX_JSON_VALUES and sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
-        raise BadInput(f"{source} holds more than {MAX_JSON_VALUES:,} JSON values. Split it.")
+    _limit_json_values(text, source, MAX_JSON_VALUES)
     try:
         document: JsonValue = _STRICT_JSON.decode(text)
         return _without_lone_surrogates(document) if _ESCAPED_SURROGATE.search(text) else document
@@ -110,6 +113,7 @@ def parse_json(text: str, source: str, *, first_line: int = 1) -> JsonValue:
 
 def parse_json_lines(text: str, source: str) -> Iterator[tuple[int, JsonValue]]:
     """Each line that is not blank, with its number."""
+    _limit_json_values(text, source, MAX_JSON_LINES_VALUES)
     for number, line in enumerate(lines_of(text, source), start=1):
         if line.strip():
             yield number, parse_json(line.rstrip(), source, first_line=number)
@@ -122,6 +126,19 @@ def lines_of(text: str, source: str) -> Iterator[str]:
     return (line[0] for line in _LINE.finditer(text))
 
 
+def evident_encoding(head: bytes) -> str:
+    """What the start of a file shows it to be. Empty for UTF-8 with no mark, and Windows-1252."""
+    for marks, encoding in _MARKED_ENCODINGS:
+        if head.startswith(marks):
+            return encoding
+    return _unmarked_utf16(head[:_SNIFFED_BYTES])
+
+
+def _limit_json_values(text: str, source: str, limit: int) -> None:
+    if len(text) > limit and sum(map(text.count, ",[{")) > limit:
+        raise BadInput(f"{source} holds more than {limit:,} JSON values. Split it.")
+
+
 def _within_limit(data: bytes, source: str) -> bytes:
     if len(data) > MAX_TEXT_BYTES:
         raise BadInput(
@@ -132,15 +149,14 @@ def _within_limit(data: bytes, source: str) -> bytes:
 
 
 def _as_text(data: bytes, source: str) -> str:
-    for marks, encoding in _MARKED_ENCODINGS:
-        if data.startswith(marks):
-            return _decode_as(encoding, data, source)
-    if encoding := _unmarked_utf16(data[:_SNIFFED_BYTES]):
+    if encoding := evident_encoding(data):
         return _decode_as(encoding, data, source)
-    try:
+    with suppress(UnicodeDecodeError):
         return data.decode()
-    except UnicodeDecodeError:
+    if b"\0" in data or data.decode(errors="ignore").isascii():
         return data.decode("cp1252", errors="replace")
+    # A row added by another editor, or a name that the kernel cut short, must not garble the rest.
+    return data.decode(errors="surrogateescape").translate(_STRAY_BYTES_AS_CP1252)
 
 
 def _decode_as(encoding: str, data: bytes, source: str) -> str:

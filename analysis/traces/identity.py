@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from analysis.traces.names import normalise_name, normalise_route, without_origin
+from analysis.traces.rewriting import rewritten
 from analysis.traces.spans import Span, SpanKind
 from analysis.values import Value
 
@@ -58,8 +59,8 @@ def identify(span: Span, rules: TraceRules = NO_RULES) -> Identity | None:
     """None for a span that the rules exclude."""
     name, route = span.name, span.route
     for rule in rules.rewrite:
-        name = re.sub(rule.pattern, rule.replacement, name)
-        route = route and re.sub(rule.pattern, rule.replacement, route)
+        name = rewritten(rule.pattern, rule.replacement, name)
+        route = route and rewritten(rule.pattern, rule.replacement, route)
     route = route and normalise_route(route)
     name = normalise_name(name) or f"{span.method} {route}".strip() or "(unnamed)"
     if rules.exclude and _is_excluded((span.name, name), (span.route, route), rules.exclude):

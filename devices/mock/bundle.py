@@ -2,8 +2,6 @@
 
 import io
 import tempfile
-import zipfile
-import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
@@ -11,17 +9,15 @@ from typing import Literal
 from pydantic import ValidationError
 
 from analysis.errors import BadInput
-from analysis.formats.text import decode, parse_json, read_bytes
-from analysis.limits import MAX_TEXT_BYTES, MIB
+from analysis.formats.text import decode, parse_json, read_bytes, unpack
+from analysis.formats.zips import ZIP_DAMAGE, open_zip
+from analysis.limits import MAX_MOCK_BYTES, MAX_MOCK_FILES, MIB
 from analysis.values import Value
 from devices.mock.checks import check_mock, first_problem
 from devices.mock.har import find_entries, read_entries
 from devices.mock.server import Mock
 from devices.mock.wiremock import BodyFiles, find_stubs, read_stub
 
-# In base64 it grows by a third, and the bundle must still be readable as one file.
-MAX_UNPACKED_BYTES = MAX_TEXT_BYTES // 2
-MAX_ZIP_MEMBERS = 50_000
 ZIP_MAGIC = b"PK\x03\x04"
 VERSION_KEY = "pacegate_mocks"
 
@@ -57,7 +53,7 @@ def with_stubs(bundle: bytes | None, stubs: Sequence[Mapping[str, object]], sour
 def describe_mocks(data: bytes, source: str) -> tuple[str, int] | None:
     """The format and the number of responses, or None if the data is not mocks."""
     if data.startswith(ZIP_MAGIC):
-        if not _is_wiremock_zip(data):
+        if not _is_wiremock_zip(data, source):
             return None
         return "wiremock", _count(_Reader().read_zip(data, source))
     try:
@@ -127,10 +123,10 @@ def _checked(mocks: Iterable[Mock]) -> list[Mock]:
     return checked
 
 
-def _is_wiremock_zip(data: bytes) -> bool:
+def _is_wiremock_zip(data: bytes, source: str) -> bool:
     try:
-        names = zipfile.ZipFile(io.BytesIO(data)).namelist()
-    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        names = open_zip(io.BytesIO(data), source).namelist()
+    except ZIP_DAMAGE:
         return False
     is_apk = "AndroidManifest.xml" in names
     return not is_apk and any("mappings" in name.split("/")[:2] for name in names)
@@ -140,7 +136,7 @@ class _Reader:
     """Reads from disk, up to a total size. Files go by names that hold on any machine."""
 
     def __init__(self) -> None:
-        self.room_bytes = MAX_UNPACKED_BYTES
+        self.room_bytes = MAX_MOCK_BYTES
 
     def read(self, path: Path) -> list[Mock]:
         if path.is_dir():
@@ -191,7 +187,7 @@ class _Reader:
         return _read_document(_parse(data, source), source, body_file)
 
     def _load(self, path: Path) -> bytes:
-        data = read_bytes(path)
+        data = unpack(read_bytes(path), path.name)
         self._spend(len(data), path.name)
         return data
 
@@ -199,25 +195,25 @@ class _Reader:
         self.room_bytes -= size_bytes
         if self.room_bytes < 0:
             raise BadInput(
-                f"With {source}, the mocks are over {MAX_UNPACKED_BYTES // MIB} MiB. "
+                f"With {source}, the mocks are over {MAX_MOCK_BYTES // MIB} MiB. "
                 "Keep only what the scenarios ask for."
             )
 
 
 def _unzip(data: bytes, source: str, folder: Path) -> None:
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        with open_zip(io.BytesIO(data), source) as archive:
             members = archive.infolist()
             size_bytes = sum(member.file_size for member in members)
-            if size_bytes > MAX_UNPACKED_BYTES or len(members) > MAX_ZIP_MEMBERS:
+            if size_bytes > MAX_MOCK_BYTES or len(members) > MAX_MOCK_FILES:
                 raise BadInput(
-                    f"{source} unpacks to over {MAX_UNPACKED_BYTES // MIB} MiB or "
-                    f"{MAX_ZIP_MEMBERS} files. Keep only what the scenarios ask for."
+                    f"{source} unpacks to over {MAX_MOCK_BYTES // MIB} MiB or "
+                    f"{MAX_MOCK_FILES:,} files. Keep only what the scenarios ask for."
                 )
             for member in members:
                 # Windows PowerShell writes backslashes.
                 member.filename = member.filename.replace("\\", "/")
                 # extract() drops ".." and roots from names, and makes no links.
                 archive.extract(member, folder)
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
+    except ZIP_DAMAGE as error:
         raise BadInput(f"{source} cannot be unzipped: {error}. Zip the folder again.") from None

@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import AfterValidator, ValidationError
 
 from analysis.errors import BadInput
+from analysis.limits import MAX_MOCK_DELAY_MS, MAX_MOCK_PATTERN_CHARS
 from devices.mock.server import (
     JSON_PLACEHOLDERS,
     JSON_REGEX,
@@ -19,8 +20,6 @@ from devices.mock.server import (
     compiled,
 )
 
-MAX_PATTERN_LENGTH = 20_000
-MAX_DELAY_MS = 600_000
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 # These describe one connection (RFC 9110, 7.6.1), so they are never replayed or passed on.
 HOP_BY_HOP = frozenset(
@@ -84,8 +83,8 @@ def check_mock(mock: Mock) -> None:
 def _check_response(response: Response) -> None:
     if not 200 <= response.status <= 599:
         raise ValueError(f"the status is {response.status}, but must be from 200 to 599")
-    if not 0 <= response.delay_ms <= MAX_DELAY_MS:
-        raise ValueError(f"the delay must be from 0 to {MAX_DELAY_MS} ms")
+    if not 0 <= response.delay_ms <= MAX_MOCK_DELAY_MS:
+        raise ValueError(f"the delay must be from 0 to {MAX_MOCK_DELAY_MS} ms")
     for name, value in response.headers:
         if not HEADER_NAME.fullmatch(name) or re.search(r"[\0\r\n]", value):
             raise ValueError(f"the response header {name!r} holds a character that HTTP forbids")
@@ -107,8 +106,8 @@ def _check_condition(condition: Condition) -> None:
 
 
 def _check_pattern(pattern: str) -> None:
-    if len(pattern) > MAX_PATTERN_LENGTH:
-        raise ValueError(f"a regular expression is over {MAX_PATTERN_LENGTH} characters long")
+    if len(pattern) > MAX_MOCK_PATTERN_CHARS:
+        raise ValueError(f"a regular expression is over {MAX_MOCK_PATTERN_CHARS} characters long")
     try:
         # Python only warns of Java's nested sets, such as [a-z&&[^b]], and then misreads them.
         with warnings.catch_warnings(action="error", category=FutureWarning):

@@ -11,7 +11,16 @@ from analysis.errors import BadInput
 from analysis.values import Value
 from devices.mock.checks import first_problem
 from devices.mock.credentials import REDACTED, Redactor, is_secret
-from devices.mock.server import FIRST_STATE, Condition, Headers, Mock, Request, load_mocks
+from devices.mock.server import (
+    FIRST_STATE,
+    Condition,
+    Headers,
+    Mock,
+    Request,
+    SlowPattern,
+    describe_slow_pattern,
+    load_mocks,
+)
 
 MAX_SHOWN_LENGTH = 300
 URL_PARTS = ("url", "canonical_url", "path")
@@ -36,6 +45,8 @@ class LoggedRequest(Value):
     headers: Headers = ()
     """Only of a miss, and only those that some mock tests."""
     states: dict[str, str] = {}
+    slow_pattern: str = ""
+    """The regular expression that ran out of time on it, if one did."""
 
     def as_request(self) -> Request:
         body = base64.b64decode(self.body) if self.body_encoding else self.body.encode()
@@ -59,11 +70,20 @@ def _read(lines: list[bytes]) -> list[LoggedRequest]:
 
 def explain_miss(logged: LoggedRequest, bundle: bytes) -> str:
     """The request, the nearest mock, and what differs. It may be posted, so secrets are hidden."""
-    mocks = load_mocks(bundle)
-    request = logged.as_request()
-    heading = f"No mock for {_shown(f'{request.method} {request.url}')}"
+    heading = f"No mock for {_shown(f'{logged.method} {logged.url}')}"
+    try:
+        lines = _reasons(logged, load_mocks(bundle))
+    except SlowPattern as slow:
+        lines = [describe_slow_pattern(_shown(str(slow)))]
+    return "\n".join(map(_printable, [heading, *lines]))
+
+
+def _reasons(logged: LoggedRequest, mocks: list[Mock]) -> list[str]:
+    if logged.slow_pattern:
+        raise SlowPattern(logged.slow_pattern)
     if not mocks:
-        return f"{_printable(heading)}\nThere are no mocks at all."
+        return ["There are no mocks at all."]
+    request = logged.as_request()
     nearest = max(mocks, key=lambda mock: _nearness(mock, request))
     differences = [
         difference
@@ -75,9 +95,8 @@ def explain_miss(logged: LoggedRequest, bundle: bytes) -> str:
         state = logged.states.get(nearest.scenario, FIRST_STATE)
         wanted = nearest.required_state
         differences.append(f"the state of {nearest.scenario} is {state}, but should be {wanted}")
-    lines = [heading, f"Nearest mock: {_shown(nearest.title)} ({nearest.source})"]
-    lines += (f"  {difference}" for difference in differences)
-    return "\n".join(map(_printable, lines))
+    title = f"Nearest mock: {_shown(nearest.title)} ({nearest.source})"
+    return [title, *(f"  {difference}" for difference in differences)]
 
 
 def _nearness(mock: Mock, request: Request) -> tuple[float, int, float]:

@@ -8,6 +8,7 @@ chunked body and spends most of a request's time on the headers.
 from __future__ import annotations
 
 import argparse
+import atexit
 import base64
 import hashlib
 import json
@@ -26,6 +27,7 @@ from functools import cache, cached_property, lru_cache
 from http import HTTPStatus
 from io import BufferedIOBase
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from typing import Literal, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
@@ -35,6 +37,22 @@ MAX_BODY_BYTES = 128 << 20
 MAX_HEAD_BYTES = 256 << 10
 MAX_LOGGED_BODY_BYTES = 64 << 10
 MAX_LOG_BYTES = 32 << 20
+MAX_MATCH_S = 2
+SURELY_QUICK_STEPS = 1e8
+REPEATED_GROUP_OR_VERBOSE = re.compile(r"\)[*+{]|\(\?[a-zA-Z-]*x")
+CHOICE_OF_LENGTH = re.compile(r"[*+]|,\d*\}|\\\d|\(\?P=")
+# As in Java, \d and \w are ASCII only. WireMock lets a dot match a line break.
+PATTERN_FLAGS = re.ASCII | re.DOTALL
+# faulthandler's watchdog needs no interpreter lock, and also ends a child whose parent has died.
+MATCHING_PROGRAM = f"""
+import faulthandler, json, re, sys
+for line in sys.stdin:
+    pattern, text = json.loads(line)
+    faulthandler.dump_traceback_later({MAX_MATCH_S}, exit=True)
+    found = re.fullmatch(pattern, text, {PATTERN_FLAGS.value})
+    faulthandler.cancel_dump_traceback_later()
+    print(int(bool(found)), flush=True)
+"""
 REASONS = {status.value: status.phrase for status in HTTPStatus}
 ORIGIN = re.compile(r"^https?://[^/?#]*/?", re.IGNORECASE)
 JSON_REGEX = "${json-unit.regex}"
@@ -52,6 +70,10 @@ Test = Literal["equalTo", "contains", "matches", "doesNotMatch", "absent", "equa
 
 class BadRequest(Exception):
     """What came in is not HTTP that this server can read."""
+
+
+class SlowPattern(Exception):
+    """Holds a regular expression that ran out of time."""
 
 
 class ParsedUrl(NamedTuple):
@@ -137,8 +159,65 @@ class Request:
 
 @cache
 def compiled(pattern: str) -> re.Pattern[str]:
-    # As in Java, \d and \w are ASCII only. WireMock lets a dot match a line break.
-    return re.compile(pattern, re.ASCII | re.DOTALL)
+    return re.compile(pattern, PATTERN_FLAGS)
+
+
+def fully_matches(pattern: str, text: str) -> bool:
+    """Nothing can stop `re` within a thread, so a match that might be long runs in a child."""
+    if len(text) < surely_quick_below_chars(pattern):
+        return bool(compiled(pattern).fullmatch(text))
+    return matching_process.fully_matches(pattern, text)
+
+
+@cache
+def surely_quick_below_chars(pattern: str) -> float:
+    """Each repeat can end at any place in the text, and each fork goes two ways."""
+    signs = re.sub(r"\\\D", "_", pattern)
+    if REPEATED_GROUP_OR_VERBOSE.search(signs):
+        return 0
+    forks = signs.count("|") + signs.count("?")
+    places = max(1, len(CHOICE_OF_LENGTH.findall(signs)))
+    return float((SURELY_QUICK_STEPS * 0.5**forks / (len(pattern) + 1)) ** (1 / places)) - 1
+
+
+class MatchingProcess:
+    """Started when first needed, and again after it has ended. Idle, it only waits on a pipe."""
+
+    def __init__(self) -> None:
+        self.process: Popen[bytes] | None = None
+        self.lock = threading.Lock()
+        atexit.register(self._end)
+
+    def fully_matches(self, pattern: str, text: str) -> bool:
+        with self.lock:
+            if self.process is None or self.process.poll() is not None:
+                self._end()
+                command = [sys.executable, "-I", "-S", "-c", MATCHING_PROGRAM]
+                self.process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+            assert self.process.stdin
+            assert self.process.stdout
+            self.process.stdin.write(f"{json.dumps([pattern, text])}\n".encode())
+            self.process.stdin.flush()
+            if not (reply := self.process.stdout.readline()):
+                self._end()
+                raise SlowPattern(pattern)
+            return bool(int(reply))
+
+    def _end(self) -> None:
+        if self.process:
+            with suppress(OSError), self.process:
+                self.process.kill()
+        self.process = None
+
+
+matching_process = MatchingProcess()
+
+
+def describe_slow_pattern(pattern: str) -> str:
+    return (
+        f"The regular expression {pattern} took over {MAX_MATCH_S} s, the limit. "
+        "Write it without nested or overlapping repeats, such as (a+)+."
+    )
 
 
 @dataclass(frozen=True)
@@ -170,7 +249,7 @@ class Condition:
             return text.lower() == self.value.lower() if self.any_case else text == self.value
         if self.test == "contains":
             return self.value in text
-        return bool(compiled(self.value).fullmatch(text)) == (self.test == "matches")
+        return fully_matches(self.value, text) == (self.test == "matches")
 
     def _same_json(self, wanted: object, got: object) -> bool:
         if isinstance(wanted, dict) and isinstance(got, dict):
@@ -186,8 +265,7 @@ class Condition:
         if isinstance(wanted, str) and wanted in JSON_PLACEHOLDERS:
             return type(got) in JSON_PLACEHOLDERS[wanted]
         if isinstance(wanted, str) and wanted.startswith(JSON_REGEX):
-            pattern = compiled(wanted.removeprefix(JSON_REGEX))
-            return isinstance(got, str) and bool(pattern.fullmatch(got))
+            return isinstance(got, str) and fully_matches(wanted.removeprefix(JSON_REGEX), got)
         return wanted == got and isinstance(wanted, bool) == isinstance(got, bool)
 
     def _pair_off(self, wanted: list[object], got: list[object]) -> bool:
@@ -460,8 +538,13 @@ class MockServer(LoopbackServer):
                 return self._control(f"{request.method} {request.path.removeprefix(CONTROL)}")
         name = f"{request.method} {request.path}"
         span = {"type": "span", "name": name, "parent": None, **describe_request(request)}
+        advice = "Add a stub for it, or record it with `pacegate mock record`."
         with self.lock:
-            response = self.replay.answer(request)
+            try:
+                response = self.replay.answer(request)
+            except SlowPattern as slow:
+                response, advice = None, describe_slow_pattern(str(slow))
+                span["slow_pattern"] = str(slow)
             self.requests += 1
             span.update(id=f"mock-{self.requests}", iteration=self.iteration)
             if response is None:
@@ -478,7 +561,6 @@ class MockServer(LoopbackServer):
             return response.status, response.headers, response.body
         if self.on_miss:
             self.on_miss(span)
-        advice = "Add a stub for it, or record it with `pacegate mock record`."
         return plain(404, f"Pacegate has no mock for {request.method} {request.url}\n{advice}")
 
     def after_response(self, request: Request) -> None:

@@ -247,7 +247,7 @@ def _from_java(pattern: str) -> str:
 
 
 def _from_template(template: str) -> str:
-    pieces = re.split(r"(\{[^}]+\}|\*\*)", template)
+    pieces = re.split(r"(\{[^{}]+\}|\*\*)", template)
     pieces[0::2] = map(re.escape, pieces[0::2])
     pieces[1::2] = (".*" if piece == "**" else "[^/]+" for piece in pieces[1::2])
     return "".join(pieces)

@@ -44,7 +44,7 @@ def test_the_narrowest_setting_wins():
         ("[scenarios.a]", '[scenarios.a]: give either test = "package.Class#method" or start'),
         ('[[scenarios]]\nname = "a"', "Give each scenario a table of its own"),
         ('threshold = "10%"', "threshold is '10%', but should be a valid number"),
-        ("threshold = nan", "threshold is nan"),
+        ("threshold = nan", "line 1: nan is not a finite number"),
         ("threshold = -1", "should be greater than 0"),
         ('rule = "mean"', "should be 'rounds' or 'median'"),
         ("[arguments]\nsize = [1]", "arguments.size must be a string, a number, true or false."),

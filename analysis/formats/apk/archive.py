@@ -1,36 +1,28 @@
 """Opens a build's zip within bounds, and says what a file is when it is not one."""
 
-import lzma
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile, ZipInfo
+from zipfile import ZipFile, ZipInfo
 
 from analysis.errors import BadInput
+from analysis.formats.zips import ZIP_DAMAGE, open_zip
+from analysis.limits import MAX_BUILD_BYTES
 
 MANIFEST = "AndroidManifest.xml"
-MAX_UNPACKED_BYTES = 8 << 30
 CHUNK_BYTES = 1 << 20
 WHERE_APKS_ARE = "Gradle writes APKs under build/outputs/apk/."
-
-# All that zipfile lets out when the bytes are not what their headers say.
-_DAMAGE = (BadZipFile, EOFError, OSError, RuntimeError, ValueError, lzma.LZMAError, zlib.error)
 
 
 @contextmanager
 def open_archive(path: Path, name: str) -> Iterator[ZipFile]:
     start = _first_bytes(path, name)
     try:
-        archive = ZipFile(path)
-    except _DAMAGE:
+        archive = open_zip(path, name)
+    except ZIP_DAMAGE:
         raise BadInput(_why_not_a_zip(start, name)) from None
     with archive:
-        if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise BadInput(
-                f"{name} unpacks to over {MAX_UNPACKED_BYTES >> 30} GB, more than any app does. "
-                "Check that it is the right file."
-            )
+        check_unpacked_size(unpacked_bytes(archive), name)
         if "BundleConfig.pb" in archive.namelist():
             raise BadInput(
                 f"{name} is an app bundle, which a phone cannot install. Make an APK with "
@@ -40,13 +32,25 @@ def open_archive(path: Path, name: str) -> Iterator[ZipFile]:
         yield archive
 
 
+def unpacked_bytes(archive: ZipFile) -> int:
+    return sum(entry.file_size for entry in archive.infolist())
+
+
+def check_unpacked_size(size_bytes: int, name: str) -> None:
+    if size_bytes > MAX_BUILD_BYTES:
+        raise BadInput(
+            f"{name} unpacks to over {MAX_BUILD_BYTES >> 30} GB, more than any app does. "
+            "Check that it is the right file."
+        )
+
+
 def chunks_of(archive: ZipFile, entry: ZipInfo, name: str) -> Iterator[bytes]:
     """An entry's content, never more than its declared size, checked against its CRC."""
     try:
         with archive.open(entry) as stream:
             while chunk := stream.read(CHUNK_BYTES):
                 yield chunk
-    except _DAMAGE:
+    except ZIP_DAMAGE:
         raise damaged(name, f"its entry {entry.filename!r} cannot be unpacked") from None
 
 

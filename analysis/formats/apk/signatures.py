@@ -13,12 +13,12 @@ from zipfile import ZipFile
 from asn1crypto.cms import ContentInfo
 
 from analysis.formats.apk.archive import damaged, read_entry
+from analysis.limits import MAX_SIGNATURE_BYTES
 
 BLOCK_MAGIC = b"APK Sig Block 42"
 SCHEME_V2 = 0x7109871A
 SCHEME_V3 = 0xF05368C0
 SCHEME_V3_1 = 0x1B93AD61
-MAX_SIGNATURE_BYTES = 16 << 20
 JAR_SIGNATURE = re.compile(r"META-INF/[^/]+\.(RSA|DSA|EC)", re.IGNORECASE)
 
 
@@ -49,23 +49,23 @@ def _signing_block(path: Path, directory_offset: int) -> bytes:
 
 
 def _block_certificates(block: bytes) -> Iterator[bytes]:
-    for pair in _items(block, length_format="<Q"):
+    for pair in _items(memoryview(block), length_format="<Q"):
         if int.from_bytes(pair[:4], "little") in (SCHEME_V2, SCHEME_V3, SCHEME_V3_1):
             signers, *_ = _items(pair[4:])
             for signer in _items(signers):
                 signed_data, _ = _take(signer)
                 _digests, rest = _take(signed_data)
                 chain, _ = _take(rest)
-                yield _take(chain)[0]
+                yield bytes(_take(chain)[0])
 
 
-def _items(data: bytes, length_format: str = "<I") -> Iterator[bytes]:
+def _items(data: memoryview, length_format: str = "<I") -> Iterator[memoryview]:
     while data:
         item, data = _take(data, length_format)
         yield item
 
 
-def _take(data: bytes, length_format: str = "<I") -> tuple[bytes, bytes]:
+def _take(data: memoryview, length_format: str = "<I") -> tuple[memoryview, memoryview]:
     """The length-prefixed item at the start of the data, and what follows it."""
     start = struct.calcsize(length_format)
     end = start + struct.unpack_from(length_format, data)[0]

@@ -16,8 +16,8 @@ from analysis.formats.apk.archive import (
 from analysis.formats.apk.facts import Apk
 from analysis.formats.apk.manifest import read_manifest
 from analysis.formats.apk.signatures import read_signers
+from analysis.limits import MAX_MANIFEST_BYTES
 
-MAX_MANIFEST_BYTES = 16 << 20
 DEX = re.compile(r"classes\d*\.dex")
 NATIVE_LIBRARY = re.compile(r"lib/([\w-]+)/[^/]+\.so")
 # Each compiler leaves a string such as ~~R8{"backend":"dex",...} in the code. The "cf" backend

@@ -8,9 +8,16 @@ from tempfile import TemporaryDirectory
 from zipfile import ZipFile, ZipInfo
 
 from analysis.errors import BadInput
-from analysis.formats.apk.archive import MANIFEST, chunks_of, open_archive
+from analysis.formats.apk.archive import (
+    MANIFEST,
+    check_unpacked_size,
+    chunks_of,
+    open_archive,
+    unpacked_bytes,
+)
 from analysis.formats.apk.facts import Apk
 from analysis.formats.apk.single import read_apk
+from analysis.limits import MAX_SPLITS
 
 ONE_SET = (
     "Give the splits of one build for one phone, as "
@@ -62,12 +69,19 @@ def _is_apk(entry: ZipInfo) -> bool:
 
 
 def _read_members(archive: ZipFile, members: Sequence[ZipInfo], name: str) -> Iterator[Apk]:
+    if len(members) > MAX_SPLITS:
+        raise BadInput(f"{name} holds more than {MAX_SPLITS:,} APKs, the limit. {ONE_SET}")
+    size_bytes = 0
     for member in members:
         with TemporaryDirectory(prefix="pacegate-") as folder:
             unpacked = Path(folder, "split.apk")
             with unpacked.open("wb") as file:
                 file.writelines(chunks_of(archive, member, name))
-            yield read_apk(unpacked, f"{member.filename} in {name}")
+            split_name = f"{member.filename} in {name}"
+            with open_archive(unpacked, split_name) as split:
+                size_bytes += unpacked_bytes(split)
+            check_unpacked_size(size_bytes, name)
+            yield read_apk(unpacked, split_name)
 
 
 def _base_of(parts: Sequence[Apk], name: str) -> Apk:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from analysis.traces.readers.timeline import Event, Phase, Thread, Timeline
-from analysis.traces.readers.trace_file import TraceFile, TraceFormat
+from analysis.traces.readers.trace_file import TraceFile, TraceFormat, check_span_count
 
 _SNIFFED_CHARS = 20_000
 # The thread group and the flags are columns that not every kernel prints.
@@ -35,11 +35,12 @@ def is_atrace(text: str) -> bool:
 
 def read_atrace(text: str, source: str) -> TraceFile:
     timeline = Timeline()
-    add_ftrace_text(timeline, text)
+    add_ftrace_text(timeline, text, source)
     return timeline.as_file(TraceFormat.ATRACE, source)
 
 
-def add_ftrace_text(timeline: Timeline, text: str) -> None:
+def add_ftrace_text(timeline: Timeline, text: str, source: str) -> None:
+    check_span_count(sum(text.count(f": {begin}|") for begin in "BSG"), source)
     markers, thread_names = [], {}
     for line in _LINE.finditer(text):
         tid = int(line["tid"])

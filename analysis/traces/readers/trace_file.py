@@ -69,9 +69,13 @@ def tally(count: int, what: str) -> list[str]:
 
 def within_span_limit(spans: Iterable[_Item], source: str) -> list[_Item]:
     taken = list(islice(spans, MAX_SPANS_PER_FILE + 1))
-    if len(taken) > MAX_SPANS_PER_FILE:
+    check_span_count(len(taken), source)
+    return taken
+
+
+def check_span_count(count: int, source: str) -> None:
+    if count > MAX_SPANS_PER_FILE:
         raise BadInput(
             f"{source} holds more than {MAX_SPANS_PER_FILE:,} spans, the limit for one file. "
             "Split it, or record less."
         )
-    return taken

@@ -72,7 +72,7 @@ def test_stacks_that_start_at_the_innermost_call_are_turned_round():
         ("[budgets]\na = \n", "not valid TOML"),
         ("[budgets]\nChat.open = 3\n", "double quotes"),
         ("[budgets]\na = true\n", "Write a duration"),
-        ("[budgets]\na = nan\n", "cannot be a duration"),
+        ("[budgets]\na = nan\n", "line 2: nan is not a finite number"),
         ('[budgets]\na = "3 MB"\n', "not a unit of time"),
         ("factr = 2\n", "unknown key `factr`"),
         ("factor = 0\n", "greater than 0"),

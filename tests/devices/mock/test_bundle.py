@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.errors import BadInput
-from devices.mock.bundle import MAX_UNPACKED_BYTES, describe_mocks, pack_mocks, with_stubs
+from analysis.limits import MAX_MOCK_BYTES
+from devices.mock.bundle import describe_mocks, pack_mocks, with_stubs
 
 STUB = {"request": {"url": "/é"}, "response": {"body": "é"}}
 
@@ -42,7 +43,7 @@ def test_a_zip_reads_with_or_without_a_top_folder(tmp_path, serve, zipped):
 def test_a_zip_that_unpacks_past_the_limit_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "big.zip", "w") as archive:
         archive.writestr("mappings/a.json", "{}")
-        archive.getinfo("mappings/a.json").file_size = MAX_UNPACKED_BYTES + 1
+        archive.getinfo("mappings/a.json").file_size = MAX_MOCK_BYTES + 1
     with pytest.raises(BadInput, match="unpacks to over"):
         pack_mocks([tmp_path / "big.zip"])
 

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import TracePacket
 
 from analysis.errors import BadInput
-from analysis.limits import MAX_TEXT_BYTES, MIB
+from analysis.limits import MAX_PERFETTO_PACKET_BYTES, MAX_PERFETTO_PACKETS, MAX_TEXT_BYTES, MIB
 
 # A trace is the field `repeated TracePacket packet = 1`: this tag, a length, a packet, and again.
 _PACKET_TAG = 0x0A
@@ -34,15 +34,19 @@ class CutOff(Exception):
 
 def is_perfetto(data: bytes) -> bool:
     with suppress(CutOff, DecodeError):
-        first = islice(_split(data), _SNIFFED_PACKETS)
+        bounds = islice(_bounds(data), _SNIFFED_PACKETS)
+        small = (
+            data[start:end] for start, end in bounds if end - start <= MAX_PERFETTO_PACKET_BYTES
+        )
+        first = map(TracePacket.FromString, small)
         return any(packet.HasField(name) for packet in first for name in _TELLING_FIELDS)
     return False
 
 
 def read_packets(data: bytes, source: str) -> Iterator[TracePacket]:
-    room = MAX_TEXT_BYTES
+    room, splitter = MAX_TEXT_BYTES, _Splitter(source)
     try:
-        for packet in _split(data):
+        for packet in splitter.packets(data):
             if packet.HasField("zstd_compressed_packets"):
                 raise BadInput(
                     f"{source} is compressed with zstd. Record it with deflate, or uncompressed."
@@ -57,7 +61,7 @@ def read_packets(data: bytes, source: str) -> Iterator[TracePacket]:
                     f"{source} unpacks to more than {MAX_TEXT_BYTES // MIB} MiB, the limit for "
                     "one file. Record less."
                 )
-            yield from _split(inflated)
+            yield from splitter.packets(inflated)
     except (DecodeError, zlib.error):
         raise BadInput(f"{source} is a damaged Perfetto trace. Copy it again, as binary.") from None
 
@@ -67,7 +71,26 @@ def text(value: str | bytes) -> str:
     return value if isinstance(value, str) else value.decode(errors="replace")
 
 
-def _split(data: bytes) -> Iterator[TracePacket]:
+class _Splitter:
+    """Counts and measures packets before it parses them, which costs far more."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._count = 0
+
+    def packets(self, data: bytes) -> Iterator[TracePacket]:
+        with suppress(CutOff):
+            for start, end in _bounds(data):
+                self._count += 1
+                if self._count > MAX_PERFETTO_PACKETS or end - start > MAX_PERFETTO_PACKET_BYTES:
+                    raise BadInput(
+                        f"{self._source} holds more than {MAX_PERFETTO_PACKETS:,} packets, or one "
+                        f"of over {MAX_PERFETTO_PACKET_BYTES // MIB} MiB, the limits. Record less."
+                    )
+        return (TracePacket.FromString(data[start:end]) for start, end in _bounds(data))
+
+
+def _bounds(data: bytes) -> Iterator[tuple[int, int]]:
     at = 0
     while at < len(data):
         if data[at] != _PACKET_TAG:
@@ -75,11 +98,13 @@ def _split(data: bytes) -> Iterator[TracePacket]:
         length, at = _varint(data, at + 1)
         if at + length > len(data):
             raise CutOff
-        yield TracePacket.FromString(data[at : at + length])
+        yield at, at + length
         at += length
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
+    if at < len(data) and data[at] < 0x80:
+        return data[at], at + 1
     value = 0
     for index, byte in enumerate(data[at : at + _MAX_LENGTH_BYTES]):
         value |= (byte & 0x7F) << (7 * index)

@@ -2,6 +2,8 @@
 
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import FtraceEventBundle
 
+from analysis.errors import BadInput
+from analysis.limits import MAX_PERFETTO_MARKERS
 from analysis.traces.readers.atrace import Marker, add_markers
 from analysis.traces.readers.perfetto.packets import CutOff, read_packets, text
 from analysis.traces.readers.perfetto.track_events import TrackEvents
@@ -18,6 +20,11 @@ def read_perfetto(data: bytes, source: str) -> TraceFile:
             track_events.add(packet)
             if packet.HasField("ftrace_events"):
                 _add_ftrace(packet.ftrace_events, markers, thread_names)
+                if len(markers) > MAX_PERFETTO_MARKERS:
+                    raise BadInput(
+                        f"{source} holds more than {MAX_PERFETTO_MARKERS:,} atrace markers, the "
+                        "limit for one file. Record less."
+                    )
             elif packet.HasField("process_tree"):
                 tree = packet.process_tree
                 thread_names.update((t.tid, text(t.name)) for t in tree.threads if t.name)
