@@ -103,7 +103,7 @@ def build_of_commit(project: Project, commit: str, package: str | None) -> Commi
     if not found:
         raise BadInput(
             f"{project} has no stored build{f' of {package}' if package else ''} for the commit "
-            f"{commit}. Send the build with this job, or store it first: "
+            f"{commit}. Send the build with a job, or store it first: "
             f"pacegate submit --project {project} --store --after APK --commit {commit}"
         )
     if len(found) > 1:

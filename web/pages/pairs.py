@@ -65,16 +65,18 @@ def _compared(project: Project, before: _End, after: _End) -> dict[str, object]:
     if before.commit == after.commit:
         raise BadInput("Both sides name the same commit. Choose two.")
     pair = compare_stored(before.runs, after.runs)
-    why_not = None
+    why_not = ""
     try:
         plan_pair(project, before.commit, after.commit)
     except BadInput as error:
         why_not = str(error)
+    sentence, program, arguments = why_not.partition("pacegate submit ")
     return {
         "ends": {"before": before, "after": after},
         "pair": pair,
         "report": pair and mark_safe(render_body(pair.comparison, pair.measurements)),
-        "why_not_measurable": why_not,
+        "why_not_measurable": sentence,
+        "command": program + arguments,
     }
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from devices.messages import Vitals
 
+# Each ends with the least span of its line, so that a trifle does not look like a swing.
 _READINGS = (
-    ("Temperature", "temperature_c", " °C"),
-    ("CPU busy", "cpu_busy_pct", "%"),
-    ("Battery", "battery_pct", "%"),
-    ("Free memory", "memory_free_mb", " MB"),
-    ("Free storage", "storage_free_mb", " MB"),
+    ("Temperature", "temperature_c", " °C", 5),
+    ("CPU busy", "cpu_busy_pct", "%", 20),
+    ("Battery", "battery_pct", "%", 10),
+    ("Free memory", "memory_free_mb", " MB", 200),
+    ("Free storage", "storage_free_mb", " MB", 1000),
 )
 
 
@@ -24,19 +25,20 @@ class Range:
 
 def ranges_of(course: Sequence[Vitals]) -> list[Range]:
     ranges = []
-    for label, field, unit in _READINGS:
+    for label, field, unit, least_span in _READINGS:
         values = [value for vitals in course if (value := getattr(vitals, field)) is not None]
         if values:
             ends = dict.fromkeys(f"{end:,.0f}" for end in (min(values), max(values)))
-            ranges.append(Range(label, f"{' to '.join(ends)}{unit}", _points(values)))
+            ranges.append(Range(label, f"{' to '.join(ends)}{unit}", _points(values, least_span)))
     return ranges
 
 
-def _points(values: Sequence[float]) -> str:
+def _points(values: Sequence[float], least_span: float) -> str:
     low, high = min(values), max(values)
     if low == high:
         return ""
+    middle, span = (low + high) / 2, max(high - low, least_span)
     return " ".join(
-        f"{100 * index / (len(values) - 1):.1f},{19 - 18 * (value - low) / (high - low):.1f}"
+        f"{100 * index / (len(values) - 1):.1f},{10 - 18 * (value - middle) / span:.1f}"
         for index, value in enumerate(values)
     )
