@@ -50,6 +50,12 @@ def another_secret_is_in_use(now: datetime) -> bool:
     return alive.exclude(secret_fingerprint=_secret_fingerprint()).exists()
 
 
+def another_secret_was_last_used() -> bool:
+    """By the server, whether or not it still runs."""
+    last = Pulse.objects.filter(part=Pulse.Part.SERVER)
+    return last.exclude(secret_fingerprint=_secret_fingerprint()).exists()
+
+
 def _record(part: Pulse.Part, now: datetime) -> None:
     Pulse.objects.bulk_create(
         [Pulse(part=part, at=now, secret_fingerprint=_secret_fingerprint())],

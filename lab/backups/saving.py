@@ -20,6 +20,8 @@ from lab.backups.archive import FORMAT, MANIFEST, SECRET_KEY, Backup, Manifest, 
 from lab.backups.tables import Migration, Table, dump_table, tables_after
 from scheduler.database_errors import cause_of
 from scheduler.files import check_storage, open_stored, stored_hashes
+from scheduler.models import Pulse
+from scheduler.pulses import another_secret_was_last_used
 
 
 def save_backup(target: Path, now: datetime, warn: Callable[[str], None]) -> Backup:
@@ -54,6 +56,8 @@ def _write(
     with snapshot():
         migrations = _applied_migrations()
         tables = tables_after(migrations)
+        if Pulse._meta.db_table in tables:
+            _check_secret_key()
         rows = {name: _dump(table, scratch / name) for name, table in tables.items()}
         lacking = _builds_with_files(tables["scheduler_build"])
     manifest = Manifest(
@@ -107,6 +111,16 @@ def _applied_migrations() -> tuple[Migration, ...]:
             "Run this with the server's PACEGATE_HOME and DATABASE_URL."
         )
     return tuple(sorted(applied & loader.graph.nodes.keys()))
+
+
+def _check_secret_key() -> None:
+    """Otherwise nobody would learn of it until a restore had lost the stored credentials."""
+    if another_secret_was_last_used():
+        raise BadInput(
+            "The server last ran with another secret key, which a backup must have. Run this with "
+            "its PACEGATE_SECRET_KEY and PACEGATE_HOME. If you have changed the key, start the "
+            "server with the new one first."
+        )
 
 
 def _dump(table: Table, path: Path) -> int:

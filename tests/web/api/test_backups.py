@@ -21,6 +21,7 @@ from lab.backups.saving import save_backup, snapshot
 from lab.backups.tables import tables_after
 from scheduler.files import stored_hashes
 from scheduler.models import Build, Job
+from scheduler.pulses import record_server_pulse
 from tests.callers import Pipeline, measured, zipped
 from tests.rig import wait_until
 from tests.services import free_port
@@ -199,6 +200,16 @@ def test_another_secret_key_is_refused_before_anything_changes(settings, monkeyp
     with pytest.raises(BadInput, match="not the backup's key"):
         restore(path)
     assert not set(stored_hashes())
+
+
+def test_a_backup_without_the_servers_secret_key_is_refused(settings, ci, path):
+    record_server_pulse(timezone.now())
+    settings.SECRET_KEY = "from a shell that lacks the server's settings"
+    with pytest.raises(BadInput, match="another secret key"):
+        save(path)
+    assert not path.exists()
+    record_server_pulse(timezone.now())
+    assert save(path).secret_key == settings.SECRET_KEY
 
 
 def test_a_backup_says_what_it_lacks_and_overwrites_nothing(settings, ci, path):
