@@ -124,8 +124,7 @@ def _verdict(metric: MetricComparison) -> str:
 
 def _notes(comparison: Comparison, shown: Sequence[MetricComparison]) -> Iterator[str]:
     labels = outline.labels(comparison)
-    notes = [f"Phone: {wording.phone(conditions)}" for conditions in comparison.conditions]
-    notes += outline.general_warnings(comparison)
+    notes = [*outline.phones(comparison), *outline.general_warnings(comparison)]
     notes += (
         f"{labels[metric.scenario]}, {metric.metric}: {warning}"
         for metric in shown

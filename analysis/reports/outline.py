@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from analysis.reports.wording import one_line
+from analysis.reports.wording import one_line, phone
 from analysis.stats.comparison import Comparison, MetricComparison, Verdict
 
 _REASON_LABELS = {
@@ -73,6 +73,11 @@ def reasons(comparison: Comparison) -> list[tuple[str, str]]:
         for reason in comparison.why
         if reason.sentence not in failed
     ]
+
+
+def phones(comparison: Comparison) -> list[str]:
+    """Each once, though it may have measured several shards and a confirmation."""
+    return list(dict.fromkeys(f"Phone: {phone(it)}" for it in comparison.conditions))
 
 
 def general_warnings(comparison: Comparison) -> list[str]:

@@ -134,8 +134,8 @@ def _why(comparison: Comparison, width: int) -> Iterator[Text]:
 
 
 def _footnotes(comparison: Comparison, width: int) -> Iterator[Text]:
-    for conditions in comparison.conditions:
-        yield _wrapped(f"Phone: {wording.phone(conditions)}", width, style="dim")
+    for phone in outline.phones(comparison):
+        yield _wrapped(phone, width, style="dim")
     for warning in outline.general_warnings(comparison):
         note = _wrapped(f"Note: {warning}", width)
         note.stylize("yellow", 0, len("Note:"))

@@ -51,3 +51,9 @@ def test_a_huge_comparison_fits_in_a_comment_and_says_what_is_missing(report, me
     assert len(text) < GITHUB_COMMENT_CHARS
     assert "475 more metrics left out" in text
     assert "40 more failures left out" in text
+
+
+def test_a_phone_that_measured_several_shards_is_named_once(example):
+    comparison = example[0]
+    twice = comparison.model_copy(update={"conditions": comparison.conditions * 2})
+    assert render_markdown(twice).count("Phone: ") == 1
