@@ -6,7 +6,7 @@ SERVER_TESTS := tests/web tests/scheduler tests/lab/test_serving.py tests/lab/te
 # The tests start the command hundreds of times, and would compile it anew for each.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo screenshots test test-services lint constraints
+.PHONY: demo screenshots test test-services lint freeze constraints
 
 demo: .venv/.installed
 	$(BIN)/pacegate demo
@@ -29,6 +29,10 @@ lint: .venv/.installed
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+# At a release: make freeze NAME=0.2. CHECKOUT=DIR freezes another checkout's code.
+freeze: .venv/.installed
+	$(BIN)/python -m tests.promises.freeze $(NAME) $(CHECKOUT)
 
 constraints: .venv/.installed
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev \
