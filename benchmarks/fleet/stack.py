@@ -127,7 +127,14 @@ class Stack:
         self.start("server", "serve", "--port", self.port, "--workers", processes)
         self.start("worker", "worker")
         self.start("beat", "beat")
-        if not comes_true(lambda: self.health().get("workers") == "ok", _START_WITHIN_S, 0.3):
+
+        def has_failed() -> bool:
+            return any(program.has_quit for program in self.programs.values())
+
+        def is_decided() -> bool:
+            return has_failed() or self.health().get("workers") == "ok"
+
+        if not comes_true(is_decided, _START_WITHIN_S, pause_s=0.3) or has_failed():
             logs = "\n".join(program.log.read_text() for program in self.programs.values())
             raise RuntimeError(f"The server and its worker did not start:\n{logs}")
 
