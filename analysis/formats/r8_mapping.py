@@ -16,7 +16,7 @@ from typing import IO, NamedTuple
 
 from analysis.errors import BadInput
 from analysis.formats.r8_members import Frame, Members, Position
-from analysis.formats.text import evident_encoding
+from analysis.formats.text import evident_encoding, with_stray_bytes_read
 from analysis.limits import MAX_MAPPING_CHARS, MAX_MAPPING_CLASS_CHARS, MAX_MAPPING_CLASSES, MIB
 
 _CLASS_LINE = re.compile(r"\n([^\s#]\S*+) -> ([^\s:]++):[ \t]*+(?=\n)")
@@ -168,11 +168,13 @@ def _pieces(file: IO[bytes], source: str) -> Iterator[str]:
     file.seek(0)
     stream = gzip.GzipFile(fileobj=file, mode="rb") if is_gzipped else file
     data = stream.read(MIB)
-    encoded = codecs.getincrementaldecoder(evident_encoding(data) or "utf-8")("replace")
+    encoding = evident_encoding(data) or "utf-8"
+    errors = "surrogateescape" if encoding == "utf-8" else "replace"
+    encoded = codecs.getincrementaldecoder(encoding)(errors)
     decoder = io.IncrementalNewlineDecoder(encoded, translate=True)
     chars = 0
     while data:
-        text = decoder.decode(data)
+        text = with_stray_bytes_read(decoder.decode(data))
         # Files that were joined end to end have a byte order mark at the start of each part.
         yield text.replace("\ufeff", "")
         chars += len(text)

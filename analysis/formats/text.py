@@ -134,6 +134,11 @@ def evident_encoding(head: bytes) -> str:
     return _unmarked_utf16(head[:_SNIFFED_BYTES])
 
 
+def with_stray_bytes_read(text: str) -> str:
+    """Reads as Windows-1252 the bytes that `surrogateescape` kept because they are not UTF-8."""
+    return text if text.isascii() else text.translate(_STRAY_BYTES_AS_CP1252)
+
+
 def _limit_json_values(text: str, source: str, limit: int) -> None:
     if len(text) > limit and sum(map(text.count, ",[{")) > limit:
         raise BadInput(f"{source} holds more than {limit:,} JSON values. Split it.")
@@ -156,7 +161,7 @@ def _as_text(data: bytes, source: str) -> str:
     if b"\0" in data or data.decode(errors="ignore").isascii():
         return data.decode("cp1252", errors="replace")
     # A row added by another editor, or a name that the kernel cut short, must not garble the rest.
-    return data.decode(errors="surrogateescape").translate(_STRAY_BYTES_AS_CP1252)
+    return with_stray_bytes_read(data.decode(errors="surrogateescape"))
 
 
 def _decode_as(encoding: str, data: bytes, source: str) -> str:
