@@ -1,12 +1,14 @@
 """Gives the jobs that are open during an upgrade what the queue now reads."""
 
 from datetime import timedelta
+from typing import Any
 
+from django.apps.registry import Apps
 from django.conf import settings
 from django.db import migrations
 
 
-def fill_in_open_jobs(apps, schema_editor):
+def fill_in_open_jobs(apps: Apps, schema_editor: object) -> None:
     jobs = apps.get_model("scheduler", "Job").objects.filter(state__in=["queued", "running"])
     for job in jobs:
         attempts = list(job.attempts.all())
@@ -23,7 +25,7 @@ def fill_in_open_jobs(apps, schema_editor):
             jobs.filter(pk=job.pk).update(state="running")
 
 
-def needs_of(attempt, job, attempts):
+def needs_of(attempt: Any, job: Any, attempts: list[Any]) -> dict[str, object]:
     builds = (job.before, job.after, job.before_tests, job.after_tests)
     first = attempt.confirms.device if attempt.confirms else None
     earlier = [it for it in attempts if it.retried and it.number < attempt.number]
