@@ -1,6 +1,6 @@
 """Reads `pacegate.toml`, and says what is wrong with one in its author's terms."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import get_args
 
@@ -17,13 +17,15 @@ from devices.suite import Suite, Table
 _LIKELY_TYPO_SCORE = 70
 
 
-def read_suite(path: Path) -> Suite:
-    return parse_suite(read_bytes(path), str(path))
+def read_suite(path: Path, warn: Callable[[str], None] | None = None) -> Suite:
+    return parse_suite(read_bytes(path), str(path), warn)
 
 
-def parse_suite(data: bytes, source: str) -> Suite:
-    fix = "`pacegate init APK` writes one to start from."
-    document = parse_toml(decode(data, source), source, fix)
+def parse_suite(data: bytes, source: str, warn: Callable[[str], None] | None = None) -> Suite:
+    text = decode(data, source)
+    if warn and not text.strip():
+        warn(f"{source} is empty, so every setting has its default.")
+    document = parse_toml(text, source, "`pacegate init APK` writes one to start from.")
     try:
         suite = Suite.model_validate(document)
     except ValidationError as error:

@@ -35,7 +35,7 @@ class Source(NamedTuple):
 def blame_files(
     expected: Source, measured: Source, *, is_contract: bool, suite: Path | None
 ) -> Blame:
-    rules = read_suite(suite).traces.rules() if suite else NO_RULES
+    rules = read_suite(suite, print_warning).traces.rules() if suite else NO_RULES
     if is_contract:
         return _check(_read_contract(expected, rules), _read_side(measured), rules)
     before, after = _read_side(expected), _read_side(measured)

@@ -18,7 +18,7 @@ PAGE = "trace-diff.html"
 def diff_files(
     before: Path, after: Path, *, suite: Path | None, out: Path | None, as_json: bool
 ) -> ExitCode:
-    rules = read_suite(suite).traces.rules() if suite else NO_RULES
+    rules = read_suite(suite, print_warning).traces.rules() if suite else NO_RULES
     old, new = (read_iterations(path, print_warning) for path in (before, after))
     diff = diff_traces(old, new, rules, with_graph=bool(out) or not as_json)
     if out:

@@ -35,7 +35,7 @@ def submit(project: Project, submission: Submission, now: datetime) -> tuple[Job
     submission = with_both_sides(project, submission)
     offers = _read_offers(project, submission)
     sides = _side_builds(offers, "before"), _side_builds(offers, "after")
-    warnings = check_builds(*sides, submission.suite, submission.allow)
+    warnings = [*submission.warnings, *check_builds(*sides, submission.suite, submission.allow)]
     with tempfile.TemporaryDirectory() as scratch:
         bundle = _pack_mocks(submission, Path(scratch, "mocks"))
         work = _plan_work(submission, offers, sha256_of(bundle) if bundle else None)

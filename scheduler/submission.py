@@ -23,6 +23,8 @@ class Submission:
     before_mapping: Path | None = None
     after_mapping: Path | None = None
     suite: Suite = field(default_factory=Suite)
+    warnings: tuple[str, ...] = ()
+    """From reading its files."""
     mocks: tuple[Path, ...] = ()
     flag: str = ""
     aa: bool = False

@@ -18,9 +18,7 @@ class _NotFinite(Exception):
 
 
 def parse_toml(text: str, source: str, fix: str = "Correct it there.") -> dict[str, Any]:
-    """Refuses NaN, infinity and an empty file. `fix` ends the message for a syntax error."""
-    if not text.strip():
-        raise BadInput(f"{source} is empty. Check the step that wrote it.")
+    """Refuses NaN and infinity. `fix` ends the message for a syntax error."""
     if len(text) > MAX_TOML_CHARS:
         raise BadInput(
             f"{source} holds more than {MAX_TOML_CHARS // MIB} MiB, the limit for TOML. "

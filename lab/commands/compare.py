@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from analysis.stats.policy import Rule
-from lab.terminal import JsonOption
+from lab.terminal import JsonOption, print_warning
 
 
 def command(
@@ -39,6 +39,8 @@ def command(
     from devices.suite_file import read_suite
     from lab.presenting import present
 
-    policy = (read_suite(suite) if suite else Suite()).policy_for_files(threshold, rule)
+    policy = (read_suite(suite, print_warning) if suite else Suite()).policy_for_files(
+        threshold, rule
+    )
     comparison, measurements = compare_sides(read_side([before]), read_side([after]), policy)
     present(comparison, measurements, out=out, as_json=as_json)

@@ -133,11 +133,14 @@ class ContractView(APIView):
     def put(self, request: Request) -> Response:
         """Stores the project's contract, in place of any other."""
         data = ContractForm(data=request.data).checked()
+        warnings: list[str] = []
         with staging() as stage:
             path = stage(data["contract"])
-            rules = read_suite(stage(data["suite"])).traces.rules() if "suite" in data else NO_RULES
+            suite = read_suite(stage(data["suite"]), warnings.append) if "suite" in data else None
+            rules = suite.traces.rules() if suite else NO_RULES
             beside = (lambda _: read_bytes(stage(data["expected"]))) if "expected" in data else None
             contract = read_contract(read_bytes(path), path.name, rules, beside)
+        contract = contract.model_copy(update={"warnings": (*warnings, *contract.warnings)})
         facts = {
             "name": path.name,
             "contract_json": contract.model_dump(mode="json"),

@@ -1,7 +1,7 @@
 """What the multipart requests take, and how it becomes the services' values."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -139,11 +139,11 @@ class ComparingForm(CommitForm):
         [rule.value for rule in Rule], required=False, help_text="Overrides the suite's."
     )
 
-    def read_suite(self) -> Suite:
+    def read_suite(self, warn: Callable[[str], None]) -> Suite:
         data, suite = self.checked(), Suite()
         if "suite" in data:
             name, content = _in_memory(data["suite"])
-            suite = parse_suite(content, name)
+            suite = parse_suite(content, name, warn)
         return suite.model_copy(update={"rule": Rule(data["rule"])}) if "rule" in data else suite
 
 
@@ -187,12 +187,15 @@ class JobForm(ComparingForm):
         data = self.checked()
         roles = ("before", "after", "tests", "before_tests", "after_tests")
         builds: dict[str, Any] = {role: _source(data.get(role), stage) for role in roles}
+        warnings: list[str] = []
+        suite = self.read_suite(warnings.append)
         return Submission(
             **builds,
             before_mapping=_staged(data.get("before_mapping"), stage),
             after_mapping=_staged(data.get("after_mapping"), stage),
             aa=data["aa"],
-            suite=self.read_suite(),
+            suite=suite,
+            warnings=tuple(warnings),
             mocks=tuple(map(stage, data["mocks"])),
             flag=data["flag"],
             allow=frozenset(map(Allow, data["allow"])),
@@ -242,8 +245,8 @@ class ImportForm(ComparingForm):
     def samples(self, side: Side) -> SideSamples:
         return read_side(map(_in_memory, self.checked()[side]))
 
-    def policy(self) -> Policy:
-        return self.read_suite().policy_for_files(self.checked().get("threshold"))
+    def policy(self, warn: Callable[[str], None]) -> Policy:
+        return self.read_suite(warn).policy_for_files(self.checked().get("threshold"))
 
 
 class ResultForm(Form):

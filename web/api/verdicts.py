@@ -81,7 +81,10 @@ class Comparisons(ReadOnlyModelViewSet[StoredComparison]):
         form = ImportForm(data=request.data)
         project = named_project(request, form.checked().get("project"))
         before, after = map(form.samples, Side)
-        stored = import_comparison(project, form.change(), before, after, form.policy())
+        warnings = list(after.warnings)
+        policy = form.policy(warnings.append)
+        after = after.model_copy(update={"warnings": tuple(warnings)})
+        stored = import_comparison(project, form.change(), before, after, policy)
         return self._document(stored, HTTPStatus.CREATED)
 
     def _document(self, stored: StoredComparison, status: HTTPStatus) -> Response:
