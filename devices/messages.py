@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field
 from analysis.stats.comparison import Conditions, Failure
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Samples, Side
-from analysis.values import Value
+from analysis.values import Value, Versioned
 from devices.labels import LABEL_PATTERN
 from devices.suite import ArgumentName, Suite
 
@@ -109,7 +109,9 @@ class Fault(Value):
     """A lab fault that says nothing of the phone's health, such as its host's full disk."""
 
 
-class AttemptResult(Value):
+class AttemptResult(Versioned):
+    called = "result"
+
     measurements: Measurements = Measurements()
     failures: tuple[Failure, ...] = ()
     conditions: Conditions | None = None

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from analysis.behaviour.documents import distinct, key_of
-from analysis.values import Value
+from analysis.values import Value, Versioned
 
 
 class Kind(StrEnum):
@@ -38,10 +38,11 @@ class Function(Value):
     cases: tuple[Case, ...]
 
 
-class Behaviour(Value):
+class Behaviour(Versioned):
     """Nothing is ignored yet, so a stored build can be compared under any later settings."""
 
-    version: Literal[1] = 1
+    called = "recorded behaviour"
+
     functions: tuple[Function, ...] = ()
 
     def calls(self) -> Iterator[Call]:

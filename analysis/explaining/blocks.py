@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeInt
 
 from analysis.limits import MAX_BLOCK_ITERATIONS
 from analysis.stats.samples import Side
-from analysis.values import Value
+from analysis.values import Versioned
 
 INDEX = "blocks.jsonl"
 TELEMETRY = "telemetry.jsonl"
@@ -22,7 +22,9 @@ class Purpose(StrEnum):
     """One extra iteration, for people to look at. The screen recorder distorts its times."""
 
 
-class BlockEntry(Value):
+class BlockEntry(Versioned):
+    called = "evidence"
+
     folder: str
     """Within the evidence."""
     scenario: str

@@ -8,7 +8,7 @@ from analysis.blame.findings import Blame
 from analysis.stats.samples import Side
 from analysis.traces.changes import TraceDiff, TraceSummary
 from analysis.traces.flows import Flows
-from analysis.values import Value
+from analysis.values import Value, Versioned
 
 
 class Source(StrEnum):
@@ -70,7 +70,9 @@ class ScenarioExplanation(Value):
         return bool(self.blame or self.has_trace_changes or self.deviations or self.breaks_contract)
 
 
-class Explanation(Value):
+class Explanation(Versioned):
+    called = "explanation"
+
     summary: TraceSummary | None = None
     """Of the traces of all scenarios. None if there are none."""
     scenarios: tuple[ScenarioExplanation, ...] = ()

@@ -6,7 +6,7 @@ from typing import Literal
 
 from analysis.stats.policy import Direction, Rule
 from analysis.stats.samples import Side
-from analysis.values import Value
+from analysis.values import Value, Versioned
 
 
 class Verdict(StrEnum):
@@ -98,7 +98,9 @@ class Why(Value):
     sentence: str
 
 
-class Comparison(Value):
+class Comparison(Versioned):
+    called = "comparison"
+
     verdict: Verdict
     sentence: str
     metrics: tuple[MetricComparison, ...]

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import ValidationError
 
-from analysis.values import Value
+from analysis.values import NewerFormat, Value, Versioned
 from devices.faults import HostFault, LabFault
 
 
@@ -24,8 +24,9 @@ class Undo(Value):
     ends_with_reboot: bool = False
 
 
-class Entries(Value):
-    version: Literal[1] = 1
+class Entries(Versioned):
+    called = "journal"
+
     boot_id: str
     undos: tuple[Undo, ...] = ()
     reversed_ports: tuple[int, ...] = ()
@@ -50,6 +51,8 @@ class Journal:
             return cls(path, Entries.model_validate_json(path.read_bytes()))
         except FileNotFoundError:
             return None
+        except NewerFormat as newer:
+            raise LabFault(f"{path} says how to restore a phone. {newer}") from None
         except (OSError, ValidationError):
             raise LabFault(
                 f"The journal {path} cannot be read. Reboot the phone, which ends every change "
