@@ -116,6 +116,8 @@ class AttemptResult(Versioned):
     failures: tuple[Failure, ...] = ()
     conditions: Conditions | None = None
     vitals: tuple[Vitals, ...] = ()
+    durations_s: dict[str, float] = {}
+    """How long each scenario's blocks took, by the phone's clock."""
     fault: Fault | None = None
     """With a fault, no sample of the attempt counts."""
 

@@ -125,5 +125,8 @@ def _work_of(attempt: Attempt) -> Work:
     work = attempt.job.work
     if attempt.confirms_id:
         work = without_recordings(work)
-    only = tuple(attempt.only) if attempt.only else work.only
-    return work.model_copy(update={"policy": attempt.policy, "only": only})
+    if attempt.takes_the_rest:
+        work = work.model_copy(update={"all_but": tuple(attempt.scenarios_elsewhere)})
+    elif attempt.only:
+        work = work.model_copy(update={"only": tuple(attempt.only)})
+    return work.model_copy(update={"policy": attempt.policy})

@@ -15,10 +15,17 @@ UNKNOWN_S = 60.0
 _ITERATION_OVERHEAD_S = 2.0
 _SECONDS_IN = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 _LONGEST_ITERATION_S = 7200
+_DAY_S = 86400
 _RECENT_JOBS = 20
 
 
 def durations_in(result: AttemptResult) -> dict[str, float]:
+    """Of each scenario that it has samples of. An agent of the first release does not time them."""
+    timed_s = {name: round(it, 1) for name, it in result.durations_s.items() if 0 < it < _DAY_S}
+    return {name: timed_s.get(name, guess_s) for name, guess_s in _guesses_s(result).items()}
+
+
+def _guesses_s(result: AttemptResult) -> dict[str, float]:
     """Splits the time on the phone's own clock among the scenarios, by their iterations."""
     blocks: dict[tuple[str, Side, int], float] = defaultdict(float)
     for side in Side:
@@ -37,9 +44,7 @@ def durations_in(result: AttemptResult) -> dict[str, float]:
 
 def known_durations(job: Job, scenarios: Sequence[str], pool: str) -> dict[str, float]:
     """As in the project's latest jobs, on this pool if it can be. A new one counts as typical."""
-    earlier = Job.objects.filter(project=job.project_id, started_at__isnull=False)
-    recent = list(earlier.order_by("-started_at").values_list("id", flat=True)[:_RECENT_JOBS])
-    attempts = Attempt.objects.filter(job__in=recent).order_by()
+    attempts = Attempt.objects.filter(job__in=_recent_jobs(job)).order_by()
     anywhere: dict[str, list[float]] = defaultdict(list)
     here: dict[str, list[float]] = defaultdict(list)
     for measured_in, durations_s in attempts.values_list("sample_set__pool", "durations_s"):
@@ -48,3 +53,26 @@ def known_durations(job: Job, scenarios: Sequence[str], pool: str) -> dict[str, 
     known = {name: median(seen) for name, seen in (anywhere | here).items()}
     typical_s = median(known.values() or [UNKNOWN_S])
     return {name: known.get(name, typical_s) for name in scenarios}
+
+
+def tests_last_found(job: Job) -> list[str]:
+    """For a suite that lists no scenarios: those of the latest such job with this test package."""
+    if job.after_tests is None:
+        return []
+    measured = Attempt.objects.filter(
+        job__in=_recent_jobs(job),
+        job__state=Job.State.FINISHED,
+        job__after_tests__apk_json__package=job.after_tests.apk.package,
+        state=Attempt.State.MEASURED,
+    )
+    rows = measured.exclude(job__kind=Job.Kind.BISECTION).order_by("-job")
+    found = defaultdict[int, set[str]](set)
+    for job_id, listed, durations_s in rows.values_list("job", "job__scenarios", "durations_s"):
+        if not listed and durations_s:
+            found[job_id].update(durations_s)
+    return sorted(next(iter(found.values()), ()))
+
+
+def _recent_jobs(job: Job) -> list[int]:
+    earlier = Job.objects.filter(project=job.project_id, started_at__isnull=False)
+    return list(earlier.order_by("-started_at").values_list("id", flat=True)[:_RECENT_JOBS])

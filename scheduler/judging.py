@@ -34,7 +34,8 @@ def _failures(attempt: Attempt) -> Sequence[Failure]:
         return attempt.result.failures
     message = _gave_up(attempt, fault) if fault.owner == "lab" else fault.message
     if attempt.only and fault.owner == "lab":
-        message = f"{message} Not measured: {', '.join(attempt.only)}."
+        rest = ", and any test that is new" if attempt.takes_the_rest else ""
+        message = f"{message} Not measured: {', '.join(attempt.only)}{rest}."
     return [Failure(kind=FailureKind(fault.owner), message=message)]
 
 

@@ -11,12 +11,13 @@ from analysis.fingerprints import sha256_of
 from analysis.models import SampleSet
 from analysis.records import store_samples
 from analysis.stats.samples import Side
-from devices.messages import AttemptResult, Fault, Work
+from devices.messages import AttemptResult, Work
 from devices.models import Host
 from scheduler.attempts import follow_up, lock_job
 from scheduler.durations import durations_in
 from scheduler.endings import conclude
 from scheduler.files import store_file
+from scheduler.gaps import checked_for_gaps
 from scheduler.models import Attempt
 from scheduler.screening import checked_against_stored, suite_fingerprint
 
@@ -56,9 +57,9 @@ def _store_evidence(path: Path) -> str:
 
 
 def _store_result(attempt: Attempt, result: AttemptResult, evidence: str, now: datetime) -> None:
-    result = _checked_for_gaps(attempt, checked_against_stored(attempt, result))
+    result = checked_for_gaps(attempt, checked_against_stored(attempt, result))
     attempt.state = Attempt.State.FAULTED if result.fault else Attempt.State.MEASURED
-    attempt.result_json = result.model_dump(mode="json", exclude={"measurements"})
+    attempt.result_json = result.model_dump(mode="json", exclude={"measurements", "durations_s"})
     attempt.evidence = evidence
     attempt.ended_at = now
     attempt.sample_set = None if result.fault else _store_sample_set(attempt, result, now)
@@ -66,24 +67,6 @@ def _store_result(attempt: Attempt, result: AttemptResult, evidence: str, now: d
     attempt.save()
     if result.fault:
         follow_up(attempt, result.fault, now)
-
-
-def _checked_for_gaps(attempt: Attempt, result: AttemptResult) -> AttemptResult:
-    """Part of a suite must not pass for the whole, and no scenario may come from two shards."""
-    if result.fault:
-        return result
-    expected = set(attempt.scenarios)
-    failed = {failure.scenario for failure in result.failures}
-    # A failure outside the suite's scenarios is its set-up's, which leaves all of them unmeasured.
-    measured = {samples.scenario for samples in result.measurements.after}
-    missing = set() if failed - expected else expected - failed - measured
-    if missing:
-        message = f"The agent sent no result for {', '.join(sorted(missing))}."
-    elif attempt.only and not attempt.confirms_id and (extra := measured - expected):
-        message = f"The agent also sent {', '.join(sorted(extra))}, which another phone measures."
-    else:
-        return result
-    return result.model_copy(update={"fault": Fault(owner="lab", message=message)})
 
 
 def _store_sample_set(attempt: Attempt, result: AttemptResult, now: datetime) -> SampleSet:

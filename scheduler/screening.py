@@ -92,6 +92,7 @@ def _blocks_of_before(attempt: Attempt, now: datetime) -> QuerySet[StoredSamples
     is_whole = Q(sample_set__attempt__only__isnull=True)
     return StoredSamples.objects.filter(
         is_whole | Q(sample_set__comparison__isnull=False),
+        Q(metric__scenario__name__in=attempt.only) if attempt.only else Q(),
         build=work.before.build,
         tests=work.before.tests or "",
         flags=work.before.flags,

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from devices.models import Device
 from scheduler.attempts import queue_attempt
-from scheduler.durations import known_durations
+from scheduler.durations import known_durations, tests_last_found
 from scheduler.fairness import Request
 from scheduler.matching import Phone, can_take, candidates
-from scheduler.models import Attempt, Priority
+from scheduler.models import Attempt, Job, Priority
 from scheduler.queue import count_waiting, lane_heads
 from scheduler.screening import stored_scenarios
 from scheduler.sharding import share_out
@@ -16,10 +17,13 @@ from scheduler.sharding import share_out
 def split(attempt: Attempt, phone: Phone, fleet: Sequence[Phone], now: datetime) -> None:
     """Keeps one share for the attempt, which is being leased, and queues the others.
 
-    A suite that lists no scenarios stays whole: only a phone can tell what its tests are.
+    Only a phone can tell the tests of a suite that lists none. Those of an earlier job are shared
+    out, and this attempt measures all but the other shards', so that a new test is never missed.
     """
-    job, names = attempt.job, attempt.scenarios
-    if attempt.number > 1 or len(names) < 2 or job.priority == Priority.BACKGROUND:
+    job = attempt.job
+    if attempt.number > 1 or job.priority == Priority.BACKGROUND:
+        return
+    if len(names := attempt.scenarios or _likely_scenarios(job, phone.pool)) < 2:
         return
     needs = attempt.needs.like(phone.pool, phone.rooted)
     heads = lane_heads()
@@ -43,6 +47,13 @@ def split(attempt: Attempt, phone: Phone, fleet: Sequence[Phone], now: datetime)
     for shard, (device_id, only) in enumerate(others, start=2):
         facts = {"shard": shard, "only": only, "policy_json": attempt.policy_json}
         queue_attempt(job, now, needs, meant_for_id=device_id, **facts)
+
+
+def _likely_scenarios(job: Job, pool: str) -> list[str]:
+    """An agent of the first release, which states no version, cannot leave scenarios out."""
+    names = tests_last_found(job)
+    too_old = Device.objects.filter(pool=pool, host__online=True, host__agent_version="")
+    return [] if names and too_old.exists() else names
 
 
 def _rivals(heads: Sequence[Request], spare: Sequence[Phone]) -> list[Request]:

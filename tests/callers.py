@@ -131,10 +131,12 @@ class Pipeline(Caller):
 
 
 class Agent(Caller):
+    version = ""
+
     def poll(self, *phones, holding=()):
         progress = Progress(step="Measuring open_chat", done_pct=40)
         beats = [Heartbeat(attempt=lease.attempt, progress=progress) for lease in holding]
-        poll = Poll(devices=phones, attempts=beats)
+        poll = Poll(agent_version=self.version, devices=phones, attempts=beats)
         response = self.post("agent/poll/", json=poll.model_dump(mode="json"))
         return Orders.model_validate(response.raise_for_status().json())
 

@@ -55,6 +55,7 @@ class Attempt:
             failures=tuple(rounds.failures),
             conditions=_conditions(bench, profile),
             vitals=bench.stabiliser.thermostat.history,
+            durations_s=rounds.durations_s,
         )
 
     def _prepare(self, stack: ExitStack, journal: Journal, profile: Profile) -> Bench:

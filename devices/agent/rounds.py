@@ -32,6 +32,7 @@ class Rounds:
         self._scenarios: dict[str, Scenario] = {}
         self.measurements = Measurements()
         self.failures: list[Failure] = []
+        self.durations_s: dict[str, float] = {}
 
     def measure(self) -> None:
         try:
@@ -77,8 +78,7 @@ class Rounds:
             scenarios = scenarios_of_tests(self._tests_on(side))
             if not scenarios:
                 raise JobFault("The test APK holds no tests. Check that R8 has kept them.")
-        only = self._work.only
-        return {name: entry for name, entry in scenarios.items() if only is None or name in only}
+        return {name: entry for name, entry in scenarios.items() if self._work.includes(name)}
 
     def _comparable_stored(self) -> tuple[Samples, ...]:
         if not self._work.stored:
@@ -104,6 +104,8 @@ class Rounds:
                 self._measure_block(name, side, plan)
 
     def _measure_block(self, name: str, side: Side, plan: RoundPlan) -> None:
+        thermostat = self._bench.stabiliser.thermostat  # It takes a reading after each block.
+        started_s = thermostat.history[-1].uptime_s
         try:
             samples = self._bench.measure(
                 name, self._scenarios[name], side, plan.number, plan.warmups, plan.iterations
@@ -114,6 +116,8 @@ class Rounds:
             self.failures.append(failed.failure)
         else:
             self.measurements = self.measurements.adding(side, samples)
+            took_s = thermostat.history[-1].uptime_s - started_s
+            self.durations_s[name] = self.durations_s.get(name, 0) + took_s
 
     def _check_test_exists(self, name: str, side: Side) -> None:
         """A mistyped name is the suite's mistake, and not the commit's."""

@@ -123,9 +123,59 @@ def test_jobs_that_wait_together_get_a_phone_each(ci, agent):
 
 
 @pytest.mark.parametrize("fields", [{"names": ()}, {"priority": "background"}])
-def test_background_work_and_a_suite_that_lists_nothing_stay_whole(ci, agent, apps, fields):
+def test_background_work_and_the_first_job_that_lists_nothing_stay_whole(ci, agent, apps, fields):
     submit(ci, tests=apps / "good/tests.apk", **fields)
     assert [lease.work.only for lease in leases_for(agent, "AB")] == [None]
+
+
+@pytest.fixture
+def unlisted(ci, agent, apps):
+    """Submits a suite that lists nothing, of which an earlier job on phone A has found NAMES."""
+    agent.version = "1.0"
+    submit(ci, names=(), tests=apps / "good/tests.apk")
+    agent.finish(measured(scenarios=NAMES, durations_s=dict.fromkeys(NAMES, 300)))
+    return lambda: submit(ci, names=(), tests=apps / "good/tests.apk")
+
+
+def answer(agent, lease, tests, slower_pct=0):
+    own = [name for name in tests if lease.work.includes(name)]
+    agent.hand_in(lease, measured(slower_pct, own)).raise_for_status()
+
+
+@pytest.mark.parametrize("tests", [(*NAMES, "new"), ("new",), NAMES[:1], NAMES[1:]])
+def test_a_suite_that_lists_nothing_is_shared_and_each_test_measured_once(
+    ci, agent, unlisted, tests
+):
+    job = unlisted()
+    leases = leases_for(agent, "ABC")
+    assert len(leases) > 1
+    for lease in leases:
+        assert all(lease.work.includes(block.scenario) for block in lease.work.stored)
+        answer(agent, lease, tests)
+    assert ci.status(job)["verdict"] == "unchanged"
+    after = ci.get(f"jobs/{job['id']}/samples/").json()["after"]
+    assert sorted(it["scenario"] for it in after if it["round"] == 1) == sorted(tests)
+
+
+def test_a_new_test_survives_a_retry_and_its_red_is_confirmed(ci, agent, unlisted):
+    job, tests = unlisted(), (*NAMES, "new")
+    first, second = leases_for(agent, "AB")
+    answer(agent, second, tests)
+    agent.hand_in(first, measured(scenarios=tests))
+    assert "another phone measures" in Attempt.objects.get(pk=first.attempt).result.fault.message
+    (retry,) = leases_for(agent, "AB")
+    answer(agent, retry, tests, slower_pct=25)
+    (confirmation,) = leases_for(agent, "AB")
+    assert set(confirmation.work.only) == set(tests) - set(second.work.only)
+    finish(agent, confirmation, slower_pct=25)
+    assert ci.status(job)["verdict"] == "regressed"
+
+
+def test_an_agent_of_the_first_release_keeps_such_a_suite_whole(agent, agent_of, unlisted):
+    agent_of("old").poll(phone("C"))
+    unlisted()
+    (lease,) = leases_for(agent, "AB")
+    assert (lease.work.only, lease.work.all_but) == (None, ())
 
 
 def test_the_next_job_is_shared_by_the_durations_that_the_last_one_showed(ci, agent):
@@ -192,3 +242,18 @@ def test_the_agents_own_code_measures_only_its_share_of_starts_and_tests(
     assert shares == [("cold_start", "warm"), ("open_chat", "send_message")]
     assert [set(it.durations_s) for it in Attempt.objects.all()] == list(map(set, shares))
     assert ci.status(job)["verdict"] == "unchanged"
+    took_s = Attempt.objects.get(shard=2).durations_s
+    assert took_s["open_chat"] > 1.25 * took_s["send_message"]
+
+
+def test_the_agents_own_code_leaves_out_the_tests_of_other_shards(agent, rig, measure_on, unlisted):
+    others = ["open_chat", "scroll_feed", "send_message"]
+    job = unlisted()
+    first, second = leases_for(agent, "AB")
+    Attempt.objects.filter(pk=second.attempt).update(only=others)
+    agent.hand_in(first, LAB_FAULT)
+    Attempt.objects.filter(state="waiting").update(needs_json={})
+    measure_on(rig.lab.add("pixel4a"))
+    result = Attempt.objects.get(job=job["id"], number=3).result
+    seen = {failure.scenario for failure in result.failures}
+    assert seen | set(Attempt.objects.get(job=job["id"], number=3).durations_s) == {"search"}
