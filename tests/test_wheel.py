@@ -5,6 +5,9 @@ import sys
 import venv
 from pathlib import Path
 
+from tests.promises import breaks
+from tests.promises.freeze import DEMO, RELEASES
+
 CHECKOUT = Path(__file__).parent.parent
 
 
@@ -22,7 +25,11 @@ def test_the_installed_wheel_runs_the_demo_outside_the_checkout(tmp_path, adb_pr
     constraints = CHECKOUT / "constraints.txt"
     run(sys.executable, "-m", "uv", "pip", "install", "-p", python, "-c", constraints, wheel)
 
-    jobs = json.loads(run(tmp_path / "env/bin/pacegate", "demo", "--once", "--json"))["jobs"]
+    printed = json.loads(run(tmp_path / "env/bin/pacegate", "demo", "--once", "--json"))
+    jobs = printed["jobs"]
 
     assert [job["verdict"] for job in jobs] == ["unchanged", "regressed"]
     assert jobs[1]["metrics"][0]["scenario"] == "open_chat"
+    for shapes in RELEASES.glob("*/shapes.json"):
+        promised = json.loads(shapes.read_bytes())[DEMO]
+        assert list(breaks.shape(promised, breaks.shape_of(printed))) == []
