@@ -1,12 +1,18 @@
 """Opens a zip from outside, within the bounds that `zipfile` does not set itself."""
 
+import bz2
+import copy
+import lzma
+import zipfile
 import zlib
+from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 from typing import IO
-from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+from zipfile import ZIP_BZIP2, ZIP_LZMA, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from analysis.errors import BadInput
-from analysis.limits import MAX_ZIP_DIRECTORY_BYTES, MIB
+from analysis.limits import MAX_TEXT_BYTES, MAX_ZIP_DIRECTORY_BYTES, MIB
 
 ZIP_DAMAGE = (
     BadZipFile,
@@ -16,6 +22,7 @@ ZIP_DAMAGE = (
     OverflowError,
     RuntimeError,
     ValueError,
+    lzma.LZMAError,
     zlib.error,
 )
 """All that zipfile lets out for a damaged, encrypted or unusual archive."""
@@ -31,11 +38,46 @@ def open_zip(file: Path | IO[bytes], source: str) -> ZipFile:
             f"{MAX_ZIP_DIRECTORY_BYTES // MIB} MiB, the limit. Check that it is the right file."
         )
     archive = ZipFile(file)
-    # With any other method, zipfile inflates all that it reads at once, whatever size is declared.
-    if any(entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for entry in archive.filelist):
+    try:
+        _check_unbounded_methods(archive, source)
+    except BaseException:
         archive.close()
-        raise BadInput(f"{source} is packed with a method other than deflate. Zip it with deflate.")
+        raise
     return archive
+
+
+def _check_unbounded_methods(archive: ZipFile, source: str) -> None:
+    """With bzip2 and LZMA, zipfile unpacks all that it reads at once, whatever size is declared."""
+    entries = [it for it in archive.filelist if it.compress_type in (ZIP_BZIP2, ZIP_LZMA)]
+    if sum(entry.file_size for entry in entries) > MAX_TEXT_BYTES or any(
+        size > entry.file_size for entry in entries for size in _sizes_so_far(archive, entry)
+    ):
+        raise BadInput(
+            f"{source} is packed with bzip2 or LZMA, and unpacks to more than it declares or than "
+            f"{MAX_TEXT_BYTES // MIB} MiB. Zip it with deflate."
+        )
+
+
+def _sizes_so_far(archive: ZipFile, entry: ZipInfo) -> Iterator[int]:
+    raw = copy.copy(entry)
+    raw.compress_type, raw.file_size = ZIP_STORED, entry.compress_size
+    del raw.CRC  # It is of the unpacked bytes.
+    with archive.open(raw) as packed:
+        sizes = _bzip2_sizes(packed) if entry.compress_type == ZIP_BZIP2 else _lzma_sizes(packed)
+        yield from accumulate(sizes)
+
+
+def _bzip2_sizes(packed: IO[bytes]) -> Iterator[int]:
+    with bz2.open(packed) as unpacked:
+        while piece := unpacked.read(MIB):
+            yield len(piece)
+
+
+def _lzma_sizes(packed: IO[bytes]) -> Iterator[int]:
+    """LZMA shrinks by about 7,000 times at most, so a small read is a bound."""
+    unpacker = zipfile.LZMADecompressor()  # type: ignore[attr-defined]
+    while piece := packed.read(1024):
+        yield len(unpacker.decompress(piece))
 
 
 def _directory_bytes(file: Path | IO[bytes]) -> int:

@@ -1,7 +1,6 @@
 """Explanations of evidence written by hand, sound and unsound."""
 
 import gzip
-import zipfile
 
 import pytest
 
@@ -160,14 +159,13 @@ def test_a_file_is_refused_by_its_declared_size(evidence):
     assert "the limit for one file" in only(path).failures[0]
 
 
-def test_unreadable_evidence_leaves_the_verdict_and_says_so(evidence, tmp_path):
+def test_unreadable_evidence_leaves_the_verdict_and_says_so(tmp_path):
     (junk := tmp_path / "junk").write_text("no zip")
-    for path in (junk, evidence(block("after"), compression=zipfile.ZIP_BZIP2)):
-        explanation = explain(path, judged(140), Context()).explanation
-        comparison = with_explanation(judged(140), explanation, gate=True)
-        assert (comparison.verdict, comparison.sentence) == ("regressed", judged(140).sentence)
-        assert "could not be explained" in comparison.warnings[-2]
-        assert "Behaviour gates, but" in comparison.warnings[-1]
+    explanation = explain(junk, judged(140), Context()).explanation
+    comparison = with_explanation(judged(140), explanation, gate=True)
+    assert (comparison.verdict, comparison.sentence) == ("regressed", judged(140).sentence)
+    assert "could not be explained" in comparison.warnings[-2]
+    assert "Behaviour gates, but" in comparison.warnings[-1]
 
 
 def test_the_page_has_every_view_and_keeps_a_span_s_name_as_text(evidence):
