@@ -28,7 +28,8 @@ def submit(ci, names=NAMES, **fields):
 
 
 def leases_for(agent, serials):
-    return agent.poll(*map(phone, serials)).leases
+    """Shards of one job have the same turn, so they come in any order."""
+    return sorted(agent.poll(*map(phone, serials)).leases, key=lambda lease: lease.serial)
 
 
 def finish(agent, lease, slower_pct=0, evidence=None):
