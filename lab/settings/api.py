@@ -1,5 +1,11 @@
 """The HTTP API and its schema."""
 
+from analysis import limits
+
+LARGEST_REQUEST_BYTES = limits.MAX_REQUEST_BYTES
+TOKEN_REQUESTS_PER_MINUTE = limits.MAX_TOKEN_REQUESTS_PER_MINUTE
+ADDRESS_REQUESTS_PER_MINUTE = limits.MAX_ADDRESS_REQUESTS_PER_MINUTE
+
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["web.api.access.BearerAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["web.api.access.HasProjectToken"],
@@ -20,5 +26,5 @@ SPECTACULAR_SETTINGS = {
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_AUTHENTICATION": [],
     "COMPONENT_SPLIT_REQUEST": True,
-    "POSTPROCESSING_HOOKS": [],
+    "POSTPROCESSING_HOOKS": ["web.api.schema.with_plain_arrays"],
 }

@@ -44,4 +44,19 @@ class BearerScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-c
 class SchemaWithErrors(AutoSchema):
     def _get_response_bodies(self, direction: Direction = "response") -> dict[str, object]:
         refused = {"description": "Refused.", "content": {"application/json": {"schema": _ERROR}}}
-        return {**super()._get_response_bodies(direction), "4XX": refused}
+        away = refused | {"description": "The database or the storage is away. See Retry-After."}
+        return {**super()._get_response_bodies(direction), "4XX": refused, "503": away}
+
+
+def with_plain_arrays(result: object, **_: object) -> object:
+    """Spells a tuple of one type without `prefixItems`, which many OpenAPI tools misread."""
+    if isinstance(result, list):
+        return [with_plain_arrays(item) for item in result]
+    if not isinstance(result, dict):
+        return result
+    schema = {key: with_plain_arrays(value) for key, value in result.items()}
+    items = schema.get("prefixItems")
+    if isinstance(items, list) and all(item == items[0] for item in items):
+        del schema["prefixItems"]
+        schema["items"] = items[0]
+    return schema
