@@ -28,10 +28,10 @@ def block(side, **options):
     return side, {"telemetry.jsonl": telemetry(side, **options)}
 
 
-def packed(*blocks, compression=zipfile.ZIP_DEFLATED):
+def packed(*blocks):
     """Each block is a side, its files by name, and what else its index entry says."""
     buffer, index = io.BytesIO(), []
-    with zipfile.ZipFile(buffer, "w", compression) as archive:
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         for number, (side, files, *more) in enumerate(blocks):
             entry = {"folder": f"b{number}", "scenario": "open_chat", "side": side}
             entry |= {"package": "app", "purpose": "samples", "round": 1, "counted": True}

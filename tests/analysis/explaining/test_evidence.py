@@ -39,8 +39,8 @@ def request(iteration, url, body=""):
 
 @pytest.fixture
 def evidence(tmp_path):
-    def write(*blocks, **options):
-        (path := tmp_path / "evidence.zip").write_bytes(packed(*blocks, **options))
+    def write(*blocks):
+        (path := tmp_path / "evidence.zip").write_bytes(packed(*blocks))
         return path
 
     return write
