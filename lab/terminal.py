@@ -1,10 +1,13 @@
 """How every verb talks: results on stdout; progress and errors on stderr."""
 
+import io
 import json
+import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
-from typing import Annotated
+from typing import IO, Annotated, Any, Literal, cast
 
 import typer
 from rich.console import Console
@@ -13,9 +16,44 @@ from rich.text import Text
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
-# Without markup and emoji, a scenario named "[red]" or ":x:" stays text.
-stdout = Console(markup=False, emoji=False, highlight=False)
-stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
+# Azure obeys ##vso[ and GitHub ##[ anywhere in a line, and GitHub :: at its start.
+_PIPELINE_COMMAND = re.compile(r"##(?=(?:vso)?\[)|^[^\S\n]*(?=::)", re.MULTILINE | re.IGNORECASE)
+
+
+class _Stream:
+    """A standard stream on which no text is a command to a CI system: a backslash breaks it."""
+
+    def __init__(self, name: Literal["stdout", "stderr"]) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> object:
+        return getattr(self._current(), attribute)
+
+    def write(self, text: str) -> int:
+        return self._current().write(_PIPELINE_COMMAND.sub(r"\g<0>\\", text))
+
+    def _current(self) -> IO[str]:
+        stream = getattr(sys, self._name) or io.StringIO()
+        # While a progress bar shows, rich puts a proxy there that leads back to the console.
+        return cast(IO[str], getattr(stream, "rich_proxied_file", stream))
+
+
+class _Console(Console):
+    """A scenario named "[red]" or ":x:", or with an escape sequence, stays text."""
+
+    def __init__(self, name: Literal["stdout", "stderr"]) -> None:
+        super().__init__(
+            file=cast(IO[str], _Stream(name)), markup=False, emoji=False, highlight=False
+        )
+
+    def render_str(self, text: str, **options: Any) -> Text:
+        from analysis.reports.wording import printable  # Slow to import, and --help needs none.
+
+        return super().render_str(printable(text), **options)
+
+
+stdout = _Console("stdout")
+stderr = _Console("stderr")
 
 
 class ExitCode(IntEnum):
@@ -26,7 +64,8 @@ class ExitCode(IntEnum):
 
 
 def print_json(document: object) -> None:
-    typer.echo(json.dumps(document, indent=2, allow_nan=False))
+    text = json.dumps(document, indent=2, allow_nan=False)
+    typer.echo(re.sub(r"#(?=#)", r"\\u0023", text))  # The same string, and no pipeline's command.
 
 
 def print_note(message: str) -> None:
@@ -34,11 +73,11 @@ def print_note(message: str) -> None:
 
 
 def print_warning(message: str) -> None:
-    stderr.print(Text.assemble(("warning: ", "bold yellow"), message), soft_wrap=True)
+    stderr.print(Text("warning:", "bold yellow"), message, soft_wrap=True)
 
 
 def print_error(message: str) -> None:
-    stderr.print(Text.assemble(("error: ", "bold red"), message), soft_wrap=True)
+    stderr.print(Text("error:", "bold red"), message, soft_wrap=True)
 
 
 @contextmanager
@@ -59,4 +98,6 @@ def progress_bar() -> Iterator[Callable[[str, int], None]]:
     columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), step_column
     with Progress(*columns, console=stderr, transient=True) as bar:
         task = bar.add_task("", total=100)
-        yield lambda step, done_pct: bar.update(task, description=step, completed=done_pct)
+        yield lambda step, done_pct: bar.update(
+            task, description=stderr.render_str(step).plain, completed=done_pct
+        )

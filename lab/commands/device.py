@@ -143,7 +143,8 @@ def _conclude(checks: Sequence[Check], document: object | None, closing: str = "
     else:
         table = Table(box=None, show_header=False, pad_edge=False)
         for check in checks:
-            finding = Text(check.finding).append(f"\n{check.fix}" if check.fix else "", "dim")
+            finding = stdout.render_str(check.finding)
+            finding.append(stdout.render_str(f"\n{check.fix}" if check.fix else "", style="dim"))
             table.add_row(Text(check.status, _STYLES[check.status]), check.name, finding)
         stdout.print(table, *filter(None, [closing]))
     failed = any(check.status == "failed" for check in checks)
