@@ -18,7 +18,7 @@ from analysis.traces.identity import NO_RULES, Identity, TraceRules
 from analysis.traces.paths import CallPaths
 from analysis.traces.readers import NotATrace, iterations_of, read_traces
 from analysis.traces.spans import Iteration
-from analysis.values import Value
+from analysis.values import Value, Versioned
 
 _LOOKS_LIKE_TOML = re.compile(r"^[ \t]*(?:\[(?:budgets|names)\]|\w+[ \t]*=[ \t]*[\"'\d{])", re.M)
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?) ?(\D*)")
@@ -40,10 +40,11 @@ class Blessed(Value):
     """By field of `Timings`."""
 
 
-class Contract(Value):
+class Contract(Versioned):
     """Either a blessed build, or any of stacks and budgets."""
 
-    version: int = 1
+    called = "contract"
+
     blessed: Blessed | None = None
     stacks: tuple[Stack, ...] = ()
     budgets: tuple[Budget, ...] = ()

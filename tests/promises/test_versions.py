@@ -5,6 +5,7 @@ import json
 import pytest
 
 from analysis.behaviour.recorded import Behaviour
+from analysis.blame.contracts import Contract
 from analysis.errors import BadInput
 from analysis.explaining.blocks import BlockEntry
 from analysis.explaining.explanation import Explanation
@@ -20,6 +21,7 @@ LEAST = {
     Behaviour: {},
     BlockEntry: BLOCK | {"round": 1, "warmups": 0, "iterations": 1, "counted": True},
     Comparison: {"verdict": "unchanged", "sentence": "", "metrics": []},
+    Contract: {},
     Entries: {"boot_id": "1"},
     Explanation: {},
 }
