@@ -5,6 +5,7 @@ from datetime import datetime
 from django.db import transaction
 from django.db.models import QuerySet
 
+from analysis.culprits import culprits_of, with_culprits
 from analysis.errors import BadInput
 from analysis.filing import lock_project
 from analysis.models import Alert, Project
@@ -21,10 +22,11 @@ TRIAGE_STATES = (
 
 def alerts_of(project: Project) -> QuerySet[Alert]:
     alerts = project.alerts.select_related("series__metric__scenario").defer("series__blocks")
-    return alerts.order_by("-id")
+    return with_culprits(alerts).order_by("-id")
 
 
 def sentence_of(alert: Alert) -> str:
+    """Of an alert that was read `with_culprits`."""
     if alert.before is None or alert.after is None:
         return f"Turned noisy, with a CoV of {PROBATION_COV} or more, and was put on probation."
     unit = alert.series.metric.unit
@@ -33,6 +35,8 @@ def sentence_of(alert: Alert) -> str:
     amount = f" ({percent(alert.change_pct)})" if alert.change_pct is not None else ""
     if alert.kind == Alert.Kind.BUDGET:
         return f"Passed its budget of {before} at {first}, and reached {after}."
+    if culprits := " and ".join(map(short_commit, culprits_of(alert))):
+        return f"Stepped from {before} to {after}{amount} at {culprits}, found by bisection."
     if alert.kind == Alert.Kind.STEP:
         return f"Stepped from {before} to {after}{amount} at {first}."
     return f"Crept from {before} to {after}{amount} between {first} and {last}."

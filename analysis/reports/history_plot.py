@@ -3,8 +3,9 @@
 `x` is in percent, so that the plot fits any width while its text keeps its size. `y` is in pixels.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from itertools import groupby
 
 from analysis.reports import wording
@@ -20,11 +21,14 @@ _BAND_REACH = 3
 _LABEL_GAP = 14
 """The least distance between the labels of two changes, in percent of the width."""
 _CROWDED_POINTS = 90
+_MOST_DATES = 4
+"""As many as fit side by side on a phone."""
 
 
 @dataclass(frozen=True)
 class Dot:
     commit: str
+    day: date
     label: str
     x: float
     y: float
@@ -51,6 +55,8 @@ class Marker:
 @dataclass(frozen=True)
 class HistoryPlot:
     dots: list[Dot]
+    dated: list[Dot]
+    """Those whose day is written under the axis."""
     stretches: list[Stretch]
     markers: list[Marker]
     ticks: list[Mark]
@@ -64,7 +70,11 @@ class HistoryPlot:
 
 
 def plot_history(
-    readings: Sequence[Reading], changes: Sequence[Change], budget: float | None, unit: str
+    readings: Sequence[Reading],
+    days: Mapping[str, date],
+    changes: Sequence[Change],
+    budget: float | None,
+    unit: str,
 ) -> HistoryPlot:
     values = [reading.value for reading in readings]
     scale = wording.scale_for(abs(median(values)), unit)
@@ -75,11 +85,13 @@ def plot_history(
     ticks, y_of = y_axis([*shown, *budgets], *scale, top=_TOP, bottom=_BOTTOM)
     pitch = 100 / len(readings)
     xs = {r.commit: round(pitch * (place + 0.5), 3) for place, r in enumerate(readings)}
+    dots = [
+        Dot(r.commit, days[r.commit], wording.scaled(r.value, *scale), xs[r.commit], y_of(r.value))
+        for r in readings
+    ]
     return HistoryPlot(
-        dots=[
-            Dot(r.commit, wording.scaled(r.value, *scale), xs[r.commit], y_of(r.value))
-            for r in readings
-        ],
+        dots=dots,
+        dated=_dated(dots),
         stretches=list(_stretches(runs, bands, pitch, y_of)),
         markers=_markers(changes, xs, pitch),
         ticks=ticks,
@@ -88,6 +100,12 @@ def plot_history(
         pitch=round(pitch, 3),
         radius=1.5 if len(readings) > _CROWDED_POINTS else 2.5,
     )
+
+
+def _dated(dots: Sequence[Dot]) -> list[Dot]:
+    """Evenly spaced, and no day twice running."""
+    places = (int(len(dots) * (part + 0.5) / _MOST_DATES) for part in range(_MOST_DATES))
+    return [next(same) for _, same in groupby((dots[at] for at in places), lambda dot: dot.day)]
 
 
 def _band(values: Sequence[float]) -> list[tuple[float, float]]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from analysis.culprits import culprits_of, with_culprits
 from analysis.models import Alert
 from analysis.triage import sentence_of
 from devices.models import FleetEvent
@@ -24,13 +25,13 @@ class Notice:
 
 def notice_of(delivery: Delivery) -> Notice | None:
     """None if it is no longer true."""
-    pk = delivery.subject_id
+    pk, alerts = delivery.subject_id, with_culprits(Alert.objects.all())
     match delivery.event:
         case Event.ALERT_OPENED:
-            alert = Alert.objects.filter(pk=pk, state__in=Alert.UNRESOLVED).first()
+            alert = alerts.filter(pk=pk, state__in=Alert.UNRESOLVED).first()
             return _of_alert(alert) if alert else None
         case Event.ALERT_RECOVERED:
-            alert = Alert.objects.filter(pk=pk, state=Alert.State.RECOVERED).first()
+            alert = alerts.filter(pk=pk, state=Alert.State.RECOVERED).first()
             return _of_alert(alert) if alert else None
         case Event.BISECTION:
             bisection = Bisection.objects.filter(pk=pk).first()
@@ -61,6 +62,7 @@ def _of_alert(alert: Alert) -> Notice:
         "branch": alert.branch or None,
         "commit": alert.commit or None,
         "last_commit": alert.last_commit or None,
+        "culprits": list(culprits_of(alert)),
         "before": alert.before,
         "after": alert.after,
         "change_pct": alert.change_pct,

@@ -10,6 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
+from analysis.culprits import culprits_of
 from analysis.limits import MAX_REASON_CHARS
 from analysis.models import Alert
 from analysis.triage import TRIAGE_STATES, alerts_of, sentence_of, triage
@@ -27,18 +28,23 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
     pool = serializers.CharField(source="series.pool")
     virtual = serializers.BooleanField(source="series.virtual")
     sentence = serializers.SerializerMethodField()
+    culprits = serializers.SerializerMethodField()
 
     class Meta:
         model = Alert
         fields = [
             *("id", "url", "kind", "state", "sentence"),
             *("scenario", "metric", "unit", "pool", "virtual", "branch"),
-            *("commit", "last_commit", "before", "after", "change_pct"),
+            *("commit", "last_commit", "culprits", "before", "after", "change_pct"),
             *("note", "triaged_by", "triaged_at", "created_at", "recovered_at"),
         ]
 
     def get_sentence(self, alert: Alert) -> str:
         return sentence_of(alert)
+
+    def get_culprits(self, alert: Alert) -> list[str]:
+        """The commits that a bisection found behind a step."""
+        return list(culprits_of(alert))
 
 
 class TriageForm(Form):

@@ -7,6 +7,7 @@ from django.utils import timezone
 from django.utils.safestring import SafeString, mark_safe
 from django.views.decorators.http import require_safe
 
+from analysis.culprits import culprits_at
 from analysis.errors import BadInput
 from analysis.gating import gate_today, remove_override, set_override
 from analysis.history import History, branches_of, points_on, scenarios_of, series_of
@@ -60,6 +61,8 @@ def scenario(request: HttpRequest, pk: int) -> HttpResponse:
     }
     every_series = Series.objects.filter(metric__scenario=scenario).order_by("id")
     siblings = page_of(request, every_series.select_related("metric", "override"), prefix="series-")
+    steps = (change.commit for change in history.changes if change.kind == Alert.Kind.STEP)
+    culprits = culprits_at(series, steps)
     context = {
         **{name: page_of(request, rows, _SHORT_PAGE, f"{name}-") for name, rows in lists.items()},
         "project": project,
@@ -70,6 +73,7 @@ def scenario(request: HttpRequest, pk: int) -> HttpResponse:
         "siblings": siblings,
         "rows": [(trend, gate_today(trend.series)) for trend in trends_of(siblings.items)],
         "history": history,
+        "changes": [(it, culprits.get(it.commit)) for it in reversed(history.changes)],
         "branches": branches_of(series),
         "chart": _chart(project, history) if history.points else None,
     }
@@ -81,7 +85,8 @@ def _chart(project: Project, history: History) -> SafeString:
         return reverse("commit", args=[project.name, commit])
 
     unit = history.series.metric.unit
-    plot = plot_history(history.readings, history.changes, history.budget, unit)
+    days = {it.commit: (it.revision or it).created_at.date() for it in history.points}
+    plot = plot_history(history.readings, days, history.changes, history.budget, unit)
     return mark_safe(render_report("history.html", plot=plot, link_to=link_to))
 
 

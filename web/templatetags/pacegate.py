@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 
+from analysis.culprits import culprits_of
 from analysis.models import Alert, Project
 from analysis.reports import wording
 from analysis.reports.lines import plot_sparkline
@@ -24,6 +25,7 @@ register.filter("short", wording.short_commit)
 register.filter("quantity", wording.quantity)
 register.filter("percent", wording.percent)
 register.filter("sentence", sentence_of)
+register.filter("culprits", culprits_of)
 register.filter("page", page_path)
 
 

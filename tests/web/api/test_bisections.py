@@ -1,6 +1,9 @@
 import pytest
 
-from scheduler.models import Bisection
+from analysis.culprits import culprits_at
+from analysis.models import Alert, Series
+from scheduler.models import Bisection, Delivery
+from scheduler.outbox.notices import notice_of
 from tests.callers import measured
 from tests.rig import COLD_START
 
@@ -53,6 +56,27 @@ def test_the_culprit_is_found_past_a_missing_and_a_broken_build(ci, push, bisect
     assert {commit for commit, verdict in verdicts.items() if verdict} == {"c6"}
     assert "c5 is the culprit" in admin_client.get(job["url"]).text
     assert "made cold_start worse" in admin_client.get("/projects/chat/commits/c5/").text
+
+
+def test_a_step_alert_names_the_culprit_of_its_batch_once_that_is_found(
+    ci, push, bisected, admin_client
+):
+    bisected(push(0, 30, 30))
+    series = Series.objects.get(metric__name=Bisection.objects.get().metric)
+    step = {"kind": "step", "commit": "c3", "last_commit": "c3", "before": 100, "after": 130}
+    alert = Alert.objects.create(project=series.metric.scenario.project, series=series, **step)
+    shown = ci.get(f"alerts/{alert.pk}/").json()
+    assert (shown["commit"], shown["culprits"]) == ("c3", ["c2"])
+    assert shown["sentence"].endswith("at c2, found by bisection.")
+    assert shown["sentence"] in admin_client.get("/projects/chat/").text
+    for page in ("/projects/chat/alerts/", shown["url"]):
+        assert 'commits/c2/">See c2</a>' in admin_client.get(page).text
+    notice = notice_of(Delivery(event=Delivery.Event.ALERT_OPENED, subject_id=alert.pk))
+    assert shown["sentence"] in notice.text
+    assert notice.facts["alert"]["culprits"] == ["c2"]
+    assert culprits_at(series, ["c1", "c3"]) == {"c3": ("c2",)}
+    Bisection.objects.update(scenario="another")
+    assert ci.get(f"alerts/{alert.pk}/").json()["sentence"].endswith("at c3.")
 
 
 def test_two_culprits_are_both_named(push, bisected):

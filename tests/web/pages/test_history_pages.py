@@ -1,9 +1,11 @@
 import re
+from datetime import UTC, datetime
 
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from analysis.models import Revision
 from tests.branches import Branch
 
 MARKUP = "<img src=x>"
@@ -55,6 +57,15 @@ def test_the_chart_leads_to_each_commit_and_marks_the_step_and_the_budget(main, 
     assert re.findall('href="/projects/chat/commits/(.*?)/"', chart) == main.commits()
     assert re.search(r">\+2[45]\.\d%<", chart)
     assert "Budget of 220 ms" in chart
+
+
+def test_the_chart_dates_its_axis_and_each_commit(main, admin_client):
+    Revision.objects.update(created_at=datetime(2026, 3, 9, 12, tzinfo=UTC))
+    early = Revision.objects.filter(commit__in=["c1", "c2", "c3"])
+    early.update(created_at=datetime(2026, 2, 27, 12, tzinfo=UTC))
+    chart = re.search("<figure.*</figure>", admin_client.get(main.scenario()["url"]).text, re.S)[0]
+    assert re.findall(r">(\d+ (?:Feb|Mar))<", chart) == ["27 Feb", "9 Mar"]
+    assert "<title>c4, 2026-03-09: " in chart
 
 
 @pytest.mark.parametrize("levels", [[0], [0, 0], [-5, 5, 1e25], [1e-300, 1e-300]])
