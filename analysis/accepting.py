@@ -21,13 +21,15 @@ def accept(stored: StoredComparison, reason: str, by: str, now: datetime) -> Non
         )
     if not reason.strip():
         raise BadInput("Accepting a regression needs a reason. Say why it is worth its cost.")
+    lock_project(stored.project_id)
     _lock(stored)
     if stored.acceptance_id:
         return
-    stored.acceptance = stored.acceptances.create(reason=reason.strip(), by=by, at=now)
+    stored.acceptance = acceptance = stored.acceptances.create(reason=reason.strip(), by=by, at=now)
     stored.save(update_fields=["acceptance"])
     if stored.revision:
         settle(stored.revision)
+        _excuse_steps(stored.revision, acceptance)
 
 
 @transaction.atomic
@@ -41,7 +43,7 @@ def withdraw(stored: StoredComparison, by: str, now: datetime) -> None:
     acceptance.withdrawn_by, acceptance.withdrawn_at = by, now
     acceptance.save()
     StoredComparison.objects.filter(acceptance=acceptance).update(acceptance=None)
-    # A step alert that began as accepted took its triage from the acceptance.
+    # The step alerts that it excused took their triage from it.
     excused = stored.project.alerts.filter(triaged_by=acceptance.by, triaged_at=acceptance.at)
     excused.filter(recovered_at=None).update(
         state=Alert.State.OPEN, note="", triaged_by="", triaged_at=None
@@ -60,6 +62,20 @@ def settle(revision: Revision) -> None:
             stored.acceptance = _covering(stored, given)
             stored.save(update_fields=["acceptance"])
     update_verdict(revision)
+
+
+def _excuse_steps(revision: Revision, acceptance: Acceptance) -> None:
+    """Those already raised. One that is raised later starts as accepted."""
+    accepted = revision.points.filter(
+        comparison__acceptance=acceptance, verdict=Verdict.REGRESSED, flag=""
+    )
+    steps = revision.project.alerts.filter(kind=Alert.Kind.STEP, commit=revision.commit)
+    steps.filter(state__in=Alert.UNRESOLVED, series__in=accepted.values("series")).update(
+        state=Alert.State.ACCEPTED,
+        note=acceptance.reason,
+        triaged_by=acceptance.by,
+        triaged_at=acceptance.at,
+    )
 
 
 def _lock(stored: StoredComparison) -> None:

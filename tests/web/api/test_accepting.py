@@ -122,3 +122,14 @@ def test_withdrawing_reopens_the_alert_that_the_acceptance_had_settled(ci, accep
     main.grow([250] * 2)
     admin_client.post(f"/comparisons/{accepted.pk}/withdraw/")
     assert main.alerts("commit", "state") == [("c6", "open")]
+
+
+def test_accepting_closes_the_commits_open_step_alert_until_it_is_withdrawn(ci, admin_client):
+    main = Branch(ci)
+    main.grow([200] * 5 + [250] * 7 + [320] * 2)
+    assert main.alerts("commit", "state") == [("c6", "open"), ("c13", "open")]
+    page = f"/comparisons/{StoredComparison.objects.get(revision__commit='c6').pk}/"
+    admin_client.post(f"{page}accept/", {"reason": REASON})
+    assert main.alerts("state", "note") == [("accepted", REASON), ("open", "")]
+    admin_client.post(f"{page}withdraw/")
+    assert main.alerts("state") == [("open",), ("open",)]
