@@ -61,9 +61,16 @@ def _top_suspect(blame: Blame) -> str:
     if blame.explained_pct is None:
         return f"{sentence}."
     regression_ms = _regression_ms(blame)
-    share = top.added_ms / regression_ms
-    part = f"{min(share, 1):.0%} of" if share < _CLEARLY_MORE else "more than"
+    part = _share(top.added_ms, regression_ms)
     return f"{sentence} ({part} the {duration(regression_ms)} regression)."
+
+
+def _share(added_ms: float, regression_ms: float) -> str:
+    """Each is an estimate, so a part can come out a little larger than the whole."""
+    share = added_ms / regression_ms
+    if share <= 1 or duration(added_ms) == duration(regression_ms):
+        return f"{min(share, 1):.0%} of"
+    return "about all of" if share < _CLEARLY_MORE else "more than"
 
 
 def _top_lead(blame: Blame) -> str:

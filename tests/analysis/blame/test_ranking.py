@@ -47,6 +47,16 @@ def test_the_sentence_gives_the_suspect_and_its_share():
     )
 
 
+@pytest.mark.parametrize(
+    ("saved_ms", "share"),
+    [(0, "100% of the 30 ms"), (2, "about all of the 28 ms"), (10, "more than the 20 ms")],
+)
+def test_a_suspect_larger_than_the_regression_is_given_no_percentage(saved_ms, share):
+    before = call("run", 9, call("a", 40), call("b", 20))
+    after = call("run", 9, call("a", 70), call("b", 20 - saved_ms))
+    assert between(before, after, noise=0).sentence.endswith(f"adds 30 ms ({share} regression).")
+
+
 def test_one_function_under_two_callers_is_two_paths():
     def tree(parse_ms):
         return call(
