@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 
+from analysis.stats.caveats import UNCONFIRMED
 from analysis.stats.comparison import Comparison, MetricComparison, Verdict
 from scheduler.attempts import lock_job, queue_attempt
 from scheduler.matching import candidates
@@ -53,5 +54,5 @@ def unconfirmed(job: Job, comparison: Comparison, seconds: Sequence[Attempt]) ->
     why = "the job asked for one phone" if job.serial else "none of the pool was free"
     if faulted := next((it for it in seconds if it.device and it.result.fault), None):
         why = f"the attempt on {faulted.device} met a fault"
-    warning = f"No second phone has confirmed the regression: {why}."
+    warning = f"{UNCONFIRMED}: {why}."
     return comparison.model_copy(update={"warnings": (*comparison.warnings, warning)})

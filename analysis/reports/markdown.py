@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from analysis.reports import outline, wording
+from analysis.stats.caveats import DISPUTED, UNCONFIRMED, UNDECIDED
 from analysis.stats.comparison import Comparison, Failure, MetricComparison, Verdict, Why
 from analysis.stats.sentences import counted
 
@@ -52,9 +53,18 @@ def render_brief(comparison: Comparison, rows: int) -> str:
         _more(len(comparison.failures) - len(failures), "failure"),
         "\n".join(_table(comparison, shown)),
         wording.left_out(hidden) if hidden else "",
+        "\n".join(f"- {escape(doubt)}" for doubt in _doubts(comparison, shown)),
         *_why(comparison.model_copy(update={"why": tuple(unsaid)})),
     ]
     return "\n\n".join(filter(None, blocks))
+
+
+def _doubts(comparison: Comparison, shown: Sequence[MetricComparison]) -> Iterator[str]:
+    """Where a red rests on one phone. Other warnings are left to the full report."""
+    yield from (it for it in comparison.warnings if it.startswith((UNCONFIRMED, DISPUTED)))
+    labels = outline.labels(comparison)
+    for metric in [it for it in shown if UNDECIDED in it.warnings][:BRIEF_FINDINGS]:
+        yield f"{labels[metric.scenario]}, {metric.metric}: {UNDECIDED}"
 
 
 def _top_reasons(comparison: Comparison) -> Iterator[Why]:

@@ -10,6 +10,10 @@ from analysis.stats.rule import Judgement
 from analysis.stats.sentences import counted
 from analysis.stats.spread import MAX_COV, is_noisy
 
+UNCONFIRMED = "No second phone has confirmed the regression"
+UNDECIDED = "A second phone could neither confirm this nor rule it out."
+DISPUTED = "Two phones disagree about a regression. Check the health of both."
+
 _SPREAD_RISE = 2.0
 _HARMLESS_COV = 0.05
 

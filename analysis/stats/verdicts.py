@@ -48,7 +48,7 @@ def confirm(first: Comparison, second: Comparison) -> Comparison:
     ]
     warnings = list(first.warnings)
     if any(old.verdict != new.verdict for old, new in zip(first.metrics, metrics, strict=True)):
-        warnings.append("Two phones disagree about a regression. Check the health of both.")
+        warnings.append(caveats.DISPUTED)
     failures = (*first.failures, *filter(_fails_after, second.failures))
     return _whole(metrics, failures, first.rule, first.conditions + second.conditions, warnings)
 
@@ -95,8 +95,7 @@ def _interval_pct(finding: Finding) -> tuple[float, float] | None:
 def _confirmed(red: MetricComparison, again: MetricComparison | None) -> MetricComparison:
     claim = red.sentence.removesuffix(".")
     if again is None or again.verdict is Verdict.INCONCLUSIVE:
-        warning = "A second phone could neither confirm this nor rule it out."
-        return red.model_copy(update={"warnings": (*red.warnings, warning)})
+        return red.model_copy(update={"warnings": (*red.warnings, caveats.UNDECIDED)})
     seen = "" if again.change_pct is None else f" ({again.change_pct:+.1f}%)"
     if again.verdict is Verdict.REGRESSED:
         return red.model_copy(update={"sentence": f"{claim}; a second phone confirms it{seen}."})

@@ -11,7 +11,7 @@ from analysis.revisions import Change, record_revision
 from analysis.stats.comparison import Failure, Why
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements
-from analysis.stats.verdicts import compare
+from analysis.stats.verdicts import compare, confirm
 from scheduler.models import Delivery
 from tests.callers import measured, phone
 from tests.destinations import LOST, SOMEONE, Azure, GitHub, GitLab, Reply
@@ -387,3 +387,23 @@ def test_the_token_follows_no_redirect_or_page_link_elsewhere(header, github, st
     deliver()
     assert (other.requests, github.comments) == ([], [])
     assert "pointed to another address" in Delivery.objects.get().outcome
+
+
+def test_the_comment_says_that_a_red_rests_on_one_phone(github, ci, agent, deliver):
+    submit(ci)
+    agent.finish(measured(25))
+    deliver()
+    assert "No second phone has confirmed the regression: none of" in only_comment(github)
+
+
+@pytest.mark.parametrize(
+    ("second", "doubt"),
+    [
+        (comparison(0), "Two phones disagree"),
+        (comparison(0, ["search"]), "open_chat, duration: A second phone could neither"),
+    ],
+)
+def test_the_comment_says_that_a_second_phone_did_not_confirm_it(github, deliver, second, doubt):
+    store(confirm(comparison(25), second))
+    deliver()
+    assert doubt in only_comment(github)
