@@ -1,6 +1,7 @@
 """Takes a request's scheme and sender from a trusted proxy, and sends plain HTTP to HTTPS."""
 
-from ipaddress import ip_address
+import re
+from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponsePermanentRedirect
@@ -10,6 +11,8 @@ from django.http.response import HttpResponseBase
 from web.content_security import Handler
 from web.health import HEALTH_PATH
 from web.metrics.view import METRICS_PATH
+
+_WITH_PORT = re.compile(r"([\d.]+):\d+|\[(.+)\](?::\d+)?")
 
 
 def middleware(handle: Handler) -> Handler:
@@ -38,7 +41,7 @@ def _apply_forwarding(request: HttpRequest) -> bool:
     # Each proxy appends its own caller, so what stands before the last stranger is that one's word.
     for sender in reversed(senders):
         try:
-            meta["REMOTE_ADDR"] = str(ip_address(sender.strip()))
+            meta["REMOTE_ADDR"] = str(_address_in(sender.strip()))
         except ValueError:
             break
         if not _is_trusted(meta["REMOTE_ADDR"]):
@@ -50,7 +53,14 @@ def _apply_forwarding(request: HttpRequest) -> bool:
 
 def _is_trusted(text: str) -> bool:
     try:
-        address = ip_address(text)
+        address = _address_in(text)
     except ValueError:
         return False
     return any(address in network for network in settings.TRUSTED_PROXIES)
+
+
+def _address_in(text: str) -> IPv4Address | IPv6Address:
+    """Azure's gateway adds the port, and a socket on `::` reports IPv4 as `::ffff:a.b.c.d`."""
+    found = _WITH_PORT.fullmatch(text)
+    address = ip_address(found[1] or found[2] if found else text)
+    return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address

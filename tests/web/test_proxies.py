@@ -32,6 +32,20 @@ def test_plain_http_is_redirected_whatever_a_stranger_claims(get, peer, scheme):
     assert (reply.status_code, reply.url) == (308, f"https://{HOST}/api/v1/jobs/?state=queued")
 
 
+@pytest.mark.parametrize(
+    ("peer", "sender", "address"),
+    [
+        (f"::ffff:{PROXY}", STRANGER, STRANGER),
+        (PROXY, f"{STRANGER}:51000", STRANGER),
+        (PROXY, "[2001:db8::1]:51000", "2001:db8::1"),
+        (PROXY, "2001:db8::1:80", "2001:db8::1:80"),
+    ],
+)
+def test_an_address_is_read_however_it_is_written(get, peer, sender, address):
+    reply = get("/api/v1/jobs/", peer, Proto="https", For=sender)
+    assert (reply.status_code, reply.wsgi_request.META["REMOTE_ADDR"]) == (401, address)
+
+
 def test_a_stranger_cannot_name_another_sender(get):
     assert get("/", STRANGER, For=PROXY).wsgi_request.META["REMOTE_ADDR"] == STRANGER
 
