@@ -7,6 +7,9 @@ same whichever phones measure it.
 from collections.abc import Iterator
 from dataclasses import replace
 
+from django.utils import timezone
+
+from devices.fleet import ask_for_onboarding
 from devices.models import Device
 from devices.virtual.app.build import AppOptions
 from lab.demo import chapters
@@ -162,6 +165,7 @@ class Story:
             sick.slow_down(_SICK_PCT)
             known = Device.objects.filter(serial=sick.serial).exclude(pool="")
             wait_for(known.exists)
+            onboard_new_phones()
             for _ in range(_CHECKS_OF_A_NEW_PHONE):
                 self._ci.check_phone(sick.serial)
         wait_for(known.exclude(quarantined_at=None).exists, waking=Chore.REVIEW_HEALTH)
@@ -179,3 +183,11 @@ class Story:
     def _slowed(self, scenario: str, pct: float) -> AppOptions:
         """The trunk's app, with that scenario this much slower than it was at first."""
         return replace(self._ci.app, slow={**self._ci.app.slow, scenario: pct})
+
+
+def onboard_new_phones() -> None:
+    """As a lab admin would. The story does it late, so as not to hold up the first verdict."""
+    new = Device.objects.filter(onboarded_at=None)
+    for device in new.all():
+        ask_for_onboarding(device, timezone.now())
+    wait_for(lambda: not new.exists())

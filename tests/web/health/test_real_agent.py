@@ -16,6 +16,7 @@ from devices.agent.safety import Safety
 from devices.agent.server import Server
 from devices.models import Device
 from devices.virtual.faults import Fault
+from lab.demo.story import onboard_new_phones
 from scheduler.health import duties
 from scheduler.health.review import review_health
 from scheduler.models import Attempt
@@ -45,6 +46,16 @@ def running_agent(rig, agent):
 
 def until(condition):
     return wait_until(condition, pause_s=0.1)
+
+
+def test_the_demo_leaves_no_phone_to_onboard(rig, running_agent, admin_client):
+    rig.lab.add("pixel4a").slow_down(45)
+    with running_agent():
+        until(Device.objects.filter(state="idle").exists)
+        assert "not been onboarded" in admin_client.get("/devices/").text
+        onboard_new_phones()
+        assert "not been onboarded" not in admin_client.get("/devices/").text
+    assert Device.objects.get().onboarding.pool
 
 
 def test_a_slow_phone_is_quarantined_and_returns_once_healed(rig, ci, running_agent, caplog):
