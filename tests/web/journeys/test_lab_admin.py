@@ -107,6 +107,17 @@ def test_the_phone_that_needs_a_hand_is_named_and_another_is_drained_and_release
         assert agent.poll(phone("A", "busy"), holding=[lease]).stop == (lease.attempt,)
 
 
+def test_a_faulty_page_would_be_noticed(admin):
+    admin.find("main").evaluate("""main => {
+      main.insertAdjacentHTML("afterbegin", '<button style="color: red"></button>');
+      return fetch("/no-such-page/").then(reply => reply.text());
+    }""")
+    admin.audit("made faulty")
+    noticed, admin.faults = "\n".join(admin.faults), []
+    for fault in ("button-name", "policy blocked style-src", "/no-such-page/: 404"):
+        assert fault in noticed
+
+
 def test_a_member_and_an_integration_are_added_and_audited(admin):
     aside(lambda: issue_project_token("chat"))
     admin.follow("Settings")

@@ -79,7 +79,8 @@ def integrations(request: HttpRequest, name: str | None = None) -> HttpResponse:
     # One that has yet to be tried says nothing of how its destination is doing.
     tried = Delivery.objects.filter(destination=OuterRef("pk"), tries__gt=0)
     last_state = tried.exclude(state=Delivery.State.SKIPPED).order_by("-id").values("state")[:1]
-    destinations = list(destinations_of(project).annotate(last_state=Subquery(last_state)))
+    destinations = destinations_of(project)
+    listed = page_of(request, destinations.annotate(last_state=Subquery(last_state)), prefix="to_")
     deliveries = Delivery.objects.filter(destination__in=destinations).select_related("destination")
     return show(
         request,
@@ -89,7 +90,7 @@ def integrations(request: HttpRequest, name: str | None = None) -> HttpResponse:
         project=project,
         kinds=kinds,
         kind=kind,
-        destinations=destinations,
+        destinations=listed,
         page=page_of(request, deliveries.order_by("-id"), _DELIVERIES_A_PAGE),
         signing_secret=signing_secret,
         guessed_url=None if settings.PUBLIC_URL else server_url(),
