@@ -20,7 +20,7 @@ from web.tokens import issue_project_token
 def test_accounts_from_before_roles_become_developers_everywhere():
     released = User.objects.create_user("dev-1")
     since = create_user("dev-2", None, Role.VIEWER)
-    import_module("web.migrations.0004_developers_everywhere").make_developers(models, None)
+    import_module("web.migrations.0003_developers_everywhere").make_developers(models, None)
     assert (role_everywhere(released), role_everywhere(since)) == (Role.DEVELOPER, Role.VIEWER)
 
 

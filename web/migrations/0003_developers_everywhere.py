@@ -15,5 +15,5 @@ def make_developers(apps: Apps, schema_editor: object) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("web", "0003_sign_in")]
+    dependencies = [("web", "0002_fleet_and_teams")]
     operations = [migrations.RunPython(make_developers, migrations.RunPython.noop)]

@@ -39,6 +39,6 @@ def needs_of(attempt: Any, job: Any, attempts: list[Any]) -> dict[str, object]:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("scheduler", "0007_queue_indexes")]
+    dependencies = [("scheduler", "0002_fleet_and_teams")]
 
     operations = [migrations.RunPython(fill_in_open_jobs, migrations.RunPython.noop)]

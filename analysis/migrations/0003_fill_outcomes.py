@@ -13,5 +13,5 @@ def fill_outcomes(apps: Apps, _editor: object) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("analysis", "0003_commit_filters")]
+    dependencies = [("analysis", "0002_fleet_and_teams")]
     operations = [migrations.RunPython(fill_outcomes, migrations.RunPython.noop)]
