@@ -14,6 +14,7 @@ from analysis.history import History, branches_of, points_on, scenarios_of, seri
 from analysis.models import Alert, Project, Scenario, Series
 from analysis.reports.history_plot import plot_history
 from analysis.reports.templating import render as render_report
+from analysis.stats.changes import ChangeKind
 from analysis.trends import trends_of
 from analysis.triage import alerts_of
 from web.addresses import server_url
@@ -61,7 +62,7 @@ def scenario(request: HttpRequest, pk: int) -> HttpResponse:
     }
     every_series = Series.objects.filter(metric__scenario=scenario).order_by("id")
     siblings = page_of(request, every_series.select_related("metric", "override"), prefix="series-")
-    steps = (change.commit for change in history.changes if change.kind == Alert.Kind.STEP)
+    steps = (change.commit for change in history.changes if change.kind is ChangeKind.STEP)
     culprits = culprits_at(series, steps)
     context = {
         **{name: page_of(request, rows, _SHORT_PAGE, f"{name}-") for name, rows in lists.items()},
