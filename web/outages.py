@@ -5,10 +5,11 @@ import logging
 from contextlib import suppress
 from http import HTTPStatus
 
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
 from scheduler.storage import StorageUnavailable
+from web.error_responses import error_response
 
 logger = logging.getLogger(__name__)
 
@@ -16,6 +17,7 @@ DISK_IS_FULL = (
     "The server's disk is full. Try again once its admin has made room, "
     "for example with `pacegate retention`."
 )
+_RETRY_LATER = {"Retry-After": "30"}
 
 
 class StorageOutages(MiddlewareMixin):
@@ -28,14 +30,7 @@ class StorageOutages(MiddlewareMixin):
         else:
             return None
         logger.error("%s", detail)
-        response = (
-            JsonResponse({"detail": detail})
-            if request.path.startswith("/api/")
-            else HttpResponse(detail, content_type="text/plain; charset=utf-8")
-        )
-        response.status_code = HTTPStatus.SERVICE_UNAVAILABLE
-        response["Retry-After"] = "30"
-        return response
+        return error_response(request, HTTPStatus.SERVICE_UNAVAILABLE, detail, _RETRY_LATER)
 
 
 def _drop_partial_upload(request: HttpRequest) -> None:

@@ -52,7 +52,7 @@ MIDDLEWARE = [
     "web.content_security.middleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "web.api.request_rates.middleware",
-    "web.database_errors.DatabaseErrorMiddleware",
+    "web.database_refusals.DatabaseRefusals",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

@@ -10,11 +10,12 @@ from collections import OrderedDict
 from http import HTTPStatus
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 
 from web.api.access import bearer_secret
 from web.content_security import Handler
+from web.error_responses import error_response
 from web.health import HEALTH_PATH
 from web.throttling import network_of
 from web.tokens import digest_of
@@ -87,11 +88,5 @@ def _refusal(request: HttpRequest, whose: str, limit: Allowances, wait_s: int) -
         f"More than {limit.per_minute:,} requests a minute came {whose}, which is the limit. "
         f"Wait {wait_s} s, and call less often."
     )
-    response = (
-        JsonResponse({"detail": detail})
-        if request.path.startswith("/api/")
-        else HttpResponse(detail, content_type="text/plain; charset=utf-8")
-    )
-    response.status_code = HTTPStatus.TOO_MANY_REQUESTS
-    response["Retry-After"] = wait_s
-    return response
+    headers = {"Retry-After": str(wait_s)}
+    return error_response(request, HTTPStatus.TOO_MANY_REQUESTS, detail, headers)

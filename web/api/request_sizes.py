@@ -10,6 +10,7 @@ from rest_framework.exceptions import AuthenticationFailed
 
 from analysis.limits import MAX_STRANGER_REQUEST_BYTES, MIB
 from web.api.access import authenticated_token
+from web.error_responses import is_for_api
 from web.health import RETRY_SOON
 
 
@@ -40,7 +41,7 @@ class BodyLimit:
     def refusal(self, size_bytes: int) -> Refusal | None:
         if size_bytes <= MAX_STRANGER_REQUEST_BYTES:
             return None
-        if not self._path.startswith("/api/"):
+        if not is_for_api(self._path):
             limit = f"{MAX_STRANGER_REQUEST_BYTES // 1024} KiB, the limit for a page"
             return _too_large(f"{limit}. Send files to the API, under /api/v1/.")
         if size_bytes > settings.LARGEST_REQUEST_BYTES:
