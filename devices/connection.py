@@ -1,10 +1,12 @@
 """How an agent or a pipeline reaches the server: its address, a token, and what to retry."""
 
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import httpx
 
 from analysis.errors import BadInput
+from devices.retry_after import retry_after_s
 
 _TIMEOUT = httpx.Timeout(300.0, connect=10.0)
 _PASSING_REFUSALS = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
@@ -24,6 +26,10 @@ def connect(url: str, token: str) -> httpx.Client:
 
 def is_worth_retrying(response: httpx.Response) -> bool:
     return response.is_server_error or response.status_code in _PASSING_REFUSALS
+
+
+def asked_pause_s(response: httpx.Response) -> float:
+    return retry_after_s(response.headers.get("Retry-After", ""), datetime.now(UTC)) or 0
 
 
 def reason_of(response: httpx.Response) -> str:

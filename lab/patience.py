@@ -2,14 +2,11 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
 import httpx
 
-from devices.connection import is_worth_retrying
+from devices.connection import asked_pause_s, is_worth_retrying
 
 _FIRST_PAUSE_S = 0.2
 _LONGEST_PAUSE_S = 3.0
@@ -35,16 +32,6 @@ def pauses_s(growth: float) -> Iterator[float]:
         pause_s = min(pause_s * growth, _LONGEST_PAUSE_S)
 
 
-def asked_pause_s(retry_after: str, now: datetime) -> float:
-    """Retry-After holds seconds or a date (RFC 9110). Anything else asks for no pause."""
-    if retry_after.isdecimal():
-        return float(retry_after)
-    with suppress(ValueError):
-        until = parsedate_to_datetime(retry_after)
-        return max((until.replace(tzinfo=until.tzinfo or UTC) - now).total_seconds(), 0)
-    return 0
-
-
 class Retrier:
     def __init__(self, url: str, patience: Patience, on_outage: Callable[[str], None]) -> None:
         self._url = url
@@ -66,7 +53,7 @@ class Retrier:
                 if not is_worth_retrying(response):
                     return response
                 trouble = f"HTTP {response.status_code}"
-                asked_s = asked_pause_s(response.headers.get("Retry-After", ""), datetime.now(UTC))
+                asked_s = asked_pause_s(response)
             if away_since is None:
                 away_since = time.monotonic()
                 self._on_outage(f"No answer from {self._url} ({trouble}). Trying again.")

@@ -12,7 +12,7 @@ from uuid import UUID
 import httpx
 from pydantic import ValidationError
 
-from devices.connection import is_worth_retrying, reason_of
+from devices.connection import asked_pause_s, is_worth_retrying, reason_of
 from devices.faults import HostFault
 from devices.messages import PROTOCOL_VERSION, Greeting, Orders, Poll, protocol_mismatch
 
@@ -101,9 +101,7 @@ class Server:
 def _refusal(response: httpx.Response) -> Exception:
     status = response.status_code
     if is_worth_retrying(response):
-        asked = response.headers.get("Retry-After", "")
-        retry_after_s = float(asked) if asked.isdecimal() else 0
-        return ServerAway(f"The server answered HTTP {status}.", retry_after_s)
+        return ServerAway(f"The server answered HTTP {status}.", asked_pause_s(response))
     if _field(response, "detail") is None and status != HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
         return WrongServer(reason_of(response))
     return Refused(status, reason_of(response))

@@ -1,9 +1,9 @@
 """When to try again: by our own schedule, and by what a service's headers ask."""
 
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
+from datetime import datetime, timedelta
+
+from devices.retry_after import retry_after_s
 
 MAX_TRIES = 14
 """With the waits below, that is about a day."""
@@ -27,21 +27,12 @@ def wait_after(tries: int, chance: float) -> timedelta:
 
 def asked_wait(headers: Mapping[str, str], now: datetime) -> timedelta | None:
     """How long a reply asks us to send nothing. The headers' names are in lower case."""
-    wait_s = _retry_after_s(headers.get("retry-after", ""), now)
+    wait_s = retry_after_s(headers.get("retry-after", ""), now)
     if wait_s is None:
         wait_s = _until_reset_s(headers, now)
     if wait_s is None:
         return None
     return timedelta(seconds=min(max(wait_s, 1), LONGEST_WAIT.total_seconds()))
-
-
-def _retry_after_s(value: str, now: datetime) -> float | None:
-    if value.isdecimal():
-        return float(value)
-    with suppress(ValueError, OverflowError):
-        date = parsedate_to_datetime(value)
-        return (date.replace(tzinfo=date.tzinfo or UTC) - now).total_seconds()
-    return None
 
 
 def _until_reset_s(headers: Mapping[str, str], now: datetime) -> float | None:

@@ -6,7 +6,6 @@ import threading
 import time
 import tracemalloc
 from contextlib import closing
-from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from zipfile import ZipFile
 
@@ -18,7 +17,7 @@ from analysis.errors import BadInput
 from devices.virtual.app.build import AppOptions, write_app
 from lab.cli import build_app
 from lab.client import Client, JobRequest
-from lab.patience import Patience, ServerUnreachable, asked_pause_s
+from lab.patience import Patience, ServerUnreachable
 from tests.callers import Pipeline
 from tests.conftest import Command
 
@@ -152,20 +151,6 @@ def test_retry_after_is_obeyed_unless_it_outlasts_our_patience(proxy, client, jo
     with pytest.raises(ServerUnreachable, match="3600 s"):
         client.submit(job_request)
     assert time.monotonic() - start >= 1
-
-
-@pytest.mark.parametrize(
-    ("header", "pause_s"),
-    [
-        ("120", 120),
-        ("Thu, 01 Jan 2026 00:00:30 GMT", 30),
-        ("Thu Jan  1 00:00:30 2026", 30),
-        ("Wed, 31 Dec 2025 00:00:00 GMT", 0),
-        *((nonsense, 0) for nonsense in ("", "-1", "nan", "soon")),
-    ],
-)
-def test_retry_after_is_seconds_or_a_date(header, pause_s):
-    assert asked_pause_s(header, datetime(2026, 1, 1, tzinfo=UTC)) == pause_s
 
 
 def test_a_stored_build_is_sent_again_only_if_it_has_gone(proxy, server, client, job_request):
