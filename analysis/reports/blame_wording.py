@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from analysis.blame.findings import Blame, Cause, Status
-from analysis.reports.wording import ABSENT, one_line
+from analysis.reports.wording import ABSENT, clipped, one_line
 from analysis.stats.sentences import counted
 from analysis.traces.phrases import duration
 
@@ -23,8 +23,7 @@ _MAX_NAME_CHARS = 120
 
 
 def name(text: str) -> str:
-    text = one_line(text)
-    return text if len(text) <= _MAX_NAME_CHARS else f"{text[: _MAX_NAME_CHARS - 1]}…"
+    return clipped(one_line(text), _MAX_NAME_CHARS)
 
 
 def trail(path: Sequence[str]) -> str:

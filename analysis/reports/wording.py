@@ -46,6 +46,10 @@ def one_line(text: str) -> str:
     return " ".join(printable(text).split())
 
 
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 def abridged(text: str) -> str:
     """A span's name can be a whole query. The middle goes, as a sentence ends with its figures."""
     if len(text) <= _MAX_SENTENCE_CHARS:
@@ -101,6 +105,10 @@ def median(side: Summary | None, metric: MetricComparison) -> str:
 
 def percent(value: float) -> str:
     return f"{value:+z,.{1 if abs(value) < 100 else 0}f}%"
+
+
+def cov(ratio: float) -> str:
+    return f"{ratio:.1%}"
 
 
 def change(metric: MetricComparison) -> str:

@@ -3,8 +3,7 @@
 import html
 import re
 
-from analysis.reports.wording import one_line
-from scheduler.outbox.clipping import clipped
+from analysis.reports.wording import clipped, one_line
 from scheduler.outbox.notices import Notice
 
 # Slack takes 150 characters in a header and 3,000 in a section. Teams takes 28 KB in all.
