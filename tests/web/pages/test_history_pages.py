@@ -52,6 +52,12 @@ def test_queries_do_not_grow_with_history(main, ci, admin_client):
     assert list(counts()) == few
 
 
+def test_noise_is_a_percentage_as_in_the_reports(main, admin_client):
+    shown = f">{main.series()['cov']:.1%}"
+    assert shown in admin_client.get(main.scenario()["url"]).text
+    assert shown in admin_client.get("/projects/chat/scenarios/").text
+
+
 def test_the_chart_leads_to_each_commit_and_marks_the_step_and_the_budget(main, admin_client):
     chart = re.search("<figure.*</figure>", admin_client.get(main.scenario()["url"]).text, re.S)[0]
     assert re.findall('href="/projects/chat/commits/(.*?)/"', chart) == main.commits()
