@@ -11,6 +11,7 @@ from web.accounts import create_user, set_lab_admin
 from web.members import set_role
 from web.models import Role, Token
 from web.pages.paging import PAGE_SIZE
+from web.pages.settings.tokens import TOKENS_A_HOST
 from web.tokens import issue_host_token, issue_project_token
 
 PASSWORD, NEW_PASSWORD = "seven green phones", "eight blue cables"
@@ -94,6 +95,18 @@ def test_a_host_gets_the_command_that_starts_its_agent(lab_admin, signed_in):
     assert signed_in("lead", Role.ADMIN).post(f"/tokens/{token.pk}/revoke/").status_code == 403
     lab_admin.post(f"/tokens/{token.pk}/revoke/")
     assert call(secret, "agent/poll/").status_code == 401
+
+
+def test_a_hosts_tokens_are_paged_newest_first(lab_admin):
+    names = [f"agent-{number}" for number in range(TOKENS_A_HOST + 2)]
+    issue_host_token("quiet", "only")
+    for name in names:
+        issue_host_token("crowded", name)
+    (_, first), _ = lab_admin.get("/settings/hosts/").context["hosts"]
+    (_, second), (_, quiet) = lab_admin.get(f"/settings/hosts/{first.next}").context["hosts"]
+    assert len(first.items) == TOKENS_A_HOST
+    assert [token.name for token in first.items + second.items] == names[::-1]
+    assert ([token.name for token in quiet.items], second.next) == (["only"], None)
 
 
 def test_a_members_role_takes_effect_at_once(signed_in, chat):

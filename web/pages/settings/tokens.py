@@ -1,10 +1,12 @@
 """A project's tokens, and the lab's hosts with theirs. A secret is shown once, as it is made."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Prefetch
+from django.db.models import Window
+from django.db.models.functions import RowNumber
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
@@ -13,7 +15,7 @@ from analysis.errors import BadInput
 from devices.models import Host
 from web.addresses import server_url
 from web.models import Role, Token
-from web.pages.paging import page_of
+from web.pages.paging import Page, page_of
 from web.pages.settings.forms import outcome_of, page_with_form, posted, show
 from web.roles import project_named, require_lab_admin, require_role
 from web.tokens import (
@@ -23,6 +25,8 @@ from web.tokens import (
     revoke_token,
     valid_tokens,
 )
+
+TOKENS_A_HOST = 5
 
 
 class ProjectTokenForm(forms.Form):
@@ -59,17 +63,33 @@ def hosts(request: HttpRequest) -> HttpResponse:
     require_lab_admin(request)
     form = HostTokenForm(posted(request))
     secret = outcome_of(form, lambda host: issue_host_token(host, by=request.user))
-    rows = Host.objects.order_by("name").prefetch_related(Prefetch("tokens", valid_tokens()))
+    page = page_of(request, Host.objects.order_by("name"))
     return show(
         request,
         "hosts",
         HostTokenForm() if secret else form,
         tab="hosts",
-        page=page_of(request, rows),
+        page=page,
+        hosts=_with_tokens(request, page.items),
         secret=secret,
         secret_for=secret and form.cleaned_data["host"],
         server_url=server_url(request),
     )
+
+
+def _with_tokens(request: HttpRequest, hosts: Sequence[Host]) -> list[tuple[Host, Page[Token]]]:
+    """One query serves all the hosts whose tokens fit on one page."""
+    tokens = valid_tokens().order_by("-pk")
+    ranked = tokens.annotate(place=Window(RowNumber(), partition_by="host", order_by="-pk"))
+    newest = list(ranked.filter(host__in=hosts, place__lte=TOKENS_A_HOST + 1))
+
+    def page_for(host: Host) -> Page[Token]:
+        own = [token for token in newest if token.host_id == host.pk]
+        if len(own) <= TOKENS_A_HOST:
+            return Page(own, previous=None, next=None)
+        return page_of(request, tokens.filter(host=host), TOKENS_A_HOST, f"host{host.pk}-")
+
+    return [(host, page_for(host)) for host in hosts]
 
 
 @require_POST
