@@ -64,9 +64,9 @@ def release(
     keep_attempt: bool = False,
 ) -> str:
     """Puts it back in service, and frees it from its attempt, which is queued again."""
+    done = _assign(device, Duty.IN_SERVICE, by, now, "")
     if not keep_attempt:
         take_back(device, f"{by} released {device}.", now)
-    done = _assign(device, Duty.IN_SERVICE, by, now, "")
     if lift_quarantine and device.quarantined_at:
         quarantine.lift_quarantine(device, f"{by} lifted it.", now, by)
         device.refresh_from_db()

@@ -120,6 +120,15 @@ def test_releasing_or_retiring_a_phone_hands_its_attempt_to_another(ci, agent, d
     assert (orders.stop, [it.serial for it in orders.leases]) == ((lease.attempt,), ["B"])
 
 
+@pytest.mark.parametrize("decide", [duties.release, duties.retire])
+def test_a_decision_that_is_refused_leaves_the_attempt_with_its_phone(ci, agent, decide):
+    ci.submit()
+    lease, device = agent.take("A"), Device.objects.get()
+    with pytest.raises(BadInput, match="who decides"):
+        decide(device, "two\nlines", device.seen_at)
+    assert agent.poll(phone("A", "busy"), holding=[lease]).stop == ()
+
+
 def test_a_serial_that_two_hosts_have_needs_its_host(rack, rack_of):
     other = rack_of("A", "shelf")
     with pytest.raises(BadInput, match="rack/A, shelf/A"):
