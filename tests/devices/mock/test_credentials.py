@@ -18,7 +18,7 @@ def test_ordinary_names_are_left_alone(name):
 @pytest.mark.parametrize(
     ("body", "cleaned"),
     [
-        (b"user=ann&password=a%26b", b"user=ann&password=REDACTED"),
+        (b"user=dev-1&password=a%26b", b"user=dev-1&password=REDACTED"),
         (b"grant_type=x&code=abc", b"grant_type=x&code=REDACTED"),
         (b"code=US&key=colour", b"code=US&key=colour"),
         (b'[{"pin": 1234, "id": 7}]', b'[{"pin":0,"id":7}]'),

@@ -6,7 +6,7 @@ from devices.mock.misses import explain_miss, unmatched
 PATTERNS = [
     {"method": "GET", "url": "/users?page=1&size=9"},
     {"method": "GET", "urlPathPattern": "/chats/[0-9]+"},
-    {"method": "POST", "url": "/chats", "bodyPatterns": [{"equalToJson": {"to": "ann"}}]},
+    {"method": "POST", "url": "/chats", "bodyPatterns": [{"equalToJson": {"to": "dev-1"}}]},
     {"urlPath": "/me", "headers": {"Authorization": {"equalTo": "Bearer right"}}},
 ]
 LATER = {"request": {"url": "/cart"}, "scenarioName": "shop", "requiredScenarioState": "Filled"}
@@ -40,7 +40,7 @@ def test_the_message_shows_the_request_the_nearest_mock_and_each_difference(expl
         ("DELETE", "/chats/7", "the method is DELETE, but should be GET"),
         ("GET", "/chats/seven", "the path is /chats/seven, but should match /chats/[0-9]+"),
         ("GET", "/users?size=9&page=1", "another order"),
-        ("POST", "/chats", 'the body is missing, but should be the JSON {"to": "ann"}'),
+        ("POST", "/chats", 'the body is missing, but should be the JSON {"to": "dev-1"}'),
         ("GET", "/me", "header authorization is missing"),
         ("GET", "/cart", "the state of shop is Started, but should be Filled"),
     ],

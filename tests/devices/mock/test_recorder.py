@@ -45,15 +45,16 @@ def test_a_recording_holds_no_credentials_and_replays_for_any_token(
         "request": {"headers": {"Authorization": {"equalTo": f"Bearer {TOKEN}"}}},
         "response": {"body": f"feed for {TOKEN}"},
     }
-    recorder, app = record(serve_stubs(login("ann"), login("bob"), feed).base_url)
-    for user in ("ann", "bob"):
+    recorder, app = record(serve_stubs(login("dev-1"), login("dev-2"), feed).base_url)
+    for user in ("dev-1", "dev-2"):
         assert TOKEN in app.post("/login", json={"user": user, "password": "hunter2"}).text
     app.get(f"/feed/{TOKEN}?api_key=k3y&page=1", headers={"Authorization": f"Bearer {TOKEN}"})
     path = save(recorder, tmp_path)
     assert not any(secret in path.read_text() for secret in (TOKEN, "hunter2", "c00kie", "k3y"))
 
     replay = serve(pack_mocks([path]))
-    assert replay.post("/login", json={"user": "bob", "password": "new"}).json()["user"] == "bob"
+    reply = replay.post("/login", json={"user": "dev-2", "password": "new"})
+    assert reply.json()["user"] == "dev-2"
     assert replay.get("/feed/other?page=1&api_key=real").text == "feed for REDACTED"
     assert replay.get("/feed/other?page=2&api_key=real").status_code == 404
 
@@ -71,14 +72,14 @@ def test_a_compressed_binary_response_is_stored_decoded(serve_stubs, serve, reco
 
 
 def test_the_path_and_login_of_the_backend_are_used_but_not_saved(serve_stubs, record, tmp_path):
-    request = {"url": "/v1/a", "headers": {"Authorization": {"equalTo": "Basic YW5uOnB3"}}}
+    request = {"url": "/v1/a", "headers": {"Authorization": {"equalTo": "Basic ZGV2LTE6cHc="}}}
     moved = {"status": 302, "headers": {"Location": "/v1/b"}}
     port = serve_stubs({"request": request, "response": moved}).base_url.port
-    recorder, app = record(f"http://ann:pw@127.0.0.1:{port}/v1/")
+    recorder, app = record(f"http://dev-1:pw@127.0.0.1:{port}/v1/")
     assert app.get("/a").headers["location"] == "/b"
     text = save(recorder, tmp_path).read_text()
     assert f'"http://127.0.0.1:{port}/a"' in text
-    assert "YW5uOnB3" not in text
+    assert "ZGV2LTE6cHc=" not in text
 
 
 def test_no_redirect_target_or_host_header_leads_to_another_server(serve_stubs, record):

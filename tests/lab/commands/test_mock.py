@@ -7,7 +7,7 @@ import pytest
 from devices.mock.bundle import with_stubs
 from devices.mock.hosting import serving
 
-STUB = {"request": {"method": "GET", "url": "/users"}, "response": {"body": "ann"}}
+STUB = {"request": {"method": "GET", "url": "/users"}, "response": {"body": "dev-1"}}
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def test_serve_answers_and_explains_a_miss(pacegate, tmp_path):
     (tmp_path / "users.json").write_text(json.dumps(STUB))
     process = pacegate.start("mock", "serve", "users.json", "--port", 0)
     (hit, miss), errors = fetch_then_stop(process, ["/users", "/user"])
-    assert (hit.text, miss.status_code) == ("ann", 404)
+    assert (hit.text, miss.status_code) == ("dev-1", 404)
     assert "Nearest mock: GET /users (users.json, stub 1)" in errors
 
 
@@ -56,4 +56,4 @@ def test_record_writes_when_stopped_and_replaces_a_file_only_if_forced(
 
     fetch_then_stop(pacegate.start(*arguments, "--force"), ["/users"])
     [entry] = json.loads(har.read_text())["log"]["entries"]
-    assert entry["response"]["content"]["text"] == "ann"
+    assert entry["response"]["content"]["text"] == "dev-1"

@@ -129,7 +129,9 @@ def test_a_link_never_leads_to_another_site(client):
 
 
 def test_a_password_signs_in(client):
-    create_user("sam", "seven green phones")
-    wrong = client.post("/login/", {"username": "sam", "password": "guess"})
+    create_user("dev-1", "seven green phones")
+    wrong = client.post("/login/", {"username": "dev-1", "password": "guess"})
     assert "do not match" in wrong.text
-    assert client.post("/login/", {"username": "sam", "password": "seven green phones"}).url == "/"
+    assert (
+        client.post("/login/", {"username": "dev-1", "password": "seven green phones"}).url == "/"
+    )
