@@ -1,4 +1,4 @@
-"""A reviewer accepts a regression. The verdict stays as measured, and no longer blocks."""
+"""A developer accepts a regression. The verdict stays as measured, and no longer blocks."""
 
 from datetime import datetime
 

@@ -4,10 +4,10 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Q
-from django.utils.timesince import timesince
 
 from devices.messages import Fault
 from scheduler.attempts import end_unmeasured, lock_job, queue_timeout
+from scheduler.elapsed import elapsed
 from scheduler.matching import names_a_known_phone, why_never
 from scheduler.models import Attempt
 from scheduler.phones import cross_section, fleet, has_unidentified_phones
@@ -59,7 +59,7 @@ def _why_untaken(attempt: Attempt, now: datetime) -> Fault | None:
     if attempt.number == 1 and now < attempt.created_at + queue_timeout(attempt.job):
         why = why_never(attempt.needs, fleet(now))
         return Fault(owner="job", message=why) if why else None
-    waited = _span(attempt.created_at, now)
+    waited = elapsed(attempt.created_at, now)
     message = f"No phone took the job in {waited}. {waiting_reason(attempt, now)}"
     return Fault(owner="lab", message=message)
 
@@ -72,7 +72,7 @@ def _why_lost(attempt: Attempt, now: datetime) -> Fault:
             message=f"The agent of {attempt.device} stopped reporting on the attempt, so its "
             "lease expired. Check the agent's log and its network.",
         )
-    limit, last_news = _span(start, end), attempt.progressed_at or start
+    limit, last_news = elapsed(start, end), attempt.progressed_at or start
     if last_news < start + (end - start) / 2:
         return Fault(
             owner="lab",
@@ -84,9 +84,3 @@ def _why_lost(attempt: Attempt, now: datetime) -> Fault:
         message=f"The job was still measuring when its run time-out of {limit} ended. Measure "
         "fewer scenarios, or raise `run_timeout_s` or the server's PACEGATE_RUN_TIMEOUT_S.",
     )
-
-
-def _span(start: datetime, end: datetime) -> str:
-    if end - start < timedelta(minutes=1):
-        return f"{(end - start).seconds} s"
-    return timesince(start, end).replace("\N{NO-BREAK SPACE}", " ")

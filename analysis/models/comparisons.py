@@ -111,7 +111,7 @@ class Metric(models.Model):
 
 
 class Acceptance(models.Model):
-    """A reviewer's word that the regressions of a comparison are worth their cost.
+    """A developer's word that the regressions of a comparison are worth their cost.
 
     One that is withdrawn stays on record.
     """

@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Count, Q, QuerySet
-from django.utils.timesince import timesince
 
 from devices.events import Kind, log_event
 from devices.models import Device, Host
+from scheduler.elapsed import elapsed
 
 SILENT_FOR = timedelta(minutes=3)
 """Longer than it takes to restart an agent, or for it to find a server that was restarted."""
@@ -55,7 +55,7 @@ def notice_trouble(now: datetime) -> None:
 def _log_stuck(host: Host, now: datetime) -> None:
     messages = {
         it.device: (
-            f"{it.device} has been at “{it.step}” for {_age(it.since, now)}. "
+            f"{it.device} has been at “{it.step}” for {elapsed(it.since, now)}. "
             f"Phones on its host: {it.phones_on_host}. "
             f"{it.device.problem or _STUCK_ADVICE}"
         )
@@ -68,7 +68,7 @@ def _log_stuck(host: Host, now: datetime) -> None:
 def _log_missing(host: Host, now: datetime) -> None:
     messages = {
         device: (
-            f"{device} has been gone from its host for {_age(device.seen_at, now)}. "
+            f"{device} has been gone from its host for {elapsed(device.seen_at, now)}. "
             "Plug it in again, or retire it."
         )
         for device in _gone(now + _TOGETHER).filter(host=host).order_by("serial")
@@ -91,7 +91,7 @@ def _log_silence(host: Host, now: datetime) -> None:
         return
     if phones := _in_service().filter(host=host).count():
         message = (
-            f"{host} has been silent for {_age(host.seen_at or now, now)}. Phones out of reach: "
+            f"{host} has been silent for {elapsed(host.seen_at or now, now)}. Phones out of reach: "
             f"{phones}. Check that its agent runs, and that it can reach the server."
         )
         log_event(host, Kind.HOST_SILENT, message, now)
@@ -116,7 +116,3 @@ def _log_once(
         problems = dict.fromkeys(it.problem for it in new if it.problem and kind == Kind.STUCK)
         message = f"{len(new)} phones of {host} are {kind}: {serials}."
         log_event(host, kind, " ".join([message, *(problems or [advice])]), now)
-
-
-def _age(since: datetime, now: datetime) -> str:
-    return timesince(since, now).replace("\N{NO-BREAK SPACE}", " ")

@@ -19,7 +19,7 @@ def rules(table):
         ("GET /users/123", "GET /users/{id}"),
         ("GET /search?q=lunch&page=2", "GET /search?page=*&q=*"),
         ("GET /u/aB3xKq9Z/photo-12.jpg", "GET /u/{id}/{id}.jpg"),
-        ("GET /people/ann@example.com", "GET /people/{id}"),
+        ("GET /people/dev-1@example.com", "GET /people/{id}"),
         ("load 86ee7c3f-b7ed-4feb-b362-0123456789ab", "load {id}"),
         ("commit 9fceb02d0ae598e95dc970b74767f19372d61af8", "commit {id}"),
         ("Choreographer#doFrame 12345", "Choreographer#doFrame {id}"),
@@ -27,7 +27,7 @@ def rules(table):
         ("Binder@1a2b", "Binder@{id}"),
         ("sync 2024-01-02T03:04:05Z", "sync {id}"),
         ("job 01ARZ3NDEKTSV4RRFFQ69G5FAV", "job {id}"),
-        ("SELECT a WHERE n = 'bob' AND b IN (1, 2, 3)", "SELECT a WHERE n = ? AND b IN ({id})"),
+        ("SELECT a WHERE n = 'dev-1' AND b IN (1, 2, 3)", "SELECT a WHERE n = ? AND b IN ({id})"),
     ],
 )
 def test_what_differs_between_runs_is_normalised_away(recorded, stable):
