@@ -59,16 +59,18 @@ def _in_reach(free: Sequence[Phone], now: datetime) -> list[Request]:
 def _phone_for(
     request: Request, free: dict[int, Phone], phones: Sequence[Phone], now: datetime
 ) -> Phone | None:
-    fitting = [it for it in candidates(request.needs, phones) if it.free]
-    if len(fitting) < 2 or not any(it.id in free for it in fitting):
-        return choose(fitting, free, preferred=(), may_wait=False)
-    attempt = Attempt.objects.select_related("job").get(pk=request.attempt)
-    preferred = [request.meant_for] if request.meant_for else _with_stored_before(attempt, now)
     # Its lane waits with it, so the preferred phone has only a few polls' time to ask.
-    return choose(fitting, free, preferred, may_wait=now < attempt.created_at + STILL_POLLING)
+    may_wait = request.created_at is not None and now < request.created_at + STILL_POLLING
+    fitting = [it for it in candidates(request.needs, phones) if it.free]
+    here = [it for it in fitting if it.id in free]
+    if not here or len(fitting if may_wait else here) == 1:
+        return next(iter(here), None)
+    preferred = [request.meant_for] if request.meant_for else _with_stored_before(request, now)
+    return choose(fitting, free, preferred, may_wait)
 
 
-def _with_stored_before(attempt: Attempt, now: datetime) -> list[int]:
+def _with_stored_before(request: Request, now: datetime) -> list[int]:
+    attempt = Attempt.objects.select_related("job").get(pk=request.attempt)
     try:
         return list(stored_scenarios(attempt, now))
     except ValueError:

@@ -24,6 +24,8 @@ class Request:
     is_underway: bool = False
     """Its job has had a phone already: it is a shard, a retry or a confirmation."""
     meant_for: int | None = None
+    created_at: datetime | None = None
+    """Of the attempt itself, where `queued_at` is its job's."""
 
 
 @dataclass(frozen=True)

@@ -35,11 +35,12 @@ def lane_heads() -> list[Request]:
     """The oldest of each lane. A phone that cannot take it cannot take those behind it."""
     heads = Attempt.objects.filter(pk__in=RawSQL(_FIRST_OF_EACH_LANE, ())).order_by()
     rows = heads.values_list(
-        "id", "job", "job__project", "priority", "queued_at", "needs_json", "number", "meant_for"
+        *("id", "job", "job__project", "priority", "queued_at"),
+        *("needs_json", "number", "meant_for", "created_at"),
     )
     return [
-        Request(pk, job, project, priority, since, Needs.model_validate(needs), number > 1, phone)
-        for pk, job, project, priority, since, needs, number, phone in rows
+        Request(pk, job, project, priority, since, Needs.model_validate(needs), number > 1, *rest)
+        for pk, job, project, priority, since, needs, number, *rest in rows
     ]
 
 

@@ -13,6 +13,10 @@ _COSTS_OF_WORK_WHEN_BUSY = 4
 Shares = dict[int, list[str]]
 
 
+def fair_part(free_phones: int, others_waiting: int) -> int:
+    return free_phones // (1 + others_waiting)
+
+
 def share_out(
     durations_s: Mapping[str, float],
     free: Sequence[int],
@@ -25,7 +29,7 @@ def share_out(
     """
     least_work_s = FIXED_COST_S * (_COSTS_OF_WORK_WHEN_BUSY if others_waiting else 1)
     worthwhile = int(sum(durations_s.values()) / least_work_s)
-    most = max(1, min(len(free) // (1 + others_waiting), len(durations_s), worthwhile))
+    most = max(1, min(fair_part(len(free), others_waiting), len(durations_s), worthwhile))
     shares, quickest_s = _longest_first(durations_s, free[:most], stored)
     for fewer in range(most - 1, 0, -1):
         leaner, takes_s = _longest_first(durations_s, free[:fewer], stored)

@@ -11,7 +11,7 @@ from scheduler.matching import Phone, can_take, candidates
 from scheduler.models import Attempt, Job, Priority
 from scheduler.queue import count_waiting, lane_heads
 from scheduler.screening import stored_scenarios
-from scheduler.sharding import share_out
+from scheduler.sharding import fair_part, share_out
 
 
 def split(attempt: Attempt, phone: Phone, fleet: Sequence[Phone], now: datetime) -> None:
@@ -29,7 +29,8 @@ def split(attempt: Attempt, phone: Phone, fleet: Sequence[Phone], now: datetime)
     heads = lane_heads()
     taken = {phone.id, *(head.meant_for for head in heads)}
     spare = [it for it in candidates(needs, fleet) if it.free and it.id not in taken]
-    if not spare:
+    others_waiting = count_waiting(_rivals(heads, spare), at_most=len(spare)) if spare else 0
+    if fair_part(1 + len(spare), others_waiting) < 2:
         return
     stored = stored_scenarios(attempt, now)
     spare.sort(key=lambda it: -len(stored.get(it.id, ())))
@@ -37,7 +38,7 @@ def split(attempt: Attempt, phone: Phone, fleet: Sequence[Phone], now: datetime)
         known_durations(job, names, phone.pool),
         [phone.id, *(it.id for it in spare)],
         stored,
-        count_waiting(_rivals(heads, spare), at_most=len(spare)),
+        others_waiting,
     )
     if len(shares) == 1:
         return
