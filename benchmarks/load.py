@@ -47,7 +47,7 @@ class Options:
     attempt_s: float = 300
     warm_up_s: float = 300
     measure_s: float = 120
-    following: int = 50
+    following: int = 0
     processes: int = 2
     seed: int = 1
     logs: Path | None = None
