@@ -84,7 +84,7 @@ def _with_tokens(request: HttpRequest, hosts: Sequence[Host]) -> list[tuple[Host
     newest = list(ranked.filter(host__in=hosts, place__lte=TOKENS_A_HOST + 1))
 
     def page_for(host: Host) -> Page[Token]:
-        own = [token for token in newest if token.host_id == host.pk]
+        own: list[Token] = [token for token in newest if token.host_id == host.pk]
         if len(own) <= TOKENS_A_HOST:
             return Page(own, previous=None, next=None)
         return page_of(request, tokens.filter(host=host), TOKENS_A_HOST, f"host{host.pk}-")
