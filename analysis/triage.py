@@ -28,7 +28,7 @@ def alerts_of(project: Project) -> QuerySet[Alert]:
 def sentence_of(alert: Alert) -> str:
     """Of an alert that was read `with_culprits`."""
     if alert.before is None or alert.after is None:
-        return f"Turned noisy, with a CoV of {PROBATION_COV} or more, and was put on probation."
+        return f"Turned noisy, with a CoV of {PROBATION_COV:.0%} or more, and was put on probation."
     unit = alert.series.metric.unit
     before, after = quantity(alert.before, unit), quantity(alert.after, unit)
     first, last = short_commit(alert.commit), short_commit(alert.last_commit)

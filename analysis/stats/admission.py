@@ -12,7 +12,9 @@ from analysis.stats.rule import MOVE_ERRORS
 from analysis.stats.spread import COV_ITERATIONS, MAX_COV, SD_PER_MEDIAN_GAP, cov, median
 from analysis.values import Value
 
-CANDIDACY = f"it is a candidate until its CoV over {COV_ITERATIONS} iterations is below {MAX_COV}"
+CANDIDACY = (
+    f"it is a candidate until its CoV over {COV_ITERATIONS} iterations is below {MAX_COV:.0%}"
+)
 PROBATION_COV = 0.18
 """Higher than the limit for admission, so that a series near that limit does not flap."""
 WINDOWS_TO_CHANGE = 3

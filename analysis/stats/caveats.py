@@ -34,7 +34,7 @@ def metric_warnings(
     elif judgement.limits.gate and judgement.limits.gate_reason:
         yield f"Gates: {judgement.limits.gate_reason.rstrip('.')}."
     if _spread_rose(before, after):
-        yield f"The spread rose: CoV {before.cov:.2f} before, {after.cov:.2f} after."
+        yield f"The spread rose: CoV {before.cov:.1%} before, {after.cov:.1%} after."
 
 
 def _why_not_gating(judgement: Judgement, before: Summary) -> str:
@@ -46,7 +46,7 @@ def _why_not_gating(judgement: Judgement, before: Summary) -> str:
         return f"{CANDIDACY}, and before has only {before.n}"
     if before.cov is None:
         return "before varies around zero, so it has no CoV"
-    return f"before is too noisy, with a CoV of {before.cov:.2f} where the limit is {MAX_COV}"
+    return f"before is too noisy, with a CoV of {before.cov:.1%} where the limit is {MAX_COV:.0%}"
 
 
 def _spread_rose(before: Summary, after: Summary) -> bool:

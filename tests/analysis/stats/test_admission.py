@@ -38,8 +38,8 @@ def test_short_blocks_add_up_and_a_change_between_them_is_not_noise(around):
     ("standing", "before", "gates", "warning"),
     [
         (Standing.CANDIDATE, with_cov(0.05), True, None),
-        (Standing.CANDIDATE, with_cov(0.05)[:9], False, "candidate"),
-        (Standing.CANDIDATE, with_cov(0.2), False, "too noisy"),
+        (Standing.CANDIDATE, with_cov(0.05)[:9], False, "10 iterations is below 15%"),
+        (Standing.CANDIDATE, with_cov(0.2), False, "a CoV of 20.0% where the limit is 15%"),
         (Standing.GATING, with_cov(0.2)[:4], True, None),
         (Standing.PROBATION, with_cov(0.05), False, "probation"),
     ],

@@ -149,7 +149,9 @@ def test_a_noisy_before_keeps_a_metric_from_gating_unless_the_policy_insists(jud
 def test_a_commit_cannot_escape_by_adding_noise(judged, around):
     comparison = judged(around(40), NOISY)
     assert comparison.verdict == "regressed"
-    assert "spread rose" in comparison.metrics[0].warnings[0]
+    before, after = comparison.metrics[0].before.cov, comparison.metrics[0].after.cov
+    said = f"The spread rose: CoV {100 * before:.1f}% before, {100 * after:.1f}% after."
+    assert comparison.metrics[0].warnings == (said,)
 
 
 def test_the_reason_for_not_gating_is_shown(judged, around):
