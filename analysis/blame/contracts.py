@@ -51,8 +51,10 @@ class Contract(Versioned):
     warnings: tuple[str, ...] = ()
 
 
-class _Terms(Value):
+class _Terms(Versioned):
     """The TOML form."""
+
+    called = "contract"
 
     expected: str = ""
     unit: str = "ms"
@@ -115,12 +117,13 @@ def _contract(found: StackFile, budgets: tuple[Budget, ...]) -> Contract:
 
 def _parse_terms(text: str, source: str) -> _Terms:
     document = parse_toml(text, source)
+    terms = read_record(_Terms, document, source)
     if unknown := document.keys() - _Terms.model_fields.keys():
         raise BadInput(
             f"{source}: unknown key `{min(unknown)}`. "
             f"A contract's keys are {', '.join(_Terms.model_fields)}."
         )
-    return read_record(_Terms, document, source)
+    return terms
 
 
 def _read_terms(terms: _Terms, source: str, read_beside: Callable[[str], bytes] | None) -> Contract:
@@ -163,4 +166,6 @@ def _limit_ms(amount: object, unit: str, where: str) -> float:
         return in_ms(float(written[1]), written[2] or unit, where)
     if isinstance(amount, bool) or not isinstance(amount, int | float):
         raise BadInput(f'{where} is {amount!r}. Write a duration, such as 120 or "1.5 s".')
-    return in_ms(min(amount, 2 * MAX_SAMPLE_MAGNITUDE), unit, where)
+    # TOML allows an integer that no float can hold.
+    bound = 2 * MAX_SAMPLE_MAGNITUDE
+    return in_ms(max(-bound, min(amount, bound)), unit, where)

@@ -74,6 +74,8 @@ def test_stacks_that_start_at_the_innermost_call_are_turned_round():
         ("[budgets]\na = true\n", "Write a duration"),
         ("[budgets]\na = nan\n", "line 2: nan is not a finite number"),
         ('[budgets]\na = "3 MB"\n', "not a unit of time"),
+        pytest.param(f"[budgets]\na = {-(10**400)}\n", "cannot be a duration", id="vast"),
+        ("version = 2\nnew_key = 1\n", "version 2, and this Pacegate reads up to 1"),
         ("factr = 2\n", "unknown key `factr`"),
         ("factor = 0\n", "greater than 0"),
         ('expected = "model.csv"\n', "did not come with it"),
@@ -149,6 +151,7 @@ def test_a_path_within_its_contract_may_spend_its_time_as_it_likes():
 def test_toml_maps_names_and_scales_a_model_and_lists_what_matches_nothing():
     model = as_csv(play(call("Open", 0.08, call("Load", 0.02), call("Sync", 0.001)), 1))
     terms = """
+        version = 1
         expected = "model.csv"
         unit = "s"
         factor = 2
