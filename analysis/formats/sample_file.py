@@ -57,7 +57,8 @@ class Collector:
                 "and round. Take ids and times out of the names, or split the file."
             )
         for value in values:
-            if abs(value) > MAX_SAMPLE_MAGNITUDE:
+            # Not `>`: a mean or a percentile of vast values can be NaN.
+            if not abs(value) <= MAX_SAMPLE_MAGNITUDE:
                 raise BadInput(f"{where}: {value:g} is too large for a sample. Correct it.")
             block.append(value)
 

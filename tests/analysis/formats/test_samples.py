@@ -98,6 +98,16 @@ def test_reassure_gives_its_raw_durations_and_counts(header):
             [{"benchmarks": [benchmark(metrics={"timeNs": {"runs": [1, "NaN"]}})]}],
             r"benchmarks\.0\.metrics\.timeNs\.runs\.1 is 'NaN'",
         ),
+        (
+            [
+                {
+                    "benchmarks": [
+                        benchmark(sampledMetrics={"fMs": {"runs": [[-1e308] * 2 + [1e308]]}})
+                    ]
+                }
+            ],
+            "too large for a sample",
+        ),
         ([{"metadata": {}}, {"name": "a", "durations": [None]}], r"line 2: durations\.0 is null"),
     ],
 )
