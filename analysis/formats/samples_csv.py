@@ -8,7 +8,7 @@ from analysis.formats.decimals import read_numbers
 from analysis.formats.sample_file import Collector, SampleFile, SampleFormat
 from analysis.formats.tables import Row, Table, read_table
 from analysis.formats.text import decode
-from analysis.stats.samples import Samples
+from analysis.stats.samples import SampleHistory
 
 REQUIRED_COLUMNS = ("scenario", "metric", "value")
 OPTIONAL_COLUMNS = ("unit", "round", "commit")
@@ -33,8 +33,8 @@ def read_samples_csv(text: str, source: str) -> SampleFile | None:
     return SampleFile(format=SampleFormat.CSV, samples=found.samples(), warnings=warnings)
 
 
-def read_history(data: bytes, source: str) -> list[tuple[str, Samples]]:
-    """Each commit with each of its blocks. Commits keep the file's order, which is oldest first."""
+def read_history(data: bytes, source: str) -> SampleHistory:
+    """Commits keep the file's order, which is oldest first."""
     required = ("commit", *REQUIRED_COLUMNS)
     table = read_table(decode(data, source), source, required, ("unit", "round"))
     if table is None or not table.rows:
@@ -44,12 +44,13 @@ def read_history(data: bytes, source: str) -> list[tuple[str, Samples]]:
         )
     units = Collector()
     commits: dict[str, Collector] = defaultdict(Collector)
-    values = read_numbers(table, "value").values
-    for row, value, round in zip(table.rows, values, _rounds(table), strict=True):
+    column = read_numbers(table, "value")
+    for row, value, round in zip(table.rows, column.values, _rounds(table), strict=True):
         names = _names(row)
         units.hold_to_unit(row.where, *names)
         commits[row.filled("commit")].add(row.where, *names, [value], round=round)
-    return [(commit, block) for commit, found in commits.items() for block in found.samples()]
+    blocks = ((commit, block) for commit, found in commits.items() for block in found.samples())
+    return SampleHistory(blocks=tuple(blocks), warnings=column.warnings + _differing_in_case(table))
 
 
 def _names(row: Row) -> tuple[str, str, str]:

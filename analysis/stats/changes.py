@@ -1,7 +1,7 @@
 """Finds what a gate cannot see: steps and slow creep in a metric's history."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from itertools import groupby
 from operator import attrgetter
@@ -12,7 +12,7 @@ import numpy as np
 from analysis.stats.directions import direction_of
 from analysis.stats.policy import Direction
 from analysis.stats.ramps import MIN_POINTS, MIN_SLOPE_COMMITS, Floats, Ramp, fit_ramps
-from analysis.stats.samples import Samples
+from analysis.stats.samples import SampleHistory
 from analysis.stats.spread import finite, median
 from analysis.values import Value
 
@@ -65,11 +65,11 @@ def find_changes(points: Sequence[Point], direction: Direction) -> list[Change]:
     return [change for epoch in epochs for change in _changes_within(epoch, direction)]
 
 
-def changes_in_history(history: Iterable[tuple[str, Samples]]) -> HistoryChanges:
-    """The changes in every metric of a history of commits, oldest first, and their samples."""
+def changes_in_history(history: SampleHistory) -> HistoryChanges:
+    """The changes in every metric of a history."""
     series: dict[tuple[str, str], dict[str, list[float]]] = {}
     units: dict[tuple[str, str], str] = {}
-    for commit, block in history:
+    for commit, block in history.blocks:
         key = block.scenario, block.metric
         series.setdefault(key, {}).setdefault(commit, []).extend(block.values)
         units[key] = units.get(key) or block.unit
@@ -84,7 +84,8 @@ def changes_in_history(history: Iterable[tuple[str, Samples]]) -> HistoryChanges
     short = sum(len(commits) < MIN_POINTS for commits in series.values())
     warning = f"Not searched, for having fewer than {MIN_POINTS} commits: {short} of the metrics."
     return HistoryChanges(
-        changes=tuple(sorted(changes, key=_severity)), warnings=(warning,) if short else ()
+        changes=tuple(sorted(changes, key=_severity)),
+        warnings=history.warnings + ((warning,) if short else ()),
     )
 
 

@@ -49,3 +49,11 @@ class Measurements(Value):
             for blocks in (self.before, self.after, self.stored)
         )
         return Measurements(before=before, after=after, stored=stored)
+
+
+class SampleHistory(Value):
+    """The samples of many commits."""
+
+    blocks: tuple[tuple[str, Samples], ...]
+    """Each with its commit, oldest first."""
+    warnings: tuple[str, ...] = ()

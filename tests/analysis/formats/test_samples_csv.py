@@ -3,6 +3,7 @@ import pytest
 from analysis.errors import BadInput
 from analysis.formats.samples import read_samples
 from analysis.formats.samples_csv import read_history
+from analysis.stats.changes import changes_in_history
 
 HEADER = "scenario,metric,value\n"
 
@@ -100,7 +101,7 @@ def test_pooling_several_commits_is_pointed_out():
 
 def test_history_keeps_the_order_and_the_spelling_of_commits():
     history = read_history(b"Commit;scenario;metric;value\n9e1;a;b;1,5\n007;a;b;2\n9e1;a;b;3", "h")
-    assert [(commit, block.values) for commit, block in history] == [
+    assert [(commit, block.values) for commit, block in history.blocks] == [
         ("9e1", (1.5, 3)),
         ("007", (2,)),
     ]
@@ -117,3 +118,15 @@ def test_history_keeps_the_order_and_the_spelling_of_commits():
 def test_a_faulty_history_is_refused(text, message):
     with pytest.raises(BadInput, match=message):
         read_history(text.encode(), "h")
+
+
+@pytest.mark.parametrize(
+    ("rows", "warning"),
+    [
+        ('x,a,b,"1,234"', "h, line 2: 1,234 is read as a decimal"),
+        ("x,a,b,1\ny,A,b,2", "h, line 3: b of A differs only in case"),
+    ],
+)
+def test_a_history_points_out_a_guess_or_a_slip_as_samples_do(rows, warning):
+    history = read_history(f"commit,{HEADER}{rows}".encode(), "h")
+    assert changes_in_history(history).warnings[0].startswith(warning)
