@@ -88,6 +88,9 @@ MAX_BACKEND_FILES = 50
 MAX_REQUEST_BYTES = 8192 * MIB
 """All the files of one request together."""
 
+MAX_REQUEST_FILES = 500
+"""An import may bring a file for each run of each benchmark."""
+
 MAX_STRANGER_REQUEST_BYTES = MIB // 2
 """Without a valid token. So small a body stays in memory."""
 

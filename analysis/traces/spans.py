@@ -35,8 +35,6 @@ class Span:
     """None if it never ended, or if its length was not recorded."""
     error: str = ""
     """What went wrong, in a few words, such as `HTTP 503`. Empty if nothing did."""
-    thread: str = ""
-    """The thread's name, never its id."""
     follows: bool = False
     """Its parent set it off, but need not have waited for it."""
     traceparent: str = ""

@@ -57,8 +57,6 @@ def add_markers(timeline: Timeline, markers: list[Marker], thread_names: Mapping
     pids = {marker.tid: int(parts[2]) for marker, parts in _parsed(markers) if parts[2]}
     threads = {tid: Thread(pid, tid) for tid, pid in pids.items()}
     for thread in threads.values():
-        if name := thread_names.get(int(thread.tid)):
-            timeline.thread_names.setdefault(thread, name)
         # A process whose own name was not recorded is known by that of its main thread.
         if name := thread_names.get(int(thread.pid)):
             timeline.process_names.setdefault(thread.pid, name)

@@ -31,7 +31,6 @@ def apply_tags(span: Span, tags: Mapping[str, str]) -> Span:
     if tags:
         span.method = _first(tags, _METHOD_TAGS).upper()
         span.route = _first(tags, _ROUTE_TAGS)
-        span.thread = tags.get("thread.name", "")
         span.error = http_error(_first(tags, _STATUS_TAGS)) or span.error or _tagged_error(tags)
     span.error = span.error[:_MAX_ERROR_CHARS]
     return span

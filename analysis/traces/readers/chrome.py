@@ -61,8 +61,6 @@ def _add(timeline: Timeline, fields: Fields) -> None:
         timeline.events.append(_event(fields, letter, thread))
     elif letter == "M" and fields.text("name") == "process_name":
         timeline.process_names[thread.pid] = fields.child("args").text("name")
-    elif letter == "M" and fields.text("name") == "thread_name":
-        timeline.thread_names[thread] = fields.child("args").text("name")
 
 
 def _event(fields: Fields, letter: str, thread: Thread) -> Event:

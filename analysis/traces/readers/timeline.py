@@ -63,7 +63,6 @@ class Timeline:
 
     events: list[Event] = field(default_factory=list)
     process_names: dict[int | str, str] = field(default_factory=dict)
-    thread_names: dict[Thread, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
     def as_file(self, format: TraceFormat, source: str) -> TraceFile:
@@ -77,28 +76,22 @@ class Timeline:
         return trace_file(format, [Trace("", link(spans, nesting.parents))], source, warnings)
 
     def _spans(self) -> Iterator[Span]:
-        labels = {thread: self._labels(thread) for thread in {e.thread for e in self.events}}
+        services = {thread: self._service(thread) for thread in {e.thread for e in self.events}}
         for event in self.events:
             if event.phase in _OPENING:
-                service, thread = labels[event.thread]
                 event.span = Span(
                     event.name,
-                    service=service,
-                    thread=thread,
+                    service=services[event.thread],
                     start_ns=event.at_ns,
                     duration_ns=event.duration_ns,
                 )
                 yield event.span
 
-    def _labels(self, thread: Thread) -> tuple[str, str]:
-        """Names such as `binder:4211_2` hold the process's or thread's id, which never lasts."""
+    def _service(self, thread: Thread) -> str:
+        """Names such as `Renderer 4211` hold the process's or thread's id, which never lasts."""
         ids = {str(thread.pid), str(thread.tid)}
-        names = self.process_names.get(thread.pid, ""), self.thread_names.get(thread, "")
-        process, own = (
-            _NUMBER.sub(lambda n: "" if n[1] in ids and len(n[1]) > 2 else n[0], name)
-            for name in names
-        )
-        return process, own
+        name = self.process_names.get(thread.pid, "")
+        return _NUMBER.sub(lambda n: "" if n[1] in ids and len(n[1]) > 2 else n[0], name)
 
 
 def _pair(events: list[Event]) -> int:

@@ -111,13 +111,10 @@ class TrackEvents:
     def _thread(self, uuid: int, timeline: Timeline) -> Thread:
         """A track that is no thread stands for one, in the process of its nearest ancestor."""
         track = self._tracks[uuid]
-        name = text(track.thread.thread_name or track.name or track.static_name)
-        if track.HasField("process") and (process_name := track.process.process_name or name):
-            timeline.process_names[track.process.pid] = text(process_name)
-        thread = Thread(self._pid(track), track.thread.tid or f"track {uuid}")
-        if name:
-            timeline.thread_names[thread] = name
-        return thread
+        name = track.process.process_name or track.name or track.static_name
+        if track.HasField("process") and name:
+            timeline.process_names[track.process.pid] = text(name)
+        return Thread(self._pid(track), track.thread.tid or f"track {uuid}")
 
     def _pid(self, track: TrackDescriptor) -> int:
         for _ in range(_MAX_TRACK_DEPTH):

@@ -37,12 +37,9 @@ def test_markers_nest_on_their_thread(read, outline, saved):
     assert outline(read(saved)) == expected
 
 
-def test_spans_have_durations_and_names_that_hold_no_ids(read):
+def test_spans_have_durations_and_the_name_of_their_main_thread(read):
     file = read(TEXT)
     spans = list(file.traces[0].spans())
     assert [span.duration_ns for span in spans] == [5000, 0, 2000, 4000, 3000, None]
-    assert {(span.service, span.thread) for span in spans} == {
-        ("com.example", "com.example"),
-        ("com.example", "binder_2"),
-    }
+    assert {span.service for span in spans} == {"com.example"}
     assert "t: Ends of spans that began before the trace did: 1." in file.warnings

@@ -25,14 +25,14 @@ def test_an_array_may_be_left_open(read, outline, ending):
     assert outline(read(text)) == ["a", " b"]
 
 
-def test_names_give_service_and_thread_without_their_ids(read):
+def test_the_process_name_is_the_service_without_its_id(read):
     events = [
         event("X", 0.5, "work", tid=4230, dur=1.25),
         event("M", 0, "process_name", args={"name": "Renderer 4211"}),
         event("M", 0, "thread_name", tid=4230, args={"name": "WorkerPool/4230"}),
     ]
     [span] = read({"traceEvents": events}).traces[0].spans()
-    assert (span.service, span.thread) == ("Renderer", "WorkerPool")
+    assert span.service == "Renderer"
     assert (span.start_ns, span.duration_ns) == (500, 1250)
 
 

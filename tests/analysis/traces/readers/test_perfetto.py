@@ -54,9 +54,17 @@ FTRACE = packed(
 def test_ftrace_prints_become_named_spans(read, outline, data):
     file = read(data)
     assert (file.format, outline(file)) == ("perfetto", ["open", " bind", "draw"])
-    spans = [(s.service, s.thread, s.duration_ns) for s in file.traces[0].spans()]
+    spans = [(s.service, s.duration_ns) for s in file.traces[0].spans()]
     app = "com.example.chat"
-    assert spans == [(app, "", 80), (app, "", 30), (app, "RenderThread", 5)]
+    assert spans == [(app, 80), (app, 30), (app, 5)]
+
+
+def test_a_process_with_no_name_is_known_by_its_main_thread(read):
+    switch = {"intern_table": ["chat"], "switch_next_pid": [700], "switch_next_comm_index": [0]}
+    file = read(
+        packed(prints((1, 701, "B|700|draw")), {"ftrace_events": {"compact_sched": switch}})
+    )
+    assert file.traces[0].roots[0].service == "chat"
 
 
 def test_a_name_cut_within_a_character_still_reads(read, outline):
@@ -86,8 +94,8 @@ def test_interned_names_and_default_tracks_belong_to_their_sequence(read, outlin
         )
     )
     assert outline(file) == ["post", " ~run"]
-    spans = [(s.service, s.thread, s.duration_ns) for s in file.traces[0].spans()]
-    assert spans == [("app", "main", 10), ("app", "worker", 15)]
+    spans = [(s.service, s.duration_ns) for s in file.traces[0].spans()]
+    assert spans == [("app", 10), ("app", 15)]
 
 
 def test_an_incremental_clock_lines_up_with_ftrace(read, outline):
