@@ -11,7 +11,14 @@ from analysis.models import Acceptance, Alert, StoredComparison
 from analysis.stats.admission import Standing, chance_shift
 from analysis.stats.changes import Change
 from analysis.stats.comparison import Verdict
-from analysis.stats.episodes import Span, as_one, found_again, is_back, is_undone, is_within_budget
+from analysis.stats.episodes import (
+    Episode,
+    as_one,
+    found_again,
+    is_back,
+    is_undone,
+    is_within_budget,
+)
 from analysis.stats.policy import Direction
 
 _NEWEST_ALERTS = 500
@@ -51,16 +58,16 @@ def _check_changes(history: History, alerts: Sequence[Alert], now: datetime) -> 
     """`alerts` come newest first."""
     places = history.places
     worse = [change for change in history.changes if change.worse]
-    spans = [Span(places[c.commit], places[c.last_commit], c.before, c.after) for c in worse]
-    followed: list[tuple[Alert, Span, list[Change]]] = []
+    episodes = [Episode(places[c.commit], places[c.last_commit], c.before, c.after) for c in worse]
+    followed: list[tuple[Alert, Episode, list[Change]]] = []
     for alert in alerts:
         ends = [places[commit] for commit in (alert.commit, alert.last_commit) if commit in places]
         if not ends:
             if alert.commit in history.left_behind:
                 alert.recover(now)
             continue
-        known = Span(min(ends), max(ends), alert.before or 0, alert.after or 0)
-        again = [worse[i] for i in found_again(known, spans, is_over=bool(alert.recovered_at))]
+        known = Episode(min(ends), max(ends), alert.before or 0, alert.after or 0)
+        again = [worse[i] for i in found_again(known, episodes, is_over=bool(alert.recovered_at))]
         followed.append((alert, known, again))
     claims = {change: alert for alert, _, again in reversed(followed) for change in again}
     sharing = Counter(c for alert, _, again in followed if alert.is_unresolved for c in again)
@@ -81,7 +88,7 @@ def _lasting(changes: Sequence[Change], history: History) -> list[Change]:
 
 
 def _follow(
-    alert: Alert, known: Span, again: Sequence[Change], history: History, now: datetime
+    alert: Alert, known: Episode, again: Sequence[Change], history: History, now: datetime
 ) -> None:
     """Closes or reopens an alert, by what is now found in its place."""
     if _lasting(again, history):

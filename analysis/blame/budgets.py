@@ -10,7 +10,7 @@ from analysis.blame.findings import Cause, PathEvidence, Status, Suspect
 from analysis.blame.rows import means, medians
 from analysis.blame.stacks import Names
 from analysis.blame.timings import Timings
-from analysis.traces.latency import INSTALL_OFFSET
+from analysis.traces.chance import INSTALL_OFFSET
 from analysis.traces.paths import CallPaths
 
 

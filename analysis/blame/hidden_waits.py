@@ -9,7 +9,7 @@ import numpy as np
 from analysis.blame.rises import rise
 from analysis.blame.rows import Ints, means
 from analysis.blame.timings import SCENARIO, Timings
-from analysis.traces.latency import INSTALL_OFFSET
+from analysis.traces.chance import INSTALL_OFFSET
 
 _DOUBT = 3
 """Standard errors by which two equal rises may seem to differ."""

@@ -14,8 +14,8 @@ from analysis.blame.reach import Reach
 from analysis.blame.rises import centres, rise
 from analysis.blame.rows import Floats
 from analysis.blame.timings import SCENARIO, Timings, parent_rows, time_sides
+from analysis.traces.chance import INSTALL_OFFSET
 from analysis.traces.identity import NO_RULES, TraceRules
-from analysis.traces.latency import INSTALL_OFFSET
 from analysis.traces.paths import CallPaths
 from analysis.traces.spans import Iteration
 

@@ -7,10 +7,7 @@ from scipy.special import stdtr
 
 from analysis.blame.ks import ks_test
 from analysis.blame.rows import Floats, Ints, counts, means, ratio
-from analysis.traces.latency import INSTALL_OFFSET, MIN_ITERATIONS
-
-_MIN_NOISE = 0.005
-"""A coarse clock can give equal durations, which are not endlessly precise."""
+from analysis.traces.chance import INSTALL_OFFSET, MIN_ITERATIONS, MIN_NOISE
 
 
 class Centres(NamedTuple):
@@ -42,7 +39,7 @@ def centres(rows: Floats) -> Centres:
     kept = (size - 2 * cut)[:, 0]
     freedom = np.maximum(kept - 1, 1)
     variance = np.nan_to_num(ratio(squares, kept * freedom))
-    return Centres(mean, np.maximum(variance, (_MIN_NOISE * mean) ** 2 / freedom), freedom)
+    return Centres(mean, np.maximum(variance, (MIN_NOISE * mean) ** 2 / freedom), freedom)
 
 
 def rise(before: Floats, after: Floats) -> Rise:

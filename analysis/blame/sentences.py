@@ -1,7 +1,7 @@
 """Puts suspects, and the lack of them, into plain words."""
 
 from analysis.blame.findings import Blame, Cause
-from analysis.traces.latency import MIN_ITERATIONS
+from analysis.traces.chance import MIN_ITERATIONS
 from analysis.traces.phrases import duration, times
 
 EXACT = (

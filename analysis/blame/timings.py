@@ -11,9 +11,8 @@ import numpy as np
 from analysis.blame.rows import Floats, Ints
 from analysis.errors import BadInput
 from analysis.limits import MAX_BLAME_VALUES
-from analysis.traces.history import NS_PER_MS
 from analysis.traces.paths import NO_PATH, CallPaths
-from analysis.traces.spans import Iteration, Span, walk
+from analysis.traces.spans import NS_PER_MS, Iteration, Span, walk
 from analysis.traces.tallies import own_time_ns
 
 SCENARIO = NO_PATH

@@ -20,7 +20,7 @@ _BUDGET_MARGIN = 0.05
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
+class Episode:
     """A change within a history: the places of its first and last commit, and its levels."""
 
     first: int
@@ -28,10 +28,10 @@ class Span:
     before: float
     after: float
 
-    def distance(self, other: "Span") -> int:
+    def distance(self, other: "Episode") -> int:
         return max(self.first - other.last, other.first - self.last, 0)
 
-    def accounts_for(self, other: "Span") -> bool:
+    def accounts_for(self, other: "Episode") -> bool:
         low, high = sorted((self.before, self.after))
         return low < (other.before + other.after) / 2 < high
 
@@ -58,19 +58,19 @@ def with_stairs_joined(
     return joined
 
 
-def found_again(known: Span, found: Sequence[Span], *, is_over: bool) -> list[int]:
+def found_again(known: Episode, found: Sequence[Episode], *, is_over: bool) -> list[int]:
     """Which of the changes found now are the known one: it may have moved, grown or split."""
     nearest = min(found, key=known.distance, default=None)
 
-    def is_same(span: Span) -> bool:
-        distance = known.distance(span)
+    def is_same(episode: Episode) -> bool:
+        distance = known.distance(episode)
         if is_over or distance > _SHIFT_WITHIN_COMMITS:
             return distance <= _SAME_WITHIN_COMMITS
         is_creep = known.first < known.last
         goes_on = is_creep and distance <= _CREEP_PAUSE_COMMITS
-        return span is nearest or goes_on or known.accounts_for(span)
+        return episode is nearest or goes_on or known.accounts_for(episode)
 
-    return [index for index, span in enumerate(found) if is_same(span)]
+    return [index for index, episode in enumerate(found) if is_same(episode)]
 
 
 def is_undone(change: Change, changes: Sequence[Change]) -> bool:

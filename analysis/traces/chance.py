@@ -5,7 +5,11 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-_MIN_NOISE = 0.005
+MIN_ITERATIONS = 3
+"""On each side, for a test of durations."""
+INSTALL_OFFSET = 0.03
+"""The iterations of one install share an offset, which no number of them averages away."""
+MIN_NOISE = 0.005
 """A coarse clock can give equal durations, which are not endlessly precise."""
 _LIKE_USUAL = 1.25
 """The most that a standard deviation can be, as a multiple of the usual one, and be like it."""
@@ -73,13 +77,13 @@ class Noise(NamedTuple):
         logarithms = [[math.log(value) for value in side] for side in sides]
         squares = sum(map(_squares, logarithms))
         freedom = sum(len(side) - 1 for side in sides)
-        return cls(max(squares / freedom, _MIN_NOISE**2), freedom)
+        return cls(max(squares / freedom, MIN_NOISE**2), freedom)
 
 
 def ratio_p_value(before: Sequence[float], after: Sequence[float], margin: float) -> float:
     """Yuen's test on logarithms, two-sided, that the sides differ by more than the margin."""
     sides = [Centre.of([math.log(value) for value in side]) for side in (before, after)]
-    variances = [max(side.variance, _MIN_NOISE**2 / side.freedom) for side in sides]
+    variances = [max(side.variance, MIN_NOISE**2 / side.freedom) for side in sides]
     spread = sum(v**2 / side.freedom for v, side in zip(variances, sides, strict=True))
     excess = abs(sides[1].mean - sides[0].mean) - math.log1p(margin)
     return _t_tails(excess / math.sqrt(sum(variances)), sum(variances) ** 2 / spread)

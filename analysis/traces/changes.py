@@ -16,6 +16,18 @@ class ChangeKind(StrEnum):
     LATENCY = "latency"
 
 
+class Finding(NamedTuple):
+    """A change, before it is ranked and given the names of its path."""
+
+    kind: ChangeKind
+    path: int
+    before: float
+    after: float
+    added_ns: float
+    """The time that it adds to an iteration."""
+    sentence: str
+
+
 class Change(Value):
     kind: ChangeKind
     path: tuple[str, ...]

@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from analysis.stats.samples import Side
-from analysis.traces.changes import Change, ChangeKind, Status, TraceDiff, TraceSummary
+from analysis.traces.chance import MIN_ITERATIONS
+from analysis.traces.changes import Change, ChangeKind, Finding, Status, TraceDiff, TraceSummary
 from analysis.traces.flows import Flows, Sides, align_flows, align_traces
 from analysis.traces.graph import merged_graph, statuses_of
-from analysis.traces.history import Finding, History
 from analysis.traces.identity import NO_RULES, TraceRules
-from analysis.traces.latency import MIN_ITERATIONS, Latency
+from analysis.traces.latency import Latency
 from analysis.traces.paths import NO_PATH, CallPaths, names_of
 from analysis.traces.renames import suggest_renames
 from analysis.traces.spans import Iteration
 from analysis.traces.structure import Structure
+from analysis.traces.tallied_side import TalliedSide
 
 TOP_CHANGES = 3
 MAX_WARNINGS = 5
@@ -58,7 +59,10 @@ def _diff(
             )
         )
     paths = sides.paths
-    before, after = History(sides.before, paths.parents), History(sides.after, paths.parents)
+    before, after = (
+        TalliedSide(sides.before, paths.parents),
+        TalliedSide(sides.after, paths.parents),
+    )
     findings, warnings = _find(paths, before, after, with_latency)
     summary = TraceSummary(
         sentence=_headline(findings),
@@ -83,7 +87,7 @@ def _diff(
 
 
 def _find(
-    paths: CallPaths, before: History, after: History, with_latency: bool
+    paths: CallPaths, before: TalliedSide, after: TalliedSide, with_latency: bool
 ) -> tuple[list[Finding], list[str]]:
     structure = Structure(paths, before, after)
     findings, warnings = structure.errors()
@@ -98,7 +102,7 @@ def _find(
     return findings, warnings
 
 
-def _tier(finding: Finding, after: History) -> int:
+def _tier(finding: Finding, after: TalliedSide) -> int:
     """Errors, then more work, then lost calls, and last what only got faster."""
     if _is_new_error(finding, after):
         return 0
@@ -107,7 +111,7 @@ def _tier(finding: Finding, after: History) -> int:
     return 1 if finding.after > finding.before else 2
 
 
-def _is_new_error(finding: Finding, after: History) -> bool:
+def _is_new_error(finding: Finding, after: TalliedSide) -> bool:
     is_new = finding.kind in (ChangeKind.ERROR, ChangeKind.ADDED)
     return is_new and after.sums.errors[finding.path] > 0
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from analysis.traces.changes import ChangeKind, Node, Status
+from analysis.traces.changes import ChangeKind, Finding, Node, Status
 from analysis.traces.flows import Flows, align_flows
-from analysis.traces.history import Finding, History
 from analysis.traces.paths import NO_PATH, CallPaths, flow_roots
+from analysis.traces.tallied_side import TalliedSide
 
 _STATUSES = {ChangeKind.ADDED: Status.ADDED, ChangeKind.REMOVED: Status.REMOVED}
 
 
 def merged_graph(
-    paths: CallPaths, before: History, after: History, findings: Sequence[Finding]
+    paths: CallPaths, before: TalliedSide, after: TalliedSide, findings: Sequence[Finding]
 ) -> tuple[Node, ...]:
     roots = flow_roots(paths.parents)
     changes: list[tuple[int, ...]] = [()] * len(roots)
@@ -37,12 +37,12 @@ def graph_of(flows: Flows) -> tuple[Node, ...]:
     if not flows.tallies:
         return ()
     paths, tallies, _ = align_flows(flows, Flows())
-    history = History(tallies, paths.parents)
+    history = TalliedSide(tallies, paths.parents)
     return merged_graph(paths, history, history, ())
 
 
 def statuses_of(
-    parents: Sequence[int], before: History, after: History, findings: Sequence[Finding]
+    parents: Sequence[int], before: TalliedSide, after: TalliedSide, findings: Sequence[Finding]
 ) -> list[Status]:
     """All that an added or removed span calls is added or removed with it."""
     statuses = [Status.SAME] * len(parents)

@@ -6,21 +6,26 @@ from functools import cached_property
 from statistics import median
 
 from analysis.traces import phrases
-from analysis.traces.chance import Centre, Noise, moderated_p_value, ratio_p_value, trimmed
-from analysis.traces.changes import ChangeKind
-from analysis.traces.history import NS_PER_MS, Finding, History
+from analysis.traces.chance import (
+    INSTALL_OFFSET,
+    MIN_ITERATIONS,
+    Centre,
+    Noise,
+    moderated_p_value,
+    ratio_p_value,
+    trimmed,
+)
+from analysis.traces.changes import ChangeKind, Finding
 from analysis.traces.paths import NO_PATH, CallPaths
+from analysis.traces.spans import NS_PER_MS
+from analysis.traces.tallied_side import TalliedSide
 
-MIN_ITERATIONS = 3
 FALSE_SHIFT_RATE = 0.005
 """Shared among all the tests of one diff."""
 MIN_SHIFT = 0.10
 MIN_SHIFT_NS = 50_000
 MIN_SHARE_OF_SPAN = 0.05
 """A shift in a span's own time must also matter to the span as a whole."""
-INSTALL_OFFSET = 0.03
-"""The iterations of one install share an offset, which no number of them averages away."""
-
 _NOISE_PATHS = 200
 _NOISE_QUANTILE = 0.9
 _MAX_BORROWED_FREEDOM = 30
@@ -30,7 +35,7 @@ _Durations = tuple[list[float], list[float]]
 
 
 class Latency:
-    def __init__(self, paths: CallPaths, before: History, after: History) -> None:
+    def __init__(self, paths: CallPaths, before: TalliedSide, after: TalliedSide) -> None:
         self._paths = paths
         self._before, self._after = before, after
         self._callers = set(paths.parents) | paths.callers_of_excluded

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from rapidfuzz import fuzz, process, utils
 
-from analysis.traces.changes import ChangeKind, Rename
-from analysis.traces.history import Finding
+from analysis.traces.changes import ChangeKind, Finding, Rename
 from analysis.traces.paths import CallPaths, names_of
 
 MIN_SIMILARITY = 70

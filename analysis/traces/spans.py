@@ -9,6 +9,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeAlias
 
+NS_PER_US = 1_000
+NS_PER_MS = 1_000_000
+
 
 class SpanKind(StrEnum):
     INTERNAL = "internal"

@@ -6,9 +6,9 @@ from functools import cached_property
 
 from analysis.traces import phrases
 from analysis.traces.chance import Share, is_all_or_none, most_uneven, share_p_value
-from analysis.traces.changes import ChangeKind
-from analysis.traces.history import Finding, History, usual
+from analysis.traces.changes import ChangeKind, Finding
 from analysis.traces.paths import NO_PATH, CallPaths, flow_roots
+from analysis.traces.tallied_side import TalliedSide, usual
 
 FALSE_CHANGE_RATE = 0.005
 """Shared among the paths whose calls vary between iterations."""
@@ -22,7 +22,7 @@ FALSE_ERROR_RATE = 0.05
 
 
 class Structure:
-    def __init__(self, paths: CallPaths, before: History, after: History) -> None:
+    def __init__(self, paths: CallPaths, before: TalliedSide, after: TalliedSide) -> None:
         self._paths = paths
         self._before, self._after = self._sides = before, after
         self._roots = flow_roots(paths.parents)
@@ -170,7 +170,7 @@ class Structure:
         return self._after.usual_calls(path) - self._before.usual_calls(path)
 
     @staticmethod
-    def _failing(side: History, path: int) -> Share:
+    def _failing(side: TalliedSide, path: int) -> Share:
         return Share(side.iterations - side.errors[path].count(0), side.seen(path))
 
     def _title(self, path: int) -> str:

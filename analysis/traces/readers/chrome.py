@@ -5,9 +5,10 @@ from collections.abc import Hashable, Iterable
 from pydantic import JsonValue
 
 from analysis.traces.readers.atrace import add_ftrace_text
-from analysis.traces.readers.fields import NS_PER_US, Fields, each
+from analysis.traces.readers.fields import Fields, each
 from analysis.traces.readers.timeline import Event, Phase, Thread, Timeline
 from analysis.traces.readers.trace_file import TraceFile, TraceFormat
+from analysis.traces.spans import NS_PER_US
 
 _SNIFFED_CHARS = 20_000
 _PHASES = {

@@ -10,8 +10,6 @@ from pydantic import JsonValue
 
 from analysis.errors import BadInput
 
-NS_PER_US = 1_000
-NS_PER_MS = 1_000_000
 _MAX_TIME_NS = 2**64
 
 

@@ -8,8 +8,8 @@ from pydantic import JsonValue
 
 from analysis.traces.assembly import Record
 from analysis.traces.readers.attributes import http_error
-from analysis.traces.readers.fields import NS_PER_MS, NS_PER_US, Fields
-from analysis.traces.spans import Span, SpanKind
+from analysis.traces.readers.fields import Fields
+from analysis.traces.spans import NS_PER_MS, NS_PER_US, Span, SpanKind
 
 _URL = re.compile(r"(?:[a-z][a-z0-9+.-]*://(?:[^/?#@]*@)?([^/?#]*))?([^#]*)", re.IGNORECASE)
 _PORT = re.compile(r":\d*$")

@@ -6,8 +6,8 @@ from pydantic import JsonValue
 
 from analysis.traces.assembly import Record
 from analysis.traces.readers.attributes import apply_tags, kind_named
-from analysis.traces.readers.fields import NS_PER_US, Fields, each
-from analysis.traces.spans import Span
+from analysis.traces.readers.fields import Fields, each
+from analysis.traces.spans import NS_PER_US, Span
 
 
 def is_jaeger(document: JsonValue) -> bool:

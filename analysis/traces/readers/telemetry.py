@@ -15,7 +15,7 @@ from analysis.traces.readers.fields import Fields, elapsed_ns
 from analysis.traces.readers.trace_file import (
     TraceFile,
     TraceFormat,
-    tally,
+    count_warning,
     trace_file,
     within_span_limit,
 )
@@ -36,7 +36,7 @@ def is_mock_request(line: Fields) -> bool:
 def read_telemetry_traces(lines: Iterable[Fields], source: str) -> TraceFile:
     reader = _Reader()
     records = within_span_limit(reader.records(lines), source)
-    unknown = tally(reader.unknown_lines, "Lines of an unknown type, which are left out")
+    unknown = count_warning(reader.unknown_lines, "Lines of an unknown type, which are left out")
     if reader.scenarios:
         traces, warnings = _measured_traces(records, reader.scenarios)
         file = trace_file(TraceFormat.TELEMETRY, traces, source, warnings + unknown)
@@ -119,6 +119,8 @@ def _measured_traces(
     ]
     failed = sum(run.status is not telemetry.IterationStatus.OK for run in scenarios.values())
     return traces, [
-        *tally(failed, "Failed or abandoned iterations, which are left out"),
-        *tally(sum(1 for _ in walk(strays)), "Spans outside any iteration, which are left out"),
+        *count_warning(failed, "Failed or abandoned iterations, which are left out"),
+        *count_warning(
+            sum(1 for _ in walk(strays)), "Spans outside any iteration, which are left out"
+        ),
     ]

@@ -13,7 +13,7 @@ from analysis.traces.assembly import link
 from analysis.traces.readers.trace_file import (
     TraceFile,
     TraceFormat,
-    tally,
+    count_warning,
     trace_file,
     within_span_limit,
 )
@@ -72,7 +72,9 @@ class Timeline:
         nesting = _Nesting()
         for event in _outermost_first(self.events):
             nesting.add(event)
-        warnings = self.warnings + tally(unmatched, "Ends of spans that began before the trace did")
+        warnings = self.warnings + count_warning(
+            unmatched, "Ends of spans that began before the trace did"
+        )
         return trace_file(format, [Trace("", link(spans, nesting.parents))], source, warnings)
 
     def _spans(self) -> Iterator[Span]:

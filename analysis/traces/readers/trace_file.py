@@ -49,8 +49,8 @@ def trace_file(
     orphan_count = sum(len(trace.callers) for trace in traces if len(trace.roots) > 1)
     found = [
         *warnings,
-        *tally(open_count, "Spans that never ended, or have no usable duration"),
-        *tally(orphan_count, "Spans whose parent is missing"),
+        *count_warning(open_count, "Spans that never ended, or have no usable duration"),
+        *count_warning(orphan_count, "Spans whose parent is missing"),
     ]
     if not span_count:
         found.append("It holds no spans.")
@@ -62,8 +62,8 @@ def assembled_file(format: TraceFormat, records: Iterable[Record], source: str) 
     return trace_file(format, assemble(within_span_limit(records, source)), source)
 
 
-def tally(count: int, what: str) -> list[str]:
-    """A warning, unless the count is zero."""
+def count_warning(count: int, what: str) -> list[str]:
+    """Empty if the count is zero."""
     return [f"{what}: {count:,}."] if count else []
 
 

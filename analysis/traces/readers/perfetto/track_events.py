@@ -13,7 +13,7 @@ from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import (
 
 from analysis.traces.readers.perfetto.packets import text
 from analysis.traces.readers.timeline import Event, Phase, Thread, Timeline
-from analysis.traces.readers.trace_file import tally
+from analysis.traces.readers.trace_file import count_warning
 
 _SEQUENCE_CLOCK_IDS = range(64, 128)
 _MAX_TRACK_DEPTH = 32
@@ -76,7 +76,9 @@ class TrackEvents:
         for event in self._events:
             event.thread = threads.get(event.thread, event.thread)
         timeline.events += self._events
-        timeline.warnings += tally(self._legacy_count, "Legacy track events, which are left out")
+        timeline.warnings += count_warning(
+            self._legacy_count, "Legacy track events, which are left out"
+        )
 
     def _updated_sequence(self, packet: TracePacket) -> _Sequence:
         writer = packet.trusted_packet_sequence_id

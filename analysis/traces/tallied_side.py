@@ -3,31 +3,16 @@
 from collections.abc import Sequence
 from functools import cached_property, reduce
 from statistics import median_low
-from typing import NamedTuple
 
-from analysis.traces.changes import ChangeKind
 from analysis.traces.paths import NO_PATH
+from analysis.traces.spans import NS_PER_MS
 from analysis.traces.tallies import Tally
-
-NS_PER_MS = 1e6
 
 Column = list[tuple[int, ...]]
 """By path, then by iteration."""
 
 
-class Finding(NamedTuple):
-    """A change, before it is ranked and given the names of its path."""
-
-    kind: ChangeKind
-    path: int
-    before: float
-    after: float
-    added_ns: float
-    """The time that it adds to an iteration."""
-    sentence: str
-
-
-class History:
+class TalliedSide:
     """Needs at least one iteration."""
 
     def __init__(self, tallies: Sequence[Tally], parents: Sequence[int]) -> None:
