@@ -10,7 +10,7 @@ from analysis.blame.rows import Floats, counts, means, quantiles
 from analysis.blame.timings import Timings
 from analysis.errors import BadInput
 from analysis.limits import MAX_BLAME_NAMES
-from analysis.traces.paths import NO_PATH, CallPaths, depths_of
+from analysis.traces.paths import NO_PATH, CallPaths, children_of, depth_first, depths_of
 
 LEVEL = 0.05
 
@@ -29,6 +29,7 @@ def gather(
     higher, lower = map(_optional, ks_test(*tested))
     before, after = map(_durations, sides)
     names = all_names(paths)
+    _, *in_order = depth_first(NO_PATH, children_of(paths.parents))
     return {
         path: PathEvidence(
             path=names[path],
@@ -40,7 +41,7 @@ def gather(
             p_higher=higher[path],
             p_lower=lower[path],
         )
-        for path in _depth_first(paths.parents)
+        for path in in_order
     }
 
 
@@ -93,14 +94,3 @@ def all_names(paths: CallPaths) -> list[tuple[str, ...]]:
     for parent, identity in zip(paths.parents, paths.identities, strict=True):
         names.append((*(() if parent == NO_PATH else names[parent]), identity.name))
     return names
-
-
-def _depth_first(parents: list[int]) -> list[int]:
-    children: list[list[int]] = [[] for _ in range(len(parents) + 1)]
-    for path in reversed(range(len(parents))):
-        children[parents[path]].append(path)
-    order, pending = [], children[NO_PATH]
-    while pending:
-        order.append(pending.pop())
-        pending += children[order[-1]]
-    return order

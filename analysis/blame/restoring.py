@@ -1,11 +1,10 @@
 """Gives the spans of an obfuscated build their original names, so that two builds compare."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 
 from analysis.formats.r8_mapping import Mapping
-from analysis.traces.spans import Iteration, Span, Trace
+from analysis.traces.spans import Iteration, Trace, copies_of
 
 
 def restore_names(iterations: Sequence[Iteration], mapping: Mapping) -> list[Iteration]:
@@ -13,10 +12,10 @@ def restore_names(iterations: Sequence[Iteration], mapping: Mapping) -> list[Ite
     restore = cache(mapping.restore_name)
 
     def restored(trace: Trace) -> Trace:
-        copies: dict[Span, Span] = {}
-        for span in reversed(list(trace.spans())):
-            name = span.name if span.route else restore(span.name)
-            copies[span] = replace(span, name=name, children=[copies[c] for c in span.children])
+        copies = copies_of(trace.roots)
+        for copy in copies.values():
+            if not copy.route:
+                copy.name = restore(copy.name)
         callers = {copies[span]: id for span, id in trace.callers.items() if span in copies}
         return Trace(trace.trace_id, [copies[root] for root in trace.roots], callers)
 

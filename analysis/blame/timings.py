@@ -1,7 +1,6 @@
 """Where each call path's time went in each iteration of one side, read off the spans' timeline."""
 
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from analysis.blame.rows import Floats, Ints
 from analysis.errors import BadInput
 from analysis.limits import MAX_BLAME_VALUES
 from analysis.traces.paths import NO_PATH, CallPaths
-from analysis.traces.spans import NS_PER_MS, Iteration, Span, walk
+from analysis.traces.spans import NS_PER_MS, Iteration, Span, copies_of
 from analysis.traces.tallies import own_time_ns
 
 SCENARIO = NO_PATH
@@ -121,13 +120,11 @@ def _timed(paths: CallPaths, roots: list[Span], unfinished: Container[Span] = ()
 
 def _ended(roots: list[Span]) -> tuple[list[Span], set[Span]]:
     """A copy in which a span that never ended lasts until its last callee ends, and those spans."""
-    copies: dict[Span, Span] = {}
-    for span in reversed(list(walk(roots))):
-        copy = copies[span] = replace(span, children=[copies[child] for child in span.children])
-        if span.duration_ns is None:
-            copy.duration_ns = max(map(_by_end, (span, *copy.children))) - span.start_ns
-    unfinished = {copy for span, copy in copies.items() if span.duration_ns is None}
-    return [copies[root] for root in roots], unfinished
+    copies = copies_of(roots)
+    unfinished = [copy for copy in copies.values() if copy.duration_ns is None]
+    for copy in unfinished:
+        copy.duration_ns = max(map(_by_end, (copy, *copy.children))) - copy.start_ns
+    return [copies[root] for root in roots], set(unfinished)
 
 
 def _waited_for(caller: Span) -> Iterator[Span]:

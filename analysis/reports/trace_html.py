@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from analysis.reports import templating, trace_outline
-from analysis.reports.trace_outline import children_of, depth_first, outline
+from analysis.reports.trace_outline import outline
 from analysis.reports.trace_plots import plot_graph, plot_waterfall
 from analysis.traces import phrases
 from analysis.traces.changes import Node, TraceDiff
@@ -15,7 +15,7 @@ from analysis.traces.edit_script import Edit, edit_scripts
 from analysis.traces.flows import MAX_SAMPLE_SPANS, Flows, Sample
 from analysis.traces.graph import graph_of
 from analysis.traces.identity import Identity
-from analysis.traces.paths import depths_of
+from analysis.traces.paths import children_of, depth_first, depths_of
 
 MAX_FLOWS = 50
 
@@ -61,7 +61,7 @@ def render_waterfall(flows: Flows, sample: Sample) -> str:
 def render_flows(flows: Flows) -> str:
     """One build's flows, the largest first: each with its call paths and a waterfall."""
     graph = graph_of(flows)
-    children = children_of(graph)
+    children = children_of(flows.parents)
     samples = sorted(flows.samples, key=lambda sample: -len(sample.spans))
     return _render(
         "trace_flows.html",

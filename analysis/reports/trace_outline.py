@@ -1,15 +1,14 @@
 """Chooses what a view shows of a merged graph: the changes, the way to them, and little else."""
 
 import heapq
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from analysis.reports import wording
 from analysis.stats.sentences import counted
 from analysis.traces import phrases
 from analysis.traces.changes import Change, ChangeKind, Node, Status, TraceDiff, TraceSummary
-from analysis.traces.paths import NO_PATH
+from analysis.traces.paths import NO_PATH, children_of, depth_first
 
 MAX_CHANGES = 50
 """The worst ones are listed and drawn."""
@@ -48,20 +47,6 @@ def outline(diff: TraceDiff) -> list[Row]:
     return list(_Outliner(diff).rows())
 
 
-def children_of(graph: Sequence[Node]) -> dict[int, list[int]]:
-    children = defaultdict(list)
-    for place, node in enumerate(graph):
-        children[node.parent].append(place)
-    return children
-
-
-def depth_first(root: int, children: dict[int, list[int]]) -> Iterator[int]:
-    pending = [root]
-    while pending:
-        yield (place := pending.pop())
-        pending += reversed(children[place])
-
-
 def evidence(summary: TraceSummary) -> str:
     before, after = counted(summary.before_iterations, "iteration"), summary.after_iterations
     return f"{before} before, {after} after"
@@ -74,7 +59,7 @@ def calls(mean: float) -> str:
 class _Outliner:
     def __init__(self, diff: TraceDiff) -> None:
         self._graph, self._changes = diff.graph, diff.changes
-        self._children = children_of(diff.graph)
+        self._children = children_of(node.parent for node in diff.graph)
         self._sizes = [1] * len(diff.graph)
         # For each node with a drawn change at or below it: the levels down to that, or to a fork.
         self._distances: dict[int, int] = {}

@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from analysis.traces.assembly import by_start, skew_ns
-from analysis.traces.spans import Iteration, Span, Trace, walk
+from analysis.traces.spans import Iteration, Span, Trace, copies_of, walk
 
 
 def join(iterations: Iterable[Iteration], backend_traces: Iterable[Trace]) -> list[Iteration]:
@@ -59,10 +58,5 @@ def _hang(caller: Span, roots: list[Span]) -> None:
 
 
 def _copies(roots: list[Span]) -> list[Span]:
-    copies = [replace(root) for root in roots]
-    pending = list(copies)
-    while pending:
-        span = pending.pop()
-        span.children = [replace(child) for child in span.children]
-        pending += span.children
-    return copies
+    copies = copies_of(roots)
+    return [copies[root] for root in roots]

@@ -4,6 +4,7 @@ A path's number is always greater than its parent's, so a loop over the numbers 
 roots down, and in reverse from the leaves up.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from analysis.traces.identity import NO_RULES, Identity, TraceRules, identify
@@ -86,3 +87,18 @@ def depths_of(parents: Sequence[int]) -> list[int]:
     for parent in parents:
         depths.append(0 if parent == NO_PATH else depths[parent] + 1)
     return depths
+
+
+def children_of(parents: Iterable[int]) -> dict[int, list[int]]:
+    """The roots are under NO_PATH."""
+    children = defaultdict(list)
+    for path, parent in enumerate(parents):
+        children[parent].append(path)
+    return children
+
+
+def depth_first(root: int, children: dict[int, list[int]]) -> Iterator[int]:
+    pending = [root]
+    while pending:
+        yield (path := pending.pop())
+        pending += reversed(children[path])

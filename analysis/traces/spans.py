@@ -5,7 +5,7 @@ by identity, and their repr leaves out their children.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TypeAlias
 
@@ -75,3 +75,11 @@ def walk(roots: Iterable[Span]) -> Iterator[Span]:
         span = pending.pop()
         yield span
         pending.extend(reversed(span.children))
+
+
+def copies_of(roots: Iterable[Span]) -> dict[Span, Span]:
+    """Copies the trees. Gives each span with its copy, children before their parent."""
+    copies: dict[Span, Span] = {}
+    for span in reversed(list(walk(roots))):
+        copies[span] = replace(span, children=[copies[child] for child in span.children])
+    return copies
