@@ -18,7 +18,7 @@ from analysis.explaining.evidence import EvidenceFiles, open_evidence
 from analysis.explaining.explanation import Explanation, Observed, ScenarioExplanation, Source
 from analysis.explaining.gathering import Gathered, gather
 from analysis.formats import r8_mapping
-from analysis.reports.blame_wording import trail
+from analysis.reports.wording import trail
 from analysis.stats.comparison import Comparison, Verdict
 from analysis.stats.samples import Side
 from analysis.stats.sentences import counted

@@ -40,7 +40,7 @@ def render_page(blame: Blame, downloads: Mapping[str, str] | None = None) -> str
     script, script_source = inline_script()
     return templating.render(
         "blame_page.html",
-        stylesheet=templating.stylesheet("report.css") + templating.stylesheet("blame.css"),
+        stylesheet=templating.static_file("report.css") + templating.static_file("blame.css"),
         script=script,
         script_source=script_source,
         body=render_blame(blame, downloads=downloads),
@@ -49,6 +49,6 @@ def render_page(blame: Blame, downloads: Mapping[str, str] | None = None) -> str
 
 def inline_script() -> tuple[str, str]:
     """The graph's script, and the `script-src` that lets a page run it and no other."""
-    script = templating.stylesheet("blame.js")
+    script = templating.static_file("blame.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return script, f"'sha256-{digest}'"

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from analysis.blame.findings import Blame, Suspect
 from analysis.reports import blame_wording as words
-from analysis.reports.wording import one_line
+from analysis.reports.wording import one_line, trail
 from analysis.stats.sentences import counted
 
 MAX_SUSPECTS = 10
@@ -37,7 +37,7 @@ def _table(heading: str, suspects: Sequence[Suspect], style: str) -> Iterator[Te
             (f"{words.added(suspect.added_ms):>{width}}", style),
             f"  {words.CAUSES[suspect.cause]:<11}  {one_line(suspect.sentence)}",
         )
-        yield Text(" " * len(header) + words.trail(suspect.path), "dim")
+        yield Text(" " * len(header) + trail(suspect.path), "dim")
     if hidden := suspects[MAX_SUSPECTS:]:
         yield Text(f"{counted(len(hidden), 'more suspect')} left out. --json lists all.", "dim")
 
@@ -47,7 +47,7 @@ def _unmatched(blame: Blame) -> Iterator[Text]:
         if paths:
             yield Text(f"{words.SIDES[side]}:")
         for path in paths[:MAX_UNMATCHED]:
-            yield Text(f"  {words.trail(path)}", "dim")
+            yield Text(f"  {trail(path)}", "dim")
         if hidden := paths[MAX_UNMATCHED:]:
             yield Text(f"  {counted(len(hidden), 'more path')} left out. --json lists all.", "dim")
 

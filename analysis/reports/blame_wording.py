@@ -1,10 +1,9 @@
 """How the terminal and the page both spell a blame."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 from analysis.blame.findings import Blame, Cause, Status
-from analysis.reports.wording import ABSENT, clipped, one_line
+from analysis.reports.wording import ABSENT
 from analysis.stats.sentences import counted
 from analysis.traces.phrases import duration
 
@@ -17,18 +16,6 @@ CAUSES = {
 STATUSES = {Status.RED: "slower", Status.YELLOW: "undecided", Status.GREEN: "faster"}
 MARKS = {Status.RED: "\u25b2", Status.YELLOW: "?", Status.GREEN: "\u25bc"}
 SIDES = {"expected": "Expected, but not measured", "measured": "Measured, but not expected"}
-
-_MAX_NAMES = 8
-_MAX_NAME_CHARS = 120
-
-
-def name(text: str) -> str:
-    return clipped(one_line(text), _MAX_NAME_CHARS)
-
-
-def trail(path: Sequence[str]) -> str:
-    shown = path if len(path) <= _MAX_NAMES else (*path[:2], "…", *path[3 - _MAX_NAMES :])
-    return " > ".join(map(name, shown))
 
 
 def added(added_ms: float) -> str:

@@ -8,7 +8,7 @@ from analysis.behaviour.diff import BehaviourDiff
 from analysis.blame.findings import Blame
 from analysis.explaining.explanation import Explanation, ScenarioExplanation
 from analysis.reports import behaviour_wording, outline, templating, trace_html, wording
-from analysis.reports.behaviour import render_behaviour
+from analysis.reports.behaviour_html import render_behaviour
 from analysis.reports.blame_folded import render_folded
 from analysis.reports.blame_html import render_blame
 from analysis.stats.samples import Side

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from analysis.explaining.explanation import Explanation
-from analysis.reports import blame_wording, outline, templating, wording
+from analysis.reports import outline, templating, wording
 from analysis.reports.blame_html import inline_script
 from analysis.reports.explanation_html import STYLESHEETS, EvidenceUrl, render_explanation
 from analysis.reports.plots import IntervalPlot, SamplePlot, plot_interval, plot_samples
@@ -83,7 +83,7 @@ def render_page(
     return templating.render(
         "page.html",
         comparison=comparison,
-        stylesheet="".join(map(templating.stylesheet, stylesheets)),
+        stylesheet="".join(map(templating.static_file, stylesheets)),
         script=script,
         script_source=script_source,
         body=render_body(comparison, measurements, evidence_url, explanation),
@@ -98,7 +98,7 @@ def _pointers(comparison: Comparison, explanation: Explanation | None) -> list[_
     blame = next((entry.blame for entry in scenarios if entry.scenario == worst), None)
     if blame and blame.suspects and comparison.verdict is Verdict.REGRESSED:
         sentence = wording.abridged(blame.sentence)
-        top = _Pointer("Where to look", sentence, blame_wording.trail(blame.suspects[0].path))
+        top = _Pointer("Where to look", sentence, wording.trail(blame.suspects[0].path))
         pointers = [top, *(it for it in pointers if not it.sentence.endswith(sentence))]
     return pointers[:_MAX_POINTERS]
 

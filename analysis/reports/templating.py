@@ -13,7 +13,7 @@ def render(template: str, **context: object) -> str:
     return wording.printable(_environment().get_template(template).render(context))
 
 
-def stylesheet(name: str) -> str:
+def static_file(name: str) -> str:
     return (files("analysis.reports") / "static" / "pacegate" / name).read_text(encoding="utf-8")
 
 

@@ -82,7 +82,7 @@ def render_page(diff: TraceDiff, before: Flows, after: Flows) -> str:
     """All the views, in a page that stands alone."""
     return templating.render(
         "trace_page.html",
-        stylesheet=templating.stylesheet("report.css") + templating.stylesheet("traces.css"),
+        stylesheet=templating.static_file("report.css") + templating.static_file("traces.css"),
         diff=render_diff(diff),
         side_by_side=render_side_by_side(before, after),
         flows={"after": render_flows(after), "before": render_flows(before)},

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from analysis.stats.comparison import (
     Conditions,
@@ -17,6 +17,8 @@ from analysis.stats.sentences import counted
 ABSENT = "-"
 WHY = "What changed, and why"
 _MAX_SENTENCE_CHARS = 320
+_MAX_NAMES = 8
+_MAX_NAME_CHARS = 120
 
 # Escape sequences could redraw a terminal, and XML can hold none of these.
 _UNPRINTABLE = re.compile(
@@ -56,6 +58,16 @@ def abridged(text: str) -> str:
         return text
     kept = _MAX_SENTENCE_CHARS // 2 - 1
     return f"{text[:kept]}…{text[-kept:]}"
+
+
+def span_name(text: str) -> str:
+    return clipped(one_line(text), _MAX_NAME_CHARS)
+
+
+def trail(path: Sequence[str]) -> str:
+    """A call path, without the middle of a long one."""
+    shown = path if len(path) <= _MAX_NAMES else (*path[:2], "…", *path[3 - _MAX_NAMES :])
+    return " > ".join(map(span_name, shown))
 
 
 def number(value: float) -> str:

@@ -4,7 +4,7 @@ from rich.console import Console
 
 from analysis.behaviour.diff import diff_behaviour
 from analysis.behaviour.recorded import Call, Kind, behaviour_of
-from analysis.reports.behaviour import render_behaviour
+from analysis.reports.behaviour_html import render_behaviour
 from analysis.reports.behaviour_terminal import render_behaviour_terminal
 
 
