@@ -13,7 +13,7 @@ from analysis.behaviour.documents import TooDeep, canonical, distinct
 from analysis.behaviour.recorded import Behaviour, Call, Kind, behaviour_of, merge
 from analysis.errors import BadInput
 from analysis.formats.telemetry import TELEMETRY_TYPE
-from analysis.formats.text import NotText, decode, parse_json_lines, read_bytes
+from analysis.formats.text import NotText, check_not_empty, decode, parse_json_lines, read_bytes
 from analysis.limits import MAX_CALL_NESTING
 from analysis.traces.readers.fields import Fields
 from analysis.traces.readers.folders import files_in
@@ -30,8 +30,7 @@ class NotTelemetry(BadInput):
 def read_behaviour(data: bytes, source: str, scenario: str | None = None) -> Behaviour:
     """`scenario` is the input of a log's requests, since two scenarios may share a route."""
     text = decode(data, source)
-    if not text.strip():
-        raise BadInput(f"{source} is empty. Check the step that wrote it.")
+    check_not_empty(text, source)
     if not (_JSON_LINE.match(text) and TELEMETRY_TYPE.search(text)):
         raise NotTelemetry(f"{source} is not telemetry. {_GIVE}")
     return behaviour_of(_calls(text, source, scenario))

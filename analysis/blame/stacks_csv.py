@@ -1,12 +1,11 @@
 """Reads a CSV file with a response time and a call stack in each row."""
 
-import csv
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from statistics import fmean
 from typing import NamedTuple, TypeAlias
 
+from analysis.blame.headings import find_headings, unit_in
 from analysis.blame.stacks import Names, Stack
 from analysis.errors import BadInput
 from analysis.formats.decimals import read_numbers
@@ -16,29 +15,10 @@ from analysis.stats.units import conversion_factor, is_time
 
 HEADER_HINT = "a CSV with the columns response_time_ms and call_stack"
 
-_HEADER_LINES = re.compile(r"(?:.{0,2000}\n?){0,50}")
-_NUMBER_CELL = re.compile(r'(?:^|[,;\t|])[ "]*+[+-]?\.?\d')
-_NOT_A_DURATION = r"(?!.*\b(?:start|end|begin|stamp|timestamp|date|unit|min|max)\b.*\w)"
-_UNIT = r"(?:[nu\u03bcm]?s|(?:nano|micro|milli)?seconds|millis)"
-# For each column, patterns for the words of its heading, the most telling first.
-_HEADINGS = {
-    "duration": (
-        rf"{_NOT_A_DURATION}.*\b(?:response ?times?|durations?|latency|elapsed)\b",
-        rf"{_NOT_A_DURATION}.*\b(?:time|runtime|rt|budget|expected|measured|value)\b(?! ?stamp)",
-        rf"{_NOT_A_DURATION}(?:.* )?{_UNIT}$",
-        rf"(?:max|end to end) (?:response ?time|duration|latency|time|{_UNIT})\b",
-    ),
-    "stack": (
-        r".*(?:stack|path)(?!.*\b(?:id|depth)\b)",
-        r"(?:call ?chain|frames|trace|calls?|functions?|methods?|operation|span|name)$",
-    ),
-    "iteration": (r"(?:iteration|run|trace ?id)(?: (?:id|no|number))?$",),
-    "unit": (r"(?:time )?units?$",),
-}
 # A bare > counts only where it closes no <, as it does in <init> and List<T>.
 _SEPARATORS = (";", "->", "=>", "\u2192", "\u203a", " > ", "<-", " < ", "\n", "|", " / ", ">")
 _MARKS_IN_NAMES = ("/", "\\", ",", "::", ":", "\t", " ", ".")
-_UNIT_WORDS = {"millis": "ms", "micros": "us", "nanos": "ns", "secs": "s", "usec": "us"}
+
 
 _Calls: TypeAlias = dict[Names, dict[Hashable, list[float]]]
 """The duration of each call, by stack and iteration."""
@@ -51,14 +31,14 @@ class StackFile(NamedTuple):
 
 def read_stacks(text: str, source: str, unit: str = "ms") -> StackFile | None:
     """None if the text has no such header. `unit` holds where the file names none."""
-    headings = _find_headings(text)
+    headings = find_headings(text)
     table = headings and read_table(text, source, [h.lower() for h in headings.values()])
     if not table:
         return None
     if not table.rows:
         raise BadInput(f"{source} has a header and no rows. Check the step that wrote it.")
     columns = {role: heading.lower() for role, heading in headings.items()}
-    unit = _unit_in(headings["duration"], source) or unit
+    unit = unit_in(headings["duration"], source) or unit
     numbers = read_numbers(table, columns["duration"])
     units = [row.cells.get(columns.get("unit", "")) or unit for row in table.rows]
     durations_ms = list(map(in_ms, numbers.values, units, (row.where for row in table.rows)))
@@ -123,46 +103,6 @@ def _mixed_units(table: Table, units: list[str]) -> tuple[str, ...]:
                 f"{row.where}: mixed units. It is read in {unit}, and the first row in {units[0]}.",
             )
     return ()
-
-
-def _find_headings(text: str) -> dict[str, str]:
-    """A title such as `Response times, by call stack` reads as a header, so the last one counts."""
-    head = _HEADER_LINES.match(text)
-    headings: dict[str, str] = {}
-    for line in (head[0] if head else "").split("\n"):
-        if headings and _NUMBER_CELL.search(line):
-            break
-        found = (_headings_in(line, delimiter) for delimiter in ",;\t|")
-        headings = next(filter(None, found), headings)
-    return headings
-
-
-def _headings_in(line: str, delimiter: str) -> dict[str, str]:
-    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    free = {cell.strip(): " ".join(_words(cell)) for cell in cells}
-    headings = {}
-    for role, patterns in _HEADINGS.items():
-        found = (cell for p in patterns for cell, words in free.items() if re.match(p, words))
-        if heading := next(found, ""):
-            headings[role] = heading
-            del free[heading]
-    return headings if "duration" in headings and "stack" in headings else {}
-
-
-def _words(heading: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", heading)
-    return re.findall(r"[^\W_]+", spaced.casefold())
-
-
-def _unit_in(heading: str, source: str) -> str:
-    words = [_UNIT_WORDS.get(word, word) for word in _words(heading)]
-    unit = next(filter(is_time, reversed(words)), "")
-    if not unit and (bracketed := re.search(r"[(\[](.+)[)\]]", heading)):
-        raise BadInput(
-            f"{source}: {bracketed[1]!r}, in the heading {heading!r}, is not a unit of time. "
-            "Use ns, us, ms, s or min."
-        )
-    return unit
 
 
 def _paths(table: Table, column: str) -> list[Names]:

@@ -12,7 +12,7 @@ from zipfile import ZipFile
 from analysis.errors import BadInput
 from analysis.explaining.blocks import INDEX, BlockEntry
 from analysis.formats.records import read_record
-from analysis.formats.text import decode, parse_json_lines, read_bytes
+from analysis.formats.text import GZIP_MAGIC, decode, parse_json_lines, read_bytes
 from analysis.formats.zips import ZIP_DAMAGE, open_zip
 from analysis.limits import MAX_EVIDENCE_BLOCKS, MAX_EVIDENCE_BYTES, MAX_TEXT_BYTES, MIB
 
@@ -54,7 +54,7 @@ class EvidenceFiles:
             raise BadInput(_TOO_LARGE)
         data = self._read(path)
         self._bytes_left -= len(data)
-        if data.startswith(b"\x1f\x8b"):
+        if data.startswith(GZIP_MAGIC):
             # The readers would unpack it, beyond what is counted here.
             raise BadInput(f"{path} is gzipped. Write it uncompressed.")
         return data

@@ -1,25 +1,15 @@
-"""Reads R8's `mapping.txt`, and restores the names in spans and stack traces with it.
+"""Restores the names in spans and stack traces, with R8's `mapping.txt`."""
 
-A mapping can be hundreds of megabytes, of which a trace needs a few classes. So it is read in
-pieces, and each class's lines stay compressed until a name asks for them.
-"""
-
-import codecs
-import gzip
-import io
 import re
 import zlib
-from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 from analysis.errors import BadInput
-from analysis.formats.r8_members import Frame, Members, Position
-from analysis.formats.text import evident_encoding, with_stray_bytes_read
-from analysis.limits import MAX_MAPPING_CHARS, MAX_MAPPING_CLASS_CHARS, MAX_MAPPING_CLASSES, MIB
+from analysis.formats.r8_classes import PackedClass, read_classes
+from analysis.formats.r8_members import Frame, Position
 
-_CLASS_LINE = re.compile(r"\n([^\s#]\S*+) -> ([^\s:]++):[ \t]*+(?=\n)")
 _JAVA_NAME = re.compile(r"(?<![\w$./-])[\w$]++(?:(?:\.|#|::)(?:[\w$]++|<(?:cl)?init>))*+(?![/-])")
 _LAST_PART = re.compile(r"(.+)(\.|#|::)([^.#:]+)")
 _FRAME_LINE = re.compile(r"(.*?\bat )([^\s(]+)\.([^\s.(]+)\(([^():]*)(?::(\d{1,9}))?\)(.*)")
@@ -29,16 +19,11 @@ _AMBIGUOUS = "<OR> "
 _PARSED_CLASSES = 1024
 
 
-class _Class(NamedTuple):
-    name: str
-    compressed_members: bytes
-
-
 class Mapping:
-    def __init__(self, classes: dict[str, _Class]) -> None:
+    def __init__(self, classes: dict[str, PackedClass]) -> None:
         self._classes = classes
         self._obfuscated = {found.name: name for name, found in classes.items()}
-        self._members = lru_cache(_PARSED_CLASSES)(self._parse_members)
+        self._members = lru_cache(_PARSED_CLASSES)(lambda name: classes[name].members())
 
     def restore_name(self, name: str) -> str:
         """Restores each `class`, `class.method`, `class#method` and `class::method` in it."""
@@ -133,10 +118,6 @@ class Mapping:
         file = (obfuscated and self._members(obfuscated).source_file) or f"{outer_class}.java"
         return f"{frame.owner}.{frame.method}({file}{f':{line}' if line else ''})"
 
-    def _parse_members(self, obfuscated: str) -> Members:
-        found = self._classes[obfuscated]
-        return Members(found.name, zlib.decompress(found.compressed_members).decode())
-
 
 def read_mapping(file: Path | IO[bytes], source: str = "mapping.txt") -> Mapping:
     """A stream must be able to seek, and `source` names it in messages. It may be gzipped."""
@@ -145,7 +126,7 @@ def read_mapping(file: Path | IO[bytes], source: str = "mapping.txt") -> Mapping
             source = str(file)
             with file.open("rb") as stream:
                 return read_mapping(stream, source)
-        classes = dict(_classes(_pieces(file, source), source))
+        classes = read_classes(file, source)
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or "it is damaged or cut off"
         raise BadInput(f"{source} cannot be read: {reason}. Check the path and the file.") from None
@@ -161,51 +142,3 @@ def _at_line(positions: list[Position], line: int) -> list[Position]:
     """Without a line, or with one that is in no range, it could be any method of that name."""
     within = [p for p in positions if p.lines is not None and line in p.lines]
     return within or [p for p in positions if line and p.lines is None] or positions
-
-
-def _pieces(file: IO[bytes], source: str) -> Iterator[str]:
-    is_gzipped = file.read(2) == b"\x1f\x8b"
-    file.seek(0)
-    stream = gzip.GzipFile(fileobj=file, mode="rb") if is_gzipped else file
-    data = stream.read(MIB)
-    encoding = evident_encoding(data) or "utf-8"
-    errors = "surrogateescape" if encoding == "utf-8" else "replace"
-    encoded = codecs.getincrementaldecoder(encoding)(errors)
-    decoder = io.IncrementalNewlineDecoder(encoded, translate=True)
-    chars = 0
-    while data:
-        text = with_stray_bytes_read(decoder.decode(data))
-        # Files that were joined end to end have a byte order mark at the start of each part.
-        yield text.replace("\ufeff", "")
-        chars += len(text)
-        if chars > MAX_MAPPING_CHARS:
-            raise BadInput(f"{source} holds more than {MAX_MAPPING_CHARS // MIB} MiB, the limit.")
-        data = stream.read(MIB)
-    yield "\n"
-
-
-def _classes(pieces: Iterator[str], source: str) -> Iterator[tuple[str, _Class]]:
-    name = obfuscated = ""
-    members: list[str] = []
-    unread, count = "\n", 0
-    for piece in pieces:
-        # Up to the last line end, which is kept as well: the next line may be a class's.
-        lines, _, rest = (unread + piece).rpartition("\n")
-        unread = "\n" + rest
-        first, *parts = _CLASS_LINE.split(lines + "\n")
-        members.append(first)
-        count += len(parts) // 3
-        if count > MAX_MAPPING_CLASSES:
-            raise BadInput(f"{source} has more than {MAX_MAPPING_CLASSES:,} classes, the limit.")
-        for place in range(0, len(parts), 3):
-            if name:
-                yield obfuscated, _packed(name, members)
-            name, obfuscated, members = parts[place], parts[place + 1], [parts[place + 2]]
-        if len(unread) > MIB or sum(map(len, members)) > MAX_MAPPING_CLASS_CHARS:
-            raise BadInput(f"{source} has a line or a class too long for an R8 mapping. Check it.")
-    if name:
-        yield obfuscated, _packed(name, members)
-
-
-def _packed(name: str, members: list[str]) -> _Class:
-    return _Class(name, zlib.compress("".join(members).encode(), level=1))

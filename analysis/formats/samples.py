@@ -13,7 +13,7 @@ from analysis.formats.reassure import read_reassure
 from analysis.formats.sample_file import NotSamples, SampleFile, SampleFormat
 from analysis.formats.samples_csv import read_samples_csv
 from analysis.formats.telemetry import TELEMETRY_TYPE, IterationStatus, parse_telemetry
-from analysis.formats.text import decode, parse_json, parse_json_lines
+from analysis.formats.text import check_not_empty, decode, parse_json, parse_json_lines
 
 KNOWN_FORMATS = (
     "Jetpack benchmark JSON, Flashlight JSON, a Reassure .perf file, telemetry, "
@@ -27,8 +27,7 @@ _JSON_LINES_START = re.compile(r"\s*+\{[^\n]*\}[ \t]*+\n\s*+\S")
 def read_samples(data: bytes, source: str) -> SampleFile:
     """Raises NotSamples or NotText for a file of another kind, and BadInput for a faulty one."""
     text = decode(data, source)
-    if not text.strip():
-        raise BadInput(f"{source} is empty. Check the step that wrote it.")
+    check_not_empty(text, source)
     read = _read_json if _JSON_START.match(text) else read_samples_csv
     file = read(text, source)
     if file is None:

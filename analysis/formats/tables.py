@@ -10,7 +10,7 @@ from analysis.errors import BadInput
 from analysis.formats.text import lines_of
 from analysis.limits import MAX_CSV_CELLS
 
-_DELIMITERS = ",;\t|"
+DELIMITERS = ",;\t|"
 _END = "\ufdd0"
 """One of the code points that Unicode keeps out of texts, for uses such as this."""
 _HEADER_WITHIN_LINES = 50
@@ -70,9 +70,9 @@ def _find_header(text: str, required: Sequence[str]) -> _Header | None:
     """The line that names most of the required columns, if it names more than half of them."""
     lines = text[:_HEADER_WITHIN_CHARS].split("\n")[:_HEADER_WITHIN_LINES]
     candidates = [
-        _Header(number, delimiter, _split_header(line, delimiter))
+        _Header(number, delimiter, _names(split_line(line, delimiter)))
         for number, line in enumerate(lines, start=1)
-        for delimiter in _DELIMITERS
+        for delimiter in DELIMITERS
     ]
 
     def matches(header: _Header) -> int:
@@ -82,8 +82,8 @@ def _find_header(text: str, required: Sequence[str]) -> _Header | None:
     return best if best and matches(best) > len(required) / 2 else None
 
 
-def _split_header(line: str, delimiter: str) -> list[str]:
-    return _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
+def split_line(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
 def _rows(text: str, source: str, header: _Header, wanted: list[str]) -> Iterator[Row]:

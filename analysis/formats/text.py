@@ -16,7 +16,7 @@ from pydantic import JsonValue
 from analysis.errors import BadInput
 from analysis.limits import MAX_JSON_LINES_VALUES, MAX_JSON_VALUES, MAX_LINES, MAX_TEXT_BYTES, MIB
 
-_GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
 _SNIFFED_BYTES = 4096
 # The mark of UTF-32 LE begins with that of UTF-16 LE, so it comes first.
 _MARKED_ENCODINGS = (
@@ -78,7 +78,7 @@ def decode(data: bytes, source: str) -> str:
 
 def unpack(data: bytes, source: str) -> bytes:
     """The content of a gzip file. Any other data comes back as it is."""
-    if data.startswith(_GZIP_MAGIC):
+    if data.startswith(GZIP_MAGIC):
         try:
             with gzip.open(io.BytesIO(data)) as file:
                 data = file.read(MAX_TEXT_BYTES + 1)
@@ -87,10 +87,14 @@ def unpack(data: bytes, source: str) -> bytes:
     return _within_limit(data, source)
 
 
-def parse_json(text: str, source: str, *, first_line: int = 1) -> JsonValue:
-    """Refuses NaN and infinity. `first_line` is where `text` starts within `source`."""
+def check_not_empty(text: str, source: str) -> None:
     if not text.strip():
         raise BadInput(f"{source} is empty. Check the step that wrote it.")
+
+
+def parse_json(text: str, source: str, *, first_line: int = 1) -> JsonValue:
+    """Refuses NaN and infinity. `first_line` is where `text` starts within `source`."""
+    check_not_empty(text, source)
     _limit_json_values(text, source, MAX_JSON_VALUES)
     try:
         document: JsonValue = _STRICT_JSON.decode(text)

@@ -11,7 +11,14 @@ from pydantic import JsonValue
 
 from analysis.errors import BadInput
 from analysis.formats.lookalikes import describe_lookalike
-from analysis.formats.text import NotText, decode, parse_json, parse_json_lines, unpack
+from analysis.formats.text import (
+    NotText,
+    check_not_empty,
+    decode,
+    parse_json,
+    parse_json_lines,
+    unpack,
+)
 from analysis.limits import MAX_TEXT_BYTES
 from analysis.traces.readers import atrace, chrome, har, jaeger, otlp, telemetry, zipkin
 from analysis.traces.readers.fields import Fields
@@ -50,8 +57,7 @@ def read_traces(data: bytes, source: str) -> TraceFile:
         text = decode(_inflated_if_atrace(data, source), source)
     except NotText as error:
         raise NotATrace(f"{error} A trace can be {KNOWN_FORMATS}.") from None
-    if not text.strip():
-        raise BadInput(f"{source} is empty. Check the step that wrote it.")
+    check_not_empty(text, source)
     if _JSON_START.match(text):
         found = _read_json(text, source)
     elif atrace.is_atrace(text):
