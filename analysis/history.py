@@ -8,6 +8,7 @@ from django.db.models.functions import Coalesce
 
 from analysis.lineage import Lineage
 from analysis.models import IMPORTED_POOL, Link, Point, Project, Scenario, Series
+from analysis.revisions import lineage_from
 from analysis.stats.changes import Change
 from analysis.stats.comparison import Verdict
 from analysis.stats.episodes import with_stairs_joined
@@ -18,7 +19,6 @@ MAX_POINTS = 500
 MAX_ROLLOUTS = 50
 _MAX_BRANCHES = 20
 _POINTS_FOR_BRANCHES = 2_000
-_MAX_LINKS = 10_000
 _SPARE_POINTS = 100
 TRUNKS = ("main", "master")
 
@@ -84,8 +84,7 @@ def lineage_for(series: Series, branch: str) -> Lineage:
     links = Link.objects.filter(project=series.metric.scenario.project_id)
     earlier = points_on(series, branch).values("revision__commit")[MAX_POINTS + _SPARE_POINTS :]
     start = Coalesce(Subquery(links.filter(commit=Subquery(earlier[:1])).values("id")[:1]), 0)
-    recent = links.filter(id__gte=start).order_by("-id")[:_MAX_LINKS]
-    return Lineage(recent.values_list("commit", "ancestor", "is_parent"))
+    return lineage_from(links.filter(id__gte=start))
 
 
 def branches_of(series: Series) -> list[str]:

@@ -83,8 +83,12 @@ def _links(project: Project, change: Change) -> Iterator[Link]:
 
 
 def lineage_of(project_id: int) -> Lineage:
-    links = Link.objects.filter(project_id=project_id).order_by("-id")[:_NEWEST_LINKS]
-    return Lineage(links.values_list("commit", "ancestor", "is_parent"))
+    return lineage_from(Link.objects.filter(project_id=project_id))
+
+
+def lineage_from(links: QuerySet[Link]) -> Lineage:
+    newest = links.order_by("-id")[:_NEWEST_LINKS]
+    return Lineage(newest.values_list("commit", "ancestor", "is_parent"))
 
 
 def commits_between(project: Project, base: str, commit: str) -> list[str]:

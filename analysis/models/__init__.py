@@ -3,18 +3,9 @@
 Phones, builds and people appear here by name and hash only, so that history outlives them.
 """
 
-from analysis.models.comparisons import (
-    Acceptance,
-    Link,
-    Metric,
-    Project,
-    Revision,
-    SampleSet,
-    Scenario,
-    StoredComparison,
-    StoredSamples,
-)
+from analysis.models.comparisons import Acceptance, SampleSet, StoredComparison, StoredSamples
 from analysis.models.explanations import Observation, StoredContract, StoredExplanation
+from analysis.models.projects import Link, Metric, Project, Revision, Scenario
 from analysis.models.series import IMPORTED_POOL, Alert, Override, Point, Series
 
 __all__ = [

@@ -5,7 +5,8 @@ from django.utils import timezone
 
 from analysis.blame.contracts import Contract
 from analysis.explaining.explanation import Explanation, Observed
-from analysis.models.comparisons import Project, SampleSet
+from analysis.models.comparisons import SampleSet
+from analysis.models.projects import Project
 
 
 class StoredExplanation(models.Model):

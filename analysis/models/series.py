@@ -6,7 +6,8 @@ from functools import cached_property
 from django.db import models
 from django.utils import timezone
 
-from analysis.models.comparisons import VERDICTS, Metric, Project, Revision, StoredComparison
+from analysis.models.comparisons import VERDICTS, StoredComparison
+from analysis.models.projects import Metric, Project, Revision
 from analysis.stats.admission import Sensitivity, Standing, sensitivity
 from analysis.stats.policy import DEFAULT_THRESHOLD_PCT, Direction
 
