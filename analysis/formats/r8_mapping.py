@@ -25,6 +25,10 @@ class Mapping:
         self._obfuscated = {found.name: name for name, found in classes.items()}
         self._members = lru_cache(_PARSED_CLASSES)(lambda name: classes[name].members())
 
+    @property
+    def class_count(self) -> int:
+        return len(self._classes)
+
     def restore_name(self, name: str) -> str:
         """Restores each `class`, `class.method`, `class#method` and `class::method` in it."""
 

@@ -37,8 +37,8 @@ def graph_of(flows: Flows) -> tuple[Node, ...]:
     if not flows.tallies:
         return ()
     paths, tallies, _ = align_flows(flows, Flows())
-    history = TalliedSide(tallies, paths.parents)
-    return merged_graph(paths, history, history, ())
+    side = TalliedSide(tallies, paths.parents)
+    return merged_graph(paths, side, side, ())
 
 
 def statuses_of(

@@ -1,11 +1,16 @@
 """Request bodies, as a real mock server logs them."""
 
+import base64
+import json
+
 import httpx
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from analysis.behaviour.diff import diff_behaviour
 from analysis.behaviour.reading import read_behaviour
-from analysis.behaviour.recorded import merge
+from analysis.behaviour.recorded import Behaviour, merge
 from devices.mock.bundle import with_stubs
 from devices.mock.hosting import serving
 
@@ -70,3 +75,27 @@ def test_scenarios_that_share_a_route_do_not_disagree(sent):
     build = merge(sent([{"json": name}], scenario=name) for name in ("reply", "forward"))
     [route] = diff_behaviour(build, build).functions
     assert (route.verdict, route.shared) == ("same", 2)
+
+
+PIECES = [
+    b"a=1",
+    b"&",
+    b"%ff",
+    b"[",
+    b"]",
+    b'"\\ud800"',
+    b"1e999",
+    b"--b\r\n",
+    b"\xff",
+    b"\0",
+    b" ",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=6).map(b"".join))
+def test_any_body_is_the_same_as_itself_once_stored(body):
+    line = {"type": "span", "matched": True, "method": "POST", "url": "/send"}
+    line |= {"body": base64.b64encode(body).decode(), "body_encoding": "base64"}
+    seen = read_behaviour(json.dumps(line).encode(), "log")
+    stored = Behaviour.model_validate_json(seen.model_dump_json())
+    assert diff_behaviour(seen, stored).verdict == "same"

@@ -1,7 +1,10 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from analysis.blame.checking import blame_stacks, check_contract
+from analysis.blame.checking import blame_stacks, check_contract, check_stacks
 from analysis.blame.contracts import Contract, bless, read_contract
+from analysis.blame.findings import Blame
 from analysis.blame.ranking import blame
 from analysis.blame.stacks_csv import read_stacks
 from analysis.errors import BadInput
@@ -188,3 +191,25 @@ def test_a_contract_that_matches_nothing_is_not_kept():
 def test_a_stored_blessed_build_blames_as_its_traces_would():
     before, after = play(chat(), 1), play(chat(call("log", 9), parallel=False), 2)
     assert check_contract(stored(bless(before)), after) == blame(before, after)
+
+
+ROWS = st.lists(
+    st.tuples(
+        st.sampled_from(["a", "a;b", "a;c", "a;b;c", "b;a", "d"]),
+        st.sampled_from([0, 1, 2, 50]),
+        st.integers(1, 4),
+    ),
+    min_size=1,
+    max_size=12,
+)
+
+
+@given(ROWS, ROWS, st.sampled_from(["run", "note"]), st.sampled_from(["run", "note"]))
+def test_any_two_tables_give_a_blame_that_can_be_stored(old, new, old_column, new_column):
+    before, after = (
+        f"stack,time,{column}\n" + "".join("{},{},{}\n".format(*row) for row in rows)
+        for rows, column in ((old, old_column), (new, new_column))
+    )
+    contract = read_contract(before.encode(), "contract")
+    for found in (blame_stacks(table(before), table(after)), check_stacks(contract, table(after))):
+        assert Blame.model_validate_json(found.model_dump_json()) == found

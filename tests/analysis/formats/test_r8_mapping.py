@@ -1,5 +1,6 @@
 import gzip
 import io
+from contextlib import suppress
 
 import pytest
 from hypothesis import given
@@ -137,3 +138,13 @@ def test_text_that_names_no_class_is_left_alone(text):
     mapping = read()
     assert mapping.restore_name(text) == text
     assert mapping.restore_stack(f"at {text}") == f"at {text}"
+
+
+@given(st.integers(0, len(MAPPING)), st.integers(0, 9), st.text("09:. (#\n", max_size=2))
+def test_a_damaged_mapping_restores_what_it_can_and_loses_no_other_line(place, lost, damage):
+    frames = (f"at a.{name}(SourceFile:{n})" for name in ("o.a", "b.c", "b.a") for n in (0, 2, 4))
+    stack = "\n".join(["java.lang.NullPointerException", *frames, "at x.y.z(X.java:1)"])
+    with suppress(BadInput):
+        mapping = read((MAPPING[:place] + damage + MAPPING[place + lost :]).encode())
+        assert mapping.restore_stack(stack).endswith("\nat x.y.z(X.java:1)")
+        assert mapping.restore_name("a.b.a and x.y.z").endswith(" and x.y.z")

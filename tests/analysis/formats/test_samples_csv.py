@@ -1,4 +1,9 @@
+import csv
+import io
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from analysis.errors import BadInput
 from analysis.formats.samples import read_samples
@@ -130,3 +135,18 @@ def test_a_faulty_history_is_refused(text, message):
 def test_a_history_points_out_a_guess_or_a_slip_as_samples_do(rows, warning):
     history = read_history(f"commit,{HEADER}{rows}".encode(), "h")
     assert changes_in_history(history).warnings[0].startswith(warning)
+
+
+@given(
+    st.sampled_from([(",", ",."), (";", ".,"), ("\t", " ,"), ("|", "'.")]),
+    st.lists(st.integers(-(10**9), 10**9), min_size=1, max_size=5),
+    st.text('a",;|\t\n é', max_size=6).map("x{}y".format),
+)
+def test_what_a_spreadsheet_writes_in_any_locale_reads_back(locale, hundredths, scenario):
+    delimiter, marks = locale
+    values = tuple(number / 100 for number in hundredths)
+    cells = (f"{value:,.2f}".translate(str.maketrans(",.", marks)) for value in values)
+    rows = [("scenario", "metric", "value"), *((scenario, "m", cell) for cell in cells)]
+    csv.writer(text := io.StringIO(), delimiter=delimiter).writerows(rows)
+    [block] = read(text.getvalue()).samples
+    assert (block.scenario, block.values) == (scenario, values)

@@ -1,7 +1,11 @@
 import codecs
 import gzip
+import json
+from contextlib import suppress
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from analysis.errors import BadInput
 from analysis.formats.text import decode, parse_json, parse_json_lines, read_bytes
@@ -77,3 +81,11 @@ def test_too_many_values_or_lines_are_refused_before_parsing():
         parse_json("[" + "{}," * (MAX_JSON_VALUES // 2), "f")
     with pytest.raises(BadInput, match="more than 1,000,000 lines"):
         next(parse_json_lines("1\n" * (MAX_LINES + 1), "f"))
+
+
+@given(st.sampled_from([b"", b"\xff\xfe", b"\xef\xbb\xbf", b"\x1f\x8b", b'["\\ud800']), st.binary())
+def test_any_bytes_give_text_that_can_be_stored_or_a_refusal(start, rest):
+    with suppress(BadInput):
+        text = decode(start + rest, "f")
+        assert not {"\0", "\r"} & set(text.encode().decode())
+        json.dumps(parse_json(text, "f"), allow_nan=False, ensure_ascii=False).encode()

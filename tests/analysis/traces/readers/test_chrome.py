@@ -1,6 +1,10 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from analysis.traces.readers import read_traces
 
 
 def event(phase, ts, name="", tid=1, **fields):
@@ -75,3 +79,14 @@ def test_flows_in_a_circle_lose_no_span(read, outline):
         event("f", 4, id=1, bp="e"),
     ]
     assert outline(read(events)) == ["a", " ~b"]
+
+
+FEW = st.integers(0, 3)
+EVENT = {"ph": st.sampled_from("BEXbeSFstf"), "ts": FEW, "dur": FEW, "tid": FEW, "id": FEW}
+
+
+@given(st.lists(st.fixed_dictionaries(EVENT), min_size=1, max_size=15))
+def test_any_jumble_of_events_gives_a_span_for_each_begin(events):
+    file = read_traces(json.dumps(events).encode(), "t")
+    assert file.span_count == sum(event["ph"] in "BXbS" for event in events)
+    assert all((span.duration_ns or 0) >= 0 for trace in file.traces for span in trace.spans())

@@ -1,10 +1,14 @@
 import gzip
 import zlib
+from contextlib import suppress
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 
 from analysis.errors import BadInput
+from analysis.traces.readers import read_traces
 
 BEGIN, END = TrackEvent.TYPE_SLICE_BEGIN, TrackEvent.TYPE_SLICE_END
 
@@ -139,3 +143,37 @@ def test_a_cut_off_trace_reads_as_far_as_it_goes(read):
 def test_a_trace_that_cannot_be_unpacked_is_refused(read, data, message):
     with pytest.raises(BadInput, match=message):
         read(data)
+
+
+FEW = st.integers(0, 3)
+CLOCK_IDS = st.sampled_from([0, 3, 6, 64])
+SLICE = {
+    "type": st.sampled_from([BEGIN, END]),
+    "track_uuid": FEW,
+    "flow_ids": st.lists(FEW, max_size=1),
+}
+TRACK = {"uuid": FEW, "parent_uuid": FEW, "process": st.fixed_dictionaries({"pid": FEW})}
+CLOCK = {"clock_id": CLOCK_IDS, "timestamp": FEW, "is_incremental": st.booleans()}
+PACKET = st.fixed_dictionaries(
+    {"trusted_packet_sequence_id": FEW, "timestamp": FEW, "timestamp_clock_id": CLOCK_IDS}
+).flatmap(
+    lambda head: st.one_of(
+        st.fixed_dictionaries({"track_event": st.fixed_dictionaries(SLICE)}),
+        st.fixed_dictionaries({"track_descriptor": st.fixed_dictionaries(TRACK)}),
+        st.fixed_dictionaries(CLOCK).map(lambda clock: {"clock_snapshot": {"clocks": [clock]}}),
+    ).map(head.__or__)
+)
+
+
+@given(st.lists(PACKET, min_size=1, max_size=12))
+def test_any_jumble_of_packets_gives_a_span_for_each_begin(packets):
+    begins = sum(packet.get("track_event", {}).get("type") == BEGIN for packet in packets)
+    assert read_traces(packed(*packets), "t").span_count == begins
+
+
+@given(st.binary(max_size=2))
+def test_damage_anywhere_gives_a_refusal_or_at_most_a_span_for_each_marker(damage):
+    for place in range(0, len(FTRACE), 3):
+        with suppress(BadInput):
+            file = read_traces(FTRACE[:place] + damage + FTRACE[place + 1 :], "t")
+            assert file.span_count <= 6
