@@ -55,6 +55,6 @@ class Evidence:
 def safe_name(name: str) -> str:
     """A file name that stays in its folder, and differs for different names."""
     plain = re.sub(r"[^A-Za-z0-9_.-]", "_", name).strip(".")
-    if plain == name and len(name) <= _LONGEST_NAME:
+    if plain == name and len(name) <= _LONGEST_NAME and name not in (INDEX, _VITALS):
         return name
     return f"{hashlib.sha256(name.encode()).hexdigest()[:8]}-{plain[-_LONGEST_NAME:]}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
+from pathlib import Path
 
 from analysis.errors import BadInput
 from analysis.explaining.blocks import TELEMETRY
@@ -100,7 +101,7 @@ class Instrumented:
         return [Samples(scenario=block.name, metric=TEST_DURATION, unit="ms", values=values)]
 
     def _read_telemetry(self, block: Block, folder: str) -> Sequence[Samples]:
-        telemetry = read_telemetry(self._pull(block, folder, TELEMETRY), TELEMETRY)
+        telemetry = read_telemetry(self._pull(block, folder, TELEMETRY).read_bytes(), TELEMETRY)
         if telemetry.spans:
             self._with_spans.add((block.name, block.side))
         if any(not (it.is_sample or it.warmup) for it in telemetry.iterations):
@@ -112,18 +113,17 @@ class Instrumented:
         samples: list[Samples] = []
         for name in written:
             if name.endswith(jetpack.RESULT_SUFFIX):
-                results = read_samples(self._pull(block, folder, name), name)
+                results = read_samples(self._pull(block, folder, name).read_bytes(), name)
                 samples += results.samples
                 for warning in results.warnings:
                     block.warn(warning)
             # Traces are tens of megabytes each, so only a side's first block brings them.
             elif block.is_first and name.endswith("trace"):
-                instrument.pull(self._phone, f"{folder}/{name}", block.folder / safe_name(name))
+                self._pull(block, folder, name)
         return samples
 
-    def _pull(self, block: Block, folder: str, name: str) -> bytes:
-        target = block.folder / safe_name(name)
-        return instrument.pull(self._phone, f"{folder}/{name}", target).read_bytes()
+    def _pull(self, block: Block, folder: str, name: str) -> Path:
+        return self._phone.pull(f"{folder}/{name}", block.folder / safe_name(name))
 
 
 def require_a_pass(run: InstrumentationRun, block: Block) -> InstrumentationRun:

@@ -15,6 +15,7 @@ from devices.android.dialogs import clear_dialogs
 from devices.android.loan import borrow, journal_path
 from devices.android.phone import Phone
 from devices.android.profile import read_profile
+from devices.durable import write_durably
 from devices.faults import LabFault
 from devices.messages import Check, Onboarding
 from devices.pools import pool_of
@@ -42,9 +43,7 @@ def onboard(
         failed = Check(name="onboarding", status="failed", finding=str(fault), fix=fix)
         onboarding = Onboarding(checks=(*checks, failed))
     with suppress(LabFault, OSError):
-        path = _unreported_path(home, phone)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(onboarding.model_dump_json())
+        write_durably(_unreported_path(home, phone), onboarding.model_dump_json().encode())
     return onboarding
 
 

@@ -10,7 +10,7 @@ from analysis.stats.verdicts import compare
 from devices.agent.bench import Bench
 from devices.agent.referee import BlockFailed
 from devices.agent.scenarios import COLD_START, explain_missing, is_listed, scenarios_of_tests
-from devices.faults import JobFault
+from devices.faults import JobFault, LabFault
 from devices.messages import KeyConditions
 from devices.suite import Scenario
 
@@ -49,22 +49,30 @@ class Rounds:
             self._scenarios, self.measurements = {}, Measurements()
 
     def record(self) -> None:
+        """Every sample has been found sound by now, so nothing here can cost the verdict."""
         when = self._work.suite.record
         red = [] if when == "never" else self._red_scenarios()
         names = list(self._scenarios) if when == "always" else red
+        if not names:
+            return
         # The side that is still installed goes first, which saves an install.
-        for side in (
-            sorted(Side, key=lambda side: side is not self._bench.installed) if names else ()
-        ):
-            with suppress(BlockFailed):  # The verdict stands, and the evidence shows what happened.
-                if side is not self._bench.installed:
-                    self._bench.install(side)
-                for name in names:
-                    self._show(f"Recording {name} on {side}", 98)
-                    self._bench.record(name, self._scenarios[name], side)
-                    if name in red and self._bench.lacks_spans(name):
-                        self._show(f"Tracing {name} on {side}", 98)
-                        self._bench.trace(name, self._scenarios[name], side)
+        sides = sorted(Side, key=lambda side: side is not self._bench.installed)
+        try:
+            for side in sides:
+                with suppress(BlockFailed):  # The evidence shows what happened.
+                    self._record_side(side, names, red)
+        except LabFault as fault:
+            self._bench.warn(f"Some recordings and traces are missing: {fault}")
+
+    def _record_side(self, side: Side, names: list[str], red: list[str]) -> None:
+        if side is not self._bench.installed:
+            self._bench.install(side)
+        for name in names:
+            self._show(f"Recording {name} on {side}", 98)
+            self._bench.record(name, self._scenarios[name], side)
+            if name in red and self._bench.lacks_spans(name):
+                self._show(f"Tracing {name} on {side}", 98)
+                self._bench.trace(name, self._scenarios[name], side)
 
     def _choose_scenarios(self) -> dict[str, Scenario]:
         scenarios = self._work.suite.scenarios

@@ -20,6 +20,8 @@ from devices.messages import PROTOCOL_VERSION, Greeting, Orders, Poll, protocol_
 _POLL_TIMEOUT = httpx.Timeout(30.0, connect=10.0)
 _NOT_PACEGATE = "The server's answer is not Pacegate's."
 
+_Upload = tuple[str, bytes | IO[bytes]]
+
 
 class ServerAway(HostFault):
     """No usable answer this time. Worth trying again."""
@@ -69,8 +71,11 @@ class Server:
         if digest.hexdigest() != sha256:
             raise ServerAway(f"The file {sha256} arrived damaged.")
 
-    def send_result(self, attempt: UUID, files: Mapping[str, tuple[str, IO[bytes]]]) -> None:
+    def send_result(self, attempt: UUID, result: bytes, evidence: IO[bytes] | None = None) -> None:
         """Returns only with the server's receipt."""
+        files: dict[str, _Upload] = {"result": ("result.json", result)}
+        if evidence is not None:
+            files["evidence"] = "evidence.zip", evidence
         with self._request("POST", f"agent/attempts/{attempt}/result/", files=files) as response:
             response.read()
         if _field(response, "attempt") != str(attempt):
@@ -82,7 +87,7 @@ class Server:
         method: str,
         route: str,
         json: object = None,
-        files: Mapping[str, tuple[str, IO[bytes]]] | None = None,
+        files: Mapping[str, _Upload] | None = None,
         timeout: httpx.Timeout | None = None,
     ) -> Iterator[httpx.Response]:
         timeout = timeout or self._http.timeout

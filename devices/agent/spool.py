@@ -1,17 +1,15 @@
 """Results on the agent's disk. Each stays there until the server has confirmed it."""
 
-import io
 import logging
-import os
 import shutil
 from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
-from typing import IO
 from uuid import UUID
 
 from devices.agent.logs import log
 from devices.agent.server import Refused, Server, ServerAway
+from devices.durable import write_durably
 from devices.messages import AttemptResult, Lease
 
 _RESULT = "result.json"
@@ -51,11 +49,11 @@ class Spool:
         return list(found)
 
     def send(self, server: Server) -> None:
-        """Tries each, so that one that the server trips over holds up no other."""
+        """Tries each, so that one that the server or the disk trips over holds up no other."""
         for attempt, (lease, content) in self._unsaved.copy().items():
             if self._save(lease, content):
                 del self._unsaved[attempt]
-        troubles = []
+        troubles: list[Exception] = []
         for attempt in self.waiting():
             try:
                 self._send_one(server, attempt)
@@ -63,6 +61,8 @@ class Spool:
                 if away.retry_after_s:
                     raise
                 troubles.append(away)
+            except OSError as error:
+                troubles.append(error)
         if troubles:
             raise troubles[0]
 
@@ -73,20 +73,16 @@ class Spool:
             shutil.make_archive(str(evidence), "zip", evidence)
         except OSError as error:
             log(logging.WARNING, lease.serial, lease.job, f"No evidence is kept: {error.strerror}.")
-            evidence.with_suffix(".zip").unlink(missing_ok=True)
+            with suppress(OSError):
+                evidence.with_suffix(".zip").unlink()
         shutil.rmtree(evidence, ignore_errors=True)
 
     def _save(self, lease: Lease, content: bytes) -> bool:
         folder = self._folder / str(lease.attempt)
-        draft = folder / "result.draft"
         try:
             folder.mkdir(exist_ok=True)
             (folder / _ABOUT).write_text(f"{lease.job}\n{lease.serial}", encoding="utf-8")
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(folder / _RESULT)
+            write_durably(folder / _RESULT, content)
         except OSError:
             return False
         return True
@@ -115,23 +111,19 @@ class Spool:
 
 def _job_and_serial(folder: Path) -> tuple[str, str]:
     try:
-        job, _, serial = (folder / _ABOUT).read_text(encoding="utf-8").partition("\n")
-    except FileNotFoundError:
+        job, _, serial = (folder / _ABOUT).read_text("utf-8", "replace").partition("\n")
+    except OSError:
         return "unknown", "unknown"  # The first release kept neither.
     return job, serial
 
 
 def _hand_in(server: Server, attempt: UUID, content: bytes, evidence: Path) -> None:
-    if evidence.exists():
-        with evidence.open("rb") as file:
-            parts: dict[str, tuple[str, IO[bytes]]] = {
-                "result": (_RESULT, io.BytesIO(content)),
-                "evidence": (evidence.name, file),
-            }
-            try:
-                return server.send_result(attempt, parts)
-            except Refused as refusal:
-                # A proxy may balk at the size of the evidence. The samples matter more.
-                if refusal.status != HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
-                    raise
-    return server.send_result(attempt, {"result": (_RESULT, io.BytesIO(content))})
+    """The samples matter more than evidence that cannot be read, or that is not taken."""
+    try:
+        with suppress(OSError), evidence.open("rb") as file:
+            return server.send_result(attempt, content, file)
+    except Refused as refusal:
+        # A power cut can leave the zip empty, and a proxy may balk at its size.
+        if refusal.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE):
+            raise
+    return server.send_result(attempt, content)

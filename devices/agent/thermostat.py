@@ -73,7 +73,7 @@ class Thermostat:
         if reading.boot_id != self._readings[0].boot_id:
             return "It rebooted."
         if self.guards_heat:
-            if celsius is None and self._readings[0].vitals.temperature_c is not None:
+            if celsius is None and self._readings[-2].vitals.temperature_c is not None:
                 return "Its temperature can no longer be read."
             if celsius is not None and celsius >= self._safety.abort_at_c:
                 return f"It reached {celsius:.1f} °C. Give it more air, or lower clock_pct."

@@ -114,7 +114,7 @@ class Worker(threading.Thread):
         self._tasks.put(lambda: None)
 
     def run(self) -> None:
-        self._look()
+        self._tasks.put(self._look)
         while not (self._retired and self._tasks.empty()):
             is_well = self._report is not None and not self._report.problem
             try:

@@ -1,7 +1,6 @@
-"""Runs `am instrument`, and collects the files that the tests wrote."""
+"""Runs `am instrument`, and keeps the folder that the tests write to."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from shlex import join, quote
 
 from devices.android.journal import Undo
@@ -63,9 +62,3 @@ def empty_folder(phone: Phone, folder: str) -> None:
 
 def list_files(phone: Phone, folder: str) -> list[str]:
     return phone.run(f"ls {quote(folder)}").text.splitlines()
-
-
-def pull(phone: Phone, source: str, target: Path) -> Path:
-    with target.open("wb") as file:
-        phone.adb.pull(source, file)
-    return target

@@ -1,6 +1,5 @@
 """The record, on the host's disk, of how to undo each change to a phone."""
 
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Self
 from pydantic import ValidationError
 
 from analysis.values import NewerFormat, Value, Versioned
+from devices.durable import write_durably
 from devices.faults import HostFault, LabFault
 
 
@@ -81,12 +81,7 @@ class Journal:
 
     def _save(self) -> None:
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self.path.with_suffix(".draft").open("w", encoding="utf-8") as draft:
-                draft.write(self.entries.model_dump_json(indent=1))
-                draft.flush()
-                os.fsync(draft.fileno())
-            Path(draft.name).replace(self.path)
+            write_durably(self.path, self.entries.model_dump_json(indent=1).encode())
         except OSError as error:
             raise HostFault(
                 f"The journal {self.path} cannot be written ({error.strerror}), and no phone is "

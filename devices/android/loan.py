@@ -77,20 +77,25 @@ def has_leftovers(phone: Phone, home: Path) -> bool:
 
 def restore_leftovers(phone: Phone, home: Path) -> Literal["all", "clocks"] | None:
     """Undoes what a killed process left behind, and says how much that was. Hold the lock."""
+    # First, since it may be another home's, and then it alone knows the original clocks.
+    had_watchdog = watchdog.is_running(phone)
+    is_unwatched = not had_watchdog or watchdog.fire(phone)
     journal = Journal.left_at(journal_path(home, phone))
     if journal is not None:
         _give_back(phone, journal)
         return "all"
-    if watchdog.is_running(phone):
-        # The journal is in another home, but the watchdog knows the original clocks.
-        watchdog.fire(phone)
-        return "clocks"
-    return None
+    if not is_unwatched:
+        raise NotRestored(
+            f"{phone.serial} may have its thermal control off: another Pacegate process left it "
+            "so, and its watchdog does not answer. Reboot the phone."
+        )
+    return "clocks" if had_watchdog else None
 
 
 def undo_all(phone: Phone, journal: Journal) -> list[str]:
     """Undoes each step, last first, going on past those that fail. Describes what remains."""
-    rebooted = boot_id(phone) != journal.entries.boot_id
+    boots = boot_id(phone), journal.entries.boot_id
+    rebooted = all(boots) and boots[0] != boots[1]  # An id that cannot be read proves no reboot.
     by_step: dict[str, list[Undo]] = {}
     for entry in journal.entries.undos:
         by_step.setdefault(entry.step, []).append(entry)
@@ -122,8 +127,7 @@ def _give_back(phone: Phone, journal: Journal) -> None:
 def _try_to_give_back(phone: Phone, journal: Journal) -> list[str]:
     try:
         if problems := undo_all(phone, journal):
-            if watchdog.is_running(phone):
-                watchdog.fire(phone)
+            watchdog.fire(phone)
             return problems
         for port in journal.entries.reversed_ports:
             phone.adb.remove_reverse(port)

@@ -24,9 +24,15 @@ class NetworkGuard:
     def watch(self, uid: int) -> None:
         """Starts on a fresh install, whose uid may be new."""
         self._uid = uid
-        if self.mode == "blocking" and not self._block():
+        if self.mode == "blocking":
+            self._block()
+        packets = self._packets()
+        if self.mode == "blocking" and packets is None:
+            # If one firewall took the rule, the counters would miss what it rejects.
+            self.stand_down()
             self.mode = "detecting"
-        self._packets_seen = self._packets() or 0
+            packets = self._packets()
+        self._packets_seen = packets or 0
 
     def stand_down(self) -> None:
         if self.mode == "blocking":
@@ -63,10 +69,9 @@ class NetworkGuard:
         self.why_unarmed = "the phone has no traffic counters that adb may read"
         return "unarmed"
 
-    def _block(self) -> bool:
+    def _block(self) -> None:
         rule = f"-A {_CHAIN} -m owner --uid-owner {self._uid} ! -o lo -j REJECT"
         self._firewalls(f"-N {_CHAIN}", f"-F {_CHAIN}", rule, f"-D {_JUMP}", f"-I {_JUMP}")
-        return self._packets() is not None
 
     def _packets(self) -> int | None:
         if self.mode == "blocking":

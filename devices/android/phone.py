@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from threading import Event
 
 from devices.android.adb import Adb, Output
@@ -71,6 +72,11 @@ class Phone:
             what = "a root command" if root else "a command"
             raise LabFault(f"{self.serial} refused {what}: {output.errors.strip() or 'no answer'}.")
         return [part.strip() for part in parts]
+
+    def pull(self, source: str, target: Path) -> Path:
+        with target.open("wb") as file:
+            self.adb.pull(source, file)
+        return target
 
     def _shell(self, script: str, timeout_s: float | None, stop: Event | None) -> Output:
         timeout_s = timeout_s or self.adb.deadlines.command_s

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from analysis.explaining.blocks import TRACE_SUFFIX
 from devices.android import processes
-from devices.android.instrument import pull
 from devices.android.journal import Journal, Undo
 from devices.android.phone import SCRATCH, Phone
 
@@ -62,7 +61,7 @@ def tracing(
 def _finish(phone: Phone, output: str, target: Path) -> None:
     _stop(phone, output)
     if phone.run(f"[ -s {output} ]").exit_code == 0:
-        pull(phone, output, target)
+        phone.pull(output, target)
 
 
 def _stop(phone: Phone, output: str) -> None:

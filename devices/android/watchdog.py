@@ -19,6 +19,8 @@ _TICK_S = 5
 # An odd length, so that one pattern ends the script and the sleep that it waits on.
 _NAP = f"sleep {_TICK_S}.007"
 _FIRST_WAIT_S = 120
+_FIRING_S = _TICK_S + 2
+_FIRING_TRIES = 2
 
 
 def watchdog_script(undos: Sequence[Undo], limit_c: float) -> str:
@@ -50,18 +52,25 @@ def is_running(phone: Phone) -> bool:
     return processes.is_running(phone, _NAME)
 
 
-def fire(phone: Phone) -> None:
-    """Needs no root, so it still works after root has been taken away."""
+def fire(phone: Phone) -> bool:
+    """Has it restore the phone now, if it runs, and says whether it has ended.
+
+    Needs no root, so it still works after root has been taken away.
+    """
     phone.heartbeat_file = None
-    phone.run(
-        f"echo 0 >{_HEARTBEAT}; sleep {_TICK_S + 2}",
-        timeout_s=_TICK_S + 2 + phone.adb.deadlines.command_s,
-    )
+    for _ in range(_FIRING_TRIES):
+        if not is_running(phone):
+            return True
+        phone.run(
+            f"echo 0 >{_HEARTBEAT}; sleep {_FIRING_S}",
+            timeout_s=_FIRING_S + phone.adb.deadlines.command_s,
+        )
+    return not is_running(phone)
 
 
 def disarm(phone: Phone) -> None:
+    """Ends it without its undoing anything, so only for a phone that has been restored."""
     phone.heartbeat_file = None
     if is_running(phone):
         phone.run(processes.kill(_NAP), root=True)
-        if is_running(phone):
-            fire(phone)
+        fire(phone)  # In case the kill was refused.

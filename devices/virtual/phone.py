@@ -12,6 +12,7 @@ from devices.virtual.handset import Handset
 from devices.virtual.models import Model
 from devices.virtual.programs import uiautomator
 from devices.virtual.snapshot import take_snapshot
+from devices.virtual.system.files import File
 from devices.virtual.system.process import SECOND_NS, SHELL_UID
 
 T = TypeVar("T")
@@ -70,7 +71,11 @@ class VirtualPhone:
         self._android.battery.skin_c = skin_c
 
     def hide_temperature(self) -> None:
+        """Until it is healed."""
         self._android.battery.has_sensors = False
+
+    def remove_program(self, name: str) -> None:
+        self._on_phone(lambda: self._android.files.mount(f"/system/bin/{name}", File()))
 
     def lock_with_pin(self, pin: str = "1234") -> None:
         self._android.screen.pin, self._android.screen.keyguard_showing = pin, True

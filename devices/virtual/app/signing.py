@@ -8,23 +8,17 @@ import struct
 from datetime import UTC, datetime
 from functools import cache
 
-from asn1crypto import algos, keys, x509
+from asn1crypto import keys, x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from analysis.formats.apk.signatures import BLOCK_MAGIC, SCHEME_V2
 
 ECDSA_WITH_SHA256 = struct.pack("<I", 0x0201)
 DIGEST_CHUNK_BYTES = 1 << 20
 END_RECORD_BYTES = 22
-
-Point = tuple[int, int]
-
-# The curve P-256 of FIPS 186.
-PRIME = 2**256 - 2**224 + 2**192 + 2**96 - 1
-ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
-GENERATOR = (
-    0x6B17D1F2E12C4247F8BCE6E563A440F277037D812DEB33A0F4A13945D898C296,
-    0x4FE342E2FE1A7F9B8EE7EB4A7C0F9E162BCE33576B315ECECBB6406837BF51F5,
-)
+P256_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
 
 
 def sign(apk: bytes, label: str) -> bytes:
@@ -67,12 +61,8 @@ def _list_of(only_item: bytes) -> bytes:
 @cache
 def _identity(label: str) -> tuple[bytes, bytes]:
     """A self-signed certificate and its public key, both in DER."""
-    x, y = _times_generator(_hashed(label.encode()))
-    public_key = keys.PublicKeyInfo(
-        {
-            "algorithm": {"algorithm": "ec", "parameters": ("named", "secp256r1")},
-            "public_key": b"\x04" + x.to_bytes(32) + y.to_bytes(32),
-        }
+    public_key = (
+        _key(label).public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
     )
     name = x509.Name.build({"common_name": "Pacegate virtual app"})
     algorithm = {"algorithm": "sha256_ecdsa"}
@@ -87,7 +77,7 @@ def _identity(label: str) -> tuple[bytes, bytes]:
                 "not_after": x509.Time({"general_time": datetime(2120, 1, 1, tzinfo=UTC)}),
             },
             "subject": name,
-            "subject_public_key_info": public_key,
+            "subject_public_key_info": keys.PublicKeyInfo.load(public_key),
         }
     )
     certificate = x509.Certificate(
@@ -97,32 +87,13 @@ def _identity(label: str) -> tuple[bytes, bytes]:
             "signature_value": _signature(body.dump(), label),
         }
     )
-    return certificate.dump(), public_key.dump()
+    return certificate.dump(), public_key
 
 
 def _signature(message: bytes, label: str) -> bytes:
-    secret, nonce = _hashed(label.encode()), _hashed(label.encode() + message)
-    r = _times_generator(nonce)[0] % ORDER
-    s = pow(nonce, -1, ORDER) * (_hashed(message) + r * secret) % ORDER
-    return bytes(algos.DSASignature({"r": r, "s": s}).dump())
+    return _key(label).sign(message, ec.ECDSA(hashes.SHA256(), deterministic_signing=True))
 
 
-def _hashed(data: bytes) -> int:
-    return int.from_bytes(hashlib.sha256(data).digest()) % ORDER
-
-
-def _times_generator(factor: int) -> Point:
-    point: Point = GENERATOR
-    for bit in f"{factor:b}"[1:]:
-        point = _add(point, point)
-        if bit == "1":
-            point = _add(point, GENERATOR)
-    return point
-
-
-def _add(first: Point, second: Point) -> Point:
-    (x1, y1), (x2, y2) = first, second
-    rise, run = (3 * x1 * x1 - 3, 2 * y1) if first == second else (y2 - y1, x2 - x1)
-    slope = rise * pow(run, -1, PRIME) % PRIME
-    x = (slope * slope - x1 - x2) % PRIME
-    return x, (slope * (x1 - x) - y1) % PRIME
+def _key(label: str) -> ec.EllipticCurvePrivateKey:
+    secret = int.from_bytes(hashlib.sha256(label.encode()).digest()) % P256_ORDER
+    return ec.derive_private_key(secret, ec.SECP256R1())

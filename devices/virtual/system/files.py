@@ -1,13 +1,12 @@
 """The phone's file system, held in memory. Permissions know an owner and everybody else."""
 
 import errno
-import os
 import posixpath
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from devices.virtual.system.process import ROOT_UID, Process, Program
-from devices.virtual.system.streams import Sink, Stream, decode, encode, null
+from devices.virtual.system.streams import Sink, Stream, decode, encode, null, os_error
 
 READ, WRITE, ENTER = 4, 2, 1
 SHARED_STORAGE = "/storage/emulated/0"
@@ -55,10 +54,6 @@ class Executable(Node):
     program: Program
 
 
-def _refusal(number: int, path: str) -> OSError:
-    return OSError(number, os.strerror(number), path)
-
-
 class FileSystem:
     def __init__(self) -> None:
         self.full = False
@@ -76,15 +71,15 @@ class FileSystem:
 
     def find(self, path: str, uid: int = ROOT_UID) -> Node:
         if not path:
-            raise _refusal(errno.ENOENT, path)
+            raise os_error(errno.ENOENT, path)
         node: Node = self._root
         for name in filter(None, posixpath.normpath(path).split("/")):
             if not isinstance(node, Folder):
-                raise _refusal(errno.ENOTDIR, path)
+                raise os_error(errno.ENOTDIR, path)
             if not node.allows(uid, ENTER):
-                raise _refusal(errno.EACCES, path)
+                raise os_error(errno.EACCES, path)
             if name not in node.children:
-                raise _refusal(errno.ENOENT, path)
+                raise os_error(errno.ENOENT, path)
             node = node.children[name]
             if isinstance(node, Link):
                 node = self.find(node.target, uid)
@@ -114,9 +109,9 @@ class FileSystem:
     def read(self, path: str, uid: int) -> bytes:
         node = self.find(path, uid)
         if isinstance(node, Folder):
-            raise _refusal(errno.EISDIR, path)
+            raise os_error(errno.EISDIR, path)
         if not node.allows(uid, READ):
-            raise _refusal(errno.EACCES, path)
+            raise os_error(errno.EACCES, path)
         if isinstance(node, Attribute):
             return encode(f"{node.show()}\n")
         return node.content if isinstance(node, File) else b""
@@ -124,7 +119,7 @@ class FileSystem:
     def open_for_writing(self, path: str, uid: int, *, append: bool = False) -> Stream:
         node = self.peek(path, uid) or self._create(path, uid, File(owner=uid))
         if isinstance(node, Folder):
-            raise _refusal(errno.EISDIR, path)
+            raise os_error(errno.EISDIR, path)
         if isinstance(node, NullDevice):
             return null()
         if node.allows(uid, WRITE) and isinstance(node, Attribute) and node.store:
@@ -134,14 +129,14 @@ class FileSystem:
             file = node
             file.content = file.content if append else b""
             return Sink(lambda content: self._append(file, content, path))
-        raise _refusal(errno.EACCES, path)
+        raise os_error(errno.EACCES, path)
 
     def write(self, path: str, content: bytes, uid: int) -> None:
         self.open_for_writing(path, uid).write(content)
 
     def make_folder(self, path: str, uid: int) -> None:
         if self.peek(path, uid):
-            raise _refusal(errno.EEXIST, path)
+            raise os_error(errno.EEXIST, path)
         self._create(path, uid, Folder(owner=uid, mode=0o755))
 
     def make_folders(self, path: str, uid: int) -> None:
@@ -155,7 +150,7 @@ class FileSystem:
         parent, name = self._parent(path, uid)
         if isinstance(parent.children.get(name), Folder) and isinstance(node, Folder):
             if node.children and not recursive:
-                raise _refusal(errno.ENOTEMPTY, path)
+                raise os_error(errno.ENOTEMPTY, path)
             for child in list(node.children):
                 self.remove(f"{path}/{child}", uid, recursive=True)
         del parent.children[name]
@@ -175,9 +170,9 @@ class FileSystem:
     def _folder(self, path: str, uid: int, access: int) -> Folder:
         node = self.find(path, uid)
         if not isinstance(node, Folder):
-            raise _refusal(errno.ENOTDIR, path)
+            raise os_error(errno.ENOTDIR, path)
         if not node.allows(uid, access):
-            raise _refusal(errno.EACCES, path)
+            raise os_error(errno.EACCES, path)
         return node
 
     def _parent(self, path: str, uid: int) -> tuple[Folder, str]:
@@ -186,15 +181,15 @@ class FileSystem:
         folder, name = posixpath.split(path)
         self.find(folder, uid)
         if path.startswith(("/sys/", "/proc/")):
-            raise _refusal(errno.EACCES, path)
+            raise os_error(errno.EACCES, path)
         if not path.startswith(("/data/", "/sdcard/", f"{SHARED_STORAGE}/")):
-            raise _refusal(errno.EROFS, path)
+            raise os_error(errno.EROFS, path)
         return self._folder(folder, uid, WRITE), name
 
     def _create(self, path: str, uid: int, node: Node) -> Node:
         parent, name = self._parent(path, uid)
         if self.full:
-            raise _refusal(errno.ENOSPC, path)
+            raise os_error(errno.ENOSPC, path)
         if parent.mode == 0o777:  # Shared storage keeps no permissions of a file's own.
             node.mode = 0o777 if isinstance(node, Folder) else 0o666
         parent.children[name] = node
@@ -202,7 +197,7 @@ class FileSystem:
 
     def _append(self, file: File, content: bytes, path: str) -> None:
         if self.full:
-            raise _refusal(errno.ENOSPC, path)
+            raise os_error(errno.ENOSPC, path)
         file.content += content
 
 
@@ -210,4 +205,4 @@ def _store(store: Callable[[str], None], content: bytes, path: str) -> None:
     try:
         store(decode(content).strip())
     except ValueError:
-        raise _refusal(errno.EINVAL, path) from None
+        raise os_error(errno.EINVAL, path) from None

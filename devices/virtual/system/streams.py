@@ -13,8 +13,8 @@ def decode(content: bytes) -> str:
     return content.decode(errors="surrogateescape")
 
 
-def os_error(number: int) -> OSError:
-    return OSError(number, os.strerror(number))
+def os_error(number: int, path: str | None = None) -> OSError:
+    return OSError(number, os.strerror(number), path)
 
 
 class Stream:

@@ -4,6 +4,7 @@ import pytest
 
 from devices.faults import JobFault, Unavailable
 from devices.messages import Allow
+from devices.virtual.faults import Fault
 from lab.job_inputs import JobOptions, job_inputs
 from tests.rig import COLD_START, PACKAGE, failures, scenario, verdict_of, verdicts
 
@@ -243,6 +244,15 @@ def test_recordings_come_from_extra_iterations_that_are_not_samples(rig, phone):
         assert (recording / "trace.perfetto-trace").stat().st_size
 
 
+def test_a_fault_of_the_lab_while_recording_costs_only_the_recordings(rig, phone):
+    first = phone.snapshot()
+    phone.inject(Fault.CUT_OUTPUT, matching="screenrecord")
+    comparison = rig.judge(phone, scenario("open_chat"), after=SLOW)
+    assert comparison.verdict == "regressed"
+    assert "recordings and traces are missing" in comparison.conditions[0].warnings[0]
+    assert phone.snapshot() == first
+
+
 def test_a_timed_command_holds_no_su_and_no_dumpsys(rig):
     phone = rig.lab.add("pixel4a")
     rig.judge(phone, COLD_START + scenario("search"))
@@ -267,3 +277,9 @@ def test_a_scenario_named_like_a_path_stays_inside_the_evidence(rig, phone):
     assert comparison.failures[0].scenario == "../$(id); <b>"
     for path in comparison.failures[0].evidence:
         assert (rig.evidence / path).resolve().is_relative_to(rig.evidence)
+
+
+@pytest.mark.parametrize("name", ["blocks.jsonl", "vitals.jsonl"])
+def test_a_scenario_can_be_named_like_a_file_of_the_evidence(rig, phone, name):
+    suite = scenario("search").replace("scenarios.search", f'scenarios."{name}"')
+    assert verdicts(rig.judge(phone, suite)) == {name: "unchanged"}

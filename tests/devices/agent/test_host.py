@@ -16,7 +16,6 @@ from devices.agent.loop import Agent
 from devices.agent.safety import Safety
 from devices.agent.server import Server, ServerAway
 from devices.agent.spool import Spool
-from devices.android.instrument import pull
 from devices.android.loan import journal_path
 from devices.faults import LabFault
 from devices.messages import Lease, SideSpec, Work
@@ -74,7 +73,7 @@ def test_a_file_that_cannot_be_saved_is_not_blamed_on_the_phone(rig, tmp_path):
     phone.run("cat /proc/meminfo > /data/local/tmp/file")
     (tmp_path / "file").symlink_to(FULL)
     with pytest.raises((LabFault, OSError)) as raised:
-        pull(phone, "/data/local/tmp/file", tmp_path / "file")
+        phone.pull("/data/local/tmp/file", tmp_path / "file")
     assert_is_the_disk_s_fault(raised.value)
 
 
@@ -115,6 +114,48 @@ def test_only_a_receipt_takes_a_result_off_the_disk_and_none_holds_up_another(tm
     with pytest.raises(ServerAway):
         spool.send(server_that(answer))
     assert Spool(tmp_path).waiting() == [unlucky.attempt]
+
+
+@pytest.mark.parametrize("status", [400, 413])
+def test_evidence_that_is_refused_does_not_cost_the_samples(tmp_path, status):
+    spool, taken = Spool(tmp_path), []
+    spool.put(lease_of(), measured())
+
+    def answer(request):
+        if b'name="evidence"' in request.read():
+            return httpx.Response(status, json={"detail": "`evidence` will not do."})
+        taken.append(request.read())
+        return usual_answer(request)
+
+    spool.send(server_that(answer))
+    assert measured().model_dump_json().encode() in taken[0]
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_evidence_that_can_be_neither_written_nor_read_does_not_cost_the_samples(tmp_path):
+    spool, lease, bodies = Spool(tmp_path), lease_of(), []
+    spool.evidence_folder(lease.attempt).with_suffix(".zip").mkdir(parents=True)
+    spool.put(lease, measured())
+    spool.send(server_that(lambda it: bodies.append(it.read()) or usual_answer(it)))
+    assert measured().model_dump_json().encode() in bodies[0]
+
+
+def test_a_result_that_cannot_be_read_holds_up_no_other(tmp_path):
+    spool, broken = Spool(tmp_path), [uuid.uuid4() for _ in range(8)]
+    for attempt in broken:
+        (tmp_path / str(attempt) / "result.json").mkdir(parents=True)
+        spool.put(lease_of(), measured())
+    with pytest.raises(IsADirectoryError):
+        spool.send(server_that(usual_answer))
+    assert set(spool.waiting()) == set(broken)
+
+
+def test_a_result_that_the_server_refuses_is_kept_and_not_sent_again(tmp_path):
+    spool, lease = Spool(tmp_path), lease_of()
+    spool.put(lease, measured())
+    spool.send(server_that(lambda _: httpx.Response(400, json={"detail": "It is not valid."})))
+    assert Spool(tmp_path).waiting() == []
+    assert (tmp_path / f"refused-{lease.attempt}" / "result.json").exists()
 
 
 def test_the_cache_keeps_to_its_size_but_for_files_in_use(tmp_path):

@@ -30,6 +30,14 @@ def test_a_guard_that_was_lost_is_put_back_and_lets_nothing_pass(rig, sabotage):
     assert result.conditions.discarded_blocks == 1
 
 
+def test_a_guard_that_only_one_firewall_takes_still_notices_a_live_call(rig):
+    phone = rig.lab.add("pixel6")
+    phone.remove_program("ip6tables")
+    comparison = rig.judge(phone, scenario("open_chat"), after=LIVE)
+    assert failures(comparison) == [("open_chat", "after", "live_call")]
+    assert comparison.conditions[0].network_guard == "detecting"
+
+
 def test_a_suite_can_opt_out_of_the_guard(rig):
     phone = rig.lab.add("pixel6")
     comparison = rig.judge(phone, "live_network = true\n" + TWO, after=LIVE)

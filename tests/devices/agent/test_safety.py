@@ -3,8 +3,10 @@ from threading import Event
 import pytest
 
 from devices.agent.safety import Safety
+from devices.agent.thermostat import Thermostat
 from devices.android.adb import Deadlines
-from devices.android.loan import NotRestored, borrow, exclusive, restore_leftovers
+from devices.android.journal import Journal
+from devices.android.loan import NotRestored, borrow, exclusive, journal_path, restore_leftovers
 from devices.faults import LabFault, Stopped, Unavailable
 from devices.virtual.faults import Fault
 from tests.rig import scenario, verdict_of
@@ -69,6 +71,18 @@ def test_losing_the_temperature_midway_ends_the_attempt(rig, phone):
     with pytest.raises(LabFault, match="can no longer be read"):
         run(rig, phone, when_measuring=phone.hide_temperature)
     assert phone.snapshot()[THERMAL] == "running"
+
+
+def test_a_temperature_that_came_late_is_missed_when_it_goes(rig, phone):
+    phone.hide_temperature()
+    thermostat = Thermostat(rig.drive(phone), Safety(), lambda _: None)
+    phone.heal()
+    thermostat.check()
+    assert thermostat.can_read_temperature
+    thermostat.guards_heat = True
+    phone.hide_temperature()
+    with pytest.raises(LabFault, match="can no longer be read"):
+        thermostat.check()
 
 
 def test_a_warm_phone_cools_before_anything_is_changed(rig, phone):
@@ -189,12 +203,50 @@ def test_jetpack_s_hang_on_magisk_is_the_lab_s_fault(rig, phone):
         run(rig, phone, suite=SUITE + "timeout_s = 1\n")
 
 
-def test_a_host_with_no_journal_never_takes_stopped_thermal_control_for_the_original(rig, phone):
+def abandon(rig, phone):
+    """Leaves it as a killed process would: thermal control off, and the watchdog waiting."""
     with pytest.raises(NotRestored):
         run(rig, phone, when_measuring=lambda: phone.inject(Fault.UNPLUG))
     phone.heal()
+
+
+def test_a_host_with_no_journal_never_takes_stopped_thermal_control_for_the_original(rig, phone):
+    abandon(rig, phone)
     assert restore_leftovers(rig.drive(phone), rig.folder / "another-home") == "clocks"
     assert phone.snapshot()[THERMAL] == "running"
+
+
+def test_an_old_journal_never_disarms_the_watchdog_of_another_home(rig, phone):
+    driven, home = rig.drive(phone), rig.folder / "another-home"
+    Journal.begin(journal_path(home, driven), "an earlier boot")
+    abandon(rig, phone)
+    restore_leftovers(driven, home)
+    assert phone.snapshot()[THERMAL] == "running"
+
+
+def test_a_watchdog_of_another_home_that_cannot_be_fired_is_left_to_its_work(rig, phone):
+    abandon(rig, phone)
+    phone.pass_time(6)  # It has taken its last heartbeat, so the next needs a new file.
+    phone.inject(Fault.FULL_STORAGE)
+    with (
+        pytest.raises(NotRestored, match="Reboot the phone"),
+        borrow(rig.drive(phone), rig.folder / "another-home"),
+    ):
+        pass
+    phone.pass_time(Deadlines().command_s + 130)
+    assert phone.snapshot()[THERMAL] == "running"
+
+
+def test_a_boot_id_that_cannot_be_read_is_not_taken_for_a_reboot(rig, phone):
+    first = phone.snapshot()
+
+    def hide_the_boot_id(step, done_pct):
+        if step == "Restoring the phone":
+            rig.drive(phone).run("chmod 000 /proc/sys/kernel/random/boot_id", root=True)
+
+    with rig.inputs(SUITE) as inputs:
+        rig.attempt(rig.drive(phone), inputs, show=hide_the_boot_id)
+    assert phone.snapshot() == first
 
 
 def test_two_drivers_never_hold_one_phone(rig, phone):
