@@ -11,10 +11,10 @@ from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 from analysis.errors import BadInput
 from analysis.stats.comparison import Verdict
 from analysis.values import Value
-from devices.messages import Allow
 from devices.models import Device
-from scheduler.attempts import enqueue, without_recordings
+from scheduler.attempts import enqueue
 from scheduler.builds import require_files
+from scheduler.derived_work import for_any_phone, without_recordings
 from scheduler.endings import cancel
 from scheduler.matching import candidates
 from scheduler.models import Attempt, Job, Priority
@@ -120,18 +120,16 @@ def _job_to_repeat(pool: str, now: datetime) -> Job | None:
     if not latest:
         return None
     checked = dict(_scheduled().filter(pool=pool).values_list("project").annotate(Max("id")))
-    job = Job.objects.get(pk=latest[min(latest, key=lambda project: checked.get(project, 0))])
-    try:
-        require_files(job)
-    except BadInput:
-        return None
-    return job
+    for project in sorted(latest, key=lambda project: checked.get(project, 0)):
+        job = Job.objects.get(pk=latest[project])
+        with suppress(BadInput):  # A project whose files are gone gives up its turn.
+            require_files(job)
+            return job
+    return None
 
 
 def _queue_check(source: Job, pool: str, now: datetime) -> None:
-    work = without_recordings(source.work)
-    # Leave to erase an app was given for one job, and this one may land on another phone.
-    work = work.model_copy(update={"before": work.after, "allow": work.allow - {Allow.ERASE}})
+    work = for_any_phone(without_recordings(source.work))
     period = int(now.timestamp()) // settings.AA_EVERY_S
     # Of two sweeps that come at once, the key lets one through.
     with suppress(IntegrityError), transaction.atomic():
@@ -149,5 +147,5 @@ def _queue_check(source: Job, pool: str, now: datetime) -> None:
             idempotency_key=f"aa/{period}/{pool}",
             created_at=now,
         )
-        job.work = work
+        job.work = work.model_copy(update={"before": work.after})
         enqueue(job)

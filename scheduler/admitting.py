@@ -4,20 +4,17 @@ from django.db import transaction
 
 from scheduler.attempts import enqueue
 from scheduler.endings import conclude
-from scheduler.models import Job
+from scheduler.models import Attempt, Job
 from scheduler.superseding import supersede
 from scheduler.timeouts import limit_hopeless_wait
 
 
 @transaction.atomic
 def admit(job: Job) -> None:
-    """Saves it. One that needs no phone, or that no phone could run, ends with the commit."""
+    """Saves it. One that needs no phone, or that no phone could run, ends at once."""
     if attempt := enqueue(job):
         limit_hopeless_wait(attempt, job.created_at)
     # These lock other jobs, which must not happen while the caller holds a commit's lock.
-    transaction.on_commit(lambda: _settle(job), robust=True)
-
-
-def _settle(job: Job) -> None:
-    conclude(job, job.created_at)
-    supersede(job, job.created_at)
+    if attempt is None or attempt.state != Attempt.State.WAITING:
+        transaction.on_commit(lambda: conclude(job, job.created_at), robust=True)
+    transaction.on_commit(lambda: supersede(job, job.created_at), robust=True)

@@ -4,15 +4,13 @@ Locks are taken in one order: a job, then its attempts, then its commit. Nothing
 while it holds an attempt or a phone.
 """
 
-from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.conf import settings
 
 from analysis.fingerprints import fingerprint
 from analysis.formats.apk import Apk
-from devices.messages import Fault, Work
+from devices.messages import Fault
 from scheduler.matching import Needs
 from scheduler.models import Attempt, Job, Priority
 
@@ -50,22 +48,42 @@ def run_timeout(job: Job) -> timedelta:
 
 def enqueue(job: Job, needs: Needs | None = None) -> Attempt | None:
     """Saves a new job, with its first attempt if it needs a phone."""
-    job.state = Job.State.QUEUED if job.needs_phone else Job.State.RUNNING
+    needs_phone = job.needs_phone
+    job.state = Job.State.QUEUED if needs_phone else Job.State.RUNNING
     job.save()
-    return queue_attempt(job, job.created_at, needs or needs_of(job)) if job.needs_phone else None
+    return queue_attempt(job, 1, needs or needs_of(job), job.created_at) if needs_phone else None
 
 
-def queue_attempt(job: Job, now: datetime, needs: Needs, **facts: Any) -> Attempt:
-    number = job.attempts.count() + 1
-    meant_for = facts.get("meant_for_id")
+def next_number(job: Job) -> int:
+    return job.attempts.count() + 1
+
+
+def queue_attempt(
+    job: Job,
+    number: int,
+    needs: Needs,
+    now: datetime,
+    *,
+    shard: int = 1,
+    only: list[str] | None = None,
+    policy_json: object = None,
+    meant_for: int | None = None,
+    confirms: Attempt | None = None,
+    patience: timedelta | None = None,
+) -> Attempt:
     return job.attempts.create(
         number=number,
+        shard=shard,
+        only=only,
+        policy_json=policy_json,
+        meant_for_id=meant_for,
+        confirms=confirms,
         priority=job.priority,
         queued_at=job.created_at,
         needs_json=needs.model_dump(mode="json"),
         lane=fingerprint(job.project_id, int(job.priority), number > 1, needs.key, meant_for),
         created_at=now,
-        **{"expires_at": now + queue_timeout(job)} | facts,
+        expires_at=now + (patience or queue_timeout(job)),
     )
 
 
@@ -104,13 +122,13 @@ def _retry(attempt: Attempt, failed_on: int, now: datetime) -> None:
     Attempt.objects.filter(pk=attempt.pk).update(retried=True)
     needs = attempt.needs
     needs = needs.model_copy(update={"failed_on": tuple(sorted({*needs.failed_on, failed_on}))})
-    # Shards are judged together, by one policy. A whole job may move to a pool with other gates.
-    policy_json = attempt.policy_json if attempt.only else None
-    facts = {"shard": attempt.shard, "only": attempt.only, "policy_json": policy_json}
-    queue_attempt(attempt.job, now, needs, **facts)
-
-
-def without_recordings(work: Work, only: Sequence[str] | None = None) -> Work:
-    """For work that measures again what another attempt has already recorded."""
-    suite = work.suite.model_copy(update={"record": "never"})
-    return work.model_copy(update={"suite": suite, "only": tuple(only) if only else None})
+    queue_attempt(
+        attempt.job,
+        next_number(attempt.job),
+        needs,
+        now,
+        shard=attempt.shard,
+        only=attempt.only,
+        # Shards are judged by one policy. A whole job may move to a pool with other gates.
+        policy_json=attempt.policy_json if attempt.only else None,
+    )

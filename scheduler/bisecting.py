@@ -11,11 +11,11 @@ from analysis.stats.bisection import Conclusion, Outcome, Step, next_step
 from analysis.stats.comparison import Comparison, FailureKind, Verdict
 from analysis.stats.policy import Limits, Policy
 from analysis.stats.samples import Side
-from devices.messages import SideSpec
-from scheduler.attempts import enqueue, lock_job, needs_of, without_recordings
+from scheduler.attempts import enqueue, lock_job, needs_of
 from scheduler.builds import hold_builds, require_files
 from scheduler.confirming import red_metrics
 from scheduler.containing import contained
+from scheduler.derived_work import side_of, without_recordings
 from scheduler.models import Attempt, Bisection, Build, Job, Priority
 
 
@@ -23,10 +23,6 @@ from scheduler.models import Attempt, Bisection, Build, Job, Priority
 class _Builds:
     app: Build
     tests: Build | None
-
-    @property
-    def spec(self) -> SideSpec:
-        return SideSpec(build=self.app.sha256, tests=self.tests.sha256 if self.tests else None)
 
     @property
     def is_kept(self) -> bool:
@@ -188,7 +184,7 @@ def _queue_step(
     job, before, after = bisection.job, builds[step.before], builds[step.after]
     work = without_recordings(job.work, [bisection.scenario])
     policy = _gating(work.policy, bisection.scenario, bisection.metric)
-    work = work.model_copy(update={"before": before.spec, "after": after.spec, "policy": policy})
+    sides = {"before": side_of(before.app, before.tests), "after": side_of(after.app, after.tests)}
     queued = Job(
         bisection=bisection,
         project=job.project,
@@ -206,7 +202,7 @@ def _queue_step(
         run_timeout_s=job.run_timeout_s,
         created_at=now,
     )
-    queued.work = work
+    queued.work = work.model_copy(update={**sides, "policy": policy})
     rooted = job.shards.filter(state=Attempt.State.MEASURED).values_list("rooted", flat=True)
     enqueue(queued, needs_of(queued).like(bisection.pool, rooted.first()))
 

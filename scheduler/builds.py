@@ -1,6 +1,8 @@
 """Reads a build that a job brings or names, stores it, and knows which commit has which."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 from analysis.errors import BadInput
@@ -20,12 +22,20 @@ BuildSource = Path | str
 class OfferedBuild:
     sha256: str
     apk: Apk
-    path: Path | None
-    """None for one that was named by its hash."""
+    origin: Path | Build
+    """The upload, or the stored build that was named by its hash."""
     mapping: Path | None = None
 
 
-def read_offer(project: Project, source: BuildSource) -> OfferedBuild:
+ReadOffer = Callable[[BuildSource], OfferedBuild]
+
+
+def offer_reader(project: Project) -> ReadOffer:
+    """For one request, which hashes and parses each of its files only once."""
+    return cache(partial(_read_offer, project))
+
+
+def _read_offer(project: Project, source: BuildSource) -> OfferedBuild:
     if isinstance(source, Path):
         return OfferedBuild(sha256_of(source), read_build(source, source.name), source)
     build = project.builds.filter(sha256=source).first()
@@ -34,7 +44,7 @@ def read_offer(project: Project, source: BuildSource) -> OfferedBuild:
     hold_files(filter(None, (source, build.mapping)))
     if build.removed_at or not is_stored(source):
         raise BadInput(f"{why_build_is_absent(build)} Send the file again, not its hash or commit.")
-    return OfferedBuild(source, build.apk, None)
+    return OfferedBuild(source, build.apk, build)
 
 
 def why_build_is_absent(build: Build) -> str:
@@ -69,21 +79,24 @@ def with_mapping(offer: OfferedBuild, mapping: Path | None) -> OfferedBuild:
 
 
 def store_build(project: Project, offer: OfferedBuild) -> Build:
-    if offer.path:
-        store_file(offer.path, offer.sha256)
-        Build.objects.filter(sha256=offer.sha256).exclude(removed_at=None).update(removed_at=None)
-        facts = {
-            "name": offer.apk.name,
-            "size_bytes": offer.path.stat().st_size,
-            "apk_json": offer.apk.model_dump(mode="json"),
-        }
-        project.builds.get_or_create(sha256=offer.sha256, defaults=facts)
-    build = project.builds.get(sha256=offer.sha256)
+    origin = offer.origin
+    build = origin if isinstance(origin, Build) else _store_upload(project, offer, origin)
     if offer.mapping:
         build.mapping = sha256_of(offer.mapping)
         store_file(offer.mapping, build.mapping)
         build.save(update_fields=["mapping"])
     return build
+
+
+def _store_upload(project: Project, offer: OfferedBuild, path: Path) -> Build:
+    store_file(path, offer.sha256)
+    Build.objects.filter(sha256=offer.sha256).exclude(removed_at=None).update(removed_at=None)
+    facts = {
+        "name": offer.apk.name,
+        "size_bytes": path.stat().st_size,
+        "apk_json": offer.apk.model_dump(mode="json"),
+    }
+    return project.builds.get_or_create(sha256=offer.sha256, defaults=facts)[0]
 
 
 def assign_build(commit: str, app: Build, tests: Build | None, *, replace: bool) -> None:

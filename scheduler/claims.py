@@ -11,15 +11,16 @@ from django.db import IntegrityError, transaction
 
 from analysis.gating import with_gates
 from devices.messages import Fault, Lease, Work
-from scheduler.attempts import end_unmeasured, lock_job, run_timeout, without_recordings
+from scheduler.attempts import end_unmeasured, lock_job, run_timeout
 from scheduler.database_errors import is_passing
+from scheduler.derived_work import without_recordings
 from scheduler.fairness import Request
 from scheduler.matching import Phone, can_take, candidates, choose
 from scheduler.models import Attempt, Job
 from scheduler.phones import STILL_POLLING, fleet, free_fleet, free_phones_of
 from scheduler.queue import lane_heads, ordered
 from scheduler.screening import stored_scenarios, with_stored_before
-from scheduler.shards import split
+from scheduler.splitting import split
 
 logger = logging.getLogger(__name__)
 

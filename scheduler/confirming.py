@@ -7,7 +7,7 @@ from django.db import transaction
 
 from analysis.stats.caveats import UNCONFIRMED
 from analysis.stats.comparison import Comparison, MetricComparison, Verdict
-from scheduler.attempts import lock_job, queue_attempt
+from scheduler.attempts import lock_job, next_number, queue_attempt
 from scheduler.matching import candidates
 from scheduler.models import Attempt, Job
 from scheduler.phones import fleet
@@ -43,16 +43,25 @@ def queue_confirmations(
         needs = first.needs.like(first.sample_set.pool, first.rooted)
         needs = needs.model_copy(update={"barred": first.device_id})
         if any(phone.free for phone in candidates(needs, phones)):
-            facts = {"shard": first.shard, "only": only, "policy_json": first.policy_json}
-            queue_attempt(job, now, needs, confirms=first, expires_at=now + PATIENCE, **facts)
+            queue_attempt(
+                job,
+                next_number(job),
+                needs,
+                now,
+                shard=first.shard,
+                only=only,
+                policy_json=first.policy_json,
+                confirms=first,
+                patience=PATIENCE,
+            )
             queued = True
     return queued
 
 
-def unconfirmed(job: Job, comparison: Comparison, seconds: Sequence[Attempt]) -> Comparison:
+def unconfirmed(job: Job, comparison: Comparison, confirmations: Sequence[Attempt]) -> Comparison:
     """The first phone's verdict, saying why it stands alone."""
     why = "the job asked for one phone" if job.serial else "none of the pool was free"
-    if faulted := next((it for it in seconds if it.device and it.result.fault), None):
+    if faulted := next((it for it in confirmations if it.device and it.result.fault), None):
         why = f"the attempt on {faulted.device} met a fault"
     warning = f"{UNCONFIRMED}: {why}."
     return comparison.model_copy(update={"warnings": (*comparison.warnings, warning)})

@@ -20,7 +20,7 @@ _RECENT_JOBS = 20
 
 
 def durations_in(result: AttemptResult) -> dict[str, float]:
-    """Of each scenario that it has samples of. An agent of the first release does not time them."""
+    """Of each scenario that it has samples of. An agent of 0.1 does not time them."""
     timed_s = {name: round(it, 1) for name, it in result.durations_s.items() if 0 < it < _DAY_S}
     return {name: timed_s.get(name, guess_s) for name, guess_s in _guesses_s(result).items()}
 

@@ -18,7 +18,7 @@ from scheduler.bisecting import bisect_if_due
 from scheduler.confirming import queue_confirmations, unconfirmed, wants_confirmation
 from scheduler.containing import contained
 from scheduler.database_errors import is_passing
-from scheduler.explanation_queue import ask_for_explanation, explained
+from scheduler.explanation_queue import ask_for_explanation, explained, stored_explanation
 from scheduler.judging import judge
 from scheduler.models import Attempt, Bisection, Job
 from scheduler.storage import StorageUnavailable
@@ -34,7 +34,11 @@ _INFORMS = {
 
 
 def conclude(job: Job, now: datetime) -> None:
-    """Judges a job whose attempts have all ended. Safe to call at any time, and twice."""
+    """Takes a job whose attempts have all ended as far as it can go. Safe at any time, and twice.
+
+    The last shard's result has it ask for an explanation and, for a red, a second phone. Each of
+    those calls it again when it is done, and the last one ends the job.
+    """
     with contained(f"judge {job}"):
         try:
             _conclude(job, now)
@@ -56,6 +60,8 @@ def cancel(
 
 
 def _conclude(job: Job, now: datetime) -> None:
+    # Read first: an explanation is stored together with the attempts' restored stacks.
+    stored = stored_explanation(job)
     attempts = list(job.attempts.filter(retried=False).select_related("sample_set"))
     if not job.is_open or any(attempt.state in Attempt.OPEN for attempt in attempts):
         return
@@ -63,18 +69,19 @@ def _conclude(job: Job, now: datetime) -> None:
         _end(job.pk, Job.State.FINISHED, identical_sides(job.work.policy), [], now)
         return
     shards = sorted((it for it in attempts if not it.confirms_id), key=lambda it: it.shard)
-    seconds = [it for it in attempts if it.confirms_id]
-    ask_for_explanation(job, shards, now)
+    confirmations = [it for it in attempts if it.confirms_id]
+    is_pending = stored.explanation_json is None if stored else ask_for_explanation(shards, now)
     comparison = judge(shards)
     if wants_confirmation(job, comparison):
-        if not seconds and queue_confirmations(job, shards, comparison, now):
+        if not confirmations and queue_confirmations(job, shards, comparison, now):
             return
-        if measured := [it for it in seconds if it.state == Attempt.State.MEASURED]:
+        if measured := [it for it in confirmations if it.state == Attempt.State.MEASURED]:
             comparison = confirm(comparison, judge(measured))
         else:
-            comparison = unconfirmed(job, comparison, seconds)
-    if final := explained(job, comparison):
-        _end(job.pk, Job.State.FINISHED, final, [*shards, *seconds], now)
+            comparison = unconfirmed(job, comparison, confirmations)
+    if not is_pending:  # The verdict may depend on the explanation, whose worker then comes here.
+        final = explained(job, shards, comparison, stored)
+        _end(job.pk, Job.State.FINISHED, final, [*shards, *confirmations], now)
 
 
 def _give_up_if_due(job: Job, error: Exception, now: datetime) -> None:

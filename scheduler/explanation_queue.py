@@ -19,16 +19,15 @@ _NO_EVIDENCE = (
 )
 
 
-def ask_for_explanation(job: Job, shards: Sequence[Attempt], now: datetime) -> None:
-    """Once all shards have ended. Their evidence is explained together, and filed under the first.
+def ask_for_explanation(shards: Sequence[Attempt], now: datetime) -> bool:
+    """False if they have no evidence. It is explained together, and filed under the first shard.
 
     A second phone only confirms a red, so its evidence has no part in it.
     """
-    if stored_explanation(job):
-        return
     if first := next(filter(_is_explainable, with_evidence(shards)), None):
         StoredExplanation.objects.get_or_create({"due_at": now}, sample_set=first.sample_set)
         wake(Chore.EXPLAIN)
+    return first is not None
 
 
 def with_evidence(shards: Iterable[Attempt]) -> list[Attempt]:
@@ -52,23 +51,21 @@ def awaits_explanation(job: Job) -> bool:
     return stored is not None and stored.explanation_json is None
 
 
-def explained(job: Job, comparison: Comparison) -> Comparison | None:
-    """None while the explanation is still to come: the verdict may depend on it."""
-    stored = stored_explanation(job)
-    if stored and stored.explanation_json is None:
-        return None
+def explained(
+    job: Job, shards: Sequence[Attempt], comparison: Comparison, stored: StoredExplanation | None
+) -> Comparison:
     # A bisection asks only whether one scenario got slower.
     gate = job.work.suite.behaviour.gate and job.kind == Job.Kind.CHANGE
     explanation = stored.explanation if stored else Explanation()
-    if _lacks_evidence(job, comparison):
+    if _lacks_evidence(shards, comparison):
         warnings = (*explanation.warnings, _NO_EVIDENCE)
         explanation = explanation.model_copy(update={"warnings": warnings})
     return with_explanation(comparison, explanation, gate=gate)
 
 
-def _lacks_evidence(job: Job, comparison: Comparison) -> bool:
+def _lacks_evidence(shards: Sequence[Attempt], comparison: Comparison) -> bool:
     """An agent leaves it out if it has no room to pack it, or a proxy finds it too large."""
     if comparison.verdict is not Verdict.REGRESSED:
         return False
     red = {metric.scenario for metric in red_metrics(comparison)}
-    return any(not it.only or red.intersection(it.only) for it in job.shards.filter(evidence=""))
+    return any(not it.only or red.intersection(it.only) for it in shards if not it.evidence)

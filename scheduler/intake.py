@@ -16,7 +16,14 @@ from devices.messages import SideSpec, Work
 from devices.mock.bundle import pack_mocks
 from devices.suite import check_flag_name
 from scheduler.admitting import admit
-from scheduler.builds import OfferedBuild, assign_build, read_offer, store_build, with_mapping
+from scheduler.builds import (
+    OfferedBuild,
+    ReadOffer,
+    assign_build,
+    offer_reader,
+    store_build,
+    with_mapping,
+)
 from scheduler.files import store_file
 from scheduler.models import Build, Job, Priority
 from scheduler.submission import Submission, with_both_sides
@@ -32,8 +39,9 @@ Offers = dict[str, OfferedBuild]
 
 def submit(project: Project, submission: Submission, now: datetime) -> tuple[Job, bool]:
     """Returns the job, and whether it is new: a repeated idempotency key gets the first job."""
-    submission = with_both_sides(project, submission)
-    offers = _read_offers(project, submission)
+    read = offer_reader(project)
+    submission = with_both_sides(project, submission, read)
+    offers = _read_offers(submission, read)
     sides = _side_builds(offers, "before"), _side_builds(offers, "after")
     warnings = [*submission.warnings, *check_builds(*sides, submission.suite, submission.allow)]
     with tempfile.TemporaryDirectory() as scratch:
@@ -70,7 +78,7 @@ def store_for_commit(project: Project, submission: Submission) -> Build:
     """Compares nothing: after's build is there for later jobs and bisections."""
     if not (submission.after and submission.change.commit):
         raise BadInput("To store a build, send it as `after`, and name its `commit`.")
-    offers = _read_offers(project, submission)
+    offers = _read_offers(submission, offer_reader(project))
     check_side(_side_builds(offers, "after"), submission.allow)
     builds = _store_builds(project, offers)
     with transaction.atomic():
@@ -119,15 +127,14 @@ def _assign_to_commit(change: Change, app: Build, tests: Build | None) -> None:
     assign_build(change.commit, app, tests, replace=change.pull_request is None)
 
 
-def _read_offers(project: Project, submission: Submission) -> Offers:
+def _read_offers(submission: Submission, read: ReadOffer) -> Offers:
     sources = {
         "before": submission.before,
         "after": submission.after,
         "before_tests": submission.before_tests,
         "after_tests": submission.after_tests,
     }
-    read = {source: read_offer(project, source) for source in set(sources.values()) if source}
-    offers = {role: read[source] for role, source in sources.items() if source}
+    offers = {role: read(source) for role, source in sources.items() if source}
     mappings = {"before": submission.before_mapping, "after": submission.after_mapping}
     offers = {role: with_mapping(offer, mappings.get(role)) for role, offer in offers.items()}
     if submission.flag:

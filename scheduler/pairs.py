@@ -7,10 +7,10 @@ from django.db import transaction
 from analysis.errors import BadInput
 from analysis.filing import lock_project
 from analysis.models import Project
-from devices.messages import SideSpec
 from scheduler.admitting import admit
 from scheduler.builds import build_of_commit, require_files
-from scheduler.models import Build, Job
+from scheduler.derived_work import for_any_phone, side_of
+from scheduler.models import Job
 
 _RECENT_JOBS = 50
 
@@ -34,8 +34,8 @@ def plan_pair(project: Project, before: str, after: str) -> Job:
         labels=model.labels,
         root=model.root,
     )
-    sides = {"before": _spec(old.app, before_tests), "after": _spec(new.app, after_tests)}
-    job.work = model.work.model_copy(update=sides)
+    sides = {"before": side_of(old.app, before_tests), "after": side_of(new.app, after_tests)}
+    job.work = for_any_phone(model.work).model_copy(update=sides)
     return job
 
 
@@ -45,7 +45,9 @@ def measure_pair(project: Project, before: str, after: str, now: datetime) -> Jo
     require_files(job)
     with transaction.atomic():
         lock_project(project.pk)
-        if underway := project.jobs.filter(state__in=Job.OPEN, commits=job.commits).first():
+        # A bisection's step has two commits too, but measures only one scenario.
+        alike = project.jobs.filter(kind=Job.Kind.CHANGE, commits=job.commits)
+        if underway := alike.filter(state__in=Job.OPEN).first():
             return underway
         job.created_at = now
         admit(job)
@@ -63,7 +65,3 @@ def _model_job(project: Project, commit: str, package: str) -> Job:
         f"No recent job measured {package}, so there is no suite to run. Submit the pair with its "
         f"suite: pacegate submit --project {project} --base BEFORE --commit {commit}"
     )
-
-
-def _spec(app: Build, tests: Build | None) -> SideSpec:
-    return SideSpec(build=app.sha256, tests=tests.sha256 if tests else None)

@@ -14,8 +14,7 @@ from scheduler.models import Attempt
 
 STILL_POLLING = timedelta(seconds=6)
 """Three polls. Nothing is kept waiting for a host that has missed that many."""
-
-_ONLINE = (Device.State.IDLE, Device.State.BUSY)
+ONLINE = (Device.State.IDLE, Device.State.BUSY)
 
 
 def free_devices(now: datetime) -> QuerySet[Device]:
@@ -92,7 +91,7 @@ def _phone(
         pool,
         Profile.model_validate_json(profile),
         frozenset(json.loads(labels)),
-        online=state in _ONLINE,
+        online=state in ONLINE,
         withheld="quarantined" if is_quarantined else drained,
         reserved=duty == Device.Duty.RESERVED,
         free=is_free,

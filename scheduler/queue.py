@@ -1,7 +1,12 @@
-"""Reads the queue, at a cost that grows with its lanes and not with its length."""
+"""Reads the queue, at a cost that grows with its lanes and not with its length.
+
+The queue is the waiting attempts. A lane holds those of one project and priority that the same
+phones could take.
+"""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
+from operator import itemgetter
 
 from django.conf import settings
 from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
@@ -35,12 +40,14 @@ def lane_heads() -> list[Request]:
     """The oldest of each lane. A phone that cannot take it cannot take those behind it."""
     heads = Attempt.objects.filter(pk__in=RawSQL(_FIRST_OF_EACH_LANE, ())).order_by()
     rows = heads.values_list(
-        *("id", "job", "job__project", "priority", "queued_at"),
-        *("needs_json", "number", "meant_for", "created_at"),
+        *("number", "id", "job", "job__project", "priority", "queued_at"),
+        *("needs_json", "meant_for", "created_at"),
     )
+    # The shards of one job have the same turn, so they would come in the order of their random ids.
+    in_order = sorted(rows, key=itemgetter(0))
     return [
         Request(pk, job, project, priority, since, Needs.model_validate(needs), number > 1, *rest)
-        for pk, job, project, priority, since, needs, number, *rest in rows
+        for number, pk, job, project, priority, since, needs, *rest in in_order
     ]
 
 

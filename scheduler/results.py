@@ -12,7 +12,7 @@ from analysis.models import SampleSet
 from analysis.records import store_samples
 from analysis.stats.samples import Side
 from devices.messages import AttemptResult, Work
-from devices.models import Host
+from devices.models import Device, Host
 from scheduler.attempts import follow_up, lock_job
 from scheduler.durations import durations_in
 from scheduler.endings import conclude
@@ -34,8 +34,9 @@ def accept_result(
     if attempt.state == Attempt.State.LEASED:
         evidence_sha256 = _store_evidence(evidence) if evidence else ""
         with transaction.atomic():
-            lock_job(attempt.job_id)
+            job = lock_job(attempt.job_id)
             attempt = _held_attempt(host, attempt_id)
+            attempt.job = job
             if attempt.state == Attempt.State.LEASED:
                 _store_result(attempt, result, evidence_sha256, now)
     conclude(attempt.job, now)
@@ -71,14 +72,15 @@ def _store_result(attempt: Attempt, result: AttemptResult, evidence: str, now: d
 
 def _store_sample_set(attempt: Attempt, result: AttemptResult, now: datetime) -> SampleSet:
     work = attempt.job.work
+    device = Device.objects.select_related("host").get(attempts=attempt)
     sample_set = SampleSet.objects.create(
-        device=str(attempt.device),
-        pool=attempt.device.pool if attempt.device else "",
+        device=str(device),
+        pool=device.pool,
         os_fingerprint=attempt.os_build,
         conditions_json=attempt.result_json["conditions"],
         created_at=now,
     )
-    sample_set.screened_against.set(attempt.stored_samples.all())
+    sample_set.screened_against.add(*attempt.stored_samples.values_list("pk", flat=True))
     for side in Side:
         blocks = result.measurements.of(side)
         store_samples(attempt.job.project, sample_set, side, blocks, partial(_origin, work, side))

@@ -13,7 +13,7 @@ from devices.health_samples import prune_health_samples, samples_before
 from scheduler.files import delete_file, share_local_files, tidy_disk
 from scheduler.models import Build, Job
 from scheduler.models.builds import StoredFile
-from scheduler.needs import artefacts_of, builds_of, needed_builds, unfinished_jobs
+from scheduler.needed_files import artefacts_of, builds_of, needed_builds, unfinished_jobs
 
 _DAWN = datetime(1970, 1, 1, tzinfo=UTC)
 

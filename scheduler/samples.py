@@ -23,8 +23,8 @@ def comparison_samples(stored: StoredComparison) -> Measurements:
     if not attempts:
         return load_measurements(stored.sample_sets.all())
     merged = samples_of_shards([it for it in attempts if not it.confirms_id])
-    if seconds := [it.sample_set for it in attempts if it.confirms_id and it.sample_set]:
-        later = load_measurements(seconds)
+    if confirmations := [it.sample_set for it in attempts if it.confirms_id and it.sample_set]:
+        later = load_measurements(confirmations)
         last = max((block.round for block in merged.before + merged.after), default=0)
         merged = merged.model_copy(update={"second_phone_from": last + 1})
         for side in Side:

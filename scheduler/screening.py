@@ -59,7 +59,7 @@ def with_stored_before(work: Work, attempt: Attempt, now: datetime) -> Work:
         if seen[block.metric_id] < MAX_BLOCKS and _conditions_of(block.sample_set) == conditions:
             seen[block.metric_id] += 1
             chosen.append(block)
-    attempt.stored_samples.set(chosen)
+    attempt.stored_samples.add(*chosen)
     stored = tuple(map(samples_of, reversed(chosen)))
     return work.model_copy(update={"stored": stored, "stored_conditions": conditions})
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from analysis.models import Project, Revision
+from analysis.models import Revision
 from devices.messages import Progress
 from scheduler.models import Attempt, Job
 from scheduler.queue import queue_position, waiting_reason
@@ -19,7 +19,8 @@ class Status:
 
 
 def job_status(job: Job) -> Status:
-    attempts = list(job.attempts.filter(retried=False)) if job.is_open else []
+    # Not filtered in the query, so that attempts which the caller has prefetched will do.
+    attempts = [it for it in job.attempts.all() if not it.retried] if job.is_open else []
     underway = [attempt for attempt in attempts if attempt.state in Attempt.OPEN]
     if not underway:
         return Status(progress=Progress(step="Judging", done_pct=99) if attempts else None)
@@ -37,11 +38,6 @@ def job_status(job: Job) -> Status:
     if len(attempts) > 1:
         step = f"{done} of {len(attempts)} shards done. {reason or step}"
     return Status(waiting_reason=reason, progress=Progress(step=step, done_pct=done_pct))
-
-
-def revisions_of(project: Project) -> QuerySet[Revision]:
-    """Newest first."""
-    return with_verdicts(project.revisions.order_by("-id"))
 
 
 def with_verdicts(revisions: QuerySet[Revision]) -> QuerySet[Revision]:

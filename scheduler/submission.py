@@ -8,7 +8,7 @@ from analysis.models import Project
 from analysis.revisions import Change
 from devices.messages import Allow
 from devices.suite import Suite
-from scheduler.builds import BuildSource, build_of_commit, read_offer
+from scheduler.builds import BuildSource, ReadOffer, build_of_commit
 from scheduler.models import CommitBuild, Priority
 
 
@@ -41,7 +41,7 @@ class Submission:
     idempotency_key: str = ""
 
 
-def with_both_sides(project: Project, asked: Submission) -> Submission:
+def with_both_sides(project: Project, asked: Submission, read: ReadOffer) -> Submission:
     """The same submission, with each side's build and tests spelled out."""
     change, before, after = asked.change, asked.before, asked.after
     before_tests, after_tests = asked.before_tests, asked.after_tests or asked.tests
@@ -54,7 +54,7 @@ def with_both_sides(project: Project, asked: Submission) -> Submission:
     if before is None and has_one_build:
         before, before_tests = after, before_tests or after_tests
     if before is None and after and change.base:
-        stored = build_of_commit(project, change.base, read_offer(project, after).apk.package)
+        stored = build_of_commit(project, change.base, read(after).apk.package)
         before, change = stored.app.sha256, replace(change, base=stored.commit)
         # Tests are compiled against their own commit's app, and may not run on another.
         before_tests = before_tests or (after_tests and (_tests_of(stored) or after_tests))

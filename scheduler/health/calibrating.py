@@ -10,15 +10,15 @@ from devices.fleet import ask_for_onboarding
 from devices.models import Calibration, Device
 from scheduler.health.passing import ENOUGH_PEERS, choose_yardstick, judge, needs_yardstick
 from scheduler.health.quarantine import back_off, lift_quarantine
+from scheduler.phones import ONLINE
 
 _FRESH_FOR = timedelta(days=30)
 """Settings changes with each update of Android."""
-_PRESENT = (Device.State.IDLE, Device.State.BUSY)
 
 
 def order_calibrations(now: datetime) -> None:
     due = Device.objects.filter(
-        next_calibration_at__lte=now, duty=Device.Duty.IN_SERVICE, state__in=_PRESENT
+        next_calibration_at__lte=now, duty=Device.Duty.IN_SERVICE, state__in=ONLINE
     )
     for device in list(due):
         tries = device.calibration_tries + 1
@@ -60,7 +60,7 @@ def _conclude(calibration: Calibration, passed: bool, finding: str, now: datetim
 def _order_yardstick(device: Device, now: datetime) -> None:
     """A phone takes jobs without ever being calibrated, so a pool may have nothing to go by."""
     calibrated = set(_latest_of_peers(device, now).values_list("device", flat=True))
-    others = _peers(device).filter(state__in=_PRESENT).exclude(pk__in=calibrated)
+    others = _peers(device).filter(state__in=ONLINE).exclude(pk__in=calibrated)
     untried = others.filter(Q(onboarded_at=None) | Q(onboarded_at__lt=now - back_off(0)))
     asked_first = untried.order_by(F("onboarding_asked_at").asc(nulls_last=True), "-state", "id")
     for peer in asked_first[: max(0, ENOUGH_PEERS - len(calibrated))]:
@@ -82,5 +82,5 @@ def _latest_of_peers(device: Device, now: datetime) -> QuerySet[Calibration]:
 
 
 def _same_clocks(calibration: Calibration) -> Q:
-    """An agent of the first release does not say whether they were locked."""
+    """An agent of 0.1 does not say whether they were locked."""
     return Q(clocks__in=(calibration.clocks, "")) if calibration.clocks else Q()

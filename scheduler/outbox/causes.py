@@ -28,7 +28,8 @@ def _comparison_saved(instance: StoredComparison, created: bool, raw: bool, **_:
 
 @receiver(post_save, sender=Acceptance)
 def _acceptance_saved(instance: Acceptance, raw: bool, **_: object) -> None:
-    if not raw:
+    # An A/A check can be accepted too, and no forge has heard of it.
+    if not raw and instance.comparison.informs != StoredComparison.Informs.NOTHING:
         what = "acceptance withdrawn" if instance.withdrawn_at else "accepted"
         _commit_changed(instance.comparison.revision, what)
 

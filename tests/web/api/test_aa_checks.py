@@ -4,6 +4,7 @@ import pytest
 from django.db.models import F
 from scipy.stats import binomtest
 
+from scheduler.files import stored_path
 from scheduler.models import Attempt, Job
 from tests.callers import measured, phone
 
@@ -67,6 +68,19 @@ def test_an_idle_phone_checks_the_latest_build_and_no_commit_is_touched(
     expected = binomtest(1, 3).proportion_ci(method="wilson")
     assert rate["interval_pct"] == pytest.approx([100 * end for end in expected], abs=0.01)
     assert "False alarms: 33.3%" in admin_client.get("/devices/").text
+
+
+def test_a_project_whose_build_is_gone_does_not_stop_the_checks_of_others(
+    ci, pipeline_of, agent, apps, sweep_after
+):
+    lost, other = ci.submit(), pipeline_of("mail")
+    other.submit(before=None, after=apps / "other/app.apk", flag="new_list")
+    for _ in range(2):
+        agent.finish(measured())
+    stored_path(lost["after"]).unlink()
+    pass_time(hours=1)
+    sweep_after(0)
+    assert (len(checks(ci)), len(checks(other))) == (0, 1)
 
 
 def test_without_checks_there_is_no_rate(ci):

@@ -1,9 +1,11 @@
 import pytest
+from django.utils import timezone
 
 from analysis.culprits import culprits_at
-from analysis.models import Alert, Series
+from analysis.models import Alert, Project, Series
 from scheduler.models import Bisection, Delivery
 from scheduler.outbox.notices import notice_of
+from scheduler.pairs import measure_pair
 from tests.callers import measured
 from tests.rig import COLD_START
 
@@ -115,6 +117,18 @@ def test_a_step_measures_one_scenario_in_the_same_pool_after_all_other_work(ci, 
     assert (
         Bisection.objects.get().steps.get().pool == ci.get("devices/").json()["results"][0]["pool"]
     )
+
+
+def test_an_open_step_does_not_stand_in_for_a_pair_that_someone_asks_for(red):
+    red(0, 0)
+    step = Bisection.objects.get().steps.get()
+    assert measure_pair(step.project, *step.commits, timezone.now()).kind == "change"
+
+
+def test_leave_to_erase_does_not_pass_to_a_pair_that_may_land_on_any_phone(red):
+    red(0, 0, allow=["erase", "debuggable"], serial="A")
+    job = measure_pair(Project.objects.get(), "c0", "c1", timezone.now())
+    assert (job.serial, job.work.allow) == ("", {"debuggable"})
 
 
 @pytest.mark.parametrize(("automatic", "fields"), [(0, {}), (3, {"pr": 7})])

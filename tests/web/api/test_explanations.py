@@ -5,7 +5,7 @@ from datetime import timedelta
 from io import BytesIO
 
 import pytest
-from django.db import connection
+from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from jsonschema import validate
@@ -13,8 +13,9 @@ from jsonschema import validate
 from analysis.models import StoredExplanation
 from analysis.stats.comparison import Failure
 from analysis.stats.samples import Measurements
-from scheduler.explanation_worker import MAX_TRIES
+from scheduler.explanation_worker import MAX_TRIES, explain_due
 from scheduler.sweeping import sweep
+from scheduler.waking import woken
 from tests.callers import CONDITIONS, measured, zipped
 from tests.evidence import backend_traces, block, packed
 
@@ -127,6 +128,26 @@ def test_a_mapping_stays_with_its_build_and_restores_spans_and_stacks(ci, judged
     assert reasons(job) == []
     assert "app.Chat.bind" in job["comparison"]["failures"][0]["detail"]
     assert "not an R8 mapping" in ci.offer(after_mapping=("m.txt", b"hello")).json()["detail"]
+
+
+def test_stacks_that_are_restored_while_a_result_is_judged_reach_the_verdict(judged):
+    def lose_the_database(execute, sql, *rest):
+        if sql.startswith('INSERT INTO "analysis_storedcomparison"'):
+            raise OperationalError
+        return execute(sql, *rest)
+
+    def explain_at_once_and_fail_to_end_the_job(**_):
+        with connection.execute_wrapper(lose_the_database), pytest.raises(OperationalError):
+            explain_due(timezone.now())
+
+    crash = Failure(scenario="x", side="after", kind="crash", message="Died", detail="at a.a.x(S)")
+    mapping = "mapping.txt", b"app.Chat -> a.a:\n    void bind() -> x\n"
+    woken.connect(explain_at_once_and_fail_to_end_the_job)
+    try:
+        job = judged(measured(failures=[crash]), after_mapping=mapping)
+    finally:
+        woken.disconnect(explain_at_once_and_fail_to_end_the_job)
+    assert "app.Chat.bind" in job["comparison"]["failures"][0]["detail"]
 
 
 def test_backend_traces_are_joined_after_the_verdict(ci, judged, sweep_after):

@@ -28,8 +28,7 @@ def submit(ci, names=NAMES, **fields):
 
 
 def leases_for(agent, serials):
-    """Shards of one job have the same turn, so they come in any order."""
-    return sorted(agent.poll(*map(phone, serials)).leases, key=lambda lease: lease.serial)
+    return agent.poll(*map(phone, serials)).leases
 
 
 def finish(agent, lease, slower_pct=0, evidence=None):
@@ -55,6 +54,12 @@ def test_shards_on_two_hosts_give_one_verdict(ci, agent, agent_of):
     assert [(it["shard"], it["serial"]) for it in ended["attempts"]] == [(1, "A"), (2, "B")]
     samples = ci.get(f"jobs/{job['id']}/samples/").json()
     assert (len(samples["after"]), samples["second_phone_from"]) == (12, None)
+
+
+def test_a_jobs_shards_are_leased_in_their_order(ci, agent):
+    names = [f"scenario_{number}" for number in range(8)]
+    submit(ci, names)
+    assert [lease.work.only for lease in leases_for(agent, "ABCDEFGH")] == [(it,) for it in names]
 
 
 def test_shards_retries_and_confirmations_keep_to_one_pool_and_one_kind_of_root(ci, agent):
@@ -172,7 +177,7 @@ def test_a_new_test_survives_a_retry_and_its_red_is_confirmed(ci, agent, unliste
     assert ci.status(job)["verdict"] == "regressed"
 
 
-def test_an_agent_of_the_first_release_keeps_such_a_suite_whole(agent, agent_of, unlisted):
+def test_an_agent_that_states_no_version_keeps_such_a_suite_whole(agent, agent_of, unlisted):
     agent_of("old").poll(phone("C"))
     unlisted()
     (lease,) = leases_for(agent, "AB")

@@ -98,9 +98,9 @@ def test_retry_after_holds_back_everything_for_that_destination(slack, happen, d
     for _ in range(3):
         happen()
     deliver()
-    deliver(100)
+    deliver(60)
     assert (len(slack.taken), slack.over_quota) == (1, 1)
-    deliver(25)
+    deliver(65)
     assert len(slack.taken) == 3
 
 

@@ -184,10 +184,10 @@ def test_the_jobs_of_one_commit_share_a_status_and_a_comment(forge, ci, agent, d
     assert {it.state for it in Delivery.objects.all()} == {"delivered"}
 
 
-def test_an_aa_check_is_silent(github, ci, agent):
+def test_an_aa_check_is_silent_even_when_its_red_is_accepted(github, ci, agent):
     submit(ci, before=None, aa="true")
     agent.finish(measured(25))
-    assert StoredComparison.objects.exists()
+    accept(StoredComparison.objects.get(), "It is noise.", "dev-1", timezone.now())
     assert not Delivery.objects.exists()
 
 
@@ -336,11 +336,11 @@ def test_a_rate_limit_is_waited_out(forge, deliver):
     deliver()
     asked = len(forge.requests)
     store(comparison(40))
-    deliver(590)
+    deliver(540)
     assert len(forge.requests) == asked
     # Only Azure DevOps gave no warning before it refused.
     assert forge.over_quota == isinstance(forge, Azure)
-    deliver(15)
+    deliver(65)
     assert "+40.0%" in only_comment(forge)
 
 
@@ -348,9 +348,9 @@ def test_a_secondary_rate_limit_with_no_header_is_given_a_minute(github, deliver
     github.once("POST", Reply(403, {"message": "You have exceeded a secondary rate limit."}))
     store(comparison(25))
     deliver()
-    deliver(55)
+    deliver(30)
     assert len(github.requests) == 1
-    deliver(10)
+    deliver(35)
     assert github.status(OLD)["state"] == "failure"
 
 

@@ -1,4 +1,4 @@
-"""Splits a job among the free phones, at the moment that the first of them takes it."""
+"""Splits a job into shards as `sharding.py` decides, at the moment that a first phone takes it."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -45,13 +45,21 @@ def split(attempt: Attempt, phone: Phone, fleet: Sequence[Phone], now: datetime)
     (_, attempt.only), *others = shares.items()
     attempt.needs_json = needs.model_dump(mode="json")
     attempt.save(update_fields=["only", "needs_json"])
-    for shard, (device_id, only) in enumerate(others, start=2):
-        facts = {"shard": shard, "only": only, "policy_json": attempt.policy_json}
-        queue_attempt(job, now, needs, meant_for_id=device_id, **facts)
+    for number, (device_id, only) in enumerate(others, start=2):
+        queue_attempt(
+            job,
+            number,
+            needs,
+            now,
+            shard=number,
+            only=only,
+            policy_json=attempt.policy_json,
+            meant_for=device_id,
+        )
 
 
 def _likely_scenarios(job: Job, pool: str) -> list[str]:
-    """An agent of the first release, which states no version, cannot leave scenarios out."""
+    """An agent of 0.1, which states no version, cannot leave scenarios out."""
     names = tests_last_found(job)
     too_old = Device.objects.filter(pool=pool, host__online=True, host__agent_version="")
     return [] if names and too_old.exists() else names
