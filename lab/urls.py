@@ -11,4 +11,4 @@ urlpatterns = [
     path("metrics", metrics),
     path("", include("web.pages.urls")),
 ]
-handler500 = "web.server_error.server_error"
+handler500 = "web.error_responses.server_error"

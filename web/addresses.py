@@ -13,7 +13,7 @@ from scheduler.models import Bisection, Job
 
 HasPage = Project | Revision | StoredComparison | Job | Bisection | Device | Scenario | Alert
 
-DEFAULT_URL = "http://127.0.0.1:8000"
+_DEFAULT_URL = "http://127.0.0.1:8000"
 
 
 def remember_server_url(url: str) -> None:
@@ -26,7 +26,7 @@ def server_url(request: HttpRequest | None = None) -> str:
         return str(settings.PUBLIC_URL)
     if request is not None:
         return f"{request.scheme}://{request.get_host()}"
-    return _url_file().read_text() if _url_file().exists() else DEFAULT_URL
+    return _url_file().read_text() if _url_file().exists() else _DEFAULT_URL
 
 
 def page_path(thing: HasPage) -> str:
@@ -53,6 +53,11 @@ def page_path(thing: HasPage) -> str:
 
 def page_url(thing: HasPage, request: HttpRequest) -> str:
     return server_url(request) + page_path(thing)
+
+
+def link_to(thing: HasPage | None) -> str:
+    """Where there is no request to take the server's address from. With nothing, to the fleet."""
+    return server_url() + (page_path(thing) if thing else reverse("devices"))
 
 
 def _url_file() -> Path:

@@ -1,4 +1,4 @@
-"""Adds projects and hosts to the lab."""
+"""Adds projects and hosts to the lab, and finds a project that was added."""
 
 import re
 
@@ -28,6 +28,14 @@ def register_host(name: str, by: object) -> Host:
     if is_new:
         audit(by, f"added host {host}")
     return host
+
+
+def registered_project(name: str) -> Project:
+    if project := Project.objects.filter(name=checked_name(name, "project")).first():
+        return project
+    raise BadInput(
+        f"There is no project {name!r}. `pacegate token create --project NAME` creates one."
+    )
 
 
 def checked_name(name: str, kind: str) -> str:

@@ -16,15 +16,15 @@ def is_lab_admin(request: HttpRequest) -> bool:
 
 
 def visible_projects(request: HttpRequest) -> QuerySet[Project]:
-    if is_lab_admin(request) or _EVERYWHERE in _roles_held(request):
+    if is_lab_admin(request) or _EVERYWHERE in roles_held(request):
         return Project.objects.all()
-    return Project.objects.filter(pk__in=list(_roles_held(request)))
+    return Project.objects.filter(pk__in=list(roles_held(request)))
 
 
 def role_in(request: HttpRequest, project: Project) -> Role | None:
     if is_lab_admin(request):
         return Role.ADMIN
-    held = _roles_held(request)
+    held = roles_held(request)
     return max((held[scope] for scope in (project.pk, _EVERYWHERE) if scope in held), default=None)
 
 
@@ -54,8 +54,16 @@ def require_lab_admin(request: HttpRequest) -> None:
         raise PermissionDenied("Only a lab admin can do this. Ask whoever runs the server.")
 
 
-def _roles_held(request: HttpRequest) -> dict[int | None, Role]:
-    """By project id. One query serves the whole request."""
+def require_admin_of(request: HttpRequest, project: Project | None) -> None:
+    """What belongs to no project is the lab's."""
+    if project:
+        require_role(request, project, Role.ADMIN)
+    else:
+        require_lab_admin(request)
+
+
+def roles_held(request: HttpRequest) -> dict[int | None, Role]:
+    """By project id, or None for every project. One query serves the whole request."""
     cache = vars(request)
     if "roles_held" not in cache:
         rows = Membership.objects.filter(user=request.user.pk or 0).values_list("project", "role")

@@ -8,5 +8,5 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
-CSRF_FAILURE_VIEW = "web.pages.settings.refusals.stale_form"
+CSRF_FAILURE_VIEW = "web.error_responses.stale_form"
 OIDC = openid_settings()

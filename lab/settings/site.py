@@ -12,7 +12,8 @@ SECRET_KEY = environment.secret_key(HOME)
 LOOPBACK_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 ALLOWED_HOSTS = ["*"]
 if PUBLIC_URL:
-    ALLOWED_HOSTS = [urlsplit(PUBLIC_URL).hostname or "", *LOOPBACK_HOSTS]
+    _HOST = urlsplit(PUBLIC_URL).hostname or ""
+    ALLOWED_HOSTS = [f"[{_HOST}]" if ":" in _HOST else _HOST, *LOOPBACK_HOSTS]
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
 # Browsers share cookies among the ports of a host, so Django's own names would clash.
@@ -65,7 +66,6 @@ MIDDLEWARE = [
 ROOT_URLCONF = "lab.urls"
 WSGI_APPLICATION = "lab.wsgi.application"
 
-
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
@@ -82,7 +82,6 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [Path(__file__).parents[2] / "analysis" / "reports" / "static"]
 WHITENOISE_USE_FINDERS = True
-
 
 TIME_ZONE = "UTC"
 USE_I18N = False

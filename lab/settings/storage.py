@@ -12,8 +12,6 @@ FILES_FOLDER = HOME / "files"
 
 FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.TemporaryFileUploadHandler"]
 FILE_UPLOAD_TEMP_DIR = HOME / "uploads"
-# An import may bring a file for each run of each benchmark.
-DATA_UPLOAD_MAX_NUMBER_FILES = 500
 
 S3_BUCKET = os.environ.get("PACEGATE_S3_BUCKET", "").strip()
 S3_PREFIX = os.environ.get("PACEGATE_S3_PREFIX", "").strip().strip("/")

@@ -29,7 +29,7 @@ from scheduler.leases import answer_poll, leased_attempt
 from scheduler.results import LeaseGone, accept_result
 from web.api.access import HasHostToken, host_of
 from web.api.errors import Conflict, Gone
-from web.api.forms import ResultForm
+from web.api.forms import Form, file_field
 from web.api.uploads import staging
 from web.downloads import download
 
@@ -40,6 +40,11 @@ _GONE = "This host no longer holds the attempt: it expired or was cancelled. Dro
 
 class Receipt(Value):
     attempt: UUID
+
+
+class ResultForm(Form):
+    result = file_field("The attempt's result, as JSON.")
+    evidence = file_field("A zip of logs, screenshots and traces.", required=False)
 
 
 class AgentView(APIView):

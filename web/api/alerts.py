@@ -15,7 +15,7 @@ from analysis.limits import MAX_REASON_CHARS
 from analysis.models import Alert
 from analysis.triage import TRIAGE_STATES, alerts_of, sentence_of, triage
 from web.api.access import project_of
-from web.api.documents import PageLink
+from web.api.fields import PageLink
 from web.api.forms import Form
 from web.audit import audit
 

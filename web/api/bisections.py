@@ -16,8 +16,8 @@ from analysis.stats.bisection import Conclusion
 from scheduler.bisecting import start_bisection, steps_of
 from scheduler.models import Bisection, Job
 from web.api.access import project_of
-from web.api.documents import PageLink, verdict_field
-from web.api.forms import BisectionForm
+from web.api.fields import PageLink, verdict_field
+from web.api.forms import Form
 from web.api.schema import ValueField
 from web.audit import audit
 
@@ -59,6 +59,13 @@ class BisectionDetailSerializer(BisectionSerializer):
             for step, outcome in steps_of(bisection)
         ]
         return StepSerializer(rows, many=True).data
+
+
+class BisectionForm(Form):
+    job = serializers.IntegerField(
+        min_value=1, max_value=2**63 - 1, help_text="A job that regressed."
+    )
+    scenario = serializers.CharField(default="", help_text="By default, the job's worst.")
 
 
 class BisectionFilter(FilterSet):  # type: ignore[misc]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from http import HTTPStatus
 
-from django.core.exceptions import SuspiciousOperation
+from django.core.exceptions import SuspiciousOperation, TooManyFilesSent
 from django.http import Http404
 from rest_framework.exceptions import (
     APIException,
@@ -16,6 +16,7 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from analysis.errors import BadInput
+from analysis.limits import MAX_REQUEST_FILES
 from scheduler.intake import KeyReused
 
 
@@ -35,6 +36,11 @@ def _translated(error: Exception) -> Exception:
     match error:
         case KeyReused():
             return Conflict(str(error))
+        case TooManyFilesSent():
+            return ParseError(
+                f"The request has over {MAX_REQUEST_FILES} files, the limit. "
+                "Send mocks as one zip, and samples in fewer files."
+            )
         case BadInput() | SuspiciousOperation():
             return ParseError(str(error))
         case ValidationError():

@@ -1,40 +1,28 @@
-"""What changed, and why: of a job, of any commit or pair of them, and against a contract."""
+"""`jobs/ID/explanation/`, `evidence/` and `traces/`: what a job changed, and why."""
 
-from datetime import datetime
 from http import HTTPStatus
 
 from django.http import FileResponse
 from django.utils import timezone
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import extend_schema
 from rest_framework.exceptions import NotFound
 from rest_framework.generics import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from analysis.blame.contracts import read_contract
-from analysis.errors import BadInput
 from analysis.explaining.explanation import Explanation
-from analysis.explaining.listing import FlowListing, list_flows
-from analysis.formats.text import read_bytes
-from analysis.models import StoredContract
-from analysis.traces.identity import NO_RULES
 from analysis.values import Value
-from devices.suite_file import read_suite
 from scheduler.backend_traces import add_backend_traces
 from scheduler.evidence import why_no_evidence
 from scheduler.explanation_queue import stored_explanation
-from scheduler.flows import NoSuchBuild, diff_builds, find_build, observed_of, ran_on_virtual_phones
-from scheduler.models import Build, Job
+from scheduler.models import Job
 from scheduler.shard_evidence import open_joined_evidence
 from web.api.access import project_of
 from web.api.forms import Form, file_field
 from web.api.uploads import staging
-from web.audit import audit
 from web.downloads import download
-
-_BASE = OpenApiParameter("base", required=True, description="A commit, or a build's SHA-256.")
 
 
 class JobExplanation(Explanation):
@@ -49,20 +37,8 @@ class TracesReceipt(Value):
     spans: int
 
 
-class ContractReceipt(Value):
-    name: str
-    stored_at: datetime
-    warnings: tuple[str, ...]
-
-
 class TracesForm(Form):
     traces = file_field("OTLP JSON, Jaeger or Zipkin v2.")
-
-
-class ContractForm(Form):
-    contract = file_field("A CSV of call stacks, TOML budgets, or a blessed build's traces.")
-    expected = file_field("The CSV that a TOML contract names.", required=False)
-    suite = file_field("A pacegate.toml whose [traces] rules to apply.", required=False)
 
 
 class ExplanationView(APIView):
@@ -100,79 +76,5 @@ class TracesView(APIView):
         return Response(receipt.model_dump(), HTTPStatus.ACCEPTED)
 
 
-class FlowsView(APIView):
-    @extend_schema(responses=FlowListing)
-    def get(self, request: Request, commit: str) -> Response:
-        """The call paths of each scenario, as they were last seen in this commit's build."""
-        build = _build(request, commit)
-        listing = list_flows(observed_of(build), virtual=ran_on_virtual_phones(build))
-        return Response(listing.model_dump(mode="json"))
-
-
-class DiffView(APIView):
-    @extend_schema(parameters=[_BASE], responses=Explanation)
-    def get(self, request: Request, commit: str) -> Response:
-        """Compares this commit's traces and behaviour with those of any other stored build."""
-        after = _build(request, commit)
-        if not (base := request.query_params.get("base")):
-            raise BadInput("Add ?base= with the commit, or the build's SHA-256, to compare with.")
-        before = _build(request, base, after.apk.package)
-        return Response(diff_builds(before, after).model_dump(mode="json"))
-
-
-class ContractView(APIView):
-    @extend_schema(responses=ContractReceipt)
-    def get(self, request: Request) -> Response:
-        """Which contract the project's jobs are checked against."""
-        stored = StoredContract.objects.filter(project=project_of(request)).first()
-        if stored is None:
-            raise NotFound("The project has no contract. Store one with PUT.")
-        return _receipt(stored)
-
-    @extend_schema(request=ContractForm, responses=ContractReceipt)
-    def put(self, request: Request) -> Response:
-        """Stores the project's contract, in place of any other."""
-        data = ContractForm(data=request.data).checked()
-        warnings: list[str] = []
-        with staging() as stage:
-            path = stage(data["contract"])
-            suite = read_suite(stage(data["suite"]), warnings.append) if "suite" in data else None
-            rules = suite.traces.rules() if suite else NO_RULES
-            beside = (lambda _: read_bytes(stage(data["expected"]))) if "expected" in data else None
-            contract = read_contract(read_bytes(path), path.name, rules, beside)
-        contract = contract.model_copy(update={"warnings": (*warnings, *contract.warnings)})
-        facts = {
-            "name": path.name,
-            "contract_json": contract.model_dump(mode="json"),
-            "stored_at": timezone.now(),
-        }
-        stored, _ = StoredContract.objects.update_or_create(facts, project=project_of(request))
-        audit(request.auth, f"stored the contract {path.name}", stored.project)
-        return _receipt(stored)
-
-    @extend_schema(responses={204: None})
-    def delete(self, request: Request) -> Response:
-        """Stops checking the project's jobs."""
-        project = project_of(request)
-        removed, _ = StoredContract.objects.filter(project=project).delete()
-        if removed:
-            audit(request.auth, "removed the contract", project)
-        return Response(status=HTTPStatus.NO_CONTENT)
-
-
 def _job(request: Request, pk: int) -> Job:
     return get_object_or_404(project_of(request).jobs.all(), pk=pk)
-
-
-def _build(request: Request, name: str, package: str | None = None) -> Build:
-    try:
-        return find_build(project_of(request), name, package)
-    except NoSuchBuild as error:
-        raise NotFound(str(error)) from None
-
-
-def _receipt(stored: StoredContract) -> Response:
-    receipt = ContractReceipt(
-        name=stored.name, stored_at=stored.stored_at, warnings=stored.contract.warnings
-    )
-    return Response(receipt.model_dump(mode="json"))

@@ -9,7 +9,7 @@ from devices.labels import checked_labels
 from devices.messages import Onboarding, Profile, Vitals
 from devices.models import Device, Host
 from scheduler.health.failures import without_fault
-from web.api.documents import PageLink
+from web.api.fields import PageLink
 from web.api.schema import ValueField
 
 

@@ -1,36 +1,14 @@
-"""What the multipart requests take, and how it becomes the services' values."""
+"""What all multipart forms share."""
 
-import re
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
-from django.core.files.uploadedfile import TemporaryUploadedFile
 from django.http import QueryDict
-from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from analysis.errors import BadInput
-from analysis.formats.sides import SideSamples, Upload, read_side
-from analysis.formats.text import read_bytes
-from analysis.revisions import Change
-from analysis.stats.policy import Policy, Rule
-from analysis.stats.samples import Side
-from devices.labels import checked_labels
-from devices.messages import Allow
-from devices.suite import Suite
-from devices.suite_file import parse_suite
-from scheduler.builds import BuildSource
-from scheduler.models import Priority
-from scheduler.submission import Submission
-from web.api.uploads import Stage, staging
 
 _NOT_A_FILE = {"invalid": "This is text, not a file. With curl, write @ before the path."}
-_LONGEST_ANCESTRY = 1000
-_MOST_LABELS = 20
-_LONGEST_TIMEOUT_S = 30 * 24 * 3600
-_CAPTION_CHARS = 255
 
 
 def file_field(help_text: str, required: bool = True) -> serializers.FileField:
@@ -38,52 +16,6 @@ def file_field(help_text: str, required: bool = True) -> serializers.FileField:
     return serializers.FileField(
         required=required, allow_empty_file=True, help_text=help_text, error_messages=_NOT_A_FILE
     )
-
-
-def _in_memory(upload: TemporaryUploadedFile) -> Upload:
-    with staging() as stage:
-        path = stage(upload)
-        return path.name, read_bytes(path)
-
-
-@extend_schema_field(OpenApiTypes.BINARY)
-class BuildField(serializers.Field[TemporaryUploadedFile | str, object, str, object]):
-    def __init__(self, what: str) -> None:
-        help_text = f"{what} A file, or the SHA-256 of a build that the project has stored."
-        super().__init__(required=False, help_text=help_text)
-
-    def to_internal_value(self, data: object) -> TemporaryUploadedFile | str:
-        if isinstance(data, TemporaryUploadedFile):
-            return data
-        if isinstance(data, str) and re.fullmatch("[0-9a-f]{64}", data.lower()):
-            return data.lower()
-        raise serializers.ValidationError(
-            "This is neither a file nor a SHA-256. With curl, write @ before the path."
-        )
-
-
-def _source(given: TemporaryUploadedFile | str | None, stage: Stage) -> BuildSource | None:
-    return given if given is None or isinstance(given, str) else stage(given)
-
-
-def _staged(upload: TemporaryUploadedFile | None, stage: Stage) -> Path | None:
-    return None if upload is None else stage(upload)
-
-
-def _allow_field() -> serializers.ListField:
-    checks = serializers.ChoiceField([check.value for check in Allow])
-    return serializers.ListField(child=checks, default=list, help_text="Checks to waive.")
-
-
-def _timeout_field(help_text: str) -> serializers.IntegerField:
-    return serializers.IntegerField(
-        required=False, min_value=1, max_value=_LONGEST_TIMEOUT_S, help_text=help_text
-    )
-
-
-def _caption(text: str) -> str:
-    """Cut, not refused: a wordy commit message must not fail a pipeline."""
-    return text.partition("\n")[0].strip()[:_CAPTION_CHARS]
 
 
 class Form(serializers.Serializer[None]):
@@ -101,154 +33,3 @@ class Form(serializers.Serializer[None]):
     def checked(self) -> Mapping[str, Any]:
         self.is_valid(raise_exception=True)
         return dict(self.validated_data)
-
-
-class CommitForm(Form):
-    project = serializers.CharField(required=False, help_text="By default, the token's.")
-    commit = serializers.CharField(required=False, help_text="The commit of `after`.")
-    base = serializers.CharField(required=False, help_text="The commit of `before`.")
-    branch = serializers.CharField(required=False, max_length=255)
-    pr = serializers.IntegerField(
-        required=False, min_value=1, max_value=2**31 - 1, help_text="The pull request's number."
-    )
-    author = serializers.CharField(required=False, help_text="The commit's author, to show.")
-    title = serializers.CharField(required=False, help_text="The first line of its message.")
-    ancestry = serializers.ListField(
-        child=serializers.CharField(allow_blank=True),
-        default=list,
-        help_text="The first-parent chain from `commit` back to `base`, newest first, "
-        "with spaces or commas between.",
-    )
-
-    def validate_ancestry(self, texts: list[str]) -> list[str]:
-        commits = " ".join(texts).replace(",", " ").split()
-        if len(commits) > _LONGEST_ANCESTRY:
-            raise serializers.ValidationError(f"Send the newest {_LONGEST_ANCESTRY} at most.")
-        return commits
-
-    def change(self) -> Change:
-        data = self.checked()
-        names = {name: data.get(name, "") for name in ("commit", "base", "branch")}
-        names |= {name: _caption(data.get(name, "")) for name in ("author", "title")}
-        return Change(**names, pull_request=data.get("pr"), ancestry=tuple(data["ancestry"]))
-
-
-class ComparingForm(CommitForm):
-    suite = file_field("A pacegate.toml.", required=False)
-    rule = serializers.ChoiceField(
-        [rule.value for rule in Rule], required=False, help_text="Overrides the suite's."
-    )
-
-    def read_suite(self, warn: Callable[[str], None]) -> Suite:
-        data, suite = self.checked(), Suite()
-        if "suite" in data:
-            name, content = _in_memory(data["suite"])
-            suite = parse_suite(content, name, warn)
-        return suite.model_copy(update={"rule": Rule(data["rule"])}) if "rule" in data else suite
-
-
-class JobForm(ComparingForm):
-    before = BuildField("The build to compare with; by default, that of `base`.")
-    after = BuildField("The build to judge; by default, that of `commit`.")
-    tests = BuildField("The test APK of both sides.")
-    before_tests = BuildField("A test APK for before alone.")
-    after_tests = BuildField("A test APK for after alone.")
-    before_mapping = file_field("Before's R8 mapping.txt, to store with it.", required=False)
-    after_mapping = file_field("After's R8 mapping.txt, to store with it.", required=False)
-    mocks = serializers.ListField(
-        child=file_field("A HAR file, WireMock mappings, or a zip of a folder of them."),
-        default=list,
-    )
-    flag = serializers.CharField(
-        default="", max_length=200, help_text="Compares one build with this flag off and on."
-    )
-    aa = serializers.BooleanField(default=False, help_text="Measures even identical sides.")
-    allow = _allow_field()
-    serial = serializers.CharField(default="", max_length=200, help_text="Only this phone.")
-    pool = serializers.CharField(default="", max_length=200, help_text="Only this pool.")
-    priority = serializers.ChoiceField(
-        Priority.labels, required=False, help_text="By default, it follows from `pr`."
-    )
-    queue_timeout_s = _timeout_field("How long it may wait for a phone.")
-    run_timeout_s = _timeout_field("How long it may keep one phone.")
-
-    def get_fields(self) -> dict[str, Any]:
-        # `label` and `root` are also attributes of every serializer, so they are added here.
-        labels = serializers.ListField(
-            child=serializers.CharField(allow_blank=True),
-            default=list,
-            max_length=_MOST_LABELS,
-            help_text="Only a phone that has all of these labels.",
-        )
-        root = serializers.BooleanField(default=False, help_text="Only a rooted phone.")
-        return super().get_fields() | {"label": labels, "root": root}
-
-    def submission(self, stage: Stage, idempotency_key: str) -> Submission:
-        data = self.checked()
-        roles = ("before", "after", "tests", "before_tests", "after_tests")
-        builds: dict[str, Any] = {role: _source(data.get(role), stage) for role in roles}
-        warnings: list[str] = []
-        suite = self.read_suite(warnings.append)
-        return Submission(
-            **builds,
-            before_mapping=_staged(data.get("before_mapping"), stage),
-            after_mapping=_staged(data.get("after_mapping"), stage),
-            aa=data["aa"],
-            suite=suite,
-            warnings=tuple(warnings),
-            mocks=tuple(map(stage, data["mocks"])),
-            flag=data["flag"],
-            allow=frozenset(map(Allow, data["allow"])),
-            change=self.change(),
-            serial=data["serial"],
-            pool=data["pool"],
-            labels=tuple(sorted(checked_labels(list(filter(None, data["label"]))))),
-            root=data["root"],
-            priority=Priority[data["priority"].upper()] if "priority" in data else None,
-            queue_timeout_s=data.get("queue_timeout_s"),
-            run_timeout_s=data.get("run_timeout_s"),
-            idempotency_key=idempotency_key,
-        )
-
-
-class BuildForm(CommitForm):
-    after = BuildField("The commit's build.")
-    tests = BuildField("Its test APK.")
-    after_mapping = file_field("Its R8 mapping.txt.", required=False)
-    allow = _allow_field()
-
-    def submission(self, stage: Stage) -> Submission:
-        data = self.checked()
-        return Submission(
-            after=_source(data.get("after"), stage),
-            after_tests=_source(data.get("tests"), stage),
-            after_mapping=_staged(data.get("after_mapping"), stage),
-            allow=frozenset(map(Allow, data["allow"])),
-            change=self.change(),
-        )
-
-
-class BisectionForm(Form):
-    job = serializers.IntegerField(
-        min_value=1, max_value=2**63 - 1, help_text="A job that regressed."
-    )
-    scenario = serializers.CharField(default="", help_text="By default, the job's worst.")
-
-
-class ImportForm(ComparingForm):
-    before = serializers.ListField(child=file_field("Samples."), allow_empty=False)
-    after = serializers.ListField(child=file_field("Samples."), allow_empty=False)
-    threshold = serializers.FloatField(
-        required=False, help_text="In percent. Overrides the suite's default threshold."
-    )
-
-    def samples(self, side: Side) -> SideSamples:
-        return read_side(map(_in_memory, self.checked()[side]))
-
-    def policy(self, warn: Callable[[str], None]) -> Policy:
-        return self.read_suite(warn).policy_for_files(self.checked().get("threshold"))
-
-
-class ResultForm(Form):
-    result = file_field("The attempt's result, as JSON.")
-    evidence = file_field("A zip of logs, screenshots and traces.", required=False)

@@ -5,26 +5,114 @@ from http import HTTPStatus
 from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 from django_filters import CharFilter, FilterSet
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
+from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
 from analysis.errors import BadInput
+from analysis.stats.comparison import Accepted, Comparison
 from analysis.stats.samples import Measurements
+from devices.messages import Fault, Progress
 from scheduler import endings, reruns
 from scheduler.intake import submit
-from scheduler.models import Attempt, Job
+from scheduler.models import Attempt, Job, Priority
 from scheduler.samples import comparison_samples
+from scheduler.status import job_status
 from web.api.access import named_project, project_of
-from web.api.documents import JobDetailSerializer, JobSerializer
-from web.api.forms import JobForm
+from web.api.fields import PageLink, blocks_field, text_field, verdict_field
+from web.api.schema import ValueField
+from web.api.submissions import JobForm
 from web.api.uploads import staging
 from web.audit import audit
 
 _KEY_HEADER = "Idempotency-Key"
 _LONGEST_KEY = 255
+
+
+class AttemptSerializer(serializers.ModelSerializer[Attempt]):
+    host = text_field("device.host.name")
+    serial = text_field("device.serial")
+    fault = ValueField(Fault, "result_json.fault")
+    scenarios = serializers.ListField(
+        source="only",
+        child=serializers.CharField(),
+        allow_null=True,
+        help_text="Null when it has all of the job's.",
+    )
+
+    class Meta:
+        model = Attempt
+        fields = [
+            *("id", "state", "host", "serial", "confirms", "fault", "leased_at", "ended_at"),
+            *("shard", "scenarios", "retried"),
+        ]
+
+
+class JobSerializer(serializers.ModelSerializer[Job]):
+    url = PageLink()
+    project = serializers.CharField(source="project.name")
+    commit = text_field("revision.commit")
+    before = serializers.CharField(source="before.sha256")
+    after = serializers.CharField(source="after.sha256")
+    priority = serializers.ChoiceField(Priority.labels, source="get_priority_display")
+    verdict = verdict_field("comparison.verdict")
+    blocks = blocks_field("comparison.blocks")
+    accepted = ValueField(Accepted, "comparison.accepted_json")
+    no_verdict_blocks = serializers.BooleanField(
+        source="project.no_verdict_blocks",
+        help_text="Whether the project wants a job with no verdict to fail its pipeline.",
+    )
+    labels = serializers.ListField(child=serializers.CharField())
+
+    class Meta:
+        model = Job
+        fields = [
+            *("id", "url", "project", "commit", "before", "after", "flag", "kind", "priority"),
+            *("state", "verdict", "blocks", "accepted", "created_at", "ended_at"),
+            *("no_verdict_blocks", "serial", "pool", "labels", "root", "started_at"),
+            *("superseded_by", "rerun_of"),
+        ]
+
+
+class ProgressSerializer(serializers.Serializer[Progress]):
+    step = serializers.CharField()
+    done_pct = serializers.IntegerField()
+
+    class Meta:
+        ref_name = "JobProgress"
+
+
+class JobDetailSerializer(JobSerializer):
+    queue_position = serializers.SerializerMethodField(help_text="1 is next.")
+    waiting_reason = serializers.SerializerMethodField()
+    progress = serializers.SerializerMethodField()
+    warnings = serializers.ListField(child=serializers.CharField())
+    attempts = AttemptSerializer(many=True)
+    comparison = ValueField(Comparison, "comparison.comparison_json")
+
+    class Meta(JobSerializer.Meta):
+        fields = [
+            *JobSerializer.Meta.fields,
+            *("queue_position", "waiting_reason", "progress", "warnings", "attempts", "comparison"),
+            "bisections",
+        ]
+
+    def get_queue_position(self, job: Job) -> int | None:
+        return self._status.queue_position
+
+    def get_waiting_reason(self, job: Job) -> str | None:
+        return self._status.waiting_reason
+
+    @extend_schema_field(ProgressSerializer(allow_null=True))
+    def get_progress(self, job: Job) -> dict[str, object] | None:
+        return self._status.progress.model_dump() if self._status.progress else None
+
+    def to_representation(self, instance: Job) -> dict[str, object]:
+        self._status = job_status(instance)
+        return super().to_representation(instance)
 
 
 class JobFilter(FilterSet):  # type: ignore[misc]

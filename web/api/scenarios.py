@@ -17,7 +17,7 @@ from analysis.models import Override, Point, Scenario, Series
 from analysis.stats.admission import Standing
 from analysis.stats.changes import Change, ChangeKind
 from web.api.access import project_of
-from web.api.documents import PageLink, text_field
+from web.api.fields import PageLink, text_field
 from web.histories import asked_history, csv_download
 
 _CHOICE_OF_HISTORY = [

@@ -11,6 +11,8 @@ from django.core.files.uploadedfile import TemporaryUploadedFile
 from django.utils import timezone
 
 from analysis.errors import BadInput
+from analysis.formats.sides import Upload
+from analysis.formats.text import read_bytes
 from scheduler.storage.folder import remove_abandoned
 
 _LONGEST_NAME_BYTES = 240
@@ -38,3 +40,9 @@ def staging() -> Iterator[Stage]:
             for folder in folders:
                 message = message.replace(folder + os.sep, "")
             raise type(error)(message) from None
+
+
+def in_memory(upload: TemporaryUploadedFile) -> Upload:
+    with staging() as stage:
+        path = stage(upload)
+        return path.name, read_bytes(path)

@@ -11,12 +11,16 @@ from web.api import (
     agent,
     alerts,
     bisections,
+    builds,
+    commits,
+    comparisons,
+    contract,
     explanations,
+    false_alarms,
     fleet,
-    inventory,
+    flows,
     jobs,
     scenarios,
-    verdicts,
 )
 
 
@@ -30,11 +34,11 @@ def no_such_route(request: HttpRequest) -> JsonResponse:
 router = SimpleRouter()
 router.register("jobs", jobs.Jobs)
 router.register("bisections", bisections.Bisections)
-router.register("commits", verdicts.Commits)
-router.register("comparisons", verdicts.Comparisons)
+router.register("commits", commits.Commits)
+router.register("comparisons", comparisons.Comparisons)
 router.register("scenarios", scenarios.Scenarios)
 router.register("alerts", alerts.Alerts)
-router.register("builds", inventory.Builds)
+router.register("builds", builds.Builds)
 router.register("devices", fleet.Devices)
 router.register("hosts", fleet.Hosts)
 
@@ -44,10 +48,10 @@ urlpatterns = [
     path("jobs/<int:pk>/explanation/", explanations.ExplanationView.as_view()),
     path("jobs/<int:pk>/evidence/", explanations.EvidenceView.as_view()),
     path("jobs/<int:pk>/traces/", explanations.TracesView.as_view()),
-    path("commits/<str:commit>/flows/", explanations.FlowsView.as_view()),
-    path("commits/<str:commit>/diff/", explanations.DiffView.as_view()),
-    path("contract/", explanations.ContractView.as_view()),
-    path("false-alarms/", inventory.FalseAlarmsView.as_view()),
+    path("commits/<str:commit>/flows/", flows.FlowsView.as_view()),
+    path("commits/<str:commit>/diff/", flows.DiffView.as_view()),
+    path("contract/", contract.ContractView.as_view()),
+    path("false-alarms/", false_alarms.FalseAlarmsView.as_view()),
     path("agent/poll/", agent.PollView.as_view()),
     path("agent/attempts/<uuid:attempt>/files/<str:sha256>/", agent.FileView.as_view()),
     path("agent/attempts/<uuid:attempt>/result/", agent.ResultView.as_view()),

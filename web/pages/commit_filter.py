@@ -6,13 +6,12 @@ from django import forms
 from django.db.models import QuerySet
 
 from analysis.models import Project, Revision
-from analysis.revisions import WORST_FIRST, find_revision
+from analysis.revisions import WORST_FIRST
 from scheduler.models import Job
 from scheduler.status import with_verdicts
+from web.pages.commit_names import ids_of, starting_with
 
 PENDING = "pending"
-_SHORTEST_SEARCH = 4
-"""As in git. A shorter text must be a commit's whole name."""
 _RECENT_COMMITS = 200
 _LARGEST_NUMBER = 2**31 - 1
 
@@ -54,35 +53,14 @@ def suggestions(project: Project) -> dict[str, list[str]]:
     }
 
 
-def starting_with(project: Project, prefix: str) -> set[int]:
-    """The ids of the commits that a hash, or the start of one, may name."""
-    if not prefix.isprintable():
-        return set()
-    if len(prefix) < _SHORTEST_SEARCH:
-        return _ids(project.revisions.filter(commit=prefix))
-    # Neither database answers LIKE from the index of commits, but both answer a range.
-    near = project.revisions.filter(commit__range=(prefix, prefix.ljust(100, "z")))
-    return _ids(near.filter(commit__startswith=prefix))
-
-
 def _few(project: Project, asked: dict[str, Any]) -> set[int] | None:
     """What the filters that match only a handful of commits leave. None if none is set."""
     matches = []
     if asked["q"]:
         matches.append(starting_with(project, asked["q"]))
     if asked["pr"] is not None:
-        matches.append(_ids(project.revisions.filter(pull_request=asked["pr"])))
+        matches.append(ids_of(project.revisions.filter(pull_request=asked["pr"])))
     if asked["verdict"] == PENDING:
         jobs = project.jobs.filter(state__in=Job.OPEN).values_list("revision", "kind")
         matches.append({pk for pk, kind in jobs if pk and kind == Job.Kind.CHANGE})
     return set.intersection(*matches) if matches else None
-
-
-def _ids(commits: QuerySet[Revision]) -> set[int]:
-    return set(commits.values_list("id", flat=True))
-
-
-def commit_named(project: Project, name: str) -> Revision | None:
-    if not (candidates := starting_with(project, name)):
-        return None
-    return find_revision(Revision.objects.filter(pk__in=candidates), name)

@@ -12,7 +12,7 @@ from scheduler.status import job_status
 from web.audit import audit
 from web.models import Role
 from web.pages.actions import decision, reason_in
-from web.pages.commit_filter import commit_named
+from web.pages.commit_names import commit_named
 from web.pages.jobs import details_of, listed, with_sides
 from web.pages.paging import page_of
 from web.pages.reports import report_of

@@ -14,7 +14,7 @@ from analysis.reports.explanation_html import render_explanation
 from analysis.reports.trace_html import render_flows
 from scheduler.flows import NoSuchBuild, diff_builds, find_build, observed_of, ran_on_virtual_phones
 from scheduler.models import Build
-from web.pages.commit_filter import commit_named
+from web.pages.commit_names import commit_named
 from web.roles import project_named
 
 _SUGGESTED_BASES = 30

@@ -20,7 +20,7 @@ from web.addresses import page_path
 from web.audit import audit
 from web.models import Role
 from web.pages.actions import decision
-from web.pages.commit_filter import commit_named
+from web.pages.commit_names import commit_named
 from web.roles import project_named
 
 _SUGGESTED_COMMITS = 50

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from analysis.reports.lines import plot_sparkline
 from devices.messages import Vitals
 
 # Each ends with the least span of its line, so that a trifle does not look like a swing.
@@ -29,16 +30,6 @@ def ranges_of(course: Sequence[Vitals]) -> list[Range]:
         values = [value for vitals in course if (value := getattr(vitals, field)) is not None]
         if values:
             ends = dict.fromkeys(f"{end:,.0f}" for end in (min(values), max(values)))
-            ranges.append(Range(label, f"{' to '.join(ends)}{unit}", _points(values, least_span)))
+            points = plot_sparkline(values, least_span) if min(values) < max(values) else []
+            ranges.append(Range(label, f"{' to '.join(ends)}{unit}", " ".join(points)))
     return ranges
-
-
-def _points(values: Sequence[float], least_span: float) -> str:
-    low, high = min(values), max(values)
-    if low == high:
-        return ""
-    middle, span = (low + high) / 2, max(high - low, least_span)
-    return " ".join(
-        f"{100 * index / (len(values) - 1):.1f},{10 - 18 * (value - middle) / span:.1f}"
-        for index, value in enumerate(values)
-    )

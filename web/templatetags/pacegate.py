@@ -1,7 +1,6 @@
 """Filters and tags for the pages' templates."""
 
 import re
-from collections.abc import Sequence
 from datetime import datetime
 
 from django import template
@@ -13,6 +12,7 @@ from analysis.culprits import culprits_of
 from analysis.models import Alert, Project
 from analysis.reports import wording
 from analysis.reports.lines import plot_sparkline
+from analysis.trends import Trend
 from analysis.triage import sentence_of
 from web.addresses import page_path
 from web.models import Role
@@ -74,5 +74,5 @@ def badge(state: str, word: str = "") -> dict[str, object]:
 
 
 @register.inclusion_tag("web/parts/sparkline.html")
-def sparkline(values: Sequence[float], label: str = "", least_span: float = 0) -> dict[str, object]:
-    return {"line": plot_sparkline(values, least_span), "label": label}
+def sparkline(trend: Trend) -> dict[str, object]:
+    return {"line": plot_sparkline(trend.values, trend.least_span)}

@@ -69,6 +69,11 @@ def test_a_revoked_token_counts_against_its_address(get):
     assert statuses(4, get, token) == [401, 401, 401, 429]
 
 
+def test_too_many_files_are_refused_with_the_limit(ci):
+    reply = ci.offer(mocks=[("me.json", b"{}")] * limits.MAX_REQUEST_FILES)
+    assert (reply.status_code, "over 500 files" in reply.json()["detail"]) == (400, True)
+
+
 def test_an_allowance_comes_back_evenly_and_never_past_a_minutes_worth():
     allowances = Allowances(6)
     assert [allowances.spend("a", 0) for _ in range(8)] == [0] * 6 + [10, 10]

@@ -9,27 +9,26 @@ from django.db.models.functions import Cast
 
 from devices.labels import LABEL_PATTERN
 from devices.models import Device
-from web.pages.fleet.troubles import Trouble
+from web.pages.fleet.troubles import HAS_TROUBLE
 
 State, Duty = Device.State, Device.Duty
 
 _SERVING = Q(duty=Duty.IN_SERVICE, quarantined_at=None)
 STATES = {
-    "attention": ("Needs a hand", Q(trouble__lt=Trouble.NONE)),
+    "attention": ("Needs a hand", HAS_TROUBLE),
     "ready": ("Ready for work", _SERVING & Q(state=State.IDLE)),
     **{state.value: (state.label, Q(state=state)) for state in State},
     "quarantined": ("Quarantined", Q(quarantined_at__isnull=False)),
     **{duty.value: (duty.label, Q(duty=duty)) for duty in Duty if duty != Duty.IN_SERVICE},
 }
+_STATE_CHOICES = [(name, word) for name, (word, _) in STATES.items()]
 _LABELS_TEXT = Cast("labels", TextField())
 
 
 class FleetFilter(forms.Form):
     q = forms.CharField(label="Search", max_length=200, required=False)
     pool = forms.CharField(max_length=200, required=False)
-    state = forms.ChoiceField(
-        choices=[(name, word) for name, (word, _) in STATES.items()], required=False
-    )
+    state = forms.ChoiceField(choices=_STATE_CHOICES, required=False)
     label = forms.RegexField(LABEL_PATTERN, required=False)
 
     @property
@@ -67,7 +66,7 @@ class FleetFilter(forms.Form):
             return [(value, value) for value in sorted({*known, asked}) if value]
 
         return [
-            (self["state"], [(name, word) for name, (word, _) in STATES.items()]),
+            (self["state"], _STATE_CHOICES),
             (self["pool"], options("pool", pools)),
             (self["label"], options("label", labels)),
         ]

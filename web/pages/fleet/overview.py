@@ -22,10 +22,10 @@ _CONCERNS_A_PAGE = 6
 
 @require_safe
 def devices(request: HttpRequest) -> HttpResponse:
-    now = timezone.now()
-    survey = Survey(sight_of(request), now)
     if not Device.objects.exists():
         return add_phone(request)
+    now = timezone.now()
+    survey = Survey(sight_of(request), now)
     form = FleetFilter(request.GET)
     shown = form.narrow(survey.devices())
     hosts = Host.objects.order_by("name")

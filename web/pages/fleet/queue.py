@@ -76,19 +76,18 @@ def _waiters(sight: Sight, skipped: int, now: datetime) -> list[Waiter]:
     blocked = {
         lane: why_waiting(it, phones) for lane, it in needs.items() if not candidates(it, phones)
     }
-    waiters = []
+    waiters, ageing = [], timedelta(seconds=settings.AGEING_S)
     for place, attempt in enumerate(attempts, skipped + 1):
         work, why = sight.work(attempt), blocked.get(attempt.lane)
         # The reason may name the project's build, or the labels that it asks for.
         told = why if work.visible else "No phone that fits can take it."
-        ageing = timedelta(seconds=settings.AGEING_S)
+        priority_now = aged(attempt.priority, now - attempt.queued_at, ageing)
         waiters.append(
             Waiter(
                 place,
                 work,
                 _PRIORITIES[attempt.priority],
-                has_risen=aged(attempt.priority, now - attempt.queued_at, ageing)
-                < attempt.priority,
+                has_risen=priority_now < attempt.priority,
                 is_blocked=why is not None,
                 why=(why and told) or "Waiting for a phone to be free.",
             )

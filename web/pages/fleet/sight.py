@@ -10,8 +10,7 @@ from django.http import HttpRequest
 from devices.models import Device, FleetEvent
 from scheduler.health.failures import without_fault
 from scheduler.models import Attempt
-from web.models import Membership
-from web.roles import is_lab_admin
+from web.roles import is_lab_admin, roles_held
 
 
 @dataclass(frozen=True)
@@ -56,8 +55,7 @@ class Sight:
 def sight_of(request: HttpRequest) -> Sight:
     if is_lab_admin(request):
         return Sight(frozenset([None]))
-    roles = Membership.objects.filter(user=request.user.pk or 0)
-    if projects := frozenset(roles.values_list("project", flat=True)):
+    if projects := frozenset(roles_held(request)):
         return Sight(projects)
     raise PermissionDenied("The fleet is for members of a project. Ask an admin for a role.")
 

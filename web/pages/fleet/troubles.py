@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
 
-from django.db.models import Case, Count, Expression, Q, QuerySet, When
+from django.db.models import Case, Count, Expression, F, Q, QuerySet, When
 
 from devices.models import Device, Host
 from scheduler.health.noticing import stuck_phones
@@ -24,6 +24,9 @@ class Trouble(IntEnum):
     FAILED_ONBOARDING = 6
     SUSPECTED = 7
     NONE = 8
+
+
+HAS_TROUBLE = Q(trouble__lt=Trouble.NONE)
 
 
 @dataclass(frozen=True)
@@ -58,8 +61,7 @@ class Survey:
 
     def troubled(self) -> QuerySet[Device]:
         """The most urgent first."""
-        ranked = Device.objects.select_related("host").annotate(trouble=self._trouble())
-        return ranked.filter(trouble__lt=Trouble.NONE).order_by("trouble")
+        return self.devices().filter(HAS_TROUBLE).order_by(F("trouble"))
 
     def read(self, devices: list[Device]) -> list[Reading]:
         """Of rows from `devices` or `troubled`."""

@@ -6,7 +6,6 @@ from django.contrib import messages
 from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.urls import path
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
@@ -20,7 +19,7 @@ from web.integrations import remove_destination, retry_delivery, save_destinatio
 from web.models import Role
 from web.pages.paging import page_of
 from web.pages.settings.forms import outcome_of, page_with_form, posted, show
-from web.roles import project_named, require_lab_admin, require_role
+from web.roles import project_named, require_admin_of, require_lab_admin
 
 _DELIVERIES_A_PAGE = 15
 _URL_HELP = {
@@ -100,7 +99,7 @@ def integrations(request: HttpRequest, name: str | None = None) -> HttpResponse:
 @require_POST
 def test(request: HttpRequest, pk: int) -> HttpResponse:
     destination = get_object_or_404(Destination, pk=pk)
-    _require_admin(request, destination)
+    require_admin_of(request, destination.project)
     tested = send_test(destination, request.user)
     level = messages.SUCCESS if tested.state == Delivery.State.DELIVERED else messages.ERROR
     messages.add_message(request, level, f"{destination}: {tested.outcome}")
@@ -110,7 +109,7 @@ def test(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def remove(request: HttpRequest, pk: int) -> HttpResponse:
     destination = get_object_or_404(Destination, pk=pk)
-    _require_admin(request, destination)
+    require_admin_of(request, destination.project)
     remove_destination(destination, request.user)
     messages.success(request, f"Removed {destination}, with its secret and its deliveries.")
     return _back_to(destination.project)
@@ -119,7 +118,7 @@ def remove(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def retry(request: HttpRequest, pk: int) -> HttpResponse:
     delivery = get_object_or_404(Delivery.objects.select_related("destination"), pk=pk)
-    _require_admin(request, delivery.destination)
+    require_admin_of(request, delivery.destination.project)
     if retry_delivery(delivery, request.user):
         messages.success(request, f"Queued {delivery} again.")
     return _back_to(delivery.destination.project)
@@ -132,21 +131,5 @@ def _free_name(project: Project | None, kind: Destination.Kind) -> str:
     return next(name for name in names if name not in taken)
 
 
-def _require_admin(request: HttpRequest, destination: Destination) -> None:
-    if destination.project:
-        require_role(request, destination.project, Role.ADMIN)
-    else:
-        require_lab_admin(request)
-
-
 def _back_to(project: Project | None) -> HttpResponse:
     return redirect("integrations", project.name) if project else redirect("lab-integrations")
-
-
-urlpatterns = [
-    path("settings/integrations/", integrations, name="lab-integrations"),
-    path("projects/<str:name>/settings/integrations/", integrations, name="integrations"),
-    path("destinations/<int:pk>/test/", test, name="test-destination"),
-    path("destinations/<int:pk>/remove/", remove, name="remove-destination"),
-    path("deliveries/<int:pk>/retry/", retry, name="retry-delivery"),
-]

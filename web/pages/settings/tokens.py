@@ -17,7 +17,7 @@ from web.addresses import server_url
 from web.models import Role, Token
 from web.pages.paging import Page, page_of
 from web.pages.settings.forms import outcome_of, page_with_form, posted, show
-from web.roles import project_named, require_lab_admin, require_role
+from web.roles import project_named, require_admin_of, require_lab_admin
 from web.tokens import (
     LONGEST_NAME,
     issue_host_token,
@@ -95,10 +95,7 @@ def _with_tokens(request: HttpRequest, hosts: Sequence[Host]) -> list[tuple[Host
 @require_POST
 def revoke(request: HttpRequest, pk: int) -> HttpResponse:
     token = get_object_or_404(Token, pk=pk)
-    if token.project:
-        require_role(request, token.project, Role.ADMIN)
-    else:
-        require_lab_admin(request)
+    require_admin_of(request, token.project)
     with suppress(BadInput):  # It was revoked already, which is as good.
         revoke_token(pk, request.user)
     messages.success(request, f"Revoked {token}.")

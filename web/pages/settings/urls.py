@@ -32,5 +32,11 @@ urlpatterns = [
     path("projects/<str:name>/settings/tokens/", tokens.project_tokens, name="project-tokens"),
     path("projects/<str:name>/settings/audit/", audit_log.project_log, name="project-audit"),
     path("tokens/<int:pk>/revoke/", tokens.revoke, name="revoke-token"),
-    *integrations.urlpatterns,
+    path("settings/integrations/", integrations.integrations, name="lab-integrations"),
+    path(
+        "projects/<str:name>/settings/integrations/", integrations.integrations, name="integrations"
+    ),
+    path("destinations/<int:pk>/test/", integrations.test, name="test-destination"),
+    path("destinations/<int:pk>/remove/", integrations.remove, name="remove-destination"),
+    path("deliveries/<int:pk>/retry/", integrations.retry, name="retry-delivery"),
 ]

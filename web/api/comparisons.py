@@ -1,58 +1,67 @@
-"""`commits/` and `comparisons/`: the verdicts, and the import of results measured elsewhere."""
+"""`comparisons/`: those of jobs, and the import of results measured elsewhere."""
 
+from collections.abc import Callable
 from http import HTTPStatus
 
 from django.db.models import QuerySet
-from django_filters import CharFilter, FilterSet, NumberFilter
+from django_filters import CharFilter, FilterSet
 from drf_spectacular.utils import extend_schema
-from rest_framework.exceptions import NotFound
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
+from analysis.formats.sides import SideSamples, read_side
 from analysis.importing import import_comparison
-from analysis.models import Revision, StoredComparison
-from analysis.revisions import find_revision
+from analysis.models import StoredComparison
+from analysis.stats.comparison import Accepted, Comparison
+from analysis.stats.policy import Policy
 from analysis.stats.samples import Side
-from scheduler.status import revisions_of
 from web.addresses import page_url
 from web.api.access import named_project, project_of
-from web.api.documents import (
-    CommitDetailSerializer,
-    CommitSerializer,
-    ComparisonDocument,
-    ComparisonSummarySerializer,
-)
-from web.api.forms import ImportForm
+from web.api.fields import PageLink, text_field
+from web.api.forms import file_field
+from web.api.schema import ValueField
+from web.api.submissions import ComparingForm
+from web.api.uploads import in_memory
 
 
-class CommitFilter(FilterSet):  # type: ignore[misc]
-    branch = CharFilter()
-    pr = NumberFilter("pull_request")
+class ComparisonSummarySerializer(serializers.ModelSerializer[StoredComparison]):
+    url = PageLink()
+    commit = text_field("revision.commit")
+    blocks = serializers.BooleanField()
+    accepted = ValueField(Accepted, "accepted_json")
+
+    class Meta:
+        model = StoredComparison
+        fields = [
+            *("id", "url", "commit", "verdict", "blocks", "accepted"),
+            *("sentence", "imported", "created_at"),
+        ]
 
 
-class Commits(ReadOnlyModelViewSet[Revision]):
-    """The commits of the token's project. A verdict is null while a job is pending."""
+class ComparisonDocument(Comparison):
+    """A comparison, with its place on the server."""
 
-    queryset = Revision.objects.none()
-    filterset_class = CommitFilter
-    lookup_field = "commit"
-    lookup_value_regex = "[^/]+"
+    id: int
+    url: str
+    commit: str | None
+    blocks: bool
+    accepted: Accepted | None
 
-    def get_queryset(self) -> QuerySet[Revision]:
-        return revisions_of(project_of(self.request))
 
-    def get_object(self) -> Revision:
-        revision = find_revision(self.get_queryset(), self.kwargs["commit"])
-        if revision is None:
-            raise NotFound(
-                f"Nothing was submitted for the commit {self.kwargs['commit']}. "
-                "Give its whole hash, or submit a job with `commit`."
-            )
-        return revision
+class ImportForm(ComparingForm):
+    before = serializers.ListField(child=file_field("Samples."), allow_empty=False)
+    after = serializers.ListField(child=file_field("Samples."), allow_empty=False)
+    threshold = serializers.FloatField(
+        required=False, help_text="In percent. Overrides the suite's default threshold."
+    )
 
-    def get_serializer_class(self) -> type[CommitSerializer]:
-        return CommitSerializer if self.action == "list" else CommitDetailSerializer
+    def samples(self, side: Side) -> SideSamples:
+        return read_side(map(in_memory, self.checked()[side]))
+
+    def policy(self, warn: Callable[[str], None]) -> Policy:
+        return self.read_suite(warn).policy_for_files(self.checked().get("threshold"))
 
 
 class ComparisonFilter(FilterSet):  # type: ignore[misc]

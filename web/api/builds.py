@@ -1,25 +1,39 @@
-"""`builds/` and `false-alarms/`: what the lab has stored, and how sound it is."""
+"""`builds/`: those that a project has stored, and storing one for a commit."""
 
 from http import HTTPStatus
 
 from django.db.models import QuerySet
-from django.utils import timezone
 from django_filters import CharFilter, FilterSet
 from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
-from scheduler.aa_checks import FalseAlarms, false_alarms
 from scheduler.builds import why_build_is_absent
 from scheduler.intake import store_for_commit
 from scheduler.models import Build
 from web.api.access import named_project, project_of
-from web.api.documents import BuildSerializer
-from web.api.forms import BuildForm
+from web.api.submissions import BuildForm
 from web.api.uploads import staging
+
+
+class BuildSerializer(serializers.ModelSerializer[Build]):
+    package = serializers.CharField(source="apk.package")
+    version_code = serializers.IntegerField(source="apk.version_code", allow_null=True)
+
+    class Meta:
+        model = Build
+        fields = [
+            "sha256",
+            "name",
+            "size_bytes",
+            "package",
+            "version_code",
+            "created_at",
+            "removed_at",
+        ]
 
 
 class BuildFilter(FilterSet):  # type: ignore[misc]
@@ -53,10 +67,3 @@ class Builds(ReadOnlyModelViewSet[Build]):
         with staging() as stage:
             build = store_for_commit(project, form.submission(stage))
         return Response(self.get_serializer(build).data, HTTPStatus.CREATED)
-
-
-class FalseAlarmsView(APIView):
-    @extend_schema(responses=FalseAlarms)
-    def get(self, request: Request) -> Response:
-        """How often the lab turns red on two identical sides, with a 95% interval."""
-        return Response(false_alarms(timezone.now()).model_dump(mode="json"))
