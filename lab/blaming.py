@@ -16,12 +16,12 @@ from analysis.formats.text import NotText, decode, read_bytes
 from analysis.reports.blame_folded import render_folded
 from analysis.reports.blame_html import render_page
 from analysis.reports.blame_terminal import render_terminal
-from analysis.reports.files import unwritable
 from analysis.stats.samples import Side
 from analysis.traces.identity import NO_RULES, TraceRules
 from analysis.traces.readers import NotATrace, read_iterations
 from analysis.traces.spans import Iteration
 from devices.suite_file import read_suite
+from lab.out_folder import write_out
 from lab.terminal import ExitCode, print_json, print_note, print_warning, stdout
 
 PAGE = "blame.html"
@@ -117,10 +117,4 @@ def _as_stacks(side: list[Iteration] | StackFile, rules: TraceRules) -> list[Sta
 
 def _write_reports(folder: Path, found: Blame) -> None:
     reports = {f"{side}.folded": render_folded(found, side) for side in Side}
-    reports[PAGE] = render_page(found, {name: name for name in reports})
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, content in reports.items():
-            (folder / name).write_text(content, encoding="utf-8", newline="\n")
-    except OSError as error:
-        raise unwritable(folder, error) from None
+    write_out(folder, reports | {PAGE: render_page(found, {name: name for name in reports})})

@@ -15,7 +15,8 @@ from lab.terminal import ExitCode, print_error
 from scheduler.storage import StorageUnavailable
 
 
-def build_app() -> typer.Typer:
+def build_app(verb: str = "") -> typer.Typer:
+    """With that verb alone if it is one, which spares it the imports of all the others."""
     app = typer.Typer(
         name="pacegate",
         help="Tells you, for every commit or feature flag, whether your Android app got slower.",
@@ -26,13 +27,13 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
     )
     app.callback()(_global_options)
-    for found in pkgutil.iter_modules(commands.__path__):
-        module = importlib.import_module(f"{commands.__name__}.{found.name}")
-        verb = found.name.replace("_", "-")
+    files = {it.name.replace("_", "-"): it.name for it in pkgutil.iter_modules(commands.__path__)}
+    for name in [verb] if verb in files else files:
+        module = importlib.import_module(f"{commands.__name__}.{files[name]}")
         if hasattr(module, "group"):
-            app.add_typer(module.group, name=verb, no_args_is_help=True)
+            app.add_typer(module.group, name=name, no_args_is_help=True)
         else:
-            app.command(verb)(module.command)
+            app.command(name)(module.command)
     return app
 
 
@@ -61,7 +62,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Some CI logs take nothing but ASCII.
     try:
-        build_app()()
+        build_app(*sys.argv[1:2])()
     except (BadInput, StorageUnavailable) as error:
         print_error(str(error))
         sys.exit(ExitCode.BAD_INPUT)

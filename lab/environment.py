@@ -47,13 +47,22 @@ def secret_key(home: Path) -> str:
     if configured := os.environ.get("PACEGATE_SECRET_KEY"):
         return configured
     path = home / "secret-key"
-    if not path.exists():
-        # A temporary file has mode 600. A link appears whole, and fails if another process won.
-        with tempfile.NamedTemporaryFile("w", dir=home) as draft, suppress(FileExistsError):
-            draft.write(secrets.token_urlsafe(50))
-            draft.flush()
-            os.link(draft.name, path)
-    return path.read_text().strip()
+    try:
+        if not path.exists():
+            # A temporary file has mode 600. A link appears whole, and fails if another process won.
+            with tempfile.NamedTemporaryFile("w", dir=home) as draft, suppress(FileExistsError):
+                draft.write(secrets.token_urlsafe(50))
+                draft.flush()
+                os.link(draft.name, path)
+        key = path.read_text().strip()
+    except OSError as error:
+        raise BadInput(
+            f"Cannot use the secret key in {path}: {error.strerror}. Run this as the user that "
+            "runs the server, or set PACEGATE_SECRET_KEY."
+        ) from error
+    if not key:
+        raise BadInput(f"{path} is empty. Put the lab's key back, or remove it to get a new one.")
+    return key
 
 
 def database_url() -> str:
@@ -64,10 +73,9 @@ def postgresql_database(url: str) -> dict[str, Any]:
     """Django's settings for it. No error repeats the URL, which holds a password."""
     database: dict[str, Any] = {}
     with suppress(ValueError):
+        parts = urlsplit(url)
         # A stray / or @ in a password would put the rest of it in the host or the name.
-        if (
-            parts := urlsplit(url)
-        ).scheme in _POSTGRESQL and "@" not in parts.path + parts.fragment:
+        if parts.scheme in _POSTGRESQL and "@" not in parts.path + parts.fragment:
             database |= dj_database_url.parse(url, conn_max_age=600, conn_health_checks=True)
     if not database.get("NAME"):
         raise BadInput(
@@ -137,18 +145,25 @@ def whole_number(name: str, default: int) -> int:
 
 
 def public_url() -> str:
+    """In lower case, as a browser names its origin."""
     url = os.environ.get("PACEGATE_PUBLIC_URL", "").strip().rstrip("/")
     if url and not _is_origin(url):
         raise BadInput(
             f"PACEGATE_PUBLIC_URL is {url!r}. Set it to the server's address with no path, "
             "such as https://pacegate.example.com."
         )
-    return url
+    return url.lower()
 
 
 def _is_origin(url: str) -> bool:
     try:
         parts = urlsplit(url)
+        return (
+            parts.scheme in ("http", "https")
+            and bool(parts.hostname)
+            and parts.port != 0
+            and not parts.path
+            and set(url).isdisjoint("?#@ ")
+        )
     except ValueError:
         return False
-    return parts.scheme in ("http", "https") and bool(parts.hostname) and not parts.path

@@ -1,6 +1,8 @@
 """Tells a file's kind from its content, by asking one recogniser after another."""
 
+import io
 import re
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,13 +11,17 @@ from functools import cached_property
 from pathlib import Path
 from statistics import median
 
+from analysis.blame.contracts import read_contract
+from analysis.blame.stacks_csv import read_stacks
 from analysis.errors import BadInput
 from analysis.formats.apk import read_build
 from analysis.formats.instrumentation import is_instrumentation, parse_instrumentation
 from analysis.formats.lookalikes import describe_lookalike
+from analysis.formats.r8_mapping import read_mapping
 from analysis.formats.sample_file import NotSamples
 from analysis.formats.samples import KNOWN_FORMATS, read_samples
 from analysis.formats.text import NotText, decode, read_bytes
+from analysis.formats.toml import parse_toml
 from analysis.reports import wording
 from analysis.reports.outline import short_names
 from analysis.stats.sentences import counted
@@ -28,6 +34,10 @@ _SUITE_KEY = re.compile(
     rf"^[ \t]*(\[+ *(scenarios|mocks|flags|arguments)[].]|({'|'.join(Suite.model_fields)}) *=)",
     re.MULTILINE,
 )
+_CONTRACT_KEYS = {"budgets", "expected"}
+# A byte order mark, comments, and then the line of a class.
+_MAPPING_START = re.compile(rb"[\x80-\xff]*+(?:\s++|#.*+)*+\S++ -> [^\s:]++:\s")
+_HEAD_BYTES = 2**16
 
 
 @dataclass(frozen=True)
@@ -42,19 +52,19 @@ class Finding:
 
 
 class _File:
-    """Read on first use, and once: an APK may be too large to load, and a pipe cannot rewind."""
+    """Read on first use, and once: an APK or a mapping can be huge, and a pipe cannot rewind."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.source = str(path)
 
     @cached_property
-    def is_zip(self) -> bool:
+    def head(self) -> bytes:
         with suppress(OSError):
             if self.path.is_file():
                 with self.path.open("rb") as file:
-                    return file.read(len(ZIP_MAGIC)) == ZIP_MAGIC
-        return False
+                    return file.read(_HEAD_BYTES)
+        return self.data[:_HEAD_BYTES]
 
     @cached_property
     def data(self) -> bytes:
@@ -79,14 +89,14 @@ def inspect_file(path: Path) -> Finding:
     # For a binary file, decoding fails with the name of its kind.
     kind = "JSON" if decode(file.data, file.source).lstrip().startswith(("{", "[")) else "text"
     raise BadInput(
-        f"{path} is {kind} of a kind that Pacegate does not read. It reads an APK, the output of "
-        f"`am instrument -w -r`, mocks (HAR or WireMock), a suite, traces, and samples: "
-        f"{KNOWN_FORMATS}."
+        f"{path} is {kind} of a kind that Pacegate does not read. It reads an APK, an R8 mapping, "
+        "the output of `am instrument -w -r`, mocks (HAR or WireMock), a suite, a contract, "
+        f"traces, and samples: {KNOWN_FORMATS}."
     )
 
 
 def _apk(file: _File) -> Finding | None:
-    if not file.is_zip:
+    if not (file.head.startswith(ZIP_MAGIC) and file.path.is_file()):
         return None
     try:
         apk = read_build(file.path, file.source)
@@ -103,6 +113,17 @@ def _apk(file: _File) -> Finding | None:
     ]
     document = {"kind": "apk", **apk.model_dump(mode="json", include=public)}
     return Finding(document, f"An APK of {apk.package}", ("", ""), rows)
+
+
+def _mapping(file: _File) -> Finding | None:
+    head = file.head
+    with suppress(zlib.error):
+        head = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(head, _HEAD_BYTES)  # As gzip.
+    if not _MAPPING_START.match(head.replace(b"\0", b"")):  # Without them, UTF-16 reads as ASCII.
+        return None
+    mapping = read_mapping(file.path if file.path.is_file() else io.BytesIO(file.data), file.source)
+    document = {"kind": "mapping", "format": "r8", "classes": mapping.class_count}
+    return Finding(document, f"An R8 mapping. Classes: {mapping.class_count:,}")
 
 
 def _instrumentation(file: _File) -> Finding | None:
@@ -129,6 +150,35 @@ def _mocks(file: _File) -> Finding | None:
     format, count = described
     document = {"kind": "mocks", "format": format, "mocks": count}
     return Finding(document, f"Mocks ({format}): {counted(count, 'response')}")
+
+
+def _toml_contract(file: _File) -> Finding | None:
+    try:
+        keys = parse_toml(file.text, file.source).keys()
+    except BadInput:
+        return None
+    return _contract(file, "toml") if keys & _CONTRACT_KEYS else None
+
+
+def _csv_contract(file: _File) -> Finding | None:
+    return _contract(file, "csv") if read_stacks(file.text, file.source) else None
+
+
+def _contract(file: _File, format: str) -> Finding:
+    folder = file.path.parent
+    found = read_contract(file.data, file.source, read_beside=lambda it: read_bytes(folder / it))
+    stacks, budgets = len(found.stacks), len(found.budgets)
+    expected = [
+        *((it.path, "median", median(it.durations_ms)) for it in found.stacks),
+        *((it.path, "budget", it.limit_ms) for it in found.budgets),
+    ]
+    return Finding(
+        {"kind": "contract", "format": format, "stacks": stacks, "budgets": budgets},
+        f"A contract ({format}): {counted(stacks, 'call stack')} and {counted(budgets, 'budget')}",
+        ("Call path", "Expects"),
+        [(" > ".join(path), f"{word} {wording.number(ms)} ms") for path, word, ms in expected],
+        found.warnings,
+    )
 
 
 def _suite(file: _File) -> Finding | None:
@@ -197,10 +247,13 @@ def _trace(file: _File) -> Finding | None:
 
 _RECOGNISERS: tuple[Callable[[_File], Finding | None], ...] = (
     _apk,
+    _mapping,
     _instrumentation,
     _mocks,
+    _toml_contract,
     _suite,
     _trace,
     _samples,
+    _csv_contract,
 )
 """Each returns None for a file of another kind, and raises BadInput for a faulty one of its own."""

@@ -1,4 +1,4 @@
-"""The options that `run` and `submit` share, and the files that they name, read and checked."""
+"""Reads and checks the files that the options of `run` and `submit` name."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -6,89 +6,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from analysis.errors import BadInput
 from analysis.fingerprints import sha256_of
-from analysis.stats.policy import Rule
-from devices.messages import Allow, SideSpec, Work
+from analysis.formats.apk import pack_splits, read_build
+from devices.builds import SideBuilds, check_builds
+from devices.messages import SideSpec, Work
+from devices.mock.bundle import pack_mocks
 from devices.suite import Suite, check_flag_name
+from devices.suite_file import read_suite
+from lab.job_options import JobOptions
 from lab.terminal import print_warning
-
-_SPLITS = "For split APKs, repeat the option or name their folder."
-BeforeOption = Annotated[
-    list[Path] | None,
-    typer.Option("--before", metavar="APK", help=f"The build to compare with. {_SPLITS}"),
-]
-AfterOption = Annotated[
-    list[Path] | None,
-    typer.Option("--after", metavar="APK", help=f"The build to judge. {_SPLITS}"),
-]
-TestsOption = Annotated[
-    Path | None,
-    typer.Option("--tests", metavar="APK", help="The test APK. Without one, start-up is measured."),
-]
-BeforeTestsOption = Annotated[
-    Path | None, typer.Option("--before-tests", metavar="APK", help="A test APK for before alone.")
-]
-AfterTestsOption = Annotated[
-    Path | None, typer.Option("--after-tests", metavar="APK", help="A test APK for after alone.")
-]
-BeforeMappingOption = Annotated[
-    Path | None, typer.Option("--before-mapping", metavar="FILE", help="Before's R8 mapping.txt.")
-]
-AfterMappingOption = Annotated[
-    Path | None, typer.Option("--after-mapping", metavar="FILE", help="After's R8 mapping.txt.")
-]
-SuiteOption = Annotated[
-    Path | None, typer.Option("--suite", metavar="FILE", help="What to measure: a pacegate.toml.")
-]
-SerialOption = Annotated[
-    str | None, typer.Option("--serial", metavar="S", help="The phone, as `adb devices` lists it.")
-]
-FlagOption = Annotated[
-    str | None,
-    typer.Option("--flag", metavar="NAME", help="Compare one build with this flag off and on."),
-]
-RuleOption = Annotated[Rule | None, typer.Option("--rule", help="Overrides the suite's rule.")]
-AaOption = Annotated[
-    bool,
-    typer.Option(
-        "--aa", help="Measure even if the sides are identical. Naming one file twice implies it."
-    ),
-]
-AllowOption = Annotated[
-    list[Allow] | None,
-    typer.Option(
-        "--allow",
-        help="Waive a check: measure a debuggable build, or erase the app that is on the phone.",
-    ),
-]
-
-
-@dataclass(frozen=True)
-class JobOptions:
-    """The options as they were typed."""
-
-    before: Sequence[Path] | None = None
-    after: Sequence[Path] | None = None
-    tests: Path | None = None
-    before_tests: Path | None = None
-    after_tests: Path | None = None
-    suite: Path | None = None
-    flag: str | None = None
-    rule: Rule | None = None
-    allow: Sequence[Allow] | None = None
-    aa: bool = False
-    before_mapping: Path | None = None
-    after_mapping: Path | None = None
-
-    @property
-    def wants_aa_check(self) -> bool:
-        """Nobody names one file as both sides by accident, as a pipeline might build it twice."""
-        return self.aa or (self.flag is None and self.before == self.after)
 
 
 @dataclass(frozen=True)
@@ -101,9 +29,6 @@ class JobInputs:
 @contextmanager
 def job_inputs(options: JobOptions) -> Iterator[JobInputs]:
     """Refuses whatever would waste phone time. Packed splits and mocks last until the exit."""
-    from analysis.formats.apk import read_build
-    from devices.builds import SideBuilds, check_builds
-
     suite = chosen_suite(options)
     allow = frozenset(options.allow or ())
     files: dict[str, Path] = {}
@@ -158,8 +83,6 @@ def job_inputs(options: JobOptions) -> Iterator[JobInputs]:
 
 
 def chosen_suite(options: JobOptions) -> Suite:
-    from devices.suite_file import read_suite
-
     suite = read_suite(options.suite, print_warning) if options.suite else Suite()
     if options.suite is None and Path("pacegate.toml").exists():
         print_warning("pacegate.toml is not used unless you add --suite pacegate.toml.")
@@ -178,8 +101,6 @@ def _apks_of_both_sides(options: JobOptions) -> tuple[Sequence[Path], Sequence[P
 
 
 def _as_one_file(apks: Sequence[Path], packed: Path) -> Path:
-    from analysis.formats.apk import pack_splits
-
     if len(apks) == 1 and apks[0].is_dir():
         folder, apks = apks[0], sorted(apks[0].glob("*.apk"))
         if not apks:
@@ -191,8 +112,6 @@ def _as_one_file(apks: Sequence[Path], packed: Path) -> Path:
 
 
 def packed_mocks(suite: Suite, suite_path: Path | None, packed: Path) -> Path | None:
-    from devices.mock.bundle import pack_mocks
-
     if suite_path is None or suite.mocks is None or not suite.mocks.files:
         return None
     packed.write_bytes(pack_mocks([suite_path.parent / name for name in suite.mocks.files]))

@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 import typer
 
-from analysis.reports.files import unwritable
 from analysis.reports.markdown import render_markdown
 from analysis.stats.comparison import Comparison, Verdict
+from lab.out_folder import write_out
 from lab.pipelines import Variables
 from lab.presenting import with_acceptance
 from lab.replies import JobStatus
@@ -34,10 +34,7 @@ def consequence_of_no_verdict(job: JobStatus | None) -> Consequence:
 def note_consequence(out: Path | None, job: JobStatus | None) -> None:
     """Written whenever more is known, so that it stands even if the server is then lost."""
     if out:
-        try:
-            (out / NO_VERDICT_FILE).write_bytes(f"{consequence_of_no_verdict(job)}\n".encode())
-        except OSError as error:
-            raise unwritable(out, error) from None
+        write_out(out, {NO_VERDICT_FILE: f"{consequence_of_no_verdict(job)}\n"})
 
 
 def job_summary(job: JobStatus, comparison: Comparison) -> str:

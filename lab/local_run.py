@@ -20,9 +20,11 @@ from devices.faults import JobFault, LabFault, Stopped, Unavailable
 from devices.home import pacegate_home
 from devices.locks import SHARED_FOLDER, holding
 from devices.messages import Work
-from lab.job_inputs import JobOptions, job_inputs
-from lab.phone_options import choose, on_interrupt
-from lab.presenting import prepare_out
+from lab.interrupts import on_interrupt
+from lab.job_inputs import job_inputs
+from lab.job_options import JobOptions
+from lab.out_folder import prepare_out
+from lab.phone_options import chosen_phone
 from lab.terminal import progress_bar
 
 
@@ -34,7 +36,7 @@ def judge_locally(
         mappings = _read_mappings(options, work)
         if work.before == work.after and not options.wants_aa_check:
             return identical_sides(work.policy), Measurements(), None
-        phone = choose(serial)
+        phone = chosen_phone(serial)
         prepare_out(out)
         try:
             with _writing_to(out), on_interrupt(phone.stop.set), progress_bar() as show:

@@ -1,10 +1,7 @@
-"""What the verbs that drive phones share: safety limits, choosing a phone, and stopping cleanly."""
+"""The options of the verbs that drive phones: which phone, and its safety limits."""
 
 import os
-import signal
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -17,6 +14,9 @@ if TYPE_CHECKING:
 
 DEFAULT = Safety()
 
+SerialOption = Annotated[
+    str | None, typer.Option("--serial", metavar="S", help="The phone, as `adb devices` lists it.")
+]
 CoolToOption = Annotated[
     float,
     typer.Option(
@@ -32,28 +32,9 @@ MinBatteryOption = Annotated[
 ]
 
 
-@contextmanager
-def on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
-    """Ctrl-C and its kin call `stop` in place of raising, so none can cut a restore short."""
-
-    def handle(*_: object) -> None:
-        stop()
-        with suppress(OSError):  # After a hang-up there is no terminal to write to.
-            os.write(sys.stderr.fileno(), b"\nStopping, once every phone has been restored.\n")
-
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    # Under nohup the hang-up is ignored, and should stay so.
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        numbers.append(signal.SIGHUP)
-    earlier = {number: signal.signal(number, handle) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
-
-
-def choose(serial: str | None, transcribe: Callable[[str], None] = lambda line: None) -> "Phone":
+def chosen_phone(
+    serial: str | None, transcribe: Callable[[str], None] = lambda line: None
+) -> "Phone":
     """The phone that `serial` or ANDROID_SERIAL names, or else the first that can be used."""
     from adbutils import AdbClient
 

@@ -1,13 +1,12 @@
 """How `run`, `submit` and `compare` end: with reports, a table or JSON, and an exit code."""
 
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import NoReturn
 
 import typer
 
 from analysis.explaining.explanation import Explanation
-from analysis.reports.files import PAGE, unwritable, write_reports
+from analysis.reports.files import PAGE, write_reports
 from analysis.reports.terminal import render_terminal
 from analysis.reports.wording import one_line
 from analysis.stats.comparison import Accepted, Comparison, FailureKind, Verdict
@@ -21,15 +20,6 @@ _EXIT_CODES = {
     Verdict.FAILED: ExitCode.SOMETHING_WORSE,
     Verdict.INCONCLUSIVE: ExitCode.NO_VERDICT,
 }
-
-
-def prepare_out(out: Path) -> None:
-    """Finds out now, not after minutes of measuring, that the reports cannot be written."""
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=out).close()
-    except OSError as error:
-        raise unwritable(out, error) from None
 
 
 def present(

@@ -13,7 +13,8 @@ from analysis.errors import BadInput
 from analysis.formats.apk import read_build
 from analysis.formats.r8_mapping import read_mapping
 from lab.client import Client, JobRequest
-from lab.job_inputs import JobInputs, JobOptions, chosen_suite, job_inputs, packed_mocks
+from lab.job_inputs import JobInputs, chosen_suite, job_inputs, packed_mocks
+from lab.job_options import JobOptions
 from lab.patience import Patience, ServerUnreachable
 from lab.pipelines import pipeline_run
 from lab.placing import Place, find_author_and_title, find_place, with_ancestry

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from analysis.reports.files import unwritable
 from analysis.reports.trace_html import render_page
 from analysis.reports.trace_terminal import render_terminal
 from analysis.traces.diff import diff_traces
@@ -10,6 +9,7 @@ from analysis.traces.flows import aggregate
 from analysis.traces.identity import NO_RULES
 from analysis.traces.readers import read_iterations
 from devices.suite_file import read_suite
+from lab.out_folder import write_out
 from lab.terminal import ExitCode, print_json, print_note, print_warning, stdout
 
 PAGE = "trace-diff.html"
@@ -22,7 +22,7 @@ def diff_files(
     old, new = (read_iterations(path, print_warning) for path in (before, after))
     diff = diff_traces(old, new, rules, with_graph=bool(out) or not as_json)
     if out:
-        _write_page(out, render_page(diff, aggregate(old, rules), aggregate(new, rules)))
+        write_out(out, {PAGE: render_page(diff, aggregate(old, rules), aggregate(new, rules))})
     if as_json:
         print_json(diff.model_dump(mode="json", exclude={"graph"}))
     else:
@@ -32,11 +32,3 @@ def diff_files(
     if not diff.summary.compared:
         return ExitCode.NO_VERDICT
     return ExitCode.SOMETHING_WORSE if diff.changes else ExitCode.NOTHING_WORSE
-
-
-def _write_page(folder: Path, page: str) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / PAGE).write_text(page, encoding="utf-8", newline="\n")
-    except OSError as error:
-        raise unwritable(folder, error) from None

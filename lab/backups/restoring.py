@@ -25,6 +25,7 @@ from lab.backups.tables import load_table, tables_after
 from scheduler.database_errors import cause_of
 from scheduler.files import check_storage, stored_hashes, write_file
 from scheduler.models import Build
+from web.accounts import ADMIN
 
 
 def restore_backup(backup: Backup, now: datetime, warn: Callable[[str], None]) -> None:
@@ -61,7 +62,7 @@ def _check_release(backup: Backup) -> None:
 
 def _check_lab_is_empty() -> None:
     """A first `serve` makes an admin. Until someone signs in, that is not data."""
-    people = User.objects.filter(~Q(username="admin") | Q(last_login__isnull=False))
+    people = User.objects.filter(~Q(username=ADMIN) | Q(last_login__isnull=False))
     if Project.objects.exists() or Host.objects.exists() or people.exists():
         raise BadInput(
             f"The lab in the database {connection.settings_dict['NAME']} has data, which a restore "

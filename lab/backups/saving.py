@@ -25,7 +25,10 @@ from scheduler.pulses import another_secret_was_last_used
 
 
 def save_backup(target: Path, now: datetime, warn: Callable[[str], None]) -> Backup:
-    """The archive has its name only once it is whole, and only its owner can read it."""
+    """The archive has its name only once it is whole, and only its owner can read it.
+
+    `warn` hears of each way in which it cannot bring the whole lab back.
+    """
     if target.exists():
         raise BadInput(f"{target} already exists. Choose another name, or remove it first.")
     check_storage()
@@ -78,10 +81,12 @@ def _write(
                         warn(f"The stored file {sha256} is damaged. It was saved as it is.")
                 lacking.discard(sha256)
                 files += 1
-    if lacking:
+    # One that retention has removed since the snapshot is no loss.
+    if lacking := lacking & _builds_with_files(tables["scheduler_build"]):
         warn(
-            f"The backup lacks {len(lacking)} of the lab's builds, whose files were not found. "
-            "Run it with the server's PACEGATE_HOME and PACEGATE_S3_ settings."
+            f"The backup lacks {len(lacking)} of the lab's builds, such as {min(lacking)}, whose "
+            "files were not found. Run it with the server's PACEGATE_HOME and PACEGATE_S3_ "
+            "settings. If the server has lost them, submit them again."
         )
     return manifest, files
 

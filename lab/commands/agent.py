@@ -9,7 +9,8 @@ import typer
 from devices.agent.disk import CACHE_MB, MIN_FREE_MB
 from devices.agent.safety import Safety
 from devices.home import pacegate_home
-from lab.phone_options import DEFAULT, AbortAtOption, CoolToOption, MinBatteryOption, on_interrupt
+from lab.interrupts import on_interrupt
+from lab.phone_options import DEFAULT, AbortAtOption, CoolToOption, MinBatteryOption
 
 
 def command(

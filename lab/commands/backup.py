@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from lab.terminal import JsonOption, print_json, print_note, print_warning
+from lab.terminal import ExitCode, JsonOption, print_error, print_json, print_note
 
 
 def command(
@@ -15,7 +15,10 @@ def command(
     ] = Path(),
     as_json: JsonOption = False,
 ) -> None:
-    """Save the database, the stored files and the secret key. The server may keep running."""
+    """Save the database, the stored files and the secret key. The server may keep running.
+
+    Exits with 1 if it saved the rest, but a build's file is missing or a stored file is damaged.
+    """
     from lab.startup import start_django
 
     start_django(migrate=False)
@@ -24,9 +27,14 @@ def command(
     now = datetime.now(UTC)
     if target.is_dir():
         target /= f"pacegate-{now:%Y%m%d-%H%M%S}.tar"
-    backup = save_backup(target, now, print_warning)
+    problems: list[str] = []
+    backup = save_backup(target, now, problems.append)
     print_note(f"Saved {backup}. It holds the lab's secret key, so keep it private.")
+    for problem in problems:
+        print_error(problem)
     if as_json:
-        print_json(backup.document())
+        print_json(backup.document() | {"problems": problems})
     else:
         typer.echo(target)
+    if problems:  # A scheduled job reads nothing but the exit code.
+        raise typer.Exit(ExitCode.SOMETHING_WORSE)

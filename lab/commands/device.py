@@ -15,8 +15,8 @@ from devices.faults import LabFault, Stopped
 from devices.home import pacegate_home
 from devices.messages import Check
 from lab import fleet_verbs
-from lab.job_inputs import SerialOption
-from lab.phone_options import choose, on_interrupt
+from lab.interrupts import on_interrupt
+from lab.phone_options import SerialOption, chosen_phone
 from lab.terminal import (
     ExitCode,
     JsonOption,
@@ -68,11 +68,11 @@ def onboard(serial: SerialOption = None, as_json: JsonOption = False) -> None:
 
     print_note("Watch the phone. If Magisk asks about Shell, tap Grant within 10 seconds.")
     with _reporting_faults():
-        phone = choose(serial)
+        phone = chosen_phone(serial)
         while phone.magisk_denied_root and sys.stdin.isatty():
             if not typer.confirm(f"Magisk denied root. {GRANT_ROOT}\nTry again?", True, err=True):
                 break
-            phone = choose(phone.serial)
+            phone = chosen_phone(phone.serial)
         with on_interrupt(phone.stop.set), progress_bar() as show:
             outcome = onboarding.onboard(phone, pacegate_home(), Safety(), show)
     closing = f"{phone.serial} is in the pool {outcome.pool}." if outcome.pool else ""
@@ -99,7 +99,7 @@ def doctor(
     from devices.android.profile import read_profile
 
     record = Transcript()
-    phone = choose(serial, record.add)
+    phone = chosen_phone(serial, record.add)
     with _reporting_faults(), on_interrupt(phone.stop.set):
         checks: list[Check] = []
         try:

@@ -14,7 +14,10 @@ _NUMERIC = ("n", "Median", "Threshold")
 def command(
     file: Annotated[
         Path,
-        typer.Argument(help="An APK, am instrument output, samples, traces, mocks or a suite."),
+        typer.Argument(
+            help="An APK, an R8 mapping, am instrument output, samples, traces, mocks, a suite "
+            "or a contract."
+        ),
     ],
     as_json: JsonOption = False,
 ) -> None:

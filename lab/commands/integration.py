@@ -131,15 +131,9 @@ def _owner(project: str | None, lab: bool) -> "Project | None":
     if lab == (project is not None):
         raise BadInput("Give either --project NAME, or --lab for the fleet's alerts.")
     start_django()
-    from analysis.models import Project
+    from web.registering import registered_project
 
-    if project is None:
-        return None
-    if project.isprintable() and (found := Project.objects.filter(name=project).first()):
-        return found
-    raise BadInput(
-        f"There is no project {project!r}. `pacegate token create --project NAME` makes one."
-    )
+    return None if project is None else registered_project(project)
 
 
 def _named(name: str, owner: "Project | None") -> "Destination":

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from devices.agent.safety import Safety
-from lab import job_inputs as job
-from lab.phone_options import DEFAULT, AbortAtOption, CoolToOption, MinBatteryOption
+from lab import job_options as job
+from lab.phone_options import DEFAULT, AbortAtOption, CoolToOption, MinBatteryOption, SerialOption
 from lab.terminal import JsonOption
 
 
@@ -20,7 +20,7 @@ def command(
     before_mapping: job.BeforeMappingOption = None,
     after_mapping: job.AfterMappingOption = None,
     suite: job.SuiteOption = None,
-    serial: job.SerialOption = None,
+    serial: SerialOption = None,
     flag: job.FlagOption = None,
     rule: job.RuleOption = None,
     allow: job.AllowOption = None,

@@ -10,7 +10,8 @@ import typer
 
 from analysis.errors import BadInput
 from analysis.values import Value
-from lab import job_inputs as shared
+from lab import job_options as shared
+from lab.phone_options import SerialOption
 from lab.terminal import JsonOption, print_json, print_note, progress_bar, stdout
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ def command(
     before_mapping: shared.BeforeMappingOption = None,
     after_mapping: shared.AfterMappingOption = None,
     suite: shared.SuiteOption = None,
-    serial: shared.SerialOption = None,
+    serial: SerialOption = None,
     pool: Annotated[
         str | None, typer.Option("--pool", metavar="NAME", help="Any phone of this pool.")
     ] = None,
@@ -97,8 +98,8 @@ def command(
     unless given. Without --before, it is compared with the stored build of its base.
     """
     from lab.job_summary import note_consequence
+    from lab.out_folder import prepare_out
     from lab.placing import Place
-    from lab.presenting import prepare_out
     from lab.submission import connected, job_request, placed
 
     if out and not wait:

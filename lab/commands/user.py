@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
-from analysis.errors import BadInput
 from lab.terminal import JsonOption, print_json, print_note, stdout
 
 if TYPE_CHECKING:
@@ -184,14 +183,9 @@ def _account(name: str) -> "User":
 
 
 def _project(name: str | None) -> "Project | None":
-    from analysis.models import Project
+    from web.registering import registered_project
 
-    project = None if name is None else Project.objects.filter(name=name).first()
-    if name is not None and project is None:
-        raise BadInput(
-            f"There is no project {name!r}. `pacegate token create --project NAME` creates one."
-        )
-    return project
+    return None if name is None else registered_project(name)
 
 
 def _role(name: RoleName) -> "Role | None":

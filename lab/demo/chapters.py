@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 from analysis.models import Alert
+from analysis.reports.wording import short_commit
 from analysis.stats.comparison import Comparison, Verdict
 from devices.ailments import Ailment
 from devices.models import Device
 from scheduler.confirming import red_metrics
 from scheduler.models import Job
-from web.addresses import HasPage, page_path, server_url
-
-_HASH_SHOWN = 7
+from web.addresses import HasPage, link_to
 
 
 @dataclass(frozen=True)
@@ -78,9 +77,9 @@ def bisection(job_id: int, scenario: str, culprit: str) -> Chapter:
     told = (
         f"{len(job.commits) - 1} commits land at once, and {scenario} is "
         f"{_slower(found, scenario)}. In {search.steps.count()} more comparisons the lab finds "
-        f'the culprit: {culprit[:_HASH_SHOWN]} "{search.culprits.get().title}".'
+        f'the culprit: {short_commit(culprit)} "{search.culprits.get().title}".'
     )
-    return Chapter("A bisection", True, told, _url(search))
+    return Chapter("A bisection", True, told, link_to(search))
 
 
 def flag_rollout(first_id: int, second_id: int, scenario: str) -> Chapter:
@@ -115,15 +114,11 @@ def sick_phone(serial: str) -> Chapter:
 
 
 def _chapter(name: str, page: HasPage, happened: bool, told: str, instead: str) -> Chapter:
-    return Chapter(name, happened, told if happened else instead, _url(page))
+    return Chapter(name, happened, told if happened else instead, link_to(page))
 
 
 def _missing(name: str, page: HasPage, instead: str) -> Chapter:
-    return Chapter(name, False, instead, _url(page))
-
-
-def _url(page: HasPage) -> str:
-    return server_url() + page_path(page)
+    return Chapter(name, False, instead, link_to(page))
 
 
 def _judged(job_id: int) -> tuple[Job, Comparison]:
@@ -137,7 +132,7 @@ def _named(job: Job) -> str:
     name = (
         f"Pull request {job.pull_request}"
         if job.pull_request
-        else job.revision.commit[:_HASH_SHOWN]
+        else short_commit(job.revision.commit)
     )
     return f'{name} "{job.revision.title}"'
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from analysis.reports.terminal import render_terminal
+from analysis.reports.wording import short_commit
 from analysis.stats.comparison import Comparison
 from devices.virtual.app.build import AppOptions
 from devices.virtual.lab import choose_models
@@ -27,7 +28,7 @@ def judge_two_commits(port: int, *, as_json: bool) -> None:
         print_json({"jobs": [comparison.model_dump(mode="json") for comparison in comparisons]})
         return
     for commit, comparison in zip(_JUDGED, comparisons, strict=True):
-        stdout.print(f"\n{commit.sha[:7]} {commit.title}", style="bold")
+        stdout.print(f"\n{short_commit(commit.sha)} {commit.title}", style="bold")
         stdout.print(render_terminal(comparison, stdout.width))
 
 

@@ -4,7 +4,8 @@ import typer
 from analysis.errors import BadInput
 from analysis.stats.comparison import Comparison
 from analysis.stats.samples import Measurements
-from lab.presenting import prepare_out, present
+from lab.out_folder import prepare_out
+from lab.presenting import present
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,26 @@
+"""Writes into the folder of `--out`, and says why it cannot."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from analysis.reports.files import unwritable
+
+
+def prepare_out(out: Path) -> None:
+    """Finds out now, not after minutes of measuring, that the reports cannot be written."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=out).close()
+    except OSError as error:
+        raise unwritable(out, error) from None
+
+
+def write_out(out: Path, texts: Mapping[str, str]) -> None:
+    """`texts` are by file name."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        for name, text in texts.items():
+            (out / name).write_text(text, encoding="utf-8", newline="\n")
+    except OSError as error:
+        raise unwritable(out, error) from None
