@@ -11,11 +11,13 @@ from pathlib import Path
 import yaml
 
 from tests.conftest import CHECKOUT
+from tests.manual.pages import blocks
 
 TEMPLATES = CHECKOUT / "deploy/ci"
 ACTION = yaml.safe_load((CHECKOUT / "action.yml").read_text())
 GITLAB = yaml.safe_load((TEMPLATES / "gitlab.yml").read_text())[".pacegate"]
 AZURE = yaml.safe_load((TEMPLATES / "azure.yml").read_text())
+[CURL] = blocks("ci.md", "curl", "bash")
 
 COMMIT, BASE, PR = "c" * 40, "b" * 40, 7
 BRANCH = '@team/it\'s-$(date)-`date`;"quoted"'
@@ -26,12 +28,6 @@ class Shown:
     result: str
     log: str
     summary: str = ""
-
-
-def documented(heading):
-    """The first block of code under a heading of docs/ci.md."""
-    guide = (CHECKOUT / "docs/ci.md").read_text(encoding="utf-8")
-    return re.search(rf"^#+ {heading}\n.*?^```\w+\n(.*?)^```", guide, re.M | re.S)[1]
 
 
 def _bash(script, folder, variables):
@@ -119,5 +115,5 @@ def azure(folder, inputs):
 def curl(folder, inputs):
     variables = {"PACEGATE_URL": inputs["url"], "PACEGATE_TOKEN": inputs["token"], "NO_PROXY": "*"}
     variables |= {"COMMIT": COMMIT, "BASE": BASE, "BRANCH": BRANCH, "PR": str(PR), "POLL_S": "0.1"}
-    done = _bash(documented("curl"), folder, variables)
+    done = _bash(CURL, folder, variables)
     return _shown(done, done.returncode == 3)

@@ -7,7 +7,8 @@ import pytest
 import yaml
 
 from tests.conftest import CHECKOUT
-from tests.forge_runners import ACTION, AZURE, GITLAB, TEMPLATES, documented
+from tests.forge_runners import ACTION, AZURE, CURL, GITLAB, TEMPLATES
+from tests.manual.pages import blocks
 
 WORKFLOW = TEMPLATES / "github-workflow.yml"
 
@@ -29,7 +30,7 @@ def test_a_template_and_its_example_fit_their_schema(tmp_path, schema, template,
     files = [template]
     if heading:
         files.append(tmp_path / "example.yml")
-        files[-1].write_text(documented(heading))
+        files[-1].write_text(blocks("ci.md", heading, "yaml")[0])
     dialect = ["--regex-variant=nonunicode"]
     if schema != "github-actions":
         dialect.append(f"--data-transform={schema}")
@@ -53,7 +54,7 @@ def test_actionlint_accepts_the_workflow_its_inputs_and_the_actions_steps(tmp_pa
 
 def test_every_script_passes_shellcheck_and_has_no_input_pasted_into_it(tmp_path, program):
     scripts = [step["run"] for step in ACTION["runs"]["steps"] if "run" in step]
-    scripts += [*GITLAB["script"], AZURE["steps"][0]["bash"], documented("curl")]
+    scripts += [*GITLAB["script"], AZURE["steps"][0]["bash"], CURL]
     assert not any("${{" in script for script in scripts)
     assert "$(" not in AZURE["steps"][0]["bash"], "Azure would paste a variable there"
     for number, script in enumerate(scripts):
