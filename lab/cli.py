@@ -1,5 +1,7 @@
 """The `pacegate` command: gathers the verbs, and turns bad input into exit code 2."""
 
+import atexit
+import gc
 import importlib
 import io
 import pkgutil
@@ -57,6 +59,9 @@ def _global_options(
 
 
 def main() -> None:
+    # Searching what was imported for cycles, on the way in and out, is a third of a short verb.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     # SIGTERM unwinds as Ctrl-C does, so that phones are restored and children are ended.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):

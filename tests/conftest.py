@@ -1,13 +1,19 @@
 """Fixtures for every test: the corpus, outside programs, and the command as a user runs it."""
 
+import gc
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
+from functools import cache
 from pathlib import Path
 
 import adbutils
 import pytest
 from django.conf import settings as django_settings
+from django.contrib.contenttypes.management import create_contenttypes
+from django.db.models.signals import post_migrate
 from hypothesis import settings
 
 from devices.virtual.lab import virtual_lab
@@ -30,6 +36,16 @@ def pytest_configure():
     # `submit` would take the commit from the pipeline that runs these tests.
     for name in ("GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD"):
         os.environ.pop(name, None)
+    # NumPy's threads would only take the cores from the other workers.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    gc.set_threshold(10_000)
+    # Emptying the tables after a test has Django write these anew, and Pacegate reads neither.
+    post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
+    post_migrate.disconnect(create_contenttypes)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection would search all the modules and tests again.
 
 
 def pytest_make_parametrize_id(val, argname):
@@ -83,6 +99,16 @@ class Command:
         if django_settings.POSTGRESQL_URL:
             self.env["DATABASE_URL"] = new_database(django_settings.POSTGRESQL_URL)
 
+    def with_tables(self):
+        """Gives it a copy of a migrated database, since migrating a new one takes seconds."""
+        migrated = _migrated_lab()
+        if server := django_settings.POSTGRESQL_URL:
+            name = migrated.env["DATABASE_URL"].rpartition("/")[2]
+            self.env["DATABASE_URL"] = new_database(server, copy_of=name)
+        else:
+            shutil.copytree(migrated.folder / "home", self.folder / "home", dirs_exist_ok=True)
+        return self
+
     def start(self, *arguments, env=None):
         return subprocess.Popen(
             [sys.executable, "-m", "lab", *map(str, arguments)],
@@ -101,6 +127,13 @@ class Command:
             finally:
                 process.terminate()
         return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+
+@cache
+def _migrated_lab():
+    pacegate = Command(Path(tempfile.mkdtemp(dir=django_settings.HOME)))
+    pacegate("token", "list").check_returncode()
+    return pacegate
 
 
 @pytest.fixture

@@ -142,12 +142,12 @@ class Redis(_Service):
             client.flushall()
 
 
-def new_database(server_url):
-    """The URL of an empty database on that server."""
+def new_database(server_url, copy_of="template1"):
+    """The URL of a new database on that server, which is empty unless it is a copy."""
     name = f"lab_{secrets.token_hex(6)}"
     with closing(psycopg2.connect(server_url)) as connection:
         connection.autocommit = True
-        connection.cursor().execute(f"CREATE DATABASE {name}")
+        connection.cursor().execute(f"CREATE DATABASE {name} TEMPLATE {copy_of}")
     return f"{server_url.rpartition('/')[0]}/{name}"
 
 

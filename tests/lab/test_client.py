@@ -24,7 +24,7 @@ from tests.conftest import Command
 
 class Server:
     def __init__(self, folder):
-        self.folder, self.pacegate = folder, Command(folder)
+        self.folder, self.pacegate = folder, Command(folder).with_tables()
         self.token = self.pacegate("token", "create", "--project", "chat").stdout.strip()
         self.start(port=0)
         self.ci = Pipeline(self.url, self.token, folder)

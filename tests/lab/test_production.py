@@ -72,7 +72,7 @@ class Server:
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    server = Server(Command(tmp_path_factory.mktemp("production")))
+    server = Server(Command(tmp_path_factory.mktemp("production")).with_tables())
     with server.process, server.http:
         yield server
         server.process.terminate()

@@ -28,7 +28,7 @@ BUILDS = "--before", "good/app.apk", "--after", "slow/app.apk"
 class Lab:
     def __init__(self, folder):
         self.folder = folder
-        self.pacegate = Command(folder)
+        self.pacegate = Command(folder).with_tables()
         write_app(folder / "good")
         write_app(folder / "slow", AppOptions(slow={"open_chat": 25}))
         self.start(port=0)

@@ -56,7 +56,7 @@ class Lab:
 
 @pytest.fixture
 def lab(rig, pacegate):
-    lab = Lab(rig, pacegate)
+    lab = Lab(rig, pacegate.with_tables())
     yield lab
     for process in filter(None, (lab.agent, lab.server)):
         if process.poll() is None:

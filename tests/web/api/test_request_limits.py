@@ -96,7 +96,7 @@ def test_a_hundred_hosts_could_poll_with_one_token_from_one_address():
 
 @pytest.fixture(scope="module", params=[1, 2], ids=["waitress", "gunicorn"])
 def server(request, tmp_path_factory):
-    pacegate = Command(tmp_path_factory.mktemp("limits"))
+    pacegate = Command(tmp_path_factory.mktemp("limits")).with_tables()
     token = pacegate("token", "create", "--project", "chat").stdout.strip()
     with pacegate.start("serve", "--port", 0, "--workers", request.param) as process:
         try:
