@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
 
-from django.db.models import Case, Count, Expression, F, Q, QuerySet, When
+from django.db.models import Case, Count, Expression, Q, QuerySet, When
 
 from devices.models import Device, Host
 from scheduler.health.noticing import stuck_phones
@@ -61,7 +61,8 @@ class Survey:
 
     def troubled(self) -> QuerySet[Device]:
         """The most urgent first."""
-        return self.devices().filter(HAS_TROUBLE).order_by(F("trouble"))
+        # Paging needs the name, and mypy does not see annotations that another method added.
+        return self.devices().filter(HAS_TROUBLE).order_by("trouble")  # type: ignore[misc]
 
     def read(self, devices: list[Device]) -> list[Reading]:
         """Of rows from `devices` or `troubled`."""
