@@ -84,7 +84,7 @@ def job_inputs(options: JobOptions) -> Iterator[JobInputs]:
 
 def chosen_suite(options: JobOptions) -> Suite:
     suite = read_suite(options.suite, print_warning) if options.suite else Suite()
-    if options.suite is None and Path("pacegate.toml").exists():
+    if options.suite is None and not options.store and Path("pacegate.toml").exists():
         print_warning("pacegate.toml is not used unless you add --suite pacegate.toml.")
     if options.flag is not None:
         check_flag_name(options.flag)

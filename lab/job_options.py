@@ -74,6 +74,7 @@ class JobOptions:
     aa: bool = False
     before_mapping: Path | None = None
     after_mapping: Path | None = None
+    store: bool = False
 
     @property
     def wants_aa_check(self) -> bool:

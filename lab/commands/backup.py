@@ -1,17 +1,29 @@
 """`pacegate backup`."""
 
+import os
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from analysis.errors import BadInput
 from lab.terminal import ExitCode, JsonOption, print_error, print_json, print_note
+
+
+def _place(given: str | Path) -> Path:
+    """A path forgets its last slash, and a folder that is missing would become the file's name."""
+    if str(given).endswith(("/", os.sep)) and not Path(given).is_dir():
+        raise BadInput(f"There is no folder {given}. Make it or mount it, or name a file.")
+    return Path(given)
 
 
 def command(
     target: Annotated[
-        Path, typer.Argument(metavar="[FILE]", help="A new file, or a folder for a dated one.")
+        Path,
+        typer.Argument(
+            metavar="[FILE]", parser=_place, help="A new file, or a folder for a dated one."
+        ),
     ] = Path(),
     as_json: JsonOption = False,
 ) -> None:

@@ -19,6 +19,7 @@ group = typer.Typer(help="Manage where statuses, comments and alerts go. Run it 
 
 SECRET_VARIABLE = "PACEGATE_INTEGRATION_SECRET"
 SIGNING_VARIABLE = "PACEGATE_SIGNING_SECRET"
+_MOST_PIPED_BYTES = 65_536
 
 NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="As `integration list` shows.")]
 ProjectOption = Annotated[
@@ -152,6 +153,9 @@ def _secret(what: str) -> str:
         return given
     if sys.stdin.isatty():
         return str(typer.prompt(f"The {what}", hide_input=True, err=True))
-    if piped := sys.stdin.readline().strip():
-        return piped
+    from analysis.formats.text import decode
+
+    # PowerShell saves a file as UTF-16, and Notepad may put a byte order mark first.
+    if piped := decode(sys.stdin.buffer.read(_MOST_PIPED_BYTES), "Standard input").strip():
+        return piped.splitlines()[0].strip()
     raise BadInput(f"The {what} is missing. Set {SECRET_VARIABLE}, or pipe it to standard input.")

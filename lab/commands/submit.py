@@ -121,6 +121,7 @@ def command(
         aa,
         before_mapping,
         after_mapping,
+        store,
     )
     if out:
         prepare_out(out)
@@ -130,8 +131,14 @@ def command(
         request = placed(captioned, Place(commit, base, branch, pr), client)
         if store:
             build = client.store(request)
-            _print(build, f"Stored {build.name} for the commit {request.commit}.", as_json)
+            _print(build, f"Stored the build of the commit {request.commit}.", as_json)
             return
+        if not (before or flag or aa or request.base):
+            raise BadInput(
+                "A job needs two builds, and no base commit was found to take the other from. In a "
+                "shallow clone, fetch the history. For a first commit, keep its build with --store "
+                "and no --wait. Or give --base REV, or --before APK."
+            )
         job = client.submit(
             replace(
                 request,

@@ -7,6 +7,7 @@ import pytest
 from django.utils import timezone
 from typer.testing import CliRunner
 
+from analysis.errors import BadInput
 from lab.backups.archive import verify
 from lab.backups.saving import save_backup
 from lab.cli import build_app
@@ -30,6 +31,12 @@ def back_up(ci, monkeypatch, tmp_path):
 
 def test_a_whole_backup_exits_with_0(back_up):
     assert back_up() == (0, "")
+
+
+def test_a_folder_that_is_missing_does_not_become_the_files_name(tmp_path):
+    words = ["backup", f"{tmp_path}/unmounted/"]
+    with pytest.raises(BadInput, match="no folder"):
+        CliRunner().invoke(build_app("backup"), words, catch_exceptions=False)
 
 
 def test_a_backup_without_its_builds_is_written_and_exits_with_1(back_up, settings):

@@ -91,7 +91,7 @@ def test_naming_one_file_twice_is_an_aa_check_and_a_copy_is_not(checkout):
     ("arguments", "words"),
     [
         (["--after", "1/app.apk", "--base", "v9"], "no stored build"),
-        (["--after", "1/app.apk"], "needs two builds"),
+        (["--after", "1/app.apk"], "no base commit was found"),
         (["--after", "1/app.apk", "--store", "--wait"], "compares nothing"),
         (["--commit", "v9", "--tests", "lost.apk"], "lost.apk"),
         ([], "Give --after"),

@@ -144,7 +144,7 @@ def test_the_command_takes_its_secret_from_the_environment_or_stdin(start):
     github, slack = start(GitHub), start(Slack)
     secret = {"PACEGATE_INTEGRATION_SECRET": TOKEN}
     said = run(f"set github --project chat --repository {github.url}", env=secret).output
-    said += run("set slack --lab", input=f"{slack.url}\n").output
+    said += run("set slack --lab", input=f"{slack.url}\r\n".encode("utf-16")).output
     said += run("test github --project chat").output + run("test slack --lab").output
     said += run("list --json").output
     assert (len(github.requests), len(slack.taken)) == (2, 1)
