@@ -4,6 +4,7 @@ FROM python:3.11-slim AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY analysis analysis
+COPY deploy/android deploy/android
 COPY devices devices
 COPY lab lab
 COPY scheduler scheduler
