@@ -20,7 +20,7 @@ def check_builds(
     """Returns warnings, or raises BadInput for the first thing that rules out a fair verdict."""
     for problem in _problems(before, after, suite, allow):
         raise BadInput(problem)
-    return list(dict.fromkeys(_warnings(before.app, after.app)))
+    return list(dict.fromkeys((*_warnings(before.app, after.app), *_idle_tests(after, suite))))
 
 
 def check_side(side: SideBuilds, allow: Set[Allow]) -> None:
@@ -131,6 +131,15 @@ def _unmet_needs(side: SideBuilds, suite: Suite) -> Iterator[str]:
         yield (
             f"{side.app.name} has no launcher activity, so its start cannot be measured. "
             'Give the scenario a deep link (link = "...") in the suite, or measure a test.'
+        )
+
+
+def _idle_tests(side: SideBuilds, suite: Suite) -> Iterator[str]:
+    tested = suite.setup or any(scenario.test for scenario in suite.scenarios.values())
+    if side.tests is not None and suite.scenarios and not tested:
+        yield (
+            f"No test of {side.tests.name} will run, because the suite names none. "
+            'Add a scenario with test = "package.Class#method".'
         )
 
 

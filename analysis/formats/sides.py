@@ -136,4 +136,5 @@ def _skipped_warning(names: list[str]) -> tuple[str, ...]:
         return ()
     unnamed = len(names) - _NAMED_WHEN_SKIPPED
     rest = f" and {unnamed} more" if unnamed > 0 else ""
-    return (f"Skipped as not samples: {', '.join(names[:_NAMED_WHEN_SKIPPED])}{rest}.",)
+    named = ", ".join(PurePath(name).name for name in names[:_NAMED_WHEN_SKIPPED])
+    return (f"Skipped as not samples: {named}{rest}.",)

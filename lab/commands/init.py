@@ -21,7 +21,11 @@ def command(
     from analysis.formats.apk import read_build
     from devices.starter_suite import starter_suite
 
-    suite = starter_suite(read_build(apk, str(apk)))
+    app = read_build(apk, str(apk))
+    targets = {entry.target for entry in app.instrumentation} - {app.package}
+    if targets and not app.launcher:
+        raise BadInput(f"{apk} is a test APK for {min(targets)}. Give the app's own APK.")
+    suite = starter_suite(app)
     try:
         with out.open("x", encoding="utf-8") as file:
             file.write(suite)

@@ -103,6 +103,13 @@ def test_the_sides_may_have_different_keys_since_each_is_installed_afresh():
     assert check_builds(SideBuilds(app=APP), after, Suite(), set()) == []
 
 
+def test_a_test_apk_that_the_suite_never_uses_is_warned_of():
+    builds = {"tests": instrumenting(), "scenarios": {"start": Scenario(start="cold")}}
+    (warning,) = check(**builds)
+    assert warning.startswith("No test of tests.apk will run")
+    assert check(**builds, setup="org.shop.Login#signIn") == []
+
+
 def test_an_allowed_debug_build_is_warned_of_once():
     debuggable, unminified = check(app(debuggable=True, minified=False), allow=[Allow.DEBUGGABLE])
 

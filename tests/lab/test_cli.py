@@ -25,6 +25,7 @@ def test_a_name_that_the_terminal_cannot_show_does_not_lose_the_verdict(pacegate
 
 def test_init_writes_a_suite_and_never_overwrites_one(rig, pacegate):
     app = rig.app() / "app.apk"
+    assert "is a test APK" in pacegate("init", app.with_name("tests.apk")).stderr
     assert pacegate("init", app).returncode == 0
     assert pacegate("inspect", "pacegate.toml").returncode == 0
     again = pacegate("init", app)

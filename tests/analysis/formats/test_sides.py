@@ -40,7 +40,7 @@ def test_files_that_number_their_rounds_keep_them():
 def test_files_of_other_kinds_are_skipped_with_one_warning():
     others = {
         ".DS_Store": b"\x00\x00\x00\x01Bud1",
-        "a.perfetto-trace": b"\n\x01",
+        "a/long/way/down/a.perfetto-trace": b"\n\x01",
         "b.bin": bytes(range(32)),
         "done.txt": b"",
         "summary.md": b"| Scenario | Metric | Before |",

@@ -48,6 +48,19 @@ def test_a_suite_sets_the_threshold_of_a_test_and_options_the_rest(pacegate, sid
     assert comparison["metrics"][0]["threshold_pct"] == 50
 
 
+def test_settings_that_match_no_scenario_are_warned_of(pacegate, sides, tmp_path):
+    suite = '[scenarios.chat]\ntest = "B#chat"\nthreshold = 50\n[scenarios.up]\nstart = "cold"\n'
+    (tmp_path / "s.toml").write_text(suite)
+    result = pacegate("compare", *sides(500, "a.B#chat[mode=COLD]"), "--suite", "s.toml")
+    assert (result.returncode, result.stderr.count("warning:")) == (1, 1)
+    assert 'The nearest is test = "a.B#chat[mode=COLD]"' in result.stderr
+
+
+def test_two_builds_are_sent_to_run(pacegate):
+    result = pacegate("compare", "main.apk", "change.apk")
+    assert (result.returncode, "pacegate run --before" in result.stderr) == (2, True)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [(("--threshold", "nan"), "out of range"), (("--out", "before.csv"), "it is a file")],
