@@ -105,7 +105,9 @@ def test_commands_reports_and_webhooks_keep_their_shapes_and_exit_codes(
 @pytest.fixture
 def stored(release, tmp_path):
     with tarfile.open(RELEASES / release / "stored.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+        # Python has the filter from 3.11.4, and Debian 12 has 3.11.2.
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(tmp_path)
     return tmp_path
 
 
