@@ -145,7 +145,8 @@ def _deciding(phone: str, by: str | None) -> Iterator[_Decision]:
 
 
 def _print_fleet(devices: list["Device"]) -> None:
-    table = Table("Phone", "State", "Duty", "Health", "Pace", "Labels", box=None, pad_edge=False)
+    headings = "Phone", "State", "Duty", "Health", "Deviation", "Labels"
+    table = Table(*headings, box=None, pad_edge=False)
     table.columns[0].no_wrap = True
     notes = []
     for it in devices:
