@@ -1,12 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SERVER_TESTS := tests/web tests/scheduler tests/lab/test_serving.py tests/lab/test_production.py \
-	tests/lab/commands/test_agent.py
+	tests/lab/commands/test_agent.py --ignore tests/web/journeys
+PYTEST := $(BIN)/pytest -n auto --dist worksteal
 
 # The tests start the command hundreds of times, and would compile it anew for each.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo screenshots test test-services lint freeze constraints
+.PHONY: demo screenshots test test-system test-services lint freeze constraints
 
 demo: .venv/.installed
 	$(BIN)/pacegate demo
@@ -16,12 +17,16 @@ screenshots: .venv/.installed
 	$(BIN)/python docs/images/take.py
 
 test: .venv/.installed
-	$(BIN)/pytest -n auto -m 'not services'
+	$(PYTEST) -m 'not system and not services'
+
+# Needs Chromium installed.
+test-system: .venv/.installed
+	$(PYTEST) -m 'system and not services'
 
 # Needs PostgreSQL and Redis installed. It starts its own, on private ports.
 test-services: .venv/.installed
-	$(BIN)/pytest -n auto -m 'not services' --ds tests.on_postgresql $(SERVER_TESTS)
-	$(BIN)/pytest -n auto -m services
+	$(PYTEST) -m 'not services' --ds tests.on_postgresql $(SERVER_TESTS)
+	$(PYTEST) -m services
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -1,6 +1,1 @@
-"""Builds, jobs, attempts and leases.
-
-A job goes through `intake`, `admitting`, `leases`, `claims`, `results` and `endings`, in that
-order. `outbox.causes` hears of its comparison through a signal, and `sweeping` takes up whatever
-was cut off on the way.
-"""
+"""Builds, jobs, attempts and leases. docs/architecture.md follows a job through its files."""

@@ -18,6 +18,8 @@ from tests.checkout import Checkout
 from tests.forge_runners import BASE, BRANCH, COMMIT, PR, TEMPLATES, azure, curl, github, gitlab
 from web.tokens import issue_host_token, issue_project_token
 
+pytestmark = pytest.mark.system
+
 TITLE = "Say \"$(date)\" * 'twice'"
 every_runner = pytest.mark.parametrize("runner", [github, gitlab, azure, curl])
 # What follows exit code 3 is one script's choice for all three templates.

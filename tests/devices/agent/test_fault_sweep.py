@@ -8,6 +8,8 @@ from devices.faults import LabFault
 from devices.virtual.faults import Fault
 from tests.rig import COLD_START, scenario, verdict_of
 
+pytestmark = pytest.mark.system
+
 SUITE = 'record = "always"\n' + scenario("search") + "timeout_s = 2\n"
 UNROOTED_SUITE = COLD_START + "timeout_s = 2\n"
 

@@ -11,6 +11,8 @@ from devices.virtual.faults import Fault
 from tests.callers import Caller
 from tests.rig import scenario, wait_until
 
+pytestmark = pytest.mark.system
+
 REAL_APK = distribution("uiautomator2").locate_file("uiautomator2/assets/app-uiautomator.apk")
 
 

@@ -16,6 +16,8 @@ from tests.rig import Rig, scenario
 from web.accounts import create_user
 from web.models import Role
 
+pytestmark = pytest.mark.system
+
 COMMIT = "c81f3e9a7b02"
 
 

@@ -17,6 +17,8 @@ from web.accounts import sign_in_link
 from web.models import Role
 from web.tokens import issue_host_token, issue_project_token
 
+pytestmark = pytest.mark.system
+
 UNAUTHORISED = "The phone has not authorised this computer. Accept the prompt on its screen."
 
 

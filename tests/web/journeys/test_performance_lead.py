@@ -15,6 +15,8 @@ from tests.people import PASSWORD
 from web.accounts import create_user
 from web.models import Role
 
+pytestmark = pytest.mark.system
+
 LEVELS_MS = [200] * 7 + [240] * 5
 HASHES = [hashlib.sha1(bytes([number])).hexdigest() for number in range(len(LEVELS_MS) + 1)]
 CULPRIT, TITLE = HASHES[8], "Decode avatars on the main thread"
