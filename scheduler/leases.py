@@ -20,7 +20,8 @@ UNCLAIMED_LEASE = timedelta(seconds=10)
 """What is left of a lease that a poll does not name: the reply that granted it may be lost."""
 _POLLS_IN_A_LEASE = 8
 # Polls that claim together all reach for the same job, and all but one must start again.
-_CLAIMING = threading.BoundedSemaphore(2)
+# Under load even two to a process waste so much that the fleet falls idle: see benchmarks/load.py.
+_CLAIMING = threading.Lock()
 _WAIT_TO_CLAIM_S = 3
 
 
