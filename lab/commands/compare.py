@@ -1,17 +1,13 @@
 """`pacegate compare`: a verdict on samples that were measured elsewhere."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from analysis.errors import BadInput
 from analysis.stats.policy import Rule
 from lab.terminal import JsonOption, print_warning
-
-if TYPE_CHECKING:
-    from devices.suite import Suite
 
 
 def command(
@@ -42,6 +38,7 @@ def command(
     from analysis.formats.sides import read_side
     from devices.suite import Suite
     from devices.suite_file import read_suite
+    from devices.unmatched_settings import unmatched_settings
     from lab.presenting import present
 
     if before.suffix == after.suffix == ".apk":
@@ -52,18 +49,6 @@ def command(
     settings = read_suite(suite, print_warning) if suite else Suite()
     policy = settings.policy_for_files(threshold, rule)
     comparison, measurements = compare_sides(read_side([before]), read_side([after]), policy)
-    for warning in _unapplied(settings, sorted({it.scenario for it in comparison.metrics})):
+    for warning in unmatched_settings(settings, measurements.before + measurements.after):
         print_warning(warning)
     present(comparison, measurements, out=out, as_json=as_json)
-
-
-def _unapplied(suite: "Suite", found: list[str]) -> Iterator[str]:
-    """Tables shorten a test's name, so a name that was copied from one matches nothing."""
-    from rapidfuzz import process
-
-    for name, scenario in suite.scenarios.items():
-        has_limits = scenario.metrics or scenario.limits().model_dump(exclude_none=True)
-        if has_limits and name not in found and scenario.test not in found:
-            nearest = process.extractOne(scenario.test or name, found)
-            fix = f' The nearest is test = "{nearest[0]}".' if nearest else ""
-            yield f"The suite's settings for {name} match no scenario in the files.{fix}"

@@ -1,6 +1,5 @@
 """`comparisons/`: those of jobs, and the import of results measured elsewhere."""
 
-from collections.abc import Callable
 from http import HTTPStatus
 
 from django.db.models import QuerySet
@@ -15,8 +14,8 @@ from analysis.formats.sides import SideSamples, read_side
 from analysis.importing import import_comparison
 from analysis.models import StoredComparison
 from analysis.stats.comparison import Accepted, Comparison
-from analysis.stats.policy import Policy
 from analysis.stats.samples import Side
+from devices.unmatched_settings import unmatched_settings
 from web.addresses import page_url
 from web.api.access import named_project, project_of
 from web.api.fields import PageLink, text_field
@@ -60,9 +59,6 @@ class ImportForm(ComparingForm):
     def samples(self, side: Side) -> SideSamples:
         return read_side(map(in_memory, self.checked()[side]))
 
-    def policy(self, warn: Callable[[str], None]) -> Policy:
-        return self.read_suite(warn).policy_for_files(self.checked().get("threshold"))
-
 
 class ComparisonFilter(FilterSet):  # type: ignore[misc]
     commit = CharFilter("revision__commit")
@@ -91,7 +87,9 @@ class Comparisons(ReadOnlyModelViewSet[StoredComparison]):
         project = named_project(request, form.checked().get("project"))
         before, after = map(form.samples, Side)
         warnings = list(after.warnings)
-        policy = form.policy(warnings.append)
+        suite = form.read_suite(warnings.append)
+        policy = suite.policy_for_files(form.checked().get("threshold"))
+        warnings += unmatched_settings(suite, before.samples + after.samples)
         after = after.model_copy(update={"warnings": tuple(warnings)})
         stored = import_comparison(project, form.change(), before, after, policy)
         return self._document(stored, HTTPStatus.CREATED)

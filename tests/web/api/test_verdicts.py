@@ -95,6 +95,13 @@ def test_an_import_is_judged_by_its_threshold_or_suite(ci, limits, expected):
     assert ci.get(f"comparisons/{response.json()['id']}/").json() == response.json()
 
 
+def test_an_import_warns_of_settings_that_match_no_scenario(ci):
+    suite = "pacegate.toml", b'[scenarios.chat]\ntest = "B#chat"\nthreshold = 3'
+    reply = ci.send_form("comparisons/", before=csv(100), after=csv(107), suite=suite).json()
+    assert "The suite's settings for chat match no scenario" in reply["warnings"][-1]
+    assert ci.get(f"comparisons/{reply['id']}/").json() == reply
+
+
 def test_a_real_slowdown_appears_on_its_commits_page(ci, corpus, admin_client):
     before, after = (
         next(corpus.rglob(f"pixel4a-startup-{side}.json")) for side in ("before", "after")
