@@ -15,7 +15,7 @@ from scheduler.attempts import enqueue, lock_job, needs_of
 from scheduler.builds import hold_builds, require_files
 from scheduler.confirming import red_metrics
 from scheduler.containing import contained
-from scheduler.derived_work import side_of, without_recordings
+from scheduler.derived_work import for_any_phone, side_of, without_recordings
 from scheduler.models import Attempt, Bisection, Build, Job, Priority
 
 
@@ -182,7 +182,8 @@ def _queue_step(
     bisection: Bisection, step: Step, builds: dict[str, _Builds], now: datetime
 ) -> None:
     job, before, after = bisection.job, builds[step.before], builds[step.after]
-    work = without_recordings(job.work, [bisection.scenario])
+    work = job.work if job.serial else for_any_phone(job.work)
+    work = without_recordings(work, [bisection.scenario])
     policy = _gating(work.policy, bisection.scenario, bisection.metric)
     sides = {"before": side_of(before.app, before.tests), "after": side_of(after.app, after.tests)}
     queued = Job(

@@ -131,6 +131,13 @@ def test_leave_to_erase_does_not_pass_to_a_pair_that_may_land_on_any_phone(red):
     assert (job.serial, job.work.allow) == ("", {"debuggable"})
 
 
+@pytest.mark.parametrize(("serial", "allowed"), [("", set()), ("A", {"erase"})])
+def test_leave_to_erase_passes_to_a_step_only_on_the_phone_that_the_job_named(red, serial, allowed):
+    red(0, 0, allow="erase", serial=serial)
+    step = Bisection.objects.get().steps.get()
+    assert (step.serial, step.work.allow) == (serial, allowed)
+
+
 @pytest.mark.parametrize(("automatic", "fields"), [(0, {}), (3, {"pr": 7})])
 def test_a_request_starts_one_where_none_starts_by_itself(ci, red, settings, automatic, fields):
     settings.AUTO_BISECTIONS = automatic
