@@ -34,7 +34,7 @@ _SUITE_KEY = re.compile(
     rf"^[ \t]*(\[+ *(scenarios|mocks|flags|arguments)[].]|({'|'.join(Suite.model_fields)}) *=)",
     re.MULTILINE,
 )
-_CONTRACT_KEYS = {"budgets", "expected"}
+_CONTRACT_KEYS = {"budgets", "expected", "factor", "names", "unit"}
 # A byte order mark, comments, and then the line of a class.
 _MAPPING_START = re.compile(rb"[\x80-\xff]*+(?:\s++|#.*+)*+\S++ -> [^\s:]++:\s")
 _HEAD_BYTES = 2**16

@@ -64,6 +64,7 @@ def test_a_toml_contract_is_not_taken_for_a_suite(inspect, tmp_path):
     assert found.document == {"kind": "contract", "format": "toml", "stacks": 1, "budgets": 2}
 
 
-def test_a_faulty_contract_is_refused_as_one(inspect):
+@pytest.mark.parametrize("start", ["factr = 2\n[budgets]", "factor = 2\n[budget]"])
+def test_a_faulty_contract_is_refused_as_one(inspect, start):
     with pytest.raises(BadInput, match="A contract's keys are"):
-        inspect("contract.toml", "factr = 2\n[budgets]\nopen = 100\n")
+        inspect("contract.toml", f"{start}\nopen = 100\n")
