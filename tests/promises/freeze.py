@@ -120,7 +120,9 @@ def _is_found(answer):
 
 def _pack(folder, names, target):
     def anonymous(entry):
-        return entry.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
+        entry.uid = entry.gid = entry.mtime = 0
+        entry.uname = entry.gname = ""
+        return entry
 
     with tarfile.open(target, "w:xz") as archive:
         for name in names:
