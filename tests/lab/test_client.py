@@ -21,6 +21,8 @@ from lab.patience import Patience, ServerUnreachable
 from tests.callers import Pipeline
 from tests.conftest import Command
 
+pytestmark = pytest.mark.system
+
 
 class Server:
     def __init__(self, folder):

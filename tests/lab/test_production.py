@@ -11,6 +11,8 @@ import pytest
 from tests.conftest import Command
 from tests.services import free_port
 
+pytestmark = pytest.mark.system
+
 BEHIND_A_PROXY = {
     "PACEGATE_PUBLIC_URL": "https://pacegate.example.com",
     "PACEGATE_TRUSTED_PROXIES": "127.0.0.1",

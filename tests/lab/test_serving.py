@@ -16,6 +16,8 @@ from lab.client import Client, JobRequest
 from tests.callers import Agent, Pipeline, measured, zipped
 from tests.conftest import Command
 
+pytestmark = pytest.mark.system
+
 QUIET_CHROMIUM = [
     "--disable-background-networking",
     "--disable-component-update",

@@ -22,6 +22,8 @@ from scheduler.health.review import review_health
 from scheduler.models import Attempt
 from tests.rig import COLD_START, wait_until
 
+pytestmark = pytest.mark.system
+
 
 @pytest.fixture
 def running_agent(rig, agent):
