@@ -1,5 +1,6 @@
 """A private PostgreSQL and a private Redis on free loopback ports, for tests and benchmarks."""
 
+import itertools
 import os
 import secrets
 import shutil
@@ -15,11 +16,17 @@ import psycopg2
 import redis
 
 _START_WITHIN_S = 60
+# Below those that the kernel hands out, or another socket could take one before its server does.
+_PORTS = range(20_000, 32_000)
+# Workers have nearly the same pid, so this starts them far apart.
+_turns = itertools.count(os.getpid() * 997)
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    while True:
+        port = _PORTS[next(_turns) % len(_PORTS)]
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def find_program(name):
