@@ -6,12 +6,12 @@ import pytest
 
 from analysis.errors import BadInput
 from devices.virtual.lab import virtual_lab
+from tests.services import free_port
 
 
 @pytest.fixture
 def port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    return free_port()
 
 
 def test_up_offers_distinct_phones_until_it_is_stopped(pacegate, port):
