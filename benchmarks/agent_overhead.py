@@ -7,7 +7,6 @@ commands is not in the figure. The baseline is the same agent, with adbutils' ow
 """
 
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -26,6 +25,7 @@ from devices.android.adb_server import list_phones
 from devices.android.phone import Phone
 from devices.virtual.app.build import AppOptions, write_app
 from lab.job_inputs import JobOptions, job_inputs
+from tests.services import free_port
 
 PHONES = 16
 ITERATION_S = 5
@@ -50,8 +50,7 @@ class StockShellAdb(CountingAdb):
 
 @contextmanager
 def phones_in_another_process():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     os.environ.update(ANDROID_ADB_SERVER_PORT=str(port), ADB_EMU="0", ADB_MDNS="0", ADB_USB="0")
     command = [sys.executable, "-m", "lab", "virtual", "up", "--port", str(port)]
     command += ["--phones", str(PHONES), "--model", "pixel4a"]

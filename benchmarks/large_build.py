@@ -7,7 +7,6 @@ import argparse
 import json
 import os
 import re
-import socket
 import subprocess
 import sys
 import tempfile
@@ -20,6 +19,7 @@ from zipfile import ZipFile
 from devices.virtual.app.build import AppOptions, write_app
 from devices.virtual.app.signing import sign
 from devices.virtual.lab import virtual_lab
+from tests.services import free_port
 
 TARGET_MB = 100
 SUITE = "[scenarios.cold_start]\nstart = 'cold'\n"
@@ -93,8 +93,7 @@ def main() -> None:
             )
             return env | {"PACEGATE_TOKEN": token.decode().strip()}
 
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            port = listener.getsockname()[1]
+        port = free_port()
         env["PACEGATE_URL"] = f"http://127.0.0.1:{port}"
         pipeline, host = with_token("--project", "chat"), with_token("--host", "bench")
         server = stack.enter_context(running(env, "serve", "--port", str(port)))
