@@ -7,10 +7,14 @@ PYTEST := $(BIN)/pytest -n auto --dist worksteal
 # The tests start the command hundreds of times, and would compile it anew for each.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo screenshots test test-system test-services lint freeze constraints
+.PHONY: demo reference screenshots test test-system test-services lint freeze constraints
 
 demo: .venv/.installed
 	$(BIN)/pacegate demo
+
+# After a change to an option, a suite key, a setting, a route, a JSON key, a limit or a metric.
+reference: .venv/.installed
+	$(BIN)/python -m docs.generator
 
 # Needs Chromium installed.
 screenshots: .venv/.installed

@@ -1,4 +1,9 @@
-"""A pipeline's side of the HTTP API: submits jobs and bisections, and waits for their answers."""
+"""A pipeline's side of the HTTP API: submits jobs and bisections, and waits for their answers.
+
+`PACEGATE_URL`: The server's address, for `submit`, `bisect` and `agent`.
+
+`PACEGATE_TOKEN`: A project's token for `submit` and `bisect`, or a host's token for `agent`.
+"""
 
 import time
 import uuid

@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,8 @@ from lab.cli import build_app
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 README = CHECKOUT / "README.md"
-PAGES = {it: it.read_text(encoding="utf-8") for it in [README, *CHECKOUT.glob("docs/*.md")]}
+PAGES = {it: it.read_text(encoding="utf-8") for it in [README, *CHECKOUT.glob("docs/**/*.md")]}
+REFERENCE = CHECKOUT / "docs" / "reference"
 FOR_CONTRIBUTORS = ("architecture.md", "benchmarks.md")
 """These also name the options and variables of tests and benchmarks."""
 PACKAGES = ("lab", "web", "scheduler", "devices", "analysis")
@@ -145,7 +148,22 @@ def test_the_variables_that_are_documented_are_those_that_are_read():
     modules = (it for name in PACKAGES for it in (CHECKOUT / name).rglob("*.py"))
     sources = (it.read_text(encoding="utf-8") for it in modules)
     read = {name for it in sources if "PACEGATE_" in it for name in variables_of(it)}
+    rows = re.findall(r"^\| `(PACEGATE_\w+)`", PAGES[REFERENCE / "settings.md"], re.MULTILINE)
+    assert sorted(rows) == sorted(read), "docs/generator/settings_page.py says how to describe one."
+
     for template in [CHECKOUT / "action.yml", *CHECKOUT.glob("deploy/ci/*")]:
         read.update(VARIABLE.findall(template.read_text(encoding="utf-8")))
     manual = " ".join(text for page, text in PAGES.items() if page.name not in FOR_CONTRIBUTORS)
     assert set(VARIABLE.findall(manual)) == read
+
+
+def test_the_generated_files_are_current(tmp_path):
+    subprocess.run([sys.executable, "-m", "docs.generator", tmp_path], cwd=CHECKOUT, check=True)
+    kept = [CHECKOUT / "docs" / "pacegate.schema.json", *REFERENCE.iterdir()]
+    fresh = [it for it in tmp_path.rglob("*") if it.is_file()]
+    texts = [{it.name: it.read_text(encoding="utf-8") for it in files} for files in (kept, fresh)]
+    assert texts[0] == texts[1], "Run `make reference`."
+
+
+def test_every_limit_is_described():
+    assert re.findall(r"`(MAX_\w+)`.*\|  \|$", PAGES[REFERENCE / "limits.md"], re.MULTILINE) == []

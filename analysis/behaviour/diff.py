@@ -58,8 +58,10 @@ class FunctionDiff(Value):
     covered_pct: float | None
     """Of before's inputs, those that after was given too."""
     differences: tuple[Difference, ...] = ()
+    """The first 100 inputs whose outputs differ."""
     differences_left_out: int = 0
     self_disagreements: tuple[SelfDisagreement, ...] = ()
+    """The first 100 inputs for which one build gave several outputs."""
     self_disagreements_left_out: int = 0
     fields: tuple[str, ...] = ()
     """Where the outputs differ, between the builds or within one."""

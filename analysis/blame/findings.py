@@ -75,6 +75,7 @@ class Blame(Value):
     leads: tuple[Suspect, ...] = ()
     """The largest differences, if there is no suspect, and few iterations or a slower scenario."""
     expected_ms: float | None = None
+    """The scenario's mean, without the extreme tenths."""
     measured_ms: float | None = None
     explained_pct: float | None = None
     """Of the scenario's regression, by the suspects. None if it is not clearly slower."""

@@ -66,6 +66,7 @@ class Summary(Value):
     n: int
     median: float
     cov: float | None
+    """The coefficient of variation, as a fraction."""
 
 
 class MetricComparison(Value):
@@ -77,7 +78,9 @@ class MetricComparison(Value):
     before: Summary | None
     after: Summary | None
     change_pct: float | None
+    """The rule's estimate, which can differ from the ratio of the medians. Null from zero."""
     interval_pct: tuple[float, float] | None
+    """The low and high ends of the 95% interval around `change_pct`."""
     threshold_pct: float
     warnings: tuple[str, ...] = ()
     direction: Direction = Direction.LOWER

@@ -23,6 +23,7 @@ class Samples(Value):
     unit: str = ""
     values: tuple[float, ...]
     round: int = Field(default=1, ge=SCREENING_ROUND, lt=2**62)
+    """Round 0 is screening."""
     explains: bool = False
     """Steps and memory help to explain a change, and gate only if the suite says so."""
 

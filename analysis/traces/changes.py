@@ -31,6 +31,7 @@ class Finding(NamedTuple):
 class Change(Value):
     kind: ChangeKind
     path: tuple[str, ...]
+    """The names of the spans, from the root down."""
     before: int | float
     after: int | float
     """Calls in an iteration; for an error, failed calls; for latency, milliseconds a call."""
@@ -76,6 +77,7 @@ class TraceSummary(Value):
     before_iterations: int
     after_iterations: int
     edges: int = 0
+    """How many call paths there are."""
     edges_changed_pct: float = 0.0
     flows_added: tuple[str, ...] = ()
     flows_removed: tuple[str, ...] = ()
@@ -92,10 +94,11 @@ class TraceSummary(Value):
 
 class TraceDiff(Value):
     changes: tuple[Change, ...] = ()
-    """Worst first."""
+    """Errors first, then added work by its time, then lost calls, then what got faster."""
     renames: tuple[Rename, ...] = ()
     summary: TraceSummary
     graph: tuple[Node, ...] = ()
+    """What the pages draw from. Its shape may change between releases."""
 
     @field_serializer("graph")
     def _with_keys(self, graph: tuple[Node, ...]) -> list[dict[str, object]]:

@@ -34,10 +34,15 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 CONTROL = "/__pacegate__/"
 FIRST_STATE = "Started"
 MAX_BODY_BYTES = 128 << 20
+"""A request's body. A larger one gets 400."""
 MAX_HEAD_BYTES = 256 << 10
+"""A request's headers. Larger ones get 400."""
 MAX_LOGGED_BODY_BYTES = 64 << 10
+"""A request's body in the log. The rest is cut off."""
 MAX_LOG_BYTES = 32 << 20
+"""The log. Past it, only new misses are kept."""
 MAX_MATCH_S = 2
+"""A mock's regular expression on one request. If it takes longer, the request is a miss."""
 SURELY_QUICK_STEPS = 1e8
 REPEATED_GROUP_OR_VERBOSE = re.compile(r"\)[*+{]|\(\?[a-zA-Z-]*x")
 CHOICE_OF_LENGTH = re.compile(r"[*+]|,\d*\}|\\\d|\(\?P=")

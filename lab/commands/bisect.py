@@ -21,7 +21,12 @@ def command(
     wait: Annotated[bool, typer.Option("--wait", help="Wait for the culprit.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Have the server find the commit behind a job's regression."""
+    """Have the server find the commit behind a job's regression.
+
+    Asking again returns the same bisection, and resumes it if a missing build has been stored
+    since. With --wait it exits with 1 for a culprit or a range, with 0 if the regression is not
+    reproduced, and with 3 if the bisection is cancelled.
+    """
     from lab.submission import connected
 
     with connected() as client:

@@ -42,7 +42,8 @@ def command(
     """Name the call path that made it slower.
 
     Ranks suspects by the time that they add to the scenario, each with its cause. In a folder, each
-    file is an iteration. Exits with 1 if there is a suspect, or the contract is broken.
+    file is an iteration. Exits with 1 if there is a suspect, or the contract is broken, and with 3
+    if there are only leads, the scenario is slower with no suspect, or a contract matches nothing.
     """
     if len(sides) != (1 if contract else 2):
         raise typer.BadParameter("Give BEFORE and AFTER, or --contract FILE and AFTER.")

@@ -12,7 +12,7 @@ def command(
         bool, typer.Option("--deploy", help="Also check that it is safe on a network.")
     ] = False,
 ) -> None:
-    """Check the server's settings, its database and its Redis."""
+    """Check the server's settings, its database, its Redis and its bucket."""
     from lab.startup import start_django
 
     start_django(migrate=False)

@@ -16,7 +16,12 @@ def command(
     ] = 0,
     as_json: JsonOption = False,
 ) -> None:
-    """Start a lab of virtual phones, and measure four weeks of a chat app's commits."""
+    """Start a lab of virtual phones, and measure four weeks of a chat app's commits.
+
+    It keeps its data in a temporary folder, looks for no USB phone, and ignores your settings. With
+    --json it prints `{jobs}` once all is measured. Without --once it adds `chapters: [{name,
+    happened, text, url}]` and a `sign_in` link, and goes on serving.
+    """
     from lab.demo.once import judge_two_commits
     from lab.demo.telling import tell_the_story
 

@@ -21,7 +21,21 @@ def command(
     ],
     as_json: JsonOption = False,
 ) -> None:
-    """Say what a file is, and what Pacegate reads in it."""
+    """Say what a file is, and what Pacegate reads in it.
+
+    Exits with 0 for any file that it can read, even the output of a run that crashed, and otherwise
+    with 2. With --json it prints the file's `kind`, and these keys:
+
+    \b
+    - samples: `format`, `metrics: [{scenario, metric, unit, n, median}]`
+    - instrumentation: `complete`, `error`, `tests: [{class, name, status}]`;
+      a status is passed, failed, ignored, skipped or unfinished
+    - apk: `package`, `version_code`, `debuggable`, `launcher`,
+      `instrumentation: [{runner, target}]`
+    - mocks, suite, mapping: `format`, and the number of `mocks`, `scenarios` or `classes`
+    - trace: `format`, and the numbers of `traces` and `spans`
+    - contract: `format`, and the numbers of `stacks` and `budgets`
+    """
     from analysis.reports.wording import one_line
     from lab.inspecting import inspect_file
 

@@ -18,7 +18,13 @@ if TYPE_CHECKING:
 group = typer.Typer(help="Manage where statuses, comments and alerts go. Run it on the server.")
 
 SECRET_VARIABLE = "PACEGATE_INTEGRATION_SECRET"
+"""`PACEGATE_INTEGRATION_SECRET`: The token or URL that `pacegate integration set` stores, in place
+of standard input.
+"""
 SIGNING_VARIABLE = "PACEGATE_SIGNING_SECRET"
+"""`PACEGATE_SIGNING_SECRET`: The secret with which `pacegate integration set` has a webhook signed,
+in place of a new one.
+"""
 _MOST_PIPED_BYTES = 65_536
 
 NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="As `integration list` shows.")]

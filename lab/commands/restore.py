@@ -17,7 +17,12 @@ def command(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Fill an empty lab from a backup. For a phone's settings, see `device restore`."""
+    """Fill an empty lab from a backup. For a phone's settings, see `device restore`.
+
+    Stop the server and its workers first. It stores nothing if the backup is damaged or is from a
+    later release, if the lab is not empty, or if PACEGATE_SECRET_KEY is not the backup's key, which
+    `tar -xOf FILE secret-key` prints. A restore that was cut off can be run again.
+    """
     from lab.backups.archive import verify
 
     backup = verify(archive)

@@ -14,7 +14,13 @@ def command(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Remove what is older than the PACEGATE_KEEP_ settings allow. The server does so too."""
+    """Remove what is older than the PACEGATE_KEEP_ settings allow. The server does so too.
+
+    Samples, verdicts and explanations always stay. So do the files of jobs that are open or being
+    bisected, each branch's latest build and its base, the base of each pull request that had a job
+    in the last 180 days, and a build that was stored with no branch and never measured. Uploading a
+    removed file again brings it back.
+    """
     from lab.startup import start_django
 
     start_django()

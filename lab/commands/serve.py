@@ -20,7 +20,10 @@ def command(
         int, typer.Option("--workers", metavar="N", min=1, max=64, help="Processes that serve.")
     ] = 1,
 ) -> None:
-    """Run the server: the pages, the API and the queue."""
+    """Run the server: the pages, the API and the queue.
+
+    Each process handles 16 requests at once, and opens up to 22 database connections.
+    """
     from lab.serving import serve
 
     log_events_by_default()

@@ -82,7 +82,13 @@ def command(
     ] = None,
     patience_s: Annotated[
         int | None,
-        typer.Option("--patience", metavar="S", min=0, help="Seconds that the server may be away."),
+        typer.Option(
+            "--patience",
+            metavar="S",
+            min=0,
+            help="Seconds that the server may be away at a time. By default 600, but until it has "
+            "answered once, 5, or 60 with --wait.",
+        ),
     ] = None,
     wait: Annotated[
         bool, typer.Option("--wait", help="Wait for the verdict, and exit by it.")

@@ -23,7 +23,8 @@ def command(
     """Show what changed between two sets of traces.
 
     Finds spans added and removed, changed call counts, new errors and latency shifts. In a folder,
-    each file is an iteration. Exits with 1 if there is a change.
+    each file is an iteration. Exits with 1 if there is a change, even for the better, and with 3 if
+    a side has no spans.
     """
     from lab.trace_diffing import diff_files
 

@@ -7,6 +7,28 @@ DATA_UPLOAD_MAX_NUMBER_FILES = limits.MAX_REQUEST_FILES
 TOKEN_REQUESTS_PER_MINUTE = limits.MAX_TOKEN_REQUESTS_PER_MINUTE
 ADDRESS_REQUESTS_PER_MINUTE = limits.MAX_ADDRESS_REQUESTS_PER_MINUTE
 
+_DESCRIPTION = """\
+Submit two builds, and learn whether the app got slower.
+
+Send a token as `Authorization: Bearer TOKEN`: a host's for the routes under `agent/`, and a
+project's for the others. The OpenAPI schema, at `/api/v1/schema/`, needs none.
+
+A request's body is a multipart form. Repeat a field to send a list. An empty field counts as left
+out, and an unknown one is refused. A list comes in pages of 50, newest first, as
+`{next, previous, results}`. An error is `{"detail": "…"}`, with the cause and the fix.
+
+| Status | Cause |
+|---|---|
+| 400 | Bad input. Nothing was stored. |
+| 401 | No token, or one that is unknown or revoked. |
+| 403 | A token of the wrong kind, or of another project. |
+| 404 | No such route, or no such thing in this project. |
+| 409 | The idempotency key belongs to a different job, or an agent speaks another protocol. |
+| 410 | The host no longer holds the attempt. |
+| 413, 415 | The body is too large, or is not a multipart form. |
+| 429 | Too many requests. Repeat this one after `Retry-After` seconds. |
+| 503 | The database, the bucket or the disk is away. Repeat it after `Retry-After` seconds. |"""
+
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["web.api.access.BearerAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["web.api.access.HasProjectToken"],
@@ -20,7 +42,7 @@ REST_FRAMEWORK = {
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Pacegate",
-    "DESCRIPTION": "Submit two builds, and learn whether the app got slower.",
+    "DESCRIPTION": _DESCRIPTION,
     "VERSION": "1",
     "OAS_VERSION": "3.1.0",
     "SCHEMA_PATH_PREFIX": "/api/v1/",

@@ -17,5 +17,12 @@ _SQLITE = {
 _URL = environment.database_url()
 
 DATABASES = {"default": environment.postgresql_database(_URL) if _URL else _SQLITE}
+"""`DATABASE_URL`: A PostgreSQL database, version 14 or later, in place of SQLite. Options such as
+`?sslmode=require` go to libpq. Migrations hold a session lock, so a pooler such as PgBouncer must
+run in session mode.
+"""
 REDIS_URL = environment.redis_url()
+"""`REDIS_URL`: Hands the background work to Celery workers. `rediss://` asks for TLS and checks the
+certificate. For a private CA, add `?ssl_ca_certs=FILE`.
+"""
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

@@ -1,4 +1,14 @@
-"""What the server logs."""
+"""What the server logs.
+
+`PACEGATE_LOG_LEVEL`: `debug`, `info`, `warning` or `error`. The server and the worker use `info` by
+default, and other commands log no events unless it is set. At `info` the events are `queued`,
+`leased`, `measured`, `cancelled`, `ended`, and changes to the fleet such as `drained` and
+`returned`. At `warning` they are `faulted`, `expired`, `quarantined`, `suspected`, `stuck`,
+`missing`, `host_silent`, `delivery_delayed` and `delivery_failed`.
+
+`PACEGATE_LOG_FORMAT`: `plain`, the default, or `json`, which writes each record as one object with
+`time`, `level`, `logger`, `message` and the event's fields.
+"""
 
 import os
 

@@ -6,9 +6,20 @@ from urllib.parse import urlsplit
 from lab import environment
 
 HOME = environment.prepared_home()
+"""`PACEGATE_HOME`: The folder for the SQLite database, the stored files and the secret key and, on
+a host, for the phones' journals and the agent's cache. By default it is in your data folder, such
+as `~/.local/share/pacegate`. Keep it on a local disk.
+"""
 PUBLIC_URL = environment.public_url()
+"""`PACEGATE_PUBLIC_URL`: The server's address in links; by default, that of each request. Once it
+is set, only this host name and loopback are served. With `https`, cookies travel over TLS only.
+"""
 
 SECRET_KEY = environment.secret_key(HOME)
+"""`PACEGATE_SECRET_KEY`: Signs sessions and encrypts the integrations' secrets, so set those again
+if it changes. All server machines need the same one. By default it is generated into `secret-key`
+under the home folder.
+"""
 LOOPBACK_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 ALLOWED_HOSTS = ["*"]
 if PUBLIC_URL:
@@ -21,9 +32,14 @@ SESSION_COOKIE_NAME = "pacegate_session"
 CSRF_COOKIE_NAME = "pacegate_csrf"
 
 TRUSTED_PROXIES = environment.trusted_proxies()
+"""`PACEGATE_TRUSTED_PROXIES`: The addresses or networks of your proxies, with commas between them.
+`X-Forwarded-For` and `X-Forwarded-Proto` count only from these. With an `https` public address,
+plain HTTP is then redirected, except for `/healthz`, `/metrics` and direct requests to loopback.
+"""
 # Without a proxy to believe, every request looks plain, and a redirect would never end.
 REDIRECT_TO_HTTPS = SESSION_COOKIE_SECURE and bool(TRUSTED_PROXIES)
 SECURE_HSTS_SECONDS = environment.whole_number("PACEGATE_HSTS_S", 365 * 24 * 3600)
+"""`PACEGATE_HSTS_S`: How long browsers keep to HTTPS for this host name. 0 turns that off."""
 # HSTS for subdomains, and preloading, are for the domain's owner to decide.
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 if REDIRECT_TO_HTTPS:

@@ -1,6 +1,4 @@
-import json
 import re
-from pathlib import Path
 
 import pytest
 
@@ -64,8 +62,3 @@ def test_the_starter_suite_is_valid_as_written_and_with_every_setting_on():
     everything = parse(re.sub(r"^# ", "", text, flags=re.MULTILINE))
     assert len(everything.scenarios) == 4
     assert everything.mocks.files
-
-
-def test_the_published_schema_is_the_suite_s(pacegate):
-    published = Path(__file__).parents[2] / "docs" / "pacegate.schema.json"
-    assert json.loads(pacegate("schema").stdout) == json.loads(published.read_text())

@@ -38,6 +38,11 @@ class DeviceSerializer(serializers.ModelSerializer[Device]):
             *("health_warning", "deviation_pct", "spread_ratio", "compared_blocks"),
             "failure_rate_pct",
         ]
+        extra_kwargs = {
+            "deviation_pct": {"help_text": "How much slower than its pool it is on the same work."},
+            "spread_ratio": {"help_text": "Its spread, as a multiple of its pool's."},
+            "failure_rate_pct": {"help_text": "Its own faults, among its last 10 attempts."},
+        }
 
 
 class DeviceFilter(FilterSet):  # type: ignore[misc]

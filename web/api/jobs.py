@@ -49,6 +49,7 @@ class AttemptSerializer(serializers.ModelSerializer[Attempt]):
             *("id", "state", "host", "serial", "confirms", "fault", "leased_at", "ended_at"),
             *("shard", "scenarios", "retried"),
         ]
+        extra_kwargs = {"confirms": {"help_text": "The attempt whose red it measures again."}}
 
 
 class JobSerializer(serializers.ModelSerializer[Job]):
@@ -75,6 +76,11 @@ class JobSerializer(serializers.ModelSerializer[Job]):
             *("no_verdict_blocks", "serial", "pool", "labels", "root", "started_at"),
             *("superseded_by", "rerun_of"),
         ]
+        extra_kwargs = {
+            "superseded_by": {"help_text": "The job of a later push that cancelled it."},
+            "rerun_of": {"help_text": "The job that it repeats."},
+            "started_at": {"help_text": "When it first got a phone."},
+        }
 
 
 class ProgressSerializer(serializers.Serializer[Progress]):
@@ -86,7 +92,7 @@ class ProgressSerializer(serializers.Serializer[Progress]):
 
 
 class JobDetailSerializer(JobSerializer):
-    queue_position = serializers.SerializerMethodField(help_text="1 is next.")
+    queue_position = serializers.SerializerMethodField(help_text="1 is next, in all projects.")
     waiting_reason = serializers.SerializerMethodField()
     progress = serializers.SerializerMethodField()
     warnings = serializers.ListField(child=serializers.CharField())

@@ -20,7 +20,7 @@ def queue(caps: Caps, now: datetime) -> Iterator[Metric]:
         key = (Priority(priority).label,)
         lengths[key], ages[key] = count, _age_s(oldest, now)
     yield gauge("queue_length", "Attempts that wait for a phone.", "priority", lengths)
-    yield gauge("queue_oldest_seconds", "The longest wait so far among them.", "priority", ages)
+    yield gauge("queue_oldest_seconds", "The longest wait in the queue.", "priority", ages)
 
     jobs: Counter[tuple[str, str]] = Counter()
     by_project = Job.objects.filter(state__in=Job.OPEN).values_list("project__name", "state")
@@ -38,8 +38,8 @@ def outbox(now: datetime) -> Iterator[Metric]:
         counts[state,] = count
         if state == Delivery.State.WAITING:
             age_s = _age_s(oldest, now)
-    yield gauge("outbox_deliveries", "Deliveries that wait, or were given up.", "state", counts)
-    yield gauge("outbox_oldest_seconds", "The age of the oldest that waits.", "", {(): age_s})
+    yield gauge("outbox_deliveries", "Those `waiting` or `failed`.", "state", counts)
+    yield gauge("outbox_oldest_seconds", "The age of the oldest waiting delivery.", "", {(): age_s})
 
 
 def _age_s(since: datetime, now: datetime) -> float:

@@ -26,4 +26,4 @@ def record_run(chore: Chore, now: datetime) -> None:
 def chores() -> Iterator[Metric]:
     ran = {run.chore: run.at.timestamp() for run in ChoreRun.objects.all()}
     last = {(chore.value,): ran.get(chore, 0) for chore in Chore}
-    yield gauge("chore_last_run_timestamp_seconds", "0 if it has never run.", "chore", last)
+    yield gauge("chore_last_run_timestamp_seconds", "When the task last ran, or 0.", "chore", last)

@@ -31,13 +31,14 @@ def counters(caps: Caps) -> Iterator[Metric]:
     pools.add(NO_POOL)
 
     jobs = _counts(rows[Of.JOBS], projects, _VERDICTS)
-    yield counter("jobs_ended", "Jobs that have ended.", "project verdict", jobs)
+    yield counter("jobs_ended", "By verdict, `none` or `cancelled`.", "project verdict", jobs)
     attempts = _counts(rows[Of.ATTEMPTS], pools, _OUTCOMES)
-    yield counter("attempts_ended", "Attempts, but for cancelled ones.", "pool outcome", attempts)
+    about = "Attempts that ended as `measured`, `faulted` or `expired`."
+    yield counter("attempts_ended", about, "pool outcome", attempts)
     faults = _counts(rows[Of.FAULTS], pools, ("lab", "job"))
-    yield counter("faults", "Attempts that ended in a fault, by whose.", "pool owner", faults)
+    yield counter("faults", "Faults of the `lab` or of the `job`.", "pool owner", faults)
     responses = _counts(rows[Of.RESPONSES], AREAS, STATUSES)
-    yield counter("http_responses", "Responses of all servers.", "area status", responses)
+    yield counter("http_responses", "Of `agent`, `api` and `pages`.", "area status", responses)
 
     phone_time = defaultdict(float, {(project,): 0.0 for project in projects})
     for row in rows[Of.PHONE_TIME]:

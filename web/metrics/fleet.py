@@ -68,7 +68,7 @@ def _uses(phones: Sequence[Device], caps: Caps) -> Metric:
     leased = set(leases.values_list("device", flat=True))
     counts = Counter((_pool(it, caps), _use_of(it, it.pk in leased)) for it in phones)
     every = {key: counts[key] for key in product({pool for pool, _ in counts}, _USES)}
-    return gauge("phones", "Phones, each in one state.", "pool state", every)
+    return gauge("phones", f"Phones, each in one state: {', '.join(_USES)}.", "pool state", every)
 
 
 def _use_of(phone: Device, is_leased: bool) -> str:

@@ -35,10 +35,17 @@ def scenarios(caps: Caps, now: datetime) -> Iterator[Metric]:
             medians[""][*key, shortened(unit)] = value
         changes[key], times[key] = ratio(change_pct), at.timestamp()
     for base, word in _BASE_UNITS.items():
-        yield gauge(f"scenario_median_{word}", "At the latest commit.", _SERIES, medians[base])
+        yield gauge(
+            f"scenario_median_{word}",
+            "At the latest commit of the main branch.",
+            _SERIES,
+            medians[base],
+        )
     yield gauge("scenario_median", "Of a metric in another unit.", f"{_SERIES} unit", medians[""])
-    yield gauge("scenario_change_ratio", "From that commit's base.", _SERIES, changes)
-    yield gauge("scenario_measured_timestamp_seconds", "When it was measured.", _SERIES, times)
+    yield gauge(
+        "scenario_change_ratio", "The latest commit's change from its base.", _SERIES, changes
+    )
+    yield gauge("scenario_measured_timestamp_seconds", "When it was last measured.", _SERIES, times)
 
 
 def open_alerts(caps: Caps) -> Iterator[Metric]:

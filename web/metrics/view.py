@@ -36,6 +36,13 @@ _REFUSED = "Send the server's PACEGATE_METRICS_TOKEN in the header `Authorizatio
 
 
 class LabCollector(Collector):
+    """Every figure is read from the database, so any process answers for the whole lab.
+
+    Retired phones are in no metric, and an offline phone has no vitals. A series is absent after 30
+    days with no measurement. Names are cut to 120 characters. Past their caps, projects and pools
+    are added up as `(other)`, and hosts, phones and series have no metrics of their own.
+    """
+
     def collect(self) -> Iterator[Metric]:
         caps, now = Caps(settings.METRICS_CAPS), timezone.now()
         yield from counters(caps)

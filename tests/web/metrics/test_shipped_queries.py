@@ -96,7 +96,9 @@ def test_queries_and_docs_name_only_what_is_exported(exported):
     assert found == {"rack", "bsy", "site", "phones", "shelf"}
 
     families = {re.sub("_(bucket|count|sum)$", "", it) for it in exported.keys() - PROMETHEUS_OWN}
-    documented = re.findall(r"`(pacegate_\w+)`", (CHECKOUT / "docs/monitoring.md").read_text())
+    documented = re.findall(
+        r"`(pacegate_\w+)`", (CHECKOUT / "docs/reference/metrics.md").read_text()
+    )
     assert set(documented) == families
 
 
