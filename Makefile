@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SERVER_TESTS := tests/web tests/scheduler tests/lab/test_serving.py tests/lab/test_production.py \
+SERVER_TESTS := tests/web tests/scheduler tests/lab/server/test_web_server.py tests/lab/server/test_production.py \
 	tests/lab/commands/test_agent.py --ignore tests/web/journeys
 PYTEST := $(BIN)/pytest -n auto --dist worksteal
 

@@ -18,13 +18,13 @@ from pathlib import Path
 from adbutils import AdbClient
 
 from devices.agent.attempt import Attempt
-from devices.agent.evidence import Evidence
-from devices.agent.safety import Safety
+from devices.agent.measurement.evidence import Evidence
+from devices.agent.stability.safety import Safety
 from devices.android.adb import Adb, Output
 from devices.android.adb_server import list_phones
 from devices.android.phone import Phone
 from devices.virtual.app.build import AppOptions, write_app
-from lab.job_inputs import JobOptions, job_inputs
+from lab.cli.job_inputs import JobOptions, job_inputs
 from tests.services import free_port
 
 PHONES = 16

@@ -19,8 +19,8 @@ import numpy as np
 from scipy.stats import ks_2samp
 
 from analysis.blame.findings import Blame, Cause, PathEvidence, Status
-from analysis.blame.ks import ks_test
 from analysis.blame.ranking import blame
+from analysis.blame.statistics.ks import ks_test
 from analysis.blame.timings import time_sides
 from analysis.traces.paths import CallPaths
 from analysis.traces.spans import Iteration, Span, Trace

@@ -14,10 +14,10 @@ from datetime import timedelta
 from pathlib import Path
 from statistics import median
 
-from devices.messages import DeviceReport, Heartbeat, Poll, Profile, Progress
-from devices.pools import pool_of
+from devices.inventory.pools import pool_of
+from devices.protocol.messages import DeviceReport, Heartbeat, Poll, Profile, Progress
 from devices.virtual.app.build import AppOptions, write_app
-from lab.startup import start_django
+from lab.server.startup import start_django
 
 TARGET = 2.0
 PROJECTS, PHONES_ON_A_HOST = 5, 10
@@ -39,7 +39,7 @@ class Lab:
         from django.utils import timezone
 
         from devices.models import Host
-        from scheduler.leases import answer_poll
+        from scheduler.dispatch.leases import answer_poll
 
         self.now, self.poll = timezone.now(), answer_poll
         self.hosts = [Host.objects.create(name=f"host-{number}") for number in range(hosts)]
@@ -50,9 +50,9 @@ class Lab:
     def _patterns(self, folder: Path, pool: str):
         """Real submissions, of which the rest are copies."""
         from analysis.models import Project
-        from scheduler.intake import submit
+        from scheduler.jobs.spec import Submission
+        from scheduler.jobs.submit import submit
         from scheduler.models import Priority
-        from scheduler.submission import Submission
 
         for version in (1, 2):
             write_app(folder / str(version), AppOptions(version_code=version))
@@ -96,9 +96,9 @@ class Lab:
             )
 
     def figures_ms(self, repeats: int) -> dict[str, float]:
+        from scheduler.jobs.status import job_status
         from scheduler.models import Job
-        from scheduler.status import job_status
-        from scheduler.sweeping import sweep
+        from scheduler.tasks.sweep import sweep
 
         claiming, working, idle = self.hosts[:3]
         held = self.poll(working, Poll(devices=reports(OURS, PHONES_ON_A_HOST)), self.now).leases

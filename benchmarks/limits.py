@@ -21,12 +21,12 @@ from typing import NamedTuple
 from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZipFile
 
 from analysis import limits
-from analysis.behaviour.reading import read_behaviour_at
+from analysis.behaviour.reader import read_behaviour_at
 from analysis.errors import BadInput
 from analysis.explaining.evidence import unpack_evidence
 from analysis.formats.apk import read_build
-from analysis.formats.r8_mapping import read_mapping
-from analysis.formats.sides import read_side
+from analysis.formats.r8.mapping import read_mapping
+from analysis.formats.samples.sides import read_side
 from analysis.formats.text import read_bytes
 from analysis.limits import MIB
 from analysis.traces.identity import identify
@@ -34,7 +34,7 @@ from analysis.traces.readers import read_traces
 from analysis.traces.spans import Span
 from devices.mock.bundle import pack_mocks
 from devices.mock.misses import LoggedRequest, explain_miss
-from devices.suite_file import read_suite
+from devices.suite.reader import read_suite
 
 CAP_BYTES = 2048 * MIB
 CAP_CPU_S = 30

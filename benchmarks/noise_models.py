@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.formats.samples import read_samples
+from analysis.formats.samples.reader import read_samples
 from analysis.stats.planning import next_round
 from analysis.stats.policy import Limits, Policy
 from analysis.stats.samples import Measurements, Samples, Side

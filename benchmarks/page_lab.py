@@ -19,11 +19,11 @@ from analysis.formats.apk import read_build
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Samples, Side
 from analysis.stats.verdicts import compare
-from devices.messages import Profile, SideSpec, Work
 from devices.models import Device, Host
-from devices.suite import Suite
+from devices.protocol.messages import Profile, SideSpec, Work
+from devices.suite.schema import Suite
 from devices.virtual.app.build import write_app
-from scheduler.attempts import enqueue
+from scheduler.jobs.attempts import enqueue
 from scheduler.models import Attempt, Build, CommitBuild, Job
 from web.models import AuditEntry
 

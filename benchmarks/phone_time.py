@@ -21,13 +21,13 @@ from analysis.stats.planning import WARMUPS
 from analysis.stats.policy import Rule
 from analysis.stats.samples import Measurements, Side
 from devices.agent.loop import Agent
-from devices.agent.safety import Safety
-from devices.agent.server import Server
-from devices.connection import connect
+from devices.agent.stability.safety import Safety
+from devices.agent.transport.client import Server
+from devices.protocol.connection import connect
 from devices.virtual.app.build import AppOptions, write_app
 from devices.virtual.lab import virtual_lab
-from lab.client import Client, JobRequest
-from lab.serving import running_server
+from lab.client.api import Client, JobRequest
+from lab.server.web_server import running_server
 
 UNCOUNTED_COMMITS = 2
 CHAINS = {
@@ -41,7 +41,7 @@ CHAINS = {
 def whole_lab(home: Path, seed: int):
     os.environ.update(PACEGATE_HOME=str(home), PACEGATE_AA_EVERY_S="0")
     with running_server(0) as url, virtual_lab(["pixel4a"], seed=seed) as phones:
-        from web.tokens import issue_host_token, issue_project_token
+        from web.accounts.tokens import issue_host_token, issue_project_token
 
         os.environ.update(phones.environment)
         adb = AdbClient("127.0.0.1", phones.port)

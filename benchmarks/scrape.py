@@ -12,8 +12,8 @@ from pathlib import Path
 
 from claim import Lab, median_ms
 
-from devices.messages import Vitals
-from lab.startup import start_django
+from devices.protocol.messages import Vitals
+from lab.server.startup import start_django
 
 VITALS = Vitals(
     uptime_s=90,

@@ -20,16 +20,16 @@ from threading import Event
 from adbutils import AdbClient
 
 from devices.agent.attempt import Attempt
-from devices.agent.evidence import Evidence
-from devices.agent.safety import Safety
+from devices.agent.measurement.evidence import Evidence
+from devices.agent.stability.safety import Safety
 from devices.android.adb import Adb
 from devices.android.phone import Phone
 from devices.android.profile import read_profile
-from devices.messages import DeviceReport, Poll
-from devices.suite_file import read_suite
+from devices.protocol.messages import DeviceReport, Poll
+from devices.suite.reader import read_suite
 from devices.virtual.app.build import AppOptions, write_app
 from devices.virtual.lab import virtual_lab
-from lab.startup import start_django
+from lab.server.startup import start_django
 
 TARGET = 0.2
 
@@ -44,7 +44,7 @@ class Bench:
         from django.utils import timezone
 
         from devices.models import Host
-        from scheduler.leases import answer_poll
+        from scheduler.dispatch.leases import answer_poll
 
         host, _ = Host.objects.get_or_create(name="bench")
         reports = [
@@ -62,8 +62,8 @@ class Bench:
         from django.utils import timezone
 
         from analysis.models import Project
-        from scheduler.intake import submit
-        from scheduler.submission import Submission
+        from scheduler.jobs.spec import Submission
+        from scheduler.jobs.submit import submit
 
         before, after = self.build(), self.build()
         suite = read_suite(after / "pacegate.toml")
@@ -85,8 +85,8 @@ class Bench:
     def measure(self, host, lease) -> float:
         from django.utils import timezone
 
-        from scheduler.files import stored_path
-        from scheduler.results import accept_result
+        from scheduler.jobs.results import accept_result
+        from scheduler.storage.files import stored_path
 
         phone, work = self.phones[lease.serial], lease.work
         hashes = work.before.build, work.after.build, work.after.tests

@@ -20,7 +20,7 @@ from rapidfuzz.distance import Levenshtein
 from trace_models import FAULTS, draw_tree, plant, play
 
 from analysis.traces import names
-from analysis.traces.diff import diff_traces
+from analysis.traces.diff.comparison import diff_traces
 from analysis.traces.identity import identify
 from analysis.traces.readers import read_iterations
 from analysis.traces.spans import Iteration, Span

@@ -2,7 +2,7 @@
 
 from django.urls import include, path
 
-from web.health import healthz
+from web.http.healthz import healthz
 from web.metrics.view import metrics
 
 urlpatterns = [
@@ -11,4 +11,4 @@ urlpatterns = [
     path("metrics", metrics),
     path("", include("web.pages.urls")),
 ]
-handler500 = "web.error_responses.server_error"
+handler500 = "web.http.errors.server_error"

@@ -9,4 +9,4 @@ class SchedulerConfig(AppConfig):
     name = "scheduler"
 
     def ready(self) -> None:
-        import_module("scheduler.outbox.causes")
+        import_module("scheduler.outbox.triggers")

@@ -4,7 +4,7 @@ import random
 
 from django.utils import timezone
 
-from scheduler.sweeping import sweep
+from scheduler.tasks.sweep import sweep
 
 
 class Branch:

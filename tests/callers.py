@@ -10,7 +10,7 @@ from django.db import connections
 
 from analysis.stats.comparison import Conditions
 from analysis.stats.samples import Measurements, Samples
-from devices.messages import (
+from devices.protocol.messages import (
     AttemptResult,
     DeviceReport,
     Fault,

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from analysis.behaviour.reading import read_behaviour_at
+from analysis.behaviour.reader import read_behaviour_at
 from analysis.blame.contracts import read_contract
-from analysis.formats.r8_mapping import read_mapping
-from analysis.formats.samples_csv import read_history
-from analysis.formats.sides import read_side
+from analysis.formats.r8.mapping import read_mapping
+from analysis.formats.samples.csv_file import read_history
+from analysis.formats.samples.sides import read_side
 from analysis.formats.text import read_bytes
 from analysis.traces.readers import read_traces
 from devices.mock.bundle import pack_mocks
-from devices.suite_file import read_suite
+from devices.suite.reader import read_suite
 from tests.span_depths import walk_with_depth
 
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 from django.db.backends.signals import connection_created
 
-from lab.environment import postgresql_database
+from lab.server.environment import postgresql_database
 from tests.services import private_postgresql
 from tests.settings import *  # noqa: F403
 from tests.settings import DATABASES

@@ -9,12 +9,12 @@ from adbutils import AdbClient
 
 from analysis.stats.verdicts import compare
 from devices.agent.attempt import Attempt
-from devices.agent.evidence import Evidence
-from devices.agent.safety import Safety
+from devices.agent.measurement.evidence import Evidence
+from devices.agent.stability.safety import Safety
 from devices.android.adb import Adb
 from devices.android.phone import Phone
 from devices.virtual.app.build import AppOptions, write_app
-from lab.job_inputs import JobOptions, job_inputs
+from lab.cli.job_inputs import JobOptions, job_inputs
 
 PACKAGE = AppOptions().package
 COLD_START = '[scenarios.cold_start]\nstart = "cold"\n'

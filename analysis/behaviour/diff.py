@@ -5,8 +5,8 @@ from enum import StrEnum
 
 from pydantic import JsonValue
 
+from analysis.behaviour.calls import Behaviour, Call, Case, Kind, behaviour_of
 from analysis.behaviour.documents import differing_fields, distinct, key_of, without
-from analysis.behaviour.recorded import Behaviour, Call, Case, Kind, behaviour_of
 from analysis.stats.samples import Side
 from analysis.values import Value
 

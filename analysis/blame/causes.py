@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from analysis.blame.findings import Cause
-from analysis.blame.ks import ks_test
-from analysis.blame.rises import Rise, centres, rise
-from analysis.blame.rows import Flags, Floats, Ints, counts, means, ratio, sum_by_parent
+from analysis.blame.statistics.ks import ks_test
+from analysis.blame.statistics.rises import Rise, centres, rise
+from analysis.blame.statistics.rows import Flags, Floats, Ints, counts, means, ratio, sum_by_parent
 from analysis.blame.timings import SCENARIO, Timings
-from analysis.traces.chance import INSTALL_OFFSET, MIN_ITERATIONS
+from analysis.traces.diff.chance import INSTALL_OFFSET, MIN_ITERATIONS
 
 FALSE_SUSPECT_RATE = 0.01
 """For each kind of test, shared among the paths that it could name."""

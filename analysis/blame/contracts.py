@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from analysis.blame.stacks import Names, Stack, renamed
-from analysis.blame.stacks_csv import HEADER_HINT, StackFile, in_ms, read_stacks, splitter
+from analysis.blame.call_stacks.csv_file import HEADER_HINT, StackFile, in_ms, read_stacks, splitter
+from analysis.blame.call_stacks.stacks import Names, Stack, renamed
 from analysis.blame.timings import Timings, time_sides
 from analysis.errors import BadInput
 from analysis.formats.records import Number, read_record

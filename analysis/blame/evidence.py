@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from analysis.blame.findings import Durations, PathEvidence, Status, Unmatched
-from analysis.blame.ks import ks_test
-from analysis.blame.rows import Floats, counts, means, quantiles
+from analysis.blame.statistics.ks import ks_test
+from analysis.blame.statistics.rows import Floats, counts, means, quantiles
 from analysis.blame.timings import Timings
 from analysis.errors import BadInput
 from analysis.limits import MAX_BLAME_NAMES

@@ -6,10 +6,10 @@ callee then seems to run beside its neighbours, and the caller to spend the time
 
 import numpy as np
 
-from analysis.blame.rises import rise
-from analysis.blame.rows import Ints, means
+from analysis.blame.statistics.rises import rise
+from analysis.blame.statistics.rows import Ints, means
 from analysis.blame.timings import SCENARIO, Timings
-from analysis.traces.chance import INSTALL_OFFSET
+from analysis.traces.diff.chance import INSTALL_OFFSET
 
 _DOUBT = 3
 """Standard errors by which two equal rises may seem to differ."""

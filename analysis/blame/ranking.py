@@ -6,15 +6,15 @@ import numpy as np
 
 from analysis.blame import sentences
 from analysis.blame.causes import Causes, Extra, Proof, proof_for
-from analysis.blame.drift import MAX_DRIFT, common_slowdown
 from analysis.blame.evidence import LEVEL, gather, unmatched
 from analysis.blame.findings import Blame, Cause, PathEvidence, Status, Suspect
 from analysis.blame.hidden_waits import with_hidden_waits
 from analysis.blame.reach import Reach
-from analysis.blame.rises import centres, rise
-from analysis.blame.rows import Floats
+from analysis.blame.statistics.drift import MAX_DRIFT, common_slowdown
+from analysis.blame.statistics.rises import centres, rise
+from analysis.blame.statistics.rows import Floats
 from analysis.blame.timings import SCENARIO, Timings, parent_rows, time_sides
-from analysis.traces.chance import INSTALL_OFFSET
+from analysis.traces.diff.chance import INSTALL_OFFSET
 from analysis.traces.identity import NO_RULES, TraceRules
 from analysis.traces.paths import CallPaths
 from analysis.traces.spans import Iteration

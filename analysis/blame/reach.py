@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from analysis.blame.rises import rise
-from analysis.blame.rows import Floats, Ints, means, ratio
+from analysis.blame.statistics.rises import rise
+from analysis.blame.statistics.rows import Floats, Ints, means, ratio
 from analysis.blame.timings import SCENARIO, Timings
 
 _DOUBT = 3

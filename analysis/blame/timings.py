@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analysis.blame.rows import Floats, Ints
+from analysis.blame.statistics.rows import Floats, Ints
 from analysis.errors import BadInput
 from analysis.limits import MAX_BLAME_VALUES
 from analysis.traces.paths import NO_PATH, CallPaths

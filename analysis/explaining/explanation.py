@@ -2,11 +2,11 @@
 
 from enum import StrEnum
 
+from analysis.behaviour.calls import Behaviour
 from analysis.behaviour.diff import BehaviourDiff, FunctionDiff
-from analysis.behaviour.recorded import Behaviour
 from analysis.blame.findings import Blame
 from analysis.stats.samples import Side
-from analysis.traces.changes import TraceDiff, TraceSummary
+from analysis.traces.diff.changes import TraceDiff, TraceSummary
 from analysis.traces.flows import Flows
 from analysis.values import Value, Versioned
 

@@ -4,8 +4,8 @@ import json
 from collections import defaultdict
 from typing import NamedTuple
 
-from analysis.behaviour.reading import read_behaviour
-from analysis.behaviour.recorded import Behaviour
+from analysis.behaviour.calls import Behaviour
+from analysis.behaviour.reader import read_behaviour
 from analysis.explaining.blocks import BlockEntry
 from analysis.formats.text import decode, parse_json_lines
 from analysis.traces.names import normalise_route

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 
+from analysis.behaviour.calls import Kind
 from analysis.behaviour.diff import BehaviourVerdict, FunctionDiff
-from analysis.behaviour.recorded import Kind
-from analysis.explaining.comparing import ranked_changes
+from analysis.explaining.build_diff import ranked_changes
 from analysis.explaining.explanation import Explanation, ScenarioExplanation
-from analysis.formats import r8_mapping
-from analysis.reports import behaviour_wording
+from analysis.formats.r8 import mapping as r8_mapping
+from analysis.reports.behaviour import wording
 from analysis.reports.wording import abridged
 from analysis.stats.comparison import Comparison, Failure, FailureKind, Verdict, Why
 from analysis.stats.samples import Side
 from analysis.stats.sentences import failure_sentence
-from analysis.traces.diff import TOP_CHANGES
+from analysis.traces.diff.comparison import TOP_CHANGES
 
 MAX_REASONS = 5
 """Of each kind other than trace changes."""
@@ -117,8 +117,8 @@ def _why(explanation: Explanation, deviations: list[Failure]) -> Iterator[Why]:
 
 def _deviation(function: FunctionDiff) -> str:
     first = function.differences[0]
-    before, after = behaviour_wording.contrast(first.before, first.after, _VALUE_CHARS)
+    before, after = wording.contrast(first.before, first.after, _VALUE_CHARS)
     if function.kind is Kind.REQUEST:
         return f"{function.name} now sends {after}, not {before}."
-    given = behaviour_wording.value(first.input, _VALUE_CHARS)
+    given = wording.value(first.input, _VALUE_CHARS)
     return f"{function.name} now returns {after} for {given}, not {before}."

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, JsonValue, field_validator, model_valida
 
 from analysis.errors import BadInput
 from analysis.formats.records import Many, Number, read_record
-from analysis.formats.sample_file import Collector
+from analysis.formats.samples.sample_file import Collector
 from analysis.formats.text import decode, parse_json_lines
 from analysis.stats.samples import Samples
 from analysis.values import Value

@@ -7,12 +7,15 @@ from typing import NamedTuple
 from analysis.behaviour.diff import BehaviourDiff
 from analysis.blame.findings import Blame
 from analysis.explaining.explanation import Explanation, ScenarioExplanation
-from analysis.reports import behaviour_wording, outline, templating, trace_html, wording
-from analysis.reports.behaviour_html import render_behaviour
-from analysis.reports.blame_folded import render_folded
-from analysis.reports.blame_html import render_blame
+from analysis.reports import jinja, wording
+from analysis.reports.behaviour import wording as behaviour_wording
+from analysis.reports.behaviour.html import render_behaviour
+from analysis.reports.blame.folded import render_folded
+from analysis.reports.blame.html import render_blame
+from analysis.reports.comparison import outline
+from analysis.reports.traces import html as trace_html
 from analysis.stats.samples import Side
-from analysis.traces.changes import TraceDiff
+from analysis.traces.diff.changes import TraceDiff
 
 STYLESHEETS = ("blame.css", "traces.css", "behaviour.css", "explanation.css")
 """Under `pacegate/`, after `report.css`. The blame graph's script is `blame.js`."""
@@ -36,7 +39,7 @@ def render_explanation(explanation: Explanation, evidence_url: EvidenceUrl | Non
     if not found and not failures:
         return ""
     labels = outline.short_names(entry.scenario for entry in explanation.scenarios)
-    return templating.render(
+    return jinja.render(
         "explanation.html",
         title=wording.WHY,
         summary=explanation.summary,

@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 from analysis.errors import BadInput
 from analysis.explaining.explanation import Explanation
-from analysis.reports.html import render_page
-from analysis.reports.junit import render_junit
-from analysis.reports.markdown import render_markdown
+from analysis.reports.comparison.html import render_page
+from analysis.reports.comparison.junit import render_junit
+from analysis.reports.comparison.markdown import render_markdown
 from analysis.stats.comparison import Accepted, Comparison
 from analysis.stats.samples import Measurements
 

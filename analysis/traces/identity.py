@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from analysis.traces.names import normalise_name, normalise_route, without_origin
-from analysis.traces.rewriting import rewritten
+from analysis.traces.rewrites import rewritten
 from analysis.traces.spans import Span, SpanKind
 from analysis.values import Value
 

@@ -11,7 +11,7 @@ from random import Random
 
 from benchmarks.fleet.calls import Call, Line
 from benchmarks.fleet.replays import SUITE, Replays
-from devices.messages import PROTOCOL_VERSION
+from devices.protocol.messages import PROTOCOL_VERSION
 
 _STEPS = 12
 """An attempt's progress and its phone's vitals change this often."""

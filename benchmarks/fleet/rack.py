@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.fleet.checks import BORROW, GIVE_BACK
 from benchmarks.fleet.stack import Stack
-from devices.locks import SHARED_FOLDER
+from devices.host.locks import SHARED_FOLDER
 from devices.virtual.lab import virtual_lab
 from devices.virtual.phone import VirtualPhone
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from devices.android.profile import read_profile
-from devices.messages import AttemptResult, Profile
+from devices.protocol.messages import AttemptResult, Profile
 from devices.virtual.app.build import AppOptions, write_app
 from devices.virtual.lab import virtual_lab
 from tests.rig import COLD_START, Rig, scenario

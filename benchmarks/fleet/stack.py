@@ -21,9 +21,9 @@ _START_WITHIN_S = 120
 # In one process: a `pacegate token create` for each of 100 hosts would take minutes.
 _ISSUE_TOKENS = """
 import json, sys
-from lab.startup import start_django
+from lab.server.startup import start_django
 start_django()
-from web.tokens import issue_host_token, issue_project_token
+from web.accounts.tokens import issue_host_token, issue_project_token
 projects, hosts = json.load(sys.stdin)
 tokens = {name: issue_project_token(name) for name in projects}
 print(json.dumps(tokens | {name: issue_host_token(name) for name in hosts}))

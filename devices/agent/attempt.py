@@ -7,24 +7,24 @@ from pathlib import Path
 
 from analysis.errors import BadInput
 from analysis.stats.comparison import Conditions
-from devices.agent.bench import Bench
-from devices.agent.disk import is_full_disk
-from devices.agent.evidence import Evidence
-from devices.agent.installer import Installer
-from devices.agent.mocking import MockService, mock_service
-from devices.agent.rounds import Rounds, ShowProgress
-from devices.agent.safety import Safety
-from devices.agent.stabiliser import Stabiliser
-from devices.agent.thermostat import ShowVitals
+from devices.agent.measurement.block_setup import Bench
+from devices.agent.measurement.evidence import Evidence
+from devices.agent.measurement.installer import Installer
+from devices.agent.measurement.rounds import Rounds, ShowProgress
+from devices.agent.mock_service import MockService, mock_service
+from devices.agent.stability.safety import Safety
+from devices.agent.stability.stabiliser import Stabiliser
+from devices.agent.stability.thermostat import ShowVitals
+from devices.agent.transport.disk import is_full_disk
+from devices.android.controls.network_guard import NetworkGuard
 from devices.android.journal import Journal
-from devices.android.loan import borrow
-from devices.android.network_guard import NetworkGuard
 from devices.android.phone import Phone
 from devices.android.profile import read_profile
-from devices.faults import HostFault, JobFault, LabFault, Stopped, Unavailable
-from devices.messages import AttemptResult, Fault, Profile, Work
+from devices.android.session import borrow
 from devices.mock.bundle import with_stubs
-from devices.suite import Compilation, Mocks
+from devices.protocol.faults import HostFault, JobFault, LabFault, Stopped, Unavailable
+from devices.protocol.messages import AttemptResult, Fault, Profile, Work
+from devices.suite.schema import Compilation, Mocks
 
 
 @dataclass(frozen=True)

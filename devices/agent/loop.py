@@ -10,18 +10,26 @@ from pathlib import Path
 from adbutils import AdbClient
 
 from analysis.errors import BadInput
-from devices.agent.backoff import BackOff
-from devices.agent.disk import CACHE_MB, MIN_FREE_MB, lack_of_room
-from devices.agent.downloads import Downloads
-from devices.agent.safety import Safety
-from devices.agent.server import Refused, Server, ServerAway, WrongServer
-from devices.agent.spool import Spool
+from devices.agent.stability.safety import Safety
+from devices.agent.transport.backoff import BackOff
+from devices.agent.transport.client import Refused, Server, ServerAway, WrongServer
+from devices.agent.transport.disk import CACHE_MB, MIN_FREE_MB, lack_of_room
+from devices.agent.transport.downloads import Downloads
+from devices.agent.transport.spool import Spool
 from devices.agent.worker import Host, Worker
 from devices.android.adb import Adb
 from devices.android.adb_server import Listed, list_phones
-from devices.labels import checked_labels
-from devices.locks import holding
-from devices.messages import AttemptResult, DeviceReport, Fault, Heartbeat, Orders, Poll, Progress
+from devices.host.locks import holding
+from devices.inventory.labels import checked_labels
+from devices.protocol.messages import (
+    AttemptResult,
+    DeviceReport,
+    Fault,
+    Heartbeat,
+    Orders,
+    Poll,
+    Progress,
+)
 
 logger = logging.getLogger(__name__)
 

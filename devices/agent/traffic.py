@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from analysis.explaining.blocks import MOCK_LOG
 from analysis.stats.comparison import FailureKind
-from devices.agent.block import Block
-from devices.agent.mocking import MockService
-from devices.android.network_guard import NetworkGuard
-from devices.faults import ScenarioFailed
+from devices.agent.measurement.block import Block
+from devices.agent.mock_service import MockService
+from devices.android.controls.network_guard import NetworkGuard
 from devices.mock.misses import explain_miss, overflowed, unmatched
+from devices.protocol.faults import ScenarioFailed
 
 
 @dataclass(frozen=True)

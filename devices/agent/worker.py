@@ -12,22 +12,30 @@ from uuid import UUID
 
 from analysis.errors import BadInput
 from devices.agent.attempt import Attempt, fault_of
-from devices.agent.charge_limit import lift_charge_limit, limit_charge
-from devices.agent.downloads import Downloads
-from devices.agent.evidence import Evidence
+from devices.agent.diagnostics.onboarding import mark_reported, onboard, unreported
 from devices.agent.logs import log
-from devices.agent.onboarding import mark_reported, onboard, unreported
-from devices.agent.safety import Safety
-from devices.agent.spool import Spool
-from devices.agent.thermostat import shortage
-from devices.android import screen
+from devices.agent.measurement.evidence import Evidence
+from devices.agent.stability.charge_limit import lift_charge_limit, limit_charge
+from devices.agent.stability.safety import Safety
+from devices.agent.stability.thermostat import shortage
+from devices.agent.transport.downloads import Downloads
+from devices.agent.transport.spool import Spool
 from devices.android.adb import Adb
-from devices.android.loan import exclusive, restore_leftovers
+from devices.android.controls import screen
 from devices.android.phone import Phone
 from devices.android.profile import read_profile
+from devices.android.session import exclusive, restore_leftovers
 from devices.android.vitals import Reading, read_vitals
-from devices.faults import JobFault, LabFault, Stopped
-from devices.messages import AttemptResult, Check, DeviceReport, Heartbeat, Lease, Progress, Vitals
+from devices.protocol.faults import JobFault, LabFault, Stopped
+from devices.protocol.messages import (
+    AttemptResult,
+    Check,
+    DeviceReport,
+    Heartbeat,
+    Lease,
+    Progress,
+    Vitals,
+)
 
 _LOOK_EVERY_S = 30.0
 _LOOK_AGAIN_S = 5.0

@@ -17,7 +17,7 @@ from typing import IO
 
 from adbutils import AdbClient, AdbConnection, AdbError
 
-from devices.faults import LabFault, Stopped
+from devices.protocol.faults import LabFault, Stopped
 
 _STDOUT, _STDERR, _EXIT = 1, 2, 3
 _SYNC_CHUNK_BYTES = 64 * 1024

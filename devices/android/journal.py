@@ -8,8 +8,8 @@ from typing import Self
 from pydantic import ValidationError
 
 from analysis.values import NewerFormat, Value, Versioned
-from devices.durable import write_durably
-from devices.faults import HostFault, LabFault
+from devices.host.durable_files import write_durably
+from devices.protocol.faults import HostFault, LabFault
 
 
 class Undo(Value):

@@ -9,8 +9,8 @@ from threading import Event
 
 from devices.android.adb import Adb, Output
 from devices.android.root import as_root, find_root
-from devices.faults import LabFault
-from devices.messages import Root
+from devices.protocol.faults import LabFault
+from devices.protocol.messages import Root
 
 SCRATCH = "/data/local/tmp/pacegate"
 """Everything that we put on a phone, apart from apps and their output."""

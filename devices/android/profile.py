@@ -1,9 +1,9 @@
 """Reads what a phone is: its model, its Android, its CPU clusters and its kind of root."""
 
-from devices.android.clocks import read_cpu_policies
+from devices.android.controls.clocks import read_cpu_policies
 from devices.android.phone import Phone
-from devices.faults import LabFault
-from devices.messages import Cluster, Profile
+from devices.protocol.faults import LabFault
+from devices.protocol.messages import Cluster, Profile
 
 # The emulator sets one of the first two; Cuttlefish, like our virtual phones, sets the third.
 _VIRTUAL_PROPERTIES = ("ro.kernel.qemu", "ro.boot.qemu", "ro.hardware.virtual_device")

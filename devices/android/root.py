@@ -3,7 +3,7 @@
 from shlex import quote
 
 from devices.android.adb import Adb
-from devices.messages import Root
+from devices.protocol.messages import Root
 
 _ROOT_ID = "uid=0("
 

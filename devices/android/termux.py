@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from shlex import quote
 
 from devices.android import processes
+from devices.android.apps.packages import is_installed
 from devices.android.journal import Undo
-from devices.android.packages import is_installed
 from devices.android.phone import Phone
 
 _PACKAGE = "com.termux"

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from devices.android.phone import Phone
-from devices.faults import LabFault
-from devices.messages import Vitals
+from devices.protocol.faults import LabFault
+from devices.protocol.messages import Vitals
 
 READ_BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
 _SCRIPTS = (

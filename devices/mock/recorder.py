@@ -11,7 +11,7 @@ import httpx
 from analysis.errors import BadInput
 from devices.mock.checks import HOP_BY_HOP, replayable
 from devices.mock.credentials import Redactor
-from devices.mock.recording import Exchange
+from devices.mock.har_writer import Exchange
 from devices.mock.server import MAX_BODY_BYTES, Headers, LoopbackServer, Request, plain
 
 TIMEOUT = httpx.Timeout(60, connect=10)

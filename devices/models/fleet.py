@@ -3,8 +3,8 @@
 from django.db import models
 from django.utils import timezone
 
-from devices.ailments import Ailment
-from devices.messages import Check, Onboarding, Profile, Vitals
+from devices.inventory.problems import Ailment
+from devices.protocol.messages import Check, Onboarding, Profile, Vitals
 
 
 class Host(models.Model):

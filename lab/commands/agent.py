@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from devices.agent.disk import CACHE_MB, MIN_FREE_MB
-from devices.agent.safety import Safety
-from devices.home import pacegate_home
-from lab.interrupts import on_interrupt
-from lab.phone_options import DEFAULT, AbortAtOption, CoolToOption, MinBatteryOption
+from devices.agent.stability.safety import Safety
+from devices.agent.transport.disk import CACHE_MB, MIN_FREE_MB
+from devices.host.home import pacegate_home
+from lab.cli.interrupts import on_interrupt
+from lab.cli.phone_options import DEFAULT, AbortAtOption, CoolToOption, MinBatteryOption
 
 
 def command(
@@ -39,8 +39,8 @@ def command(
     from adbutils import AdbClient
 
     from devices.agent.loop import Agent
-    from devices.agent.server import Server
-    from devices.connection import connect
+    from devices.agent.transport.client import Server
+    from devices.protocol.connection import connect
 
     safety = Safety(cool_to, abort_at, min_battery, charge_limit)
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")

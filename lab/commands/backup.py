@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from analysis.errors import BadInput
-from lab.terminal import ExitCode, JsonOption, print_error, print_json, print_note
+from lab.cli.terminal import ExitCode, JsonOption, print_error, print_json, print_note
 
 
 def _place(given: str | Path) -> Path:
@@ -31,10 +31,10 @@ def command(
 
     Exits with 1 if it saved the rest, but a build's file is missing or a stored file is damaged.
     """
-    from lab.startup import start_django
+    from lab.server.startup import start_django
 
     start_django(migrate=False)
-    from lab.backups.saving import save_backup
+    from lab.backups.save import save_backup
 
     now = datetime.now(UTC)
     if target.is_dir():

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lab.terminal import ExitCode, JsonOption, print_json, stdout
+from lab.cli.terminal import ExitCode, JsonOption, print_json, stdout
 
 
 def command(
@@ -24,8 +24,8 @@ def command(
     Exits with 1 if a function deviates, and with 3 if none could be compared.
     """
     from analysis.behaviour.diff import BehaviourVerdict, diff_behaviour
-    from analysis.behaviour.reading import read_behaviour_at
-    from analysis.reports.behaviour_terminal import render_behaviour_terminal
+    from analysis.behaviour.reader import read_behaviour_at
+    from analysis.reports.behaviour.terminal import render_behaviour_terminal
 
     diff = diff_behaviour(read_behaviour_at(before), read_behaviour_at(after), ignore or ())
     if as_json:

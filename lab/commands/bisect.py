@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from lab.terminal import ExitCode, JsonOption, print_json, print_note, progress_bar, stdout
+from lab.cli.terminal import ExitCode, JsonOption, print_json, print_note, progress_bar, stdout
 
 _EXIT_CODES = {
     "culprit": ExitCode.SOMETHING_WORSE,
@@ -27,7 +27,7 @@ def command(
     since. With --wait it exits with 1 for a culprit or a range, with 0 if the regression is not
     reproduced, and with 3 if the bisection is cancelled.
     """
-    from lab.submission import connected
+    from lab.client.submission import connected
 
     with connected() as client:
         bisection = client.bisect(job, scenario)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lab.terminal import JsonOption
+from lab.cli.terminal import JsonOption
 
 
 def command(
@@ -47,7 +47,7 @@ def command(
     """
     if len(sides) != (1 if contract else 2):
         raise typer.BadParameter("Give BEFORE and AFTER, or --contract FILE and AFTER.")
-    from lab.blaming import Source, blame_files, present
+    from lab.cli.blame import Source, blame_files, present
 
     expected, measured = (
         Source(contract or sides[0], before_mapping),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Column, Table
 
-from lab.terminal import ExitCode, JsonOption, print_json, print_warning, stdout
+from lab.cli.terminal import ExitCode, JsonOption, print_json, print_warning, stdout
 
 if TYPE_CHECKING:
     from analysis.stats.changes import MetricChange
@@ -22,7 +22,7 @@ def command(
 
     The rows go from the oldest commit to the newest. Exits with 1 if a change is for the worse.
     """
-    from analysis.formats.samples_csv import read_history
+    from analysis.formats.samples.csv_file import read_history
     from analysis.formats.text import read_bytes
     from analysis.stats.changes import changes_in_history
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from lab.terminal import ExitCode, print_error, print_note
+from lab.cli.terminal import ExitCode, print_error, print_note
 
 
 def command(
@@ -13,10 +13,10 @@ def command(
     ] = False,
 ) -> None:
     """Check the server's settings, its database, its Redis and its bucket."""
-    from lab.startup import start_django
+    from lab.server.startup import start_django
 
     start_django(migrate=False)
-    from lab.checking import problems
+    from lab.server.checks import problems
 
     found = list(problems(deploy))
     for problem in found:

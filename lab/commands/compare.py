@@ -7,7 +7,7 @@ import typer
 
 from analysis.errors import BadInput
 from analysis.stats.policy import Rule
-from lab.terminal import JsonOption, print_warning
+from lab.cli.terminal import JsonOption, print_warning
 
 
 def command(
@@ -34,12 +34,12 @@ def command(
     Reads Jetpack Macrobenchmark and Microbenchmark JSON, Flashlight, Reassure, telemetry, and CSV
     with the columns scenario, metric and value. In a folder, each file is a round.
     """
-    from analysis.formats.comparing import compare_sides
-    from analysis.formats.sides import read_side
-    from devices.suite import Suite
-    from devices.suite_file import read_suite
-    from devices.unmatched_settings import unmatched_settings
-    from lab.presenting import present
+    from analysis.formats.samples.comparison import compare_sides
+    from analysis.formats.samples.sides import read_side
+    from devices.suite.reader import read_suite
+    from devices.suite.schema import Suite
+    from devices.suite.unmatched_settings import unmatched_settings
+    from lab.cli.verdict_output import present
 
     if before.suffix == after.suffix == ".apk":
         raise BadInput(

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from lab.terminal import JsonOption
+from lab.cli.terminal import JsonOption
 
 
 def command(
@@ -22,7 +22,7 @@ def command(
     --json it prints `{jobs}` once all is measured. Without --once it adds `chapters: [{name,
     happened, text, url}]` and a `sign_in` link, and goes on serving.
     """
-    from lab.demo.once import judge_two_commits
-    from lab.demo.telling import tell_the_story
+    from lab.demo.quick_run import judge_two_commits
+    from lab.demo.tour import tell_the_story
 
     (judge_two_commits if once else tell_the_story)(port, as_json=as_json)

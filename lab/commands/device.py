@@ -10,14 +10,14 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
-from devices.agent.safety import Safety
-from devices.faults import LabFault, Stopped
-from devices.home import pacegate_home
-from devices.messages import Check
-from lab import fleet_verbs
-from lab.interrupts import on_interrupt
-from lab.phone_options import SerialOption, chosen_phone
-from lab.terminal import (
+from devices.agent.stability.safety import Safety
+from devices.host.home import pacegate_home
+from devices.protocol.faults import LabFault, Stopped
+from devices.protocol.messages import Check
+from lab.cli import fleet_commands
+from lab.cli.interrupts import on_interrupt
+from lab.cli.phone_options import SerialOption, chosen_phone
+from lab.cli.terminal import (
     ExitCode,
     JsonOption,
     print_error,
@@ -28,7 +28,7 @@ from lab.terminal import (
 )
 
 group = typer.Typer(help="Look after this host's phones or, on the server, manage the fleet.")
-group.add_typer(fleet_verbs.group)
+group.add_typer(fleet_commands.group)
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
 
@@ -38,7 +38,7 @@ def list_(as_json: JsonOption = False) -> None:
     """List the phones, with the fix for each that cannot be used."""
     from adbutils import AdbClient
 
-    from devices.agent.survey import survey
+    from devices.agent.diagnostics.survey import survey
 
     reports = survey(AdbClient(), pacegate_home())
     if as_json:
@@ -63,8 +63,8 @@ def list_(as_json: JsonOption = False) -> None:
 @group.command()
 def onboard(serial: SerialOption = None, as_json: JsonOption = False) -> None:
     """Examine a new phone, clear its dialogs, calibrate it and name its pool."""
-    from devices.agent import onboarding
-    from devices.agent.doctor import GRANT_ROOT
+    from devices.agent.diagnostics import onboarding
+    from devices.agent.diagnostics.doctor import GRANT_ROOT
 
     print_note("Watch the phone. If Magisk asks about Shell, tap Grant within 10 seconds.")
     with _reporting_faults():
@@ -92,11 +92,11 @@ def doctor(
     as_json: JsonOption = False,
 ) -> None:
     """Check whether a phone is fit to measure on, and say how to mend what is not."""
-    from devices.agent.conformance import check_conformance
-    from devices.agent.doctor import examine, leftovers
-    from devices.agent.transcript import Transcript
-    from devices.android.loan import exclusive
+    from devices.agent.diagnostics.conformance import check_conformance
+    from devices.agent.diagnostics.doctor import examine, leftovers
+    from devices.agent.diagnostics.transcript import Transcript
     from devices.android.profile import read_profile
+    from devices.android.session import exclusive
 
     record = Transcript()
     phone = chosen_phone(serial, record.add)
@@ -121,7 +121,7 @@ def restore(serial: SerialOption = None, as_json: JsonOption = False) -> None:
     """Undo what a killed run or agent left on a phone, or on every phone."""
     from adbutils import AdbClient
 
-    from devices.agent.survey import restore_phones
+    from devices.agent.diagnostics.survey import restore_phones
 
     checks = restore_phones(AdbClient(), pacegate_home(), serial)
     document = {"checks": [check.model_dump(mode="json") for check in checks]}

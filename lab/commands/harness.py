@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from analysis.errors import BadInput
-from lab.terminal import stdout
+from lab.cli.terminal import stdout
 
 _RULES = "pacegate-rules.pro"
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from analysis.errors import BadInput
-from lab.terminal import JsonOption, print_json, stdout
+from lab.cli.terminal import JsonOption, print_json, stdout
 
 
 def command(
@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Write a commented starter suite for an app."""
     from analysis.formats.apk import read_build
-    from devices.starter_suite import starter_suite
+    from devices.suite.starter import starter_suite
 
     app = read_build(apk, str(apk))
     targets = {entry.target for entry in app.instrumentation} - {app.package}

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from rich.table import Table
 
-from lab.terminal import JsonOption, print_json, print_warning, stdout
+from lab.cli.terminal import JsonOption, print_json, print_warning, stdout
 
 _NUMERIC = ("n", "Median", "Threshold")
 
@@ -37,7 +37,7 @@ def command(
     - contract: `format`, and the numbers of `stacks` and `budgets`
     """
     from analysis.reports.wording import one_line
-    from lab.inspecting import inspect_file
+    from lab.cli.file_kinds import inspect_file
 
     finding = inspect_file(file)
     for warning in finding.warnings:

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from analysis.errors import BadInput
-from lab.terminal import JsonOption, print_json, print_note, stdout
+from lab.cli.terminal import JsonOption, print_json, print_note, stdout
 
 if TYPE_CHECKING:
     from analysis.models import Project
@@ -57,9 +57,9 @@ def set_one(
     owner = _owner(project, lab)
     from scheduler.models import Destination
     from scheduler.outbox.destinations import check_kind, describe
-    from scheduler.outbox.sealing import Credentials
-    from web.audit import COMMAND_LINE
-    from web.integrations import save_destination
+    from scheduler.outbox.encryption import Credentials
+    from web.administration.audit import COMMAND_LINE
+    from web.administration.integrations import save_destination
 
     check_kind(owner, kind)
     if (kind in Destination.FORGES) != bool(repository):
@@ -81,7 +81,7 @@ def set_one(
 @group.command("list")
 def list_all(as_json: JsonOption = False) -> None:
     """List the destinations of the lab and of every project."""
-    from lab.startup import start_django
+    from lab.server.startup import start_django
 
     start_django()
     from scheduler.models import Destination
@@ -111,8 +111,8 @@ def list_all(as_json: JsonOption = False) -> None:
 def try_one(name: NameArgument, project: ProjectOption = None, lab: LabOption = False) -> None:
     """Send a test message, or sign in to a forge. Exits with 2 if that fails."""
     destination = _named(name, _owner(project, lab))
-    from web.audit import COMMAND_LINE
-    from web.integrations import send_test
+    from web.administration.audit import COMMAND_LINE
+    from web.administration.integrations import send_test
 
     tested = send_test(destination, COMMAND_LINE)
     if tested.state != tested.State.DELIVERED:
@@ -124,8 +124,8 @@ def try_one(name: NameArgument, project: ProjectOption = None, lab: LabOption = 
 def remove(name: NameArgument, project: ProjectOption = None, lab: LabOption = False) -> None:
     """Remove a destination, with its secret and its deliveries."""
     destination = _named(name, _owner(project, lab))
-    from web.audit import COMMAND_LINE
-    from web.integrations import remove_destination
+    from web.administration.audit import COMMAND_LINE
+    from web.administration.integrations import remove_destination
 
     remove_destination(destination, COMMAND_LINE)
     print_note(f"Removed {name}.")
@@ -133,12 +133,12 @@ def remove(name: NameArgument, project: ProjectOption = None, lab: LabOption = F
 
 def _owner(project: str | None, lab: bool) -> "Project | None":
     """Starts Django too."""
-    from lab.startup import start_django
+    from lab.server.startup import start_django
 
     if lab == (project is not None):
         raise BadInput("Give either --project NAME, or --lab for the fleet's alerts.")
     start_django()
-    from web.registering import registered_project
+    from web.administration.registry import registered_project
 
     return None if project is None else registered_project(project)
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from lab.terminal import print_note, print_warning
+from lab.cli.terminal import print_note, print_warning
 
 DEFAULT_PORT = 8787
 
@@ -29,9 +29,9 @@ def serve(
 ) -> None:
     """Answer requests from mocks, and explain each request that has none."""
     from devices.mock.bundle import pack_mocks
-    from devices.mock.hosting import running
     from devices.mock.misses import LoggedRequest, explain_miss
     from devices.mock.server import MockServer
+    from devices.mock.threads import running
 
     bundle = pack_mocks(files)
 
@@ -50,9 +50,9 @@ def record(
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Pass requests on to a backend, and save them as a HAR file without credentials."""
-    from devices.mock.hosting import running
+    from devices.mock.har_writer import check_destination, write_har
     from devices.mock.recorder import Recorder, parse_backend
-    from devices.mock.recording import check_destination, write_har
+    from devices.mock.threads import running
 
     url = parse_backend(backend)
     check_destination(out, force)

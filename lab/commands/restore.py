@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from lab.terminal import JsonOption, print_json, print_note, print_warning
+from lab.cli.terminal import JsonOption, print_json, print_note, print_warning
 
 
 def command(
@@ -29,10 +29,10 @@ def command(
     if check:
         print_note(f"{archive} is whole. It has {backup}.")
     else:
-        from lab.startup import start_django
+        from lab.server.startup import start_django
 
         start_django()
-        from lab.backups.restoring import restore_backup
+        from lab.backups.restore import restore_backup
 
         restore_backup(backup, datetime.now(UTC), cache(print_warning))
         print_note(f"Restored {backup}. Start the server, or restart it if it is running.")

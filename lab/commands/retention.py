@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lab.terminal import JsonOption, print_json, print_note
+from lab.cli.terminal import JsonOption, print_json, print_note
 
 
 def command(
@@ -21,13 +21,13 @@ def command(
     in the last 180 days, and a build that was stored with no branch and never measured. Uploading a
     removed file again brings it back.
     """
-    from lab.startup import start_django
+    from lab.server.startup import start_django
 
     start_django()
     from django.conf import settings
 
-    from scheduler import retention
-    from scheduler.files import stored_size
+    from scheduler.storage import retention
+    from scheduler.storage.files import stored_size
 
     now = datetime.now(UTC)
     health_samples = retention.expired_health_samples(now)

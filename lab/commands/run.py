@@ -5,10 +5,16 @@ from typing import Annotated
 
 import typer
 
-from devices.agent.safety import Safety
-from lab import job_options as job
-from lab.phone_options import DEFAULT, AbortAtOption, CoolToOption, MinBatteryOption, SerialOption
-from lab.terminal import JsonOption
+from devices.agent.stability.safety import Safety
+from lab.cli import job_options as job
+from lab.cli.phone_options import (
+    DEFAULT,
+    AbortAtOption,
+    CoolToOption,
+    MinBatteryOption,
+    SerialOption,
+)
+from lab.cli.terminal import JsonOption
 
 
 def command(
@@ -34,8 +40,8 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Measure two builds on a connected phone, and give the verdict."""
-    from lab.local_run import judge_locally
-    from lab.presenting import present
+    from lab.cli.local_run import judge_locally
+    from lab.cli.verdict_output import present
 
     options = job.JobOptions(
         before,

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from lab.log_lines import log_events_by_default
-from lab.terminal import print_note
+from lab.cli.terminal import print_note
+from lab.server.log_format import log_events_by_default
 
 
 def command(
@@ -24,7 +24,7 @@ def command(
 
     Each process handles 16 requests at once, and opens up to 22 database connections.
     """
-    from lab.serving import serve
+    from lab.server.web_server import serve
 
     log_events_by_default()
     with suppress(KeyboardInterrupt):
@@ -34,7 +34,7 @@ def command(
 def _announce(url: str) -> None:
     from django.conf import settings
 
-    from web.accounts import nobody_has_signed_in, sign_in_link
+    from web.accounts.users import nobody_has_signed_in, sign_in_link
 
     print_note(f"Pacegate is serving {url}, with its data in {settings.HOME}.")
     if nobody_has_signed_in():

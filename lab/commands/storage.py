@@ -3,7 +3,7 @@
 import typer
 
 from analysis.errors import BadInput
-from lab.terminal import print_note
+from lab.cli.terminal import print_note
 
 group = typer.Typer(help="Manage where builds and artefacts are stored. Run it on the server.")
 
@@ -11,12 +11,12 @@ group = typer.Typer(help="Manage where builds and artefacts are stored. Run it o
 @group.command()
 def move() -> None:
     """Move this machine's stored files to the S3 bucket. The server may keep running."""
-    from lab.startup import start_django
+    from lab.server.startup import start_django
 
     start_django()
     from django.conf import settings
 
-    from scheduler.files import share_local_files
+    from scheduler.storage.files import share_local_files
 
     if not settings.S3_BUCKET:
         raise BadInput("There is no bucket to move the files to. Set PACEGATE_S3_BUCKET.")

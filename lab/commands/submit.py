@@ -10,13 +10,13 @@ import typer
 
 from analysis.errors import BadInput
 from analysis.values import Value
-from lab import job_options as shared
-from lab.phone_options import SerialOption
-from lab.terminal import JsonOption, print_json, print_note, progress_bar, stdout
+from lab.cli import job_options as shared
+from lab.cli.phone_options import SerialOption
+from lab.cli.terminal import JsonOption, print_json, print_note, progress_bar, stdout
 
 if TYPE_CHECKING:
-    from lab.client import Client
-    from lab.replies import JobStatus
+    from lab.client.api import Client
+    from lab.client.replies import JobStatus
 
 
 class Priority(StrEnum):
@@ -103,10 +103,10 @@ def command(
     The commit, its base, branch, pull request, author and title come from git and the pipeline,
     unless given. Without --before, it is compared with the stored build of its base.
     """
-    from lab.job_summary import note_consequence
-    from lab.out_folder import prepare_out
-    from lab.placing import Place
-    from lab.submission import connected, job_request, placed
+    from lab.cli.job_summary import note_consequence
+    from lab.cli.out_folder import prepare_out
+    from lab.client.build_origin import Place
+    from lab.client.submission import connected, job_request, placed
 
     if out and not wait:
         raise BadInput("--out writes the reports of a verdict. Add --wait, or leave out --out.")
@@ -165,9 +165,9 @@ def command(
 def _wait_and_present(
     client: "Client", job: "JobStatus", out: Path | None, as_json: bool
 ) -> NoReturn:
-    from lab.fetching import fetch_explanation
-    from lab.job_summary import job_summary, note_consequence, publish_summary
-    from lab.presenting import present
+    from lab.cli.job_summary import job_summary, note_consequence, publish_summary
+    from lab.cli.verdict_output import present
+    from lab.client.downloads import fetch_explanation
 
     print_note(f"Job {job.id}: {job.url}")
     note_consequence(out, job)

@@ -6,7 +6,7 @@ import typer
 from rich.table import Table
 
 from analysis.errors import BadInput
-from lab.terminal import JsonOption, print_json, print_note, stdout
+from lab.cli.terminal import JsonOption, print_json, print_note, stdout
 
 group = typer.Typer(help="Manage the tokens of pipelines and agents. Run it on the server.")
 
@@ -26,12 +26,12 @@ def create(
     as_json: JsonOption = False,
 ) -> None:
     """Print a new token. It cannot be shown again."""
-    from lab.startup import start_django
+    from lab.server.startup import start_django
 
     if (project is None) == (host is None):
         raise BadInput("Give either --project NAME, for a pipeline, or --host NAME, for an agent.")
     start_django()
-    from web.tokens import issue_host_token, issue_project_token
+    from web.accounts.tokens import issue_host_token, issue_project_token
 
     if host is not None:
         secret = issue_host_token(host, name)
@@ -46,10 +46,10 @@ def create(
 @group.command("list")
 def list_tokens(as_json: JsonOption = False) -> None:
     """List the tokens that are valid."""
-    from lab.startup import start_django
+    from lab.server.startup import start_django
 
     start_django()
-    from web.tokens import valid_tokens
+    from web.accounts.tokens import valid_tokens
 
     rows = [
         {
@@ -78,10 +78,10 @@ def revoke(
     token_id: Annotated[int, typer.Argument(metavar="ID", help="As `token list` shows it.")],
 ) -> None:
     """Stop a token from working, at once."""
-    from lab.startup import start_django
+    from lab.server.startup import start_django
 
     start_django()
-    from web.tokens import revoke_token
+    from web.accounts.tokens import revoke_token
 
     revoke_token(token_id)
     print_note(f"Token {token_id} is revoked.")

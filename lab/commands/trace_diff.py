@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lab.terminal import JsonOption
+from lab.cli.terminal import JsonOption
 
 
 def command(
@@ -26,6 +26,6 @@ def command(
     each file is an iteration. Exits with 1 if there is a change, even for the better, and with 3 if
     a side has no spans.
     """
-    from lab.trace_diffing import diff_files
+    from lab.cli.trace_diff import diff_files
 
     raise typer.Exit(diff_files(before, after, suite=suite, out=out, as_json=as_json))

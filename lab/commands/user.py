@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
-from lab.terminal import JsonOption, print_json, print_note, stdout
+from lab.cli.terminal import JsonOption, print_json, print_note, stdout
 
 if TYPE_CHECKING:
     from django.contrib.auth.models import User
@@ -45,7 +45,7 @@ def create(
 ) -> None:
     """Create an account, and print a link that signs it in."""
     _start()
-    from web.accounts import create_user, hand_out_link, set_lab_admin
+    from web.accounts.users import create_user, hand_out_link, set_lab_admin
 
     where = _project(project)
     password = None
@@ -61,7 +61,7 @@ def create(
 def link(name: NameArgument = "admin") -> None:
     """Print a link that signs a user in, once."""
     _start()
-    from web.accounts import account_for_link, hand_out_link
+    from web.accounts.users import account_for_link, hand_out_link
 
     user = account_for_link(name)
     _print_link(user, hand_out_link(user))
@@ -71,7 +71,7 @@ def link(name: NameArgument = "admin") -> None:
 def list_users(as_json: JsonOption = False) -> None:
     """List the accounts and their roles."""
     _start()
-    from web.accounts import all_accounts
+    from web.accounts.users import all_accounts
 
     users = all_accounts()
     if as_json:
@@ -98,7 +98,7 @@ def give_role(
 ) -> None:
     """Set a user's role in one project, or in all."""
     user = _account(name)
-    from web.members import role_everywhere, set_role
+    from web.administration.members import role_everywhere, set_role
 
     set_role(user, _role(role), _project(project))
     print_note(f"The role of {name} in {project or 'every project'} is now: {role}.")
@@ -113,7 +113,7 @@ def give_role(
 def promote(name: NameArgument) -> None:
     """Make a user a lab admin."""
     user = _account(name)
-    from web.accounts import set_lab_admin
+    from web.accounts.users import set_lab_admin
 
     set_lab_admin(user, True)
     print_note(f"{name} is a lab admin.")
@@ -123,7 +123,7 @@ def promote(name: NameArgument) -> None:
 def demote(name: NameArgument) -> None:
     """Stop a user from being a lab admin. Their other roles stay."""
     user = _account(name)
-    from web.accounts import set_lab_admin
+    from web.accounts.users import set_lab_admin
 
     set_lab_admin(user, False)
     print_note(f"{name} is not a lab admin.")
@@ -133,7 +133,7 @@ def demote(name: NameArgument) -> None:
 def disable(name: NameArgument) -> None:
     """Sign a user out everywhere, and keep them out."""
     user = _account(name)
-    from web.accounts import set_enabled
+    from web.accounts.users import set_enabled
 
     set_enabled(user, False)
     print_note(f"{name} is disabled.")
@@ -143,7 +143,7 @@ def disable(name: NameArgument) -> None:
 def enable(name: NameArgument) -> None:
     """Let a disabled user sign in again."""
     user = _account(name)
-    from web.accounts import set_enabled
+    from web.accounts.users import set_enabled
 
     set_enabled(user, True)
     print_note(f"{name} is enabled.")
@@ -153,7 +153,7 @@ def enable(name: NameArgument) -> None:
 def remove(name: NameArgument) -> None:
     """Delete an account. The audit log keeps what it did."""
     user = _account(name)
-    from web.accounts import remove_user
+    from web.accounts.users import remove_user
 
     remove_user(user)
     print_note(f"{name} is removed.")
@@ -163,27 +163,27 @@ def remove(name: NameArgument) -> None:
 def reset(name: NameArgument) -> None:
     """Void a user's password, and print a link by which they choose another."""
     user = _account(name)
-    from web.accounts import reset_password
+    from web.accounts.users import reset_password
 
     _print_link(user, reset_password(user))
 
 
 def _start() -> None:
     """Django is slow to import, and every other verb would wait for it."""
-    from lab.startup import start_django
+    from lab.server.startup import start_django
 
     start_django()
 
 
 def _account(name: str) -> "User":
     _start()
-    from web.accounts import account_named
+    from web.accounts.users import account_named
 
     return account_named(name)
 
 
 def _project(name: str | None) -> "Project | None":
-    from web.registering import registered_project
+    from web.administration.registry import registered_project
 
     return None if name is None else registered_project(name)
 
@@ -208,8 +208,8 @@ def _document_of(user: "User") -> dict[str, object]:
 
 
 def _print_link(user: "User", path: str) -> None:
-    from web.accounts import LINK_LIFETIME_MINUTES
-    from web.addresses import server_url
+    from web.accounts.users import LINK_LIFETIME_MINUTES
+    from web.http.links import server_url
 
     typer.echo(server_url() + path)
     print_note(f"This link signs {user} in. It works once, for {LINK_LIFETIME_MINUTES} minutes.")

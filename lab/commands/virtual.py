@@ -10,7 +10,7 @@ import typer
 
 from analysis.errors import BadInput
 from devices.virtual.models import MODELS
-from lab.terminal import print_note
+from lab.cli.terminal import print_note
 
 group = typer.Typer(help="Run virtual phones, and build the virtual app for them.")
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from lab.log_lines import log_events_by_default
-from lab.terminal import print_note
+from lab.cli.terminal import print_note
+from lab.server.log_format import log_events_by_default
 
 
 def command(
@@ -18,11 +18,11 @@ def command(
     beat: Annotated[bool, typer.Option("--beat", help="Run `pacegate beat` here too.")] = False,
 ) -> None:
     """Do the server's background work. Needs REDIS_URL."""
-    from lab.startup import start_django_for_celery
+    from lab.server.startup import start_django_for_celery
 
     log_events_by_default()
     start_django_for_celery()
-    from lab.celery import run_worker
+    from lab.server.celery import run_worker
 
     print_note("The worker is running.")
     run_worker(concurrency, beat)

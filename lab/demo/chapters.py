@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from analysis.models import Alert
 from analysis.reports.wording import short_commit
 from analysis.stats.comparison import Comparison, Verdict
-from devices.ailments import Ailment
+from devices.inventory.problems import Ailment
 from devices.models import Device
-from scheduler.confirming import red_metrics
+from scheduler.jobs.confirmation import red_metrics
 from scheduler.models import Job
-from web.addresses import HasPage, link_to
+from web.http.links import HasPage, link_to
 
 
 @dataclass(frozen=True)

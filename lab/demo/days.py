@@ -8,9 +8,9 @@ from datetime import datetime
 from django.utils import timezone
 
 from analysis.models import Point
-from lab.terminal import progress_bar
+from lab.cli.terminal import progress_bar
 from scheduler.models import Bisection, Job
-from scheduler.waking import Chore, wake
+from scheduler.tasks.wakeups import Chore, wake
 
 _LOOK_EVERY_S = 0.2
 _PATIENCE_S = 60

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from devices.virtual.app.build import HEALTHY, AppOptions, write_app
-from lab.client import JobRequest
-from lab.demo.throwaway import PROJECT, ThrowawayLab
+from lab.client.api import JobRequest
+from lab.demo.temporary_lab import PROJECT, ThrowawayLab
 
 TRUNK = "main"
 

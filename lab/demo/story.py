@@ -9,15 +9,15 @@ from dataclasses import replace
 
 from django.utils import timezone
 
-from devices.fleet import ask_for_onboarding
+from devices.inventory.fleet import ask_for_onboarding
 from devices.models import Device
 from devices.virtual.app.build import AppOptions
 from lab.demo import chapters
 from lab.demo.chapters import Chapter
 from lab.demo.days import Days, wait_for
 from lab.demo.pipeline import Commit, Pipeline
-from lab.demo.throwaway import ThrowawayLab
-from scheduler.waking import Chore
+from lab.demo.temporary_lab import ThrowawayLab
+from scheduler.tasks.wakeups import Chore
 
 _DAYS = 21
 _CREEP_PCT = 3

@@ -30,14 +30,14 @@ out, and an unknown one is refused. A list comes in pages of 50, newest first, a
 | 503 | The database, the bucket or the disk is away. Repeat it after `Retry-After` seconds. |"""
 
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["web.api.access.BearerAuthentication"],
-    "DEFAULT_PERMISSION_CLASSES": ["web.api.access.HasProjectToken"],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["web.api.common.access.BearerAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["web.api.common.access.HasProjectToken"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.MultiPartParser"],
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
-    "DEFAULT_PAGINATION_CLASS": "web.api.paging.NewestFirst",
-    "DEFAULT_SCHEMA_CLASS": "web.api.schema.SchemaWithErrors",
-    "EXCEPTION_HANDLER": "web.api.errors.error_response",
+    "DEFAULT_PAGINATION_CLASS": "web.api.common.pagination.NewestFirst",
+    "DEFAULT_SCHEMA_CLASS": "web.api.common.schema.SchemaWithErrors",
+    "EXCEPTION_HANDLER": "web.api.common.errors.error_response",
     "URL_FORMAT_OVERRIDE": None,
 }
 SPECTACULAR_SETTINGS = {
@@ -49,5 +49,5 @@ SPECTACULAR_SETTINGS = {
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_AUTHENTICATION": [],
     "COMPONENT_SPLIT_REQUEST": True,
-    "POSTPROCESSING_HOOKS": ["web.api.schema.with_plain_arrays"],
+    "POSTPROCESSING_HOOKS": ["web.api.common.schema.with_plain_arrays"],
 }

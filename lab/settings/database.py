@@ -1,6 +1,6 @@
 """SQLite, or the PostgreSQL of DATABASE_URL; and the Redis that carries work to workers."""
 
-from lab import environment
+from lab.server import environment
 from lab.settings.site import HOME
 
 _SQLITE = {

@@ -12,8 +12,8 @@ default, and other commands log no events unless it is set. At `info` the events
 
 import os
 
-from lab import environment
-from lab.log_lines import chosen_format
+from lab.server import environment
+from lab.server.log_format import chosen_format
 
 _OURS = environment.log_level()
 # The libraries warn of every 404, and inform of every task.

@@ -2,7 +2,7 @@
 
 import os
 
-from lab import environment
+from lab.server import environment
 
 METRICS_TOKEN = os.environ.get("PACEGATE_METRICS_TOKEN", "").strip()
 """`PACEGATE_METRICS_TOKEN`: Turns `/metrics` on. Prometheus sends it as a bearer token."""

@@ -1,3 +1,3 @@
 """What the outbox needs from the layer above it."""
 
-OUTBOX_LINK_MAKER = "web.addresses.link_to"
+OUTBOX_LINK_MAKER = "web.http.links.link_to"

@@ -1,6 +1,6 @@
 """Leases, time-outs and background work on the phones."""
 
-from lab import environment
+from lab.server import environment
 
 LEASE_S = environment.positive_integer("PACEGATE_LEASE_S", 60)
 """`PACEGATE_LEASE_S`: How long an agent may be silent before it loses its attempts, and its phones

@@ -3,7 +3,7 @@
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from lab import environment
+from lab.server import environment
 
 HOME = environment.prepared_home()
 """`PACEGATE_HOME`: The folder for the SQLite database, the stored files and the secret key and, on
@@ -64,12 +64,12 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "web.metrics.responses.middleware",
-    "web.proxies.middleware",
+    "web.middleware.proxies.middleware",
     "django.middleware.security.SecurityMiddleware",
-    "web.content_security.middleware",
+    "web.middleware.content_security.middleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "web.api.request_rates.middleware",
-    "web.database_refusals.DatabaseRefusals",
+    "web.middleware.rate_limits.middleware",
+    "web.middleware.database_errors.DatabaseRefusals",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -77,7 +77,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "web.outages.StorageOutages",
+    "web.middleware.storage_errors.StorageOutages",
 ]
 ROOT_URLCONF = "lab.urls"
 WSGI_APPLICATION = "lab.wsgi.application"

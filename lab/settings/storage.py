@@ -5,7 +5,7 @@ import re
 from importlib.util import find_spec
 
 from analysis.errors import BadInput
-from lab import environment
+from lab.server import environment
 from lab.settings.site import HOME
 
 FILES_FOLDER = HOME / "files"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from analysis.stats.polish import Offset
-from devices.ailments import Ailment
+from devices.inventory.problems import Ailment
 
 LEVEL_PCT = 4.5
 SPREAD_RATIO = 1.5

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from devices.ailments import Ailment
+from devices.inventory.problems import Ailment
 from scheduler.health.diagnosis import Diagnosis
 
 _LATEST = 10

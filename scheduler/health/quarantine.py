@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 
-from devices.ailments import Ailment
-from devices.events import Kind, log_event
+from devices.inventory.events import Kind, log_event
+from devices.inventory.problems import Ailment
 from devices.models import Device, Host
 from scheduler.health.diagnosis import Diagnosis
 

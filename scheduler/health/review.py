@@ -7,9 +7,10 @@ from datetime import datetime, timedelta
 from django.db.models import Count, F, Max, Min, Q
 
 from analysis.stats.polish import Pace, offsets
-from devices.ailments import Ailment
+from devices.inventory.problems import Ailment
 from devices.models import Device, HealthSample, Outing
-from scheduler.health.calibrating import judge_calibrations, order_calibrations
+from scheduler.health.attempt_summaries import outings_of, record_outings
+from scheduler.health.calibrations import judge_calibrations, order_calibrations
 from scheduler.health.diagnosis import (
     HOT_C,
     Diagnosis,
@@ -19,8 +20,7 @@ from scheduler.health.diagnosis import (
     sparing_the_pool,
 )
 from scheduler.health.failures import Turn, diagnose_failures, records
-from scheduler.health.noticing import notice_trouble
-from scheduler.health.outings import outings_of, record_outings
+from scheduler.health.monitor import notice_trouble
 from scheduler.health.quarantine import clear_suspicion, quarantine, suspect
 
 _HEAT_WINDOW = timedelta(minutes=30)

@@ -3,9 +3,9 @@
 from scheduler.models.attempts import Attempt
 from scheduler.models.bisections import Bisection
 from scheduler.models.builds import Build, CommitBuild
+from scheduler.models.heartbeats import Pulse
 from scheduler.models.jobs import Job, Priority
 from scheduler.models.outbox import Delivery, Destination
-from scheduler.models.pulses import Pulse
 
 __all__ = [
     "Attempt",

@@ -7,9 +7,9 @@ from django.utils import timezone
 
 from analysis.models import SampleSet, StoredSamples
 from analysis.stats.policy import Policy
-from devices.messages import AttemptResult
 from devices.models import Device
-from scheduler.matching import Needs
+from devices.protocol.messages import AttemptResult
+from scheduler.dispatch.policy.matching import Needs
 from scheduler.models.jobs import Job, Priority
 
 

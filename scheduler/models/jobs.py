@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from django.db import models
 from django.utils import timezone
 
+from analysis.commits.revisions import Placement
 from analysis.fingerprints import fingerprint
 from analysis.models import Project, Revision, StoredComparison
-from analysis.revisions import Placement
-from devices.messages import Work
+from devices.protocol.messages import Work
 from scheduler.models.builds import Build
 
 if TYPE_CHECKING:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from analysis.models import Project, StoredComparison
-from analysis.reports.markdown import escape, render_brief
+from analysis.reports.comparison.markdown import escape, render_brief
 from analysis.reports.wording import short_commit
 from analysis.stats.comparison import Verdict
 from analysis.stats.sentences import counted
-from scheduler.outbox.checks import Check, State, job_of
+from scheduler.outbox.commit_state import Check, State, job_of
 from scheduler.outbox.links import link_to
 
 # GitHub refuses a body over 65,536 characters, GitLab over 1,000,000. Azure DevOps states no limit.

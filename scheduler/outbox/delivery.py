@@ -13,9 +13,9 @@ from django.db.models import F, Q, QuerySet
 
 from scheduler.models import Delivery, Destination
 from scheduler.outbox.backoff import FIRST_WAIT, MAX_TRIES, wait_after
-from scheduler.outbox.line import Clock
-from scheduler.outbox.sending import Outcome, send
-from scheduler.waking import Chore, wake
+from scheduler.outbox.http_client import Clock
+from scheduler.outbox.sender import Outcome, send
+from scheduler.tasks.wakeups import Chore, wake
 
 logger = logging.getLogger("events")
 

@@ -10,11 +10,11 @@ from django.db.models import QuerySet
 from analysis.errors import BadInput
 from analysis.models import Project
 from scheduler.models import Destination
+from scheduler.outbox.allowed_addresses import allowed_addresses
 from scheduler.outbox.delivery import retry
-from scheduler.outbox.faults import Refused
-from scheduler.outbox.guard import allowed_addresses
-from scheduler.outbox.sealing import Credentials, seal
-from scheduler.outbox.sending import FORGES
+from scheduler.outbox.encryption import Credentials, seal
+from scheduler.outbox.errors import Refused
+from scheduler.outbox.sender import FORGES
 from scheduler.outbox.webhooks import new_signing_secret, signing_key
 
 Kind = Destination.Kind

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from analysis.culprits import culprits_of, with_culprits
+from analysis.history.culprits import culprits_of, with_culprits
+from analysis.history.triage import sentence_of
 from analysis.models import Alert
-from analysis.triage import sentence_of
 from devices.models import FleetEvent
 from scheduler.models import Bisection, Delivery
 from scheduler.outbox.links import link_to

@@ -11,7 +11,7 @@ from benchmarks.fleet import checks
 from benchmarks.fleet.checks import BORROW, GIVE_BACK
 from benchmarks.fleet.rack import Rack
 from benchmarks.fleet.record import Attempt, Commit, Job, LeaseChange, Record, Upload, Wire
-from devices.android.loan import borrow
+from devices.android.session import borrow
 from tests.callers import measured
 from tests.rig import Rig
 

@@ -3,7 +3,7 @@
 import json
 import shutil
 
-from analysis.formats.samples import read_samples
+from analysis.formats.samples.reader import read_samples
 from tests.manual.pages import blocks
 from tests.manual.reader import Reader
 

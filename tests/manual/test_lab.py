@@ -11,7 +11,7 @@ from tests.manual.reader import Reader
 PAGES = ("access.md", "backups.md", "deployment.md", "monitoring.md", "upgrading.md")
 PAGES += ("scheduling.md", "health.md", "fleet.md")
 NOT_RUN_HERE = [
-    ("backups.md: Moving to PostgreSQL", "web/api/test_backups.py makes that move."),
+    ("backups.md: Moving to PostgreSQL", "lab/backups/test_round_trip.py makes that move."),
     ("deployment.md: Compose", "The start needs Docker. deploy/test_compose.py runs its services."),
     ("deployment.md: Compose", "The backup needs Docker. Its two verbs run here."),
     ("deployment.md: A host", "The installation changes the machine, as root."),

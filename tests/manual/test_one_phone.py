@@ -10,8 +10,8 @@ import httpx
 import pytest
 
 from devices.mock.bundle import with_stubs
-from devices.mock.hosting import serving
-from devices.suite_file import parse_suite
+from devices.mock.threads import serving
+from devices.suite.reader import parse_suite
 from tests.manual.pages import blocks
 from tests.manual.reader import Reader
 from tests.rig import scenario

@@ -14,11 +14,11 @@ from analysis.explaining.evidence import open_evidence
 from analysis.explaining.explanation import Explanation
 from analysis.stats.comparison import Comparison
 from analysis.stats.samples import Measurements
-from devices.agent.spool import Spool
+from devices.agent.transport.spool import Spool
 from devices.android.journal import Journal
-from devices.messages import AttemptResult
 from devices.mock.bundle import pack_mocks
-from devices.suite_file import parse_suite
+from devices.protocol.messages import AttemptResult
+from devices.suite.reader import parse_suite
 from tests.promises import breaks
 from tests.promises.freeze import (
     DATABASE,

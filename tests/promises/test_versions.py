@@ -4,16 +4,16 @@ import json
 
 import pytest
 
-from analysis.behaviour.recorded import Behaviour
+from analysis.behaviour.calls import Behaviour
 from analysis.blame.contracts import Contract
 from analysis.errors import BadInput
 from analysis.explaining.blocks import BlockEntry
 from analysis.explaining.explanation import Explanation
 from analysis.stats.comparison import Comparison
 from devices.android.journal import Entries, Journal
-from devices.faults import LabFault
-from devices.messages import AttemptResult
 from devices.mock.bundle import pack_mocks
+from devices.protocol.faults import LabFault
+from devices.protocol.messages import AttemptResult
 
 BLOCK = {"folder": "b", "scenario": "s", "side": "after", "package": "app", "purpose": "samples"}
 LEAST = {

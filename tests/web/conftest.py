@@ -8,16 +8,16 @@ from django.utils import timezone
 
 from devices.agent.attempt import fault_of
 from devices.android.profile import read_profile
-from devices.faults import JobFault
-from devices.messages import AttemptResult
+from devices.protocol.faults import JobFault
+from devices.protocol.messages import AttemptResult
 from devices.virtual.app.build import AppOptions, write_app
-from lab.job_inputs import JobInputs
+from lab.cli.job_inputs import JobInputs
 from lab.wsgi import application
-from scheduler.explanation_worker import explain_due
-from scheduler.files import stored_path
-from scheduler.sweeping import sweep
+from scheduler.explanations.worker import explain_due
+from scheduler.storage.files import stored_path
+from scheduler.tasks.sweep import sweep
 from tests.callers import Agent, Pipeline, phone
-from web.tokens import issue_host_token, issue_project_token
+from web.accounts.tokens import issue_host_token, issue_project_token
 
 URL = "http://testserver"
 TRANSPORT = httpx.WSGITransport(application)

@@ -22,18 +22,18 @@ from analysis.models import Project
 from analysis.stats.comparison import Failure
 from analysis.stats.samples import Measurements
 from lab.cli import build_app
+from lab.cli.terminal import print_error, print_json, print_note, print_warning
 from lab.commands.device import group
-from lab.terminal import print_error, print_json, print_note, print_warning
 from scheduler.models import Job
 from scheduler.outbox.delivery import deliver_due
 from scheduler.outbox.destinations import set_destination
-from scheduler.outbox.sealing import Credentials
+from scheduler.outbox.encryption import Credentials
 from tests.branches import Branch
 from tests.callers import CONDITIONS, PIXEL, measured, phone
 from tests.destinations import Clock, GitHub, Slack, Teams
 from tests.evidence import block, packed
 from tests.rig import wait_until
-from web.accounts import create_user, set_lab_admin
+from web.accounts.users import create_user, set_lab_admin
 
 NASTY = (
     "=1+1 \"'><x-evil onevil=1></svg> [a](//evil) |`$(evil)`; ../../ \x1b[2J ##vso[x.y] ##[error]"

@@ -16,7 +16,7 @@ from rest_framework.views import APIView
 
 from analysis.errors import BadInput
 from analysis.values import Value
-from devices.messages import (
+from devices.protocol.messages import (
     PROTOCOL_VERSION,
     AttemptResult,
     Greeting,
@@ -24,14 +24,14 @@ from devices.messages import (
     Poll,
     protocol_mismatch,
 )
-from scheduler.files import open_stored, why_absent
-from scheduler.leases import answer_poll, leased_attempt
-from scheduler.results import LeaseGone, accept_result
-from web.api.access import HasHostToken, host_of
-from web.api.errors import Conflict, Gone
-from web.api.forms import Form, file_field
-from web.api.uploads import staging
-from web.downloads import download
+from scheduler.dispatch.leases import answer_poll, leased_attempt
+from scheduler.jobs.results import LeaseGone, accept_result
+from scheduler.storage.files import open_stored, why_absent
+from web.api.common.access import HasHostToken, host_of
+from web.api.common.errors import Conflict, Gone
+from web.api.common.forms import Form, file_field
+from web.api.common.uploads import staging
+from web.http.downloads import download
 
 V = TypeVar("V", bound=Value)
 

@@ -10,14 +10,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
-from analysis.culprits import culprits_of
+from analysis.history.culprits import culprits_of
+from analysis.history.triage import TRIAGE_STATES, alerts_of, sentence_of, triage
 from analysis.limits import MAX_REASON_CHARS
 from analysis.models import Alert
-from analysis.triage import TRIAGE_STATES, alerts_of, sentence_of, triage
-from web.api.access import project_of
-from web.api.fields import PageLink
-from web.api.forms import Form
-from web.audit import audit
+from web.administration.audit import audit
+from web.api.common.access import project_of
+from web.api.common.fields import PageLink
+from web.api.common.forms import Form
 
 
 class AlertSerializer(serializers.ModelSerializer[Alert]):

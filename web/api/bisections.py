@@ -13,13 +13,13 @@ from rest_framework.response import Response
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
 from analysis.stats.bisection import Conclusion
-from scheduler.bisecting import start_bisection, steps_of
+from scheduler.jobs.derived.bisection import start_bisection, steps_of
 from scheduler.models import Bisection, Job
-from web.api.access import project_of
-from web.api.fields import PageLink, verdict_field
-from web.api.forms import Form
-from web.api.schema import ValueField
-from web.audit import audit
+from web.administration.audit import audit
+from web.api.common.access import project_of
+from web.api.common.fields import PageLink, verdict_field
+from web.api.common.forms import Form
+from web.api.common.schema import ValueField
 
 
 class StepSerializer(serializers.Serializer[object]):

@@ -11,12 +11,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
-from scheduler.builds import why_build_is_absent
-from scheduler.intake import store_for_commit
+from scheduler.jobs.builds import why_build_is_absent
+from scheduler.jobs.submit import store_for_commit
 from scheduler.models import Build
-from web.api.access import named_project, project_of
+from web.api.common.access import named_project, project_of
+from web.api.common.uploads import staging
 from web.api.submissions import BuildForm
-from web.api.uploads import staging
 
 
 class BuildSerializer(serializers.ModelSerializer[Build]):

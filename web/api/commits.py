@@ -6,13 +6,13 @@ from rest_framework import serializers
 from rest_framework.exceptions import NotFound
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
+from analysis.commits.revisions import find_revision
 from analysis.models import Revision
-from analysis.revisions import find_revision
 from analysis.stats.comparison import Accepted, Comparison
-from scheduler.status import with_verdicts
-from web.api.access import project_of
-from web.api.fields import PageLink, blocks_field, text_field, verdict_field
-from web.api.schema import ValueField
+from scheduler.jobs.status import with_verdicts
+from web.api.common.access import project_of
+from web.api.common.fields import PageLink, blocks_field, text_field, verdict_field
+from web.api.common.schema import ValueField
 
 
 class CommitSerializer(serializers.ModelSerializer[Revision]):

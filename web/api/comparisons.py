@@ -10,19 +10,19 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
-from analysis.formats.sides import SideSamples, read_side
-from analysis.importing import import_comparison
+from analysis.formats.samples.sides import SideSamples, read_side
 from analysis.models import StoredComparison
+from analysis.results.imports import import_comparison
 from analysis.stats.comparison import Accepted, Comparison
 from analysis.stats.samples import Side
-from devices.unmatched_settings import unmatched_settings
-from web.addresses import page_url
-from web.api.access import named_project, project_of
-from web.api.fields import PageLink, text_field
-from web.api.forms import file_field
-from web.api.schema import ValueField
+from devices.suite.unmatched_settings import unmatched_settings
+from web.api.common.access import named_project, project_of
+from web.api.common.fields import PageLink, text_field
+from web.api.common.forms import file_field
+from web.api.common.schema import ValueField
+from web.api.common.uploads import in_memory
 from web.api.submissions import ComparingForm
-from web.api.uploads import in_memory
+from web.http.links import page_url
 
 
 class ComparisonSummarySerializer(serializers.ModelSerializer[StoredComparison]):

@@ -15,11 +15,11 @@ from analysis.formats.text import read_bytes
 from analysis.models import StoredContract
 from analysis.traces.identity import NO_RULES
 from analysis.values import Value
-from devices.suite_file import read_suite
-from web.api.access import project_of
-from web.api.forms import Form, file_field
-from web.api.uploads import staging
-from web.audit import audit
+from devices.suite.reader import read_suite
+from web.administration.audit import audit
+from web.api.common.access import project_of
+from web.api.common.forms import Form, file_field
+from web.api.common.uploads import staging
 
 
 class ContractReceipt(Value):

@@ -14,15 +14,15 @@ from rest_framework.views import APIView
 
 from analysis.explaining.explanation import Explanation
 from analysis.values import Value
-from scheduler.backend_traces import add_backend_traces
-from scheduler.evidence import why_no_evidence
-from scheduler.explanation_queue import stored_explanation
+from scheduler.explanations.backend_traces import add_backend_traces
+from scheduler.explanations.queue import stored_explanation
 from scheduler.models import Job
-from scheduler.shard_evidence import open_joined_evidence
-from web.api.access import project_of
-from web.api.forms import Form, file_field
-from web.api.uploads import staging
-from web.downloads import download
+from scheduler.storage.evidence import why_no_evidence
+from scheduler.storage.shard_evidence import open_joined_evidence
+from web.api.common.access import project_of
+from web.api.common.forms import Form, file_field
+from web.api.common.uploads import staging
+from web.http.downloads import download
 
 
 class JobExplanation(Explanation):

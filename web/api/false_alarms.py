@@ -6,7 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from scheduler.aa_checks import FalseAlarms, false_alarms
+from scheduler.jobs.derived.aa_checks import FalseAlarms, false_alarms
 
 
 class FalseAlarmsView(APIView):

@@ -5,12 +5,12 @@ from django_filters import BooleanFilter, CharFilter, FilterSet
 from rest_framework import serializers
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
-from devices.labels import checked_labels
-from devices.messages import Onboarding, Profile, Vitals
+from devices.inventory.labels import checked_labels
 from devices.models import Device, Host
+from devices.protocol.messages import Onboarding, Profile, Vitals
 from scheduler.health.failures import without_fault
-from web.api.fields import PageLink
-from web.api.schema import ValueField
+from web.api.common.fields import PageLink
+from web.api.common.schema import ValueField
 
 
 class DiagnosisField(serializers.CharField):

@@ -8,10 +8,16 @@ from rest_framework.views import APIView
 
 from analysis.errors import BadInput
 from analysis.explaining.explanation import Explanation
-from analysis.explaining.listing import FlowListing, list_flows
-from scheduler.flows import NoSuchBuild, diff_builds, find_build, observed_of, ran_on_virtual_phones
+from analysis.explaining.flow_listing import FlowListing, list_flows
+from scheduler.explanations.flows import (
+    NoSuchBuild,
+    diff_builds,
+    find_build,
+    observed_of,
+    ran_on_virtual_phones,
+)
 from scheduler.models import Build
-from web.api.access import project_of
+from web.api.common.access import project_of
 
 _BASE = OpenApiParameter("base", required=True, description="A commit, or a build's SHA-256.")
 

@@ -15,18 +15,19 @@ from rest_framework.viewsets import ReadOnlyModelViewSet
 from analysis.errors import BadInput
 from analysis.stats.comparison import Accepted, Comparison
 from analysis.stats.samples import Measurements
-from devices.messages import Fault, Progress
-from scheduler import endings, reruns
-from scheduler.intake import submit
+from devices.protocol.messages import Fault, Progress
+from scheduler.jobs import finalize
+from scheduler.jobs.derived import reruns
+from scheduler.jobs.samples import comparison_samples
+from scheduler.jobs.status import job_status
+from scheduler.jobs.submit import submit
 from scheduler.models import Attempt, Job, Priority
-from scheduler.samples import comparison_samples
-from scheduler.status import job_status
-from web.api.access import named_project, project_of
-from web.api.fields import PageLink, blocks_field, text_field, verdict_field
-from web.api.schema import ValueField
+from web.administration.audit import audit
+from web.api.common.access import named_project, project_of
+from web.api.common.fields import PageLink, blocks_field, text_field, verdict_field
+from web.api.common.schema import ValueField
+from web.api.common.uploads import staging
 from web.api.submissions import JobForm
-from web.api.uploads import staging
-from web.audit import audit
 
 _KEY_HEADER = "Idempotency-Key"
 _LONGEST_KEY = 255
@@ -168,7 +169,7 @@ class Jobs(ReadOnlyModelViewSet[Job]):
         """Cancels a job. One that has already ended stays as it is."""
         job = self.get_object()
         if job.is_open:
-            endings.cancel(job, timezone.now())
+            finalize.cancel(job, timezone.now())
             audit(request.auth, f"cancelled {job}", job.project)
         return self._current(job, HTTPStatus.OK)
 

@@ -11,14 +11,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
-from analysis.gating import gate_today
-from analysis.history import History, branches_of, rollouts_of, scenarios_of, series_of
+from analysis.history.gates import gate_today
+from analysis.history.series import History, branches_of, rollouts_of, scenarios_of, series_of
 from analysis.models import Override, Point, Scenario, Series
 from analysis.stats.admission import Standing
 from analysis.stats.changes import Change, ChangeKind
-from web.api.access import project_of
-from web.api.fields import PageLink, text_field
-from web.histories import asked_history, csv_download
+from web.api.common.access import project_of
+from web.api.common.fields import PageLink, text_field
+from web.http.history_export import asked_history, csv_download
 
 _CHOICE_OF_HISTORY = [
     OpenApiParameter("series", int, description="By default, the scenario's first."),

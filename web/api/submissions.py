@@ -10,17 +10,17 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from analysis.revisions import Change
+from analysis.commits.revisions import Change
 from analysis.stats.policy import Rule
-from devices.labels import checked_labels
-from devices.messages import Allow
-from devices.suite import Suite
-from devices.suite_file import parse_suite
-from scheduler.builds import BuildSource
+from devices.inventory.labels import checked_labels
+from devices.protocol.messages import Allow
+from devices.suite.reader import parse_suite
+from devices.suite.schema import Suite
+from scheduler.jobs.builds import BuildSource
+from scheduler.jobs.spec import Submission
 from scheduler.models import Priority
-from scheduler.submission import Submission
-from web.api.forms import Form, file_field
-from web.api.uploads import Stage, in_memory
+from web.api.common.forms import Form, file_field
+from web.api.common.uploads import Stage, in_memory
 
 _LONGEST_ANCESTRY = 1000
 _MOST_LABELS = 20

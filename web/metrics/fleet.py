@@ -8,7 +8,7 @@ from itertools import product
 from prometheus_client.core import Metric
 
 from devices.models import Device
-from scheduler.health.noticing import stuck_phones
+from scheduler.health.monitor import stuck_phones
 from scheduler.models import Attempt
 from web.metrics.events import NO_POOL
 from web.metrics.families import gauge, ratio

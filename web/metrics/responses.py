@@ -6,9 +6,9 @@ from collections import Counter
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 
-from web.content_security import Handler
 from web.metrics.models import Tally
 from web.metrics.tallies import tally
+from web.middleware.content_security import Handler
 
 AREAS = {"agent": "/api/v1/agent/", "api": "/api/", "pages": ""}
 STATUSES = ("2xx", "3xx", "4xx", "5xx")

@@ -17,12 +17,12 @@ from prometheus_client.exposition import generate_latest
 from prometheus_client.registry import Collector
 
 from web.metrics.backlogs import outbox, queue
-from web.metrics.chores import chores
 from web.metrics.counters import counters
 from web.metrics.families import gauge
 from web.metrics.fleet import fleet
 from web.metrics.labels import Caps
 from web.metrics.scenarios import open_alerts, scenarios
+from web.metrics.tasks import chores
 
 METRICS_PATH = "/metrics"
 

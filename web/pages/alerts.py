@@ -6,13 +6,13 @@ from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
+from analysis.history.triage import alerts_of, triage
 from analysis.models import Alert
-from analysis.triage import alerts_of, triage
-from web.audit import audit
+from web.accounts.roles import project_named, require_role
+from web.administration.audit import audit
 from web.models import Role
-from web.pages.actions import decision, reason_in
-from web.pages.paging import page_of
-from web.roles import project_named, require_role
+from web.pages.parts.decisions import decision, reason_in
+from web.pages.parts.pagination import page_of
 
 
 @require_safe

@@ -5,18 +5,18 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from analysis.accepting import accept, withdraw
 from analysis.models import StoredComparison
+from analysis.results.acceptance import accept, withdraw
+from scheduler.jobs.status import job_status
 from scheduler.models import Job
-from scheduler.status import job_status
-from web.audit import audit
+from web.accounts.roles import project_named, require_role
+from web.administration.audit import audit
 from web.models import Role
-from web.pages.actions import decision, reason_in
-from web.pages.commit_names import commit_named
 from web.pages.jobs import details_of, listed, with_sides
-from web.pages.paging import page_of
-from web.pages.reports import report_of
-from web.roles import project_named, require_role
+from web.pages.parts.commit_names import commit_named
+from web.pages.parts.decisions import decision, reason_in
+from web.pages.parts.pagination import page_of
+from web.pages.parts.reports import report_of
 
 
 @require_safe

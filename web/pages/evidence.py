@@ -7,12 +7,12 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
-from scheduler.evidence import evidence_files, open_evidence, why_no_evidence
 from scheduler.models import Attempt
-from web.byte_ranges import ranged
-from web.content_security import DOWNLOAD_POLICY
-from web.downloads import download
-from web.roles import require_role
+from scheduler.storage.evidence import evidence_files, open_evidence, why_no_evidence
+from web.accounts.roles import require_role
+from web.http.byte_ranges import ranged
+from web.http.downloads import download
+from web.middleware.content_security import DOWNLOAD_POLICY
 
 VIDEO_SUFFIX = ".mp4"
 LOG_SUFFIXES = (".txt", ".log", ".jsonl")

@@ -9,13 +9,19 @@ from django.views.decorators.http import require_safe
 
 from analysis.errors import BadInput
 from analysis.explaining.explanation import Source
-from analysis.explaining.listing import best_flows
+from analysis.explaining.flow_listing import best_flows
 from analysis.reports.explanation_html import render_explanation
-from analysis.reports.trace_html import render_flows
-from scheduler.flows import NoSuchBuild, diff_builds, find_build, observed_of, ran_on_virtual_phones
+from analysis.reports.traces.html import render_flows
+from scheduler.explanations.flows import (
+    NoSuchBuild,
+    diff_builds,
+    find_build,
+    observed_of,
+    ran_on_virtual_phones,
+)
 from scheduler.models import Build
-from web.pages.commit_names import commit_named
-from web.roles import project_named
+from web.accounts.roles import project_named
+from web.pages.parts.commit_names import commit_named
 
 _SUGGESTED_BASES = 30
 _SOURCES = {

@@ -6,18 +6,19 @@ from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from scheduler import endings, reruns
-from scheduler.bisecting import scenarios_to_bisect, start_bisection, steps_of_each
+from scheduler.jobs import finalize
+from scheduler.jobs.derived import reruns
+from scheduler.jobs.derived.bisection import scenarios_to_bisect, start_bisection, steps_of_each
+from scheduler.jobs.status import job_status
 from scheduler.models import Bisection, Job
-from scheduler.status import job_status
-from web.addresses import page_path, server_url
-from web.audit import audit
+from web.accounts.roles import project_named, require_role
+from web.administration.audit import audit
+from web.http.links import page_path, server_url
 from web.models import Role
-from web.pages.actions import decision
-from web.pages.attempts import attempts_of
-from web.pages.paging import page_of
-from web.pages.reports import report_of
-from web.roles import project_named, require_role
+from web.pages.parts.attempts import attempts_of
+from web.pages.parts.decisions import decision
+from web.pages.parts.pagination import page_of
+from web.pages.parts.reports import report_of
 
 
 def listed(jobs: QuerySet[Job]) -> QuerySet[Job]:
@@ -99,7 +100,7 @@ def rerun(request: HttpRequest, pk: int) -> str:
 def cancel(request: HttpRequest, pk: int) -> str:
     job = _job(request, pk, Role.DEVELOPER)
     if job.is_open:
-        endings.cancel(job, timezone.now())
+        finalize.cancel(job, timezone.now())
         audit(request.user, f"cancelled {job}", job.project)
     return page_path(job)
 

@@ -11,17 +11,17 @@ from django.views.decorators.http import require_safe
 
 from analysis.errors import BadInput
 from analysis.models import Project, Revision
-from analysis.pairs import Runs, compare_stored, runs_of
-from analysis.reports.html import render_body
+from analysis.reports.comparison.html import render_body
 from analysis.reports.wording import one_line
-from scheduler.builds import build_of_commit
-from scheduler.pairs import measure_pair, plan_pair
-from web.addresses import page_path
-from web.audit import audit
+from analysis.results.pairs import Runs, compare_stored, runs_of
+from scheduler.jobs.builds import build_of_commit
+from scheduler.jobs.derived.pairs import measure_pair, plan_pair
+from web.accounts.roles import project_named
+from web.administration.audit import audit
+from web.http.links import page_path
 from web.models import Role
-from web.pages.actions import decision
-from web.pages.commit_names import commit_named
-from web.roles import project_named
+from web.pages.parts.commit_names import commit_named
+from web.pages.parts.decisions import decision
 
 _SUGGESTED_COMMITS = 50
 

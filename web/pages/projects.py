@@ -5,17 +5,17 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from analysis.history import scenarios_of, series_of
+from analysis.history.series import scenarios_of, series_of
+from analysis.history.trends import Trend, trends_of
+from analysis.history.triage import alerts_of
 from analysis.models import Alert, Project, Revision
-from analysis.trends import Trend, trends_of
-from analysis.triage import alerts_of
 from devices.models import Device
+from scheduler.jobs.status import with_verdicts
 from scheduler.models import Job
-from scheduler.status import with_verdicts
-from web.addresses import server_url
-from web.pages.commit_filter import CommitFilter, suggestions
-from web.pages.paging import page_of
-from web.roles import project_named, visible_projects
+from web.accounts.roles import project_named, visible_projects
+from web.http.links import server_url
+from web.pages.parts.commit_filter import CommitFilter, suggestions
+from web.pages.parts.pagination import page_of
 
 _ALERTS_SHOWN = 3
 _TRENDS_SHOWN = 8

@@ -7,23 +7,23 @@ from django.utils import timezone
 from django.utils.safestring import SafeString, mark_safe
 from django.views.decorators.http import require_safe
 
-from analysis.culprits import culprits_at
 from analysis.errors import BadInput
-from analysis.gating import gate_today, remove_override, set_override
-from analysis.history import History, branches_of, points_on, scenarios_of, series_of
+from analysis.history.culprits import culprits_at
+from analysis.history.gates import gate_today, remove_override, set_override
+from analysis.history.series import History, branches_of, points_on, scenarios_of, series_of
+from analysis.history.trends import trends_of
+from analysis.history.triage import alerts_of
 from analysis.models import Alert, Project, Scenario, Series
-from analysis.reports.history_plot import plot_history
-from analysis.reports.templating import render as render_report
+from analysis.reports.history.plot import plot_history
+from analysis.reports.jinja import render as render_report
 from analysis.stats.changes import ChangeKind
-from analysis.trends import trends_of
-from analysis.triage import alerts_of
-from web.addresses import server_url
-from web.audit import audit
-from web.histories import asked_history, csv_download
+from web.accounts.roles import project_named, require_role
+from web.administration.audit import audit
+from web.http.history_export import asked_history, csv_download
+from web.http.links import server_url
 from web.models import Role
-from web.pages.actions import decision, reason_in
-from web.pages.paging import page_of
-from web.roles import project_named, require_role
+from web.pages.parts.decisions import decision, reason_in
+from web.pages.parts.pagination import page_of
 
 _SHORT_PAGE = 10
 _SUGGESTED_COMMITS = 50

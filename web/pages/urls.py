@@ -2,7 +2,8 @@
 
 from django.urls import include, path
 
-from web.pages import alerts, attempts, commits, evidence, flows, jobs, pairs, projects, scenarios
+from web.pages import alerts, commits, evidence, flows, jobs, pairs, projects, scenarios
+from web.pages.parts import attempts
 
 urlpatterns = [
     path("", projects.projects, name="projects"),

@@ -8,15 +8,15 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 
-from analysis.culprits import culprits_of
+from analysis.history.culprits import culprits_of
+from analysis.history.trends import Trend
+from analysis.history.triage import sentence_of
 from analysis.models import Alert, Project
 from analysis.reports import wording
-from analysis.reports.lines import plot_sparkline
-from analysis.trends import Trend
-from analysis.triage import sentence_of
-from web.addresses import page_path
+from analysis.reports.history.sparkline import plot_sparkline
+from web.accounts.roles import role_in
+from web.http.links import page_path
 from web.models import Role
-from web.roles import role_in
 
 _MOST_COUNTED = 99
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from analysis.errors import BadInput
 from analysis.formats.text import read_bytes
+from analysis.traces.backend_join import join
 from analysis.traces.identity import identify
-from analysis.traces.joining import join
 from analysis.traces.readers.detection import KNOWN_FORMATS, NotATrace, read_traces
 from analysis.traces.readers.folders import files_in
 from analysis.traces.readers.trace_file import TraceFile, TraceFormat

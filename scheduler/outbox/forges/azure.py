@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import httpx
 
 from analysis.reports.wording import clipped
-from scheduler.outbox.checks import Check, State, is_commit
+from scheduler.outbox.commit_state import Check, State, is_commit
 from scheduler.outbox.forges.forge import Comment, Forge, Repository, path_segments
 
 # 6.0 reaches back to Azure DevOps Server 2020. In it, a pull request's statuses are a preview.

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 import httpx
 
-from scheduler.outbox.checks import Check
-from scheduler.outbox.faults import Refused
-from scheduler.outbox.line import Line, complaint, encoded
+from scheduler.outbox.commit_state import Check
+from scheduler.outbox.errors import Refused
+from scheduler.outbox.http_client import Line, complaint, encoded
 
 MAX_PAGES = 100
 # The most that GitHub and GitLab give in a page.

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 import httpx
 
 from analysis.reports.wording import clipped
-from scheduler.outbox.checks import Check, State
-from scheduler.outbox.faults import Refused
+from scheduler.outbox.commit_state import Check, State
+from scheduler.outbox.errors import Refused
 from scheduler.outbox.forges.forge import (
     MAX_PAGES,
     PAGE_SIZE,

@@ -8,8 +8,8 @@ from typing import Any
 import httpx
 
 from analysis.reports.wording import clipped
-from scheduler.outbox.checks import Check, State, is_commit, pull_requests_of
-from scheduler.outbox.faults import Refused
+from scheduler.outbox.commit_state import Check, State, is_commit, pull_requests_of
+from scheduler.outbox.errors import Refused
 from scheduler.outbox.forges.forge import (
     MAX_PAGES,
     PAGE_SIZE,

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from analysis.behaviour.calls import Behaviour, merge
 from analysis.behaviour.diff import diff_behaviour
-from analysis.behaviour.reading import read_behaviour
-from analysis.behaviour.recorded import Behaviour, merge
+from analysis.behaviour.reader import read_behaviour
 from devices.mock.bundle import with_stubs
-from devices.mock.hosting import serving
+from devices.mock.threads import serving
 
 
 @pytest.fixture

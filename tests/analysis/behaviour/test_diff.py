@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from analysis.behaviour.calls import Behaviour, merge
 from analysis.behaviour.diff import MAX_LISTED_INPUTS, diff_behaviour
-from analysis.behaviour.reading import read_behaviour
-from analysis.behaviour.recorded import Behaviour, merge
+from analysis.behaviour.reader import read_behaviour
 from analysis.errors import BadInput
 
 

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.blame.checking import blame_stacks, check_contract, check_stacks
+from analysis.blame.call_stacks.csv_file import read_stacks
+from analysis.blame.contract_check import blame_stacks, check_contract, check_stacks
 from analysis.blame.contracts import Contract, bless, read_contract
 from analysis.blame.findings import Blame
 from analysis.blame.ranking import blame
-from analysis.blame.stacks_csv import read_stacks
 from analysis.errors import BadInput
 from tests.call_trees import as_csv, as_rows, call, chat, named, play, statuses
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from analysis.blame.findings import Blame
 from analysis.blame.ranking import blame
 from analysis.errors import BadInput
-from analysis.reports.blame_html import render_blame
+from analysis.reports.blame.html import render_blame
 from analysis.traces.identity import TraceRules
 from analysis.traces.readers import read_iterations
 from analysis.traces.spans import Span, Trace

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from analysis.explaining.explaining import Context, explain
+from analysis.explaining.explainer import Context, explain
 from analysis.explaining.verdict import with_explanation
+from analysis.reports.comparison.markdown import render_markdown
+from analysis.reports.comparison.terminal import render_terminal
 from analysis.reports.files import write_reports
-from analysis.reports.markdown import render_markdown
-from analysis.reports.terminal import render_terminal
 from analysis.stats.samples import Measurements
 from tests.rig import COLD_START, scenario
 

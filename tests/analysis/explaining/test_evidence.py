@@ -5,13 +5,13 @@ import gzip
 import pytest
 
 from analysis.blame.contracts import read_contract
-from analysis.explaining.comparing import compare_builds
-from analysis.explaining.explaining import Context, explain
+from analysis.explaining.build_diff import compare_builds
+from analysis.explaining.explainer import Context, explain
 from analysis.explaining.explanation import Explanation
 from analysis.explaining.verdict import with_explanation, with_restored_stacks
-from analysis.formats.r8_mapping import read_mapping
+from analysis.formats.r8.mapping import read_mapping
 from analysis.limits import MAX_TEXT_BYTES
-from analysis.reports.html import render_body
+from analysis.reports.comparison.html import render_body
 from analysis.stats.comparison import Failure
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Samples

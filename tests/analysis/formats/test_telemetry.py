@@ -3,7 +3,7 @@ import json
 import pytest
 
 from analysis.errors import BadInput
-from analysis.formats.samples import read_samples
+from analysis.formats.samples.reader import read_samples
 from analysis.formats.telemetry import read_telemetry
 
 MS = 1_000_000

@@ -2,10 +2,10 @@ import io
 
 from rich.console import Console
 
+from analysis.behaviour.calls import Call, Kind, behaviour_of
 from analysis.behaviour.diff import diff_behaviour
-from analysis.behaviour.recorded import Call, Kind, behaviour_of
-from analysis.reports.behaviour_html import render_behaviour
-from analysis.reports.behaviour_terminal import render_behaviour_terminal
+from analysis.reports.behaviour.html import render_behaviour
+from analysis.reports.behaviour.terminal import render_behaviour_terminal
 
 
 def diff(before, after, name="f"):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.formats.samples import read_samples
+from analysis.formats.samples.reader import read_samples
 from analysis.stats.comparison import Conditions, Failure
 from analysis.stats.policy import Limits, Policy
 from analysis.stats.samples import Measurements

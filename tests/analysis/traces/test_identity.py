@@ -6,7 +6,7 @@ from analysis.errors import BadInput
 from analysis.traces.identity import identify
 from analysis.traces.names import normalise_name, normalise_route
 from analysis.traces.spans import Span, SpanKind
-from devices.suite_file import parse_suite
+from devices.suite.reader import parse_suite
 
 
 def rules(table):

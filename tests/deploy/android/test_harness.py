@@ -11,7 +11,7 @@ import pytest
 
 from analysis.formats.telemetry import read_telemetry
 from devices.mock.bundle import with_stubs
-from devices.mock.hosting import serving
+from devices.mock.threads import serving
 
 HERE = Path(__file__).parent
 HARNESS = HERE.parents[2] / "deploy" / "android" / "src"

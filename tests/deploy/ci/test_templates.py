@@ -12,11 +12,11 @@ from django.utils import timezone
 from analysis.models import Project
 from devices.virtual.app.build import AppOptions, write_app
 from scheduler.models import Job
-from scheduler.sweeping import sweep
+from scheduler.tasks.sweep import sweep
 from tests.callers import Agent, Pipeline, measured, phone
 from tests.checkout import Checkout
 from tests.forge_runners import BASE, BRANCH, COMMIT, PR, TEMPLATES, azure, curl, github, gitlab
-from web.tokens import issue_host_token, issue_project_token
+from web.accounts.tokens import issue_host_token, issue_project_token
 
 pytestmark = pytest.mark.system
 

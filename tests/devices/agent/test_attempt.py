@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from devices.faults import JobFault, Unavailable
-from devices.messages import Allow
+from devices.protocol.faults import JobFault, Unavailable
+from devices.protocol.messages import Allow
 from devices.virtual.faults import Fault
-from lab.job_inputs import JobOptions, job_inputs
+from lab.cli.job_inputs import JobOptions, job_inputs
 from tests.rig import COLD_START, PACKAGE, failures, scenario, verdict_of, verdicts
 
 TWO = scenario("open_chat") + scenario("search")

@@ -3,8 +3,8 @@
 import pytest
 
 from devices.android.adb import Deadlines
-from devices.android.loan import NotRestored, restore_leftovers
-from devices.faults import LabFault
+from devices.android.session import NotRestored, restore_leftovers
+from devices.protocol.faults import LabFault
 from devices.virtual.faults import Fault
 from tests.rig import COLD_START, scenario, verdict_of
 

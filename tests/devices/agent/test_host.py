@@ -10,16 +10,16 @@ import pytest
 from analysis.errors import BadInput
 from analysis.stats.policy import Policy
 from devices.agent.attempt import fault_of
-from devices.agent.backoff import BackOff
-from devices.agent.downloads import Downloads
 from devices.agent.loop import Agent
-from devices.agent.safety import Safety
-from devices.agent.server import Server, ServerAway
-from devices.agent.spool import Spool
-from devices.android.loan import journal_path
-from devices.faults import LabFault
-from devices.messages import Lease, SideSpec, Work
-from devices.suite import Suite
+from devices.agent.stability.safety import Safety
+from devices.agent.transport.backoff import BackOff
+from devices.agent.transport.client import Server, ServerAway
+from devices.agent.transport.downloads import Downloads
+from devices.agent.transport.spool import Spool
+from devices.android.session import journal_path
+from devices.protocol.faults import LabFault
+from devices.protocol.messages import Lease, SideSpec, Work
+from devices.suite.schema import Suite
 from tests.callers import measured
 from tests.rig import COLD_START
 

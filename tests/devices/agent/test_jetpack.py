@@ -1,9 +1,9 @@
 import pytest
 
-from devices.agent.jetpack import explain_refusal
+from devices.agent.measurement.jetpack import explain_refusal
 from devices.android.adb import Overdue
-from devices.android.instrument import refusing_root_probe
-from devices.faults import LabFault
+from devices.android.apps.instrument import refusing_root_probe
+from devices.protocol.faults import LabFault
 from tests.rig import scenario, verdicts
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from devices.agent.onboarding import onboard
-from devices.agent.safety import Safety
+from devices.agent.diagnostics.onboarding import onboard
+from devices.agent.stability.safety import Safety
 from devices.virtual.faults import Fault
 
 

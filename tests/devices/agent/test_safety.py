@@ -2,12 +2,12 @@ from threading import Event
 
 import pytest
 
-from devices.agent.safety import Safety
-from devices.agent.thermostat import Thermostat
+from devices.agent.stability.safety import Safety
+from devices.agent.stability.thermostat import Thermostat
 from devices.android.adb import Deadlines
 from devices.android.journal import Journal
-from devices.android.loan import NotRestored, borrow, exclusive, journal_path, restore_leftovers
-from devices.faults import LabFault, Stopped, Unavailable
+from devices.android.session import NotRestored, borrow, exclusive, journal_path, restore_leftovers
+from devices.protocol.faults import LabFault, Stopped, Unavailable
 from devices.virtual.faults import Fault
 from tests.rig import scenario, verdict_of
 

@@ -4,12 +4,12 @@ import pytest
 
 from analysis.errors import BadInput
 from devices.android.adb_server import choose_phone, parse_listing
-from devices.android.clocks import pinned_speed
-from devices.android.dialogs import find_button
-from devices.android.launch import parse_launch, parse_memory
-from devices.android.logs import anr_report, crash_stack, rejected_compiled_code
-from devices.android.network_guard import parse_rejected_packets, parse_sent_packets
-from devices.android.packages import parse_compiler_filter
+from devices.android.apps.dialogs import find_button
+from devices.android.apps.launch import parse_launch, parse_memory
+from devices.android.apps.logs import anr_report, crash_stack, rejected_compiled_code
+from devices.android.apps.packages import parse_compiler_filter
+from devices.android.controls.clocks import pinned_speed
+from devices.android.controls.network_guard import parse_rejected_packets, parse_sent_packets
 from devices.android.vitals import parse_battery, parse_battery_health, parse_thermal
 
 LISTING = (

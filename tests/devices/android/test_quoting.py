@@ -7,12 +7,13 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from devices.android import launch, processes
+from devices.android import processes
+from devices.android.apps import launch
+from devices.android.controls.steps import write_file
+from devices.android.controls.watchdog import watchdog_script
 from devices.android.journal import Undo
 from devices.android.root import as_root
-from devices.android.steps import write_file
-from devices.android.watchdog import watchdog_script
-from devices.messages import Root
+from devices.protocol.messages import Root
 
 # Magisk joins what follows -c and hands it to a shell. AOSP's su runs its words as they are.
 SU = {

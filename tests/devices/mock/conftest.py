@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from devices.mock.bundle import pack_mocks, with_stubs
-from devices.mock.hosting import serving
+from devices.mock.threads import serving
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from analysis.traces.rewriting import rewritten
+from analysis.traces.rewrites import rewritten
 from devices.mock.bundle import with_stubs
 from devices.mock.misses import explain_miss, unmatched
 from devices.mock.server import fully_matches, surely_quick_below_chars

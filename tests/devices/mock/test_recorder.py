@@ -7,9 +7,9 @@ import pytest
 
 from analysis.errors import BadInput
 from devices.mock.bundle import pack_mocks, with_stubs
-from devices.mock.hosting import running, serving
+from devices.mock.har_writer import write_har
 from devices.mock.recorder import Recorder, parse_backend
-from devices.mock.recording import write_har
+from devices.mock.threads import running, serving
 
 TOKEN = "s3cret-t0ken"
 

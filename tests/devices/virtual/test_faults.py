@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from devices.android.adb import Adb
-from devices.faults import LabFault
+from devices.protocol.faults import LabFault
 from devices.virtual.faults import Fault
 
 BOOT_ID = "cat /proc/sys/kernel/random/boot_id"

@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from devices.mock.bundle import with_stubs
-from devices.mock.hosting import serving
+from devices.mock.threads import serving
 
 STUB = {"request": {"method": "GET", "url": "/users"}, "response": {"body": "dev-1"}}
 

@@ -11,13 +11,13 @@ from typer.testing import CliRunner
 from analysis.errors import BadInput
 from devices.virtual.app.build import AppOptions, write_app
 from lab.cli import build_app
-from scheduler.explanation_worker import explain_due
+from scheduler.explanations.worker import explain_due
 from scheduler.models import Job
-from scheduler.sweeping import sweep
+from scheduler.tasks.sweep import sweep
 from tests.callers import Agent, measured, phone
 from tests.checkout import Checkout
 from tests.evidence import block, packed
-from web.tokens import issue_host_token, issue_project_token
+from web.accounts.tokens import issue_host_token, issue_project_token
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from django.core.management import call_command
 from jsonschema import validate
 
 from tests.callers import LAB_FAULT, measured, phone
+from web.accounts.tokens import revoke_token
 from web.models import Token
-from web.tokens import revoke_token
 
 
 def operations(client):

@@ -4,8 +4,8 @@ from django.utils import timezone
 
 from analysis.models import SampleSet, StoredComparison, StoredSamples
 from analysis.stats.comparison import Failure
-from devices.messages import AttemptResult, Fault
-from scheduler.leases import extend_leases
+from devices.protocol.messages import AttemptResult, Fault
+from scheduler.dispatch.leases import extend_leases
 from scheduler.models import Attempt, Job
 from tests.callers import LAB_FAULT, PIXEL, at_once, measured, phone
 

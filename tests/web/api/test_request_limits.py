@@ -13,9 +13,9 @@ from django.test.utils import CaptureQueriesContext
 
 from analysis import limits
 from tests.conftest import Command
-from web.api.request_rates import Allowances
+from web.accounts.tokens import issue_project_token, revoke_token
+from web.middleware.rate_limits import Allowances
 from web.models import Token
-from web.tokens import issue_project_token, revoke_token
 
 JOBS = "/api/v1/jobs/"
 OVER_A_STRANGERS = limits.MAX_STRANGER_REQUEST_BYTES + 1

@@ -20,7 +20,7 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from analysis.stats.comparison import Failure
-from devices.messages import PROTOCOL_VERSION, Poll
+from devices.protocol.messages import PROTOCOL_VERSION, Poll
 from tests.branches import Branch
 from tests.callers import LAB_FAULT, measured, phone
 from tests.evidence import backend_traces, block, packed

@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.callers import Agent, Pipeline, aside
 from tests.people import WIDE, Person
-from web.tokens import issue_host_token, issue_project_token
+from web.accounts.tokens import issue_host_token, issue_project_token
 
 QUIET = [
     "--disable-background-networking",

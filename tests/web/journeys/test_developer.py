@@ -7,13 +7,13 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from devices.android.profile import read_profile
-from lab.job_inputs import JobInputs
-from scheduler.explanation_worker import explain_due
-from scheduler.files import stored_path
+from lab.cli.job_inputs import JobInputs
+from scheduler.explanations.worker import explain_due
+from scheduler.storage.files import stored_path
 from tests.callers import aside, measured, phone, zipped
 from tests.people import PASSWORD
 from tests.rig import Rig, scenario
-from web.accounts import create_user
+from web.accounts.users import create_user
 from web.models import Role
 
 pytestmark = pytest.mark.system

@@ -8,14 +8,14 @@ from django.core.management import call_command
 from django.utils import timezone
 from playwright.sync_api import expect
 
-from devices.messages import Check, Onboarding
+from devices.protocol.messages import Check, Onboarding
 from scheduler.health.review import review_health
 from scheduler.outbox.delivery import deliver_due
 from tests.callers import Agent, Pipeline, aside, phone
 from tests.destinations import Clock, Webhook
-from web.accounts import sign_in_link
+from web.accounts.tokens import issue_host_token, issue_project_token
+from web.accounts.users import sign_in_link
 from web.models import Role
-from web.tokens import issue_host_token, issue_project_token
 
 pytestmark = pytest.mark.system
 

@@ -8,11 +8,11 @@ import pytest
 from django.utils import timezone
 from playwright.sync_api import expect
 
-from scheduler.sweeping import sweep
+from scheduler.tasks.sweep import sweep
 from tests.branches import Branch
 from tests.callers import aside
 from tests.people import PASSWORD
-from web.accounts import create_user
+from web.accounts.users import create_user
 from web.models import Role
 
 pytestmark = pytest.mark.system

@@ -4,12 +4,12 @@ from contextlib import closing
 import pytest
 from django.utils import timezone
 
-from devices.events import Kind, log_event
+from devices.inventory.events import Kind, log_event
 from devices.models import Device, Host
-from lab.log_lines import Plain
+from lab.server.log_format import Plain
 from scheduler.outbox.delivery import deliver_due
 from scheduler.outbox.destinations import set_destination
-from scheduler.outbox.sealing import Credentials
+from scheduler.outbox.encryption import Credentials
 from tests.callers import LAB_FAULT, measured, phone
 from tests.destinations import Clock, Reply, Slack
 

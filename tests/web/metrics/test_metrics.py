@@ -8,11 +8,11 @@ from django.utils import timezone
 
 from analysis.models import Project
 from analysis.stats.samples import Measurements, Samples
-from devices.messages import AttemptResult, Fault
 from devices.models import Device
-from lab.chores import do_chore
+from devices.protocol.messages import AttemptResult, Fault
+from lab.server.tasks import do_chore
 from scheduler.models import Attempt, Delivery, Destination, Job
-from scheduler.waking import Chore
+from scheduler.tasks.wakeups import Chore
 from tests.callers import LAB_FAULT, VITALS, at_once, measured, phone
 from web.metrics.models import Tally
 from web.metrics.responses import save_responses

@@ -6,7 +6,7 @@ from django.test import Client
 
 from analysis.models import Project
 from tests.branches import Branch
-from web.accounts import create_user
+from web.accounts.users import create_user
 from web.models import Role
 
 HOME = "/projects/chat/"

@@ -12,15 +12,15 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from analysis.models import Project
-from devices.fleet import mark_silent_hosts_offline, record_reports
-from devices.messages import AttemptResult, Check, Fault, Onboarding
+from devices.inventory.fleet import mark_silent_hosts_offline, record_reports
 from devices.models import Device, Host
+from devices.protocol.messages import AttemptResult, Check, Fault, Onboarding
 from scheduler.health import quarantine
 from scheduler.health.failures import Record, Turn, diagnose_failures
-from scheduler.health.noticing import notice_trouble
+from scheduler.health.monitor import notice_trouble
 from scheduler.models import Attempt
 from tests.callers import PIXEL, VITALS, measured, phone
-from web.accounts import create_user
+from web.accounts.users import create_user
 from web.models import AuditEntry, Role
 from web.pages.fleet.charts import plot
 

@@ -9,7 +9,7 @@ from analysis.explaining.blocks import INDEX, BlockEntry
 from analysis.models import Project
 from scheduler.models import Build, Job
 from tests.callers import measured, zipped
-from web.accounts import create_user
+from web.accounts.users import create_user
 from web.models import AuditEntry, Role
 
 VIDEO = bytes(range(200))

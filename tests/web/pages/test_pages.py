@@ -8,10 +8,10 @@ from django.utils import timezone
 
 from analysis.models import Project
 from analysis.stats.comparison import Failure
-from devices.messages import Check, Onboarding
 from devices.models import Device
+from devices.protocol.messages import Check, Onboarding
 from tests.callers import LAB_FAULT, measured, phone, zipped
-from web.accounts import create_user, sign_in_link
+from web.accounts.users import create_user, sign_in_link
 from web.models import SignInLink
 
 MARKUP = "<img src=x>"

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from statistics import fmean
 
 from analysis.reports import wording
-from analysis.reports.plots import Mark, y_axis
+from analysis.reports.comparison.plots import Mark, y_axis
 
 Readings = Sequence[tuple[datetime, float]]
 

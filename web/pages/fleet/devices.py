@@ -11,10 +11,10 @@ from django.views.decorators.http import require_safe
 
 from devices.models import FleetEvent
 from scheduler.health.diagnosis import HOT_C, LEVEL_PCT
-from web.pages.fleet.courses import deviation_chart, vitals_charts
-from web.pages.fleet.sight import listed, sight_of
-from web.pages.fleet.troubles import Survey
-from web.pages.paging import page_of
+from web.pages.fleet.device_charts import deviation_chart, vitals_charts
+from web.pages.fleet.problems import Survey
+from web.pages.fleet.visibility import listed, sight_of
+from web.pages.parts.pagination import page_of
 
 _ROWS_A_PAGE = 10
 _SPANS = {"1": "24 hours", "7": "7 days", "14": "14 days"}

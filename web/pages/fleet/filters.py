@@ -7,9 +7,9 @@ from django import forms
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from devices.labels import LABEL_PATTERN
+from devices.inventory.labels import LABEL_PATTERN
 from devices.models import Device
-from web.pages.fleet.troubles import HAS_TROUBLE
+from web.pages.fleet.problems import HAS_TROUBLE
 
 State, Duty = Device.State, Device.Duty
 

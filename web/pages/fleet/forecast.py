@@ -9,10 +9,10 @@ from django.conf import settings
 from django.db.models import Window
 from django.db.models.functions import RowNumber
 
-from scheduler.fairness import Request, Share, in_turn
-from scheduler.matching import Needs
+from scheduler.dispatch.policy.fairness import Request, Share, in_turn
+from scheduler.dispatch.policy.matching import Needs
+from scheduler.dispatch.queue import LAST_POSITION, shares_of
 from scheduler.models import Attempt
-from scheduler.queue import LAST_POSITION, shares_of
 
 _WAITING = Attempt.objects.filter(state=Attempt.State.WAITING).order_by()
 

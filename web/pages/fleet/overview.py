@@ -7,14 +7,14 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from devices.models import Device, Host
-from scheduler.aa_checks import false_alarms
 from scheduler.health.diagnosis import HOT_C, LEVEL_PCT
-from web.addresses import server_url
+from scheduler.jobs.derived.aa_checks import false_alarms
+from web.http.links import server_url
 from web.pages.fleet.filters import STATES, FleetFilter
 from web.pages.fleet.forecast import waiting_count
-from web.pages.fleet.sight import sight_of
-from web.pages.fleet.troubles import Survey, silent_hosts
-from web.pages.paging import page_of
+from web.pages.fleet.problems import Survey, silent_hosts
+from web.pages.fleet.visibility import sight_of
+from web.pages.parts.pagination import page_of
 
 HOSTS_A_PAGE = 10
 _CONCERNS_A_PAGE = 6

@@ -9,14 +9,14 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from scheduler.fairness import aged
-from scheduler.matching import candidates, why_waiting
+from scheduler.dispatch.phones import fleet
+from scheduler.dispatch.policy.fairness import aged
+from scheduler.dispatch.policy.matching import candidates, why_waiting
+from scheduler.dispatch.queue import LAST_POSITION
 from scheduler.models import Attempt, Priority
-from scheduler.phones import fleet
-from scheduler.queue import LAST_POSITION
 from web.pages.fleet.forecast import next_served, waiting_count
-from web.pages.fleet.sight import Sight, Work, listed, sight_of
-from web.pages.paging import page_of
+from web.pages.fleet.visibility import Sight, Work, listed, sight_of
+from web.pages.parts.pagination import page_of
 
 ROWS_A_PAGE = 20
 _PRIORITIES = {

@@ -2,17 +2,17 @@
 
 from django.urls import path
 
-from web.pages.fleet import devices, duties, overview, queue
+from web.pages.fleet import actions, devices, overview, queue
 
 urlpatterns = [
     path("devices/", overview.devices, name="devices"),
     path("devices/add/", overview.add_phone, name="add-phone"),
     path("devices/queue/", queue.queue, name="queue"),
     path("devices/<int:pk>/", devices.device, name="device"),
-    path("devices/<int:pk>/onboard/", duties.onboard, name="onboard"),
-    path("devices/<int:pk>/drain/", duties.drain, name="drain"),
-    path("devices/<int:pk>/reserve/", duties.reserve, name="reserve"),
-    path("devices/<int:pk>/release/", duties.release, name="release"),
-    path("devices/<int:pk>/retire/", duties.retire, name="retire"),
-    path("devices/<int:pk>/labels/", duties.label, name="label"),
+    path("devices/<int:pk>/onboard/", actions.onboard, name="onboard"),
+    path("devices/<int:pk>/drain/", actions.drain, name="drain"),
+    path("devices/<int:pk>/reserve/", actions.reserve, name="reserve"),
+    path("devices/<int:pk>/release/", actions.release, name="release"),
+    path("devices/<int:pk>/retire/", actions.retire, name="retire"),
+    path("devices/<int:pk>/labels/", actions.label, name="label"),
 ]

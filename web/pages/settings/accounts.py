@@ -7,13 +7,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
 from analysis.errors import BadInput
-from web import accounts as lab_accounts
-from web.addresses import server_url
-from web.members import role_everywhere, roles_in_projects, set_role
+from web.accounts import users as lab_accounts
+from web.accounts.roles import require_lab_admin
+from web.administration.members import role_everywhere, roles_in_projects, set_role
+from web.http.links import server_url
 from web.models import Role
-from web.pages.paging import page_of
+from web.pages.parts.pagination import page_of
 from web.pages.settings.forms import RoleField, outcome_of, page_with_form, posted, search_in, show
-from web.roles import require_lab_admin
 
 
 class NewAccountForm(forms.Form):

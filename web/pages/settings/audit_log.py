@@ -5,10 +5,10 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from analysis.models import Project
+from web.accounts.roles import project_named, require_lab_admin
 from web.models import AuditEntry, Role
-from web.pages.paging import page_of
+from web.pages.parts.pagination import page_of
 from web.pages.settings.forms import search_in, show
-from web.roles import project_named, require_lab_admin
 
 
 @require_safe

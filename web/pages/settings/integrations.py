@@ -12,14 +12,19 @@ from django.views.decorators.http import require_POST
 from analysis.models import Project
 from scheduler.models import Delivery, Destination
 from scheduler.outbox.destinations import destinations_of, kinds_for
-from scheduler.outbox.sealing import Credentials
-from scheduler.outbox.sending import FORGES
-from web.addresses import server_url
-from web.integrations import remove_destination, retry_delivery, save_destination, send_test
+from scheduler.outbox.encryption import Credentials
+from scheduler.outbox.sender import FORGES
+from web.accounts.roles import project_named, require_admin_of, require_lab_admin
+from web.administration.integrations import (
+    remove_destination,
+    retry_delivery,
+    save_destination,
+    send_test,
+)
+from web.http.links import server_url
 from web.models import Role
-from web.pages.paging import page_of
+from web.pages.parts.pagination import page_of
 from web.pages.settings.forms import outcome_of, page_with_form, posted, show
-from web.roles import project_named, require_admin_of, require_lab_admin
 
 _DELIVERIES_A_PAGE = 15
 _URL_HELP = {

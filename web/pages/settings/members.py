@@ -7,12 +7,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from analysis.errors import BadInput
-from web.accounts import account_named
-from web.members import people_in, set_role
+from web.accounts.roles import project_named
+from web.accounts.users import account_named
+from web.administration.members import people_in, set_role
 from web.models import Role
-from web.pages.paging import page_of
+from web.pages.parts.pagination import page_of
 from web.pages.settings.forms import RoleField, outcome_of, page_with_form, posted, show
-from web.roles import project_named
 
 
 class MemberForm(forms.Form):

@@ -12,13 +12,13 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.views.decorators.debug import sensitive_post_parameters
 
-from web.accounts import uses_single_sign_on
-from web.audit import audit
-from web.members import role_everywhere, roles_in_projects
-from web.pages.paging import page_of
+from web.accounts.login_limits import Throttled, guessing
+from web.accounts.users import uses_single_sign_on
+from web.administration.audit import audit
+from web.administration.members import role_everywhere, roles_in_projects
+from web.pages.parts.pagination import page_of
 from web.pages.settings.forms import page_with_form, posted, show
-from web.pages.settings.signing_in import address_of, too_many_guesses
-from web.throttling import Throttled, guessing
+from web.pages.settings.sign_in import address_of, too_many_guesses
 
 
 class ThrottledChangeForm(PasswordChangeForm):

@@ -7,12 +7,12 @@ from django.shortcuts import redirect
 
 from analysis.errors import BadInput
 from analysis.models import Project
-from web.audit import audit
+from web.accounts.roles import project_named, require_lab_admin
+from web.administration.audit import audit
+from web.administration.registry import checked_name, register_project
 from web.models import Role
-from web.pages.paging import page_of
+from web.pages.parts.pagination import page_of
 from web.pages.settings.forms import outcome_of, page_with_form, posted, show
-from web.registering import checked_name, register_project
-from web.roles import project_named, require_lab_admin
 
 
 class NewProjectForm(forms.Form):

@@ -16,7 +16,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from analysis.errors import BadInput
-from web.pages.settings.signing_in import admit
+from web.pages.settings.sign_in import admit
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def _step(view: View) -> View:
     def step(request: HttpRequest) -> HttpResponse:
         if not settings.OIDC:
             raise Http404
-        from web.openid import ProviderFault
+        from web.accounts.openid import ProviderFault
 
         try:
             return view(request)
@@ -47,14 +47,14 @@ def _step(view: View) -> View:
 
 @_step
 def start(request: HttpRequest) -> HttpResponse:
-    from web.openid import send_to_provider
+    from web.accounts.openid import send_to_provider
 
     return send_to_provider(request)
 
 
 @_step
 def callback(request: HttpRequest) -> HttpResponse:
-    from web.openid import user_returning
+    from web.accounts.openid import user_returning
 
     user = user_returning(request)
     return admit(request, user, "by single sign-on", request.session.pop("oidc_login_next", ""))

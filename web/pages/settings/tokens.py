@@ -13,18 +13,18 @@ from django.views.decorators.http import require_POST
 
 from analysis.errors import BadInput
 from devices.models import Host
-from web.addresses import server_url
-from web.models import Role, Token
-from web.pages.paging import Page, page_of
-from web.pages.settings.forms import outcome_of, page_with_form, posted, show
-from web.roles import project_named, require_admin_of, require_lab_admin
-from web.tokens import (
+from web.accounts.roles import project_named, require_admin_of, require_lab_admin
+from web.accounts.tokens import (
     LONGEST_NAME,
     issue_host_token,
     issue_project_token,
     revoke_token,
     valid_tokens,
 )
+from web.http.links import server_url
+from web.models import Role, Token
+from web.pages.parts.pagination import Page, page_of
+from web.pages.settings.forms import outcome_of, page_with_form, posted, show
 
 TOKENS_A_HOST = 5
 

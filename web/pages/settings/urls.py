@@ -10,14 +10,14 @@ from web.pages.settings import (
     members,
     own_account,
     projects,
-    signing_in,
+    sign_in,
     single_sign_on,
     tokens,
 )
 
 urlpatterns = [
-    path("login/", signing_in.by_password, name="login"),
-    path("login/<str:secret>/", signing_in.by_link, name="sign-in"),
+    path("login/", sign_in.by_password, name="login"),
+    path("login/<str:secret>/", sign_in.by_link, name="sign-in"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("oidc/start/", single_sign_on.start, name="oidc-start"),
     path("oidc/callback/", single_sign_on.callback, name="oidc-callback"),

@@ -8,7 +8,7 @@ import pytest
 from analysis.errors import BadInput
 from analysis.traces.readers import read_iterations
 from devices.mock.bundle import with_stubs
-from devices.mock.hosting import serving
+from devices.mock.threads import serving
 
 
 def scenario(id, at, name="open_chat", **fields):

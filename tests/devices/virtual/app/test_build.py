@@ -4,8 +4,8 @@ import pytest
 
 from analysis.errors import BadInput
 from analysis.formats.apk import read_apk
-from devices.builds import SideBuilds, check_builds
-from devices.suite_file import read_suite
+from devices.suite.build_checks import SideBuilds, check_builds
+from devices.suite.reader import read_suite
 from devices.virtual.app.build import AppOptions, write_app
 
 

@@ -12,11 +12,11 @@ from urllib.request import Request, urlopen
 import pytest
 
 from analysis.formats.instrumentation import parse_instrumentation
-from analysis.formats.samples import read_samples
+from analysis.formats.samples.reader import read_samples
 from analysis.formats.telemetry import read_telemetry
 from devices.mock.bundle import with_stubs
-from devices.mock.hosting import serving
-from devices.suite_file import read_suite
+from devices.mock.threads import serving
+from devices.suite.reader import read_suite
 from devices.virtual.app.build import AppOptions, write_app
 from devices.virtual.app.instrumentation import run_instrumentation
 from devices.virtual.app.journeys import JOURNEYS

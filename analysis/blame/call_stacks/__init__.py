@@ -1,0 +1,1 @@
+"""Durations by call stack, with no timeline, and the CSV files that hold them."""

@@ -1,0 +1,1 @@
+"""Statistics of every call path at once."""

@@ -1,0 +1,80 @@
+"""Both one-sided, two-sample Kolmogorov-Smirnov tests, for every path at once.
+
+The p-values are those of `scipy.stats.ks_2samp`, which takes a second to load and tests one pair
+at a time. A p-value depends only on the two sizes and the statistic, so few are ever computed.
+"""
+
+import math
+import sys
+from typing import NamedTuple
+
+import numpy as np
+
+from analysis.blame.statistics.rows import Floats, Ints, counts
+
+_MAX_EXACT_SIZE = 10_000
+"""Beyond it, and where the orderings outnumber the largest float, SciPy approximates too."""
+
+
+class PValues(NamedTuple):
+    """That measured would look so much higher, or lower, by chance. NaN if a side is empty."""
+
+    higher: Floats
+    lower: Floats
+
+
+def ks_test(expected: Floats, measured: Floats) -> PValues:
+    sizes = counts(expected), counts(measured)
+    gaps = _widest_gaps(expected, measured, *sizes)
+    p_values = np.full(gaps.shape, np.nan)
+    pairs = sizes[0] * (measured.shape[1] + 1) + sizes[1]
+    for pair in np.unique(pairs).tolist():
+        few, many = sorted(divmod(pair, measured.shape[1] + 1))
+        if few:
+            alike = pairs == pair
+            distinct, places = np.unique(gaps[:, alike], return_inverse=True)
+            p_values[:, alike] = np.where(distinct > 0, _tail(few, many, distinct), 1.0)[places]
+    return PValues(*p_values)
+
+
+def _widest_gaps(expected: Floats, measured: Floats, m: Ints, n: Ints) -> Ints:
+    """How far each side's distribution function rises above the other's, in units of 1/(m·n)."""
+    pooled = np.concatenate([expected, measured], axis=1)
+    order = np.argsort(pooled, axis=1)
+    ordered = np.take_along_axis(pooled, order, axis=1)
+    gaps = np.where(order < expected.shape[1], n[:, None], -m[:, None]).cumsum(axis=1)
+    # Equal values are one step. NaN sorts last.
+    gaps[:, :-1][ordered[:, :-1] == ordered[:, 1:]] = 0
+    gaps[np.isnan(ordered)] = 0
+    return np.stack([gaps.max(axis=1, initial=0), -gaps.min(axis=1, initial=0)])
+
+
+def _tail(few: int, many: int, gaps: Ints) -> Floats:
+    """The share of all orderings of the two samples in which a gap is at least so wide."""
+    if many > _MAX_EXACT_SIZE:
+        return _hodges_tail(few, many, gaps)
+    if few == many:
+        steps = np.arange(few)
+        return np.cumprod((few - steps) / (few + steps + 1), dtype=np.float64)[gaps // few - 1]
+    if math.comb(few + many, few) > sys.float_info.max:
+        return _hodges_tail(few, many, gaps)
+    return _lattice_tail(few, many, gaps)
+
+
+def _lattice_tail(few: int, many: int, gaps: Ints) -> Floats:
+    """An ordering is a walk across a grid. Counts, row by row, the walks that reached the gap."""
+    behind = np.arange(many + 1) * few
+    walks = np.ones(many + 1)
+    reached = np.zeros((len(gaps), many + 1))
+    for row in range(1, few + 1):
+        reached = np.where(row * many - behind >= gaps[:, None], walks, reached).cumsum(axis=1)
+        walks = walks.cumsum()
+    share: Floats = reached[:, -1] / walks[-1]
+    return share
+
+
+def _hodges_tail(few: int, many: int, gaps: Ints) -> Floats:
+    """Hodges's approximation, with its correction for continuity."""
+    scale = math.sqrt(few * many * (few + many))
+    z = gaps / scale
+    return np.exp(-2 * z**2 - 2 * z * (many + 2 * few) / (3 * scale))

@@ -1,0 +1,1 @@
+"""A project's commits, their order and their verdicts."""

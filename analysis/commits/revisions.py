@@ -1,0 +1,131 @@
+"""A project's commits, and the verdict that each one has."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+from django.db.models import QuerySet
+from django.db.models.functions import Coalesce
+
+from analysis.commits.lineage import Lineage
+from analysis.errors import BadInput
+from analysis.models import Link, Project, Revision, StoredComparison
+from analysis.stats.comparison import Verdict
+
+WORST_FIRST = (
+    Verdict.FAILED,
+    Verdict.REGRESSED,
+    Verdict.INCONCLUSIVE,
+    "accepted",
+    Verdict.IMPROVED,
+    Verdict.UNCHANGED,
+)
+_COMMIT = re.compile(r"\w[\w.+@-]{0,99}")
+SHORTEST_PREFIX = 7
+_NEWEST_LINKS = 10_000
+
+
+@dataclass(frozen=True)
+class Change:
+    """Where a comparison belongs in its repository. All of it is optional."""
+
+    commit: str = ""
+    base: str = ""
+    branch: str = ""
+    pull_request: int | None = None
+    ancestry: tuple[str, ...] = ()
+    """The first-parent chain from the commit back to base at most, newest first."""
+    author: str = ""
+    title: str = ""
+
+    def __post_init__(self) -> None:
+        for name in (self.commit, self.base, *self.ancestry):
+            if name and not _COMMIT.fullmatch(name):
+                raise BadInput(
+                    f"{name!r} cannot name a commit. Give its hash, as `git rev-parse` prints it."
+                )
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where one submission's result is filed, whatever is submitted for its commit later."""
+
+    revision: Revision | None = None
+    base: str = ""
+    branch: str = ""
+    pull_request: int | None = None
+
+
+def record_revision(project: Project, change: Change) -> Placement:
+    """What a later submission leaves out stays as it was."""
+    if not change.commit:
+        return Placement(pull_request=change.pull_request)
+    facts = {"base": change.base, "branch": change.branch, "pull_request": change.pull_request}
+    facts |= {"author": change.author, "title": change.title}
+    given = {name: value for name, value in facts.items() if value}
+    if change.branch and not change.pull_request:
+        # A commit that turns up on another branch than its pull request's has been merged.
+        merged = project.revisions.filter(commit=change.commit).exclude(branch=change.branch)
+        merged.update(pull_request=None)
+    project.links.bulk_create(_links(project, change), ignore_conflicts=True)
+    revision, _ = project.revisions.update_or_create(commit=change.commit, defaults=given)
+    pull_request = change.pull_request if change.branch else revision.pull_request
+    return Placement(revision, revision.base, revision.branch, pull_request)
+
+
+def _links(project: Project, change: Change) -> Iterator[Link]:
+    chain = dict.fromkeys(filter(None, (change.commit, *change.ancestry)))
+    for commit, parent in pairwise(chain):
+        yield Link(project=project, commit=commit, ancestor=parent, is_parent=True)
+    if change.base and change.base not in chain:
+        yield Link(project=project, commit=change.commit, ancestor=change.base, is_parent=False)
+
+
+def lineage_of(project_id: int) -> Lineage:
+    return lineage_from(Link.objects.filter(project_id=project_id))
+
+
+def lineage_from(links: QuerySet[Link]) -> Lineage:
+    newest = links.order_by("-id")[:_NEWEST_LINKS]
+    return Lineage(newest.values_list("commit", "ancestor", "is_parent"))
+
+
+def commits_between(project: Project, base: str, commit: str) -> list[str]:
+    """Those after `base` up to `commit` itself, oldest first. Empty if no known path joins them."""
+    return lineage_of(project.pk).between(base, commit)
+
+
+def find_revision(revisions: QuerySet[Revision], commit: str) -> Revision | None:
+    """By its whole name or, as git does, by a prefix that only it has."""
+    if exact := revisions.filter(commit=commit).first():
+        return exact
+    if len(commit) < SHORTEST_PREFIX:
+        return None
+    found = list(revisions.filter(commit__startswith=commit)[:2])
+    return found[0] if len(found) == 1 else None
+
+
+def update_verdict(revision: Revision) -> None:
+    """The worst of the latest answers to each question. An A/A check counts only alone."""
+    # By submission, since of two jobs that are open at once the older can end last.
+    submitted = revision.comparisons.order_by(Coalesce("job__created_at", "created_at"), "id")
+    comparisons = list(submitted.defer("comparison_json"))
+    answers = [it for it in comparisons if it.informs != StoredComparison.Informs.NOTHING]
+    revision.deciding = next(iter(latest_answers(answers or comparisons)), None)
+    revision.outcome = revision.deciding.outcome if revision.deciding else ""
+    revision.save(update_fields=["deciding", "outcome"])
+
+
+def latest_answers(oldest_first: Iterable[StoredComparison]) -> list[StoredComparison]:
+    """One to each question, worst first."""
+    latest: dict[str, StoredComparison] = {}
+    for answer in oldest_first:
+        if answer.subject not in latest or _replaces(answer, latest[answer.subject]):
+            latest[answer.subject] = answer
+    return sorted(latest.values(), key=lambda answer: WORST_FIRST.index(answer.outcome))
+
+
+def _replaces(new: StoredComparison, old: StoredComparison) -> bool:
+    """A fault never clears a red, nor a pass of the same build. Another build has yet to pass."""
+    return new.measured or not old.measured or (not old.blocks and new.judged != old.judged)

@@ -1,0 +1,139 @@
+"""Gathers what one side did in one scenario, from the blocks that counted."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from analysis.behaviour.calls import Behaviour, merge
+from analysis.behaviour.reader import read_behaviour
+from analysis.blame.deobfuscation import restore_names
+from analysis.errors import BadInput
+from analysis.explaining.blocks import MOCK_LOG, TELEMETRY, TRACE_SUFFIX, BlockEntry, Purpose
+from analysis.explaining.evidence import EvidenceFiles
+from analysis.explaining.explanation import Observed, Source
+from analysis.explaining.requests import read_mock_log, unrecorded
+from analysis.formats.r8.mapping import Mapping
+from analysis.limits import MAX_SPANS_PER_SCENARIO
+from analysis.traces.backend_join import join
+from analysis.traces.flows import aggregate
+from analysis.traces.identity import TraceRules
+from analysis.traces.readers import TraceFile, iterations_of, read_traces
+from analysis.traces.spans import Iteration, Span, Trace
+
+
+@dataclass
+class Gathered:
+    iterations: dict[Source, list[Iteration]] = field(default_factory=dict)
+    behaviour: Behaviour = field(default_factory=Behaviour)
+    raw_trace: str | None = None
+    failures: list[str] = field(default_factory=list)
+
+    def observed(self, rules: TraceRules) -> Observed:
+        flows = {source: aggregate(found, rules) for source, found in self.iterations.items()}
+        return Observed(flows=flows, behaviour=self.behaviour)
+
+
+def gather(
+    files: EvidenceFiles,
+    blocks: Sequence[BlockEntry],
+    mapping: Mapping | None,
+    backend: Sequence[Trace],
+) -> Gathered:
+    """A block that cannot be read is left out, and listed among the failures."""
+    reader, failures = _Reader(files), []
+    for block in blocks:
+        try:
+            reader.add(block)
+        except BadInput as error:
+            failures.append(str(error))
+    iterations = reader.by_source()
+    if mapping:
+        iterations = {source: restore_names(its, mapping) for source, its in iterations.items()}
+    own = iterations.get(Source.TELEMETRY) or iterations.get(Source.REQUESTS, [])
+    if backend and _span_count(joined := join(own, backend)) > _span_count(own):
+        iterations[Source.BACKEND] = joined
+    traces = (path for block in reversed(blocks) for path in files.paths(block, TRACE_SUFFIX))
+    return Gathered(iterations, merge(reader.behaviours), next(traces, None), failures)
+
+
+class _Reader:
+    def __init__(self, files: EvidenceFiles) -> None:
+        self.behaviours: list[Behaviour] = []
+        self._files = files
+        self._iterations: dict[Source, list[Iteration]] = defaultdict(list)
+        self._has_spans = False
+        self._spans_left = MAX_SPANS_PER_SCENARIO
+
+    def add(self, block: BlockEntry) -> None:
+        if block.purpose is Purpose.RECORDING:
+            return
+        requests = self._requests(block)
+        system = list(self._system_traces(block))
+        if block.purpose is Purpose.SAMPLES:
+            self._iterations[Source.REQUESTS] += self._own_iterations(block, requests)
+        elif system and requests:
+            system[0].append(Trace("", unrecorded(requests[0], system[0])))
+        elif not system:
+            system = [[]]  # The diff reports an empty iteration as a failure to collect.
+        self._iterations[Source.PERFETTO] += system
+
+    def by_source(self) -> dict[Source, list[Iteration]]:
+        found = dict(self._iterations)
+        if self._has_spans:
+            found[Source.TELEMETRY] = found.pop(Source.REQUESTS)
+        return {source: iterations for source, iterations in found.items() if iterations}
+
+    def _requests(self, block: BlockEntry) -> list[list[Span]]:
+        # A block that sent no request has no log.
+        path = next(iter(self._files.paths(block, f"/{MOCK_LOG}")), "")
+        log = read_mock_log(self._files.read(path) if path else b"", path, block)
+        self._count(sum(map(len, log.requests)))
+        if block.purpose is Purpose.SAMPLES:
+            self.behaviours.append(log.bodies)
+        return log.requests
+
+    def _own_iterations(self, block: BlockEntry, requests: list[list[Span]]) -> list[Iteration]:
+        """Each has the scenario as its root, and under it the requests that have no span."""
+        iterations = self._telemetry(block)
+        if iterations is None:
+            iterations = [[Trace("", [Span(block.scenario)])] for _ in requests]
+        for iteration, sent in zip(iterations, requests, strict=False):
+            root = iteration[0].roots[0]
+            left = unrecorded(sent, iteration)
+            for request in left:
+                request.start_ns = root.start_ns
+            root.children[:0] = left
+        return iterations
+
+    def _telemetry(self, block: BlockEntry) -> list[Iteration] | None:
+        for path in self._files.paths(block, f"/{TELEMETRY}"):
+            data = self._files.read(path)
+            file = self._read(data, path)
+            self.behaviours.append(read_behaviour(data, path))
+            self._has_spans |= file.span_count > len(file.traces)
+            return iterations_of([file])
+        return None
+
+    def _system_traces(self, block: BlockEntry) -> Iterator[Iteration]:
+        """Only the app's own processes, where the trace names them. The rest is noise."""
+        for path in self._files.paths(block, TRACE_SUFFIX):
+            file = read_traces(self._files.read(path), path)
+            roots = [root for trace in file.traces for root in trace.roots]
+            own = [root for root in roots if root.service.partition(":")[0] == block.package]
+            iteration = [Trace("", own or roots)]
+            self._count(_span_count([iteration]))
+            yield iteration
+
+    def _read(self, data: bytes, path: str) -> TraceFile:
+        file = read_traces(data, path)
+        self._count(file.span_count)
+        return file
+
+    def _count(self, spans: int) -> None:
+        self._spans_left -= spans
+        if self._spans_left < 0:
+            raise BadInput(f"Spans beyond the first {MAX_SPANS_PER_SCENARIO:,} were left out.")
+
+
+def _span_count(iterations: Sequence[Iteration]) -> int:
+    return sum(1 for iteration in iterations for trace in iteration for _ in trace.spans())

@@ -1,0 +1,1 @@
+"""Reads samples that were measured elsewhere, in every format that Pacegate knows."""

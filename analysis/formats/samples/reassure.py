@@ -1,0 +1,34 @@
+"""Reads the `.perf` files of Reassure: a line of JSON for each test, after an optional header."""
+
+from collections import Counter
+
+from analysis.formats.records import Many, Number, read_record
+from analysis.formats.samples.sample_file import Collector, SampleFile, SampleFormat
+from analysis.formats.text import parse_json_lines
+from analysis.values import Value
+
+
+class _Entry(Value):
+    name: str
+    durations: Many[Number]
+    counts: Many[Number] = ()
+    """Renders, or calls, in each run."""
+
+
+def read_reassure(text: str, source: str) -> SampleFile:
+    found = Collector()
+    rounds: Counter[str] = Counter()
+    warnings = []
+    for number, line in parse_json_lines(text, source):
+        if isinstance(line, dict) and "metadata" in line and "name" not in line:
+            continue
+        where = f"{source}, line {number}"
+        entry = read_record(_Entry, line, where)
+        rounds[entry.name] += 1
+        found.add(where, entry.name, "duration", "ms", entry.durations, round=rounds[entry.name])
+        found.add(where, entry.name, "count", "count", entry.counts, round=rounds[entry.name])
+        if not entry.durations:
+            warnings.append(f"{where}: {entry.name} has no durations.")
+    return SampleFile(
+        format=SampleFormat.REASSURE, samples=found.samples(), warnings=tuple(warnings)
+    )

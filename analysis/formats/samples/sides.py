@@ -1,0 +1,140 @@
+"""Merges a file, a folder or several uploads into the samples of one side."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath
+
+from analysis.errors import BadInput
+from analysis.formats.samples.reader import KNOWN_FORMATS, read_samples
+from analysis.formats.samples.sample_file import Collector, NotSamples, SampleFile, SampleFormat
+from analysis.formats.text import NotText, read_bytes
+from analysis.limits import MAX_FILES_PER_SIDE
+from analysis.stats.samples import Samples
+from analysis.values import Value
+
+Upload = tuple[str, bytes]
+"""A file's name and content."""
+
+# Skipped unread: evidence can be huge, and a table in Markdown can look like a faulty CSV.
+_OTHER_SUFFIXES = (".perfetto-trace", ".pftrace", ".trace", ".mp4", ".png", ".apk", ".log", ".md")
+_NAMED_WHEN_SKIPPED = 3
+
+
+class SideSamples(Value):
+    samples: tuple[Samples, ...]
+    warnings: tuple[str, ...] = ()
+    devices: frozenset[str] = frozenset()
+    """The phones that the files name."""
+
+
+def read_side(inputs: Iterable[Path | Upload]) -> SideSamples:
+    """Among several files, one of another kind is skipped. A faulty file of samples never is."""
+    given = list(inputs)
+    is_one_file = len(given) == 1 and not (isinstance(given[0], Path) and given[0].is_dir())
+    files: list[tuple[str, SampleFile]] = []
+    skipped = []
+    for entry in _entries(given):
+        name = _name(entry)
+        if file := read_samples(_content(entry), name) if is_one_file else _read_if_samples(entry):
+            files.append((name, file))
+        else:
+            skipped.append(name)
+    if not files:
+        place = ", ".join(map(_name, given)) or "the upload"
+        raise BadInput(f"There is no file of samples in {place}. Give {KNOWN_FORMATS}.")
+    warnings = [warning for _, file in files for warning in file.warnings]
+    return SideSamples(
+        samples=_as_rounds(_with_flashlight_tests_apart(files)),
+        warnings=(*warnings, *_skipped_warning(skipped)),
+        devices=frozenset(file.device for _, file in files if file.device),
+    )
+
+
+def warnings_of(before: SideSamples, after: SideSamples) -> tuple[str, ...]:
+    """What a comparison of the two sides should say about its files."""
+    warnings = [*before.warnings, *after.warnings]
+    if before.devices and after.devices and before.devices != after.devices:
+        phones = [", ".join(sorted(side.devices)) for side in (before, after)]
+        warnings.append(
+            f"Before was measured on {phones[0]} and after on {phones[1]}, "
+            "so a difference may come from the phone."
+        )
+    return tuple(dict.fromkeys(warnings))
+
+
+def _entries(given: list[Path | Upload]) -> list[Path | Upload]:
+    entries: list[Path | Upload] = []
+    for item in given:
+        for entry in item.rglob("*") if isinstance(item, Path) and item.is_dir() else [item]:
+            if entry is item or (isinstance(entry, Path) and entry.is_file()):
+                entries.append(entry)
+            if len(entries) > MAX_FILES_PER_SIDE:
+                raise BadInput(
+                    f"{_name(item)} makes more than {MAX_FILES_PER_SIDE:,} files on one side. "
+                    "Give a folder that holds only the results."
+                )
+    return sorted(entries, key=_natural_order)
+
+
+def _natural_order(entry: Path | Upload) -> str:
+    """run2 comes before run10, so that the rounds of two sides pair up."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), _name(entry))
+
+
+def _name(entry: Path | Upload) -> str:
+    return str(entry) if isinstance(entry, Path) else entry[0]
+
+
+def _content(entry: Path | Upload) -> bytes:
+    return read_bytes(entry) if isinstance(entry, Path) else entry[1]
+
+
+def _read_if_samples(entry: Path | Upload) -> SampleFile | None:
+    path = PurePath(_name(entry))
+    if path.name.startswith(".") or path.suffix in _OTHER_SUFFIXES:
+        return None
+    data = _content(entry)
+    # An empty results file is a benchmark that died. An empty log or marker is nothing.
+    if not data.strip() and path.suffix in ("", ".txt"):
+        return None
+    try:
+        return read_samples(data, _name(entry))
+    except (NotSamples, NotText):
+        return None
+
+
+def _with_flashlight_tests_apart(
+    files: list[tuple[str, SampleFile]],
+) -> Iterator[tuple[str, tuple[Samples, ...]]]:
+    """Flashlight files with different titles are different tests, each named for its file."""
+    titles = {file.title for _, file in files if file.format is SampleFormat.FLASHLIGHT}
+    for name, file in files:
+        if file.format is SampleFormat.FLASHLIGHT and len(titles) > 1:
+            renamed = {"scenario": PurePath(name).stem}
+            yield name, tuple(block.model_copy(update=renamed) for block in file.samples)
+        else:
+            yield name, file.samples
+
+
+def _as_rounds(files: Iterable[tuple[str, tuple[Samples, ...]]]) -> tuple[Samples, ...]:
+    """A block keeps its round, unless an earlier file took it: then it follows the last one."""
+    merged = Collector()
+    taken: dict[tuple[str, str], set[int]] = defaultdict(set)
+    for name, blocks in files:
+        for block in blocks:
+            rounds = taken[block.scenario, block.metric]
+            round = max(rounds) + 1 if block.round in rounds else block.round
+            rounds.add(round)
+            names = block.scenario, block.metric, block.unit
+            merged.add(name, *names, block.values, round=round, explains=block.explains)
+    return merged.samples()
+
+
+def _skipped_warning(names: list[str]) -> tuple[str, ...]:
+    if not names:
+        return ()
+    unnamed = len(names) - _NAMED_WHEN_SKIPPED
+    rest = f" and {unnamed} more" if unnamed > 0 else ""
+    named = ", ".join(PurePath(name).name for name in names[:_NAMED_WHEN_SKIPPED])
+    return (f"Skipped as not samples: {named}{rest}.",)

@@ -1,0 +1,1 @@
+"""What comparisons add up to over time: series, gates, alerts and their triage."""

@@ -1,0 +1,120 @@
+"""Reads a series back: a branch commit by commit, and flags rollout by rollout."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db.models import Exists, OuterRef, Prefetch, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+
+from analysis.commits.lineage import Lineage
+from analysis.commits.revisions import lineage_from
+from analysis.models import IMPORTED_POOL, Link, Point, Project, Scenario, Series
+from analysis.stats.changes import Change
+from analysis.stats.comparison import Verdict
+from analysis.stats.episodes import with_stairs_joined
+from analysis.stats.levelling import Reading, changes_by_commits, levelled
+from analysis.stats.policy import Direction
+
+MAX_POINTS = 500
+MAX_ROLLOUTS = 50
+_MAX_BRANCHES = 20
+_POINTS_FOR_BRANCHES = 2_000
+_SPARE_POINTS = 100
+TRUNKS = ("main", "master")
+
+
+@dataclass(frozen=True)
+class History:
+    series: Series
+    branch: str
+    points: list[Point]
+    """One for each commit, oldest first."""
+    left_behind: frozenset[str]
+    """Commits that were measured, and that a force-push took off the branch."""
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        return [
+            Reading(
+                commit=point.commit,
+                value=point.value,
+                before=point.before,
+                base=point.base,
+                setup=point.setup,
+                suite=point.suite_fingerprint,
+            )
+            for point in self.points
+        ]
+
+    @cached_property
+    def levelled(self) -> list[float]:
+        return levelled(self.readings)
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {point.commit: place for place, point in enumerate(self.points)}
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        found = changes_by_commits(self.readings, Direction(self.series.direction))
+        red = {point.commit for point in self.points if point.verdict == Verdict.REGRESSED}
+        joined = with_stairs_joined(found, self.places, red)
+        return [c for c in joined if abs(c.after - c.before) >= self.series.min_change]
+
+    @property
+    def budget(self) -> float | None:
+        return self.points[-1].budget if self.points else None
+
+
+def history_of(series: Series, branch: str, lineage: Lineage) -> History:
+    """The latest commits. Of a commit that was measured again, the last result counts."""
+    newest = points_on(series, branch).select_related("revision")
+    latest = {point.commit: point for point in reversed(list(newest[:MAX_POINTS]))}
+    order = lineage.ordered(list(latest))
+    return History(series, branch, [latest[c] for c in order], frozenset(latest.keys() - order))
+
+
+def points_on(series: Series, branch: str) -> QuerySet[Point]:
+    """Newest first."""
+    return series.points.filter(flag="", branch=branch).order_by("-revision_id", "-id")
+
+
+def lineage_for(series: Series, branch: str) -> Lineage:
+    """Enough of the project's lineage to order one history: from a little before it starts."""
+    links = Link.objects.filter(project=series.metric.scenario.project_id)
+    earlier = points_on(series, branch).values("revision__commit")[MAX_POINTS + _SPARE_POINTS :]
+    start = Coalesce(Subquery(links.filter(commit=Subquery(earlier[:1])).values("id")[:1]), 0)
+    return lineage_from(links.filter(id__gte=start))
+
+
+def branches_of(series: Series) -> list[str]:
+    """Those measured lately, the trunk first. Commits that name no branch share the name ''."""
+    points = series.points.filter(flag="")
+    recent = points.order_by("-id").values_list("branch", flat=True)[:_POINTS_FOR_BRANCHES]
+    return sorted(dict.fromkeys(recent), key=lambda name: name not in TRUNKS)[:_MAX_BRANCHES]
+
+
+def usual_branch(series: Series) -> str:
+    return next(iter(branches_of(series)), "")
+
+
+def rollouts_of(series: Series) -> list[Point]:
+    """Each comparison of a flag off and on, newest first."""
+    rollouts = series.points.filter(flag__gt="").select_related("revision").order_by("-id")
+    return list(rollouts[:MAX_ROLLOUTS])
+
+
+def scenarios_of(project: Project) -> QuerySet[Scenario]:
+    """Those that have a series, each ready for `series_of`."""
+    measured = Exists(Series.objects.filter(metric__scenario=OuterRef("pk")))
+    series = Prefetch("metrics__series", Series.objects.select_related("override"))
+    return project.scenarios.filter(measured).prefetch_related(series)
+
+
+def series_of(scenario: Scenario) -> list[Series]:
+    """The main metrics first. Among those, hardware comes before imports and virtual pools."""
+
+    def rank(series: Series) -> tuple[bool, bool, bool, int]:
+        return not series.is_watched, series.virtual, series.pool == IMPORTED_POOL, series.pk
+
+    return sorted((s for metric in scenario.metrics.all() for s in metric.series.all()), key=rank)

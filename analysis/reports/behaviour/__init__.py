@@ -1,0 +1,1 @@
+"""A behaviour diff for the terminal and the page."""

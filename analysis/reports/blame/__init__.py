@@ -1,0 +1,1 @@
+"""A blame for the terminal, the page and flame graph tools."""

@@ -1,0 +1,46 @@
+"""How the terminal and the page both spell a blame."""
+
+from collections import Counter
+
+from analysis.blame.findings import Blame, Cause, Status
+from analysis.reports.wording import ABSENT
+from analysis.stats.sentences import counted
+from analysis.traces.diff.phrases import duration
+
+CAUSES = {
+    Cause.SELF_TIME: "own time",
+    Cause.CALLS: "more calls",
+    Cause.NEW: "new call",
+    Cause.COMPOSITION: "composition",
+}
+STATUSES = {Status.RED: "slower", Status.YELLOW: "undecided", Status.GREEN: "faster"}
+MARKS = {Status.RED: "\u25b2", Status.YELLOW: "?", Status.GREEN: "\u25bc"}
+SIDES = {"expected": "Expected, but not measured", "measured": "Measured, but not expected"}
+
+
+def added(added_ms: float) -> str:
+    return f"+{duration(added_ms)}" if added_ms else "not waited for"
+
+
+def p_value(value: float | None) -> str:
+    return ABSENT if value is None else f"{value:.2g}"
+
+
+def statuses(blame: Blame) -> dict[Status, int]:
+    found = Counter(path.status for path in blame.paths)
+    return {status: found[status] for status in STATUSES}
+
+
+def scenario(blame: Blame) -> str:
+    if blame.measured_ms is None:
+        return ""
+    measured = f"{duration(blame.measured_ms)} in {counted(blame.measured_iterations, 'iteration')}"
+    if blame.expected_ms is None:
+        return f"The scenario takes {measured}."
+    expected = f"{duration(blame.expected_ms)} in {blame.expected_iterations}"
+    text = f"The scenario takes {measured}, against {expected}."
+    if blame.suspects and blame.explained_pct is not None:
+        text += f" The suspects explain {blame.explained_pct:.0f}% of the difference."
+    if blame.drift_pct:
+        text += f" All paths ran about {blame.drift_pct:.0f}% slower, for which none is blamed."
+    return text

@@ -1,0 +1,1 @@
+"""A series' history as a plot, a sparkline and a CSV file."""

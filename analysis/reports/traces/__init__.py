@@ -1,0 +1,1 @@
+"""Traces and their diffs for the terminal and the page."""

@@ -1,0 +1,1 @@
+"""Stored comparisons and their samples: storing, importing and accepting them."""

@@ -1,0 +1,136 @@
+"""Stores raw samples and comparisons, and reads the samples back."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from django.db import transaction
+
+from analysis.commits.revisions import Placement
+from analysis.history.ingest import file_comparison
+from analysis.models import (
+    Metric,
+    Project,
+    SampleSet,
+    Scenario,
+    StoredComparison,
+    StoredSamples,
+)
+from analysis.results.acceptance import settle
+from analysis.stats.comparison import Comparison, Verdict
+from analysis.stats.policy import Policy
+from analysis.stats.samples import Measurements, Samples, Side
+
+MetricKey = tuple[str, str, str]
+
+
+def store_samples(
+    project: Project,
+    sample_set: SampleSet,
+    side: Side,
+    blocks: Sequence[Samples],
+    origin: Callable[[str], dict[str, object]] = lambda _scenario: {},
+) -> None:
+    """`origin` gives a scenario's `build`, `tests`, `flags` and `suite_fingerprint`, if known."""
+    metric_ids = _metric_ids(project, {_key(samples) for samples in blocks})
+    StoredSamples.objects.bulk_create(
+        StoredSamples(
+            sample_set=sample_set,
+            metric_id=metric_ids[_key(samples)],
+            side=side,
+            round=samples.round,
+            explains=samples.explains,
+            values=samples.values,
+            **origin(samples.scenario),
+        )
+        for samples in blocks
+    )
+
+
+def _key(samples: Samples) -> MetricKey:
+    return samples.scenario, samples.metric, samples.unit
+
+
+def _metric_ids(project: Project, keys: set[MetricKey]) -> dict[MetricKey, int]:
+    names = {scenario for scenario, _, _ in keys}
+    metrics = Metric.objects.filter(scenario__project=project, scenario__name__in=names)
+    rows = metrics.values_list("scenario__name", "name", "unit", "id")
+    if keys <= (known := {row[:3]: row[3] for row in rows}).keys():
+        return known
+    Scenario.objects.bulk_create(
+        [Scenario(project=project, name=name) for name in sorted(names)], ignore_conflicts=True
+    )
+    scenario_ids = dict(project.scenarios.values_list("name", "id"))
+    Metric.objects.bulk_create(
+        [Metric(scenario_id=scenario_ids[s], name=m, unit=unit) for s, m, unit in sorted(keys)],
+        ignore_conflicts=True,
+    )
+    return {row[:3]: row[3] for row in rows.all()}
+
+
+def load_measurements(sample_sets: Iterable[SampleSet]) -> Measurements:
+    rows = StoredSamples.objects.filter(sample_set__in=sample_sets)
+    sides: dict[str, list[Samples]] = {side: [] for side in Side}
+    for row in rows.select_related("metric__scenario").order_by("id"):
+        sides[row.side].append(samples_of(row))
+    return Measurements(before=tuple(sides[Side.BEFORE]), after=tuple(sides[Side.AFTER]))
+
+
+def samples_of(row: StoredSamples) -> Samples:
+    return Samples(
+        scenario=row.metric.scenario.name,
+        metric=row.metric.name,
+        unit=row.metric.unit,
+        values=row.values,
+        round=row.round,
+        explains=row.explains,
+    )
+
+
+@transaction.atomic
+def store_comparison(
+    project: Project,
+    placement: Placement,
+    comparison: Comparison,
+    policy: Policy,
+    sample_sets: Sequence[SampleSet],
+    *,
+    subject: str,
+    judged: str = "",
+    imported: bool = False,
+    flag: str = "",
+    informs: StoredComparison.Informs = StoredComparison.Informs.HISTORY,
+) -> StoredComparison:
+    """`informs` is the most that it may: only a flag or a branch's commit has a history."""
+    revision = placement.revision
+    on_branch = revision is not None and placement.pull_request is None
+    if informs == StoredComparison.Informs.HISTORY and not (on_branch or flag):
+        informs = StoredComparison.Informs.NOISE
+    stored = project.comparisons.create(
+        revision=revision,
+        subject=subject,
+        imported=imported,
+        informs=informs,
+        base=placement.base,
+        branch=placement.branch,
+        pull_request=placement.pull_request,
+        flag=flag,
+        measured=_was_measured(comparison),
+        judged=judged,
+        virtual=any(phone.virtual for phone in comparison.conditions),
+        verdict=comparison.verdict,
+        sentence=comparison.sentence,
+        comparison_json=comparison.model_dump(mode="json"),
+        policy_json=policy.model_dump(mode="json"),
+    )
+    stored.sample_sets.add(*sample_sets)
+    if revision is not None:
+        settle(revision)
+        stored.refresh_from_db(fields=["acceptance"])
+    # Whatever goes wrong here, the verdict is stored, and the sweep files it.
+    transaction.on_commit(lambda: file_comparison(stored), robust=True)
+    return stored
+
+
+def _was_measured(comparison: Comparison) -> bool:
+    if comparison.verdict is not Verdict.INCONCLUSIVE:
+        return True
+    return not comparison.failures and any(metric.gating for metric in comparison.metrics)

@@ -1,0 +1,1 @@
+"""Measures both sides on one phone, in rounds of blocks."""

@@ -1,0 +1,70 @@
+"""What Jetpack Benchmark needs from us, and the cause and fix of each of its refusals."""
+
+import re
+
+from devices.android import processes
+from devices.android.apps.launch import Argument
+from devices.android.phone import Phone
+from devices.protocol.faults import LabFault
+from devices.protocol.messages import Root
+
+RESULT_SUFFIX = "benchmarkData.json"
+
+_REFUSAL = re.compile(r"ERRORS \(not suppressed\): *([A-Z_ -]+)")
+_SUPPRESS = "To go on regardless, name it in androidx.benchmark.suppressErrors under [arguments]."
+_RUNNER = "the runner is not AndroidBenchmarkRunner. Set testInstrumentationRunner to it."
+_PHONE_FAULTS = {
+    "LOW-BATTERY": "the battery is low. Let the phone charge.",
+    "EMULATOR": "the phone is an emulator. Use a real one.",
+    "ENG-BUILD": "the phone runs an eng build of Android. Use a user or userdebug one.",
+    "UNLOCKED": "the clocks are not locked. Run `pacegate device doctor`.",
+    "DEVICE-MIRRORING": "Android Studio is mirroring the screen. Stop that in Running Devices.",
+    "DEVICE-TRACING-MISCONFIGURED": "the phone cannot trace. Use another one.",
+}
+_BUILD_FAULTS = {
+    "DEBUGGABLE": "the build is debuggable. Build it with isDebuggable = false.",
+    "NOT-PROFILEABLE": 'the app is not profileable. Add <profileable android:shell="true"/> to it.',
+    "NOT-SELF-INSTRUMENTING": "the tests run inside the app. Move them to a benchmark module.",
+    "CODE-COVERAGE": "the build records code coverage. Turn that off for this build type.",
+    "ACTIVITY-MISSING": _RUNNER,
+    "UNSUSTAINED-ACTIVITY-MISSING": _RUNNER,
+    "NOT-AOT-COMPILED": 'the benchmark is not compiled. Set compilation = "speed" in the suite.',
+    "METHOD-TRACING-ENABLED": "method tracing is on. Remove the profiling argument.",
+}
+
+
+def arguments(output_folder: str) -> dict[str, Argument]:
+    return {
+        "additionalTestOutputDir": output_folder,
+        "androidx.benchmark.output.enable": True,
+        # Otherwise Macrobenchmark reinstalls and recompiles the app that we have just prepared.
+        "androidx.benchmark.compilation.enabled": False,
+    }
+
+
+def explain_refusal(stack: str) -> str | None:
+    """Raises if the phone is the cause, which is no reason to fail a commit."""
+    if "Failed to drop caches - run `adb root`" in stack:
+        raise LabFault(
+            "Before Android 12, a cold Macrobenchmark fails on a rooted phone whose root it cannot "
+            "use. Use a phone with a later Android, root adbd or no root."
+        )
+    found = _REFUSAL.search(stack)
+    if found is None:
+        return None
+    codes = found[1].replace("_", "-").split()
+    fixes = _PHONE_FAULTS | _BUILD_FAULTS
+    causes = " ".join(f"{code}: {fixes.get(code, 'see its own words.')}" for code in codes)
+    message = f"Jetpack Benchmark refused to run. {causes} {_SUPPRESS}"
+    if not _PHONE_FAULTS.keys().isdisjoint(codes):
+        raise LabFault(message)
+    return message
+
+
+def check_for_magisk_hang(phone: Phone) -> None:
+    """Should Jetpack's probe get past `refusing_root_probe`, the commit is not to blame."""
+    if phone.root is Root.MAGISK and processes.is_running(phone, "su root id"):
+        phone.run(processes.kill("su root id"))
+        raise LabFault(
+            f"A benchmark hung on Magisk's su on {phone.serial}. Use a phone without Magisk."
+        )

@@ -1,0 +1,167 @@
+"""Measures round after round, until the rule has seen enough of every scenario."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from analysis.stats.comparison import Conditions, Failure, FailureKind, Verdict
+from analysis.stats.planning import RoundPlan, next_round
+from analysis.stats.samples import Measurements, Samples, Side
+from analysis.stats.verdicts import compare
+from devices.agent.measurement.block_setup import Bench
+from devices.agent.measurement.scenarios import (
+    COLD_START,
+    explain_missing,
+    is_listed,
+    scenarios_of_tests,
+)
+from devices.agent.measurement.validator import BlockFailed
+from devices.protocol.faults import JobFault, LabFault
+from devices.protocol.messages import KeyConditions
+from devices.suite.schema import Scenario
+
+ShowProgress = Callable[[str, int], None]
+
+# Nobody knows how many rounds a job will take, but most scenarios end in the first.
+_DONE_PCT_BY_ROUND = (5, 55, 72, 84, 90, 94, 96, 97)
+
+
+class Rounds:
+    def __init__(
+        self, bench: Bench, show: ShowProgress, conditions: Callable[[], Conditions]
+    ) -> None:
+        self._bench = bench
+        self._work = bench.work
+        self._show = show
+        self._conditions = conditions
+        self._tests: dict[str | None, list[str]] = {}
+        self._scenarios: dict[str, Scenario] = {}
+        self.measurements = Measurements()
+        self.failures: list[Failure] = []
+        self.durations_s: dict[str, float] = {}
+
+    def measure(self) -> None:
+        try:
+            self._scenarios = self._choose_scenarios()
+            self.measurements = Measurements(stored=self._comparable_stored())
+            played = 0
+            while plan := next_round(list(self._scenarios), self.measurements, self._work.policy):
+                self._play(plan, played)
+                self._drop_failed_scenarios()
+                played += 1
+        except BlockFailed as failed:
+            # The set-up test, or the listing of tests: nothing can be measured without them.
+            self.failures.append(failed.failure)
+            self._scenarios, self.measurements = {}, Measurements()
+
+    def record(self) -> None:
+        """Every sample has been found sound by now, so nothing here can cost the verdict."""
+        when = self._work.suite.record
+        red = [] if when == "never" else self._red_scenarios()
+        names = list(self._scenarios) if when == "always" else red
+        if not names:
+            return
+        # The side that is still installed goes first, which saves an install.
+        sides = sorted(Side, key=lambda side: side is not self._bench.installed)
+        try:
+            for side in sides:
+                with suppress(BlockFailed):  # The evidence shows what happened.
+                    self._record_side(side, names, red)
+        except LabFault as fault:
+            self._bench.warn(f"Some recordings and traces are missing: {fault}")
+
+    def _record_side(self, side: Side, names: list[str], red: list[str]) -> None:
+        if side is not self._bench.installed:
+            self._bench.install(side)
+        for name in names:
+            self._show(f"Recording {name} on {side}", 98)
+            self._bench.record(name, self._scenarios[name], side)
+            if name in red and self._bench.lacks_spans(name):
+                self._show(f"Tracing {name} on {side}", 98)
+                self._bench.trace(name, self._scenarios[name], side)
+
+    def _choose_scenarios(self) -> dict[str, Scenario]:
+        scenarios = self._work.suite.scenarios
+        if not scenarios and self._work.after.tests is None:
+            scenarios = COLD_START
+        elif not scenarios:
+            # Ask the side that will be measured first, if it has the same tests.
+            side = Side.AFTER if self._tests_differ or self._work.stored else Side.BEFORE
+            self._show("Listing the tests", 3)
+            self._bench.install(side)
+            scenarios = scenarios_of_tests(self._tests_on(side))
+            if not scenarios:
+                raise JobFault("The test APK holds no tests. Check that R8 has kept them.")
+        return {name: entry for name, entry in scenarios.items() if self._work.includes(name)}
+
+    def _comparable_stored(self) -> tuple[Samples, ...]:
+        if not self._work.stored:
+            return ()
+        # Only an install shows how the app gets compiled. Screening starts with this one anyway.
+        self._show("Screening, after: installing", 4)
+        self._bench.install(Side.AFTER)
+        is_alike = KeyConditions.of(self._conditions()) == self._work.stored_conditions
+        return self._work.stored if is_alike else ()
+
+    def _play(self, plan: RoundPlan, played: int) -> None:
+        start_pct, end_pct = (
+            _DONE_PCT_BY_ROUND[min(n, len(_DONE_PCT_BY_ROUND) - 1)] for n in (played, played + 1)
+        )
+        steps = [(side, name) for side in plan.sides for name in (None, *plan.scenarios)]
+        title = f"Round {plan.number}" if plan.number else "Screening"
+        for done, (side, name) in enumerate(steps):
+            done_pct = start_pct + (end_pct - start_pct) * done // len(steps)
+            self._show(f"{title}, {side}: {name or 'installing'}", done_pct)
+            if name is None:
+                self._bench.install(side)
+            elif not self._is_new_on_after(name, side):
+                self._measure_block(name, side, plan)
+
+    def _measure_block(self, name: str, side: Side, plan: RoundPlan) -> None:
+        thermostat = self._bench.stabiliser.thermostat  # It takes a reading after each block.
+        started_s = thermostat.history[-1].uptime_s
+        try:
+            samples = self._bench.measure(
+                name, self._scenarios[name], side, plan.number, plan.warmups, plan.iterations
+            )
+        except BlockFailed as failed:
+            if failed.failure.kind in (FailureKind.TEST, FailureKind.NO_SAMPLES):
+                self._check_test_exists(name, side)
+            self.failures.append(failed.failure)
+        else:
+            self.measurements = self.measurements.adding(side, samples)
+            took_s = thermostat.history[-1].uptime_s - started_s
+            self.durations_s[name] = self.durations_s.get(name, 0) + took_s
+
+    def _check_test_exists(self, name: str, side: Side) -> None:
+        """A mistyped name is the suite's mistake, and not the commit's."""
+        test = self._scenarios[name].test
+        if test is not None and not is_listed(test, tests := self._tests_on(side)):
+            raise JobFault(explain_missing(test, tests))
+
+    def _drop_failed_scenarios(self) -> None:
+        """Only between rounds, so that a failure is looked for on both sides."""
+        for failure in self.failures:
+            self._scenarios.pop(failure.scenario or "", None)
+        self.measurements = self.measurements.only(self._scenarios)
+
+    @property
+    def _tests_differ(self) -> bool:
+        return self._work.before.tests != self._work.after.tests
+
+    def _is_new_on_after(self, name: str, side: Side) -> bool:
+        """A commit that adds a test must not fail because its parent lacks it."""
+        test = self._scenarios[name].test
+        if side is Side.AFTER or test is None or not self._tests_differ:
+            return False
+        return not is_listed(test, self._tests_on(side))
+
+    def _tests_on(self, side: Side) -> list[str]:
+        sha256 = self._work.side(side).tests
+        if sha256 not in self._tests:
+            self._tests[sha256] = self._bench.list_tests(side)
+        return self._tests[sha256]
+
+    def _red_scenarios(self) -> list[str]:
+        metrics = compare(self.measurements, self._work.policy).metrics
+        red = (m.scenario for m in metrics if m.gating and m.verdict is Verdict.REGRESSED)
+        return list(dict.fromkeys(red))

@@ -1,0 +1,72 @@
+"""Runs a side's instrumentation once, and decides whose fault it is if that goes wrong."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from analysis.formats.instrumentation import (
+    Ending,
+    InstrumentationRun,
+    Status,
+    parse_instrumentation,
+)
+from analysis.stats.comparison import FailureKind
+from devices.agent.measurement.block import Block
+from devices.agent.measurement.jetpack import check_for_magisk_hang, explain_refusal
+from devices.android.adb import Overdue
+from devices.android.apps.instrument import instrument
+from devices.android.apps.launch import Argument
+from devices.android.phone import Phone
+from devices.protocol.faults import JobFault, LabFault, ScenarioFailed
+from devices.suite.build_checks import SideBuilds
+
+_OUTPUT = "instrumentation.txt"
+
+
+@dataclass(frozen=True)
+class Runner:
+    component: str
+    target: str
+    """The package in whose process the tests run."""
+
+
+def runner_of(builds: SideBuilds) -> Runner:
+    if builds.tests is None:
+        raise JobFault("The suite names a test, but the job has no test APK.")
+    entry = max(builds.tests.instrumentation, key=lambda entry: entry.target == builds.app.package)
+    return Runner(f"{builds.tests.package}/{entry.runner}", entry.target)
+
+
+def run_tests(phone: Phone, block: Block, arguments: Mapping[str, Argument]) -> InstrumentationRun:
+    """Returns only a run that reached its end with no failed test."""
+    component = runner_of(block.builds).component
+    with block.timing_out(_OUTPUT):
+        try:
+            output = instrument(
+                phone, component, {**block.arguments, **arguments}, block.scenario.timeout_s
+            )
+        except Overdue:
+            check_for_magisk_hang(phone)
+            raise
+    block.append(_OUTPUT, output)
+    run = parse_instrumentation(output)
+    if run.ending in (Ending.CUT_OFF, Ending.SYSTEM_CRASHED):
+        raise LabFault(f"{phone.serial}: {run.error}")
+    if "UiAutomationService" in output and "already registered" in output:
+        raise LabFault(f"{phone.serial}: another tool is using UiAutomation. Stop it, or reboot.")
+    if run.ending is Ending.NOT_STARTED:
+        raise JobFault(run.error)
+    _raise_test_failure(run)
+    return run
+
+
+def _raise_test_failure(run: InstrumentationRun) -> None:
+    failed = next((test for test in run.tests if test.status is Status.FAILED), None)
+    stack = failed.stack if failed else run.stack
+    if run.ending is Ending.CRASHED:
+        raise ScenarioFailed(FailureKind.CRASH, run.error or "", stack)
+    if failed is not None:
+        headline = stack.partition("\n")[0]
+        message = explain_refusal(stack) or f"{failed.name} failed: {headline}"
+        raise ScenarioFailed(FailureKind.TEST, message, stack)
+    if run.error is not None:
+        raise ScenarioFailed(FailureKind.TEST, run.error, stack)

@@ -1,0 +1,113 @@
+"""Runs a block, and repeats one that the lab may have spoiled. Only the app's faults get out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from analysis.explaining.blocks import BlockEntry, Purpose
+from analysis.stats.comparison import Failure, FailureKind
+from devices.agent.measurement.block import Block, Plan
+from devices.agent.measurement.evidence import Evidence
+from devices.agent.measurement.post_mortem import post_mortem
+from devices.agent.stability.stabiliser import Stabiliser
+from devices.agent.traffic import Traffic
+from devices.android.apps import logs, packages
+from devices.android.phone import Phone
+from devices.protocol.faults import LabFault, ScenarioFailed
+
+Result = TypeVar("Result")
+
+_MOST_TRIES = 3
+
+
+class BlockFailed(Exception):
+    """A failure of the app or its test, on a phone that was checked and found well."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+
+
+@dataclass
+class Referee:
+    phone: Phone
+    stabiliser: Stabiliser
+    traffic: Traffic
+    evidence: Evidence
+    discarded_blocks: int = 0
+
+    def run(
+        self, plan: Plan, new_block: Callable[[], Block], act: Callable[[Block], Result]
+    ) -> Result:
+        is_policed, timeouts = plan.purpose is Purpose.SAMPLES, 0
+        for _ in range(_MOST_TRIES):
+            block = new_block()
+            outcome = self._act_and_stop(block, act)
+            held = self.stabiliser.held()
+            sent = self.traffic.collect(block, is_policed=is_policed)
+            # A hung phone and a hung test look alike. Only the test hangs again.
+            timed_out = isinstance(outcome, ScenarioFailed) and outcome.kind is FailureKind.TIMEOUT
+            timeouts += timed_out
+            if not held or sent is None or (timed_out and timeouts == 1):
+                self.discarded_blocks += 1
+                self._add_to_index(block, plan, counted=False)
+                continue
+            if is_policed:
+                # A stray request outranks the test's own failure, of which it is the likely cause.
+                outcome = self.traffic.failure(block, sent) or outcome
+            self._add_to_index(block, plan, counted=not isinstance(outcome, ScenarioFailed))
+            if isinstance(outcome, ScenarioFailed):
+                raise BlockFailed(self._failure(block, outcome))
+            return outcome
+        raise LabFault(
+            f"{self.phone.serial} spoiled {_MOST_TRIES} blocks in a row: it keeps losing its "
+            "clock locks, mock server or network guard. Run `pacegate device doctor` on it."
+        )
+
+    def _act_and_stop(
+        self, block: Block, act: Callable[[Block], Result]
+    ) -> Result | ScenarioFailed:
+        self.stabiliser.thermostat.wait_until_cool()
+        logs.clear_log(self.phone)
+        outcome: Result | ScenarioFailed
+        try:
+            outcome = act(block)
+        except ScenarioFailed as error:
+            outcome = error
+        log = logs.read_log(self.phone)
+        block.append("logcat.txt", log)
+        if (tests := block.builds.tests) and logs.rejected_compiled_code(log, tests.package):
+            block.warn(f"{block.name}: with the tests loaded, ART ran the app under the JIT.")
+        failed = outcome if isinstance(outcome, ScenarioFailed) else None
+        outcome = post_mortem(self.phone, block, failed, log) or outcome
+        # Closing the shell does not end a test, and an idle app can still call the network.
+        apks = filter(None, (block.builds.app, block.builds.tests))
+        self.phone.run(packages.force_stop(*(apk.package for apk in apks)))
+        return outcome
+
+    def _failure(self, block: Block, failed: ScenarioFailed) -> Failure:
+        return Failure(
+            scenario=block.name,
+            side=block.side,
+            kind=failed.kind,
+            message=str(failed),
+            detail=failed.detail,
+            evidence=self.evidence.paths_in(block.folder),
+        )
+
+    def _add_to_index(self, block: Block, plan: Plan, *, counted: bool) -> None:
+        if plan.purpose is None:
+            return
+        entry = BlockEntry(
+            folder=self.evidence.path_of(block.folder),
+            scenario=block.name,
+            side=block.side,
+            package=block.builds.app.package,
+            purpose=plan.purpose,
+            round=plan.round,
+            warmups=plan.warmups,
+            iterations=plan.iterations,
+            counted=counted,
+            mock_iterations=mocks.drained_iterations if (mocks := self.traffic.mocks) else None,
+        )
+        self.evidence.add_to_index(entry)

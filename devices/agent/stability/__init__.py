@@ -1,0 +1,1 @@
+"""Keeps a phone steady, and within its limits of heat and charge."""

@@ -1,0 +1,118 @@
+"""The agent's side of the HTTP API. It only ever calls out."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+from pathlib import Path
+from typing import IO
+from uuid import UUID
+
+import httpx
+from pydantic import ValidationError
+
+from devices.protocol.connection import asked_pause_s, is_worth_retrying, reason_of
+from devices.protocol.faults import HostFault
+from devices.protocol.messages import PROTOCOL_VERSION, Greeting, Orders, Poll, protocol_mismatch
+
+# A poll that hangs must give up while its leases can still be renewed.
+_POLL_TIMEOUT = httpx.Timeout(30.0, connect=10.0)
+_NOT_PACEGATE = "The server's answer is not Pacegate's."
+
+_Upload = tuple[str, bytes | IO[bytes]]
+
+
+class ServerAway(HostFault):
+    """No usable answer this time. Worth trying again."""
+
+    def __init__(self, message: str, retry_after_s: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after_s = retry_after_s
+
+
+class WrongServer(ServerAway):
+    """Something else refused: a mistyped address, or a proxy whose server is restarting."""
+
+
+class Refused(Exception):
+    """The server understood, and said no."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Server:
+    def __init__(self, http: httpx.Client) -> None:
+        self._http = http
+
+    def poll(self, poll: Poll) -> Orders:
+        document = poll.model_dump(mode="json")
+        with self._request("POST", "agent/poll/", json=document, timeout=_POLL_TIMEOUT) as response:
+            answer = response.read()
+        try:
+            protocol = Greeting.model_validate_json(answer).protocol
+            if mismatch := protocol_mismatch(PROTOCOL_VERSION, protocol):
+                raise Refused(HTTPStatus.CONFLICT, mismatch)
+            return Orders.model_validate_json(answer)
+        except ValidationError:
+            raise ServerAway(_NOT_PACEGATE) from None
+
+    def download(self, attempt: UUID, sha256: str, target: Path) -> None:
+        digest = hashlib.sha256()
+        route = f"agent/attempts/{attempt}/files/{sha256}/"
+        with self._request("GET", route) as response, target.open("wb") as file:
+            for chunk in response.iter_bytes():
+                digest.update(chunk)
+                file.write(chunk)
+            file.flush()
+            os.fsync(file.fileno())  # A cached file is never checked again.
+        if digest.hexdigest() != sha256:
+            raise ServerAway(f"The file {sha256} arrived damaged.")
+
+    def send_result(self, attempt: UUID, result: bytes, evidence: IO[bytes] | None = None) -> None:
+        """Returns only with the server's receipt."""
+        files: dict[str, _Upload] = {"result": ("result.json", result)}
+        if evidence is not None:
+            files["evidence"] = "evidence.zip", evidence
+        with self._request("POST", f"agent/attempts/{attempt}/result/", files=files) as response:
+            response.read()
+        if _field(response, "attempt") != str(attempt):
+            raise ServerAway(_NOT_PACEGATE)
+
+    @contextmanager
+    def _request(
+        self,
+        method: str,
+        route: str,
+        json: object = None,
+        files: Mapping[str, _Upload] | None = None,
+        timeout: httpx.Timeout | None = None,
+    ) -> Iterator[httpx.Response]:
+        timeout = timeout or self._http.timeout
+        try:
+            with self._http.stream(
+                method, route, json=json, files=files, timeout=timeout
+            ) as answer:
+                if not answer.is_success:
+                    answer.read()
+                    raise _refusal(answer)
+                yield answer
+        except httpx.RequestError as error:
+            raise ServerAway(f"No answer from {self._http.base_url}: {error}.") from error
+
+
+def _refusal(response: httpx.Response) -> Exception:
+    status = response.status_code
+    if is_worth_retrying(response):
+        return ServerAway(f"The server answered HTTP {status}.", asked_pause_s(response))
+    if _field(response, "detail") is None and status != HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+        return WrongServer(reason_of(response))
+    return Refused(status, reason_of(response))
+
+
+def _field(response: httpx.Response, name: str) -> object:
+    with suppress(ValueError, KeyError, TypeError):
+        return response.json()[name]
+    return None

@@ -1,0 +1,1 @@
+"""Installs, starts, tests and records the apps on a phone."""

@@ -1,0 +1,64 @@
+"""Runs `am instrument`, and keeps the folder that the tests write to."""
+
+from collections.abc import Mapping
+from shlex import join, quote
+
+from devices.android.apps.launch import Argument, as_text
+from devices.android.journal import Undo
+from devices.android.phone import SCRATCH, Phone
+from devices.protocol.messages import Root
+
+_SHIMS = f"{SCRATCH}/bin"
+_SU_SHIM = """\
+#!/system/bin/sh
+[ "$1 $2" = "root id" ] && exit 1
+PATH=${PATH#*:}
+exec su "$@"
+"""
+
+
+def instrument(
+    phone: Phone, component: str, arguments: Mapping[str, Argument], timeout_s: float
+) -> str:
+    """The raw output. The exit code is 0 after failures and crashes too."""
+    words = ["am", "instrument", "-w", "-r"]
+    for key, value in arguments.items():
+        words += ["-e", key, as_text(value)]
+    command = join([*words, component])
+    if phone.root is not Root.AOSP_SU:
+        command = refusing_root_probe(phone, command)
+    return phone.wait_for(command, timeout_s).everything + "\n"
+
+
+def refusing_root_probe(phone: Phone, command: str) -> str:
+    """Jetpack probes with `su root id`, to which Magisk answers with a shell that never ends.
+
+    A test's shell commands are children of `am`, so they search its PATH. Root adbd needs this
+    too, since Magisk may be there as well.
+    """
+    shim = f"{_SHIMS}/su"
+    phone.run(f"mkdir -p {_SHIMS}; echo {quote(_SU_SHIM)} >{shim}; chmod 755 {shim}")
+    return f"PATH={_SHIMS}:$PATH {command}"
+
+
+def output_folder(target_package: str) -> str:
+    """Under scoped storage, the one place that both the app and adb may write."""
+    return f"/sdcard/Android/media/{target_package}/pacegate"
+
+
+def output_removal(folder: str) -> Undo:
+    parent = quote(folder.rpartition("/")[0])
+    return Undo(
+        step="test output",
+        script=f"rm -rf {quote(folder)}; rmdir {parent}",
+        read=f"[ -e {quote(folder)} ] && echo left",
+        original="",
+    )
+
+
+def empty_folder(phone: Phone, folder: str) -> None:
+    phone.run(f"rm -rf {quote(folder)}; mkdir -p {quote(folder)}")
+
+
+def list_files(phone: Phone, folder: str) -> list[str]:
+    return phone.run(f"ls {quote(folder)}").text.splitlines()

@@ -1,0 +1,75 @@
+"""Steps that keep the screen from adding noise. None of them needs root."""
+
+from shlex import quote
+
+from devices.android.controls.steps import Knob, Step
+from devices.android.phone import Phone
+
+_ANIMATION_SCALES = (
+    "window_animation_scale",
+    "transition_animation_scale",
+    "animator_duration_scale",
+)
+_ON_ANY_CHARGER = 7
+_DIM = 10
+_DND_BY_ZEN_MODE = {"0": "off", "1": "priority", "2": "on", "3": "alarms"}
+
+
+def screen_steps() -> list[Step]:
+    animations = tuple(_setting("global", name, 0) for name in _ANIMATION_SCALES)
+    rotation = (
+        _setting("system", "accelerometer_rotation", 0),
+        _setting("system", "user_rotation", 0),
+    )
+    awake_and_dim = (
+        _setting("global", "stay_on_while_plugged_in", _ON_ANY_CHARGER),
+        _setting("system", "screen_brightness_mode", 0),
+        _setting("system", "screen_brightness", _DIM),
+    )
+    do_not_disturb = Knob(
+        read="settings get global zen_mode",
+        wanted="2",
+        write=lambda mode: f"cmd notification set_dnd {_DND_BY_ZEN_MODE.get(mode, 'off')}",
+    )
+    return [
+        Step("animations", "off", animations),
+        Step("rotation", "locked", rotation),
+        Step("screen", "awake and dim", awake_and_dim),
+        Step("do not disturb", "on", (do_not_disturb,)),
+        # Play Protect's question about an unknown app would stall the install.
+        Step("install prompts", "off", (_setting("global", "verifier_verify_adb_installs", 0),)),
+    ]
+
+
+def wake(phone: Phone) -> None:
+    """Wakes the screen, and clears it of a swipe lock, the shade and system dialogs."""
+    phone.run(
+        "input keyevent KEYCODE_WAKEUP; wm dismiss-keyguard; "
+        "am broadcast -a android.intent.action.CLOSE_SYSTEM_DIALOGS"
+    )
+
+
+def turn_off(phone: Phone) -> None:
+    phone.run("input keyevent KEYCODE_SLEEP")
+
+
+def is_locked(phone: Phone) -> bool:
+    """Whether a PIN, pattern or password stands in the way right now."""
+    users = phone.run("dumpsys trust").text.splitlines()
+    return any("(current)" in user and "deviceLocked=1" in user for user in users)
+
+
+def screen_lock(phone: Phone) -> str | None:
+    """`none`, `pin`, `pattern` or `password`; None where Android does not say."""
+    # `locksettings verify` would count as a wrong guess, and enough of those can wipe a phone.
+    kind = phone.run("dumpsys lock_settings").text.partition("CredentialType:")[2].split()[:1]
+    return kind[0].lower() if kind and kind[0].isalpha() else None
+
+
+def _setting(namespace: str, key: str, wanted: int) -> Knob:
+    def write(value: str) -> str:
+        if value == "null":  # How an unset key reads.
+            return f"settings delete {namespace} {key}"
+        return f"settings put {namespace} {key} {quote(value)}"
+
+    return Knob(f"settings get {namespace} {key}", str(wanted), write)

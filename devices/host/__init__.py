@@ -1,0 +1,1 @@
+"""This machine's own files: Pacegate's home, locks and durable writes."""

@@ -1,0 +1,1 @@
+"""The server's record of hosts and phones: their pools, labels, vitals and events."""

@@ -1,0 +1,133 @@
+"""Keeps the record of hosts and phones in step with what the agents report."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from django.db import transaction
+
+from devices.inventory.events import Kind, log_event
+from devices.inventory.health_samples import sample_if_due
+from devices.inventory.pools import pool_of
+from devices.models import Device, Host
+from devices.protocol.messages import DeviceReport, Onboarding
+
+ONBOARDING_TIMEOUT = timedelta(minutes=15)
+
+
+@transaction.atomic(savepoint=False)
+def record_reports(
+    host: Host, reports: Sequence[DeviceReport], now: datetime, agent_version: str = ""
+) -> None:
+    """A poll lists all of a host's phones, so one that it leaves out is offline.
+
+    With no news this takes three queries, however many phones there are.
+    """
+    _record_host(host, agent_version, now)
+    known = {device.serial: device for device in host.devices.all()}
+    seen = []
+    for serial, report in {report.serial: report for report in reports}.items():
+        device = known.pop(serial, None) or host.devices.create(serial=serial, state="")
+        _record_report(device, report, now)
+        seen.append(device.pk)
+    Device.objects.filter(pk__in=seen).update(seen_at=now)
+    if gone := [device.pk for device in known.values() if device.state != Device.State.OFFLINE]:
+        Device.objects.filter(pk__in=gone).update(**_offline(now))
+
+
+def _record_host(host: Host, agent_version: str, now: datetime) -> None:
+    """The host's row is locked before its phones', here and wherever both change."""
+    row = Host.objects.filter(pk=host.pk)
+    if row.filter(online=True).update(seen_at=now, agent_version=agent_version):
+        return
+    silence_was_logged = row.filter(offline_at=None, seen_at__isnull=False).exists()
+    came_back = row.filter(online=False).update(
+        online=True, seen_at=now, offline_at=None, agent_version=agent_version
+    )
+    if came_back and silence_was_logged:
+        log_event(host, Kind.HOST_BACK, f"{host} reports again.", now)
+
+
+def _record_report(device: Device, report: DeviceReport, now: datetime) -> None:
+    fields = _reported_fields(report).items()
+    news = {name: value for name, value in fields if getattr(device, name) != value}
+    if "state" in news or "step" in news:
+        news |= {"step_since": now, "step_noticed": False}
+    if "agent_labels" in news:
+        news["labels"] = sorted(set(device.labels) - set(device.agent_labels) | set(report.labels))
+    device.state = report.state
+    # An agent repeats its last reading until it has taken another.
+    if report.vitals and "vitals_json" in news:
+        news |= sample_if_due(device, report.vitals, now)
+    # Likewise an onboarding, if the answer to its poll was lost.
+    if report.onboarding and ("onboarding_json" in news or device.onboarding_asked_at):
+        news |= {"onboarded_at": now, "onboarding_asked_at": None}
+        _record_calibration(device, report, report.onboarding, now)
+    if news:
+        Device.objects.filter(pk=device.pk).update(**news)
+
+
+def _reported_fields(report: DeviceReport) -> dict[str, object]:
+    said = report.model_dump(mode="json")
+    fields = {
+        "state": report.state,
+        "problem": report.problem,
+        "step": report.step,
+        "checks_json": said["checks"],
+        "agent_labels": sorted(set(report.labels)),
+    }
+    for part in ("profile", "vitals", "onboarding"):
+        if said[part]:
+            fields[f"{part}_json"] = said[part]
+    if report.profile:
+        fields |= {"virtual": report.profile.virtual, "pool": pool_of(report.profile)}
+    return fields
+
+
+def _record_calibration(
+    device: Device, report: DeviceReport, onboarding: Onboarding, now: datetime
+) -> None:
+    failed = [f"{it.name}: {it.finding}" for it in onboarding.checks if it.status == "failed"]
+    device.calibrations.create(
+        at=now,
+        pool=onboarding.pool or "",
+        clocks=onboarding.calibration_clocks or "",
+        median_ms=onboarding.calibration_ms,
+        cov=onboarding.calibration_cov,
+        temperature_c=report.vitals.temperature_c if report.vitals else None,
+        finding="; ".join(failed),
+        passed=None if device.quarantined_at else bool(onboarding.calibration_ms),
+    )
+
+
+def _offline(now: datetime) -> dict[str, object]:
+    step = {"step": "", "step_since": now, "step_noticed": False}
+    return {"state": Device.State.OFFLINE, "checks_json": [], **step}
+
+
+def mark_silent_hosts_offline(silent_since: datetime) -> None:
+    silent = Host.objects.filter(online=True, seen_at__lt=silent_since)
+    for host_id in list(silent.values_list("id", flat=True)):
+        with transaction.atomic():
+            if silent.filter(pk=host_id).update(online=False, offline_at=silent_since):
+                present = Device.objects.filter(host=host_id).exclude(state=Device.State.OFFLINE)
+                present.update(**_offline(silent_since))
+
+
+def ask_for_onboarding(device: Device, now: datetime) -> None:
+    """An onboarding ends with a calibration, so this is also how a quarantined phone is retried."""
+    Device.objects.filter(pk=device.pk).update(onboarding_asked_at=now)
+
+
+def serials_to_onboard(host: Host) -> tuple[str, ...]:
+    """An order is repeated until the phone is busy with it, in case a reply is lost."""
+    asked = host.devices.filter(
+        onboarding_asked_at__isnull=False, state__in=[Device.State.IDLE, Device.State.UNUSABLE]
+    )
+    return tuple(asked.values_list("serial", flat=True))
+
+
+def drop_unanswered_onboardings(now: datetime) -> None:
+    """A phone takes no job while it waits to be onboarded, so that wait has to end."""
+    unanswered = Device.objects.filter(onboarding_asked_at__lt=now - ONBOARDING_TIMEOUT)
+    for device_id in list(unanswered.values_list("id", flat=True)):
+        unanswered.filter(pk=device_id).update(onboarding_asked_at=None)

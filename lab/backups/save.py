@@ -1,0 +1,139 @@
+"""Writes a backup while the server runs."""
+
+import gzip
+import io
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import IO
+
+from django.conf import settings
+from django.db import DatabaseError, connection, transaction
+from django.db.migrations.loader import MigrationLoader
+
+from analysis.errors import BadInput
+from lab.backups.archive import FORMAT, MANIFEST, SECRET_KEY, Backup, Manifest, writing
+from lab.backups.tables import Migration, Table, dump_table, tables_after
+from scheduler.database_errors import cause_of
+from scheduler.models import Pulse
+from scheduler.storage.files import check_storage, open_stored, stored_hashes
+from scheduler.tasks.heartbeats import another_secret_was_last_used
+
+
+def save_backup(target: Path, now: datetime, warn: Callable[[str], None]) -> Backup:
+    """The archive has its name only once it is whole, and only its owner can read it.
+
+    `warn` hears of each way in which it cannot bring the whole lab back.
+    """
+    if target.exists():
+        raise BadInput(f"{target} already exists. Choose another name, or remove it first.")
+    check_storage()
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
+            draft = Path(scratch, "draft")
+            draft.touch(mode=0o600)
+            with draft.open("wb") as file:
+                manifest, files = _write(file, Path(scratch), now, warn)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+    except OSError as error:
+        raise BadInput(
+            f"Cannot write {target}: {error.strerror} ({error.filename or target.parent}). "
+            "Check the folder, its permissions and its free space."
+        ) from error
+    except DatabaseError as error:
+        raise BadInput(
+            f"Cannot read the database: {cause_of(error)}. Check DATABASE_URL and PACEGATE_HOME."
+        ) from error
+    return Backup(target, manifest, settings.SECRET_KEY, files)
+
+
+def _write(
+    file: IO[bytes], scratch: Path, now: datetime, warn: Callable[[str], None]
+) -> tuple[Manifest, int]:
+    with snapshot():
+        migrations = _applied_migrations()
+        tables = tables_after(migrations)
+        if Pulse._meta.db_table in tables:
+            _check_secret_key()
+        rows = {name: _dump(table, scratch / name) for name, table in tables.items()}
+        lacking = _builds_with_files(tables["scheduler_build"])
+    manifest = Manifest(
+        format=FORMAT, release=version("pacegate"), created_at=now, migrations=migrations, rows=rows
+    )
+    files = 0
+    with writing(file) as add:
+        add(MANIFEST, io.BytesIO(manifest.model_dump_json(indent=2).encode()))
+        add(SECRET_KEY, io.BytesIO(settings.SECRET_KEY.encode()))
+        for name in tables:
+            with (scratch / name).open("rb") as dumped:
+                add(f"tables/{name}.jsonl.gz", dumped)
+        # A file is stored before any row names it, so a listing after the snapshot has them all.
+        for sha256 in stored_hashes():
+            if content := open_stored(sha256):
+                with content:
+                    if add(f"files/{sha256}", content) != sha256:
+                        warn(f"The stored file {sha256} is damaged. It was saved as it is.")
+                lacking.discard(sha256)
+                files += 1
+    # One that retention has removed since the snapshot is no loss.
+    if lacking := lacking & _builds_with_files(tables["scheduler_build"]):
+        warn(
+            f"The backup lacks {len(lacking)} of the lab's builds, such as {min(lacking)}, whose "
+            "files were not found. Run it with the server's PACEGATE_HOME and PACEGATE_S3_ "
+            "settings. If the server has lost them, submit them again."
+        )
+    return manifest, files
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Every read sees the database of one moment, and no writer has to wait."""
+    if connection.vendor == "postgresql":
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("BEGIN DEFERRED")  # `atomic` would take the write lock.
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
+
+
+def _applied_migrations() -> tuple[Migration, ...]:
+    loader = MigrationLoader(connection)
+    applied = set(loader.applied_migrations)
+    if not any(app == "scheduler" for app, _ in applied):
+        raise BadInput(
+            f"There is no lab in the database {connection.settings_dict['NAME']}. "
+            "Run this with the server's PACEGATE_HOME and DATABASE_URL."
+        )
+    return tuple(sorted(applied & loader.graph.nodes.keys()))
+
+
+def _check_secret_key() -> None:
+    """Otherwise nobody would learn of it until a restore had lost the stored credentials."""
+    if another_secret_was_last_used():
+        raise BadInput(
+            "The server last ran with another secret key, which a backup must have. Run this with "
+            "its PACEGATE_SECRET_KEY and PACEGATE_HOME. If you have changed the key, start the "
+            "server with the new one first."
+        )
+
+
+def _dump(table: Table, path: Path) -> int:
+    with gzip.open(path, "wb", compresslevel=3) as out:
+        return dump_table(table, out)
+
+
+def _builds_with_files(builds: Table) -> set[str]:
+    rows = builds._base_manager.values_list("sha256", flat=True)
+    can_be_removed = any(field.name == "removed_at" for field in builds._meta.fields)
+    return set(rows.filter(removed_at=None) if can_be_removed else rows)

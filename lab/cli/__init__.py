@@ -1,0 +1,78 @@
+"""The `pacegate` command: gathers the verbs, and turns bad input into exit code 2."""
+
+import atexit
+import gc
+import importlib
+import io
+import pkgutil
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from analysis.errors import BadInput
+from lab import commands
+from lab.cli.terminal import ExitCode, print_error
+from scheduler.storage import StorageUnavailable
+
+
+def build_app(verb: str = "") -> typer.Typer:
+    """With that verb alone if it is one, which spares it the imports of all the others."""
+    app = typer.Typer(
+        name="pacegate",
+        help="Tells you, for every commit or feature flag, whether your Android app got slower.",
+        epilog="Exit codes: 0 nothing worse, 1 something worse, 2 bad input, 3 no verdict.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(_global_options)
+    files = {it.name.replace("_", "-"): it.name for it in pkgutil.iter_modules(commands.__path__)}
+    for name in [verb] if verb in files else files:
+        module = importlib.import_module(f"{commands.__name__}.{files[name]}")
+        if hasattr(module, "group"):
+            app.add_typer(module.group, name=name, no_args_is_help=True)
+        else:
+            app.command(name)(module.command)
+    return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"pacegate {version('pacegate')}")
+        raise typer.Exit
+
+
+def _global_options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # Searching what was imported for cycles, on the way in and out, is a third of a short verb.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
+    # SIGTERM unwinds as Ctrl-C does, so that phones are restored and children are ended.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Some CI logs take nothing but ASCII.
+    try:
+        build_app(*sys.argv[1:2])()
+    except (BadInput, StorageUnavailable) as error:
+        print_error(str(error))
+        sys.exit(ExitCode.BAD_INPUT)
+    except Exception:
+        # Python would exit with 1, which a pipeline reads as a regression.
+        sys.excepthook(*sys.exc_info())
+        print_error("Pacegate itself failed. Please report the traceback above.")
+        sys.exit(ExitCode.NO_VERDICT)

@@ -1,0 +1,120 @@
+"""Blames from files, and presents the result."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from analysis.blame.call_stacks.csv_file import HEADER_HINT, StackFile, join_files, read_stacks
+from analysis.blame.call_stacks.stacks import Stack, renamed, stacks_of
+from analysis.blame.contract_check import blame_stacks, check_contract, check_stacks
+from analysis.blame.contracts import Contract, bless, read_contract
+from analysis.blame.deobfuscation import restore_names
+from analysis.blame.findings import Blame
+from analysis.blame.ranking import blame
+from analysis.errors import BadInput
+from analysis.formats.r8.mapping import read_mapping
+from analysis.formats.text import NotText, decode, read_bytes
+from analysis.reports.blame.folded import render_folded
+from analysis.reports.blame.html import render_page
+from analysis.reports.blame.terminal import render_terminal
+from analysis.stats.samples import Side
+from analysis.traces.identity import NO_RULES, TraceRules
+from analysis.traces.readers import NotATrace, read_iterations
+from analysis.traces.spans import Iteration
+from devices.suite.reader import read_suite
+from lab.cli.out_folder import write_out
+from lab.cli.terminal import ExitCode, print_json, print_note, print_warning, stdout
+
+PAGE = "blame.html"
+
+
+class Source(NamedTuple):
+    path: Path
+    mapping: Path | None
+
+
+def blame_files(
+    expected: Source, measured: Source, *, is_contract: bool, suite: Path | None
+) -> Blame:
+    rules = read_suite(suite, print_warning).traces.rules() if suite else NO_RULES
+    if is_contract:
+        return _check(_read_contract(expected, rules), _read_side(measured), rules)
+    before, after = _read_side(expected), _read_side(measured)
+    if isinstance(before, StackFile) or isinstance(after, StackFile):
+        return blame_stacks(_as_stacks(before, rules), _as_stacks(after, rules), rules)
+    return blame(before, after, rules)
+
+
+def present(found: Blame, *, out: Path | None, as_json: bool) -> ExitCode:
+    if out:
+        _write_reports(out, found)
+    if as_json:
+        print_json(found.model_dump(mode="json"))
+    else:
+        stdout.print(render_terminal(found), soft_wrap=True)
+    if out:
+        print_note(f"Report: {out / PAGE}")
+    if found.suspects:
+        return ExitCode.SOMETHING_WORSE
+    return ExitCode.NOTHING_WORSE if found.is_clean else ExitCode.NO_VERDICT
+
+
+def _check(contract: Contract, after: list[Iteration] | StackFile, rules: TraceRules) -> Blame:
+    if isinstance(after, StackFile):
+        return check_stacks(contract, after.stacks, rules)
+    return check_contract(contract, after, rules)
+
+
+def _read_contract(source: Source, rules: TraceRules) -> Contract:
+    try:
+        return bless(_read_traces(source), rules)
+    except NotATrace:
+        path = source.path
+    if source.mapping:
+        raise BadInput(f"{path} holds no traces to restore names in. Leave out --before-mapping.")
+    return read_contract(read_bytes(path), str(path), rules, lambda n: read_bytes(path.parent / n))
+
+
+def _read_side(source: Source) -> list[Iteration] | StackFile:
+    try:
+        found = _read_folder_of_tables(source.path)
+        if found is None:
+            return _read_traces(source)
+    except NotATrace as error:
+        found = _read_table(source.path)
+        if found is None:
+            raise BadInput(f"{error} Blame also reads {HEADER_HINT}.") from None
+    for warning in found.warnings:
+        print_warning(warning)
+    if source.mapping:
+        return StackFile(renamed(found.stacks, read_mapping(source.mapping).restore_name))
+    return found
+
+
+def _read_traces(source: Source) -> list[Iteration]:
+    iterations = read_iterations(source.path, print_warning)
+    return restore_names(iterations, read_mapping(source.mapping)) if source.mapping else iterations
+
+
+def _read_folder_of_tables(path: Path) -> StackFile | None:
+    """None unless it is a folder of CSV files of call stacks, and no other files."""
+    files = sorted(file for file in path.rglob("[!.]*") if file.is_file())
+    if not files or any(file.suffix.lower() not in (".csv", ".tsv") for file in files):
+        return None
+    tables = [table for file in files if (table := _read_table(file))]
+    return join_files(tables, str(path)) if len(tables) == len(files) else None
+
+
+def _read_table(path: Path) -> StackFile | None:
+    try:
+        return read_stacks(decode(read_bytes(path), str(path)), str(path))
+    except NotText:
+        return None
+
+
+def _as_stacks(side: list[Iteration] | StackFile, rules: TraceRules) -> list[Stack]:
+    return side.stacks if isinstance(side, StackFile) else stacks_of(side, rules)
+
+
+def _write_reports(folder: Path, found: Blame) -> None:
+    reports = {f"{side}.folded": render_folded(found, side) for side in Side}
+    write_out(folder, reports | {PAGE: render_page(found, {name: name for name in reports})})

@@ -1,0 +1,259 @@
+"""Tells a file's kind from its content, by asking one recogniser after another."""
+
+import io
+import re
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from statistics import median
+
+from analysis.blame.call_stacks.csv_file import read_stacks
+from analysis.blame.contracts import read_contract
+from analysis.errors import BadInput
+from analysis.formats.apk import read_build
+from analysis.formats.instrumentation import is_instrumentation, parse_instrumentation
+from analysis.formats.lookalikes import describe_lookalike
+from analysis.formats.r8.mapping import read_mapping
+from analysis.formats.samples.reader import KNOWN_FORMATS, read_samples
+from analysis.formats.samples.sample_file import NotSamples
+from analysis.formats.text import NotText, decode, read_bytes
+from analysis.formats.toml import parse_toml
+from analysis.reports import wording
+from analysis.reports.comparison.outline import short_names
+from analysis.stats.sentences import counted
+from analysis.traces.readers import NotATrace, TraceFormat, read_traces
+from devices.mock.bundle import ZIP_MAGIC, describe_mocks
+from devices.suite.reader import parse_suite
+from devices.suite.schema import Suite
+
+_SUITE_KEY = re.compile(
+    rf"^[ \t]*(\[+ *(scenarios|mocks|flags|arguments)[].]|({'|'.join(Suite.model_fields)}) *=)",
+    re.MULTILINE,
+)
+_CONTRACT_KEYS = {"budgets", "expected", "factor", "names", "unit"}
+# A byte order mark, comments, and then the line of a class.
+_MAPPING_START = re.compile(rb"[\x80-\xff]*+(?:\s++|#.*+)*+\S++ -> [^\s:]++:\s")
+_HEAD_BYTES = 2**16
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a file holds: as the public JSON document, and as a headline over a table."""
+
+    document: dict[str, object]
+    headline: str
+    columns: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()
+    warnings: Sequence[str] = ()
+
+
+class _File:
+    """Read on first use, and once: an APK or a mapping can be huge, and a pipe cannot rewind."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.source = str(path)
+
+    @cached_property
+    def head(self) -> bytes:
+        with suppress(OSError):
+            if self.path.is_file():
+                with self.path.open("rb") as file:
+                    return file.read(_HEAD_BYTES)
+        return self.data[:_HEAD_BYTES]
+
+    @cached_property
+    def data(self) -> bytes:
+        return read_bytes(self.path)
+
+    @cached_property
+    def text(self) -> str:
+        """Empty for a binary file."""
+        try:
+            return decode(self.data, self.source)
+        except NotText:
+            return ""
+
+
+def inspect_file(path: Path) -> Finding:
+    file = _File(path)
+    for recognise in _RECOGNISERS:
+        if finding := recognise(file):
+            return finding
+    if description := describe_lookalike(file.data):
+        raise BadInput(f"{path} is {description}")
+    # For a binary file, decoding fails with the name of its kind.
+    kind = "JSON" if decode(file.data, file.source).lstrip().startswith(("{", "[")) else "text"
+    raise BadInput(
+        f"{path} is {kind} of a kind that Pacegate does not read. It reads an APK, an R8 mapping, "
+        "the output of `am instrument -w -r`, mocks (HAR or WireMock), a suite, a contract, "
+        f"traces, and samples: {KNOWN_FORMATS}."
+    )
+
+
+def _apk(file: _File) -> Finding | None:
+    if not (file.head.startswith(ZIP_MAGIC) and file.path.is_file()):
+        return None
+    try:
+        apk = read_build(file.path, file.source)
+    except BadInput:
+        if file.path.suffix == ".zip" and _mocks(file):
+            return None
+        raise
+    public = {"package", "version_code", "debuggable", "launcher", "instrumentation"}
+    rows = [
+        ("Version code", "none" if apk.version_code is None else str(apk.version_code)),
+        ("Debuggable", "yes" if apk.debuggable else "no"),
+        ("Launcher", apk.launcher or "none"),
+        *(("Instrumentation", f"{i.runner}, for {i.target}") for i in apk.instrumentation),
+    ]
+    document = {"kind": "apk", **apk.model_dump(mode="json", include=public)}
+    return Finding(document, f"An APK of {apk.package}", ("", ""), rows)
+
+
+def _mapping(file: _File) -> Finding | None:
+    head = file.head
+    with suppress(zlib.error):
+        head = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(head, _HEAD_BYTES)  # As gzip.
+    if not _MAPPING_START.match(head.replace(b"\0", b"")):  # Without them, UTF-16 reads as ASCII.
+        return None
+    mapping = read_mapping(file.path if file.path.is_file() else io.BytesIO(file.data), file.source)
+    document = {"kind": "mapping", "format": "r8", "classes": mapping.class_count}
+    return Finding(document, f"An R8 mapping. Classes: {mapping.class_count:,}")
+
+
+def _instrumentation(file: _File) -> Finding | None:
+    if not is_instrumentation(file.text):
+        return None
+    run = parse_instrumentation(file.text)
+    tests = [{"class": t.class_name, "name": t.name, "status": t.status} for t in run.tests]
+    statuses = Counter(test.status for test in run.tests)
+    tally = ", ".join(f"{count} {status}" for status, count in statuses.items()) or "no tests"
+    state = "A complete" if run.complete else "An incomplete"
+    names = short_names(f"{test.class_name}#{test.name}" for test in run.tests)
+    return Finding(
+        {"kind": "instrumentation", "complete": run.complete, "error": run.error, "tests": tests},
+        f"{state} instrumentation run: {tally}. {run.error or ''}",
+        ("Status", "Test"),
+        [(test.status, names[f"{test.class_name}#{test.name}"]) for test in run.tests],
+    )
+
+
+def _mocks(file: _File) -> Finding | None:
+    described = describe_mocks(file.data, file.source)
+    if described is None:
+        return None
+    format, count = described
+    document = {"kind": "mocks", "format": format, "mocks": count}
+    return Finding(document, f"Mocks ({format}): {counted(count, 'response')}")
+
+
+def _toml_contract(file: _File) -> Finding | None:
+    try:
+        keys = parse_toml(file.text, file.source).keys()
+    except BadInput:
+        return None
+    return _contract(file, "toml") if keys & _CONTRACT_KEYS else None
+
+
+def _csv_contract(file: _File) -> Finding | None:
+    return _contract(file, "csv") if read_stacks(file.text, file.source) else None
+
+
+def _contract(file: _File, format: str) -> Finding:
+    folder = file.path.parent
+    found = read_contract(file.data, file.source, read_beside=lambda it: read_bytes(folder / it))
+    stacks, budgets = len(found.stacks), len(found.budgets)
+    expected = [
+        *((it.path, "median", median(it.durations_ms)) for it in found.stacks),
+        *((it.path, "budget", it.limit_ms) for it in found.budgets),
+    ]
+    return Finding(
+        {"kind": "contract", "format": format, "stacks": stacks, "budgets": budgets},
+        f"A contract ({format}): {counted(stacks, 'call stack')} and {counted(budgets, 'budget')}",
+        ("Call path", "Expects"),
+        [(" > ".join(path), f"{word} {wording.number(ms)} ms") for path, word, ms in expected],
+        found.warnings,
+    )
+
+
+def _suite(file: _File) -> Finding | None:
+    if file.path.suffix != ".toml" and not _SUITE_KEY.search(file.text):
+        return None
+    suite = parse_suite(file.data, file.source)
+    rows = [
+        (
+            name,
+            scenario.test or f"{scenario.start or 'cold'} start {scenario.link or ''}",
+            f"{scenario.threshold or suite.threshold:g}%",
+        )
+        for name, scenario in suite.scenarios.items()
+    ]
+    return Finding(
+        {"kind": "suite", "format": "toml", "scenarios": len(rows)},
+        f"A suite of {counted(len(rows), 'scenario')}, judged by the {suite.rule} rule",
+        ("Scenario", "Measures", "Threshold"),
+        rows,
+    )
+
+
+def _samples(file: _File) -> Finding | None:
+    try:
+        found = read_samples(file.data, file.source)
+    except (NotSamples, NotText):
+        return None
+    series: dict[tuple[str, str, str], list[float]] = defaultdict(list)
+    for block in found.samples:
+        series[block.scenario, block.metric, block.unit] += block.values
+    names = short_names(block.scenario for block in found.samples)
+    metrics, rows = [], []
+    for (scenario, metric, unit), values in series.items():
+        n, middle = len(values), median(values)
+        metrics.append(
+            {"scenario": scenario, "metric": metric, "unit": unit, "n": n, "median": middle}
+        )
+        rows.append((names[scenario], metric, str(n), wording.number(middle), unit))
+    return Finding(
+        {"kind": "samples", "format": found.format, "metrics": metrics},
+        f"Samples ({found.format}): {counted(len(rows), 'metric')} "
+        f"in {counted(len(names), 'scenario')}",
+        ("Scenario", "Metric", "n", "Median", "Unit"),
+        rows,
+        found.warnings,
+    )
+
+
+def _trace(file: _File) -> Finding | None:
+    try:
+        found = read_traces(file.data, file.source)
+    except NotATrace:
+        return None
+    if found.format is TraceFormat.TELEMETRY and (samples := _samples(file)):
+        return samples
+    traces, spans = len(found.traces), found.span_count
+    services = Counter(span.service for trace in found.traces for span in trace.spans())
+    return Finding(
+        {"kind": "trace", "format": found.format, "traces": traces, "spans": spans},
+        f"Traces ({found.format}): {counted(spans, 'span')} in {counted(traces, 'trace')}",
+        ("Service", "Spans"),
+        [(name or "(unnamed)", str(n)) for name, n in services.most_common() if any(services)],
+        found.warnings,
+    )
+
+
+_RECOGNISERS: tuple[Callable[[_File], Finding | None], ...] = (
+    _apk,
+    _mapping,
+    _instrumentation,
+    _mocks,
+    _toml_contract,
+    _suite,
+    _trace,
+    _samples,
+    _csv_contract,
+)
+"""Each returns None for a file of another kind, and raises BadInput for a faulty one of its own."""

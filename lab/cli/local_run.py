@@ -1,0 +1,72 @@
+"""The way of one commit with the server left out: the agent measures, the analysis decides."""
+
+import hashlib
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from analysis.errors import BadInput
+from analysis.explaining.explainer import Context, explain
+from analysis.explaining.explanation import Explanation
+from analysis.explaining.verdict import with_explanation, with_restored_stacks
+from analysis.formats.r8.mapping import Mapping, read_mapping
+from analysis.reports.files import EVIDENCE_FOLDER
+from analysis.stats.comparison import Comparison, Failure, FailureKind
+from analysis.stats.samples import Measurements, Side
+from analysis.stats.verdicts import compare, identical_sides
+from devices.agent.attempt import Attempt, fault_of
+from devices.agent.measurement.evidence import Evidence
+from devices.agent.stability.safety import Safety
+from devices.host.home import pacegate_home
+from devices.host.locks import SHARED_FOLDER, holding
+from devices.protocol.faults import JobFault, LabFault, Stopped, Unavailable
+from devices.protocol.messages import Work
+from lab.cli.interrupts import on_interrupt
+from lab.cli.job_inputs import job_inputs
+from lab.cli.job_options import JobOptions
+from lab.cli.out_folder import prepare_out
+from lab.cli.phone_options import chosen_phone
+from lab.cli.terminal import progress_bar
+
+
+def judge_locally(
+    options: JobOptions, serial: str | None, out: Path, safety: Safety
+) -> tuple[Comparison, Measurements, Explanation | None]:
+    with job_inputs(options) as inputs:
+        work = inputs.work
+        mappings = _read_mappings(options, work)
+        if work.before == work.after and not options.wants_aa_check:
+            return identical_sides(work.policy), Measurements(), None
+        phone = chosen_phone(serial)
+        prepare_out(out)
+        try:
+            with _writing_to(out), on_interrupt(phone.stop.set), progress_bar() as show:
+                evidence = Evidence(out / EVIDENCE_FOLDER)
+                attempt = Attempt(
+                    phone, work, inputs.files, evidence, pacegate_home(), safety, show
+                )
+                result = attempt.run()
+        except (Unavailable, JobFault) as refusal:
+            raise BadInput(str(refusal)) from None
+        except (LabFault, Stopped, OSError) as error:
+            failure = Failure(kind=FailureKind.LAB, message=fault_of(error).message)
+            return compare(Measurements(), work.policy, failures=[failure]), Measurements(), None
+    conditions = [result.conditions] if result.conditions else []
+    failures = with_restored_stacks(result.failures, mappings)
+    comparison = compare(result.measurements, work.policy, failures=failures, conditions=conditions)
+    context = Context(work.suite.traces.rules(), work.suite.behaviour.ignore, mappings)
+    explanation = explain(out / EVIDENCE_FOLDER, comparison, context).explanation
+    comparison = with_explanation(comparison, explanation, gate=work.suite.behaviour.gate)
+    return comparison, result.measurements, explanation
+
+
+def _writing_to(out: Path) -> AbstractContextManager[None]:
+    name = hashlib.sha256(bytes(out.resolve())).hexdigest()[:16]
+    in_use = BadInput(f"Another run is writing to {out}. Wait for it, or choose another --out.")
+    return holding(SHARED_FOLDER / f"pacegate-out-{name}.lock", in_use)
+
+
+def _read_mappings(options: JobOptions, work: Work) -> dict[Side, Mapping]:
+    """A mapping belongs to a build, so one serves both sides of a flag."""
+    paths = {Side.BEFORE: options.before_mapping, Side.AFTER: options.after_mapping}
+    by_build = {work.side(side).build: read_mapping(path) for side, path in paths.items() if path}
+    return {side: found for side in Side if (found := by_build.get(work.side(side).build))}

@@ -1,0 +1,85 @@
+"""Places a build in its repository: from the options first, then the pipeline, then git."""
+
+from dataclasses import dataclass, replace
+
+from analysis.reports.wording import one_line
+from lab.client.ci_environment import PipelineRun
+from lab.client.git import Repository
+
+LONGEST_ANCESTRY = 1000
+_LONGEST_CAPTION = 200
+
+
+@dataclass(frozen=True)
+class Place:
+    commit: str | None = None
+    base: str | None = None
+    branch: str | None = None
+    pr: int | None = None
+    ancestry: tuple[str, ...] = ()
+
+    def describe(self) -> str:
+        facts = {"commit": self.commit, "base": self.base, "branch": self.branch, "pr": self.pr}
+        return ", ".join(f"{name} {value}" for name, value in facts.items() if value)
+
+
+def find_place(given: Place, run: PipelineRun | None, git: Repository) -> Place:
+    """A name that git knows becomes its hash, so that a tag and its commit are one thing."""
+    commit, base = (name and (git.resolve(name) or name) for name in (given.commit, given.base))
+    if run is None and not commit and git.has_uncommitted_changes():
+        # The build is of no commit, and must not be remembered as HEAD's.
+        return replace(given, base=base or git.resolve("HEAD"))
+    run = run or _local_run(commit, git)
+    run = replace(run, branch=given.branch or run.branch, pr=given.pr or run.pr)
+    commit = commit or _built_commit(run, git)
+    if commit and not base:
+        base = (_base_of_pull_request if run.pr else _base_on_branch)(commit, run, git)
+    return with_ancestry(Place(commit or None, base or None, run.branch or None, run.pr), git)
+
+
+def with_ancestry(place: Place, git: Repository) -> Place:
+    if not place.commit:
+        return place
+    chain = git.first_parents(place.commit, LONGEST_ANCESTRY, place.base or "")
+    return replace(place, ancestry=tuple(chain))
+
+
+def find_author_and_title(commit: str, run: PipelineRun | None, git: Repository) -> tuple[str, str]:
+    """Git comes first, since a pipeline may only know those of the pull request."""
+    found = git.author_and_title(commit)
+    if not any(found) and run and run.commit == commit:
+        found = run.author, run.title
+    author, title = (one_line(text)[:_LONGEST_CAPTION] for text in found)
+    return author, title
+
+
+def _local_run(commit: str | None, git: Repository) -> PipelineRun:
+    is_checked_out = not commit or commit == git.resolve("HEAD")
+    return PipelineRun(branch=git.branch() if is_checked_out else "")
+
+
+def _built_commit(run: PipelineRun, git: Repository) -> str:
+    """A trial merge is thrown away, so its verdict goes to the pull request's own commit."""
+    merged = git.parents(run.trial_merge)[1:]
+    return run.commit or next(iter(merged), "") or run.trial_merge or git.resolve("HEAD")
+
+
+def _base_of_pull_request(commit: str, run: PipelineRun, git: Repository) -> str:
+    head = git.resolve("HEAD")
+    parents = git.parents(head)
+    if head != commit and len(parents) == 2 and (head == run.trial_merge or parents[1] == commit):
+        # The build holds all of the target, so the merge-base would blame it for others' work.
+        return parents[0]
+    if run.base and head != commit:
+        return run.base
+    target = run.base or git.tip_of(run.target or git.default_branch())
+    return git.merge_base(commit, target) or run.base
+
+
+def _base_on_branch(commit: str, run: PipelineRun, git: Repository) -> str:
+    was_rewritten = git.is_whole() and git.merge_base(commit, run.base) != run.base
+    if run.base not in ("", commit) and not was_rewritten:
+        return run.base
+    default = run.target or git.default_branch()
+    fork = git.merge_base(commit, git.tip_of(default)) if run.branch not in ("", default) else ""
+    return fork if fork not in ("", commit) else next(iter(git.parents(commit)), "")

@@ -1,0 +1,65 @@
+"""The parts of the API's replies that the command reads. Other keys are kept as they came."""
+
+from pydantic import ConfigDict
+
+from analysis.stats.bisection import Conclusion
+from analysis.stats.comparison import Accepted, Comparison
+from analysis.values import Value
+from devices.protocol.messages import Progress
+
+
+class Reply(Value):
+    model_config = ConfigDict(extra="allow")
+
+
+class JobStatus(Reply):
+    id: int
+    url: str
+    state: str
+    queue_position: int | None = None
+    waiting_reason: str | None = None
+    progress: Progress | None = None
+    accepted: Accepted | None = None
+    comparison: Comparison | None = None
+    no_verdict_blocks: bool = False
+    superseded_by: int | None = None
+
+    def describe(self) -> Progress:
+        if self.comparison:
+            return Progress(step=self.comparison.sentence, done_pct=100)
+        if self.queue_position is not None:
+            return Progress(
+                step=f"Number {self.queue_position} in the queue. {self.waiting_reason}"
+            )
+        return self.progress or Progress(step="Judging", done_pct=100)
+
+
+class BisectionStep(Reply):
+    before: str
+    after: str
+
+
+class BisectionStatus(Reply):
+    id: int
+    url: str
+    scenario: str
+    state: str
+    conclusion: Conclusion | None
+    steps: tuple[BisectionStep, ...]
+
+    def describe(self) -> str:
+        if self.conclusion:
+            return self.conclusion.sentence
+        if self.state != "running" or not self.steps:
+            return f"The bisection of {self.scenario} is {self.state}."
+        step = self.steps[-1]
+        return f"Step {len(self.steps)}: comparing {step.after} with {step.before}."
+
+
+class StoredBuild(Reply):
+    name: str
+    package: str
+
+
+class BuildList(Reply):
+    results: tuple[StoredBuild, ...]

@@ -1,0 +1,1 @@
+"""Gives waiting attempts to phones: the queue, claims, leases, shards and time-outs."""

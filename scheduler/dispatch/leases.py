@@ -1,0 +1,118 @@
+"""Answers an agent's poll: renews its leases, grants new ones, and says which are gone."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Case, QuerySet, Value, When
+
+from devices.inventory.fleet import record_reports, serials_to_onboard
+from devices.models import Device, Host
+from devices.protocol.messages import Fault, Heartbeat, Lease, Orders, Poll, Progress
+from scheduler.dispatch.claims import claim, lease_end
+from scheduler.jobs.attempts import end_unmeasured, lock_job
+from scheduler.models import Attempt
+
+UNCLAIMED_LEASE = timedelta(seconds=10)
+"""What is left of a lease that a poll does not name: the reply that granted it may be lost."""
+_POLLS_IN_A_LEASE = 8
+# Polls that claim together all reach for the same job, and all but one must start again.
+# Under load even two to a process waste so much that the fleet falls idle: see benchmarks/load.py.
+_CLAIMING = threading.Lock()
+_WAIT_TO_CLAIM_S = 3
+
+
+def answer_poll(host: Host, poll: Poll, now: datetime) -> Orders:
+    """Each part commits by itself, so that a poll never waits for a job while it holds a phone."""
+    record_reports(host, poll.devices, now, poll.agent_version)
+    held = _renew(host, poll.attempts, now)
+    onboard = serials_to_onboard(host) if any(it.state != "busy" for it in poll.devices) else ()
+    has_free_phone = any(
+        it.state == "idle" and it.serial not in held.values() for it in poll.devices
+    )
+    return Orders(
+        leases=_claim_in_turn(host, now) if has_free_phone else (),
+        stop=tuple(beat.attempt for beat in poll.attempts if beat.attempt not in held),
+        onboard=tuple(serial for serial in onboard if serial not in held.values()),
+        poll_after_s=_pause_s(poll, held),
+    )
+
+
+def _claim_in_turn(host: Host, now: datetime) -> tuple[Lease, ...]:
+    """In a rush, new work is left for the next poll, so that heartbeats still get through."""
+    if not _CLAIMING.acquire(timeout=_WAIT_TO_CLAIM_S):
+        return ()
+    try:
+        return tuple(claim(host.pk, now))
+    finally:
+        _CLAIMING.release()
+
+
+def _pause_s(poll: Poll, held: Mapping[UUID, str]) -> float:
+    """A full rack has only heartbeats to send, and its agent polls at once when an attempt ends."""
+    usual_s, measuring = Orders().poll_after_s, set(held.values())
+    states = {it.state for it in poll.devices if it.state == "idle" or it.serial not in measuring}
+    if states - {"unusable"}:
+        return usual_s
+    return max(usual_s, min(len(measuring), settings.LEASE_S / _POLLS_IN_A_LEASE))
+
+
+def leased_attempt(host: Host, attempt_id: UUID) -> Attempt | None:
+    return _leases().filter(pk=attempt_id, device__host=host).select_related("job").first()
+
+
+def extend_leases(now: datetime) -> None:
+    """For a server that has just started: no agent could renew a lease while it was down."""
+    with transaction.atomic():
+        _unlocked(_leases()).update(expires_at=lease_end(now))
+
+
+@transaction.atomic
+def take_back(device: Device, why: str, now: datetime) -> bool:
+    """Ends the phone's lease, if it has one, and queues the work again. It costs the job no try."""
+    if not (seen := _leases().filter(device=device).first()):
+        return False
+    lock_job(seen.job_id)
+    if not (attempt := _leases().filter(pk=seen.pk).first()):
+        return False
+    end_unmeasured(attempt, Attempt.State.CANCELLED, Fault(owner="lab", message=why), now)
+    return True
+
+
+def _leases() -> QuerySet[Attempt]:
+    return Attempt.objects.filter(state=Attempt.State.LEASED).order_by()
+
+
+def _unlocked(leases: QuerySet[Attempt]) -> QuerySet[Attempt]:
+    """For a change without the jobs' locks. To wait for a row could deadlock, and it is ending."""
+    return Attempt.objects.filter(pk__in=leases.select_for_update(skip_locked=True).values("pk"))
+
+
+def _renew(host: Host, heartbeats: Sequence[Heartbeat], now: datetime) -> dict[UUID, str]:
+    """Returns the serial of each lease that the host holds."""
+    leases = _leases().filter(device__in=host.devices.values("pk"))
+    rows = list(leases.values_list("id", "device__serial", "step", "done_pct"))
+    if not rows:
+        return {}
+    told = {beat.attempt: beat.progress for beat in heartbeats}
+    with transaction.atomic():
+        if named := [pk for pk, *_ in rows if pk in told]:
+            _unlocked(_leases().filter(pk__in=named)).update(expires_at=lease_end(now))
+        if unnamed := [pk for pk, *_ in rows if pk not in told]:
+            soon = now + UNCLAIMED_LEASE
+            _unlocked(_leases().filter(pk__in=unnamed, expires_at__gt=soon)).update(expires_at=soon)
+        was = {pk: Progress(step=step, done_pct=done_pct) for pk, _, step, done_pct in rows}
+        if moved := {pk: told[pk] for pk in named if told[pk] != was[pk]}:
+            _note_progress(moved, now)
+    return {pk: serial for pk, serial, *_ in rows}
+
+
+def _note_progress(moved: Mapping[UUID, Progress], now: datetime) -> None:
+    _unlocked(_leases().filter(pk__in=moved)).update(
+        step=Case(*(When(pk=pk, then=Value(it.step)) for pk, it in moved.items())),
+        done_pct=Case(*(When(pk=pk, then=it.done_pct) for pk, it in moved.items())),
+        progressed_at=now,
+    )

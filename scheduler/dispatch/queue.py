@@ -1,0 +1,104 @@
+"""Reads the queue, at a cost that grows with its lanes and not with its length.
+
+The queue is the waiting attempts. A lane holds those of one project and priority that the same
+phones could take.
+"""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime, timedelta
+from operator import itemgetter
+
+from django.conf import settings
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
+from django.db.models.expressions import RawSQL
+
+from analysis.models import Project
+from scheduler.dispatch.phones import cross_section, fleet
+from scheduler.dispatch.policy.fairness import TOP_PRIORITY, Request, Share, aged, in_turn
+from scheduler.dispatch.policy.matching import Needs, candidates, why_waiting
+from scheduler.models import Attempt, Job, Priority
+
+LAST_POSITION = 1000
+"""Places in the queue are counted no further."""
+
+# Neither database can skip through an index by itself, so this hops from each lane to the next.
+_FIRST_OF_EACH_LANE = """
+    WITH RECURSIVE lanes(name) AS (
+        SELECT MIN(lane) FROM scheduler_attempt WHERE state = 'waiting'
+        UNION ALL
+        SELECT (SELECT MIN(lane) FROM scheduler_attempt WHERE state = 'waiting' AND lane > name)
+        FROM lanes WHERE name IS NOT NULL
+    )
+    SELECT (
+        SELECT id FROM scheduler_attempt WHERE state = 'waiting' AND lane = name
+        ORDER BY queued_at, job_id LIMIT 1
+    ) FROM lanes WHERE name IS NOT NULL
+"""
+
+
+def lane_heads() -> list[Request]:
+    """The oldest of each lane. A phone that cannot take it cannot take those behind it."""
+    heads = Attempt.objects.filter(pk__in=RawSQL(_FIRST_OF_EACH_LANE, ())).order_by()
+    rows = heads.values_list(
+        *("number", "id", "job", "job__project", "priority", "queued_at"),
+        *("needs_json", "meant_for", "created_at"),
+    )
+    # The shards of one job have the same turn, so they would come in the order of their random ids.
+    in_order = sorted(rows, key=itemgetter(0))
+    return [
+        Request(pk, job, project, priority, since, Needs.model_validate(needs), number > 1, *rest)
+        for number, pk, job, project, priority, since, needs, *rest in in_order
+    ]
+
+
+def ordered(requests: Sequence[Request], pools: Collection[str], now: datetime) -> list[Request]:
+    """In the order that phones of these pools are to serve them."""
+    projects = {request.project for request in requests}
+    return in_turn(
+        requests, shares_of(projects, pools) if len(projects) > 1 else {}, now, _ageing()
+    )
+
+
+def count_waiting(heads: Sequence[Request], at_most: int) -> int:
+    """In the lanes of these heads."""
+    lanes = Attempt.objects.filter(pk__in=[head.attempt for head in heads]).values("lane")
+    return _waiting().filter(lane__in=lanes).order_by("lane")[:at_most].count()
+
+
+def queue_position(attempt: Attempt, now: datetime) -> int:
+    """1 is next. It goes by priority and age alone, so fair shares may move it."""
+    ageing, since = _ageing(), attempt.queued_at
+    own = aged(attempt.priority, now - since, ageing)
+    ahead = Q()
+    for priority in Priority.values:
+        as_high_since = now - (priority - own) * ageing
+        as_high = Q(queued_at__lte=as_high_since) if priority > own else Q()
+        higher = Q(queued_at__lte=as_high_since - ageing) if own > TOP_PRIORITY else Q()
+        if priority < own:
+            ahead |= Q(priority=priority)
+        else:
+            ahead |= Q(priority=priority) & (as_high & Q(job__lt=attempt.job_id) | higher)
+    return _waiting().filter(ahead).order_by("priority", "job_id")[: LAST_POSITION - 1].count() + 1
+
+
+def waiting_reason(attempt: Attempt, now: datetime) -> str:
+    needs, some = attempt.needs, cross_section(now)
+    return why_waiting(needs, some if candidates(needs, some) else fleet(now))
+
+
+def shares_of(projects: Collection[int], pools: Collection[str]) -> dict[int, Share]:
+    leases = Attempt.objects.filter(state=Attempt.State.LEASED, device__pool__in=pools)
+    held = dict(leases.order_by().values_list("job__project").annotate(Count("id")))
+    started = Job.objects.filter(project=OuterRef("pk"), started_at__isnull=False)
+    last = Subquery(started.order_by("-started_at").values("started_at")[:1])
+    served = Project.objects.filter(pk__in=projects).annotate(last=last).values_list("id", "last")
+    return {project: Share(held.get(project, 0), at) for project, at in served}
+
+
+def _ageing() -> timedelta:
+    return timedelta(seconds=settings.AGEING_S)
+
+
+def _waiting() -> QuerySet[Attempt]:
+    """Order a slice by an index, or PostgreSQL looks for its rows among all finished attempts."""
+    return Attempt.objects.filter(state=Attempt.State.WAITING)

@@ -1,0 +1,70 @@
+"""Splits a job into shards as `sharding.py` decides, at the moment that a first phone takes it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from devices.models import Device
+from scheduler.dispatch.durations import known_durations, tests_last_found
+from scheduler.dispatch.policy.fairness import Request
+from scheduler.dispatch.policy.matching import Phone, can_take, candidates
+from scheduler.dispatch.policy.shard_plan import fair_part, share_out
+from scheduler.dispatch.queue import count_waiting, lane_heads
+from scheduler.dispatch.stored_baselines import stored_scenarios
+from scheduler.jobs.attempts import queue_attempt
+from scheduler.models import Attempt, Job, Priority
+
+
+def split(attempt: Attempt, phone: Phone, fleet: Sequence[Phone], now: datetime) -> None:
+    """Keeps one share for the attempt, which is being leased, and queues the others.
+
+    Only a phone can tell the tests of a suite that lists none. Those of an earlier job are shared
+    out, and this attempt measures all but the other shards', so that a new test is never missed.
+    """
+    job = attempt.job
+    if attempt.number > 1 or job.priority == Priority.BACKGROUND:
+        return
+    if len(names := attempt.scenarios or _likely_scenarios(job, phone.pool)) < 2:
+        return
+    needs = attempt.needs.like(phone.pool, phone.rooted)
+    heads = lane_heads()
+    taken = {phone.id, *(head.meant_for for head in heads)}
+    spare = [it for it in candidates(needs, fleet) if it.free and it.id not in taken]
+    others_waiting = count_waiting(_rivals(heads, spare), at_most=len(spare)) if spare else 0
+    if fair_part(1 + len(spare), others_waiting) < 2:
+        return
+    stored = stored_scenarios(attempt, now)
+    spare.sort(key=lambda it: -len(stored.get(it.id, ())))
+    shares = share_out(
+        known_durations(job, names, phone.pool),
+        [phone.id, *(it.id for it in spare)],
+        stored,
+        others_waiting,
+    )
+    if len(shares) == 1:
+        return
+    (_, attempt.only), *others = shares.items()
+    attempt.needs_json = needs.model_dump(mode="json")
+    attempt.save(update_fields=["only", "needs_json"])
+    for number, (device_id, only) in enumerate(others, start=2):
+        queue_attempt(
+            job,
+            number,
+            needs,
+            now,
+            shard=number,
+            only=only,
+            policy_json=attempt.policy_json,
+            meant_for=device_id,
+        )
+
+
+def _likely_scenarios(job: Job, pool: str) -> list[str]:
+    """An agent of 0.1, which states no version, cannot leave scenarios out."""
+    names = tests_last_found(job)
+    too_old = Device.objects.filter(pool=pool, host__online=True, host__agent_version="")
+    return [] if names and too_old.exists() else names
+
+
+def _rivals(heads: Sequence[Request], spare: Sequence[Phone]) -> list[Request]:
+    unplaced = (head for head in heads if head.meant_for is None)
+    return [head for head in unplaced if any(can_take(phone, head.needs) for phone in spare)]

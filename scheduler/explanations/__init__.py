@@ -1,0 +1,1 @@
+"""Queues, works out and reads back the explanations of jobs."""

@@ -1,0 +1,1 @@
+"""Jobs that the server makes from earlier ones."""

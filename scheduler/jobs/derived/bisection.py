@@ -1,0 +1,216 @@
+"""Starts bisections, and turns each step of the pure search into a background job."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.conf import settings
+from django.db import transaction
+
+from analysis.errors import BadInput
+from analysis.stats.bisection import Conclusion, Outcome, Step, next_step
+from analysis.stats.comparison import Comparison, FailureKind, Verdict
+from analysis.stats.policy import Limits, Policy
+from analysis.stats.samples import Side
+from scheduler.jobs.attempts import enqueue, lock_job, needs_of
+from scheduler.jobs.builds import hold_builds, require_files
+from scheduler.jobs.confirmation import red_metrics
+from scheduler.jobs.derived.work import for_any_phone, side_of, without_recordings
+from scheduler.models import Attempt, Bisection, Build, Job, Priority
+from scheduler.tasks.isolation import contained
+
+
+@dataclass(frozen=True)
+class _Builds:
+    app: Build
+    tests: Build | None
+
+    @property
+    def is_kept(self) -> bool:
+        return all(build.removed_at is None for build in (self.app, self.tests) if build)
+
+
+def why_not_bisectable(job: Job) -> str | None:
+    if job.kind != Job.Kind.CHANGE or job.flag:
+        return f"Job {job.pk} does not compare two submitted commits. Bisect a job that does."
+    if job.is_open:
+        return f"Job {job.pk} has no verdict yet. Wait for it to end."
+    if not _worst_metrics(job):
+        return f"Nothing regressed in job {job.pk}, so there is nothing to bisect."
+    if not job.commits:
+        return (
+            f"The commits between the sides of job {job.pk} are unknown. Submit it again from a "
+            "clone that holds them all, or send them as `ancestry`."
+        )
+    if len(job.commits) == 2:
+        return (
+            f"No commit is known between the sides of job {job.pk}, so there is none to rule out."
+        )
+    return None
+
+
+@transaction.atomic
+def start_bisection(job: Job, scenario: str, now: datetime) -> tuple[Bisection, bool]:
+    """Returns it, and whether it is new. One that has ended goes on if it now can."""
+    job = lock_job(job.pk)
+    if why_not := why_not_bisectable(job):
+        raise BadInput(why_not)
+    require_files(job)
+    red = _worst_metrics(job)
+    scenario = scenario or next(iter(red))
+    if scenario not in red:
+        raise BadInput(f"{scenario} did not regress in {job}. Choose from {', '.join(red)}.")
+    bisection, is_new = _get_or_create(job, scenario, now)
+    _advance(bisection, now)
+    return bisection, is_new
+
+
+def bisect_if_due(job: Job, now: datetime) -> None:
+    """For a branch's job that has just ended. The sweep takes it from here."""
+    is_on_branch = job.pull_request is None and job.priority != Priority.BACKGROUND
+    if is_on_branch and not why_not_bisectable(job) and len(_builds(job)) > 2:
+        for scenario in list(_worst_metrics(job))[: settings.AUTO_BISECTIONS]:
+            _get_or_create(job, scenario, now)
+
+
+def advance_bisections(now: datetime) -> None:
+    running = Bisection.objects.filter(state=Bisection.State.RUNNING)
+    for pk, job_id in running.exclude(steps__state__in=Job.OPEN).values_list("id", "job"):
+        with contained(f"advance bisection {pk}"), transaction.atomic():
+            lock_job(job_id)
+            if bisection := running.filter(pk=pk).first():
+                _advance(bisection, now)
+
+
+def scenarios_to_bisect(job: Job) -> list[str]:
+    """Those that could be bisected, and have neither a running bisection nor a finished one."""
+    taken = job.bisections.exclude(state=Bisection.State.CANCELLED).values_list(
+        "scenario", flat=True
+    )
+    return [] if why_not_bisectable(job) else [s for s in _worst_metrics(job) if s not in taken]
+
+
+def steps_of(bisection: Bisection) -> list[tuple[Job, Outcome | None]]:
+    return steps_of_each([bisection])[bisection]
+
+
+def steps_of_each(
+    bisections: list[Bisection],
+) -> dict[Bisection, list[tuple[Job, Outcome | None]]]:
+    """In one query, however many they are."""
+    steps = Job.objects.filter(bisection__in=bisections).select_related("comparison")
+    steps = steps.defer("work_json").order_by("id")
+    return {
+        it: [(step, _outcome_of(step, it)) for step in steps if step.bisection_id == it.pk]
+        for it in bisections
+    }
+
+
+def _outcome_of(step: Job, bisection: Bisection) -> Outcome | None:
+    """What a job says of the bisected metric. None until it has finished."""
+    if step.state != Job.State.FINISHED or step.comparison is None:
+        return None
+    verdict, change_pct = _finding(step.comparison.comparison, bisection)
+    before, after = step.commits[0], step.commits[-1]
+    return Outcome(before=before, after=after, verdict=verdict, change_pct=change_pct)
+
+
+def _finding(comparison: Comparison, bisection: Bisection) -> tuple[Verdict, float | None]:
+    for metric in comparison.metrics:
+        if (metric.scenario, metric.metric) == (bisection.scenario, bisection.metric):
+            return metric.verdict, metric.change_pct
+    if comparison.verdict is Verdict.UNCHANGED and not comparison.metrics:
+        return Verdict.UNCHANGED, None  # The two commits have one build.
+    is_broken = any(f.side is Side.AFTER or f.kind is FailureKind.JOB for f in comparison.failures)
+    return Verdict.FAILED if is_broken else Verdict.INCONCLUSIVE, None
+
+
+def _worst_metrics(job: Job) -> dict[str, str]:
+    """Of each regressed scenario, worst first."""
+    worst: dict[str, str] = {}
+    for metric in red_metrics(job.comparison.comparison) if job.comparison else ():
+        worst.setdefault(metric.scenario, metric.metric)
+    return worst
+
+
+def _get_or_create(job: Job, scenario: str, now: datetime) -> tuple[Bisection, bool]:
+    pools = job.attempts.filter(state=Attempt.State.MEASURED).values_list("sample_set__pool")
+    facts = {"metric": _worst_metrics(job)[scenario], "pool": pools[0][0], "created_at": now}
+    return job.bisections.get_or_create(scenario=scenario, defaults=facts)
+
+
+def _advance(bisection: Bisection, now: datetime) -> None:
+    """Needs the lock of the bisected job. Everything follows from the steps so far."""
+    steps = steps_of(bisection)
+    if any(step.is_open for step, _ in steps):
+        return
+    job, builds = bisection.job, _builds(bisection.job)
+    outcomes = list(filter(None, [_outcome_of(job, bisection), *(found for _, found in steps)]))
+    step = next_step(job.commits, builds, outcomes)
+    while isinstance(step, Step) and (lost := _lost(step, builds)):
+        builds = {commit: it for commit, it in builds.items() if commit not in lost}
+        step = next_step(job.commits, builds, outcomes)
+    if isinstance(step, Conclusion):
+        bisection.state, bisection.ended_at = Bisection.State.FINISHED, bisection.ended_at or now
+        bisection.conclusion_json = step.model_dump(mode="json")
+        bisection.culprits.set(job.project.revisions.filter(commit__in=step.confirmed))
+    else:
+        bisection.state = Bisection.State.RUNNING
+        bisection.conclusion_json = bisection.ended_at = None
+        _queue_step(bisection, step, builds, now)
+    bisection.save()
+
+
+def _builds(job: Job) -> dict[str, _Builds]:
+    """By commit. One that was stored without tests borrows the job's."""
+    stored = job.project.commit_builds.filter(commit__in=job.commits, package=job.after.apk.package)
+    builds = {
+        entry.commit: _Builds(entry.app, job.after_tests and (entry.tests or job.after_tests))
+        for entry in stored.select_related("app", "tests")
+    }
+    builds[job.commits[0]] = _Builds(job.before, job.before_tests)
+    builds[job.commits[-1]] = _Builds(job.after, job.after_tests)
+    return {commit: it for commit, it in builds.items() if it.is_kept}
+
+
+def _lost(step: Step, builds: dict[str, _Builds]) -> set[str]:
+    """Its commits whose files are gone. Those of the others are held against retention."""
+    sides = {it: builds[it] for it in (step.before, step.after) if it in builds}
+    return {commit for commit, it in sides.items() if not hold_builds(it.app, it.tests)}
+
+
+def _queue_step(
+    bisection: Bisection, step: Step, builds: dict[str, _Builds], now: datetime
+) -> None:
+    job, before, after = bisection.job, builds[step.before], builds[step.after]
+    work = job.work if job.serial else for_any_phone(job.work)
+    work = without_recordings(work, [bisection.scenario])
+    policy = _gating(work.policy, bisection.scenario, bisection.metric)
+    sides = {"before": side_of(before.app, before.tests), "after": side_of(after.app, after.tests)}
+    queued = Job(
+        bisection=bisection,
+        project=job.project,
+        kind=Job.Kind.BISECTION,
+        priority=Priority.BACKGROUND,
+        commits=[step.before, step.after],
+        before=before.app,
+        after=after.app,
+        before_tests=before.tests,
+        after_tests=after.tests,
+        serial=job.serial,
+        pool=bisection.pool,
+        labels=job.labels,
+        root=job.root,
+        run_timeout_s=job.run_timeout_s,
+        created_at=now,
+    )
+    queued.work = work.model_copy(update={**sides, "policy": policy})
+    rooted = job.shards.filter(state=Attempt.State.MEASURED).values_list("rooted", flat=True)
+    enqueue(queued, needs_of(queued).like(bisection.pool, rooted.first()))
+
+
+def _gating(policy: Policy, scenario: str, metric: str) -> Policy:
+    """Only a gating metric is measured until it is settled, whatever its noise on the day."""
+    metrics = policy.metrics.get(scenario, {})
+    limits = metrics.get(metric, Limits()).model_copy(update={"gate": True})
+    gated = policy.metrics | {scenario: metrics | {metric: limits}}
+    return policy.model_copy(update={"metrics": gated})

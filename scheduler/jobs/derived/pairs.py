@@ -1,0 +1,67 @@
+"""Measures any two commits whose builds are stored. The job decides neither commit's verdict."""
+
+from datetime import datetime
+
+from django.db import transaction
+
+from analysis.errors import BadInput
+from analysis.history.ingest import lock_project
+from analysis.models import Project
+from scheduler.jobs.builds import build_of_commit, require_files
+from scheduler.jobs.derived.work import for_any_phone, side_of
+from scheduler.jobs.enqueue import admit
+from scheduler.models import Job
+
+_RECENT_JOBS = 50
+
+
+def plan_pair(project: Project, before: str, after: str) -> Job:
+    """A job that is not saved yet, with the suite that last measured after, or else its app."""
+    new = build_of_commit(project, after, package=None)
+    old = build_of_commit(project, before, new.package)
+    model = _model_job(project, new.commit, new.package)
+    # A commit that was stored without tests borrows them.
+    after_tests = model.after_tests and (new.tests or model.after_tests)
+    before_tests = after_tests and (old.tests or after_tests)
+    job = Job(
+        project=project,
+        commits=[old.commit, new.commit],
+        before=old.app,
+        after=new.app,
+        before_tests=before_tests,
+        after_tests=after_tests,
+        pool=model.pool,
+        labels=model.labels,
+        root=model.root,
+    )
+    sides = {"before": side_of(old.app, before_tests), "after": side_of(new.app, after_tests)}
+    job.work = for_any_phone(model.work).model_copy(update=sides)
+    return job
+
+
+def measure_pair(project: Project, before: str, after: str, now: datetime) -> Job:
+    """While a job for the pair is open, asking again gives that one."""
+    job = plan_pair(project, before, after)
+    require_files(job)
+    with transaction.atomic():
+        lock_project(project.pk)
+        # A bisection's step has two commits too, but measures only one scenario.
+        alike = project.jobs.filter(kind=Job.Kind.CHANGE, commits=job.commits)
+        if underway := alike.filter(state__in=Job.OPEN).first():
+            return underway
+        job.created_at = now
+        admit(job)
+    return job
+
+
+def _model_job(project: Project, commit: str, package: str) -> Job:
+    jobs = Job.objects.select_related("after", "after_tests").order_by("-id")
+    own = jobs.filter(revision__in=project.revisions.filter(commit=commit))
+    for candidates in (own, jobs.filter(project=project)):
+        for job in candidates[:_RECENT_JOBS]:
+            if job.kind == Job.Kind.CHANGE and not job.flag and job.after.apk.package == package:
+                return job
+    raise BadInput(
+        f"No recent job measured {package}, so there is no suite to run. Submit the pair with its "
+        f"suite: pacegate submit --project {project} --base BEFORE --commit {commit}"
+    )

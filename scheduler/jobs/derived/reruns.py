@@ -1,0 +1,41 @@
+"""Measures a job again, as a new job."""
+
+from datetime import datetime
+
+from django.db import transaction
+
+from analysis.errors import BadInput
+from scheduler.jobs.attempts import lock_job
+from scheduler.jobs.builds import require_files
+from scheduler.jobs.enqueue import admit
+from scheduler.models import Job
+
+_REPEATED = (
+    *("project", "revision", "base", "branch", "pull_request", "commits", "kind", "priority"),
+    *("before", "after", "before_tests", "after_tests", "flag", "serial", "pool", "labels", "root"),
+    *("work_json", "scenarios", "warnings", "queue_timeout_s", "run_timeout_s"),
+    "request_fingerprint",
+)
+
+
+def why_not_rerunnable(job: Job) -> str | None:
+    if job.is_open:
+        return f"Job {job.pk} has not ended. Wait for it, or cancel it first."
+    if job.kind == Job.Kind.BISECTION:
+        return f"Job {job.pk} is a step of a bisection. Start that bisection again instead."
+    return None
+
+
+def rerun(job: Job, now: datetime) -> Job:
+    """While one rerun of the job is open, asking again gives that one."""
+    if why_not := why_not_rerunnable(job):
+        raise BadInput(why_not)
+    require_files(job)
+    with transaction.atomic():
+        lock_job(job.pk)
+        if underway := job.reruns.filter(state__in=Job.OPEN).first():
+            return underway
+        again = Job(rerun_of=job, created_at=now, **{it: getattr(job, it) for it in _REPEATED})
+        admit(again)
+    again.refresh_from_db()
+    return again

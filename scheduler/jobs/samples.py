@@ -1,0 +1,33 @@
+"""Reads back the samples that a job's shards, or a whole comparison, was judged on."""
+
+from collections.abc import Sequence
+
+from analysis.models import StoredComparison, StoredSamples
+from analysis.results.store import load_measurements, samples_of
+from analysis.stats.samples import Measurements, Side
+from scheduler.models import Attempt
+
+
+def samples_of_shards(shards: Sequence[Attempt]) -> Measurements:
+    """No two of them have the same scenario, so their rounds keep their numbers."""
+    measured = load_measurements([shard.sample_set for shard in shards if shard.sample_set])
+    links = Attempt.stored_samples.through.objects.filter(attempt__in=shards)
+    stored = StoredSamples.objects.filter(pk__in=links.values("storedsamples"))
+    rows = stored.select_related("metric__scenario").order_by("id")
+    return measured.model_copy(update={"stored": tuple(map(samples_of, rows))})
+
+
+def comparison_samples(stored: StoredComparison) -> Measurements:
+    """A second phone's rounds are numbered on from the first's, so that no two share a number."""
+    attempts = Attempt.objects.filter(sample_set__comparison=stored).select_related("sample_set")
+    if not attempts:
+        return load_measurements(stored.sample_sets.all())
+    merged = samples_of_shards([it for it in attempts if not it.confirms_id])
+    if confirmations := [it.sample_set for it in attempts if it.confirms_id and it.sample_set]:
+        later = load_measurements(confirmations)
+        last = max((block.round for block in merged.before + merged.after), default=0)
+        merged = merged.model_copy(update={"second_phone_from": last + 1})
+        for side in Side:
+            blocks = (b.model_copy(update={"round": last + b.round}) for b in later.of(side))
+            merged = merged.adding(side, tuple(blocks))
+    return merged

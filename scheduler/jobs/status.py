@@ -1,0 +1,49 @@
+"""Where an open job stands: its place in the queue and why it waits, or how far it has come."""
+
+from dataclasses import dataclass
+
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
+
+from analysis.models import Revision
+from devices.protocol.messages import Progress
+from scheduler.dispatch.queue import queue_position, waiting_reason
+from scheduler.models import Attempt, Job
+
+
+@dataclass(frozen=True)
+class Status:
+    queue_position: int | None = None
+    waiting_reason: str | None = None
+    progress: Progress | None = None
+
+
+def job_status(job: Job) -> Status:
+    # Not filtered in the query, so that attempts which the caller has prefetched will do.
+    attempts = [it for it in job.attempts.all() if not it.retried] if job.is_open else []
+    underway = [attempt for attempt in attempts if attempt.state in Attempt.OPEN]
+    if not underway:
+        return Status(progress=Progress(step="Judging", done_pct=99) if attempts else None)
+    now, slowest = timezone.now(), min(underway, key=lambda attempt: attempt.done_pct)
+    if job.state == Job.State.QUEUED:
+        return Status(queue_position(slowest, now), waiting_reason(slowest, now))
+    step = slowest.step or "Starting"
+    if slowest.confirms_id:
+        step = f"Confirming on a second phone. {step}"
+        return Status(progress=Progress(step=step, done_pct=slowest.done_pct))
+    done = len(attempts) - len(underway)
+    done_pct = (100 * done + sum(attempt.done_pct for attempt in underway)) // len(attempts)
+    is_waiting = slowest.state == Attempt.State.WAITING
+    reason = waiting_reason(slowest, now) if is_waiting else None
+    if len(attempts) > 1:
+        step = f"{done} of {len(attempts)} shards done. {reason or step}"
+    return Status(waiting_reason=reason, progress=Progress(step=step, done_pct=done_pct))
+
+
+def with_verdicts(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
+    """Each also says whether it is `pending`: whether an open job will judge it."""
+    open_jobs = Job.objects.filter(revision=OuterRef("pk"), state__in=Job.OPEN)
+    open_jobs = open_jobs.filter(kind=Job.Kind.CHANGE)
+    revisions = revisions.select_related("deciding__acceptance")
+    revisions = revisions.defer("deciding__comparison_json", "deciding__policy_json")
+    return revisions.annotate(pending=Exists(open_jobs))

@@ -1,0 +1,55 @@
+"""Judges a job's shards as one, and words the faults that kept some from being measured."""
+
+import logging
+from collections.abc import Sequence
+
+from analysis.stats.comparison import Comparison, Failure, FailureKind
+from analysis.stats.samples import Measurements
+from analysis.stats.verdicts import compare
+from devices.protocol.messages import Fault
+from scheduler.jobs.attempts import lab_faults
+from scheduler.jobs.samples import samples_of_shards
+from scheduler.models import Attempt
+
+logger = logging.getLogger(__name__)
+
+
+def judge(shards: Sequence[Attempt]) -> Comparison:
+    """Each has its own scenarios, and all have one policy."""
+    measurements, policy = samples_of_shards(shards), shards[0].policy
+    failures = list(dict.fromkeys(failure for shard in shards for failure in _failures(shard)))
+    conditions = list(filter(None, (shard.result.conditions for shard in shards)))
+    try:
+        return compare(measurements, policy, failures=failures, conditions=conditions)
+    except Exception as error:
+        # The rule is pure, so a second try would fail too, and the job would never end.
+        logger.exception("Could not judge job %s", shards[0].job_id)
+        failure = Failure(kind=FailureKind.LAB, message=f"The samples cannot be judged: {error}")
+        return compare(Measurements(), policy, failures=[*failures, failure])
+
+
+def _failures(attempt: Attempt) -> Sequence[Failure]:
+    fault = attempt.result.fault
+    if fault is None:
+        return attempt.result.failures
+    message = _gave_up(attempt, fault) if fault.owner == "lab" else fault.message
+    if attempt.only and fault.owner == "lab":
+        rest = ", and any test that is new" if attempt.takes_the_rest else ""
+        message = f"{message} Not measured: {', '.join(attempt.only)}{rest}."
+    return [Failure(kind=FailureKind(fault.owner), message=message)]
+
+
+def _gave_up(attempt: Attempt, last: Fault) -> str:
+    tries = lab_faults(attempt)
+    if len(tries) < 2 or attempt not in tries:
+        return last.message
+    stricken = (it for it in tries if it.result.fault and not it.result.fault.spares_phone)
+    phones = list(dict.fromkeys(str(it.device) for it in stricken))
+    blame = (
+        f" Every phone that ran it failed ({', '.join(phones)}), so suspect the job: look for "
+        "what in its build or tests could hang, reboot or overheat a phone."
+    )
+    return (
+        f"The lab gave up after {len(tries)} attempts.{blame if len(phones) > 1 else ''} "
+        f"The last one: {last.message}"
+    )

@@ -1,0 +1,128 @@
+"""Where a commit stands now, over all its jobs and imports, as a forge is to show it."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from django.db.models import QuerySet
+from django.db.models.functions import Coalesce
+
+from analysis.commits.revisions import SHORTEST_PREFIX, latest_answers
+from analysis.models import Project, Revision, StoredComparison
+from analysis.reports.comparison.outline import headline
+from analysis.reports.wording import short_commit
+from analysis.stats.comparison import FailureKind, Verdict
+from analysis.stats.sentences import counted
+from scheduler.models import Job
+from scheduler.outbox.links import link_to
+
+
+class State(Enum):
+    PENDING = auto()
+    PASSED = auto()
+    WARNING = auto()
+    """No verdict, in a project that lets that pass."""
+    UNDECIDED = auto()
+    """No verdict, in a project where that blocks."""
+    FAILED = auto()
+
+
+@dataclass(frozen=True)
+class Check:
+    revision: Revision
+    answers: list[StoredComparison]
+    """The latest to each question, worst first."""
+    open_jobs: int
+
+    @property
+    def state(self) -> State:
+        if self.open_jobs:
+            return State.PENDING
+        worst = self.answers[0]
+        if worst.blocks:
+            return State.FAILED
+        if worst.verdict == Verdict.INCONCLUSIVE:
+            return State.UNDECIDED if self.revision.project.no_verdict_blocks else State.WARNING
+        return State.PASSED
+
+    @property
+    def blocks(self) -> bool:
+        return self.state is State.UNDECIDED or any(answer.blocks for answer in self.answers)
+
+    @property
+    def virtual(self) -> bool:
+        return any(answer.virtual for answer in self.answers)
+
+    @property
+    def link(self) -> str:
+        return link_to(self.revision)
+
+    @property
+    def description(self) -> str:
+        if self.open_jobs:
+            return f"Measuring: {counted(self.open_jobs, 'job')} to go."
+        worst = self.answers[0]
+        sentence = headline(worst.comparison)
+        job = job_of(worst)
+        if job and job.superseded_by and (newer := job.superseded_by.revision):
+            sentence = f"No verdict: the newer commit {short_commit(newer.commit)} took its place."
+        notes = {
+            "Warning": self.state is State.WARNING,
+            "Accepted": worst.acceptance_id is not None,
+            "Virtual phones": self.virtual,
+        }
+        return "".join(f"[{note}] " for note, holds in notes.items() if holds) + sentence
+
+    @property
+    def is_worth_a_comment(self) -> bool:
+        return any(map(_is_news, self.answers))
+
+
+def check_of(revision: Revision) -> Check:
+    # Jobs are read first: one that ends between the two queries is then seen twice, not missed.
+    open_jobs = _judging(revision).filter(state__in=Job.OPEN).count()
+    # In the order they were asked for, since an earlier job can end later.
+    answers = _answers(revision).order_by(Coalesce("job__created_at", "created_at"), "id")
+    return Check(revision, latest_answers(answers.select_related("acceptance")), open_jobs)
+
+
+def job_of(stored: StoredComparison) -> Job | None:
+    return getattr(stored, "job", None)
+
+
+def pull_requests_of(revision: Revision) -> list[int]:
+    numbers = {
+        *_judging(revision).values_list("pull_request", flat=True),
+        *_answers(revision).values_list("pull_request", flat=True),
+    }
+    return sorted(filter(None, numbers))
+
+
+def newest_revision(project: Project, pull_request: int, head: str) -> Revision:
+    """The pull request's head if it was submitted, or else the commit that was first seen last."""
+    submitted = {
+        pk
+        for rows in (_judging(project), _answers(project))
+        for pk in rows.filter(pull_request=pull_request).values_list("revision", flat=True)
+    }
+    revisions = list(project.revisions.filter(pk__in=submitted - {None}).order_by("-id"))
+    return next((it for it in revisions if is_commit(it.commit, head)), revisions[0])
+
+
+def is_commit(name: str, sha: str) -> bool:
+    return len(name) >= SHORTEST_PREFIX and sha.startswith(name.lower())
+
+
+def _judging(owner: Project | Revision) -> QuerySet[Job]:
+    """A/A checks and the steps of bisections say nothing of a commit."""
+    return owner.jobs.filter(kind=Job.Kind.CHANGE)
+
+
+def _answers(owner: Project | Revision) -> QuerySet[StoredComparison]:
+    return owner.comparisons.exclude(informs=StoredComparison.Informs.NOTHING)
+
+
+def _is_news(answer: StoredComparison) -> bool:
+    comparison = answer.comparison
+    if any(failure.kind is FailureKind.CANCELLED for failure in comparison.failures):
+        return False
+    return comparison.verdict is not Verdict.UNCHANGED or bool(comparison.why)

@@ -1,0 +1,36 @@
+"""Encrypts a destination's URL and secret with a key drawn from the server's secret key."""
+
+import base64
+import json
+from dataclasses import dataclass, field
+
+from cryptography.fernet import Fernet, InvalidToken
+from django.utils.crypto import salted_hmac
+
+from scheduler.outbox.errors import Refused
+
+
+@dataclass(frozen=True)
+class Credentials:
+    url: str = field(repr=False)
+    secret: str = field(default="", repr=False)
+    """A forge's token, or a webhook's signing secret."""
+
+
+def seal(credentials: Credentials) -> str:
+    return _cipher().encrypt(json.dumps([credentials.url, credentials.secret]).encode()).decode()
+
+
+def unseal(sealed: str) -> Credentials:
+    try:
+        return Credentials(*json.loads(_cipher().decrypt(sealed)))
+    except InvalidToken:
+        raise Refused(
+            "Its secret cannot be decrypted, because the server's secret key has changed. "
+            "Put the old key back, or set the destination again."
+        ) from None
+
+
+def _cipher() -> Fernet:
+    key = salted_hmac("pacegate.outbox", "destinations", algorithm="sha256").digest()
+    return Fernet(base64.urlsafe_b64encode(key))

@@ -1,0 +1,107 @@
+"""One try at one delivery, whatever its destination."""
+
+import logging
+import re
+import traceback
+from dataclasses import dataclass
+from datetime import datetime
+from http import HTTPStatus
+
+import httpx
+
+from analysis.models import Revision
+from analysis.reports.wording import one_line
+from scheduler.models import Delivery, Destination
+from scheduler.outbox import webhooks
+from scheduler.outbox.chat import slack_message, teams_message
+from scheduler.outbox.commit_report import report_commit
+from scheduler.outbox.encryption import Credentials, unseal
+from scheduler.outbox.errors import Refused, Unavailable
+from scheduler.outbox.forges.azure import Azure
+from scheduler.outbox.forges.forge import Forge
+from scheduler.outbox.forges.github import GitHub
+from scheduler.outbox.forges.gitlab import GitLab
+from scheduler.outbox.http_client import Clock, Line, encoded, transport_to
+from scheduler.outbox.notices import notice_of
+
+logger = logging.getLogger(__name__)
+
+Kind, State = Destination.Kind, Delivery.State
+
+FORGES: dict[str, type[Forge]] = {Kind.GITHUB: GitHub, Kind.GITLAB: GitLab, Kind.AZURE: Azure}
+# Slack names its errors, as in channel_is_archived. Any other reply might quote the secret URL.
+_ERROR_CODE = re.compile(r"[a-z]+(_[a-z]+){1,7}")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: Delivery.State
+    """WAITING if another try may work."""
+    message: str
+    paused_until: datetime | None = None
+
+
+def send(delivery: Delivery, clock: Clock, within_s: float) -> Outcome:
+    line = None
+    try:
+        credentials = unseal(delivery.destination.sealed)
+        url = httpx.URL(credentials.url)
+        forge = FORGES.get(delivery.destination.kind)
+        repository = forge.locate(url) if forge else None
+        origin = repository.api if repository else url
+        with transport_to(origin) as transport:
+            line = Line(origin, transport, clock, within_s)
+            if forge and repository:
+                done = _report(delivery, forge(line, repository, credentials.secret))
+            else:
+                done = _notify(delivery, line, credentials)
+        state = State.DELIVERED if done else State.SKIPPED
+        message = done or "It was no longer true when its turn came."
+    except Refused as refusal:
+        state, message = State.FAILED, str(refusal)
+    except Unavailable as fault:
+        state, message = State.WAITING, str(fault)
+    except Exception as error:
+        # The error's own words might quote a secret, so only its kind and place are logged.
+        place = "".join(traceback.format_tb(error.__traceback__))
+        logger.error("Could not send %s: %s\n%s", delivery, type(error).__name__, place)
+        state = State.WAITING
+        message = (
+            f"The reply was not as expected, or Pacegate itself failed ({type(error).__name__}). "
+            "Check the URL. The server's log has more."
+        )
+    return Outcome(state, one_line(message), line.paused_until if line else None)
+
+
+def _report(delivery: Delivery, forge: Forge) -> str | None:
+    if delivery.event == Delivery.Event.TEST:
+        return forge.try_out()
+    revision = Revision.objects.filter(pk=delivery.subject_id).first()
+    return report_commit(forge, revision) if revision else None
+
+
+def _notify(delivery: Delivery, line: Line, credentials: Credentials) -> str | None:
+    notice, kind = notice_of(delivery), delivery.destination.kind
+    if notice is None:
+        return None
+    headers = {}
+    if kind == Kind.WEBHOOK:
+        body = encoded(webhooks.payload(delivery, notice))
+        message_id = f"msg_{delivery.message_id.hex}"
+        headers = webhooks.signed_headers(credentials.secret, message_id, body, line.clock())
+    else:
+        body = encoded(slack_message(notice) if kind == Kind.SLACK else teams_message(notice))
+    # Standard Webhooks counts a redirect as a failure, so none is followed.
+    reply = line.send("POST", line.origin, headers, body)
+    if reply.is_success:
+        return f"Sent to {line.origin.host}."
+    is_code = _ERROR_CODE.fullmatch(reply.text) and reply.text not in credentials.url
+    code = f" ({reply.text})" if is_code else ""
+    answer = f"{line.origin.host} answered {reply.status_code}{code}."
+    if kind == Kind.WEBHOOK and reply.status_code != HTTPStatus.GONE:
+        # The specification has every failure but 410 tried again: a receiver may be mid-deploy.
+        raise Unavailable(f"{answer} Check the URL, and the receiver's copy of the signing secret.")
+    raise Refused(
+        f"{answer} Check that the webhook and its channel still exist, "
+        "or set the destination again with a new URL."
+    )

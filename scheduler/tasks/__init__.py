@@ -1,0 +1,1 @@
+"""Background tasks: their kinds, the sweep, and the heartbeats of those who run them."""

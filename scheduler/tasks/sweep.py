@@ -1,0 +1,34 @@
+"""The background work: notices what has gone silent, so that nothing waits for ever."""
+
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db.models import Exists, OuterRef
+
+from analysis.history.sweep import sweep_history
+from devices.inventory.fleet import drop_unanswered_onboardings, mark_silent_hosts_offline
+from scheduler.dispatch.timeouts import expire, overdue_attempts
+from scheduler.explanations.queue import awaits_explanation
+from scheduler.jobs.derived.aa_checks import make_way_for_real_work, schedule_aa_checks
+from scheduler.jobs.derived.bisection import advance_bisections
+from scheduler.jobs.finalize import conclude
+from scheduler.models import Attempt, Job
+from scheduler.tasks.isolation import contained
+
+
+def sweep(now: datetime) -> None:
+    """Safe to run at any time, and in several processes at once."""
+    mark_silent_hosts_offline(now - timedelta(seconds=settings.LEASE_S))
+    drop_unanswered_onboardings(now)
+    for attempt in overdue_attempts(now):
+        with contained(f"expire {attempt}"):
+            expire(attempt, now)
+    # These have just expired, or the server stopped between their result and its verdict.
+    underway = Attempt.objects.filter(job=OuterRef("pk")).exclude(state__in=Attempt.ENDED)
+    for job in Job.objects.filter(~Exists(underway), state=Job.State.RUNNING):
+        # Whoever explains a job then judges it.
+        if not awaits_explanation(job):
+            conclude(job, now)
+    for step in (advance_bisections, make_way_for_real_work, schedule_aa_checks, sweep_history):
+        with contained(step.__name__.replace("_", " ")):
+            step(now)

@@ -1,0 +1,104 @@
+import json
+
+import pytest
+
+from analysis.models import Alert
+from devices.inventory.events import Kind, log_event
+from devices.models import Host
+from scheduler.models import Bisection, Delivery, Job
+from tests.branches import Branch
+from tests.destinations import LOST, GitHub, Reply, Slack, Teams, Webhook
+
+BUDGET = '[scenarios.open_chat]\nstart = "cold"\nbudget = 220'
+
+
+@pytest.fixture
+def main(ci):
+    branch = Branch(ci)
+    branch.suite = BUDGET
+    return branch
+
+
+def test_an_alert_and_its_recovery_reach_each_of_the_projects_channels(main, connect, deliver):
+    slack, teams, webhook = map(connect, (Slack, Teams, Webhook))
+    others = connect(Slack, project="other"), connect(Slack, project=None)
+    main.grow([230, 231])
+    deliver()
+    main.grow([180, 180])
+    deliver()
+    assert [it["text"] for it in slack.taken] == [
+        "chat: budget alert, open_chat duration",
+        "chat: recovered, open_chat duration",
+    ]
+    assert ["Passed its budget of 220 ms" in json.dumps(it) for it in teams.taken] == [True] * 2
+    opened, recovered = webhook.taken
+    assert (opened["type"], recovered["type"]) == ("alert.opened", "alert.recovered")
+    assert (opened["version"], opened["data"]["project"]) == (1, "chat")
+    assert opened["data"]["alert"]["commit"] == "c1"
+    assert "/scenarios/" in opened["data"]["url"]
+    assert [it.requests for it in others] == [[], []]
+
+
+def test_an_alert_that_recovered_while_it_waited_is_not_announced(main, connect, deliver):
+    webhook = connect(Webhook)
+    main.grow([230, 180, 180])
+    deliver()
+    assert [it["type"] for it in webhook.taken] == ["alert.recovered"]
+
+
+def test_a_scenario_that_turns_noisy_is_announced(ci, connect, deliver):
+    webhook, main = connect(Webhook), Branch(ci)
+    for cov in [0.004] * 4 + [0.3] * 6:
+        main.send(cov=cov, count=30)
+    deliver()
+    assert Alert.objects.get().kind == "probation"
+    assert [it["data"]["alert"]["kind"] for it in webhook.taken] == ["probation"]
+
+
+def test_a_bisections_finding_is_announced_once_and_its_steps_never(ci, connect, deliver):
+    ci.submit(commit="c2")
+    webhook, github, job = connect(Webhook), connect(GitHub), Job.objects.get()
+    bisection = Bisection.objects.create(job=job, scenario="open_chat", metric="duration")
+    job.pk, job.kind, job.bisection = None, Job.Kind.BISECTION, bisection
+    job.save()
+    bisection.refresh_from_db()
+    bisection.conclusion_json = {"kind": "culprit", "suspects": ["c2"], "sentence": "It is c2."}
+    for _ in range(2):
+        bisection.save()
+        deliver()
+    assert [it["data"]["bisection"]["suspects"] for it in webhook.taken] == [["c2"]]
+    assert github.requests == []
+
+
+def test_only_the_lab_hears_of_the_fleet_and_only_when_it_needs_a_hand(connect, deliver, clock):
+    lab, project = connect(Slack, project=None), connect(Slack)
+    host = Host.objects.create(name="bench")
+    log_event(host, Kind.HOST_SILENT, "It has not called for 10 minutes.", clock())
+    host.events.create(kind="note", message="It is back.")
+    deliver()
+    assert ([it["text"] for it in lab.taken], project.taken) == (["bench needs a hand"], [])
+
+
+@pytest.mark.parametrize("kind", [Slack, Teams])
+def test_users_text_pings_nobody_and_fits(kind, connect, deliver, clock):
+    chat = connect(kind, project=None)
+    text = "<!channel> @here <at>x</at> {{DATE(2020-01-01T00:00:00Z)}} "
+    log_event(Host.objects.create(name=text), Kind.HOST_SILENT, text + "🐛" * 9000, clock())
+    deliver()
+    (message,) = chat.taken
+    sent = json.dumps(message, ensure_ascii=False)
+    assert "channel" in sent
+    assert not any(
+        markup in sent for markup in ("<!", "@here", "<at>", "{{DATE", 'TextBlock", "text')
+    )
+
+
+def test_a_webhook_keeps_its_id_and_is_signed_anew_for_each_try(connect, deliver, clock):
+    webhook = connect(Webhook, project=None)
+    webhook.once("POST", LOST)
+    webhook.once("POST", Reply(404))
+    log_event(Host.objects.create(name="bench"), Kind.HOST_SILENT, "Silent.", clock())
+    for _ in range(3):
+        deliver(3600)
+    assert len({it.headers["webhook-id"] for it in webhook.requests}) == 1
+    assert (len(webhook.requests), Delivery.objects.get().state) == (3, "delivered")

@@ -1,0 +1,69 @@
+"""Issues, checks and revokes bearer tokens."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from analysis.errors import BadInput
+from web.administration.audit import COMMAND_LINE, audit
+from web.administration.registry import register_host, register_project
+from web.models import Token
+
+LONGEST_NAME = 60
+_SHOWN_CHARACTERS = 10
+_USE_RECORDED_EVERY = timedelta(minutes=1)
+
+
+def digest_of(secret: str) -> str:
+    """The secrets are long and random, so a slow hash would add nothing."""
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+@transaction.atomic
+def issue_project_token(project: str, name: str = "", by: object = COMMAND_LINE) -> str:
+    """For a pipeline. Creates the project if it is new."""
+    return _issue(Token(name=name, project=register_project(project, by)), by)
+
+
+@transaction.atomic
+def issue_host_token(host: str, name: str = "", by: object = COMMAND_LINE) -> str:
+    """For an agent. Creates the host if it is new."""
+    return _issue(Token(name=name, host=register_host(host, by)), by)
+
+
+def _issue(token: Token, by: object) -> str:
+    if len(token.name) > LONGEST_NAME or not token.name.isprintable():
+        raise BadInput(f"Give the token a name of one line and up to {LONGEST_NAME} characters.")
+    secret = f"pg_{secrets.token_urlsafe(32)}"
+    token.digest, token.prefix = digest_of(secret), secret[:_SHOWN_CHARACTERS]
+    token.save()
+    _audit(by, "created", token)
+    return secret
+
+
+def use_token(secret: str) -> Token | None:
+    valid = Token.objects.filter(digest=digest_of(secret), revoked_at=None)
+    token = valid.select_related("project", "host").first()
+    now = timezone.now()
+    if token and (token.used_at is None or now - token.used_at > _USE_RECORDED_EVERY):
+        valid.update(used_at=now)
+    return token
+
+
+def valid_tokens() -> QuerySet[Token]:
+    return Token.objects.filter(revoked_at=None).select_related("project", "host").order_by("pk")
+
+
+@transaction.atomic
+def revoke_token(token_id: int, by: object = COMMAND_LINE) -> None:
+    if not valid_tokens().filter(pk=token_id).update(revoked_at=timezone.now()):
+        raise BadInput(f"No valid token has the id {token_id}. `pacegate token list` shows them.")
+    _audit(by, "revoked", Token.objects.get(pk=token_id))
+
+
+def _audit(by: object, verb: str, token: Token) -> None:
+    audit(by, f"{verb} {token}" + (f" for host {token.host}" if token.host else ""), token.project)

@@ -1,0 +1,1 @@
+"""What the API's routes share: access, errors, fields, forms, pagination and the schema."""

@@ -1,0 +1,1 @@
+"""What the API and the pages share: links, downloads, limits and error responses."""

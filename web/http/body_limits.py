@@ -1,0 +1,67 @@
+"""Decides whether a request's body may be received, before any of it is on the disk."""
+
+import json
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from django.conf import settings
+from django.db import Error, connection
+from rest_framework.exceptions import AuthenticationFailed
+
+from analysis.limits import MAX_STRANGER_REQUEST_BYTES, MIB
+from web.api.common.access import authenticated_token
+from web.http.errors import is_for_api
+from web.http.healthz import RETRY_SOON
+
+
+@dataclass(frozen=True)
+class Refusal:
+    status: HTTPStatus
+    detail: str
+
+    def to_response(self, ident: str = "") -> tuple[str, list[tuple[str, str]], bytes]:
+        """As waitress asks it of an error."""
+        headers = {"Content-Type": "application/json"}
+        if self.status is HTTPStatus.UNAUTHORIZED:
+            headers["WWW-Authenticate"] = "Bearer"
+        elif self.status is HTTPStatus.SERVICE_UNAVAILABLE:
+            headers |= RETRY_SOON
+        body = json.dumps({"detail": self.detail}).encode()
+        return f"{self.status.value} {self.status.phrase}", list(headers.items()), body
+
+
+class BodyLimit:
+    """For one request. Ask with its Content-Length, and again as a chunked body grows."""
+
+    def __init__(self, path: str, authorization: str) -> None:
+        self._path = path
+        self._authorization = authorization
+        self._has_valid_token = False
+
+    def refusal(self, size_bytes: int) -> Refusal | None:
+        if size_bytes <= MAX_STRANGER_REQUEST_BYTES:
+            return None
+        if not is_for_api(self._path):
+            limit = f"{MAX_STRANGER_REQUEST_BYTES // 1024} KiB, the limit for a page"
+            return _too_large(f"{limit}. Send files to the API, under /api/v1/.")
+        if size_bytes > settings.LARGEST_REQUEST_BYTES:
+            limit = f"{settings.LARGEST_REQUEST_BYTES // MIB:,} MiB, the limit"
+            return _too_large(f"{limit}. Send fewer or smaller files.")
+        return None if self._has_valid_token else self._check_token()
+
+    def _check_token(self) -> Refusal | None:
+        try:
+            authenticated_token(self._authorization)
+        except AuthenticationFailed as failure:
+            return Refusal(HTTPStatus.UNAUTHORIZED, str(failure.detail))
+        except Error:
+            detail = "The server cannot reach its database to check the token. Try again soon."
+            return Refusal(HTTPStatus.SERVICE_UNAVAILABLE, detail)
+        finally:
+            connection.close()  # Django looks after a connection only within a request.
+        self._has_valid_token = True
+        return None
+
+
+def _too_large(limit_and_fix: str) -> Refusal:
+    return Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The request is over {limit_and_fix}")

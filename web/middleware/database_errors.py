@@ -1,0 +1,36 @@
+"""Answers 503 while the database is away, and 400 for a value that it cannot hold."""
+
+import logging
+from http import HTTPStatus
+
+from django.db import DatabaseError, connection
+from django.http import HttpRequest, HttpResponse
+from django.utils.deprecation import MiddlewareMixin
+
+from scheduler.database_errors import cause_of, is_passing, is_unstorable
+from web.http.errors import error_response
+from web.http.healthz import HEALTH_PATH, RETRY_SOON
+
+logger = logging.getLogger(__name__)
+
+_AWAY = "The server's database is busy or away. Try again in a few seconds."
+
+
+class DatabaseRefusals(MiddlewareMixin):
+    def process_view(self, request: HttpRequest, *view: object) -> HttpResponse | None:
+        if request.path != HEALTH_PATH:
+            # The login check comes next, and what it raises never reaches `process_exception`.
+            try:
+                connection.cursor().close()
+            except DatabaseError as error:
+                return self.process_exception(request, error)
+        return None
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if is_passing(error):
+            logger.warning("Could not answer %r: %s", request.path, cause_of(error))
+            return error_response(request, HTTPStatus.SERVICE_UNAVAILABLE, _AWAY, RETRY_SOON)
+        if is_unstorable(error):
+            detail = f"A value cannot be stored: {cause_of(error)}. Shorten or correct it."
+            return error_response(request, HTTPStatus.BAD_REQUEST, detail)
+        return None

@@ -1,0 +1,73 @@
+"""What a lab admin does to a phone from its page. Each is audited."""
+
+from collections.abc import Callable
+from functools import wraps
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.text import capfirst
+
+from analysis.errors import BadInput
+from devices.models import Device
+from scheduler.health import admin_actions
+from web.accounts.roles import require_lab_admin
+from web.administration.audit import audit
+from web.pages.parts.decisions import decision, reason_in
+
+
+def _on_a_phone(act: Callable[[HttpRequest, Device], str]) -> Callable[..., HttpResponse]:
+    """`act` returns what it did."""
+
+    @decision
+    @wraps(act)
+    def view(request: HttpRequest, pk: int) -> str:
+        require_lab_admin(request)
+        done = act(request, get_object_or_404(Device.objects.select_related("host"), pk=pk))
+        audit(request.user, done)
+        messages.success(request, f"{capfirst(done).rstrip('.')}.")
+        return reverse("device", args=[pk])
+
+    return view
+
+
+@_on_a_phone
+def onboard(request: HttpRequest, device: Device) -> str:
+    return admin_actions.calibrate(device, timezone.now())
+
+
+@_on_a_phone
+def drain(request: HttpRequest, device: Device) -> str:
+    return admin_actions.drain(device, str(request.user), timezone.now(), reason_in(request))
+
+
+@_on_a_phone
+def reserve(request: HttpRequest, device: Device) -> str:
+    return admin_actions.reserve(device, str(request.user), timezone.now(), reason_in(request))
+
+
+@_on_a_phone
+def retire(request: HttpRequest, device: Device) -> str:
+    return admin_actions.retire(device, str(request.user), timezone.now(), reason_in(request))
+
+
+@_on_a_phone
+def release(request: HttpRequest, device: Device) -> str:
+    return admin_actions.release(
+        device,
+        str(request.user),
+        timezone.now(),
+        lift_quarantine="lift_quarantine" in request.POST,
+        keep_attempt="take_back" not in request.POST,
+    )
+
+
+@_on_a_phone
+def label(request: HttpRequest, device: Device) -> str:
+    added = request.POST.get("add", "").replace(",", " ").split()
+    removed = request.POST.getlist("remove")
+    if not added and not removed:
+        raise BadInput("Type a label to add, such as rack-2.")
+    return admin_actions.label(device, str(request.user), timezone.now(), added, removed)

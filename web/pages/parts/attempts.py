@@ -1,0 +1,137 @@
+"""What a page shows of a job's attempts: each phone's state, its recordings and its logs."""
+
+import posixpath
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import groupby, islice
+from urllib.parse import quote
+from uuid import UUID
+from zipfile import ZipInfo
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.views.decorators.http import require_safe
+
+from analysis.errors import BadInput
+from analysis.explaining.evidence import open_evidence
+from analysis.stats.samples import Side
+from devices.protocol.messages import Fault
+from scheduler.models import Attempt, Job
+from scheduler.storage import StorageUnavailable
+from scheduler.storage.evidence import evidence_files, why_no_evidence
+from scheduler.storage.files import stored_path
+from web.pages.evidence import LOG_SUFFIXES, VIDEO_SUFFIX, attempt_for
+from web.pages.parts.pagination import numbered_page
+from web.pages.parts.vitals import Range, ranges_of
+
+FILES_A_PAGE = 100
+_MAX_RECORDINGS = 20
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    url: str
+    size_bytes: int
+
+
+@dataclass(frozen=True)
+class Recording:
+    scenario: str
+    urls: dict[Side, str | None]
+    virtual: bool
+
+
+@dataclass(frozen=True)
+class ShownAttempt:
+    attempt: Attempt
+    fault: Fault | None
+    vitals: list[Range]
+    file_count: int
+    folders: list[tuple[str, list[File]]]
+    recordings: list[Recording]
+    why_no_files: str | None
+
+    @property
+    def has_more_files(self) -> bool:
+        return self.file_count > FILES_A_PAGE
+
+
+def attempts_of(job: Job) -> list[ShownAttempt]:
+    return [_shown(it) for it in job.attempts.exclude(device=None).select_related("device__host")]
+
+
+def _shown(attempt: Attempt) -> ShownAttempt:
+    try:
+        files = evidence_files(attempt)
+        why_no_files = None if files else why_no_evidence(attempt)
+    except StorageUnavailable as error:
+        files, why_no_files = [], str(error)
+    has_video = any(file.filename.endswith(VIDEO_SUFFIX) for file in files)
+    result = attempt.result
+    return ShownAttempt(
+        attempt=attempt,
+        fault=result.fault,
+        vitals=ranges_of(result.vitals),
+        file_count=len(files),
+        folders=_folders(attempt, _in_order(attempt, files)[:FILES_A_PAGE]),
+        recordings=_recordings(attempt) if has_video else [],
+        why_no_files=why_no_files,
+    )
+
+
+@require_safe
+def file_list(request: HttpRequest, pk: UUID) -> HttpResponse:
+    attempt = attempt_for(request, pk)
+    entries = _in_order(attempt, evidence_files(attempt))
+    page = numbered_page(request, entries, FILES_A_PAGE)
+    context = {
+        "project": attempt.job.project,
+        "attempt": attempt,
+        "file_count": len(entries),
+        "page": page,
+        "folders": _folders(attempt, page.items),
+        "why_no_files": None if entries else why_no_evidence(attempt),
+    }
+    return render(request, "web/files.html", context)
+
+
+def _in_order(attempt: Attempt, files: list[ZipInfo]) -> list[ZipInfo]:
+    """By folder, and those of a failure first."""
+    failed = {posixpath.dirname(path) for it in attempt.result.failures for path in it.evidence}
+    return sorted(files, key=lambda file: (_folder_of(file) not in failed, _folder_of(file)))
+
+
+def _folder_of(file: ZipInfo) -> str:
+    return posixpath.dirname(file.filename)
+
+
+def _folders(attempt: Attempt, files: list[ZipInfo]) -> list[tuple[str, list[File]]]:
+    return [
+        (folder, [_file(attempt, file) for file in inside])
+        for folder, inside in groupby(files, _folder_of)
+    ]
+
+
+def _file(attempt: Attempt, file: ZipInfo) -> File:
+    return File(posixpath.basename(file.filename), url_of(attempt, file.filename), file.file_size)
+
+
+def url_of(attempt: Attempt, member: str) -> str:
+    """A log opens in the browser, and any other file is a download."""
+    if member.endswith(LOG_SUFFIXES) and member.isprintable():
+        return reverse("log", args=[attempt.pk, member])
+    return reverse("all-evidence", args=[attempt.pk]) + quote(member)
+
+
+def _recordings(attempt: Attempt) -> list[Recording]:
+    urls: dict[str, dict[Side, str | None]] = defaultdict(lambda: dict.fromkeys(Side))
+    # Without a sound index the videos are still among the files.
+    with suppress(BadInput), open_evidence(stored_path(attempt.evidence)) as files:
+        for block in files.blocks():
+            for path in filter(str.isprintable, files.paths(block, VIDEO_SUFFIX)):
+                urls[block.scenario][block.side] = reverse("recording", args=[attempt.pk, path])
+    virtual = bool(attempt.device and attempt.device.virtual)
+    return [Recording(name, urls[name], virtual) for name in islice(urls, _MAX_RECORDINGS)]
