@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SERVER_TESTS := tests/web tests/scheduler tests/lab/server/test_web_server.py tests/lab/server/test_production.py \
-	tests/lab/commands/test_agent.py --ignore tests/web/journeys
+SERVER_TESTS := tests/web tests/scheduler tests/analysis/history tests/analysis/results \
+	tests/lab/backups tests/lab/demo tests/lab/server/test_web_server.py \
+	tests/lab/server/test_production.py tests/lab/commands/test_agent.py --ignore tests/web/journeys
 PYTEST := $(BIN)/pytest -n auto --dist worksteal
 
 # The tests start the command hundreds of times, and would compile it anew for each.

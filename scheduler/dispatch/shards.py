@@ -1,4 +1,4 @@
-"""Splits a job into shards as `sharding.py` decides, at the moment that a first phone takes it."""
+"""Splits a job into shards as `shard_plan.py` decides, when a first phone takes it."""
 
 from collections.abc import Sequence
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""The places where a stored file can be: a local folder, an S3 bucket, and the bucket's cache."""
+"""Stored files: where they are kept (a folder, an S3 bucket, its cache), and for how long."""
 
 
 class StorageUnavailable(Exception):

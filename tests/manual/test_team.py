@@ -20,7 +20,7 @@ from tests.services import free_port
 PAGES = ("server.md", "ci.md", "integrations.md", "pages.md", "api.md")
 PAGES += ("history.md", "bisection.md")
 NOT_RUN_HERE = {
-    "server.md: Grow to a fleet": "It needs services. lab/server/test_fleet_stack.py runs its verbs.",
+    "server.md: Grow to a fleet": "It needs services. test_fleet_stack.py runs its verbs.",
     "server.md: Behind a TLS proxy": "test_lab.py runs it.",
     "ci.md: GitHub Actions": "It needs GitHub. deploy/ci/test_templates.py runs the Action.",
     "ci.md: GitLab": "It needs GitLab. deploy/ci/test_checkers.py holds it to the schema.",

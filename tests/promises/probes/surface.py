@@ -16,9 +16,15 @@ _VARIABLE = re.compile(r"PACEGATE_[A-Z0-9_]*[A-Z0-9]|DATABASE_URL|REDIS_URL")
 def surface(checkout):
     from drf_spectacular.generators import SchemaGenerator
 
-    from devices.messages import AttemptResult, Orders, Poll
-    from devices.suite import Suite
     from lab.cli import build_app
+
+    try:
+        from devices.protocol.messages import AttemptResult, Orders, Poll
+        from devices.suite.schema import Suite
+    except ImportError:  # A checkout of 0.1 or 0.2.
+        from devices.messages import AttemptResult, Orders, Poll
+
+        from devices.suite import Suite
 
     found = {
         "openapi": SchemaGenerator().get_schema(public=True),

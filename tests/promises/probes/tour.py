@@ -22,13 +22,20 @@ import typer
 from adbutils import AdbClient
 
 from devices.agent.loop import Agent
-from devices.agent.safety import Safety
-from devices.agent.server import Server
-from devices.connection import connect
 from devices.mock.bundle import with_stubs
 from devices.virtual.lab import choose_models, virtual_lab
 from lab.cli import build_app
-from lab.serving import running_server
+
+try:
+    from devices.agent.stability.safety import Safety
+    from devices.agent.transport.client import Server
+    from devices.protocol.connection import connect
+    from lab.server.web_server import running_server
+except ImportError:  # A checkout of 0.1 or 0.2.
+    from devices.agent.safety import Safety
+    from devices.agent.server import Server
+    from devices.connection import connect
+    from lab.serving import running_server
 
 KEPT = Path("kept")
 BUILDS = "--before good/app.apk --after slow/app.apk --tests slow/tests.apk --suite suite.toml"
@@ -164,7 +171,10 @@ def import_history(url, token):
     """Level, and then a step past the budget, which opens an alert."""
     from django.utils import timezone
 
-    from scheduler.sweeping import sweep
+    try:
+        from scheduler.tasks.sweep import sweep
+    except ImportError:  # A checkout of 0.1 or 0.2.
+        from scheduler.sweeping import sweep
 
     suite = {"suite": ("pacegate.toml", BUDGET)}
     with connect(url, token) as http:

@@ -10,7 +10,10 @@ from pathlib import Path
 
 from django.utils import timezone
 
-from lab.startup import start_django
+try:
+    from lab.server.startup import start_django
+except ImportError:  # A checkout of 0.1 or 0.2.
+    from lab.startup import start_django
 
 
 def answers(visit):

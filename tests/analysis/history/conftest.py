@@ -1,0 +1,2 @@
+from tests.clock import *
+from tests.server import *
