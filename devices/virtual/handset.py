@@ -85,6 +85,7 @@ class Handset:
         android.adbd_is_root |= android.model.starts_with_root_adbd
         android.battery.ambient_c = android.battery.skin_c = ROOM_C
         android.battery.has_sensors = True
+        android.throttle()
         android.slowness = android.jumpiness = 1.0
         if not self.cable.authorised:
             self.cable.authorised = True

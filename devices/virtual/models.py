@@ -5,6 +5,8 @@ from enum import Enum, auto
 
 from analysis.errors import BadInput
 
+PERF_HAL = "perf-hal-2-2"
+
 
 class Su(Enum):
     NONE = auto()
@@ -17,6 +19,8 @@ class ClusterSpec:
     cpus: range
     frequencies_khz: tuple[int, ...]
     default_min_khz: int
+    launch_boost_khz: int = 0
+    """The floor that Qualcomm's perf HAL asks for while an app starts."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,9 @@ class Model:
     su: Su
     starts_with_root_adbd: bool = False
     has_termux: bool = False
+    throttles_from_c: float | None = None
+    """The skin temperature from which its thermal HAL caps the CPUs."""
+    extra_heating_c: float = 0
 
     @property
     def userdebug(self) -> bool:
@@ -110,11 +117,38 @@ _PIXEL_6 = Model(
     su=Su.AOSP,
 )
 
+# Its thermal HAL steps the clusters down from 37 °C, through sensors that dumpsys hides, while
+# Android's thermal status stays "none" up to 39 °C. Its power HAL writes the limits at each launch.
+# See thermal_info_config_raven.json and powerhint-raven.json in LineageOS's raviole tree.
+# How much hotter it runs is a guess.
+_PIXEL_6_PRO = replace(
+    _PIXEL_6, title="Pixel 6 Pro", codename="raven", throttles_from_c=37, extra_heating_c=6
+)
+
+# The Pixel 4a's chip with Qualcomm's own daemons. At each launch the perf HAL raises the floors
+# for 2 s (perfboostsconfig.xml in LineageOS's surya tree, target sdmmagpie), and a 4.x kernel lets
+# that override scaling_max_freq (perf_adjust_notify in msm_performance.c).
+_SNAPDRAGON = replace(
+    _PIXEL_4A,
+    title="Snapdragon 730G",
+    codename="sdmmagpie",
+    clusters=tuple(
+        replace(cluster, launch_boost_khz=khz)
+        for cluster, khz in zip(_PIXEL_4A.clusters, (1_497_600, 1_708_800), strict=True)
+    ),
+    services=("vendor.thermal-engine", PERF_HAL, "vendor.perfservice"),
+    has_termux=False,
+)
+
 MODELS = {
     "pixel4a": _PIXEL_4A,
     "pixel6": replace(_PIXEL_6, starts_with_root_adbd=True),
     "pixel6-su": _PIXEL_6,
     "unrooted": replace(_PIXEL_6, su=Su.NONE),
+    "tensor": replace(_PIXEL_6_PRO, su=Su.MAGISK),
+    "tensor-unrooted": replace(_PIXEL_6_PRO, su=Su.NONE),
+    "qualcomm": _SNAPDRAGON,
+    "qualcomm-unrooted": replace(_SNAPDRAGON, su=Su.NONE),
 }
 
 

@@ -69,6 +69,7 @@ class VirtualPhone:
     def set_temperature(self, skin_c: float) -> None:
         """Unlike an overheated phone, it cools as its clock moves on."""
         self._android.battery.skin_c = skin_c
+        self._android.throttle()
 
     def hide_temperature(self) -> None:
         """Until it is healed."""

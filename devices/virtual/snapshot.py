@@ -4,6 +4,7 @@ import hashlib
 
 from devices.virtual.system.android import Android
 from devices.virtual.system.files import SHARED_STORAGE, Attribute, File, Node
+from devices.virtual.system.properties import DROP_CACHES
 
 _WATCHED_FOLDERS = (
     "/sys",
@@ -21,7 +22,7 @@ def take_snapshot(android: Android) -> dict[str, str]:
     for folder in _WATCHED_FOLDERS:
         state |= {path: it for path, node in android.files.walk(folder) if (it := _describe(node))}
     for name, value in android.properties.values.items():
-        if value and not name.startswith("ro."):
+        if value and not name.startswith("ro.") and name != DROP_CACHES:
             state[f"property {name}"] = value
     state["power HAL active"] = str(android.properties.power_hal_active)
     for namespace, table in android.settings.items():

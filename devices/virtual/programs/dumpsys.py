@@ -73,6 +73,11 @@ def _thermal(android: Android) -> list[str]:
         sensor(battery.temperature_c, 2, "battery"),
         sensor(battery.skin_c, 3, "VIRTUAL-SKIN", status),
         sensor(0, 4, "usb_port"),
+        "Current cooling devices from HAL:",
+        *(
+            f"\tCoolingDevice{{mValue={it.cooling_state}, mType=2, mName=thermal-cpufreq-{number}}}"
+            for number, it in enumerate(android.clusters)
+        ),
     ]
 
 

@@ -19,8 +19,12 @@ def setprop(process: Process) -> int:
     if len(process.arguments) != 2:
         raise Exit("usage: setprop NAME VALUE")
     name, value = process.arguments
-    if not process.android.properties.set(name, value, process.uid):
+    android = process.android
+    was_active = android.properties.power_hal_active
+    if not android.properties.set(name, value, process.uid):
         raise Exit(f"Failed to set property '{name}' to '{value}'.\nSee dmesg for error reason.")
+    if android.properties.power_hal_active and not was_active:
+        android.reset_clock_limits()  # Its powerhint.json marks them ResetOnInit.
     return 0
 
 

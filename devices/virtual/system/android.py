@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from random import Random
 
-from devices.virtual.models import Model
+from devices.virtual.models import PERF_HAL, Model
 from devices.virtual.system.battery import Battery
 from devices.virtual.system.cpu import Cluster, mount_cpus
 from devices.virtual.system.files import SHARED_STORAGE, FileSystem, Folder, Link, NullDevice
@@ -31,6 +31,9 @@ from devices.virtual.system.streams import null
 BOOT_EPOCH_S = 1_767_225_600  # The wall clock at each boot: the start of 2026.
 _BOOT_NS = 40 * SECOND_NS
 _FULL_SPEED_HEATING_C = 11
+_LAUNCH_BOOST_NS = 2 * SECOND_NS
+_THROTTLING_HYSTERESIS_C = 1.9
+_UNTHROTTLED_SPEEDS = 3  # The slowest, which the HAL's CdevCeiling leaves a cluster.
 _ENVIRONMENT = {
     "PATH": "/system/bin:/system/xbin",
     "EXTERNAL_STORAGE": "/sdcard",
@@ -132,6 +135,9 @@ class Android:
         """The app's process, started if need be."""
         if self.properties.power_hal_active:
             self.reset_clock_limits()  # After its launch boost, the HAL writes its own defaults.
+        if self.properties.is_running(PERF_HAL):
+            for cluster in self.clusters:
+                cluster.boost_left_ns = _LAUNCH_BOOST_NS
         running = self.app_processes().get(package.name)
         return running or self.spawn([package.name], package.uid, _idle)
 
@@ -146,7 +152,23 @@ class Android:
         if busy:
             self.busy_ns += duration_ns
             heating_c = _FULL_SPEED_HEATING_C * self.speed_share + 3 * self.clusters[0].boosted
+            heating_c += self.model.extra_heating_c
+        for cluster in self.clusters:
+            cluster.pass_time(duration_ns, busy=busy)
         self.battery.pass_time(duration_ns / SECOND_NS, heating_c)
+        self.throttle()
+
+    def throttle(self) -> None:
+        """Caps the clusters as the thermal HAL would. A ramp stands in for its PID loop."""
+        if self.model.throttles_from_c is None:
+            return
+        excess_c = self.battery.skin_c - self.model.throttles_from_c
+        for cluster in self.clusters:
+            ceiling = len(cluster.spec.frequencies_khz) - _UNTHROTTLED_SPEEDS
+            if excess_c >= 0:
+                cluster.cooling_state = min(ceiling, 1 + int(ceiling * excess_c))
+            elif excess_c < -_THROTTLING_HYSTERESIS_C:
+                cluster.cooling_state = 0
 
     def _lay_out_storage(self) -> None:
         mount = self.files.mount

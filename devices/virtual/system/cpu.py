@@ -2,9 +2,10 @@
 
 from devices.virtual.models import ClusterSpec
 from devices.virtual.system.files import Attribute, FileSystem, Link
-from devices.virtual.system.process import SYSTEM_UID
+from devices.virtual.system.process import SECOND_NS, SYSTEM_UID
 
 _CPU_FOLDER = "/sys/devices/system/cpu"
+_TICK_NS = SECOND_NS // 100
 
 
 class Cluster:
@@ -14,6 +15,9 @@ class Cluster:
         self.governor = governors[0]
         self.online = dict.fromkeys(spec.cpus, True)
         self.boosted = False  # Fixed performance mode holds the cluster at its limit.
+        self.cooling_state = 0  # How many speeds the thermal HAL has taken off the top.
+        self.boost_left_ns = 0
+        self._time_in_state_ns = dict.fromkeys(spec.frequencies_khz, 0)
         self._governors = governors
         self._chosen_khz = spec.default_min_khz
         self.reset_limits()
@@ -21,14 +25,29 @@ class Cluster:
     def reset_limits(self) -> None:
         self.min_khz, self.max_khz = self.spec.default_min_khz, self.top_khz
 
+    @property
+    def effective_limits_khz(self) -> tuple[int, int]:
+        """What the limits' files show: what was written there, after every boost and cap."""
+        boost_khz = self.spec.launch_boost_khz if self.boost_left_ns else 0
+        cap_khz = self.spec.frequencies_khz[-1 - self.cooling_state]
+        high_khz = min(max(self.max_khz, boost_khz), cap_khz)
+        return high_khz if self.boosted else min(max(self.min_khz, boost_khz), high_khz), high_khz
+
     def speed_khz(self, *, busy: bool) -> int:
-        if self.boosted or self.governor == "performance":
-            wanted_khz = self.max_khz
+        low_khz, high_khz = self.effective_limits_khz
+        if self.governor == "performance":
+            wanted_khz = high_khz
         elif self.governor == "userspace":
-            wanted_khz = min(max(self._chosen_khz, self.min_khz), self.max_khz)
+            wanted_khz = min(max(self._chosen_khz, low_khz), high_khz)
         else:
-            wanted_khz = self.max_khz if busy and self.governor != "powersave" else self.min_khz
+            wanted_khz = high_khz if busy and self.governor != "powersave" else low_khz
         return max(khz for khz in self.spec.frequencies_khz if khz <= wanted_khz)
+
+    def pass_time(self, duration_ns: int, *, busy: bool) -> None:
+        boosted_ns = min(duration_ns, self.boost_left_ns)
+        for part_ns in (boosted_ns, duration_ns - boosted_ns):
+            self._time_in_state_ns[self.speed_khz(busy=busy)] += part_ns
+            self.boost_left_ns = max(0, self.boost_left_ns - part_ns)
 
     @property
     def steady(self) -> bool:
@@ -55,12 +74,12 @@ class Cluster:
             "scaling_cur_freq": Attribute(lambda: self.speed_khz(busy=False)),
             "scaling_governor": Attribute(lambda: self.governor, self._set_governor),
             "scaling_min_freq": Attribute(
-                lambda: self.max_khz if self.boosted else self.min_khz,
+                lambda: self.effective_limits_khz[0],
                 lambda text: self._set_limits(int(text), self.max_khz),
                 owner=SYSTEM_UID,
             ),
             "scaling_max_freq": Attribute(
-                lambda: self.max_khz,
+                lambda: self.effective_limits_khz[1],
                 lambda text: self._set_limits(self.min_khz, int(text)),
                 owner=SYSTEM_UID,
             ),
@@ -68,7 +87,11 @@ class Cluster:
                 lambda: self._chosen_khz if self.governor == "userspace" else "<unsupported>",
                 self._choose_speed,
             ),
+            "stats/time_in_state": Attribute(self._time_in_state),
         }
+
+    def _time_in_state(self) -> str:
+        return "\n".join(f"{khz} {ns // _TICK_NS}" for khz, ns in self._time_in_state_ns.items())
 
     def _online_attribute(self, cpu: int) -> Attribute:
         def store(text: str) -> None:

@@ -6,6 +6,7 @@ from devices.virtual.system.process import ROOT_UID
 ABIS = ("arm64-v8a", "armeabi-v7a", "armeabi")
 _POWER_HAL = "vendor.power-hal-aidl"
 _POWER_HAL_SWITCH = "vendor.powerhal.init"
+DROP_CACHES = "perf.drop_caches"
 _SHELL_PREFIXES = ("debug.", "log.tag", "persist.log.tag", "persist.traced.")
 _VENDOR_PREFIXES = ("vendor.", "init.svc.vendor.")
 
@@ -23,10 +24,11 @@ class Properties:
         self.values = (
             _read_only(self._model, self._serial_number)
             | {f"init.svc.{service}": "running" for service in services}
-            | {"sys.boot_completed": "1", _POWER_HAL_SWITCH: "1"}
+            | {"sys.boot_completed": "1"}
+            | ({_POWER_HAL_SWITCH: "1"} if _POWER_HAL in services else {})
             | kept
         )
-        self.power_hal_active = True
+        self.power_hal_active = _POWER_HAL in services
 
     def get(self, name: str) -> str:
         return self.values.get(name, "")
@@ -38,6 +40,9 @@ class Properties:
 
     def set(self, name: str, value: str, uid: int) -> bool:
         """Says whether init accepted it."""
+        if name == DROP_CACHES and self._model.sdk >= 31:
+            self.values[name] = "0" if value == "3" else value  # init.rc's sign that it is done.
+            return True
         if uid != ROOT_UID and not name.startswith(_SHELL_PREFIXES):
             return False
         if name.startswith("ctl."):
