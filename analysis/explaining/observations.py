@@ -18,7 +18,17 @@ from analysis.traces.backend_join import join
 from analysis.traces.flows import aggregate
 from analysis.traces.identity import TraceRules
 from analysis.traces.readers import TraceFile, iterations_of, read_traces
-from analysis.traces.spans import Iteration, Span, Trace
+from analysis.traces.readers.process_names import as_process_of
+from analysis.traces.spans import Iteration, Span, Trace, walk
+
+_ANDROID_PROCESSES = (
+    "/",
+    "android.",
+    "com.android.",
+    "com.google.android.",
+    "surfaceflinger",
+    "system_server",
+)
 
 
 @dataclass
@@ -40,12 +50,12 @@ def gather(
     backend: Sequence[Trace],
 ) -> Gathered:
     """A block that cannot be read is left out, and listed among the failures."""
-    reader, failures = _Reader(files), []
+    reader = _Reader(files)
     for block in blocks:
         try:
             reader.add(block)
         except BadInput as error:
-            failures.append(str(error))
+            reader.failures.append(str(error))
     iterations = reader.by_source()
     if mapping:
         iterations = {source: restore_names(its, mapping) for source, its in iterations.items()}
@@ -53,12 +63,13 @@ def gather(
     if backend and _span_count(joined := join(own, backend)) > _span_count(own):
         iterations[Source.BACKEND] = joined
     traces = (path for block in reversed(blocks) for path in files.paths(block, TRACE_SUFFIX))
-    return Gathered(iterations, merge(reader.behaviours), next(traces, None), failures)
+    return Gathered(iterations, merge(reader.behaviours), next(traces, None), reader.failures)
 
 
 class _Reader:
     def __init__(self, files: EvidenceFiles) -> None:
         self.behaviours: list[Behaviour] = []
+        self.failures: list[str] = []
         self._files = files
         self._iterations: dict[Source, list[Iteration]] = defaultdict(list)
         self._has_spans = False
@@ -115,12 +126,17 @@ class _Reader:
         return None
 
     def _system_traces(self, block: BlockEntry) -> Iterator[Iteration]:
-        """Only the app's own processes, where the trace names them. The rest is noise."""
+        """A trace that cannot be read is left out, and the block's others still count."""
         for path in self._files.paths(block, TRACE_SUFFIX):
-            file = read_traces(self._files.read(path), path)
+            try:
+                file = read_traces(self._files.read(path), path)
+            except BadInput as error:
+                self.failures.append(str(error))
+                continue
+            if file.lost_events:
+                self.failures.append(f"{path} lost events, so some of its spans are missing.")
             roots = [root for trace in file.traces for root in trace.roots]
-            own = [root for root in roots if root.service.partition(":")[0] == block.package]
-            iteration = [Trace("", own or roots)]
+            iteration = [Trace("", _of_the_app(roots, block.package))]
             self._count(_span_count([iteration]))
             yield iteration
 
@@ -133,6 +149,15 @@ class _Reader:
         self._spans_left -= spans
         if self._spans_left < 0:
             raise BadInput(f"Spans beyond the first {MAX_SPANS_PER_SCENARIO:,} were left out.")
+
+
+def _of_the_app(roots: list[Span], package: str) -> list[Span]:
+    """Returns the app's roots under their process's full name, or else all but Android's own."""
+    names = {name: as_process_of(package, name) for name in {root.service for root in roots}}
+    own = [root for root in roots if names[root.service]]
+    for span in walk(own):
+        span.service = names.get(span.service) or span.service
+    return own or [root for root in roots if not root.service.startswith(_ANDROID_PROCESSES)]
 
 
 def _span_count(iterations: Sequence[Iteration]) -> int:

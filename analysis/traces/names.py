@@ -11,6 +11,13 @@ _SQL_STRING = re.compile(r"'(?:[^']|'')*'")
 # Any letter may end a UUID, since people mask them before they share a trace.
 _UUID = re.compile(r"[0-9A-Fa-f]{8}(?:-[0-9A-Za-z]{4}){3}-[0-9A-Za-z]{12}")
 _PLAIN_ID = re.compile(rf"(?<=[/ ])(?<!HTTP/)(?:\d+|{_UUID.pattern})(?![^/? ])")
+# Each install gets /data/app/~~RANDOM/PACKAGE-RANDOM, and before Android 11 only the second part.
+# The Dalvik cache spells it with @, an SD card's is under /mnt/expand, and a name may be cut short.
+_INSTALL_FOLDER = re.compile(
+    r"((?:data|expand[/@][\w{}-]++)[/@]app[/@])(?:~~[\w=-]*+[/@]?)?(?:([\w.]++)-[\w=-]*+)?"
+)
+# A binder thread's number is in hex, and an app's user changes with each install.
+_ANDROID_IDS = re.compile(r"(?<=[Bb]inder:)\d++_[0-9A-F]++\b|\bu\d++_?[ai]\d++\b")
 _TOKEN = re.compile(
     r"(?P<term>(?i:v\d{1,2}(?:\.\d+)+|(?:utf|sha|aes|crc|base|http|tls|x86)[-_/]\d[\d.]{0,2}\b))"
     r"|(?<=@)(?P<address>[0-9a-f]+\b)"
@@ -55,6 +62,7 @@ def _without_plain_ids(text: str) -> str:
 
 @lru_cache(maxsize=_CACHED)
 def _normalise_name(name: str) -> str:
+    name = _ANDROID_IDS.sub(ID, _INSTALL_FOLDER.sub(r"\1\2", name))
     if _SQL.match(name):
         name = _SQL_STRING.sub("?", name)
     return _join_ids(" ".join(map(_normalise_word, name.split())))

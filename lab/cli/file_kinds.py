@@ -103,6 +103,8 @@ def _apk(file: _File) -> Finding | None:
     except BadInput:
         if file.path.suffix == ".zip" and _mocks(file):
             return None
+        if file.path.suffix not in (".apk", ".apks", ".aab") and (trace := _trace(file)):
+            return trace
         raise
     public = {"package", "version_code", "debuggable", "launcher", "instrumentation"}
     rows = [

@@ -10,7 +10,19 @@ from analysis.errors import BadInput
 from analysis.formats.r8.classes import PackedClass, read_classes
 from analysis.formats.r8.members import Frame, Position
 
-_JAVA_NAME = re.compile(r"(?<![\w$./-])[\w$]++(?:(?:\.|#|::)(?:[\w$]++|<(?:cl)?init>))*+(?![/-])")
+_JAVA_NAME = r"(?<![\w$./-])[\w$]++(?:(?:\.|#|::)(?:[\w$]++|<(?:cl)?init>))*+(?![/-])"
+# ART names a class that it loads by its descriptor, and a method that it compiles or waits in by
+# its signature. A Handler's span is `class: callback class` or `class: #message`.
+_SPELLINGS = re.compile(
+    r"(?<![\w$./-])(?:L(?P<descriptor>[\w$/-]++);"
+    r"|(?P<returns>[\w$.-]++(?:\[\])*+) (?P<owner>[\w$.-]+)\.(?P<method>[\w$<>-]++)"
+    r"\((?P<arguments>[\w$., \[\]-]*+)(?:(?P<closed>\))|$)"
+    r"(?:\((?P<file>[^()]*):(?P<line>-?\d{1,9})\))?"
+    r"|(?<=VerifyClass )(?P<verified>[\w$.-]++)"
+    r"|\A[\w$]++(?=: (?P<handled>#\d++|[\w$.]++)\Z))"
+    rf"|{_JAVA_NAME}"
+)
+_TYPE = re.compile(r"[\w$.-]+")
 _LAST_PART = re.compile(r"(.+)(\.|#|::)([^.#:]+)")
 _FRAME_LINE = re.compile(r"(.*?\bat )([^\s(]+)\.([^\s.(]+)\(([^():]*)(?::(\d{1,9}))?\)(.*)")
 _THROWN = re.compile(r"(^\s*+|: |\" )([\w$.]++)(?=:|\s*$)")
@@ -30,9 +42,16 @@ class Mapping:
         return len(self._classes)
 
     def restore_name(self, name: str) -> str:
-        """Restores each `class`, `class.method`, `class#method` and `class::method` in it."""
+        """Restores `class`, `class.method`, `class#method`, `class::method` and ART's forms."""
 
         def restored(found: re.Match[str]) -> str:
+            if descriptor := found["descriptor"]:
+                return f"L{self._original(descriptor.replace('/', '.')).replace('.', '/')};"
+            if found["method"]:
+                return self._restore_signature(found)
+            handled = found["handled"] or ""
+            if found["verified"] or handled.startswith("#") or handled in self._classes:
+                return self._original(found[0])
             # R8 names classes `a`, `db` and `on`, which in a sentence are just words.
             stands_alone = not name[: found.start()].rstrip().rpartition(":")[2]
             stands_alone &= found.end() == len(name)
@@ -40,7 +59,7 @@ class Mapping:
                 return self._classes[found[0]].name
             return self._restore_method(found[0])
 
-        return _JAVA_NAME.sub(restored, name)
+        return _SPELLINGS.sub(restored, name)
 
     def restore_stack(self, text: str) -> str:
         """Any line may have a prefix, as in logcat. Lines that name no class stay as they are."""
@@ -62,6 +81,26 @@ class Mapping:
             thrown, outline_line = "", number if is_outline else None
         return "\n".join(restored)
 
+    def _original(self, name: str) -> str:
+        return self._classes[name].name if name in self._classes else name
+
+    def _restore_signature(self, found: re.Match[str]) -> str:
+        """Restores `type class.method(type, type)`, which `(file:line)` may follow."""
+        returns, arguments = (
+            _TYPE.sub(lambda name: self._original(name[0]), found[part])
+            for part in ("returns", "arguments")
+        )
+        owner, method, file = found["owner"], found["method"], found["file"]
+        name = f"{self._original(owner)}.{method}"
+        if owner in self._classes:
+            positions = self._members(owner).methods.get(method, [])
+            overloads = [it for it in positions if it.arguments == arguments.replace(" ", "")]
+            at_line = _at_line(overloads or positions, int(found["line"] or 0))
+            name = _method_names(at_line, ".") or name
+            file = self._file_of(self._classes[owner].name)
+        place = f"({file}:{found['line']})" if found["line"] else ""
+        return f"{returns} {name}({arguments}{found['closed'] or ''}{place}"
+
     def _is_class(self, name: str) -> bool:
         return "." in name or name in self._classes
 
@@ -79,9 +118,7 @@ class Mapping:
         positions = self._members(owner).methods.get(method)
         if not positions:
             return f"{self._classes[owner].name}{mark}{method}" if "." in owner else name
-        written = [position for position in positions if not position.is_synthesized] or positions
-        outermost = {position.written_frames[-1][:2] for position in written}
-        return "|".join(sorted(map(mark.join, outermost)))
+        return _method_names(positions, mark)
 
     def _locate(self, frame: re.Match[str], outline_line: int | None) -> tuple[list[Position], int]:
         """The positions that a frame may be at, and its line, which is 0 if it has none."""
@@ -117,10 +154,13 @@ class Mapping:
         return tuple(self._frame_text(f, position.original_line(f, line)) for f in frames)
 
     def _frame_text(self, frame: Frame, line: int) -> str:
-        obfuscated = self._obfuscated.get(frame.owner)
-        outer_class = frame.owner.rpartition(".")[2].partition("$")[0]
-        file = (obfuscated and self._members(obfuscated).source_file) or f"{outer_class}.java"
+        file = self._file_of(frame.owner)
         return f"{frame.owner}.{frame.method}({file}{f':{line}' if line else ''})"
+
+    def _file_of(self, original_class: str) -> str:
+        obfuscated = self._obfuscated.get(original_class)
+        outer_class = original_class.rpartition(".")[2].partition("$")[0]
+        return (obfuscated and self._members(obfuscated).source_file) or f"{outer_class}.java"
 
 
 def read_mapping(file: Path | IO[bytes], source: str = "mapping.txt") -> Mapping:
@@ -140,6 +180,12 @@ def read_mapping(file: Path | IO[bytes], source: str = "mapping.txt") -> Mapping
             "Give the build's mapping.txt, from build/outputs/mapping/."
         )
     return Mapping(classes)
+
+
+def _method_names(positions: list[Position], mark: str) -> str:
+    """Returns each original method that the positions may be, joined by `|`."""
+    written = [position for position in positions if not position.is_synthesized] or positions
+    return "|".join(sorted({mark.join(position.written_frames[-1][:2]) for position in written}))
 
 
 def _at_line(positions: list[Position], line: int) -> list[Position]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 _METHOD = re.compile(
-    r"\s++(?:(\d{1,9}):(\d{1,9}):)?[^\s(]++ ([^\s(]++)\([^)]*+\)"
+    r"\s++(?:(\d{1,9}):(\d{1,9}):)?[^\s(]++ ([^\s(]++)\(([^)]*+)\)"
     r"(?::(\d{1,9})(?::(\d{1,9}))?)? -> (\S+)\s*"
 )
 _NOTE_ID = re.compile(r"\bid['\"]?\s*:\s*['\"](?:com\.android\.tools\.r8\.)?(\w+)")
@@ -35,6 +35,8 @@ class Position:
 
     lines: range | None
     frames: list[Frame]
+    arguments: str = ""
+    """The original types of the outermost frame's arguments, joined by commas."""
     is_synthesized: bool = False
     """Of the outermost frame: the compiler made it up."""
     is_outline: bool = False
@@ -70,7 +72,7 @@ class Members:
                 position = method and self._read_method(owner, method, position)
 
     def _read_method(self, owner: str, line: re.Match[str], previous: Position | None) -> Position:
-        first, last, name, original_first, original_last, obfuscated = line.groups()
+        first, last, name, arguments, original_first, original_last, obfuscated = line.groups()
         inlined_from, _, method = name.rpartition(".")
         original = (int(number) for number in (original_first, original_last) if number)
         frame = Frame(inlined_from or owner, method, *original)
@@ -81,6 +83,7 @@ class Members:
             positions[-1].frames.append(frame)
         else:
             positions.append(Position(lines, [frame]))
+        positions[-1].arguments = arguments
         return positions[-1]
 
     def _read_note(self, line: str, position: Position | None) -> None:

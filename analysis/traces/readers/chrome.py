@@ -49,7 +49,7 @@ def read_chrome(documents: Iterable[tuple[str, JsonValue]], source: str) -> Trac
             whole = Fields(document, where)
             events = [whole] if "ph" in whole.values else whole.children("traceEvents")
             if isinstance(ftrace := whole.values.get("systemTraceEvents"), str):
-                add_ftrace_text(timeline, ftrace, source)
+                add_ftrace_text(timeline, ftrace, source, whole.text("androidProcessDump"))
         for fields in events:
             _add(timeline, fields)
     return timeline.as_file(TraceFormat.CHROME, source)

@@ -21,6 +21,7 @@ from analysis.formats.text import (
 )
 from analysis.limits import MAX_TEXT_BYTES
 from analysis.traces.readers import atrace, chrome, har, jaeger, otlp, telemetry, zipkin
+from analysis.traces.readers.archives import unzipped
 from analysis.traces.readers.fields import Fields
 from analysis.traces.readers.trace_file import TraceFile, TraceFormat, assembled_file
 
@@ -50,8 +51,9 @@ class NotATrace(BadInput):
 
 
 def read_traces(data: bytes, source: str) -> TraceFile:
-    data = unpack(data, source)
-    if found := _read_perfetto(data, source):
+    first, *others = unzipped(data, source) or [data]
+    data = unpack(first, source)
+    if found := _read_perfetto(data, others, source):
         return found
     try:
         text = decode(_inflated_if_atrace(data, source), source)
@@ -68,13 +70,15 @@ def read_traces(data: bytes, source: str) -> TraceFile:
     raise NotATrace(f"{source} is {description}")
 
 
-def _read_perfetto(data: bytes, source: str) -> TraceFile | None:
+def _read_perfetto(data: bytes, others: list[bytes], source: str) -> TraceFile | None:
     if not (data.startswith(b"\n") and _BINARY_BYTE.search(data, 0, _SNIFFED_BYTES)):
         return None
     from analysis.traces.readers.perfetto.packets import is_perfetto
     from analysis.traces.readers.perfetto.reader import read_perfetto
 
-    return read_perfetto(data, source) if is_perfetto(data) else None
+    return (
+        read_perfetto([data, *filter(is_perfetto, others)], source) if is_perfetto(data) else None
+    )
 
 
 def _inflated_if_atrace(data: bytes, source: str) -> bytes:

@@ -5,7 +5,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -21,6 +21,10 @@ from analysis.traces.spans import Span, Trace
 
 _NUMBER = re.compile(r"[ /:_-]?(\d+)")
 _ASYNC_SEARCH_DEPTH = 100
+_LOST_EVENTS = (
+    "Events were lost while it was recorded, so spans are missing or have no duration. "
+    "Record less, or with a larger buffer."
+)
 
 
 class Thread(NamedTuple):
@@ -38,6 +42,8 @@ class Phase(Enum):
     """Its flows belong to the span that is open on its thread."""
     BEFORE_NEXT = auto()
     """Its flows belong to the next span to begin on its thread."""
+    GAP = auto()
+    """Events were lost before it, so no later end belongs to a span that is open on its track."""
 
 
 _OPENING = (Phase.BEGIN, Phase.COMPLETE, Phase.ASYNC_BEGIN)
@@ -64,6 +70,7 @@ class Timeline:
     events: list[Event] = field(default_factory=list)
     process_names: dict[int | str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    lost_events: bool = False
 
     def as_file(self, format: TraceFormat, source: str) -> TraceFile:
         self.events.sort(key=lambda event: event.at_ns)
@@ -72,10 +79,13 @@ class Timeline:
         nesting = _Nesting()
         for event in _outermost_first(self.events):
             nesting.add(event)
-        warnings = self.warnings + count_warning(
-            unmatched, "Ends of spans that began before the trace did"
-        )
-        return trace_file(format, [Trace("", link(spans, nesting.parents))], source, warnings)
+        if self.lost_events:
+            losses = [_LOST_EVENTS, *count_warning(unmatched, "Ends of spans with no beginning")]
+        else:
+            losses = count_warning(unmatched, "Ends of spans that began before the trace did")
+        warnings = self.warnings + losses
+        file = trace_file(format, [Trace("", link(spans, nesting.parents))], source, warnings)
+        return replace(file, lost_events=self.lost_events)
 
     def _spans(self) -> Iterator[Span]:
         services = {thread: self._service(thread) for thread in {e.thread for e in self.events}}
@@ -109,6 +119,8 @@ def _pair(events: list[Event]) -> int:
                 event.span.duration_ns = event.at_ns - event.span.start_ns
             else:
                 unmatched += 1
+        elif event.phase is Phase.GAP:
+            open_spans.pop(event.async_id or event.thread, None)
     return unmatched
 
 
@@ -126,7 +138,7 @@ def _outermost_first(events: list[Event]) -> Iterator[Event]:
     no guide: of those that start together, the longest goes first."""
 
     def order(event: Event) -> tuple[int, float]:
-        if event.phase is Phase.END:
+        if event.phase in (Phase.END, Phase.GAP):
             return event.at_ns, -math.inf
         if event.span is None or event.async_id:
             return event.at_ns, 0
@@ -152,6 +164,8 @@ class _Nesting:
     def add(self, event: Event) -> None:
         if event.phase in (Phase.END, Phase.ASYNC_END):
             self._ended.add(event.span)
+        elif event.phase is Phase.GAP:
+            self._stacks.pop(event.async_id or event.thread, None)
         elif event.span is None:
             self._add_point(event)
         else:

@@ -34,6 +34,7 @@ class TraceFile:
     span_count: int
     warnings: tuple[str, ...] = ()
     has_scenarios: bool = False
+    lost_events: bool = False
 
 
 def trace_file(

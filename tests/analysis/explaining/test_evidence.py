@@ -17,6 +17,7 @@ from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Samples
 from analysis.stats.verdicts import compare
 from analysis.traces.readers import read_traces
+from devices.virtual.perfetto_trace import perfetto_trace
 from tests.evidence import backend_traces, block, lines, packed
 
 
@@ -188,3 +189,19 @@ def test_the_page_has_every_view_and_keeps_a_span_s_name_as_text(evidence):
 @pytest.mark.parametrize(("gate", "verdict"), [(False, "unchanged"), (True, "inconclusive")])
 def test_a_behaviour_gate_with_no_evidence_is_no_pass(gate, verdict):
     assert with_explanation(judged(100), Explanation(), gate=gate).verdict == verdict
+
+
+@pytest.mark.parametrize("app", ["org.example.chat.app", "xample.chat.app", "le.chat.app:svc", ""])
+def test_only_the_apps_spans_are_read_however_much_of_its_name_is_known(evidence, app):
+    def traced(side, name):
+        markers = [(1, 7, "B|7|bind"), (9, 7, "E|7"), (2, 8, f"B|8|{name}"), (5, 8, "E|8")]
+        trace = perfetto_trace({7: app, 8: "system_server"}, markers)
+        files = {f"{n}.perfetto-trace": trace for n in range(10)} | {"x.perfetto-trace": b"\0"}
+        return side, files, {"package": "org.example.chat.app"}
+
+    entry = only(evidence(traced("before", "idle"), traced("after", "busy")))
+    assert (entry.traces.summary.after_iterations, list(entry.traces.changes)) == (10, [])
+    assert [failure.split()[0] for failure in entry.failures] == [
+        "b0/x.perfetto-trace",
+        "b1/x.perfetto-trace",
+    ]

@@ -1,3 +1,5 @@
+from base64 import urlsafe_b64encode
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -96,3 +98,21 @@ def test_a_suite_excludes_routes(glob):
 def test_a_mistake_in_the_rules_is_explained(table, message):
     with pytest.raises(BadInput, match=message):
         rules(table)
+
+
+INSTALL_TOKENS = st.binary(min_size=16, max_size=16).map(lambda it: urlsafe_b64encode(it).decode())
+
+
+@given(INSTALL_TOKENS, INSTALL_TOKENS, st.integers(1, 999))
+def test_two_installs_of_an_app_have_the_same_span_names(outer, inner, number):
+    home = f"/data/app/~~{outer}/org.chat-{inner}"
+    expected = {
+        f"OpenDexFilesFromOat({home}/base.apk)": "OpenDexFilesFromOat(/data/app/org.chat/base.apk)",
+        f"location={home}/oat/base.odex": "location=/data/app/org.chat/oat/base.odex",
+        f"Open dex file /data/app/org.chat-{inner}/a": "Open dex file /data/app/org.chat/a",
+        f"Open(/data/app/org.chat-{number}/a)": "Open(/data/app/org.chat/a)",
+        f"Open({home[:-9]}": "Open(/data/app/org.chat",
+        f"Open({home.replace('/', '@')}@x)": "Open(@data@app@org.chat@x)",
+        f"owner binder:41_{number:X} u0a{number}": "owner binder:{id} {id}",
+    }
+    assert {name: normalise_name(name) for name in expected} == expected

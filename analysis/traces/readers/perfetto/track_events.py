@@ -52,10 +52,16 @@ class TrackEvents:
         self._tracks: dict[int, TrackDescriptor] = {}
         self._events: list[Event] = []
         self._legacy_count = 0
+        self._tracks_written: dict[int, set[Thread]] = defaultdict(set)
+        self._tracks_with_gaps: set[Thread] = set()
+        self._lost_events = False
 
     def add(self, packet: TracePacket) -> None:
         writer = packet.trusted_packet_sequence_id
         sequence = self._updated_sequence(packet)
+        if packet.previous_packet_dropped and (tracks := self._tracks_written.pop(writer, None)):
+            self._tracks_with_gaps |= tracks
+            self._lost_events = True
         if packet.HasField("clock_snapshot"):
             self._synchronise(writer, packet.clock_snapshot)
             return
@@ -66,7 +72,7 @@ class TrackEvents:
             uuid = packet.track_descriptor.uuid
             self._tracks.setdefault(uuid, TrackDescriptor()).MergeFrom(packet.track_descriptor)
         elif packet.track_event.type in _PHASES:
-            self._events.append(_event(packet.track_event, at_ns, sequence, writer))
+            self._add_event(_event(packet.track_event, at_ns, sequence, writer), writer)
         elif packet.track_event.legacy_event.phase:
             self._legacy_count += 1
 
@@ -76,9 +82,17 @@ class TrackEvents:
         for event in self._events:
             event.thread = threads.get(event.thread, event.thread)
         timeline.events += self._events
+        timeline.lost_events |= self._lost_events
         timeline.warnings += count_warning(
             self._legacy_count, "Legacy track events, which are left out"
         )
+
+    def _add_event(self, event: Event, writer: int) -> None:
+        if event.thread in self._tracks_with_gaps:
+            self._tracks_with_gaps.remove(event.thread)
+            self._events.append(Event(Phase.GAP, event.thread, event.at_ns))
+        self._tracks_written[writer].add(event.thread)
+        self._events.append(event)
 
     def _updated_sequence(self, packet: TracePacket) -> _Sequence:
         writer = packet.trusted_packet_sequence_id

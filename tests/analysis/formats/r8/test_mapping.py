@@ -34,6 +34,8 @@ com.chat.Store$$ExternalSyntheticOutline0 -> a.o:
       # {"id":"com.android.tools.r8.outline"}
 com.chat.Broken -> db:
     void explain() -> a
+    com.chat.Broken[] split(com.chat.Broken,int) -> b
+    void mend(int) -> b
 """  # noqa: E501
 
 
@@ -51,6 +53,23 @@ def read(data=MAPPING):
         ("a.l.run", "com.chat.Store.lambda$load$0"),
         ("android.os.Handler: db", "android.os.Handler: com.chat.Broken"),
         ("run db::a now", "run com.chat.Broken::explain now"),
+        ("La/b;", "Lcom/chat/Store;"),
+        ("[Ldb;", "[Lcom/chat/Broken;"),
+        ("Ljava/lang/String;", "Ljava/lang/String;"),
+        ("VerifyClass db", "VerifyClass com.chat.Broken"),
+        ("db: #12", "com.chat.Broken: #12"),
+        ("db: a.b", "com.chat.Broken: com.chat.Store"),
+        ("db: users.select", "db: users.select"),
+        (
+            "JIT compiling db[] db.b(db, int) (kind=Baseline)",
+            "JIT compiling com.chat.Broken[] com.chat.Broken.split(com.chat.Broken, int) "
+            "(kind=Baseline)",
+        ),
+        ("void db.<init>(db", "void com.chat.Broken.<init>(com.chat.Broken"),
+        (
+            "blocking from void a.b.b()(r8-map-id-5f:7)",
+            "blocking from void com.chat.Store.clear()(Store.kt:7)",
+        ),
         ("open db", "open db"),
         ("db.query", "db.query"),
         ("GET /a.b/db", "GET /a.b/db"),

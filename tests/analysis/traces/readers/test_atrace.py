@@ -43,3 +43,46 @@ def test_spans_have_durations_and_the_name_of_their_main_thread(read):
     assert [span.duration_ns for span in spans] == [5000, 0, 2000, 4000, 3000, None]
     assert {span.service for span in spans} == {"com.example"}
     assert "t: Ends of spans that began before the trace did: 1." in file.warnings
+
+
+def line(at_s, text, cpu=0, event="tracing_mark_write"):
+    return f"  <...>-31 (  31) [00{cpu}] ...1 {at_s}.000000: {event}: {text}\n"
+
+
+DRAW = line(5, "B|31|draw") + line(6, "E|31")
+PS = "PROCESS DUMP\nUSER     PID  PPID     VSZ    RSS WCHAN  PC S NAME          COMM\n"
+THREADS = "USER  PID  TID CMD\nu0_a7  31   31 Thread 1 2 S other\n"
+RENAME = "pid=31 oldcomm=main newcomm=org.chat oom_score_adj=0"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        f"{PS}u0_a7  31  1  900  80 SyS_epoll_wait 7f12 S org.chat  app_process64\n{THREADS}{DRAW}",
+        f"{DRAW}{PS}u0_a7  31  1  900  80          0 R org.chat  [chat]\n".replace("\n", "\r\n"),
+        f"{PS}root  31  1  900  80 0 0 S usap64  app\n{line(4, RENAME, event='task_rename')}{DRAW}",
+        {
+            "traceEvents": [],
+            "systemTraceEvents": DRAW,
+            "androidProcessDump": f"{PS}u 31 1 0 0 S org.chat",
+        },
+    ],
+    ids=["dump first", "dump last", "started after the dump", "JSON"],
+)
+def test_a_process_is_named_by_the_dump_or_by_its_renaming(read, saved):
+    assert read(saved).traces[0].roots[0].service == "org.chat"
+
+
+@pytest.mark.parametrize(
+    ("loss", "cpu"),
+    [
+        ("CPU:0 [LOST 412 EVENTS]", 0),
+        ("CPU:0 [LOST EVENTS]", 0),
+        ("##### CPU 1 buffer started ####", 1),
+    ],
+)
+def test_no_span_is_made_across_lost_events(read, loss, cpu):
+    file = read(f"{line(1, 'B|31|cut')}{loss}\n{line(4, 'E|31', cpu)}{DRAW}")
+    timed = [(span.name, span.duration_ns) for span in file.traces[0].roots if span.duration_ns]
+    assert timed == [("draw", 10**9)]
+    assert "Events were lost" in file.warnings[0]

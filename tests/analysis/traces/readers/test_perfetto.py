@@ -1,4 +1,6 @@
 import gzip
+import io
+import zipfile
 import zlib
 from contextlib import suppress
 
@@ -177,3 +179,115 @@ def test_damage_anywhere_gives_a_refusal_or_at_most_a_span_for_each_marker(damag
         with suppress(BadInput):
             file = read_traces(FTRACE[:place] + damage + FTRACE[place + 1 :], "t")
             assert file.span_count <= 6
+
+
+def on_cpu(cpu, *markers, **fields):
+    return {"ftrace_events": {**prints(*markers)["ftrace_events"], "cpu": cpu, **fields}}
+
+
+def durations(file):
+    return [(span.name, span.duration_ns) for span in file.traces[0].spans()]
+
+
+def renamed(at, tid, name):
+    rename = {"timestamp": at, "pid": tid, "task_rename": {"pid": tid, "newcomm": name}}
+    return {"ftrace_events": {"event": [rename]}}
+
+
+def packages(*names):
+    return {"packages_list": {"packages": [{"name": name} for name in names]}}
+
+
+CUT, FULL = "xample.chat.app", "com.example.chat.app"
+
+
+@pytest.mark.parametrize(
+    ("hint", "name"),
+    [
+        ({}, CUT),
+        ({"process_tree": {"processes": [{"pid": 700, "cmdline": ["usap64"]}]}}, CUT),
+        (packages(FULL, "org.other"), FULL),
+        (prints((9, 50, f"S|50|launching: {FULL}|0")), FULL),
+        (packages(FULL, "org.example.chat.app"), CUT),
+    ],
+    ids=["alone", "listed as a zygote", "package list", "launch", "two packages fit"],
+)
+def test_a_process_that_starts_during_the_trace_has_its_last_name(read, hint, name):
+    born = {"timestamp": 1, "pid": 9, "task_newtask": {"pid": 700, "comm": "main"}}
+    file = read(
+        packed(
+            renamed(3, 700, CUT),
+            renamed(2, 700, "<pre-initialize"),
+            {"ftrace_events": {"event": [born]}},
+            prints((4, 700, "B|700|bindApplication")),
+            hint,
+        )
+    )
+    assert file.traces[0].roots[0].service == name
+
+
+def test_no_span_is_made_across_lost_events_even_on_another_cpu(read, outline):
+    later = (100, 7, "B|7|later"), (104, 7, "E|7"), (110, 7, "E|7"), (111, 7, "F|7|load|0")
+    file = read(
+        packed(
+            on_cpu(0, (1, 7, "B|7|whole"), (3, 7, "E|7"), (5, 7, "S|7|load|0"), (10, 7, "B|7|cut")),
+            on_cpu(1, (8, 8, "B|7|moved"), (50, 8, "B|7|unsure"), (120, 8, "E|7")),
+            on_cpu(0, *later, lost_events=True),
+        )
+    )
+    assert outline(file) == ["whole", "load", "moved", "cut", "later"]
+    assert [it for it in durations(file) if it[1]] == [("whole", 2), ("later", 4)]
+    assert "Events were lost" in file.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (on_cpu(0, (1, 7, "B|7|draw")), on_cpu(0, (90, 7, "E|7"))),
+        (event(1, BEGIN, name="draw"), event(90, END)),
+    ],
+    ids=["ftrace", "track events"],
+)
+def test_a_dropped_packet_is_a_loss_unless_it_came_before_the_first(read, first, second):
+    dropped = {"previous_packet_dropped": 1}
+    whole, broken = read(packed(first | dropped, second)), read(packed(first, second | dropped))
+    assert (durations(whole), whole.warnings) == ([("draw", 89)], ())
+    assert (durations(broken), broken.lost_events) == ([("draw", None)], True)
+
+
+def test_a_ring_buffer_is_read_from_where_every_cpu_is_whole(read):
+    file = read(
+        packed(
+            on_cpu(0, (10, 7, "B|7|early"), (70, 7, "E|7"), (80, 7, "B|7|late"), (85, 7, "E|7")),
+            on_cpu(1, (60, 8, "C|7|items|1"), previous_bundle_end_timestamp=50),
+        )
+    )
+    assert (durations(file), file.lost_events) == ([("late", 5)], True)
+
+
+def zipped(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return buffer.getvalue()
+
+
+def test_jetpacks_zip_reads_as_the_traces_in_it(read, outline):
+    section = event(60, BEGIN, name="own", track_uuid=11), event(70, END, track_uuid=11)
+    own = packed(thread(11, 700, "main"), *section)
+    assert outline(read(zipped({"Trace_output.pb": FTRACE}))) == ["open", " bind", "draw"]
+    both = zipped({"app.perfetto-trace": own, "notes.txt": "hello", "Trace_output.pb": FTRACE})
+    assert outline(read(both)) == ["open", " bind", " own", "draw"]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (zipped({"Trace_output.pb": FTRACE})[:-30], "damaged or cut-off zip"),
+        (zipped({"iter0.pftrace": FTRACE, "iter1.pftrace": FTRACE}), "A trace can be"),
+    ],
+    ids=["cut off", "several runs"],
+)
+def test_a_zip_that_is_not_one_whole_trace_is_refused(read, data, message):
+    with pytest.raises(BadInput, match=message):
+        read(data)
