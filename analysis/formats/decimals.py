@@ -1,8 +1,9 @@
-"""Reads a column of numbers in any locale's spelling, and never guesses at 1,234 in silence."""
+"""Reads a column of numbers in any locale's spelling, and refuses a 1,234 that it cannot tell."""
 
 import math
 import re
 import reprlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from analysis.errors import BadInput
@@ -21,17 +22,37 @@ _SPELLINGS = {
 @dataclass(frozen=True)
 class Column:
     values: list[float]
-    warnings: tuple[str, ...] = ()
+    assumed: Sequence[int] = ()
+    """The places of cells such as 1.234, which only the file's delimiter makes decimals."""
 
 
 def read_numbers(table: Table, column: str) -> Column:
     readings = [_readings(row, column) for row in table.rows]
     unclear = [i for i, reading in enumerate(readings) if len(set(reading.values())) > 1]
-    mark = "."
-    warnings: tuple[str, ...] = ()
-    if unclear:
-        mark, warnings = _decimal_mark(table, readings, table.rows[unclear[0]], column)
-    return Column([each.get(mark, next(iter(each.values()))) for each in readings], warnings)
+    proven = {mark for reading in readings if len(reading) == 1 for mark in reading}
+    if len(proven) == 1:
+        mark, unclear = proven.pop(), []
+    else:
+        mark = "," if table.delimiter == ";" else "."
+        foreign = "." if mark == "," else ","
+        if unclear and any(foreign in row.cells[column] for row in table.rows):
+            row = table.rows[unclear[0]]
+            raise ambiguous_number(row.where, row.cells[column])
+    return Column([each.get(mark, next(iter(each.values()))) for each in readings], unclear)
+
+
+def is_nearer_as_thousands(decimal: float, other: float) -> bool:
+    """Whether, by ratio, `other` lies nearer to 1234 than to 1.234."""
+    return abs(other) > abs(decimal) * math.sqrt(1000)
+
+
+def ambiguous_number(where: str, cell: str, beside: float | None = None) -> BadInput:
+    whole, decimal = re.sub("[.,]", "", cell), cell.replace(",", ".")
+    context = "" if beside is None else f" beside {beside:g}"
+    return BadInput(
+        f"{where}: {cell} is ambiguous{context}: its mark may be a decimal point or may separate "
+        f"thousands. Write {whole}, or {decimal}0 if it is a decimal."
+    )
 
 
 def _readings(row: Row, column: str) -> dict[str, float]:
@@ -46,28 +67,6 @@ def _readings(row: Row, column: str) -> dict[str, float]:
     if not readings or not all(map(math.isfinite, readings.values())):
         raise BadInput(
             f"{row.where}: the {column} {reprlib.repr(cell)} is not a finite number. "
-            "Write digits only, such as 381.2, or remove the row."
+            "Write digits only, such as 381.2, with any unit in a column named unit."
         )
     return readings
-
-
-def _decimal_mark(
-    table: Table, readings: list[dict[str, float]], unclear: Row, column: str
-) -> tuple[str, tuple[str, ...]]:
-    """Settles 1,234 by the other cells, or else by the mark that goes with the delimiter."""
-    proven = {mark for reading in readings if len(reading) == 1 for mark in reading}
-    if len(proven) == 1:
-        return proven.pop(), ()
-    cell = unclear.cells[column]
-    written = {mark for row in table.rows for mark in ".," if mark in row.cells[column]}
-    usual = "," if table.delimiter == ";" else "."
-    if written == {usual}:
-        return usual, ()
-    # Beside whole numbers such as 987, the mark of 1,234 may well separate thousands.
-    if len(written) > 1 or any(row.cells[column].lstrip("+-").isdigit() for row in table.rows):
-        raise BadInput(
-            f"{unclear.where}: {cell} is ambiguous: its mark may be a decimal point or may "
-            "separate thousands. Save the file without thousands separators, with commas "
-            "between cells and a point for decimals."
-        )
-    return written.pop(), (f"{unclear.where}: {cell} is read as a decimal, not as thousands.",)

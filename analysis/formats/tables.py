@@ -1,10 +1,11 @@
 """Reads a CSV file as a spreadsheet saves it: any delimiter, title rows, blank rows, any case."""
 
 import csv
+import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 
 from analysis.errors import BadInput
 from analysis.formats.text import lines_of
@@ -15,6 +16,11 @@ _END = "\ufdd0"
 """One of the code points that Unicode keeps out of texts, for uses such as this."""
 _HEADER_WITHIN_LINES = 50
 _HEADER_WITHIN_CHARS = 100_000
+_NUMBER = re.compile(r"[+-]?\d[\d.,]*")
+_SPLIT_THOUSANDS = re.compile(r"[+-]?\d{1,3},\d{3}(?:\.\d+)?")
+
+ColumnNamer = Callable[[str, str], str]
+"""Given a heading in lower case and the cell below it, the column that it stands for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +40,8 @@ class Row:
 class Table:
     delimiter: str
     rows: list[Row]
+    headings: dict[str, str]
+    """How the header spells each column, in lower case."""
 
 
 @dataclass(frozen=True)
@@ -44,31 +52,45 @@ class _Header:
 
 
 def read_table(
-    text: str, source: str, required: Sequence[str], optional: Sequence[str] = ()
+    text: str,
+    source: str,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    column_named: ColumnNamer = lambda heading, _: heading,
 ) -> Table | None:
     """None if no line looks like the header. Columns that were not asked for are ignored."""
-    header = _find_header(text, required)
+    lines = text[:_HEADER_WITHIN_CHARS].split("\n")[:_HEADER_WITHIN_LINES]
+    header = _find_header(lines, required, column_named)
     if header is None:
         return None
     where = f"{source}, line {header.line}"
-    if missing := [name for name in required if name not in header.names]:
+    first = next((cells for _, cells in _records(text, source, header) if any(cells)), [])
+    columns = list(map(column_named, header.names, chain(first, repeat(""))))
+    if missing := [name for name in required if name not in columns]:
         raise BadInput(
             f"{where}: the header has no column named {missing[0]}. "
             f"It needs {', '.join(required)}, in any order."
         )
-    wanted = [name for name in (*required, *optional) if name in header.names]
-    if repeated := [name for name in wanted if header.names.count(name) > 1]:
-        raise BadInput(f"{where}: two columns are named {repeated[0]}. Remove or rename one.")
+    wanted = [name for name in (*required, *optional) if name in columns]
+    places = {name: _place_of(name, header, columns, first, where) for name in wanted}
     if text.count(header.delimiter) > MAX_CSV_CELLS:
         raise BadInput(
             f"{source} has more than {MAX_CSV_CELLS:,} cells. Remove other columns, or split it."
         )
-    return Table(header.delimiter, list(_rows(text, source, header, wanted)))
+    needed = [places[name] for name in required]
+    rows = list(_rows(text, source, header, places, needed))
+    for number, line in enumerate(lines[: header.line - 1], start=1):
+        cells = _as_row(line, header, needed)
+        names = [name for name in required if cells and not _NUMBER.fullmatch(cells[places[name]])]
+        if any(row.cells[name] == cells[places[name]] for name in names for row in rows):
+            raise BadInput(f"{source}, line {number} is a row above the header. Move it below.")
+    return Table(header.delimiter, rows, {name: header.names[at] for name, at in places.items()})
 
 
-def _find_header(text: str, required: Sequence[str]) -> _Header | None:
+def _find_header(
+    lines: list[str], required: Sequence[str], column_named: ColumnNamer
+) -> _Header | None:
     """The line that names most of the required columns, if it names more than half of them."""
-    lines = text[:_HEADER_WITHIN_CHARS].split("\n")[:_HEADER_WITHIN_LINES]
     candidates = [
         _Header(number, delimiter, _names(split_line(line, delimiter)))
         for number, line in enumerate(lines, start=1)
@@ -76,30 +98,63 @@ def _find_header(text: str, required: Sequence[str]) -> _Header | None:
     ]
 
     def matches(header: _Header) -> int:
-        return len(set(required) & set(header.names))
+        return len(set(required) & {column_named(name, "") for name in set(header.names)})
 
     best = max(candidates, key=matches, default=None)
     return best if best and matches(best) > len(required) / 2 else None
+
+
+def _place_of(name: str, header: _Header, columns: list[str], first: list[str], where: str) -> int:
+    """The column with that very name counts, unless it is blank and another stands for it."""
+    alike = [at for at, column in enumerate(columns) if column == name]
+    exact = [at for at in alike if header.names[at] == name]
+    if len(exact) == 1 and any(first[exact[0] : exact[0] + 1]):
+        return exact[0]
+    if len(alike) > 1:
+        one, other = (header.names[at] for at in alike[:2])
+        clash = f"two columns are named {one}" if one == other else f"{one} and {other} both fit"
+        raise BadInput(f"{where}: {clash}. Keep one column for the {name}, and remove the other.")
+    return alike[0]
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
-def _rows(text: str, source: str, header: _Header, wanted: list[str]) -> Iterator[Row]:
-    places = {name: header.names.index(name) for name in wanted}
+def _rows(
+    text: str, source: str, header: _Header, places: dict[str, int], needed: list[int]
+) -> Iterator[Row]:
     for number, cells in _records(text, source, header):
         if not any(cells) or _names(cells) == header.names:
             continue
         where = f"{source}, line {number}"
-        if any(cells[len(header.names) :]):
+        if len(cells) > len(header.names) and _has_split_cell(cells, header, needed):
             raise BadInput(
                 f"{where} has {len(cells)} cells, and the header {len(header.names)}. "
                 f"Put a cell that holds {header.delimiter!r} in double quotes."
             )
+        quoted_lines = (line for cell in cells if "\n" in cell for line in cell.split("\n"))
+        if any(_as_row(line, header, needed) for line in quoted_lines):
+            raise BadInput(
+                f"{where}: a double quote runs on over the rows below. Close it, or remove it."
+            )
         yield Row(
             where, {name: cells[at] if at < len(cells) else "" for name, at in places.items()}
         )
+
+
+def _has_split_cell(cells: list[str], header: _Header, needed: list[int]) -> bool:
+    """Of a row that is too long. Blank cells at its end are harmless, unless 1,234 made one."""
+    pairs = (header.delimiter.join(cells[at : at + 2]) for at in needed)
+    return any(cells[len(header.names) :]) or any(map(_SPLIT_THOUSANDS.fullmatch, pairs))
+
+
+def _as_row(line: str, header: _Header, needed: list[int]) -> list[str]:
+    """The line's cells if they fill the needed columns, one with a number. Otherwise none."""
+    cells = [cell.strip() for cell in split_line(line, header.delimiter)]
+    found = [cells[at] for at in needed if at < len(cells) and cells[at]]
+    is_row = len(found) == len(needed) and len(cells) <= len(header.names)
+    return cells if is_row and any(map(_NUMBER.fullmatch, found)) else []
 
 
 def _records(text: str, source: str, header: _Header) -> Iterator[tuple[int, list[str]]]:

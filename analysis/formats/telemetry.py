@@ -21,6 +21,7 @@ EXPLAINING_METRICS = frozenset({"memory_pss", "memory_java_heap"})
 TELEMETRY_TYPE = re.compile(r'"type"\s*:\s*"(scenario|span|metric|call)"')
 """Found in any telemetry."""
 
+_MISSPELT_TYPE = re.compile(r"\s*(scenario|metric)s?\s*", re.IGNORECASE)
 _NS_PER_MS = 1e6
 _WORDS_FOR_OK = frozenset({"ok", "success", "succeeded", "passed", ""})
 
@@ -121,6 +122,8 @@ class Telemetry(Value):
     spans: tuple[Span, ...] = ()
     metrics: tuple[Metric, ...] = ()
     calls: tuple[Call, ...] = ()
+    unknown_lines: tuple[int, ...] = ()
+    """The numbers of the lines whose type this release does not know."""
 
     def samples(self) -> tuple[Samples, ...]:
         """Of the measured iterations only: no warm-up, failed or abandoned one counts."""
@@ -143,6 +146,33 @@ class Telemetry(Value):
                 explains=explains,
             )
         return found.samples()
+
+    def left_out(self) -> tuple[str, ...]:
+        """Says what gives no sample, apart from warm-ups and iterations that did not succeed."""
+        ids: dict[str, set[str | None]] = defaultdict(lambda: {None})
+        for iteration in self.iterations:
+            ids[iteration.name].add(iteration.id)
+        measured = {it.name for it in self.iterations if not it.warmup}
+        kinds = {
+            "lines of an unknown type": [f"line {number}" for number in self.unknown_lines],
+            "scenarios with nothing but warm-ups": [name for name in ids if name not in measured],
+            "metric lines whose id is that of no iteration": [
+                f"{it.name} of {it.scenario} with the id {it.id}"
+                for it in self.metrics
+                if it.scenario in ids and it.id not in ids[it.scenario]
+            ],
+            "steps that never ended": [
+                f"{step.name} of {it.name}"
+                for it in self.iterations
+                for step in it.steps
+                if it.is_sample and step.end_ns is None
+            ],
+        }
+        return tuple(
+            f"{self.source}: {kind} are left out: {len(found)}, such as {found[0]}."
+            for kind, found in kinds.items()
+            if found
+        )
 
     def _measured_metrics(self) -> Iterator[Metric]:
         timed = {iteration.name for iteration in self.iterations}
@@ -170,9 +200,9 @@ def parse_telemetry(text: str, source: str) -> Telemetry:
     """Unknown types and fields are ignored, so that a newer writer can add some."""
     if not text.strip():
         raise BadInput(f"{source} is empty. Check that the scenario ran and was stopped.")
-    iterations, spans, metrics, calls = [], [], [], []
+    iterations, spans, metrics, calls, unknown = [], [], [], [], []
     units = Collector()
-    for number, line in parse_json_lines(text, source):
+    for number, line in parse_json_lines(text, source, unique_keys=True):
         where = f"{source}, line {number}"
         match line:
             case {"type": "scenario"}:
@@ -184,8 +214,10 @@ def parse_telemetry(text: str, source: str) -> Telemetry:
                 units.hold_to_unit(where, metric.scenario, metric.name, metric.unit)
             case {"type": "call"}:
                 calls.append(read_record(Call, line, where))
+            case {"type": str(kind)} if slip := _MISSPELT_TYPE.fullmatch(kind):
+                raise BadInput(f'{where}: the type is {kind!r}. Write "{slip[1].lower()}".')
             case {"type": str()}:
-                pass
+                unknown.append(number)
             case _:
                 raise BadInput(f'{where} is not telemetry. Each line is an object with a "type".')
     return Telemetry(
@@ -194,6 +226,7 @@ def parse_telemetry(text: str, source: str) -> Telemetry:
         spans=tuple(spans),
         metrics=tuple(metrics),
         calls=tuple(calls),
+        unknown_lines=tuple(unknown),
     )
 
 

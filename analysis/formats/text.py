@@ -6,6 +6,7 @@ import io
 import json
 import math
 import re
+import reprlib
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -39,6 +40,7 @@ _STRAY_BYTES_AS_CP1252 = {
 }
 _LINE = re.compile(r".*\n|.+")
 _STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|-?Infinity|-?\d[\d.eE+-]*)')
+_BRACE_OR_KEY = re.compile(r'[{}]|("(?:[^"\\]|\\.)*+")(\s*+:)?')
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -92,13 +94,21 @@ def check_not_empty(text: str, source: str) -> None:
         raise BadInput(f"{source} is empty. Check the step that wrote it.")
 
 
-def parse_json(text: str, source: str, *, first_line: int = 1) -> JsonValue:
+def parse_json(
+    text: str, source: str, *, first_line: int = 1, unique_keys: bool = False
+) -> JsonValue:
     """Refuses NaN and infinity. `first_line` is where `text` starts within `source`."""
     check_not_empty(text, source)
     _limit_json_values(text, source, MAX_JSON_VALUES)
     try:
-        document: JsonValue = _STRICT_JSON.decode(text)
+        document: JsonValue = (_JSON_WITH_UNIQUE_KEYS if unique_keys else _STRICT_JSON).decode(text)
         return _without_lone_surrogates(document) if _ESCAPED_SURROGATE.search(text) else document
+    except KeyError as error:
+        raise BadInput(
+            f"{source}, line {first_line + _lines_before_repeat(text, error.args[0])}: the key "
+            f"{reprlib.repr(error.args[0])} comes twice in one object, so one of its values "
+            "would be lost. Remove or rename one."
+        ) from None
     except json.JSONDecodeError as error:
         cut_off = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
         fix = "It looks cut off; write or copy it again." if cut_off else "Correct it there."
@@ -115,12 +125,17 @@ def parse_json(text: str, source: str, *, first_line: int = 1) -> JsonValue:
         raise BadInput(f"{source} is nested too deeply. Check that it is the right file.") from None
 
 
-def parse_json_lines(text: str, source: str) -> Iterator[tuple[int, JsonValue]]:
+def parse_json_lines(
+    text: str, source: str, *, unique_keys: bool = False
+) -> Iterator[tuple[int, JsonValue]]:
     """Each line that is not blank, with its number."""
     _limit_json_values(text, source, MAX_JSON_LINES_VALUES)
     for number, line in enumerate(lines_of(text, source), start=1):
         if line.strip():
-            yield number, parse_json(line.rstrip(), source, first_line=number)
+            yield (
+                number,
+                parse_json(line.rstrip(), source, first_line=number, unique_keys=unique_keys),
+            )
 
 
 def lines_of(text: str, source: str) -> Iterator[str]:
@@ -197,7 +212,33 @@ def _finite(literal: str) -> float:
     return number
 
 
+def _with_unique_keys(pairs: list[tuple[str, JsonValue]]) -> dict[str, JsonValue]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        for key, value in pairs:
+            if found[key] != value:
+                raise KeyError(key)
+    return found
+
+
 _STRICT_JSON = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
+_JSON_WITH_UNIQUE_KEYS = json.JSONDecoder(
+    parse_float=_finite, parse_constant=_finite, object_pairs_hook=_with_unique_keys
+)
+
+
+def _lines_before_repeat(text: str, key: str) -> int:
+    seen_in_open_objects = []
+    for token in _BRACE_OR_KEY.finditer(text):
+        if token[0] == "{":
+            seen_in_open_objects.append(False)
+        elif token[0] == "}":
+            seen_in_open_objects.pop()
+        elif token[2] and json.loads(token[1]) == key:
+            if seen_in_open_objects[-1]:
+                return text.count("\n", 0, token.start())
+            seen_in_open_objects[-1] = True
+    return 0
 
 
 def _lines_before_bad_number(text: str) -> int:

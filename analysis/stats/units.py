@@ -19,6 +19,10 @@ def is_time(unit: str) -> bool:
     return unit.casefold() in _NANOSECONDS
 
 
+def is_convertible(unit: str) -> bool:
+    return is_time(unit) or unit.casefold() in _BYTES
+
+
 def conversion_factor(source: str, target: str) -> float | None:
     """What turns `source` into `target`, if anything. A blank unit is taken to be the other."""
     source, target = source.strip().casefold(), target.strip().casefold()

@@ -42,7 +42,7 @@ def read_stacks(text: str, source: str, unit: str = "ms") -> StackFile | None:
     numbers = read_numbers(table, columns["duration"])
     units = [row.cells.get(columns.get("unit", "")) or unit for row in table.rows]
     durations_ms = list(map(in_ms, numbers.values, units, (row.where for row in table.rows)))
-    warnings = numbers.warnings + _mixed_units(table, units)
+    warnings = _mixed_units(table, units)
     paths = _paths(table, columns["stack"])
     if "iteration" in columns:
         calls: _Calls = defaultdict(dict)

@@ -4,8 +4,14 @@ import re
 from collections import defaultdict
 
 from analysis.errors import BadInput
-from analysis.formats.decimals import read_numbers
-from analysis.formats.samples.sample_file import Collector, SampleFile, SampleFormat
+from analysis.formats.decimals import (
+    Column,
+    ambiguous_number,
+    is_nearer_as_thousands,
+    read_numbers,
+)
+from analysis.formats.samples.csv_columns import column_named, units_of
+from analysis.formats.samples.sample_file import AssumedDecimal, Collector, SampleFile, SampleFormat
 from analysis.formats.tables import Row, Table, read_table
 from analysis.formats.text import decode
 from analysis.stats.samples import SampleHistory
@@ -13,55 +19,100 @@ from analysis.stats.samples import SampleHistory
 REQUIRED_COLUMNS = ("scenario", "metric", "value")
 OPTIONAL_COLUMNS = ("unit", "round", "commit")
 
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
 
 def read_samples_csv(text: str, source: str) -> SampleFile | None:
     """None if the text has no such header."""
-    table = read_table(text, source, REQUIRED_COLUMNS, OPTIONAL_COLUMNS)
+    table = read_table(text, source, REQUIRED_COLUMNS, OPTIONAL_COLUMNS, column_named)
     if table is None:
         return None
-    column = read_numbers(table, "value")
+    column, units = read_numbers(table, "value"), units_of(table)
     found = Collector()
-    for row, value, round in zip(table.rows, column.values, _rounds(table), strict=True):
-        found.add(row.where, *_names(row), [value], round=round)
-    warnings = column.warnings + _differing_in_case(table)
+    for row, unit, value, round in zip(
+        table.rows, units, column.values, _rounds(table), strict=True
+    ):
+        found.add(row.where, *_names(row), unit, [value], round=round)
+    warnings = _differing_in_case(table)
     commits = {row.cells.get("commit") for row in table.rows}
     if len(commits) > 1:
         warnings += (
             f"{source} holds {len(commits)} commits, whose samples are pooled here. "
             "To follow them one by one, run `pacegate changes`.",
         )
-    return SampleFile(format=SampleFormat.CSV, samples=found.samples(), warnings=warnings)
+    return SampleFile(
+        format=SampleFormat.CSV,
+        samples=found.samples(),
+        warnings=warnings,
+        assumed_decimals=_assumed_decimals(table, column, units),
+    )
 
 
 def read_history(data: bytes, source: str) -> SampleHistory:
     """Commits keep the file's order, which is oldest first."""
-    required = ("commit", *REQUIRED_COLUMNS)
-    table = read_table(decode(data, source), source, required, ("unit", "round"))
+    required, optional = ("commit", *REQUIRED_COLUMNS), ("unit", "round", "date")
+    table = read_table(decode(data, source), source, required, optional, column_named)
     if table is None or not table.rows:
         raise BadInput(
             f"{source} holds no history. Give a CSV with the columns {', '.join(required)} and "
             "a row for each sample, oldest commit first."
         )
-    units = Collector()
+    _check_oldest_first(table)
+    metrics = Collector()
     commits: dict[str, Collector] = defaultdict(Collector)
-    column = read_numbers(table, "value")
-    for row, value, round in zip(table.rows, column.values, _rounds(table), strict=True):
-        names = _names(row)
-        units.hold_to_unit(row.where, *names)
-        commits[row.filled("commit")].add(row.where, *names, [value], round=round)
+    column, units = read_numbers(table, "value"), units_of(table)
+    for row, unit, value, round in zip(
+        table.rows, units, column.values, _rounds(table), strict=True
+    ):
+        metrics.hold_to_unit(row.where, *_names(row), unit)
+        commits[row.filled("commit")].add(row.where, *_names(row), unit, [value], round=round)
+    _assumed_decimals(table, column, units)
     blocks = ((commit, block) for commit, found in commits.items() for block in found.samples())
-    return SampleHistory(blocks=tuple(blocks), warnings=column.warnings + _differing_in_case(table))
+    return SampleHistory(blocks=tuple(blocks), warnings=_differing_in_case(table))
 
 
-def _names(row: Row) -> tuple[str, str, str]:
-    return row.filled("scenario"), row.filled("metric"), row.cells.get("unit", "")
+def _names(row: Row) -> tuple[str, str]:
+    return row.filled("scenario"), row.filled("metric")
+
+
+def _assumed_decimals(table: Table, column: Column, units: list[str]) -> tuple[AssumedDecimal, ...]:
+    """The least of each metric. Raises for one such as 1.234 in a metric that also has 987."""
+    least: dict[tuple[str, str], int] = {}
+    for at in sorted(column.assumed, key=lambda at: abs(column.values[at])):
+        least.setdefault(_names(table.rows[at]), at)
+    assumed = {
+        names: AssumedDecimal(
+            *names,
+            units[at],
+            table.rows[at].where,
+            table.rows[at].cells["value"],
+            column.values[at],
+        )
+        for names, at in least.items()
+    }
+    for row, value in zip(table.rows, column.values, strict=True):
+        doubt = assumed.get(_names(row))
+        is_whole = row.cells["value"].lstrip("+-").isdecimal()
+        if doubt and is_whole and is_nearer_as_thousands(doubt.value, value):
+            raise ambiguous_number(doubt.where, doubt.cell, beside=value)
+    return tuple(assumed.values())
+
+
+def _check_oldest_first(table: Table) -> None:
+    """In the order of `git log`, every slowdown would read as a gain."""
+    dates = {row.cells["commit"]: row.cells.get("date", "") for row in table.rows}.values()
+    if all(map(_ISO_DATE.match, dates)) and sorted(dates)[::-1] == list(dates) != sorted(dates):
+        raise BadInput(
+            f"{table.rows[0].where}: the newest commit comes first, by its date {max(dates)}. "
+            "Put the oldest first, as `git log --reverse` does."
+        )
 
 
 def _differing_in_case(table: Table) -> tuple[str, ...]:
     """A slip of the shift key would otherwise take samples out of their metric unnoticed."""
     spellings: dict[tuple[str, str], tuple[str, str]] = {}
     for row in table.rows:
-        scenario, metric, _ = _names(row)
+        scenario, metric = _names(row)
         first = spellings.setdefault((scenario.casefold(), metric.casefold()), (scenario, metric))
         if first != (scenario, metric):
             return (

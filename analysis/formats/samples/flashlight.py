@@ -58,6 +58,8 @@ def read_flashlight(document: JsonValue, source: str) -> SampleFile:
         found.add(source, SCENARIO, metric, unit, [sum(each) / len(each) for each in known if each])
         if any(known) and (known != readings or not all(known)):
             warnings.append(f"{source}: some readings of {metric} are missing, and are left out.")
+    if any(None in poll.cpu.per_name.values() for it in passed for poll in it.measures):
+        warnings.append(f"{source}: some threads' readings of cpu are missing, and are left out.")
     return SampleFile(
         format=SampleFormat.FLASHLIGHT,
         samples=found.samples(),

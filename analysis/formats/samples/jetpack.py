@@ -69,6 +69,12 @@ def read_jetpack(document: JsonValue, source: str) -> SampleFile:
             warnings.append(f"{source}: {scenario} has no runs of {', '.join(empty)}.")
         elif not series:
             warnings.append(f"{source}: {scenario} has no metrics.")
+        warnings += [
+            f"{source}: {name} of {scenario} has no values in {blank} of {len(sampled.runs)} "
+            "iterations, which are left out."
+            for name, sampled in benchmark.sampled_metrics.items()
+            if 0 < (blank := sampled.runs.count(())) < len(sampled.runs)
+        ]
     if errors := _suppressed_errors(results):
         warnings.append(
             f"{source} was measured with Jetpack's checks suppressed ({', '.join(errors)}), "

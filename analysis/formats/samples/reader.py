@@ -45,9 +45,9 @@ def _read_json(text: str, source: str) -> SampleFile | None:
         first = parse_json(text, source)
     match first:
         case {"benchmarks": [] | [{"className": _} | {"metrics": _}, *_]}:
-            return read_jetpack(_whole(first, text, source), source)
+            return read_jetpack(_whole(text, source), source)
         case {"iterations": [] | [{"measures": _} | {"time": _} | {"status": _}, *_]}:
-            return read_flashlight(_whole(first, text, source), source)
+            return read_flashlight(_whole(text, source), source)
         case {"type": str()} if TELEMETRY_TYPE.search(text):
             return _read_telemetry(text, source)
         case {"durations": _} | {"meanDuration": _}:
@@ -57,13 +57,13 @@ def _read_json(text: str, source: str) -> SampleFile | None:
     return None
 
 
-def _whole(first: JsonValue, text: str, source: str) -> JsonValue:
+def _whole(text: str, source: str) -> JsonValue:
     if _JSON_LINES_START.match(text):
         raise BadInput(
             f"{source} holds several results, one after another. "
             "Keep each in its own file, and give their folder."
         )
-    return first
+    return parse_json(text, source, unique_keys=True)
 
 
 def _read_telemetry(text: str, source: str) -> SampleFile:
@@ -78,7 +78,7 @@ def _read_telemetry(text: str, source: str) -> SampleFile:
     return SampleFile(
         format=SampleFormat.TELEMETRY,
         samples=telemetry.samples(),
-        warnings=(warning,) if lost else (),
+        warnings=((warning,) if lost else ()) + telemetry.left_out(),
     )
 
 

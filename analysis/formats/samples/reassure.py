@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from pydantic import Field
+
 from analysis.formats.records import Many, Number, read_record
 from analysis.formats.samples.sample_file import Collector, SampleFile, SampleFormat
 from analysis.formats.text import parse_json_lines
@@ -13,13 +15,15 @@ class _Entry(Value):
     durations: Many[Number]
     counts: Many[Number] = ()
     """Renders, or calls, in each run."""
+    outlier_durations: Many[Number] = Field(default=(), alias="outlierDurations")
 
 
 def read_reassure(text: str, source: str) -> SampleFile:
     found = Collector()
     rounds: Counter[str] = Counter()
     warnings = []
-    for number, line in parse_json_lines(text, source):
+    outliers = 0
+    for number, line in parse_json_lines(text, source, unique_keys=True):
         if isinstance(line, dict) and "metadata" in line and "name" not in line:
             continue
         where = f"{source}, line {number}"
@@ -27,8 +31,11 @@ def read_reassure(text: str, source: str) -> SampleFile:
         rounds[entry.name] += 1
         found.add(where, entry.name, "duration", "ms", entry.durations, round=rounds[entry.name])
         found.add(where, entry.name, "count", "count", entry.counts, round=rounds[entry.name])
+        outliers += len(entry.outlier_durations)
         if not entry.durations:
             warnings.append(f"{where}: {entry.name} has no durations.")
+    if outliers:
+        warnings.append(f"{source}: runs that Reassure calls outliers are left out: {outliers}.")
     return SampleFile(
         format=SampleFormat.REASSURE, samples=found.samples(), warnings=tuple(warnings)
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
+from typing import NamedTuple
 
 from analysis.errors import BadInput
 from analysis.limits import MAX_METRICS_PER_FILE, MAX_NAME_CHARS, MAX_SAMPLE_MAGNITUDE
@@ -17,6 +18,17 @@ class SampleFormat(StrEnum):
     CSV = "csv"
 
 
+class AssumedDecimal(NamedTuple):
+    """A cell such as 1.800 that was read as a decimal, though its file does not prove it one."""
+
+    scenario: str
+    metric: str
+    unit: str
+    where: str
+    cell: str
+    value: float
+
+
 class SampleFile(Value):
     format: SampleFormat
     samples: tuple[Samples, ...]
@@ -25,6 +37,7 @@ class SampleFile(Value):
     """The phone that it was measured on, if the file says."""
     title: str = ""
     """What a Flashlight run was called. It labels the build as often as the test."""
+    assumed_decimals: tuple[AssumedDecimal, ...] = ()
 
 
 class NotSamples(BadInput):

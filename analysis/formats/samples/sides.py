@@ -7,7 +7,14 @@ from pathlib import Path, PurePath
 
 from analysis.errors import BadInput
 from analysis.formats.samples.reader import KNOWN_FORMATS, read_samples
-from analysis.formats.samples.sample_file import Collector, NotSamples, SampleFile, SampleFormat
+from analysis.formats.samples.sample_file import (
+    AssumedDecimal,
+    Collector,
+    NotSamples,
+    SampleFile,
+    SampleFormat,
+)
+from analysis.formats.samples.scales import check_decimals, check_units
 from analysis.formats.text import NotText, read_bytes
 from analysis.limits import MAX_FILES_PER_SIDE
 from analysis.stats.samples import Samples
@@ -26,6 +33,7 @@ class SideSamples(Value):
     warnings: tuple[str, ...] = ()
     devices: frozenset[str] = frozenset()
     """The phones that the files name."""
+    assumed_decimals: tuple[AssumedDecimal, ...] = ()
 
 
 def read_side(inputs: Iterable[Path | Upload]) -> SideSamples:
@@ -48,12 +56,17 @@ def read_side(inputs: Iterable[Path | Upload]) -> SideSamples:
         samples=_as_rounds(_with_flashlight_tests_apart(files)),
         warnings=(*warnings, *_skipped_warning(skipped)),
         devices=frozenset(file.device for _, file in files if file.device),
+        assumed_decimals=tuple(it for _, file in files for it in file.assumed_decimals),
     )
 
 
 def warnings_of(before: SideSamples, after: SideSamples) -> tuple[str, ...]:
-    """What a comparison of the two sides should say about its files."""
-    warnings = [*before.warnings, *after.warnings]
+    """What a comparison of the two sides should say about its files.
+
+    Raises BadInput if one side shows that the other's numbers may have been misread.
+    """
+    check_decimals(before.assumed_decimals + after.assumed_decimals, before.samples + after.samples)
+    warnings = [*before.warnings, *after.warnings, *check_units(before.samples, after.samples)]
     if before.devices and after.devices and before.devices != after.devices:
         phones = [", ".join(sorted(side.devices)) for side in (before, after)]
         warnings.append(

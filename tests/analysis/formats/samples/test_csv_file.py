@@ -44,8 +44,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(text):
 @pytest.mark.parametrize(
     ("delimiter", "cells", "values"),
     [
-        (",", ["1.234", "987"], (1.234, 987)),
-        (";", ["1,234", "987"], (1.234, 987)),
+        (",", ["1.234", "2"], (1.234, 2)),
+        (";", ["1,234", "2"], (1.234, 2)),
         (";", ["1.234", "0.987"], (1.234, 0.987)),
         (",", ["1,234", "1,234,567"], (1234, 1234567)),
         (";", ["1.234,5", "\u22123", "0"], (1234.5, -3, 0)),
@@ -55,11 +55,31 @@ def test_the_column_settles_what_a_mark_means(delimiter, cells, values):
     assert column(delimiter, *cells).samples[0].values == values
 
 
-@pytest.mark.parametrize(("delimiter", "cell"), [(";", "1.234"), (",", "1,234")])
-def test_an_ambiguous_mark_is_never_guessed_in_silence(delimiter, cell):
-    with pytest.raises(BadInput, match=f"line 3: {cell} is ambiguous"):
+@pytest.mark.parametrize("delimiter", ",;\t|")
+@pytest.mark.parametrize("cell", ["1.234", "1,234"])
+def test_a_mark_that_may_separate_thousands_is_refused_beside_whole_numbers(delimiter, cell):
+    with pytest.raises(BadInput, match=f"line 3: {cell} is ambiguous.* Write 1234, or 1.2340"):
         column(delimiter, "987", cell)
-    assert "read as a decimal" in column(delimiter, cell, cell).warnings[0]
+
+
+@pytest.mark.parametrize(("delimiter", "cell"), [(";", "1.234"), (",", "1,234"), ("\t", "1,234")])
+def test_a_mark_that_does_not_go_with_the_delimiter_is_never_guessed(delimiter, cell):
+    with pytest.raises(BadInput, match=f"line 2: {cell} is ambiguous"):
+        column(delimiter, cell, cell)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"scenario,metric,value,{it}\na,b,1.8,s" for it in ("units", "Time_Unit", "Einheit", "")),
+        *(f"scenario,metric,{it}\na,b,1.8" for it in ("value (s)", "Value [s]", "value_s")),
+        "Scenarios,Metric name,Values,UoM\na,b,1.8,s",
+        "scenario,metric,value,unit,value_ms\na,b,1.8,s,1800",
+    ],
+)
+def test_the_unit_is_found_however_it_is_headed(text):
+    (block,) = read(text).samples
+    assert (block.unit, block.values) == ("s", (1.8,))
 
 
 @pytest.mark.parametrize(
@@ -76,6 +96,12 @@ def test_a_value_that_is_no_sample_is_refused_by_line(cell):
         (HEADER, "holds no samples"),
         ("scenario,metric,ms\na,b,1", "no column named value"),
         ("scenario,metric,value,Value\na,b,1,2", "two columns are named value"),
+        ("scenario,metric,value,unit,units\na,b,1,,s", "unit and units both fit"),
+        ("scenario,metric,value (s),unit\na,b,1,ms", "line 2: the unit is ms, and the heading"),
+        ("scenario,metric,value,unit\na,b,1,800", "line 2: the unit is 800"),
+        ("scenario,metric,value,notes\na,b,1,800,", "line 2 has 5 cells"),
+        ("a,b,9\n" + HEADER + "a,b,1", "line 1 is a row above the header"),
+        ('scenario,metric,value,notes\na,b,1,"x\na,b,9,y"', "line 2: a double quote runs on"),
         (HEADER + "a,b,1,5", "line 2 has 4 cells"),
         (HEADER + '"a\nb",b,1\n,b,1', "line 4: the scenario is empty"),
         ("scenario,metric,value,unit\na,b,1,ms\na,b,1,s", "line 3: mixed units.* line 2"),
@@ -117,6 +143,13 @@ def test_history_keeps_the_order_and_the_spelling_of_commits():
     [
         ("", "holds no history"),
         (HEADER + "a,b,1", "no column named commit"),
+        (f'commit,{HEADER}x,a,b,"1,234"', "line 2: 1,234 is ambiguous"),
+        (f"commit,{HEADER}x,a,b,900\ny,a,b,1.800", "line 3: 1.800 is ambiguous beside 900"),
+        ("commit,scenario,metric,value,units\nx,a,b,1,ms\ny,a,b,1,s", "line 3: mixed units"),
+        (
+            f"date,commit,{HEADER}2026-05-02,y,a,b,2\n2026-05-01,x,a,b,1",
+            "newest commit comes first",
+        ),
         ("commit,scenario,metric,value,unit\nx,a,b,1,ms\ny,a,b,1,s", "line 3: mixed units"),
     ],
 )
@@ -125,16 +158,9 @@ def test_a_faulty_history_is_refused(text, message):
         read_history(text.encode(), "h")
 
 
-@pytest.mark.parametrize(
-    ("rows", "warning"),
-    [
-        ('x,a,b,"1,234"', "h, line 2: 1,234 is read as a decimal"),
-        ("x,a,b,1\ny,A,b,2", "h, line 3: b of A differs only in case"),
-    ],
-)
-def test_a_history_points_out_a_guess_or_a_slip_as_samples_do(rows, warning):
-    history = read_history(f"commit,{HEADER}{rows}".encode(), "h")
-    assert changes_in_history(history).warnings[0].startswith(warning)
+def test_a_history_points_out_a_slip_as_samples_do():
+    history = read_history(f"commit,{HEADER}x,a,b,1\ny,A,b,2".encode(), "h")
+    assert changes_in_history(history).warnings[0].startswith("h, line 3: b of A differs only")
 
 
 @given(
