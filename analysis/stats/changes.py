@@ -5,20 +5,24 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from itertools import groupby
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from analysis.stats.directions import direction_of
 from analysis.stats.policy import Direction
-from analysis.stats.ramps import MIN_POINTS, MIN_SLOPE_COMMITS, Floats, Ramp, fit_ramps
+from analysis.stats.ramps import MIN_POINTS, MIN_SLOPE_COMMITS, Floats, Ramp, fit_ramps, last_leap
 from analysis.stats.samples import SampleHistory
 from analysis.stats.spread import finite, median
 from analysis.values import Value
 
 MIN_CHANGE_PCT = 3.0
 """A phone wanders by about this much on its own, so smaller changes are left out."""
+MIN_LEAP_PCT = 10.0
+"""The least change that the newest commit can show on its own."""
 _MIN_SD = 0.003
+_RARE_SPIKES = 0.02
+"""The share of commits that may have leapt as far and come back, for a leap to count."""
 
 
 class Point(NamedTuple):
@@ -49,6 +53,8 @@ class MetricChange(Change):
     scenario: str
     metric: str
     unit: str
+    confirmed: bool = True
+    """False for a step that only the newest commit shows so far."""
 
 
 class HistoryChanges(Value):
@@ -60,33 +66,66 @@ class HistoryChanges(Value):
 
 
 def find_changes(points: Sequence[Point], direction: Direction) -> list[Change]:
-    """The changes in one series, oldest first, as `points` are."""
+    """The changes in one series, oldest first, as `points` are. One value alone is a spike."""
     epochs = (list(run) for _, run in groupby(points, key=attrgetter("epoch")))
     return [change for epoch in epochs for change in _changes_within(epoch, direction)]
 
 
 def changes_in_history(history: SampleHistory) -> HistoryChanges:
-    """The changes in every metric of a history."""
+    """The changes in every metric of a history, and a large step at its newest commit."""
     series: dict[tuple[str, str], dict[str, list[float]]] = {}
     units: dict[tuple[str, str], str] = {}
     for commit, block in history.blocks:
         key = block.scenario, block.metric
         series.setdefault(key, {}).setdefault(commit, []).extend(block.values)
         units[key] = units.get(key) or block.unit
-    changes = []
+    changes, warnings = [], list(history.warnings)
     for (scenario, metric), commits in series.items():
         unit = units[scenario, metric]
         points = [Point(commit, median(values)) for commit, values in commits.items() if values]
-        changes += [
-            MetricChange(scenario=scenario, metric=metric, unit=unit, **change.model_dump())
-            for change in find_changes(points, direction_of(metric, unit))
-        ]
-    short = sum(len(commits) < MIN_POINTS for commits in series.values())
-    warning = f"Not searched, for having fewer than {MIN_POINTS} commits: {short} of the metrics."
-    return HistoryChanges(
-        changes=tuple(sorted(changes, key=_severity)),
-        warnings=history.warnings + ((warning,) if short else ()),
+        direction = direction_of(metric, unit)
+        names: dict[str, Any] = {"scenario": scenario, "metric": metric, "unit": unit}
+        found = [MetricChange(**names, **it.model_dump()) for it in find_changes(points, direction)]
+        step, spikes = _newest_step(points, direction)
+        if step and spikes <= _RARE_SPIKES * len(points):
+            found = [change for change in found if change.commit != step.commit]
+            found.append(MetricChange(**names, **step.model_dump(), confirmed=False))
+        elif step:
+            warnings.append(
+                f"{metric} of {scenario} went from {step.before:g} to {step.after:g} at the newest "
+                f"commit, {step.commit}. {spikes} of the earlier commits leapt about as far and "
+                "came back, so it takes another commit to tell."
+            )
+        changes += found
+    if short := sum(len(commits) < MIN_POINTS for commits in series.values()):
+        warnings.append(
+            f"Not searched, for having fewer than {MIN_POINTS} commits: {short} of the metrics."
+        )
+    return HistoryChanges(changes=tuple(sorted(changes, key=_severity)), warnings=tuple(warnings))
+
+
+def _newest_step(points: Sequence[Point], direction: Direction) -> tuple[Change | None, int]:
+    """A leap for the worse at the last point, which a fit takes for a spike; and earlier spikes."""
+    if len(points) < MIN_POINTS or direction is Direction.NONE:
+        return None, 0
+    values = np.array([point.value for point in points])
+    series, min_sd = _for_fitting(values)
+    leap = last_leap(series if direction is Direction.LOWER else -series, min_sd)
+    if leap is None:
+        return None, 0
+    before, last = points[leap.level_at].value, points[-1]
+    if abs(last.value - before) <= abs(before) * (MIN_LEAP_PCT / 100):
+        return None, 0
+    step = Change(
+        commit=last.commit,
+        last_commit=last.commit,
+        kind=ChangeKind.STEP,
+        change_pct=change_pct(before, last.value),
+        before=before,
+        after=last.value,
+        worse=True,
     )
+    return step, leap.earlier_spikes
 
 
 def _changes_within(points: Sequence[Point], direction: Direction) -> Iterator[Change]:
@@ -104,15 +143,19 @@ def _changes_within(points: Sequence[Point], direction: Direction) -> Iterator[C
             )
 
 
+def _for_fitting(values: Floats) -> tuple[Floats, float]:
+    """Logarithms if all values have one, or else values within 1; and the least noise in them."""
+    if values.min() > 0:
+        return np.log(values), _MIN_SD
+    scaled = values / (float(np.abs(values).max()) or 1.0)
+    return scaled, _MIN_SD * max(float(np.median(np.abs(scaled))), 1e-3)
+
+
 def _ramps_of(values: Floats) -> list[Ramp]:
-    """Fitted on logarithms if all values have one, with levels in the metric's unit."""
+    """With levels in the metric's unit."""
     span = float(np.abs(values).max()) or 1.0
     positive = values.min() > 0
-    if positive:
-        ramps = fit_ramps(np.log(values), _MIN_SD)
-    else:
-        typical = float(np.median(np.abs(values / span)))
-        ramps = fit_ramps(values / span, _MIN_SD * max(typical, 1e-3))
+    ramps = fit_ramps(*_for_fitting(values))
 
     def level(fitted: float) -> float:
         if positive:

@@ -14,6 +14,8 @@ MIN_SLOPE_COMMITS = 4
 _SLOPE_VARIANCES = 10
 """What a slope must explain beyond the best step, in variances of the noise."""
 _SPIKE_SDS = 3.0
+_ALIKE = 0.6
+"""An earlier spike of this share of a leap's height could be the same noise."""
 _SCAN_WIDTHS = (4, 12, 48)
 _MOVES = (-200, -60, -20, -8, -3, -1, 0, 1, 3, 8, 20, 60, 200)
 _START_MOVES, _END_MOVES = np.repeat(_MOVES, len(_MOVES)), np.tile(_MOVES, len(_MOVES))
@@ -35,6 +37,27 @@ class Ramp:
     @property
     def rise_per_commit(self) -> float:
         return (self.after - self.before) / (self.end - self.start)
+
+
+@dataclass(frozen=True, slots=True)
+class Leap:
+    level_at: int
+    """A position whose value is the level that it leapt from."""
+    earlier_spikes: int
+    """How many earlier values leapt about as far, and came back."""
+
+
+def last_leap(series: Floats, min_sd: float) -> Leap | None:
+    """None unless the last value rises above those before it by far more than their noise."""
+    earlier = series[:-1]
+    level_at = len(earlier) - 3 + int(np.argsort(earlier[-3:])[1])
+    # A short series hides its noise more.
+    limit = (4 + 24 / len(earlier)) * max(_sd(earlier), min_sd)
+    if series[-1] - max(earlier[level_at], earlier[-1]) <= limit:
+        return None
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(earlier, 2, "reflect"), 5)
+    spikes = earlier - np.median(windows, axis=1) >= _ALIKE * (series[-1] - earlier[level_at])
+    return Leap(level_at, int(spikes.sum()))
 
 
 def fit_ramps(series: Floats, min_sd: float) -> list[Ramp]:

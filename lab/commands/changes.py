@@ -33,6 +33,8 @@ def command(
         print_json(found.model_dump(mode="json"))
     else:
         stdout.print(_table(found.changes) if found.changes else "No step and no creep found.")
+        if not all(change.confirmed for change in found.changes):
+            stdout.print("\n* One commit shows it so far. Measure the next one to be sure.")
     if any(change.worse for change in found.changes):
         raise typer.Exit(ExitCode.SOMETHING_WORSE)
 
@@ -47,7 +49,7 @@ def _table(changes: "tuple[MetricChange, ...]") -> Table:
         cells = (
             f"{change.scenario} {change.metric}",
             " to ".join(map(short_commit, dict.fromkeys((change.commit, change.last_commit)))),
-            change.kind,
+            change.kind if change.confirmed else f"{change.kind}*",
             f"{amount} worse" if change.worse else amount,
             f"{number(change.before)} to {number(change.after)} {change.unit}",
         )

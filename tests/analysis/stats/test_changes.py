@@ -4,12 +4,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.stats.changes import Point, find_changes
+from analysis.stats.changes import Point, changes_in_history, find_changes
 from analysis.stats.policy import Direction
+from analysis.stats.samples import SampleHistory, Samples
 
 
 def changes_of(values, direction=Direction.LOWER):
     return find_changes([Point(str(at), value) for at, value in enumerate(values)], direction)
+
+
+def with_the_newest(values, metric="duration"):
+    blocks = [Samples(scenario="a", metric=metric, values=(value,)) for value in values]
+    return changes_in_history(
+        SampleHistory(blocks=[(str(at), it) for at, it in enumerate(blocks)])
+    ).changes
 
 
 def outline(values):
@@ -58,8 +66,31 @@ def test_outliers_are_no_change(noisy, strays):
     assert outline(noisy([300 if at in strays else 100 for at in range(40)])) == []
 
 
+@pytest.mark.parametrize("commits", [4, 12, 200])
+@pytest.mark.parametrize("cov", [0, 0.01, 0.05])
+def test_a_large_step_at_the_newest_commit_is_found_and_not_yet_confirmed(noisy, commits, cov):
+    (change,) = with_the_newest(noisy([400] * commits + [1200], cov))
+    assert (change.commit, change.worse, change.confirmed) == (str(commits), True, False)
+    assert change.change_pct == pytest.approx(200, rel=0.25)
+
+
+@pytest.mark.parametrize("earlier", [[100] * 10 + [200] * 10, [*range(100, 200, 5)], [0] * 9])
+def test_earlier_changes_do_not_hide_a_step_at_the_newest_commit(earlier):
+    change = max(with_the_newest([*earlier, 600]), key=lambda it: int(it.commit))
+    assert (change.commit, change.after) == (str(len(earlier)), 600)
+
+
+def test_one_commit_shows_neither_a_gain_nor_a_small_change():
+    assert with_the_newest([60] * 20 + [20]) == with_the_newest([60] * 20 + [65]) == ()
+    assert with_the_newest([60] * 20 + [20], "fps")[0].worse
+
+
 def test_a_jump_counts_once_a_second_commit_shows_it(noisy):
     assert outline(noisy([100] * 20 + [130] * 2)) == [("step", 20)]
+
+
+def test_flat_noise_is_quiet_at_the_newest_commit_too(around):
+    assert sum(bool(with_the_newest(around(100, 13, 0.05))) for _ in range(200)) <= 2
 
 
 def test_flat_noise_is_quiet(around):

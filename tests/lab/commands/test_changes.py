@@ -46,3 +46,16 @@ def test_samples_without_commits_are_bad_input(pacegate, tmp_path):
     result = pacegate("changes", "plain.csv")
     assert result.returncode == 2
     assert "commit" in result.stderr
+
+
+def test_a_step_that_only_the_newest_commit_shows_says_so_and_exits_with_1(pacegate, history):
+    result = pacegate("changes", history(duration=[400] * 12 + [1200]))
+    assert result.returncode == 1
+    assert "c12" in result.stdout
+    assert "One commit shows it so far" in result.stdout
+
+
+def test_a_leap_in_a_series_of_spikes_is_named_and_is_no_change(pacegate, history):
+    result = pacegate("changes", history(duration=([400] * 9 + [1200]) * 3))
+    assert result.returncode == 0
+    assert "c29. 2 of the earlier commits" in result.stderr
