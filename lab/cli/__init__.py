@@ -7,9 +7,11 @@ import io
 import pkgutil
 import signal
 import sys
-from typing import Annotated
+from collections import Counter
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup, TyperOption
 
 from analysis.errors import BadInput
 from lab import commands
@@ -17,10 +19,33 @@ from lab.cli.terminal import ExitCode, print_error
 from scheduler.storage import StorageUnavailable
 
 
+class _Verbs(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, verb, words = super().resolve_command(ctx, args)
+        _refuse_repeated_options(verb, words)
+        return name, verb, words
+
+
+def _refuse_repeated_options(verb: Any, words: list[str]) -> None:
+    """Typer would keep the last value, and so measure something else than was asked for."""
+    context = verb.context_class(verb, resilient_parsing=True)
+    _, rest, given = verb.make_parser(context).parse_args(list(words))
+    for option, count in Counter(it for it in given if isinstance(it, TyperOption)).items():
+        can_differ = option.secondary_opts or not option.is_flag
+        if count > 1 and can_differ and not option.multiple:
+            raise BadInput(
+                f"{' or '.join(option.opts + option.secondary_opts)} is given {count} times, and "
+                "takes one value. Keep one, and run the command again for each other."
+            )
+    if isinstance(verb, TyperGroup) and rest and (inner := verb.get_command(context, rest[0])):
+        _refuse_repeated_options(inner, rest[1:])
+
+
 def build_app(verb: str = "") -> typer.Typer:
     """With that verb alone if it is one, which spares it the imports of all the others."""
     app = typer.Typer(
         name="pacegate",
+        cls=_Verbs,
         help="Tells you, for every commit or feature flag, whether your Android app got slower.",
         epilog="Exit codes: 0 nothing worse, 1 something worse, 2 bad input, 3 no verdict.",
         no_args_is_help=True,

@@ -34,7 +34,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["web.api.common.access.HasProjectToken"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.MultiPartParser"],
-    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_FILTER_BACKENDS": ["web.api.common.filters.SingleValueFilters"],
     "DEFAULT_PAGINATION_CLASS": "web.api.common.pagination.NewestFirst",
     "DEFAULT_SCHEMA_CLASS": "web.api.common.schema.SchemaWithErrors",
     "EXCEPTION_HANDLER": "web.api.common.errors.error_response",

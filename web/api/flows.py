@@ -18,6 +18,7 @@ from scheduler.explanations.flows import (
 )
 from scheduler.models import Build
 from web.api.common.access import project_of
+from web.api.common.filters import refuse_repeated_parameters
 
 _BASE = OpenApiParameter("base", required=True, description="A commit, or a build's SHA-256.")
 
@@ -35,6 +36,7 @@ class DiffView(APIView):
     @extend_schema(parameters=[_BASE], responses=Explanation)
     def get(self, request: Request, commit: str) -> Response:
         """Compares this commit's traces and behaviour with those of any other stored build."""
+        refuse_repeated_parameters(request)
         after = _build(request, commit)
         if not (base := request.query_params.get("base")):
             raise BadInput("Add ?base= with the commit, or the build's SHA-256, to compare with.")
