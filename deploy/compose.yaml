@@ -1,4 +1,4 @@
-# A lab's control plane on one machine. Agents run on the hosts: see docs/deployment.md.
+# A lab's control plane on one machine. Agents run on the hosts: see docs/server.md.
 name: pacegate
 
 x-service: &service

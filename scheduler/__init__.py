@@ -1,1 +1,1 @@
-"""Builds, jobs, attempts and leases. docs/architecture.md follows a job through its files."""
+"""Builds, jobs, attempts and leases. CONTRIBUTING.md follows a job through its files."""

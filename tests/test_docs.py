@@ -13,16 +13,18 @@ from lab.cli import build_app
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 README = CHECKOUT / "README.md"
-PAGES = {it: it.read_text(encoding="utf-8") for it in [README, *CHECKOUT.glob("docs/**/*.md")]}
+CONTRIBUTING = CHECKOUT / "CONTRIBUTING.md"
 REFERENCE = CHECKOUT / "docs" / "reference"
-FOR_CONTRIBUTORS = ("architecture.md", "benchmarks.md")
+WRITTEN = [README, CONTRIBUTING, CHECKOUT / "CHANGELOG.md", *CHECKOUT.glob("docs/*.md")]
+PAGES = {it: it.read_text(encoding="utf-8") for it in [*WRITTEN, *REFERENCE.iterdir()]}
+MOST_WORDS = 15_000
+FOR_CONTRIBUTORS = ("CONTRIBUTING.md", "benchmarks.md")
 """These also name the options and variables of tests and benchmarks."""
 PACKAGES = ("lab", "web", "scheduler", "devices", "analysis")
 
 BLOCK = re.compile(r"^ *```\w*\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 SPAN = re.compile(r"`([^`]+)`")
 CALL = re.compile(r"(?<![\w.-])(?<!sudo -u )pacegate +([a-z-][^\n;&#]*)")
-TABLE_OF_SUB_VERBS = re.compile(r"^\| `pacegate (\w+) …` \|.*\n((?:\|.*\n)+)", re.MULTILINE)
 OPTION = re.compile(r"(?<![\w-])--[a-z][\w-]*")
 VARIABLE = re.compile(r"\bPACEGATE_[A-Z0-9_]*[A-Z0-9]\b")
 
@@ -65,6 +67,25 @@ def test_every_page_can_be_reached_from_the_readme():
     assert set(reached) == set(PAGES)
 
 
+def test_the_manual_is_within_its_word_limit():
+    assert sum(len(PAGES[it].split()) for it in WRITTEN) <= MOST_WORDS
+
+
+def test_every_file_that_contributing_names_exists():
+    named = [it for it in spans(PAGES[CONTRIBUTING]) if re.fullmatch(r"[\w./]*(/\w*|\.py)", it)]
+    assert "lab/commands/submit.py" in named
+    assert [it for it in named if not (CHECKOUT / it).exists()] == []
+
+
+def test_every_page_that_the_code_names_exists():
+    files = [it for name in PACKAGES for it in (CHECKOUT / name).rglob("*.*")]
+    files += [CHECKOUT / "action.yml", *CHECKOUT.glob("deploy/**/*")]
+    texts = (it.read_bytes() for it in files if it.is_file() and it.suffix != ".pyc")
+    named = {it.decode() for text in texts for it in re.findall(rb"(?<!/)docs/[\w/-]+\.md", text)}
+    assert "docs/ci.md" in named
+    assert [it for it in named if not (CHECKOUT / it).exists()] == []
+
+
 @pytest.fixture(scope="module")
 def pacegate():
     return typer.main.get_command(build_app())
@@ -79,13 +100,10 @@ def options_under(command):
 
 
 def calls(text, verbs):
-    """What follows `pacegate`, also where a span or a table of sub-verbs leaves that word out."""
+    """What follows `pacegate`, also where a span leaves that word out."""
     for code in [*BLOCK.findall(text), *spans(text)]:
         yield from CALL.findall(re.sub(r"\\\n|\$\(.*?\)", " ", code))
     yield from (it for it in spans(text) if it.split()[0] in verbs and OPTION.search(it))
-    for verb, rows in TABLE_OF_SUB_VERBS.findall(text):
-        for row in rows.splitlines():
-            yield from (f"{verb} {it}" for it in spans(row.split(" | ")[0]))
 
 
 def unknown_words(call, command):
@@ -115,7 +133,6 @@ def test_every_command_that_is_shown_exists(pacegate):
         ("Run `pacegate device\nheal`.", "heal"),
         ("Then `submit --cool-to 30` exits.", "--cool-to"),
         ("```sh\npacegate run --after a.apk \\\n  --wait\n```", "--wait"),
-        ("| `pacegate user …` | Does |\n|---|---|\n| `list [--all]` | Lists. |\n", "--all"),
     ],
 )
 def test_a_wrong_command_is_noticed(pacegate, text, unknown):

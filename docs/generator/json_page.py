@@ -26,7 +26,7 @@ def page() -> Iterator[str]:
     definitions = changes.pop("$defs") | {"HistoryChanges": changes}
     definitions |= openapi()["components"]["schemas"]
     yield "# JSON"
-    yield "The objects that `--json`, the [report files](../reports.md) and [the API](api.md) give."
+    yield "These come from `--json`, the [reports](../formats.md#reports) and [the API](api.md)."
     yield table(("Command or file", "Object"), ((by, _link(it)) for by, it in _WRITTEN_BY.items()))
     for name in _shown(definitions):
         keys = definitions[name]["properties"]

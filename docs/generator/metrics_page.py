@@ -18,7 +18,7 @@ def page() -> Iterator[str]:
     with override_settings(MIGRATION_MODULES=dict.fromkeys(apps)):
         call_command("migrate", run_syncdb=True, verbosity=0)
     yield "# Prometheus metrics"
-    yield "`/metrics` has these, once you [turn it on](../server.md)."
+    yield "`/metrics` has these, once you [turn it on](../server.md#monitor-it)."
     yield table(
         ("Metric", "Type", "Labels", "Meaning"), sorted(map(_row, LabCollector().collect()))
     )

@@ -17,7 +17,7 @@ def printed_schema() -> str:
 def page() -> Iterator[str]:
     schema = json.loads(printed_schema())
     yield "# Suite keys"
-    yield "The keys of `pacegate.toml`. [What to measure](../suites.md) shows them in use."
+    yield "The keys of `pacegate.toml`. [What to measure](../measuring.md) shows them in use."
     yield from _sections("Top level", "", schema, schema["$defs"])
 
 

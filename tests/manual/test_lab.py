@@ -8,19 +8,13 @@ import pytest
 from tests.conftest import Command
 from tests.manual.reader import Reader
 
-PAGES = ("access.md", "backups.md", "deployment.md", "monitoring.md", "upgrading.md")
-PAGES += ("scheduling.md", "health.md", "fleet.md")
+PAGE = "server.md"
 NOT_RUN_HERE = [
-    ("backups.md: Moving to PostgreSQL", "lab/backups/test_round_trip.py makes that move."),
-    ("deployment.md: Compose", "The start needs Docker. deploy/test_compose.py runs its services."),
-    ("deployment.md: Compose", "The backup needs Docker. Its two verbs run here."),
-    ("deployment.md: A host", "The installation changes the machine, as root."),
-    (
-        "deployment.md: A host",
-        "Only systemd reads agent.env. deploy/test_hosts.py checks the unit.",
-    ),
-    ("deployment.md: A small server", "It needs root and systemd."),
-    ("monitoring.md: The log", "It is output, and no command."),
+    *4 * [("Start a lab", "test_team.py runs them.")],
+    ("Put it behind a TLS proxy", "The next test runs it."),
+    ("Keep it running", "The installation changes the machine, as root."),
+    ("Grow to a fleet", "It needs Docker. deploy/test_compose.py runs its services."),
+    ("Back up", "The second block needs Docker. Its two commands run here."),
 ]
 
 
@@ -40,24 +34,24 @@ def projects_with_tokens(lab):
 
 @pytest.mark.system
 def test_an_admin_can_follow_their_pages(lab):
-    with Reader(lab, PAGES) as reader:
-        assert "pacegate_queue_length{" in reader.run(reader.take("monitoring.md", "Scraping"))
+    with Reader(lab, [PAGE]) as reader:
+        assert "pacegate_queue_length{" in reader.run(reader.take(PAGE, "Monitor it"))
 
         backups, new_lab = lab.folder / "backups", Command(lab.folder / "new-lab")
         new_lab.with_tables()
         backups.mkdir()
         reader.own |= {"/mnt/backups": backups, "/srv/new-lab": new_lab.env["PACEGATE_HOME"]}
-        reader.run(reader.take("backups.md", "Backups"))
+        reader.run(reader.take(PAGE, "Back up"))
         assert [it.suffix for it in backups.iterdir()] == [".tar"]
         assert projects_with_tokens(new_lab) == ["chat"]
 
-        said = reader.run(reader.take("backups.md", "Retention")) + reader.said()
+        said = reader.run(reader.take(PAGE, "Free the disk")) + reader.said()
         assert re.search(r"Would remove.*Removed", said, re.DOTALL)
         assert "Builds stay for ever" not in said
-    assert reader.left() == sorted(place for place, _ in NOT_RUN_HERE)
+    assert reader.left() == sorted(f"{PAGE}: {heading}" for heading, _ in NOT_RUN_HERE)
 
 
 def test_the_settings_for_a_proxy_pass_the_check(pacegate):
-    with Reader(pacegate.with_tables(), ["server.md"]) as reader:
-        said = reader.run(reader.take("server.md", "Behind a TLS proxy")) + reader.said()
+    with Reader(pacegate.with_tables(), [PAGE]) as reader:
+        said = reader.run(reader.take(PAGE, "Put it behind a TLS proxy")) + reader.said()
     assert "No problems" in said

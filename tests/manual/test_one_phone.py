@@ -17,21 +17,15 @@ from tests.manual.reader import Reader
 from tests.rig import scenario
 from tests.services import free_port
 
-README = "../README.md"
-PAGES = (README, "one-phone.md", "virtual-phones.md", "phones.md", "demo.md", "reports.md")
-PAGES += ("suites.md", "starts.md", "jetpack.md", "plain-tests.md", "harness.md", "flags.md")
-PAGES += ("mocks.md",)
-NEEDS_ANDROID = "Kotlin needs Gradle and Android. deploy/android/ makes such calls from Java."
-NOT_RUN_HERE = {
-    f"{README}: Pacegate": "`make test` is this suite, and `make demo` runs `pacegate demo`.",
-    f"{README}: Install": "test_wheel.py installs it, and runs `demo --once`.",
-    "demo.md: The demo": "It takes minutes. lab/commands/test_demo.py runs it.",
-    "mocks.md: Try them on your machine": "The second block is output, not a command.",
-    "harness.md: Add it": NEEDS_ANDROID,
-    "harness.md: Start and stop inside the app": NEEDS_ANDROID,
-    "harness.md: Spans and recorded calls": NEEDS_ANDROID,
-    "virtual-phones.md: In Pacegate's own tests": "It is the outline of a test.",
-}
+README, START = "../README.md", "getting-started.md"
+PAGES = (README, START, "measuring.md", "mocks.md", "phones.md")
+FILES = "From results that you already have"
+NOT_RUN_HERE = [
+    (f"{README}: Pacegate", "`make test` is this suite, and `make demo` runs `pacegate demo`."),
+    (f"{START}: Get a first verdict", "test_wheel.py installs it, and runs `demo --once`."),
+    *3 * [(f"{START}: {FILES}", "test_files.py runs them.")],
+    *2 * [("measuring.md: Journeys, with the harness", "Kotlin needs Gradle and Android.")],
+]
 
 
 @pytest.mark.system
@@ -44,14 +38,14 @@ def test_an_engineer_can_follow_the_pages(pacegate, adb_program, program):
         measure_more(reader)
         record_and_serve_mocks(reader)
         read_the_suites(reader)
-    assert reader.left() == sorted(NOT_RUN_HERE)
+    assert reader.left() == sorted(place for place, _ in NOT_RUN_HERE)
 
 
 def try_a_virtual_phone(reader):
     reader.own["15037"] = reader.pacegate.env["ANDROID_ADB_SERVER_PORT"] = str(free_port())
-    phones = reader.start(reader.take("virtual-phones.md", "Try it"))
+    phones = reader.start(reader.take(START, "Without a phone"))
     assert "ready\n" in phones.stdout, reader.said()
-    verdict = reader.run(reader.take("virtual-phones.md", "Try it"), exits_with=1)
+    verdict = reader.run(reader.take(START, "Without a phone"), exits_with=1)
     assert "namely open_chat duration" in verdict
     copies = {"main": "before/app", "change": "after/app", "tests": "after/tests"}
     for name, built in copies.items():
@@ -59,31 +53,31 @@ def try_a_virtual_phone(reader):
 
 
 def get_a_first_verdict(reader):
-    doctor, run = (reader.take("one-phone.md", "A first verdict") for _ in range(2))
+    doctor, run = (reader.take(START, "On one phone") for _ in range(2))
     assert "virtual Pixel 4a" in reader.run(doctor)
-    assert "read back undone" in reader.run(reader.take("phones.md", "The first real phone"))
+    assert "read back undone" in reader.run(reader.take("phones.md", "Check your first real phone"))
     assert reader.run(run).startswith("UNCHANGED: cold_start")
     assert (reader.folder / "pacegate-report/report.html").exists()
 
-    # The README's are those that this test, test_importing.py and test_team.py run.
+    # The README's are those that this test, test_files.py and test_team.py run.
     uses = [it.partition("#")[0].strip() for it in reader.take(README, "Use").splitlines()]
-    guides = run, blocks("importing.md")[0], blocks("server.md", "Start a lab")[0]
+    guides = run, blocks(START, FILES)[0], blocks("server.md", "Start a lab")[0]
     for use, guide in zip(uses, guides, strict=True):
         assert guide.startswith(use)
 
 
 def measure_more(reader):
-    init, run = reader.take("one-phone.md", "Measure more").splitlines()
+    init, run = reader.take(START, "On one phone").splitlines()
     reader.run(init)
     with (reader.folder / "pacegate.toml").open("a") as suite:
         suite.write(scenario("search"))
     assert "None of 2 gating metrics regressed" in reader.run(run)
 
     shutil.copy(reader.folder / "change.apk", reader.folder / "app.apk")
-    assert reader.run(reader.take("flags.md", "Feature flags")).startswith("UNCHANGED")
+    assert reader.run(reader.take("measuring.md", "Feature flags")).startswith("UNCHANGED")
 
     (reader.folder / "app").mkdir()
-    reader.run(reader.take("harness.md", "Add it"))
+    reader.run(reader.take("measuring.md", "Journeys, with the harness"))
     assert (reader.folder / "app/src/main/java/dev/pacegate/harness/Pacegate.java").exists()
 
 
@@ -99,7 +93,7 @@ def record_and_serve_mocks(reader):
     with serving(with_stubs(None, [stub], "backend")) as port:
         reader.own["https://staging.example.com"] = f"http://127.0.0.1:{port}"
         assert ask_then_stop(reader, record, "/feed").text == "The news"
-    serve = reader.take("mocks.md", "Try them on your machine")
+    serve = reader.take("mocks.md", "Try the mocks")
     assert ask_then_stop(reader, serve, "/feed").text == "The news"
 
 

@@ -11,23 +11,25 @@ import pytest
 from devices.suite.reader import read_suite
 from tests.checkout import Checkout
 from tests.destinations import TOKEN, Clock, GitHub, Slack
-from tests.manual.pages import CHECKOUT
+from tests.manual.pages import CHECKOUT, blocks
 from tests.manual.reader import Reader
 from tests.promises.breaks import shape_of
 from tests.rig import wait_until
 from tests.services import free_port
 
-PAGES = ("server.md", "ci.md", "integrations.md", "pages.md", "api.md")
-PAGES += ("history.md", "bisection.md")
+PAGES = ("ci.md", "verdicts.md", "history.md")
 NOT_RUN_HERE = {
-    "server.md: Grow to a fleet": "It needs services. test_fleet_stack.py runs its verbs.",
-    "server.md: Behind a TLS proxy": "test_lab.py runs it.",
     "ci.md: GitHub Actions": "It needs GitHub. deploy/ci/test_templates.py runs the Action.",
     "ci.md: GitLab": "It needs GitLab. deploy/ci/test_checkers.py holds it to the schema.",
     "ci.md: Azure Pipelines": "It needs Azure. deploy/ci/test_checkers.py holds it to the schema.",
     "ci.md: curl": "deploy/ci/test_templates.py runs it.",
-    "bisection.md: Start one": "A search is slow. lab/commands/test_submit.py runs the verb.",
+    "verdicts.md: Bisect": "A search is slow. lab/commands/test_submit.py runs the command.",
 }
+VIRTUAL_PHONES = """
+pacegate virtual app before && cp before/app.apk main.apk
+pacegate virtual app after --slow cold_start=25 && cp after/app.apk change.apk
+pacegate virtual up --phones 2 --port 15037
+"""
 
 
 @pytest.mark.system
@@ -42,20 +44,18 @@ def test_a_team_can_follow_its_pages(pacegate, adb_program, program):
         first = start_a_lab(reader)
         connect_a_forge(reader, github)
         pull_request = open_a_pull_request(reader, checkout, github)
-        releases = reader.start(reader.take("ci.md", "Release against release"))
-        flag = reader.start(reader.take("ci.md", "Flags"))
+        releases = reader.start(reader.take("ci.md", "Compare two releases"))
         read_the_examples(reader)
 
         for red in first, pull_request, releases:
             assert "REGRESSED: cold_start" in reader.finish(red, exits_with=1)
-        assert "UNCHANGED" in reader.finish(flag)
         assert (reader.folder / "pacegate-report/junit.xml").exists()
         head = github.pushes[-1]
         wait_until(lambda: github.ours and github.status(head)["state"] != "pending", pause_s=0.1)
         assert github.status(head)["state"] == github.RED
         assert ["cold_start" in it["body"] for it in github.ours] == [True]
         open_the_pages(reader)
-        call_the_api(reader)
+        import_results(reader)
     assert reader.left() == sorted(NOT_RUN_HERE)
 
 
@@ -67,9 +67,9 @@ def submit(reader, block, job, **variables):
 
 
 def start_a_lab(reader):
-    serve, tokens, agent, compare = (reader.take("server.md", "Start a lab") for _ in range(4))
+    serve, tokens, agent, compare = blocks("server.md", "Start a lab")
     reader.own["15037"] = adb_port = str(free_port())
-    phones = reader.start(reader.take("server.md", "Without a phone"))
+    phones = reader.start(VIRTUAL_PHONES)
     reader.wait_for(lambda: "/login/" in reader.said(), reader.start(serve))
     host_token, token = reader.run(tokens).split()
     assert "ready\n" in phones.stdout, reader.said()
@@ -84,7 +84,8 @@ def connect_a_forge(reader, github):
     reader.own["https://github.com"] = github.origin
     (reader.folder / "token.txt").write_text(f"{TOKEN}\n")
     (reader.folder / "webhook-url.txt").write_text(f"{slack.url}\n")
-    reader.run(reader.take("integrations.md", "Set a destination"))
+    reader.run(reader.take("ci.md", "Report to the pull request"))
+    reader.run(reader.take("history.md", "Send alerts to chat"))
     assert "Signed in as release-bot" in reader.said()
 
 
@@ -98,7 +99,7 @@ def open_a_pull_request(reader, checkout, github):
 
     (reader.folder / "pacegate.toml").write_text('[scenarios.cold_start]\nstart = "cold"\n')
     base = release("v4.1", "before")
-    assert base in reader.run(reader.take("ci.md", "Base builds"))
+    assert base in reader.run(reader.take("ci.md", "Add Pacegate to a pipeline"))
     assert "is not used" not in reader.said()
 
     head = release("v4.2", "after")
@@ -106,7 +107,7 @@ def open_a_pull_request(reader, checkout, github):
     (reader.folder / "event.json").write_text(json.dumps({"pull_request": pull}))
     runner = {"GITHUB_ACTIONS": "true", "GITHUB_EVENT_PATH": "event.json", "GITHUB_SHA": head}
     runner |= {"GITHUB_REF": "refs/pull/5/merge", "GITHUB_STEP_SUMMARY": "step-summary"}
-    return submit(reader, reader.take("ci.md", "Adding Pacegate to CI"), job=2, **runner)
+    return submit(reader, reader.take("ci.md", "Any CI"), job=2, **runner)
 
 
 def open_the_pages(reader):
@@ -116,25 +117,23 @@ def open_the_pages(reader):
         assert "bench-1" in browser.get(f"{reader.url}/devices/").text
 
 
-def call_the_api(reader):
-    job = json.loads(reader.run(reader.take("api.md", "Submit a job")))
-    assert job["url"] == f"{reader.url}/jobs/{job['id']}/"
+def import_results(reader):
     for side, ms in ("before", 200), ("after", 260):
         runs = [ms + it % 3 for it in range(15)]
         metrics = {"timeToInitialDisplayMs": {"runs": runs}}
         benchmark = {"name": "startup", "className": "Start", "metrics": metrics}
         results = {"context": {}, "benchmarks": [benchmark]}
         (reader.folder / f"{side}.json").write_text(json.dumps(results))
-    imported = json.loads(reader.run(reader.take("api.md", "Import results")))
+    imported = json.loads(reader.run(reader.take("ci.md", "Import results")))
     assert imported["verdict"] == "regressed"
 
 
 def read_the_examples(reader):
     suite = reader.folder / "budgets.toml"
-    suite.write_text(reader.take("history.md", "Budgets", "toml"))
+    suite.write_text(reader.take("history.md", "Alerts", "toml"))
     open_chat = read_suite(suite).scenarios["open_chat"]
     assert (open_chat.budget, open_chat.metrics["fps"].budget) == (500, 55)
 
-    shown = json.loads(reader.take("integrations.md", "Webhooks", "json"))
+    shown = json.loads(*blocks("formats.md", "Webhooks", "json"))
     sent = json.loads((CHECKOUT / "tests/promises/releases/0.2/webhooks.json").read_text())
     assert shape_of(shown).keys() == sent[shown["type"]].keys()
