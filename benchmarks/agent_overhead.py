@@ -4,6 +4,8 @@ Virtual iterations take no real time, so all 16 workers compete without a pause,
 case. Every second that an attempt then takes, installs and stabilising included, counts as lost,
 against the 5 s that each iteration would take on a phone. What a real phone spends on answering
 commands is not in the figure. The baseline is the same agent, with adbutils' own shell call.
+
+The target is at most 5% of phone time lost.
 """
 
 import os

@@ -2,6 +2,8 @@
 
 The baseline halves the range on each verdict of the same rule, as `git bisect run` would, and
 confirms nothing. The red comparison of the two ends, which starts a bisection, is not counted.
+
+The target, on typical noise, is 98% right in at most 8 comparisons.
 """
 
 import argparse

@@ -2,6 +2,10 @@
 
 Trees are simulated: each span's own time has 7% noise, each install an offset of 1.5%, and four
 callers in ten run their calls side by side. Times are process CPU time, from parsed spans.
+
+A tree has 50 to 500 paths and 10 iterations a side, and its one fault adds 15%. The targets are the
+fault first in 95% of trees and among the first three in 99%, a suspect in at most 2% of harmless
+pairs, at most 12 times the time for 10 times the paths, and tests 10 times as fast as SciPy's.
 """
 
 import argparse

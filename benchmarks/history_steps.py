@@ -2,6 +2,9 @@
 
 Otava pins NumPy, so it is installed in a scratch environment. Both run with their defaults on the
 same values: for each commit, the median of one block of 5 iterations on a simulated phone.
+
+Each kind of noise has 40 series, with up to 8 steps in each. The targets are Otava's F1 score, at
+10 times its speed.
 """
 
 import argparse

@@ -1,6 +1,8 @@
 """Memory that a 500 MB APK adds on its way through `submit`, the server and the agent to a phone.
 
 The baseline is each process's peak RSS after a small job. It reads /proc, so it needs Linux.
+
+The target is under 100 MB more in each process.
 """
 
 import argparse

@@ -2,6 +2,8 @@
 
 The baseline is `ThreadingHTTPServer` with keep-alive and TCP_NODELAY. It sends one fixed body, and
 matches and logs nothing. Each server has a process of its own, and they take turns.
+
+The target is at most 1.2 times the baseline's median and P99, over 20,000 requests.
 """
 
 import multiprocessing

@@ -3,6 +3,9 @@
 Healthy phones differ by 1%, and each drifts by 1.5% from one attempt to the next. The baseline
 holds each phone's median over all its work against the pool's, whatever that work was. Both flag
 beyond 4.5% in level or 1.5 times in spread.
+
+The targets, when all phones do the same 40 blocks, are 0.5% accused and 99.8% found. With 1,000
+pools, a rate near 0.5% is known only to within about 0.4.
 """
 
 import argparse

@@ -3,6 +3,12 @@
 The baseline is the published one: the depth-first edge list of one trace a side, compared by
 Levenshtein edit operations. It runs on names as recorded, and again on Pacegate's identities.
 Times are process CPU time, from parsed spans.
+
+A side has 10 iterations, with shuffled siblings, fresh ids, timing noise and 30% cache hits. The
+baseline finds a change if any of its edits touches the span. The targets are at most 1% of harmless
+pairs with a false change, 99% of planted changes found, the baseline's time, and at most 12 times
+the time and memory for 10 times the spans. A cached call shows in 6 of 10 iterations only 85% of
+the time, and taking fewer as proof of its loss would break the first target.
 """
 
 import argparse

@@ -1,6 +1,10 @@
 """How often the 95% interval holds the true change, in runs of a size fixed beforehand.
 
 The baseline is Welch's interval on the logarithms, which takes iterations to be independent.
+
+The target is 93 to 99%. One round cannot tell a phone that warms up from a slower build, and fewer
+than three cannot show how much installs differ, so those runs miss it. The interval takes no
+account of stopping early.
 """
 
 import argparse

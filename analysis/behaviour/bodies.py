@@ -1,4 +1,9 @@
-"""Turns a line of the mock server's log into the route that was called and the body it was sent."""
+"""Turns a line of the mock server's log into the route that was called and the body it was sent.
+
+A route is named without its ids and its query, and with any GraphQL `operationName`. JSON and forms
+are compared field by field, other text whole, and a binary or cut body by its SHA-256. A multipart
+body is compared without its boundary, and is left out if it was cut.
+"""
 
 import base64
 import hashlib

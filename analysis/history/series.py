@@ -1,4 +1,9 @@
-"""Reads a series back: a branch commit by commit, and flags rollout by rollout."""
+"""Reads a series back: a branch commit by commit, and flags rollout by rollout.
+
+Commits that name no branch share one history. A commit that is submitted for several branches
+enters each one's, and a pull request's commit enters a branch's once it is submitted for that
+branch without its pull request.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

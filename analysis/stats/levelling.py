@@ -1,4 +1,8 @@
-"""Finds the changes that commits made to a series, when several phones measured it."""
+"""Finds the changes that commits made to a series, when several phones measured it.
+
+A phone's offset is estimated where it takes over from another, from the build that both measured,
+and is taken out before the search. So the levels of a change are those of the average phone.
+"""
 
 import math
 from collections import defaultdict

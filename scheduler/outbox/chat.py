@@ -1,4 +1,8 @@
-"""A notice as a Slack message and as a Teams card. Neither reads users' text as markup."""
+"""A notice as a Slack message and as a Teams card. Neither reads users' text as markup.
+
+It is unconfirmed whether Slack counts an emoji as one character or two, and whether a Teams
+workflow has the limits that are stated for incoming webhooks.
+"""
 
 import html
 import re

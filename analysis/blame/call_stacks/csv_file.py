@@ -1,4 +1,9 @@
-"""Reads a CSV file with a response time and a call stack in each row."""
+"""Reads a CSV file with a response time and a call stack in each row.
+
+A row's time includes its callees'. Stacks start at the root; if every caller has rows too, they may
+start at the innermost call. Without an iteration column, each row is an observation. A table has no
+timeline, so callees are taken to overlap only as much as they must to fit in their caller.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
