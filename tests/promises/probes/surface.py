@@ -93,7 +93,7 @@ def _parameter(parameter):
 
 def variables(checkout):
     """Those that the code names. One that it puts together counts if the manual has it."""
-    manual = " ".join(it.read_text(encoding="utf-8") for it in checkout.glob("docs/*.md"))
+    manual = " ".join(it.read_text(encoding="utf-8") for it in checkout.glob("docs/**/*.md"))
     documented, found = set(_VARIABLE.findall(manual)), set()
     for path in (it for package in PACKAGES for it in (checkout / package).rglob("*.py")):
         if _VARIABLE.search(source := path.read_text(encoding="utf-8")):
