@@ -114,16 +114,24 @@ class Adb:
             yield connection.conn
 
     def reverse(self, phone_port: int, host_port: int) -> None:
-        self._transcribe(f"reverse tcp:{phone_port}")
-        request = f"reverse:forward:tcp:{phone_port};tcp:{host_port}"
+        """Leads a port of the phone's loopback, and of no other interface, to one of the host's.
+
+        From Android 11, adbd listens for a plain `tcp:PORT` on every interface. It has taken
+        `tcp:localhost:PORT` since Android 8, though the adb command refuses to send that.
+        """
+        self.remove_reverse(phone_port)  # adbd would not replace one of the other spelling.
+        self._transcribe(f"reverse tcp:localhost:{phone_port}")
+        request = f"reverse:forward:tcp:localhost:{phone_port};tcp:{host_port}"
         with self._service(request, f"forwarding port {phone_port}") as connection:
             connection.check_okay()
 
     def remove_reverse(self, phone_port: int) -> None:
-        request = f"reverse:killforward:tcp:{phone_port}"
-        with self._service(request, f"releasing port {phone_port}") as connection:
-            # FAIL means that there was none: a reconnect drops them all.
-            connection.read_exact(4)
+        # From Android 10, adbd files a listener under `tcp:PORT`, however it was asked for. The
+        # host's adb server knows it by the spelling that was sent.
+        for name in (f"tcp:{phone_port}", f"tcp:localhost:{phone_port}"):
+            with self._service(f"reverse:killforward:{name}", f"releasing {name}") as connection:
+                # FAIL means that there was none: a reconnect drops them all.
+                connection.read_exact(4)
 
     @contextmanager
     def _service(self, request: str, doing: str) -> Iterator[AdbConnection]:

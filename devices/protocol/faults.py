@@ -28,5 +28,9 @@ class ScenarioFailed(Exception):
         self.detail = detail
 
 
+class TracingFailed(ScenarioFailed):
+    """A benchmark failed because the phone could not record or save its trace. It is repeated."""
+
+
 class Stopped(Exception):
     """The work was cancelled, or the process was told to end."""

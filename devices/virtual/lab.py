@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from itertools import count, cycle, islice
 
 from devices.virtual.adb_server import AdbServer, private_adb_server
-from devices.virtual.models import find_model
+from devices.virtual.models import Model, find_model
 from devices.virtual.phone import VirtualPhone
 
 _USUAL_MODELS = ("pixel4a", "pixel4a", "pixel6", "unrooted")
@@ -19,11 +19,14 @@ class VirtualLab:
         self._server, self._seed = server, seed
         self._indexes: dict[VirtualPhone, int] = {}
 
-    def add(self, model: str, seed: int | None = None) -> VirtualPhone:
+    def add(self, model: str | Model, seed: int | None = None) -> VirtualPhone:
         """It takes the first free index, so a phone does not depend on those removed before it."""
         index = next(it for it in count() if it not in self._indexes.values())
-        identity = f"{model}/{index}/{self._seed if seed is None else seed}"
-        phone = VirtualPhone(find_model(model), identity, self._server)
+        name = model if isinstance(model, str) else model.codename
+        identity = f"{name}/{index}/{self._seed if seed is None else seed}"
+        phone = VirtualPhone(
+            find_model(model) if isinstance(model, str) else model, identity, self._server
+        )
         self.phones.append(phone)
         self._indexes[phone] = index
         phone.heal()

@@ -78,6 +78,10 @@ class VirtualPhone:
     def remove_program(self, name: str) -> None:
         self._on_phone(lambda: self._android.files.mount(f"/system/bin/{name}", File()))
 
+    def fail_to_save_traces(self, times: int) -> None:
+        """Jetpack's next copies of a trace fail, as in android/performance-samples#334."""
+        self._android.failing_trace_copies = times
+
     def lock_with_pin(self, pin: str = "1234") -> None:
         self._android.screen.pin, self._android.screen.keyguard_showing = pin, True
 

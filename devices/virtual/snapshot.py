@@ -32,7 +32,9 @@ def take_snapshot(android: Android) -> dict[str, str]:
             state[f"{program} {chain}"] = str([(it.target, it.uid, it.interface) for it in rules])
     state |= {f"package {name}": "installed" for name in android.packages.uids()}
     state |= {f"process {' '.join(it.argv)}": "running" for it in android.kernel.processes}
-    state |= {f"reverse {port}": str(to) for port, to in android.network.reverses.items()}
+    for port, reverse in android.network.reverses.items():
+        address = "0.0.0.0" if reverse.on_every_interface else "127.0.0.1"
+        state[f"reverse {address}:{port}"] = str(reverse.host_port)
     return state
 
 

@@ -1,13 +1,15 @@
 """`pacegate mock`: serve mocks on this machine, or record them from a backend."""
 
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from analysis.errors import BadInput
+from lab.cli.phone_options import SerialOption, chosen_phone
 from lab.cli.terminal import print_note, print_warning
 
 DEFAULT_PORT = 8787
@@ -48,6 +50,10 @@ def record(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The HAR file to write.")],
     port: PortOption = DEFAULT_PORT,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    phone: Annotated[
+        bool, typer.Option("--phone", help="Answer on the same port of a phone's loopback too.")
+    ] = False,
+    serial: SerialOption = None,
 ) -> None:
     """Pass requests on to a backend, and save them as a HAR file without credentials."""
     from devices.mock.har_writer import check_destination, write_har
@@ -56,7 +62,10 @@ def record(
 
     url = parse_backend(backend)
     check_destination(out, force)
-    with running(lambda port: Recorder(url, port, print_note), port) as recorder:
+    with (
+        running(lambda port: Recorder(url, port, print_note), port) as recorder,
+        _reversed(serial, recorder.port) if phone or serial else nullcontext(),
+    ):
         banner = f"Recording {recorder.origin} on http://127.0.0.1:{recorder.port}"
         _wait(banner, lambda: recorder.stopped)
     if not recorder.exchanges:
@@ -64,6 +73,23 @@ def record(
         return
     write_har(recorder.exchanges, recorder.origin, out, force)
     print_note(f"Wrote {out}. Read it before you commit it: a secret with an unusual name stays.")
+
+
+@contextmanager
+def _reversed(serial: str | None, port: int) -> Iterator[None]:
+    """Unlike `adb reverse`, this keeps the phone's Wi-Fi from reaching the backend through us."""
+    from devices.protocol.faults import LabFault
+
+    adb = chosen_phone(serial).adb
+    try:
+        adb.reverse(port, port)
+    except LabFault as fault:
+        raise BadInput(f"{fault} Choose another --port, or plug the phone in again.") from None
+    try:
+        yield
+    finally:
+        with suppress(LabFault):  # Unplugging removes it too, and must not lose the recording.
+            adb.remove_reverse(port)
 
 
 def _wait(banner: str, has_stopped: Callable[[], bool]) -> None:

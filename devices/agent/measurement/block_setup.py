@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from analysis.explaining.blocks import Purpose
+from analysis.explaining.blocks import TRACE_SUFFIX, Purpose
 from analysis.formats.instrumentation import Status
 from analysis.stats.samples import Samples, Side
 from devices.agent.measurement.block import Block, Plan
@@ -93,7 +93,8 @@ class Bench:
         """One extra iteration, whose numbers are thrown away."""
 
         def recorded(block: Block) -> None:
-            with recording(self.phone, self.journal, block.builds.app.package, block.folder):
+            package = block.builds.app.package
+            with recording(self.phone, self.journal, package, block.folder, self.warn):
                 self._measure(block)
 
         self._soundly(name, scenario, side, Plan(f"{side}-recording", Purpose.RECORDING), recorded)
@@ -104,18 +105,22 @@ class Bench:
     def trace(self, name: str, scenario: Scenario, side: Side) -> None:
         """Extra iterations under Perfetto, for a scenario whose samples came with no spans."""
 
-        def traced(block: Block) -> None:
-            with tracing(self.phone, self.journal, block.builds.app.package, block.folder) as start:
+        def traced(block: Block) -> bool:
+            package = block.builds.app.package
+            with tracing(self.phone, self.journal, package, block.folder, self.warn) as start:
                 # A warm start follows a cold one, which has no place in the trace.
                 def before_iteration() -> None:
                     block.before_iteration()
                     start()
 
                 self._measure(replace(block, before_iteration=before_iteration))
+            return any(block.folder.glob(f"*{TRACE_SUFFIX}"))
 
         for number in range(TRACED_ITERATIONS):
             plan = Plan(f"{side}-trace-{number + 1}", Purpose.TRACE)
-            self._soundly(name, scenario, side, plan, traced)
+            if not self._soundly(name, scenario, side, plan, traced):
+                self.warn(f"{name}: the phone recorded no trace, so nothing explains its result.")
+                break
 
     def warn(self, warning: str) -> None:
         self.warnings[warning] = None

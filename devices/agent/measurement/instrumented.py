@@ -16,6 +16,7 @@ from devices.agent.measurement.block import Block
 from devices.agent.measurement.evidence import safe_name
 from devices.agent.measurement.runner import run_tests, runner_of
 from devices.android.apps import instrument
+from devices.android.apps.capture import pull_if_possible
 from devices.android.apps.launch import Argument
 from devices.android.journal import Journal
 from devices.android.phone import Phone
@@ -119,7 +120,8 @@ class Instrumented:
                     block.warn(warning)
             # Traces are tens of megabytes each, so only a side's first block brings them.
             elif block.is_first and name.endswith("trace"):
-                self._pull(block, folder, name)
+                target = block.folder / safe_name(name)
+                pull_if_possible(self._phone, f"{folder}/{name}", target, block.warn)
         return samples
 
     def _pull(self, block: Block, folder: str, name: str) -> Path:

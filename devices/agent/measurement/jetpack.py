@@ -11,6 +11,12 @@ from devices.protocol.messages import Root
 RESULT_SUFFIX = "benchmarkData.json"
 
 _REFUSAL = re.compile(r"ERRORS \(not suppressed\): *([A-Z_ -]+)")
+# PerfettoHelper's own failures. Only a headline counts: Perfetto's frames are in every stack.
+_TRACING_FAILURE = re.compile(
+    r"java\.[\w.]+: (?:Perfetto (?:tracing failed|unexpected exit)|Unable to (?:st\w+|find path)"
+    r" (?:perfetto|to tracing_on)|Error: did not detect tracing on|Saw unexpected tracing_on"
+    r"|.*(?:/data/misc/perfetto-traces/|/data/local/tmp/trace_output\.pb|\.perfetto-trace\b))"
+)
 _SUPPRESS = "To go on regardless, name it in androidx.benchmark.suppressErrors under [arguments]."
 _RUNNER = "the runner is not AndroidBenchmarkRunner. Set testInstrumentationRunner to it."
 _PHONE_FAULTS = {
@@ -59,6 +65,11 @@ def explain_refusal(stack: str) -> str | None:
     if not _PHONE_FAULTS.keys().isdisjoint(codes):
         raise LabFault(message)
     return message
+
+
+def is_tracing_failure(headline: str) -> bool:
+    """Returns whether a test failed on the phone's tracing, of which no commit is the cause."""
+    return _TRACING_FAILURE.match(headline) is not None
 
 
 def check_for_magisk_hang(phone: Phone) -> None:

@@ -11,12 +11,16 @@ from analysis.formats.instrumentation import (
 )
 from analysis.stats.comparison import FailureKind
 from devices.agent.measurement.block import Block
-from devices.agent.measurement.jetpack import check_for_magisk_hang, explain_refusal
+from devices.agent.measurement.jetpack import (
+    check_for_magisk_hang,
+    explain_refusal,
+    is_tracing_failure,
+)
 from devices.android.adb import Overdue
 from devices.android.apps.instrument import instrument
 from devices.android.apps.launch import Argument
 from devices.android.phone import Phone
-from devices.protocol.faults import JobFault, LabFault, ScenarioFailed
+from devices.protocol.faults import JobFault, LabFault, ScenarioFailed, TracingFailed
 from devices.suite.build_checks import SideBuilds
 
 _OUTPUT = "instrumentation.txt"
@@ -66,6 +70,8 @@ def _raise_test_failure(run: InstrumentationRun) -> None:
         raise ScenarioFailed(FailureKind.CRASH, run.error or "", stack)
     if failed is not None:
         headline = stack.partition("\n")[0]
+        if is_tracing_failure(headline):
+            raise TracingFailed(FailureKind.TEST, headline, stack)
         message = explain_refusal(stack) or f"{failed.name} failed: {headline}"
         raise ScenarioFailed(FailureKind.TEST, message, stack)
     if run.error is not None:

@@ -13,7 +13,7 @@ from devices.agent.stability.stabiliser import Stabiliser
 from devices.agent.traffic import Traffic
 from devices.android.apps import logs, packages
 from devices.android.phone import Phone
-from devices.protocol.faults import LabFault, ScenarioFailed
+from devices.protocol.faults import LabFault, ScenarioFailed, TracingFailed
 
 Result = TypeVar("Result")
 
@@ -48,7 +48,8 @@ class Referee:
             # A hung phone and a hung test look alike. Only the test hangs again.
             timed_out = isinstance(outcome, ScenarioFailed) and outcome.kind is FailureKind.TIMEOUT
             timeouts += timed_out
-            if not held or sent is None or (timed_out and timeouts == 1):
+            untraced = isinstance(outcome, TracingFailed)
+            if not held or sent is None or untraced or (timed_out and timeouts == 1):
                 self.discarded_blocks += 1
                 self._add_to_index(block, plan, counted=False)
                 continue
@@ -59,6 +60,11 @@ class Referee:
             if isinstance(outcome, ScenarioFailed):
                 raise BlockFailed(self._failure(block, outcome))
             return outcome
+        if untraced:
+            raise LabFault(
+                f"{self.phone.serial} cannot record or save Jetpack Benchmark's traces. Reboot it, "
+                f"or use another phone. {outcome}"
+            )
         raise LabFault(
             f"{self.phone.serial} spoiled {_MOST_TRIES} blocks in a row: it keeps losing its "
             "clock locks, mock server or network guard. Run `pacegate device doctor` on it."

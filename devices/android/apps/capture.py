@@ -4,11 +4,13 @@ import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from shlex import quote
 
 from analysis.explaining.blocks import TRACE_SUFFIX
 from devices.android import processes
 from devices.android.journal import Journal, Undo
 from devices.android.phone import SCRATCH, Phone
+from devices.protocol.faults import LabFault
 
 _VIDEO = f"{SCRATCH}/screen.mp4"
 _CONFIG = f"{SCRATCH}/trace.pbtx"
@@ -16,31 +18,46 @@ _CONFIG = f"{SCRATCH}/trace.pbtx"
 _TRACE = "/data/misc/perfetto-traces/pacegate-trace"
 _LONGEST_S = 180
 _FINISH_WAITS = 20
+_START_WAITS = 25
+# Perfetto 21 brought --background-wait, and Android 13 is the first to ship with it.
+_FIRST_SDK_THAT_WAITS = 33
+_TRACING_ON = "cat /sys/kernel/tracing/tracing_on || cat /sys/kernel/debug/tracing/tracing_on"
+_DAEMON_SWITCH = "persist.traced.enable"
+# The task events name a process that starts during the trace, as the app's does in a cold start.
+_EVENTS = ("ftrace/print", "sched/sched_switch", "task/task_newtask", "task/task_rename")
 _CATEGORIES = ("am", "dalvik", "gfx", "input", "res", "view", "wm")
 
 
 @contextmanager
-def recording(phone: Phone, journal: Journal, package: str, folder: Path) -> Iterator[None]:
+def recording(
+    phone: Phone,
+    journal: Journal,
+    package: str,
+    folder: Path,
+    warn: Callable[[str], None] = lambda warning: None,
+) -> Iterator[None]:
     """Leaves screen.mp4 and trace.perfetto-trace in `folder`, as far as the phone made them."""
     journal.record([processes.ending("recorders", _VIDEO)])
-    with tracing(phone, journal, package, folder) as start_trace:
+    with tracing(phone, journal, package, folder, warn) as start_trace:
         phone.run(f"rm -f {_VIDEO}")
         phone.run(processes.in_background(f"screenrecord --time-limit {_LONGEST_S} {_VIDEO}"))
         start_trace()
         try:
             yield
         finally:
-            _finish(phone, _VIDEO, folder / "screen.mp4")
+            _finish(phone, _VIDEO, folder / "screen.mp4", warn)
 
 
 @contextmanager
 def tracing(
-    phone: Phone, journal: Journal, package: str, folder: Path
+    phone: Phone, journal: Journal, package: str, folder: Path, warn: Callable[[str], None]
 ) -> Iterator[Callable[[], None]]:
     """Gives a function that starts a trace afresh. The last one is left in `folder`."""
     trace_removal = Undo(step="trace", script=f"rm -f {_TRACE}", read=f"ls {_TRACE}", original="")
     journal.record([trace_removal, processes.ending("recorders", _TRACE)])
     phone.adb.push(io.BytesIO(_trace_config(package).encode()), _CONFIG)
+    sdk = int(phone.run("getprop ro.build.version.sdk").text)
+    _enable_daemon(phone, journal)
     is_running = False
 
     def start() -> None:
@@ -48,20 +65,53 @@ def tracing(
         if is_running:
             _stop(phone, _TRACE)
         is_running = True
-        phone.run(f"rm -f {_TRACE}; cat {_CONFIG} | perfetto --background --txt -c - -o {_TRACE}")
-        phone.sleep(1)
+        if refusal := _start_trace(phone, sdk):
+            warn(f"Perfetto did not start on {phone.serial}, so traces are missing: {refusal}")
 
     try:
         yield start
     finally:
         if is_running:
-            _finish(phone, _TRACE, folder / f"trace{TRACE_SUFFIX}")
+            _finish(phone, _TRACE, folder / f"trace{TRACE_SUFFIX}", warn)
 
 
-def _finish(phone: Phone, output: str, target: Path) -> None:
+def pull_if_possible(phone: Phone, source: str, target: Path, warn: Callable[[str], None]) -> None:
+    """Copies a file that only explains. If the phone has gone, the next command will tell."""
+    try:
+        phone.pull(source, target)
+    except LabFault as fault:
+        target.unlink(missing_ok=True)
+        warn(f"A trace or recording could not be copied: {fault}")
+
+
+def _enable_daemon(phone: Phone, journal: Journal) -> None:
+    """On Android 10, most phones other than Pixels leave Perfetto's daemon off."""
+    state, switch = phone.outputs(["getprop init.svc.traced", f"getprop {_DAEMON_SWITCH}"])
+    if state != "running" and switch != "1":
+        # init stops the daemon on 0 alone, so an empty value is reached by way of that.
+        off = f"setprop {_DAEMON_SWITCH} 0; setprop {_DAEMON_SWITCH} {quote(switch)}"
+        read = f"getprop {_DAEMON_SWITCH}"
+        journal.record([Undo(step="trace daemon", script=off, read=read, original=switch)])
+        phone.run(f"setprop {_DAEMON_SWITCH} 1; sleep 1")
+
+
+def _start_trace(phone: Phone, sdk: int) -> str:
+    """Returns once events are being recorded, or else with Perfetto's reason for failing."""
+    waits = sdk >= _FIRST_SDK_THAT_WAITS
+    perfetto = f"perfetto --background{'-wait' if waits else ''} --txt -c - -o {_TRACE}"
+    output = phone.run(f"rm -f {_TRACE}; cat {_CONFIG} | {perfetto}")
+    if output.exit_code != 0:
+        return output.errors.strip().rpartition("\n")[2] or f"exit code {output.exit_code}"
+    for _ in range(0 if waits else _START_WAITS):
+        if phone.outputs(["sleep 0.2", _TRACING_ON])[1] == "1":
+            break
+    return ""
+
+
+def _finish(phone: Phone, output: str, target: Path, warn: Callable[[str], None]) -> None:
     _stop(phone, output)
     if phone.run(f"[ -s {output} ]").exit_code == 0:
-        phone.pull(output, target)
+        pull_if_possible(phone, output, target, warn)
 
 
 def _stop(phone: Phone, output: str) -> None:
@@ -74,13 +124,16 @@ def _stop(phone: Phone, output: str) -> None:
 
 def _trace_config(package: str) -> str:
     categories = " ".join(f'atrace_categories: "{name}"' for name in _CATEGORIES)
+    events = " ".join(f'ftrace_events: "{name}"' for name in _EVENTS)
     return f"""\
 buffers {{ size_kb: 65536 fill_policy: RING_BUFFER }}
 data_sources {{ config {{ name: "linux.ftrace" ftrace_config {{
-  ftrace_events: "sched/sched_switch" ftrace_events: "ftrace/print"
+  {events}
   {categories}
   atrace_apps: "{package}"
 }} }} }}
-data_sources {{ config {{ name: "linux.process_stats" }} }}
+data_sources {{ config {{ name: "linux.process_stats" process_stats_config {{
+  scan_all_processes_on_start: true
+}} }} }}
 duration_ms: {_LONGEST_S * 1000}
 """

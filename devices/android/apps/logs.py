@@ -8,7 +8,9 @@ from devices.protocol.faults import LabFault
 _BUFFERS = "-b main,system,crash"
 _MOST_LINES = 20_000
 _PNG = b"\x89PNG"
-_LINE = re.compile(r"^\S+ \S+\s+(?P<pid>\d+)\s+\d+ [EF] (?P<tag>\w+)\s*: ?(?P<text>.*)$", re.M)
+_LINE = re.compile(
+    r"^\S+ \S+\s+(?P<pid>\d+)\s+\d+ (?P<level>[EFI]) (?P<tag>\w+)\s*: ?(?P<text>.*)$", re.M
+)
 
 
 def clear_log(phone: Phone) -> None:
@@ -34,14 +36,17 @@ def rejected_compiled_code(log: str, tests_package: str) -> bool:
 
 def crash_stack(log: str, package: str) -> str | None:
     """The app's Java or native crash. Those of other apps are not its fault."""
-    name = rf"{re.escape(package)}(:\w+)?"
+    name = rf"{re.escape(package)}(:[\w.:]+)?"
     return _report(log, "AndroidRuntime", rf"Process: {name},") or _report(
         log, "DEBUG", rf">>> {name} <<<"
     )
 
 
 def anr_report(log: str, package: str) -> str | None:
-    return _report(log, "ActivityManager", rf"ANR in {re.escape(package)}(?![\w.])")
+    """MediaTek's builds of Android report it under a tag of their own, and only as information."""
+    anr = rf"ANR in {re.escape(package)}(?![\w.])"
+    reports = (_report(log, tag, anr) for tag in ("ActivityManager", "AnrManager", "ANRManager"))
+    return next(filter(None, reports), None)
 
 
 def anr_stacks(phone: Phone, package: str) -> str:
@@ -61,7 +66,7 @@ def screenshot(phone: Phone) -> bytes | None:
 def _report(log: str, tag: str, pattern: str) -> str | None:
     by_process: dict[str, list[str]] = {}
     for line in _LINE.finditer(log):
-        if line["tag"] == tag:
+        if line["tag"] == tag and (line["level"] != "I" or tag == "AnrManager"):
             by_process.setdefault(line["pid"], []).append(line["text"])
     reports = ("\n".join(lines) for lines in by_process.values())
     return next((report for report in reports if re.search(pattern, report)), None)

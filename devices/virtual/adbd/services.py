@@ -9,7 +9,7 @@ from devices.virtual.adbd.shell_service import serve_shell
 from devices.virtual.adbd.sync_service import serve_sync
 from devices.virtual.adbd.transport import Channel
 from devices.virtual.models import Model
-from devices.virtual.system.network import Network
+from devices.virtual.system.network import Network, Reverse
 
 
 def banner(model: Model) -> str:
@@ -62,22 +62,37 @@ async def _relay(device: Device, channel: Channel, port: int) -> None:
 
 
 def _reverse(network: Network, request: str) -> str:
-    if found := re.fullmatch(r"forward:(norebind:)?tcp:(\d+);tcp:(\d+)", request):
-        port = int(found[2]) or network.free_port()
-        if port in network.listeners or (found[1] and port in network.reverses):
-            return "FAIL" + _counted("cannot bind listener: Address already in use")
-        network.reverses[port] = int(found[3])
-        return "OKAY" + ("" if int(found[2]) else _counted(str(port)))
-    if found := re.fullmatch(r"killforward:tcp:(\d+)", request):
-        if network.reverses.pop(int(found[1]), None) is None:
-            return "FAIL" + _counted(f"listener 'tcp:{found[1]}' not found")
+    """As adb's socket_spec.cpp and adb_listeners.cpp have it, from Android 11."""
+    if found := re.fullmatch(r"forward:(norebind:)?tcp:(?:([^;]+):)?(\d+);tcp:(\d+)", request):
+        return _listen(network, found[2], int(found[3]), int(found[4]), may_rebind=not found[1])
+    if found := re.fullmatch(r"killforward:(tcp:(\d+)|.+)", request):
+        # A listener is filed under `tcp:PORT`, however it was asked for.
+        if not found[2] or network.reverses.pop(int(found[2]), None) is None:
+            return "FAIL" + _counted(f"listener '{found[1]}' not found")
         return "OKAY"
     if request == "killforward-all":
         network.reverses.clear()
         return "OKAY"
     if request == "list-forward":
-        return _counted("".join(f"host tcp:{a} tcp:{b}\n" for a, b in network.reverses.items()))
+        lines = (f"host tcp:{port} tcp:{it.host_port}\n" for port, it in network.reverses.items())
+        return _counted("".join(lines))
     return "FAIL" + _counted("not a reverse forwarding command")
+
+
+def _listen(network: Network, host: str | None, port: int, to: int, *, may_rebind: bool) -> str:
+    if host not in (None, "localhost"):
+        reason = "listening on specified hostname currently unsupported"
+        return "FAIL" + _counted(f"cannot bind listener: {reason}")
+    if port in network.reverses and not host:
+        if not may_rebind:
+            return "FAIL" + _counted("cannot rebind existing socket")
+        network.reverses[port] = network.reverses[port]._replace(host_port=to)
+        return "OKAY"
+    if network.is_taken(port):
+        return "FAIL" + _counted("cannot bind listener: Address already in use")
+    port = port or network.free_port()
+    network.reverses[port] = Reverse(to, on_every_interface=not host)
+    return "OKAY" + _counted(str(port))
 
 
 def _counted(text: str) -> str:

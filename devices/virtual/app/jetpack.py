@@ -39,6 +39,12 @@ class Jetpack:
         self._check_setup()
         runs = self._play(journey, MACRO_ITERATIONS)
         stem = f"{class_name.rpartition('.')[2]}_{journey.name}"
+        if not self._process.phone.copies_trace():
+            raise Thrown(
+                "java.lang.IllegalStateException: Expected no stdout/stderr from cp "
+                f"/data/misc/perfetto-traces/trace_output.pb {self._folder}/{stem}.perfetto-trace, "
+                "saw Output(stdout=, stderr=cp: Bad address)"
+            )
         traces = {
             f"{stem}_iter{index:03}_{_timestamp(run.end_ns)}.perfetto-trace": self._trace(run)
             for index, run in enumerate(runs)

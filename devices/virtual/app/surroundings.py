@@ -41,6 +41,9 @@ class Surroundings(Protocol):
     def trace(self, at_ns: int, marker: str) -> None:
         """Writes an atrace marker, such as `B|pid|name`. Only a running trace keeps it."""
 
+    def copies_trace(self) -> bool:
+        """Says whether the phone's `cp` saves one more trace."""
+
     def connect(self, port: int) -> socket.socket:
         """Connects to a port of the phone's loopback, or raises ConnectionRefusedError."""
 

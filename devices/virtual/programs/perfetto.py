@@ -9,10 +9,14 @@ from devices.virtual.system.process import SIGINT, SIGTERM, Exit, Process, Task,
 from devices.virtual.system.streams import Stream, decode, null
 
 _TRACES = "/data/misc/perfetto-traces/"
+_FIRST_SDK_THAT_WAITS = 33
+# atrace has to tell every process first, so events are recorded only a while after the command.
+_START_S = 1.5
 
 
 def perfetto(process: Process) -> Task:
-    options, _ = read_options(process, "c:o:d", ["txt", "background", "background-wait"])
+    waiting = ["background-wait"] if process.android.model.sdk >= _FIRST_SDK_THAT_WAITS else []
+    options, _ = read_options(process, "c:o:d", ["txt", "background", *waiting])
     if not options.keys() >= {"-c", "-o", "--txt"}:
         raise Exit("perfetto: a virtual phone needs --txt, -c and -o.")
     if not options["-o"].startswith(_TRACES):  # SELinux allows no other place.
@@ -25,17 +29,21 @@ def perfetto(process: Process) -> Task:
     if "buffers" not in config:
         raise Exit("The trace config is invalid, bailing out.")
     file = files.open_for_writing(options["-o"], process.uid)
+    begins_ns = process.android.kernel.now_ns + round(_START_S * 1e9)
     if options.keys().isdisjoint({"-d", "--background", "--background-wait"}):
-        return (yield from _record(process, config, file))
-    daemon = process.fork(lambda it: _record(it, config, file))
+        return (yield from _record(process, config, file, begins_ns))
+    daemon = process.fork(lambda it: _record(it, config, file, begins_ns))
     daemon.session, daemon.foreground = daemon.pid, False
     daemon.descriptors.update({number: null() for number in range(3)})
     process.write(f"{daemon.pid}\n")
+    if "--background-wait" in options:
+        yield from process.sleep(_START_S)
     return 0
 
 
-def _record(process: Process, config: str, file: Stream) -> Task:
+def _record(process: Process, config: str, file: Stream, begins_ns: int) -> Task:
     process.caught_signals = frozenset({SIGINT, SIGTERM})
+    yield Wait(lambda: process.interrupted, begins_ns)
     traces = process.android.traces
     markers = traces[process] = []
     try:

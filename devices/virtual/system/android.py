@@ -8,7 +8,14 @@ from random import Random
 from devices.virtual.models import PERF_HAL, Model
 from devices.virtual.system.battery import Battery
 from devices.virtual.system.cpu import Cluster, mount_cpus
-from devices.virtual.system.files import SHARED_STORAGE, FileSystem, Folder, Link, NullDevice
+from devices.virtual.system.files import (
+    SHARED_STORAGE,
+    Attribute,
+    FileSystem,
+    Folder,
+    Link,
+    NullDevice,
+)
 from devices.virtual.system.gpu import Gpu
 from devices.virtual.system.kernel import Kernel
 from devices.virtual.system.network import Network
@@ -84,6 +91,7 @@ class Android:
         self.adbd_is_root = self.fixed_performance = False
         self.ui_automation_client: Process | None = None
         self.log: deque[LogEntry] = deque(maxlen=5000)
+        self.failing_trace_copies = 0
         self.traces: dict[Process, list[Marker]] = {}
         self.network = Network()
         self.screen = Screen(pin=self.screen.pin)
@@ -178,6 +186,7 @@ class Android:
         mount("/data/user/0", Link("/data/data"))
         mount("/data/local/tmp", Folder(owner=SHELL_UID, mode=0o771))
         mount("/data/misc/perfetto-traces", Folder(owner=SHELL_UID, mode=0o771))
+        mount("/sys/kernel/tracing/tracing_on", Attribute(lambda: int(bool(self.traces))))
         for name in ("", "/Android", "/Android/data", "/Android/media", "/Download"):
             mount(SHARED_STORAGE + name, Folder(mode=0o777))
         mount("/sdcard", Link(SHARED_STORAGE))

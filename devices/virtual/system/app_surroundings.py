@@ -82,6 +82,11 @@ class AppSurroundings:
         for markers in self.android.traces.values():
             markers.append(Marker(at_ns, self.measured.name, marker))
 
+    def copies_trace(self) -> bool:
+        failing = self.android.failing_trace_copies
+        self.android.failing_trace_copies = max(0, failing - 1)
+        return not failing
+
     def connect(self, port: int) -> socket.socket:
         return self.android.network.connect(port, self.measured.uid)
 

@@ -5,6 +5,7 @@ import socket
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from devices.virtual.system.streams import os_error
 
@@ -45,11 +46,16 @@ class Firewall:
         return "RETURN"
 
 
+class Reverse(NamedTuple):
+    host_port: int
+    on_every_interface: bool
+
+
 class Network:
     def __init__(self) -> None:
         self.firewalls = {"iptables": Firewall(), "ip6tables": Firewall()}
         self.listeners: dict[int, Callable[[], socket.socket]] = {}
-        self.reverses: dict[int, int] = {}  # The host's port for each of the phone's.
+        self.reverses: dict[int, Reverse] = {}  # By the phone's port.
         self.calls: Counter[int] = Counter()  # By uid.
         self.polled_calls: Counter[int] = Counter()
 
@@ -64,7 +70,7 @@ class Network:
             raise os_error(errno.ECONNREFUSED)
         if port in self.reverses:
             # The adb server is on this machine, so its port can be reached without the detour.
-            return connect_to_host(self.reverses[port])
+            return connect_to_host(self.reverses[port].host_port)
         return self.listeners[port]()
 
     def call_live_host(self, uid: int) -> bool:

@@ -91,3 +91,20 @@ def test_a_mock_server_that_android_killed_is_restarted_and_its_block_repeated(r
     with rig.inputs(scenario("open_chat"), mocks=True) as inputs:
         result = rig.attempt(phone, inputs, show=kill_the_server)
     assert (result.failures, result.conditions.discarded_blocks) == ((), 1)
+
+
+def test_mocks_on_the_host_are_reached_from_the_phone_s_loopback_alone(rig):
+    virtual, seen = rig.lab.add("unrooted"), set()
+    first = virtual.snapshot()
+    # What `adb reverse` leaves, which listens on every interface.
+    rig.client.device(virtual.serial).reverse("tcp:8787", "tcp:9")
+    assert "reverse 0.0.0.0:8787" in virtual.snapshot()
+
+    def look(step, done_pct):
+        if step.startswith("Round"):
+            seen.update(key for key in virtual.snapshot() if key.startswith("reverse"))
+
+    with rig.inputs(scenario("open_chat"), mocks=True) as inputs:
+        assert rig.attempt(rig.drive(virtual), inputs, show=look).failures == ()
+    assert seen == {"reverse 127.0.0.1:8787"}
+    assert virtual.snapshot() == first

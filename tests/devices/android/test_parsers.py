@@ -143,3 +143,11 @@ def test_only_a_class_path_that_holds_the_tests_means_that_the_app_lost_its_comp
     ours = warning("/data/app/~~Zg==/a.app.test-Yg==/base.apk")
     assert not rejected_compiled_code(another, "a.app.test")
     assert rejected_compiled_code(another + ours, "a.app.test")
+
+
+def test_a_vendor_s_own_anr_report_and_a_dotted_process_are_the_app_s():
+    at = "01-02 03:04:05.678901   617   661"
+    assert anr_report(f"{at} I AnrManager: ANR in a.app (a.app/.Main), time=5\n", "a.app")
+    assert anr_report(f"{at} E ANRManager: ANR in a.app, time=5\n", "a.app")
+    assert anr_report(f"{at} I ActivityManager: Skipping duplicate ANR in a.app\n", "a.app") is None
+    assert crash_stack(f"{at} E AndroidRuntime: Process: a.app:push.core, PID: 617\n", "a.app")

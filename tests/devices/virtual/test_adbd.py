@@ -61,3 +61,13 @@ def test_every_request_is_logged(pixel4a):
     pixel4a.out("true")
     pixel4a.device.sync.read_bytes("/proc/uptime")
     assert pixel4a.phone.commands == ["true", "sync:pull /proc/uptime"]
+
+
+@pytest.mark.parametrize(
+    ("listener", "refusal"),
+    [("tcp:127.0.0.1:81", "currently unsupported"), ("tcp:localhost:80", "already in use")],
+)
+def test_a_reverse_that_adbd_cannot_bind_is_refused(pixel4a, listener, refusal):
+    pixel4a.device.reverse("tcp:localhost:80", "tcp:9")
+    with pytest.raises(adbutils.AdbError, match=refusal):
+        pixel4a.device.reverse(listener, "tcp:9")

@@ -127,7 +127,7 @@ def test_a_live_call_is_counted_by_the_firewall_or_else_by_netstats(pixel6, app_
 
 def test_perfetto_records_the_named_app_until_it_is_killed(with_app):
     config, path = f'buffers {{}} atrace_apps: "{APP}"', "/data/misc/perfetto-traces/t"
-    pid = with_app.out(f"echo '{config}' | perfetto --background --txt -c - -o {path}")
+    pid = with_app.out(f"echo '{config}' | perfetto --background-wait --txt -c - -o {path}")
     with_app.out(f"{START}; kill {pid}")
     names, events = Trace.FromString(with_app.device.sync.read_bytes(path)).packet
     kinds = [event.print.buf[0] for event in events.ftrace_events.event]

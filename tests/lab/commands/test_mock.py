@@ -57,3 +57,21 @@ def test_record_writes_when_stopped_and_replaces_a_file_only_if_forced(
     fetch_then_stop(pacegate.start(*arguments, "--force"), ["/users"])
     [entry] = json.loads(har.read_text())["log"]["entries"]
     assert entry["response"]["content"]["text"] == "dev-1"
+
+
+def test_record_reaches_a_phone_on_its_loopback_alone(pacegate, tmp_path, backend_port, rig):
+    phone, backend = rig.lab.add("unrooted"), f"http://127.0.0.1:{backend_port}"
+    first = phone.snapshot()
+    arguments = "--backend", backend, "--out", "app.har", "--port", 0, "--serial", phone.serial
+    pacegate.env["ANDROID_ADB_SERVER_PORT"] = str(rig.lab.port)
+    with pacegate.start("mock", "record", *arguments) as process:
+        try:
+            port = int(re.findall(r":(\d+)", process.stdout.readline())[-1])
+            assert f"reverse 127.0.0.1:{port}" in phone.snapshot()
+            with rig.drive(phone).adb.connect(port) as channel:
+                channel.sendall(b"GET /users HTTP/1.1\r\nHost: x\r\n\r\n")
+                assert channel.recv(12) == b"HTTP/1.1 200"
+        finally:
+            process.terminate()
+    assert (tmp_path / "app.har").exists()
+    assert phone.snapshot() == first
