@@ -1,4 +1,4 @@
-"""Joins the command to the client: the server to call, and what to send it."""
+"""Joins the command to the client: the server to call, what to send it, and what to fetch."""
 
 import os
 import tempfile
@@ -10,8 +10,13 @@ from pathlib import Path
 import typer
 
 from analysis.errors import BadInput
+from analysis.explaining.evidence import unpack_evidence
+from analysis.explaining.explanation import Explanation
 from analysis.formats.apk import read_build
 from analysis.formats.r8.mapping import read_mapping
+from analysis.reports.files import EVIDENCE_FOLDER
+from analysis.stats.comparison import Comparison
+from devices.agent.measurement.evidence import Evidence
 from lab.cli.job_inputs import JobInputs, chosen_suite, job_inputs, packed_mocks
 from lab.cli.job_options import JobOptions
 from lab.cli.terminal import ExitCode, print_error, print_note, print_warning
@@ -140,3 +145,24 @@ def _both_sides(inputs: JobInputs) -> dict[str, Path]:
     else:
         hashes |= {"before_tests": before.tests, "after_tests": after.tests}
     return {field: inputs.files[sha256] for field, sha256 in hashes.items() if sha256}
+
+
+def fetch_explanation(
+    client: Client, job_id: int, comparison: Comparison, out: Path
+) -> Explanation:
+    """The evidence can be large, so it comes too only if the report links to some of it."""
+    explanation = client.explanation(job_id)
+    has_raw_trace = any(entry.blame and entry.raw_traces for entry in explanation.scenarios)
+    if has_raw_trace or any(failure.evidence for failure in comparison.failures):
+        try:
+            _fetch_evidence(client, job_id, out / EVIDENCE_FOLDER)
+        except (BadInput, OSError, ServerUnreachable) as error:
+            print_warning(f"The evidence was not fetched, so see the job's page for it. {error}")
+    return explanation
+
+
+def _fetch_evidence(client: Client, job_id: int, folder: Path) -> None:
+    Evidence(folder).begin()
+    with tempfile.TemporaryFile(dir=folder) as packed:
+        client.download_evidence(job_id, packed)
+        unpack_evidence(packed, folder)

@@ -167,7 +167,7 @@ def _wait_and_present(
 ) -> NoReturn:
     from lab.cli.job_summary import job_summary, note_consequence, publish_summary
     from lab.cli.verdict_output import present
-    from lab.client.downloads import fetch_explanation
+    from lab.client.submission import fetch_explanation
 
     print_note(f"Job {job.id}: {job.url}")
     note_consequence(out, job)

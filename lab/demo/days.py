@@ -1,19 +1,25 @@
 """The story's working days. Each takes seconds, and is moved into the past when all are over."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, date, datetime, timedelta
+from itertools import count, islice, pairwise
 
+from django.apps import apps
+from django.db import transaction
+from django.db.models import DateTimeField, F, Model
 from django.utils import timezone
 
 from analysis.models import Point
+from devices.models import Outing
 from lab.cli.terminal import progress_bar
-from scheduler.models import Bisection, Job
+from scheduler.models import Attempt, Bisection, Build, Job
 from scheduler.tasks.wakeups import Chore, wake
 
 _LOOK_EVERY_S = 0.2
 _PATIENCE_S = 60
+_SATURDAY = 5
 
 
 class Days:
@@ -51,3 +57,29 @@ def _is_at_rest() -> bool:
         Point.objects.filter(searched=False),
     )
     return not any(rows.exists() for rows in underway)
+
+
+def working_days_before(today: date, how_many: int) -> list[date]:
+    """Oldest first."""
+    earlier = (today - timedelta(days=back) for back in count(1))
+    return sorted(islice((day for day in earlier if day.weekday() < _SATURDAY), how_many))
+
+
+@transaction.atomic
+def back_date(ends: Sequence[datetime]) -> None:
+    """`ends` says when each day really ended. The last one stays where it is."""
+    today = ends[-1].date()
+    spans = pairwise([datetime.min.replace(tzinfo=UTC), *ends[:-1]])
+    # Oldest first: what has been moved then lies before every span that is still to come.
+    for (start, end), day in zip(spans, working_days_before(today, len(ends) - 1), strict=True):
+        for model, field in _dated_fields():
+            rows = model._default_manager.filter(**{f"{field}__gt": start, f"{field}__lte": end})
+            rows.update(**{field: F(field) - (today - day)})
+
+
+def _dated_fields() -> list[tuple[type[Model], str]]:
+    """Of the history alone. Hosts, phones and sign-ins stay in the present."""
+    models: list[type[Model]] = [Attempt, Bisection, Build, Job, Outing]
+    models += apps.get_app_config("analysis").get_models()
+    fields = ((model, field) for model in models for field in model._meta.fields)
+    return [(model, field.name) for model, field in fields if isinstance(field, DateTimeField)]

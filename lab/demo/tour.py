@@ -26,7 +26,7 @@ def tell_the_story(port: int, *, as_json: bool) -> None:
 
 
 def _play(lab: ThrowawayLab, console: Console) -> list["Chapter"]:
-    from lab.demo.dates import back_date
+    from lab.demo.days import back_date
     from lab.demo.story import Story
 
     story = Story(lab, _MODEL)

@@ -5,7 +5,6 @@ from lab.settings.api import *
 from lab.settings.database import *
 from lab.settings.logs import *
 from lab.settings.metrics import *
-from lab.settings.outbox import *
 from lab.settings.scheduling import *
 from lab.settings.site import *
 from lab.settings.storage import *

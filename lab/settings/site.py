@@ -81,6 +81,8 @@ MIDDLEWARE = [
 ]
 ROOT_URLCONF = "lab.urls"
 WSGI_APPLICATION = "lab.wsgi.application"
+# The outbox links to pages, whose addresses only the layer above it knows.
+OUTBOX_LINK_MAKER = "web.http.links.link_to"
 
 TEMPLATES = [
     {

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from devices.models import Device
 from lab.demo import chapters
-from lab.demo.dates import back_date, working_days_before
+from lab.demo.days import back_date, working_days_before
 from scheduler.models import Job
 from tests.callers import measured
 
