@@ -1,14 +1,20 @@
-"""`devices/` and `hosts/`: the lab's phones, their health, and the machines that drive them."""
+"""`devices/`, `hosts/` and `false-alarms/`: the lab's phones, their hosts, and their health."""
 
 from django.db.models import Count, Q, QuerySet
+from django.utils import timezone
 from django_filters import BooleanFilter, CharFilter, FilterSet
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
 from devices.inventory.labels import checked_labels
 from devices.models import Device, Host
 from devices.protocol.messages import Onboarding, Profile, Vitals
 from scheduler.health.failures import without_fault
+from scheduler.jobs.derived.aa_checks import FalseAlarms, false_alarms
 from web.api.common.fields import PageLink
 from web.api.common.schema import ValueField
 
@@ -98,3 +104,10 @@ class Hosts(ReadOnlyModelViewSet[Host]):
     filterset_fields = ["online", "agent_version"]
     lookup_field = "name"
     lookup_value_regex = "[^/]+"
+
+
+class FalseAlarmsView(APIView):
+    @extend_schema(responses=FalseAlarms)
+    def get(self, request: Request) -> Response:
+        """How often the lab turns red on two identical sides, with a 95% interval."""
+        return Response(false_alarms(timezone.now()).model_dump(mode="json"))

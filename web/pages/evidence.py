@@ -10,8 +10,7 @@ from django.views.decorators.http import require_safe
 from scheduler.models import Attempt
 from scheduler.storage.evidence import evidence_files, open_evidence, why_no_evidence
 from web.accounts.roles import require_role
-from web.http.byte_ranges import ranged
-from web.http.downloads import download
+from web.http.downloads import download, ranged
 from web.middleware.content_security import DOWNLOAD_POLICY
 
 VIDEO_SUFFIX = ".mp4"

@@ -1,1 +1,1 @@
-"""What several pages share. No view is in here."""
+"""What several pages share."""

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby, islice
@@ -16,18 +17,34 @@ from django.views.decorators.http import require_safe
 
 from analysis.errors import BadInput
 from analysis.explaining.evidence import open_evidence
+from analysis.reports.history.sparkline import plot_sparkline
 from analysis.stats.samples import Side
-from devices.protocol.messages import Fault
+from devices.protocol.messages import Fault, Vitals
 from scheduler.models import Attempt, Job
 from scheduler.storage import StorageUnavailable
 from scheduler.storage.evidence import evidence_files, why_no_evidence
 from scheduler.storage.files import stored_path
 from web.pages.evidence import LOG_SUFFIXES, VIDEO_SUFFIX, attempt_for
 from web.pages.parts.pagination import numbered_page
-from web.pages.parts.vitals import Range, ranges_of
 
 FILES_A_PAGE = 100
 _MAX_RECORDINGS = 20
+# Each ends with the least span of its line, so that a trifle does not look like a swing.
+_READINGS = (
+    ("Temperature", "temperature_c", " °C", 5),
+    ("CPU busy", "cpu_busy_pct", "%", 20),
+    ("Battery", "battery_pct", "%", 10),
+    ("Free memory", "memory_free_mb", " MB", 200),
+    ("Free storage", "storage_free_mb", " MB", 1000),
+)
+
+
+@dataclass(frozen=True)
+class Range:
+    label: str
+    text: str
+    points: str
+    """For an SVG polyline in a box of 100 by 20. Empty when the reading never changed."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +91,7 @@ def _shown(attempt: Attempt) -> ShownAttempt:
     return ShownAttempt(
         attempt=attempt,
         fault=result.fault,
-        vitals=ranges_of(result.vitals),
+        vitals=_ranges_of(result.vitals),
         file_count=len(files),
         folders=_folders(attempt, _in_order(attempt, files)[:FILES_A_PAGE]),
         recordings=_recordings(attempt) if has_video else [],
@@ -135,3 +152,14 @@ def _recordings(attempt: Attempt) -> list[Recording]:
                 urls[block.scenario][block.side] = reverse("recording", args=[attempt.pk, path])
     virtual = bool(attempt.device and attempt.device.virtual)
     return [Recording(name, urls[name], virtual) for name in islice(urls, _MAX_RECORDINGS)]
+
+
+def _ranges_of(course: Sequence[Vitals]) -> list[Range]:
+    ranges = []
+    for label, field, unit, least_span in _READINGS:
+        values = [value for vitals in course if (value := getattr(vitals, field)) is not None]
+        if values:
+            ends = dict.fromkeys(f"{end:,.0f}" for end in (min(values), max(values)))
+            points = plot_sparkline(values, least_span) if min(values) < max(values) else []
+            ranges.append(Range(label, f"{' to '.join(ends)}{unit}", " ".join(points)))
+    return ranges
