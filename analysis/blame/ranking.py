@@ -10,7 +10,6 @@ from analysis.blame.evidence import LEVEL, gather, unmatched
 from analysis.blame.findings import Blame, Cause, PathEvidence, Status, Suspect
 from analysis.blame.hidden_waits import with_hidden_waits
 from analysis.blame.reach import Reach
-from analysis.blame.statistics.drift import MAX_DRIFT, common_slowdown
 from analysis.blame.statistics.rises import centres, rise
 from analysis.blame.statistics.rows import Floats
 from analysis.blame.timings import SCENARIO, Timings, parent_rows, time_sides
@@ -23,6 +22,11 @@ MAX_LEADS = 3
 
 _AMPLE_ITERATIONS = 5
 """With fewer, the tests can miss even a path that takes twice as long."""
+
+MAX_DRIFT = 0.25
+"""A phone may run slower all over by this share. More is too much to excuse, however even."""
+
+_MIN_PATHS = 3
 
 
 def blame(
@@ -40,7 +44,7 @@ def blame_timings(paths: CallPaths, before: Timings, after: Timings) -> Blame:
             measured_iterations=after.iterations,
         )
     evidence = gather(paths, before, after)
-    drift = common_slowdown(before, after)
+    drift = _common_slowdown(before, after)
     if drift <= MAX_DRIFT:
         return rank(paths, before, after, evidence, drift=drift)
     found = rank(paths, before, after, evidence)
@@ -131,3 +135,13 @@ def _explained_pct(before_ms: Floats, after_ms: Floats, explained_ms: float) -> 
     # With a suspect in hand, the scenario need only have moved by more than its noise.
     is_slower = found.p_value[0] <= LEVEL or (explained_ms and regression_ms > 2 * found.error[0])
     return round(100 * min(1, explained_ms / regression_ms), 1) if is_slower else None
+
+
+def _common_slowdown(before: Timings, after: Timings) -> float:
+    """The median rise in own time, as a share, so far as four paths in five bear half of it out."""
+    old, new = (centres(side.per_call(side.own_ms)).mean for side in (before, after))
+    timed = (old > 0) & (new > 0)
+    rises = np.sort(new[timed] / old[timed] - 1)
+    if len(rises) < _MIN_PATHS:
+        return 0.0
+    return max(0.0, float(min(np.median(rises), 2 * rises[(len(rises) - 1) // 5])))

@@ -9,12 +9,13 @@ from http import HTTPStatus
 
 import httpx
 
-from analysis.models import Revision
+from analysis.models import Project, Revision
 from analysis.reports.wording import one_line
 from scheduler.models import Delivery, Destination
 from scheduler.outbox import webhooks
 from scheduler.outbox.chat import slack_message, teams_message
-from scheduler.outbox.commit_report import report_commit
+from scheduler.outbox.comments import marker_of, render_comment
+from scheduler.outbox.commit_state import check_of, newest_revision, pull_requests_of
 from scheduler.outbox.encryption import Credentials, unseal
 from scheduler.outbox.errors import Refused, Unavailable
 from scheduler.outbox.forges.azure import Azure
@@ -77,7 +78,7 @@ def _report(delivery: Delivery, forge: Forge) -> str | None:
     if delivery.event == Delivery.Event.TEST:
         return forge.try_out()
     revision = Revision.objects.filter(pk=delivery.subject_id).first()
-    return report_commit(forge, revision) if revision else None
+    return _report_commit(forge, revision) if revision else None
 
 
 def _notify(delivery: Delivery, line: Line, credentials: Credentials) -> str | None:
@@ -105,3 +106,41 @@ def _notify(delivery: Delivery, line: Line, credentials: Credentials) -> str | N
         f"{answer} Check that the webhook and its channel still exist, "
         "or set the destination again with a new URL."
     )
+
+
+def _report_commit(forge: Forge, revision: Revision) -> str:
+    """Sets a commit's status and comments, and says what it did. One refusal stops no other."""
+    done: list[str] = []
+    refusals: list[Refused] = []
+    try:
+        forge.set_status(check_of(revision))
+        done.append("Set the status.")
+    except Refused as refusal:
+        refusals.append(refusal)
+    for number in pull_requests_of(revision):
+        try:
+            done.append(_update_pull_request(forge, revision.project, number))
+        except Refused as refusal:
+            refusals.append(refusal)
+    said = " ".join(filter(None, [*dict.fromkeys(map(str, refusals)), *done]))
+    if refusals:
+        raise Refused(said)
+    return said
+
+
+def _update_pull_request(forge: Forge, project: Project, number: int) -> str:
+    """Whichever commit caused it, a pull request shows its newest one."""
+    check = check_of(newest_revision(project, number, forge.head_of(number)))
+    forge.set_pull_request_status(number, check)
+    if not check.answers:
+        return ""
+    body = render_comment(check)
+    # The forge is asked each time, so a lost reply or a deleted comment needs no bookkeeping.
+    ours = forge.own_comment(number, marker_of(project))
+    if ours is None and check.is_worth_a_comment:
+        forge.add_comment(number, body, blocks=check.blocks)
+        return f"Commented on pull request {number}."
+    if ours is not None and ours.body.strip() != body:
+        forge.edit_comment(number, ours, body, blocks=check.blocks)
+        return f"Edited the comment on pull request {number}."
+    return ""
