@@ -75,6 +75,8 @@ MAX_SAMPLE_MAGNITUDE = 1e30
 MAX_SPANS_PER_FILE = 2_000_000
 """Spans in a file, or in all of a job's backend traces. They may nest to any depth."""
 
+MAX_OTLP_PROTOBUF_BYTES = 32 * MIB
+"""A file of traces as OTLP protobuf."""
 MAX_PERFETTO_PACKETS = 10_000_000
 """Packets in a Perfetto trace."""
 MAX_PERFETTO_PACKET_BYTES = 16 * MIB

@@ -27,6 +27,16 @@ _OTHERS = (
         r'\A\s*\{[\s\S]*"meaningless":',
         "Reassure's comparison. Give its baseline.perf and current.perf instead.",
     ),
+    (
+        r"' : [0-9a-f]{32} [0-9a-f]{16} [A-Z]+ \[tracer: ",
+        "the output of OpenTelemetry's LoggingSpanExporter, which has no times or parents. Use "
+        "OtlpJsonLoggingSpanExporter (OTEL_TRACES_EXPORTER=logging-otlp).",
+    ),
+    (
+        r"^(Activity\.TraceId: |ScopeSpans #\d)",
+        "the text of OpenTelemetry's .NET console exporter or the Collector's debug exporter. "
+        "Save OTLP instead, with the Collector's file exporter.",
+    ),
     (r"\A-{9} beginning of ", "a logcat log. Give the file that the benchmark wrote."),
 )
 

@@ -125,6 +125,16 @@ def parse_json(
         raise BadInput(f"{source} is nested too deeply. Check that it is the right file.") from None
 
 
+def parse_leading_json(text: str, where: str) -> JsonValue:
+    """Returns the value that a piece of a log starts with. It may hold NaN, as Python prints it."""
+    _limit_json_values(text, where, MAX_JSON_VALUES)
+    try:
+        document: JsonValue = json.JSONDecoder().raw_decode(text)[0]
+        return _without_lone_surrogates(document) if _ESCAPED_SURROGATE.search(text) else document
+    except (ValueError, RecursionError):
+        raise BadInput(f"{where}: the JSON is cut off or damaged.") from None
+
+
 def parse_json_lines(
     text: str, source: str, *, unique_keys: bool = False
 ) -> Iterator[tuple[int, JsonValue]]:

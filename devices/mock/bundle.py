@@ -2,7 +2,7 @@
 
 import io
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -21,6 +21,8 @@ from devices.mock.wiremock import BodyFiles, find_stubs, read_stub
 ZIP_MAGIC = b"PK\x03\x04"
 VERSION_KEY = "pacegate_mocks"
 
+Warn = Callable[[str], None]
+
 
 class Bundle(Value):
     pacegate_mocks: Literal[1]
@@ -28,9 +30,13 @@ class Bundle(Value):
     """In the order in which the server tries them."""
 
 
-def pack_mocks(paths: Sequence[Path]) -> bytes:
+def _ignore(warning: str) -> None:
+    pass
+
+
+def pack_mocks(paths: Sequence[Path], warn: Warn = _ignore) -> bytes:
     """Reads HAR files, WireMock mappings, folders and zips of them, and bundles."""
-    reader = _Reader()
+    reader = _Reader(warn)
     mocks: list[Mock] = []
     for path in paths:
         found = reader.read(path)
@@ -50,12 +56,12 @@ def with_stubs(bundle: bytes | None, stubs: Sequence[Mapping[str, object]], sour
     return _pack([*packed, *_read_stubs(stubs, source, refuse)])
 
 
-def describe_mocks(data: bytes, source: str) -> tuple[str, int] | None:
+def describe_mocks(data: bytes, source: str, warn: Warn = _ignore) -> tuple[str, int] | None:
     """The format and the number of responses, or None if the data is not mocks."""
     if data.startswith(ZIP_MAGIC):
         if not _is_wiremock_zip(data, source):
             return None
-        return "wiremock", _count(_Reader().read_zip(data, source))
+        return "wiremock", _count(_Reader(warn).read_zip(data, source))
     try:
         document = _parse(data, source)
     except BadInput:
@@ -63,7 +69,7 @@ def describe_mocks(data: bytes, source: str) -> tuple[str, int] | None:
     kind = _format(document)
     if kind is None:
         return None
-    return kind, _count(_read_document(document, source, lambda name, stub: b""))
+    return kind, _count(_read_document(document, source, lambda name, stub: b"", warn))
 
 
 def _count(mocks: Iterable[Mock]) -> int:
@@ -90,12 +96,14 @@ def _format(document: object) -> str | None:
     return None if find_stubs(document) is None else "wiremock"
 
 
-def _read_document(document: object, source: str, body_files: BodyFiles) -> list[Mock]:
+def _read_document(
+    document: object, source: str, body_files: BodyFiles, warn: Warn = _ignore
+) -> list[Mock]:
     """The mocks of one file, oldest first."""
     if (stubs := find_stubs(document)) is not None:
         return _read_stubs(stubs, source, body_files)
     if (entries := find_entries(document)) is not None:
-        return _checked(read_entries(entries, source))
+        return read_entries(entries, source, warn)
     if _format(document) is None:
         raise BadInput(
             f'{source} is neither a HAR file (with "log" and "entries") '
@@ -135,7 +143,8 @@ def _is_wiremock_zip(data: bytes, source: str) -> bool:
 class _Reader:
     """Reads from disk, up to a total size. Files go by names that hold on any machine."""
 
-    def __init__(self) -> None:
+    def __init__(self, warn: Warn) -> None:
+        self._warn = warn
         self.room_bytes = MAX_MOCK_BYTES
 
     def read(self, path: Path) -> list[Mock]:
@@ -184,7 +193,7 @@ class _Reader:
             self._spend(found.stat().st_size, name)
             return found.read_bytes()
 
-        return _read_document(_parse(data, source), source, body_file)
+        return _read_document(_parse(data, source), source, body_file, self._warn)
 
     def _load(self, path: Path) -> bytes:
         data = unpack(read_bytes(path), path.name)

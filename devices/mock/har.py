@@ -3,16 +3,27 @@
 import base64
 import json
 import re
+import reprlib
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from email.message import Message
+from typing import Annotated, TypeGuard
 from urllib.parse import urlencode
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, JsonValue, ValidationError
 
 from analysis.errors import BadInput
+from analysis.formats.left_out import LeftOut
 from analysis.values import Value
-from devices.mock.checks import Method, first_problem, from_base64, replayable
+from devices.mock.checks import (
+    HEADER_NAME,
+    Method,
+    check_mock,
+    first_problem,
+    from_base64,
+    replayable,
+)
 from devices.mock.credentials import REDACTED
 from devices.mock.server import ORIGIN, Condition, Headers, Mock, Request, Response
 
@@ -54,7 +65,7 @@ class RecordedRequest(Value):
 
 class RecordedResponse(Value):
     status: int
-    headers: tuple[Pair, ...] = ()
+    headers: tuple[Annotated[Pair | JsonValue, Field(union_mode="left_to_right")], ...] = ()
     content: Content = Content()
 
 
@@ -78,24 +89,49 @@ def find_entries(document: object) -> list[object] | None:
     return entries if isinstance(entries, list) else None
 
 
-def read_entries(listed: list[object], source: str) -> list[Mock]:
+def read_entries(listed: list[object], source: str, warn: Callable[[str], None]) -> list[Mock]:
+    """An odd entry or header is left out with a warning. A request for it then finds no mock."""
     repeats: dict[tuple[Condition, ...], list[tuple[str, Entry, Request]]] = defaultdict(list)
-    origins = set()
+    origins, left_out = set(), LeftOut(source)
     for number, fields in enumerate(listed, 1):
         place = f"{source}, entry {number}"
-        try:
-            entry = Entry.model_validate(fields)
-        except ValidationError as error:
-            raise BadInput(f"{place}: {first_problem(error)}. Export the HAR again.") from None
-        if entry.is_replayable():
-            request = _request(entry.request, place)
-            repeats[_conditions(request)].append((place, entry, request))
-            origins.add(_origin(entry.request.url))
+        with left_out.if_odd():
+            if entry := _replayable_entry(fields, place, left_out):
+                request = _request(entry.request, place)
+                conditions, call = _conditions(request), (place, entry, request)
+                check_mock(_mock(conditions, [call], set()))
+                repeats[conditions].append(call)
+                origins.add(_origin(entry.request.url))
     if listed and not repeats:
+        left_out.raise_first()
         raise BadInput(f"{source} has no HTTP response to replay. Export the HAR with its content.")
+    for warning in left_out.warnings():
+        warn(warning)
     mocks = [_mock(conditions, calls, origins) for conditions, calls in repeats.items()]
     # Later mocks win, and one that names a GraphQL operation must beat one that names none.
     return sorted(mocks, key=lambda mock: len(mock.conditions))
+
+
+def _replayable_entry(fields: object, place: str, left_out: LeftOut) -> Entry | None:
+    try:
+        entry = Entry.model_validate(fields)
+    except ValidationError as error:
+        raise BadInput(f"{place}: {first_problem(error)}.") from None
+    if not entry.is_replayable():
+        return None
+    for header in entry.response.headers:
+        if not _is_sound(header):
+            name = reprlib.repr(header.name if isinstance(header, Pair) else header)
+            left_out.add(f"{place}: the response header {name} is not valid HTTP.")
+    return entry
+
+
+def _is_sound(header: object) -> TypeGuard[Pair]:
+    return (
+        isinstance(header, Pair)
+        and HEADER_NAME.fullmatch(header.name.removeprefix(":")) is not None
+        and not re.search(r"\0|\r(?!\n)", header.value)
+    )
 
 
 def _origin(url: str) -> str:
@@ -168,7 +204,7 @@ def _response(entry: Entry, answers: str, origins: set[str], source: str) -> Res
 
 def _headers(recorded: RecordedResponse, origins: set[str]) -> Headers:
     headers = []
-    for header in recorded.headers:
+    for header in filter(_is_sound, recorded.headers):
         if header.name.startswith(":"):  # HTTP/2's pseudo-headers.
             continue
         # Firefox joins repeated headers with line breaks.

@@ -146,12 +146,13 @@ def _instrumentation(file: _File) -> Finding | None:
 
 
 def _mocks(file: _File) -> Finding | None:
-    described = describe_mocks(file.data, file.source)
+    warnings: list[str] = []
+    described = describe_mocks(file.data, file.source, warnings.append)
     if described is None:
         return None
     format, count = described
     document = {"kind": "mocks", "format": format, "mocks": count}
-    return Finding(document, f"Mocks ({format}): {counted(count, 'response')}")
+    return Finding(document, f"Mocks ({format}): {counted(count, 'response')}", warnings=warnings)
 
 
 def _toml_contract(file: _File) -> Finding | None:

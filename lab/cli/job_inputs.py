@@ -114,5 +114,6 @@ def _as_one_file(apks: Sequence[Path], packed: Path) -> Path:
 def packed_mocks(suite: Suite, suite_path: Path | None, packed: Path) -> Path | None:
     if suite_path is None or suite.mocks is None or not suite.mocks.files:
         return None
-    packed.write_bytes(pack_mocks([suite_path.parent / name for name in suite.mocks.files]))
+    files = [suite_path.parent / name for name in suite.mocks.files]
+    packed.write_bytes(pack_mocks(files, print_warning))
     return packed

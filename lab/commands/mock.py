@@ -35,7 +35,7 @@ def serve(
     from devices.mock.server import MockServer
     from devices.mock.threads import running
 
-    bundle = pack_mocks(files)
+    bundle = pack_mocks(files, print_warning)
 
     def report(span: dict[str, object]) -> None:
         print_warning(explain_miss(LoggedRequest.model_validate(span), bundle))

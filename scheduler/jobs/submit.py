@@ -45,7 +45,7 @@ def submit(project: Project, submission: Submission, now: datetime) -> tuple[Job
     sides = _side_builds(offers, "before"), _side_builds(offers, "after")
     warnings = [*submission.warnings, *check_builds(*sides, submission.suite, submission.allow)]
     with tempfile.TemporaryDirectory() as scratch:
-        bundle = _pack_mocks(submission, Path(scratch, "mocks"))
+        bundle = _pack_mocks(submission, Path(scratch, "mocks"), warnings)
         work = _plan_work(submission, offers, sha256_of(bundle) if bundle else None)
         request = _fingerprint(submission, work)
         if earlier := _earlier_job(project, submission.idempotency_key, request):
@@ -152,9 +152,9 @@ def _side_builds(offers: Offers, side: str) -> SideBuilds:
     return SideBuilds(app=offers[side].apk, tests=tests.apk if tests else None)
 
 
-def _pack_mocks(submission: Submission, bundle: Path) -> Path | None:
+def _pack_mocks(submission: Submission, bundle: Path, warnings: list[str]) -> Path | None:
     if submission.mocks:
-        bundle.write_bytes(pack_mocks(submission.mocks))
+        bundle.write_bytes(pack_mocks(submission.mocks, warnings.append))
         return bundle
     if submission.suite.mocks and submission.suite.mocks.files:
         raise BadInput(

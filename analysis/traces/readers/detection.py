@@ -20,14 +20,15 @@ from analysis.formats.text import (
     unpack,
 )
 from analysis.limits import MAX_TEXT_BYTES
-from analysis.traces.readers import atrace, chrome, har, jaeger, otlp, telemetry, zipkin
+from analysis.traces.readers import atrace, chrome, har, jaeger, telemetry, zipkin
 from analysis.traces.readers.archives import unzipped
 from analysis.traces.readers.fields import Fields
+from analysis.traces.readers.opentelemetry import console, otlp, protobuf
 from analysis.traces.readers.trace_file import TraceFile, TraceFormat, assembled_file
 
 KNOWN_FORMATS = (
-    "telemetry, the mock server's log, Perfetto, atrace, Chrome trace JSON, OTLP JSON, Jaeger, "
-    "Zipkin v2 or HAR"
+    "telemetry, the mock server's log, Perfetto, atrace, Chrome trace JSON, OTLP, the console "
+    "output of an OpenTelemetry SDK, Jaeger, Zipkin v2 or HAR"
 )
 
 _SNIFFED_LINES = 100
@@ -42,7 +43,6 @@ _RECORD_READERS = (
     (TraceFormat.OTLP, otlp.is_otlp, otlp.otlp_records),
     (TraceFormat.JAEGER, jaeger.is_jaeger, jaeger.jaeger_records),
     (TraceFormat.ZIPKIN, zipkin.is_zipkin, zipkin.zipkin_records),
-    (TraceFormat.HAR, har.is_har, har.har_records),
 )
 
 
@@ -53,6 +53,10 @@ class NotATrace(BadInput):
 def read_traces(data: bytes, source: str) -> TraceFile:
     first, *others = unzipped(data, source) or [data]
     data = unpack(first, source)
+    if protobuf.is_otlp_protobuf(data):
+        requests = protobuf.protobuf_documents(data, source)
+        records = (record for it in requests for record in otlp.otlp_records(it, source))
+        return assembled_file(TraceFormat.OTLP, records, source)
     if found := _read_perfetto(data, others, source):
         return found
     try:
@@ -60,7 +64,9 @@ def read_traces(data: bytes, source: str) -> TraceFile:
     except NotText as error:
         raise NotATrace(f"{error} A trace can be {KNOWN_FORMATS}.") from None
     check_not_empty(text, source)
-    if _JSON_START.match(text):
+    if console.is_console_output(text):
+        found = console.read_console_output(text, source)
+    elif _JSON_START.match(text):
         found = _read_json(text, source)
     elif atrace.is_atrace(text):
         found = atrace.read_atrace(text, source)
@@ -100,6 +106,8 @@ def _read_json(text: str, source: str) -> TraceFile | None:
             return telemetry.read_telemetry_traces(lines, source)
         if chrome.is_chrome(sample):
             return chrome.read_chrome(documents, source)
+        if har.is_har(sample):
+            return har.read_har(documents, source)
         for format, recognises, read in _RECORD_READERS:
             if recognises(sample):
                 records = (r for where, document in documents for r in read(document, where))

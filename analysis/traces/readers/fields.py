@@ -4,13 +4,16 @@ import reprlib
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import NoReturn
 
 from pydantic import JsonValue
 
 from analysis.errors import BadInput
+from analysis.traces.spans import NS_PER_US
 
 _MAX_TIME_NS = 2**64
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class Fields:
@@ -58,15 +61,29 @@ class Fields:
         duration_ns = self.time_ns(key, unit_ns)
         return None if duration_ns is None or duration_ns < 0 else duration_ns
 
+    def iso_time_ns(self, key: str) -> int | None:
+        """Returns the time since 1970. One that names no zone is taken as UTC."""
+        if not (text := self.text(key)):
+            return None
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
+            self.refuse(key, "an ISO 8601 time")
+        since_epoch = moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH
+        return since_epoch // timedelta(microseconds=1) * NS_PER_US
+
     def child(self, key: str) -> "Fields":
         value = self.values.get(key)
         return Fields({} if value is None else value, f"{self.where}, {key}")
 
     def children(self, key: str) -> Iterator["Fields"]:
+        return each(self.items(key), f"{self.where}, {key}")
+
+    def items(self, key: str) -> list[JsonValue]:
         items = self.values.get(key)
         if items is not None and not isinstance(items, list):
             self.refuse(key, "a list")
-        return each(items or [], f"{self.where}, {key}")
+        return items or []
 
     def refuse(self, key: str, expected: str) -> NoReturn:
         value = self.values.get(key)

@@ -1,12 +1,13 @@
 """What every reader returns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import islice
 from typing import TypeVar
 
 from analysis.errors import BadInput
+from analysis.formats.left_out import LeftOut
 from analysis.limits import MAX_SPANS_PER_FILE
 from analysis.traces.assembly import Record, assemble
 from analysis.traces.spans import Trace
@@ -35,6 +36,12 @@ class TraceFile:
     warnings: tuple[str, ...] = ()
     has_scenarios: bool = False
     lost_events: bool = False
+
+    def without(self, left_out: LeftOut) -> "TraceFile":
+        """Returns it with a warning for what was left out, or refuses it if that was all."""
+        if not self.span_count:
+            left_out.raise_first()
+        return replace(self, warnings=(*left_out.warnings(), *self.warnings))
 
 
 def trace_file(

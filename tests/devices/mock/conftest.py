@@ -33,9 +33,9 @@ def serve_stubs(serve):
 
 @pytest.fixture
 def pack_har(tmp_path):
-    def pack(*entries):
+    def pack(*entries, **options):
         path = tmp_path / "app.har"
         path.write_text(json.dumps({"log": {"entries": entries}}))
-        return pack_mocks([path])
+        return pack_mocks([path], **options)
 
     return pack

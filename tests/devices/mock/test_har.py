@@ -70,6 +70,32 @@ def test_failed_calls_and_lost_bodies_are_not_replayed(serve, pack_har):
         pack_har(*unusable)
 
 
-def test_a_damaged_entry_is_named(pack_har):
-    with pytest.raises(BadInput, match=r"app\.har, entry 2: response is missing"):
-        pack_har(entry("/"), {"request": entry("/")["request"]})
+def test_a_file_of_nothing_but_damaged_entries_is_refused_for_the_first(pack_har):
+    with pytest.raises(BadInput, match=r"app\.har, entry 1: response is missing"):
+        pack_har({"request": entry("/")["request"]}, None)
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        None,
+        {"request": entry("/odd")["request"]},
+        entry("/odd", status=999),
+        entry("/odd", "a", encoding="base64"),
+        entry("/odd", {"not": "text"}),
+        entry("/odd", mimeType="text/plain\r\nX: y"),
+    ],
+)
+def test_an_odd_entry_is_left_out_with_a_warning(serve, pack_har, odd):
+    warnings = []
+    client = serve(pack_har(entry("/"), odd, entry("/last"), warn=warnings.append))
+    assert [client.get(url).status_code for url in ("/", "/odd", "/last")] == [200, 404, 200]
+    assert [(it[:16], it[-16:]) for it in warnings] == [("app.har, entry 2", "It was left out.")]
+
+
+def test_an_odd_header_costs_only_itself_and_many_cost_few_warnings(serve, pack_har):
+    warnings = []
+    headers = [("a=; path=/", "x"), ("X-List", [1]), ("X-Nul", "\0"), ("X-Kept", 7)]
+    reply = serve(pack_har(*[entry("/", headers=headers)] * 5, warn=warnings.append)).get("/")
+    assert [name for name in reply.headers if name.startswith("x-")] == ["x-kept"]
+    assert (len(warnings), warnings[-1]) == (11, "app.har: 5 more were left out.")

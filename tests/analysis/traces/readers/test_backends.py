@@ -102,3 +102,12 @@ def test_har_gives_a_root_for_each_request(read, outline):
 def test_zipkin_takes_a_route_from_the_uri_that_the_client_asked_for(read):
     file = read([{"traceId": "a", "id": "1", "tags": {"http.uri.client": "/visits"}}])
     assert file.traces[0].roots[0].route == "/visits"
+
+
+@pytest.mark.parametrize("odd", [None, {"request": {}}, {"time": "slow"}, {"startedDateTime": "x"}])
+def test_an_odd_entry_of_a_har_is_left_out_with_a_warning(read, outline, odd):
+    headers = [None, {"name": "X", "value": {}}]
+    sound = {"time": 1, "request": {"method": "GET", "url": "http://a/feed", "headers": headers}}
+    file = read({"log": {"entries": [sound, odd and sound | odd]}})
+    assert outline(file) == ["GET /feed"]
+    assert [warning[:10] for warning in file.warnings] == ["t, entry 2"]

@@ -1,0 +1,1 @@
+"""Reads what OpenTelemetry's SDKs and Collector write: OTLP, and console output."""
