@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 import httpx
 
 from analysis.errors import BadInput
+from analysis.redaction import shown_url
 from devices.mock.checks import HOP_BY_HOP, replayable
 from devices.mock.credentials import Redactor
 from devices.mock.har_writer import Exchange
@@ -29,7 +30,7 @@ def parse_backend(text: str) -> httpx.URL:
     is_http = url.scheme in ("http", "https") and url.host and 0 < (url.port or 1) < 65536
     if not is_http or url.query or url.fragment:
         raise BadInput(
-            f"--backend {Redactor().text(text)} is not a base URL. "
+            f"--backend {shown_url(Redactor().text(text))} is not a base URL. "
             "Give one such as https://staging.example.com, with no query."
         )
     return url

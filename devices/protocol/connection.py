@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import httpx
 
 from analysis.errors import BadInput
+from analysis.redaction import shown_url
 from devices.protocol.retry_after import retry_after_s
 
 _TIMEOUT = httpx.Timeout(300.0, connect=10.0)
@@ -15,13 +16,20 @@ _PASSING_REFUSALS = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
 def connect(url: str, token: str) -> httpx.Client:
     """A client for routes under /api/v1/."""
     address = _checked_url(url)
-    return httpx.Client(
-        base_url=address.join(address.path.rstrip("/") + "/api/v1/"),
-        headers={"Authorization": f"Bearer {_checked_token(token)}"},
-        timeout=_TIMEOUT,
-        # A proxy that the environment names cannot reach this machine's loopback.
-        trust_env=address.host not in ("127.0.0.1", "localhost", "::1"),
-    )
+    try:
+        return httpx.Client(
+            base_url=address.join(address.path.rstrip("/") + "/api/v1/"),
+            headers={"Authorization": f"Bearer {_checked_token(token)}"},
+            timeout=_TIMEOUT,
+            # A proxy that the environment names cannot reach this machine's loopback.
+            trust_env=address.host not in ("127.0.0.1", "localhost", "::1"),
+        )
+    except (httpx.InvalidURL, ValueError):
+        # httpx quotes the part that it cannot parse, which may be the proxy's password.
+        raise BadInput(
+            "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY or NO_PROXY cannot be used. Write a proxy as "
+            "http://USER:PASSWORD@HOST:3128, with any @ / ? # or % in the password percent-encoded."
+        ) from None
 
 
 def is_worth_retrying(response: httpx.Response) -> bool:
@@ -43,12 +51,18 @@ def reason_of(response: httpx.Response) -> str:
 
 
 def _checked_url(text: str) -> httpx.URL:
+    if "@" in text:
+        raise BadInput(
+            f"PACEGATE_URL is {shown_url(text)!r}. Take the user and password out: they would be "
+            "sent in place of PACEGATE_TOKEN. A proxy in front must let /api/ through without them."
+        )
     with suppress(httpx.InvalidURL):
         url = httpx.URL(text.strip())
         if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16:
             return url
     raise BadInput(
-        f"PACEGATE_URL is {text!r}. Set it to the server's address, such as http://127.0.0.1:8000."
+        f"PACEGATE_URL is {shown_url(text)!r}. Set it to the server's address, "
+        "such as http://127.0.0.1:8000."
     )
 
 

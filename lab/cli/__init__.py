@@ -15,7 +15,7 @@ from typer.core import TyperGroup, TyperOption
 
 from analysis.errors import BadInput
 from lab import commands
-from lab.cli.terminal import ExitCode, print_error
+from lab.cli.terminal import ExitCode, hide_passwords_on_stderr, print_error
 from scheduler.storage import StorageUnavailable
 
 
@@ -91,6 +91,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Some CI logs take nothing but ASCII.
+    hide_passwords_on_stderr()
     try:
         build_app(*sys.argv[1:2])()
     except (BadInput, StorageUnavailable) as error:

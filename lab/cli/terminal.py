@@ -14,6 +14,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from analysis.redaction import without_url_passwords
+
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 # Azure obeys ##vso[ and GitHub ##[ anywhere in a line, and GitHub :: at its start.
@@ -38,6 +40,23 @@ class _Stream:
         return cast(IO[str], getattr(stream, "rich_proxied_file", stream))
 
 
+class _WithoutPasswords:
+    def __init__(self, stream: IO[str]) -> None:
+        self._stream = stream
+
+    def __getattr__(self, attribute: str) -> object:
+        return getattr(self._stream, attribute)
+
+    def write(self, text: str) -> int:
+        return self._stream.write(without_url_passwords(text))
+
+
+def hide_passwords_on_stderr() -> None:
+    """Also in what others write there: tracebacks, logs, and Typer's usage errors."""
+    if sys.stderr:
+        sys.stderr = cast(Any, _WithoutPasswords(sys.stderr))
+
+
 class _Console(Console):
     """A scenario named "[red]" or ":x:", or with an escape sequence, stays text."""
 
@@ -49,7 +68,7 @@ class _Console(Console):
     def render_str(self, text: str, **options: Any) -> Text:
         from analysis.reports.wording import printable  # Slow to import, and --help needs none.
 
-        return super().render_str(printable(text), **options)
+        return super().render_str(printable(without_url_passwords(text)), **options)
 
 
 stdout = _Console("stdout")

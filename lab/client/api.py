@@ -20,6 +20,7 @@ from pydantic import ValidationError
 from analysis.errors import BadInput
 from analysis.explaining.explanation import Explanation
 from analysis.fingerprints import sha256_of
+from analysis.redaction import shown_url
 from analysis.stats.comparison import Comparison
 from analysis.stats.policy import Rule
 from analysis.stats.samples import Measurements
@@ -99,7 +100,7 @@ class Client:
         patience: Patience = _USUAL_PATIENCE,
     ) -> None:
         self._http = connect(url, token)
-        self._persist = Retrier(url.strip(), patience, on_outage).persist
+        self._persist = Retrier(shown_url(url.strip()), patience, on_outage).persist
 
     def close(self) -> None:
         self._http.close()

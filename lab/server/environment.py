@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import dj_database_url
 
 from analysis.errors import BadInput
+from analysis.redaction import shown_url
 from devices.host.home import pacegate_home
 
 DATABASE_FILE = "pacegate.sqlite3"
@@ -149,8 +150,8 @@ def public_url() -> str:
     url = os.environ.get("PACEGATE_PUBLIC_URL", "").strip().rstrip("/")
     if url and not _is_origin(url):
         raise BadInput(
-            f"PACEGATE_PUBLIC_URL is {url!r}. Set it to the server's address with no path, "
-            "such as https://pacegate.example.com."
+            f"PACEGATE_PUBLIC_URL is {shown_url(url)!r}. Set it to the server's address with no "
+            "user and no path, such as https://pacegate.example.com."
         )
     return url.lower()
 

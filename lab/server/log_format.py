@@ -7,11 +7,11 @@ import re
 from datetime import UTC, datetime
 
 from analysis.errors import BadInput
+from analysis.redaction import without_url_passwords
 
 _SECRETS = re.compile(
     r"""(/login/)[\w-]{16,}          # A sign-in link.
       | (/oidc/callback/\?)\S+       # The code of a single sign-on.
-      | (://[^\s/:@]*:)[^\s/]+(?=@)  # A password in a URL.
       | \b(pg_)[\w-]{43}              # A token.
       | (Bearer\ )[\w.~+/=-]{16,}""",
     re.VERBOSE,
@@ -74,6 +74,7 @@ def _without_secrets(value: object) -> object:
 
 
 def _redacted(text: str) -> str:
+    text = without_url_passwords(text)
     return _SECRETS.sub(lambda found: f"{found[found.lastindex or 0]}[secret]", text)
 
 

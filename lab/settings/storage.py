@@ -33,7 +33,8 @@ if S3_BUCKET and not find_spec("boto3"):
         "PACEGATE_S3_BUCKET is set, but boto3 is not installed. "
         "Install Pacegate with its extra, as `pacegate[s3]`."
     )
-if S3_ENDPOINT and not re.fullmatch(r"https?://([\w.-]+|\[[\w:]+\])(:\d+)?(/\S*)?", S3_ENDPOINT):
+_ADDRESS = r"https?://([\w.-]+|\[[\w:]+\])(:\d+)?(/[^\s@]*)?"
+if S3_ENDPOINT and not re.fullmatch(_ADDRESS, S3_ENDPOINT):
     raise BadInput(
         "PACEGATE_S3_ENDPOINT is not an address. Set it to one such as https://s3.example.com, "
         "or leave it out for Amazon S3."

@@ -17,6 +17,7 @@ from botocore.exceptions import (
     PartialCredentialsError,
 )
 
+from analysis.redaction import without_url_passwords
 from scheduler.storage import StorageUnavailable
 
 _CLIENT = Config(
@@ -87,7 +88,8 @@ class Bucket:
         try:
             yield
         except (BotoCoreError, ClientError) as error:
-            raise StorageUnavailable(f"Cannot use {self}: {_cause_and_fix(error)}") from error
+            cause = without_url_passwords(_cause_and_fix(error))  # AWS_ENDPOINT_URL may hold one.
+            raise StorageUnavailable(f"Cannot use {self}: {cause}") from error
 
 
 def _code_of(error: ClientError) -> str:

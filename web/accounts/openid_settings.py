@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from urllib.parse import urlsplit
 
 from analysis.errors import BadInput
+from analysis.redaction import shown_url
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _FIRST_ROLES = ("viewer", "developer")
@@ -31,8 +32,8 @@ def openid_settings() -> OpenIdSettings | None:
     issuer, client_id, client_secret = given.values()
     if not _is_safe_url(issuer):
         raise BadInput(
-            f"PACEGATE_OIDC_ISSUER is {issuer!r}. Set it to the provider's issuer, with https, "
-            "such as https://login.example.com/realms/mobile."
+            f"PACEGATE_OIDC_ISSUER is {shown_url(issuer)!r}. Set it to the provider's issuer, "
+            "with https and no user, such as https://login.example.com/realms/mobile."
         )
     role = _variable("ROLE")
     if role and role not in _FIRST_ROLES:
@@ -56,4 +57,4 @@ def _is_safe_url(url: str) -> bool:
     except ValueError:
         return False
     schemes = ("https", "http") if parts.hostname in _LOOPBACK else ("https",)
-    return bool(parts.hostname) and parts.scheme in schemes
+    return bool(parts.hostname) and parts.scheme in schemes and "@" not in url

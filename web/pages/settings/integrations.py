@@ -10,6 +10,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
 from analysis.models import Project
+from analysis.redaction import shown_url
 from scheduler.models import Delivery, Destination
 from scheduler.outbox.destinations import destinations_of, kinds_for
 from scheduler.outbox.encryption import Credentials
@@ -40,6 +41,13 @@ def _secret_field(label: str, help_text: str, *, required: bool = True) -> forms
     return forms.CharField(label=label, help_text=help_text, required=required, widget=widget)
 
 
+class _RepositoryInput(forms.TextInput):
+    """A clone URL may hold a token, which must not come back in a page with an error."""
+
+    def format_value(self, value: str | None) -> str | None:
+        return shown_url(value).replace("[secret]@", "") if value else None
+
+
 class DestinationForm(forms.Form):
     def __init__(self, request: HttpRequest, kind: Destination.Kind, name: str) -> None:
         super().__init__(posted(request))
@@ -53,7 +61,7 @@ class DestinationForm(forms.Form):
             self.fields["url"] = forms.CharField(
                 label="Repository",
                 help_text=f"Such as {forge.EXAMPLE}, or on your own server.",
-                widget=forms.TextInput({"autocomplete": "off"}),
+                widget=_RepositoryInput({"autocomplete": "off"}),
             )
             self.fields["secret"] = _secret_field("Token", f"It needs {forge.ACCESS}.")
         else:
