@@ -12,3 +12,11 @@ def fingerprint(*parts: object) -> str:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def has_sha256(path: Path, sha256: str) -> bool:
+    """False for a file that is missing, too."""
+    try:
+        return sha256_of(path) == sha256
+    except FileNotFoundError:
+        return False

@@ -1,7 +1,8 @@
 """The format of a backup: a tar that is written and read as a stream.
 
-Its members are `manifest.json`, `secret-key`, `tables/NAME.jsonl.gz` and `files/SHA256`, and last
-of all `seal`: a SHA-256 over the name and the content of every other.
+Its members are `manifest.json`, `secret-key`, `tables/NAME.jsonl.gz` and `files/SHA256`, an
+empty `missing/SHA256` for each file that was not found, and last of all `seal`: a SHA-256 over the
+name and the content of every other.
 """
 
 import hashlib
@@ -26,6 +27,7 @@ MANIFEST = "manifest.json"
 SECRET_KEY = "secret-key"
 TABLE = re.compile(r"tables/(\w+)\.jsonl\.gz")
 FILE = re.compile(r"files/([0-9a-f]{64})")
+MISSING = "missing/"
 
 _SEAL = "seal"
 _LARGEST_NOTE_BYTES = 2**20
@@ -48,12 +50,16 @@ class Manifest(_Versioned):
 
 @dataclass(frozen=True)
 class Backup:
-    """An archive that is known to be whole."""
+    """An archive that is known to be as it was written."""
 
     path: Path
     manifest: Manifest
     secret_key: str
     files: int
+    missing: frozenset[str]
+    """The files that the lab had lost when it was saved."""
+    damaged: frozenset[str]
+    """The files whose content did not have their SHA-256 even then."""
 
     def __str__(self) -> str:
         rows, moment = sum(self.manifest.rows.values()), self.manifest.created_at
@@ -61,7 +67,8 @@ class Backup:
 
     def document(self) -> dict[str, object]:
         facts = self.manifest.model_dump(mode="json", exclude={"migrations"})
-        return {"path": str(self.path), **facts, "files": self.files}
+        lost = {"missing": sorted(self.missing), "damaged": sorted(self.damaged)}
+        return {"path": str(self.path), **facts, "files": self.files, **lost}
 
 
 @contextmanager
@@ -105,7 +112,7 @@ def _verify(path: Path) -> Backup:
     contents = members(path)
     seal = hashlib.sha256()
     notes: dict[str, bytes] = {}
-    files = 0
+    files, missing, damaged = 0, set(), set()
     for name, content in contents:
         if name in (MANIFEST, SECRET_KEY, _SEAL):
             notes[name] = content.read(_LARGEST_NOTE_BYTES)
@@ -114,12 +121,18 @@ def _verify(path: Path) -> Backup:
             break
         if name == MANIFEST:
             _check_format(path, _Versioned.model_validate_json(notes[name]))
-        seal.update(f"{_sha256_of(content)} {name}\n".encode(errors="replace"))
-        files += bool(FILE.fullmatch(name))
+        sha256 = _sha256_of(content)
+        seal.update(f"{sha256} {name}\n".encode(errors="replace"))
+        if file := FILE.fullmatch(name):
+            files += 1
+            damaged |= {file[1]} - {sha256}
+        elif name.startswith(MISSING):
+            missing.add(name.removeprefix(MISSING))
     if notes.get(_SEAL) != seal.hexdigest().encode() or len(notes) < 3 or next(contents, None):
         raise _damaged(path)
     manifest = Manifest.model_validate_json(notes[MANIFEST])
-    return Backup(path, manifest, notes[SECRET_KEY].decode(), files)
+    key = notes[SECRET_KEY].decode()
+    return Backup(path, manifest, key, files, frozenset(missing), frozenset(damaged))
 
 
 def _check_format(path: Path, found: _Versioned) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
+from django.apps import apps
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import call_command
@@ -21,6 +22,7 @@ from analysis.errors import BadInput
 from analysis.models import Project
 from devices.models import Host
 from lab.backups.archive import FILE, TABLE, Backup, members
+from lab.backups.needed import BUILDS, describe_missing, needed_files
 from lab.backups.tables import load_table, tables_after
 from scheduler.database_errors import cause_of
 from scheduler.models import Build
@@ -28,15 +30,18 @@ from scheduler.storage.files import check_storage, stored_hashes, write_file
 from web.accounts.users import ADMIN
 
 
-def restore_backup(backup: Backup, now: datetime, warn: Callable[[str], None]) -> None:
-    """Files go first and the database last, so a restore that is cut off can be run again."""
+def restore_backup(backup: Backup, now: datetime, warn: Callable[[str], None]) -> bool:
+    """Returns whether the lab has all its files again.
+
+    Files go first and the database last, so a restore that is cut off can be run again.
+    """
     _check_release(backup)
     _check_lab_is_empty()
     _check_secret_key(backup)
     check_storage()
     try:
         for name, content in members(backup.path):
-            if file := FILE.fullmatch(name):
+            if (file := FILE.fullmatch(name)) and file[1] not in backup.damaged:
                 write_file(content, file[1])
         # SQLite changes a schema only with its checks off, which must precede the transaction.
         with connection.constraint_checks_disabled(), transaction.atomic():
@@ -49,7 +54,7 @@ def restore_backup(backup: Backup, now: datetime, warn: Callable[[str], None]) -
             "Stop the server and its workers, check the free space, and run this again."
         ) from error
     call_command("migrate", interactive=False, verbosity=0)
-    _mark_absent_builds(now, warn)
+    return _check_files(backup, now, warn)
 
 
 def _check_release(backup: Backup) -> None:
@@ -130,11 +135,16 @@ def _write_secret_key(key: str) -> None:
     Path(draft.name).replace(settings.HOME / "secret-key")
 
 
-def _mark_absent_builds(now: datetime, warn: Callable[[str], None]) -> None:
-    """Such as one that retention removed during the backup. `submit` then knows to upload it."""
-    present = Build.objects.filter(removed_at=None)
-    absent = set(present.values_list("sha256", flat=True)).difference(stored_hashes())
-    for sha256 in absent:
-        present.filter(sha256=sha256).update(removed_at=now)
-    if absent:
-        warn(f"The backup lacks {len(absent)} of the lab's builds. They are marked as removed.")
+def _check_files(backup: Backup, now: datetime, warn: Callable[[str], None]) -> bool:
+    """Marks the absent builds, so that no job is queued on one."""
+    missing = needed_files({model._meta.db_table: model for model in apps.get_models()})
+    for sha256 in stored_hashes():
+        missing.pop(sha256, None)
+    for sha256 in (it for it, kind in missing.items() if kind == BUILDS):
+        Build.objects.filter(sha256=sha256).update(removed_at=now)
+    if missing:
+        warn(
+            f"{describe_missing(missing)} They were lost or damaged before {backup.path} was "
+            "written. Builds are marked as removed. Submit them again, or use an older backup."
+        )
+    return not missing

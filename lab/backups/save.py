@@ -16,10 +16,12 @@ from django.db import DatabaseError, connection, transaction
 from django.db.migrations.loader import MigrationLoader
 
 from analysis.errors import BadInput
-from lab.backups.archive import FORMAT, MANIFEST, SECRET_KEY, Backup, Manifest, writing
+from lab.backups.archive import FORMAT, MANIFEST, MISSING, SECRET_KEY, Backup, Manifest, writing
+from lab.backups.needed import describe_missing, needed_files
 from lab.backups.tables import Migration, Table, dump_table, tables_after
 from scheduler.database_errors import cause_of
 from scheduler.models import Pulse
+from scheduler.storage import DamagedObject
 from scheduler.storage.files import check_storage, open_stored, stored_hashes
 from scheduler.tasks.heartbeats import another_secret_was_last_used
 
@@ -37,7 +39,7 @@ def save_backup(target: Path, now: datetime, warn: Callable[[str], None]) -> Bac
             draft = Path(scratch, "draft")
             draft.touch(mode=0o600)
             with draft.open("wb") as file:
-                manifest, files = _write(file, Path(scratch), now, warn)
+                backup = _write(target, file, Path(scratch), now, warn)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(target)
@@ -50,23 +52,23 @@ def save_backup(target: Path, now: datetime, warn: Callable[[str], None]) -> Bac
         raise BadInput(
             f"Cannot read the database: {cause_of(error)}. Check DATABASE_URL and PACEGATE_HOME."
         ) from error
-    return Backup(target, manifest, settings.SECRET_KEY, files)
+    return backup
 
 
 def _write(
-    file: IO[bytes], scratch: Path, now: datetime, warn: Callable[[str], None]
-) -> tuple[Manifest, int]:
+    target: Path, file: IO[bytes], scratch: Path, now: datetime, warn: Callable[[str], None]
+) -> Backup:
     with snapshot():
         migrations = _applied_migrations()
         tables = tables_after(migrations)
         if Pulse._meta.db_table in tables:
             _check_secret_key()
         rows = {name: _dump(table, scratch / name) for name, table in tables.items()}
-        lacking = _builds_with_files(tables["scheduler_build"])
+        unsaved = set(needed_files(tables))
     manifest = Manifest(
         format=FORMAT, release=version("pacegate"), created_at=now, migrations=migrations, rows=rows
     )
-    files = 0
+    files, damaged = 0, set()
     with writing(file) as add:
         add(MANIFEST, io.BytesIO(manifest.model_dump_json(indent=2).encode()))
         add(SECRET_KEY, io.BytesIO(settings.SECRET_KEY.encode()))
@@ -75,20 +77,31 @@ def _write(
                 add(f"tables/{name}.jsonl.gz", dumped)
         # A file is stored before any row names it, so a listing after the snapshot has them all.
         for sha256 in stored_hashes():
-            if content := open_stored(sha256):
+            try:
+                content = open_stored(sha256)
+            except DamagedObject:
+                warn(f"The stored file {sha256} is damaged in the bucket. It was not saved.")
+                continue
+            if content:
                 with content:
                     if add(f"files/{sha256}", content) != sha256:
+                        damaged.add(sha256)
                         warn(f"The stored file {sha256} is damaged. It was saved as it is.")
-                lacking.discard(sha256)
+                unsaved.discard(sha256)
                 files += 1
-    # One that retention has removed since the snapshot is no loss.
-    if lacking := lacking & _builds_with_files(tables["scheduler_build"]):
+        # One that retention has removed since the snapshot is no loss.
+        missing = {it: kind for it, kind in needed_files(tables).items() if it in unsaved}
+        for sha256 in missing:
+            add(f"{MISSING}{sha256}", io.BytesIO())
+    if missing:
         warn(
-            f"The backup lacks {len(lacking)} of the lab's builds, such as {min(lacking)}, whose "
-            "files were not found. Run it with the server's PACEGATE_HOME and PACEGATE_S3_ "
-            "settings. If the server has lost them, submit them again."
+            f"{describe_missing(missing)} Run it with the server's PACEGATE_HOME and PACEGATE_S3_ "
+            "settings. If the server has lost them, copy them back from an older backup, submit "
+            "them again, or give them up with `pacegate storage forget`. --json lists them all."
         )
-    return manifest, files
+    return Backup(
+        target, manifest, settings.SECRET_KEY, files, frozenset(missing), frozenset(damaged)
+    )
 
 
 @contextmanager
@@ -131,9 +144,3 @@ def _check_secret_key() -> None:
 def _dump(table: Table, path: Path) -> int:
     with gzip.open(path, "wb", compresslevel=3) as out:
         return dump_table(table, out)
-
-
-def _builds_with_files(builds: Table) -> set[str]:
-    rows = builds._base_manager.values_list("sha256", flat=True)
-    can_be_removed = any(field.name == "removed_at" for field in builds._meta.fields)
-    return set(rows.filter(removed_at=None) if can_be_removed else rows)

@@ -29,7 +29,7 @@ def command(
 ) -> None:
     """Save the database, the stored files and the secret key. The server may keep running.
 
-    Exits with 1 if it saved the rest, but a build's file is missing or a stored file is damaged.
+    Exits with 1 if it saved the rest, but a stored file is missing or damaged.
     """
     from lab.server.startup import start_django
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from lab.cli.terminal import JsonOption, print_json, print_note, print_warning
+from lab.cli.terminal import ExitCode, JsonOption, print_json, print_note, print_warning
 
 
 def command(
@@ -22,19 +22,30 @@ def command(
     Stop the server and its workers first. It stores nothing if the backup is damaged or is from a
     later release, if the lab is not empty, or if PACEGATE_SECRET_KEY is not the backup's key, which
     `tar -xOf FILE secret-key` prints. A restore that was cut off can be run again.
+
+    Exits with 1 if a stored file was lost or damaged before the backup. The rest is restored.
     """
     from lab.backups.archive import verify
 
     backup = verify(archive)
     if check:
-        print_note(f"{archive} is whole. It has {backup}.")
+        lost = backup.missing | backup.damaged
+        if is_whole := not lost:
+            print_note(f"{archive} is whole. It has {backup}.")
+        else:
+            print_warning(
+                f"{archive} has {backup}. When it was written, {len(lost)} of the lab's files "
+                f"were lost or damaged, such as {min(lost)}. Keep an older backup that has them."
+            )
     else:
         from lab.server.startup import start_django
 
         start_django()
         from lab.backups.restore import restore_backup
 
-        restore_backup(backup, datetime.now(UTC), cache(print_warning))
+        is_whole = restore_backup(backup, datetime.now(UTC), cache(print_warning))
         print_note(f"Restored {backup}. Start the server, or restart it if it is running.")
     if as_json:
         print_json(backup.document())
+    if not is_whole:
+        raise typer.Exit(ExitCode.SOMETHING_WORSE)

@@ -12,7 +12,7 @@ from analysis.formats.apk import Apk, read_build
 from analysis.formats.r8.mapping import read_mapping
 from analysis.models import Project
 from scheduler.models import Build, CommitBuild, Job
-from scheduler.storage.files import hold_files, is_stored, store_file, why_absent
+from scheduler.storage.files import hold_files, is_stored, store_file, stored_size, why_absent
 
 BuildSource = Path | str
 """A file, or the SHA-256 of a build that the project has stored."""
@@ -42,7 +42,7 @@ def _read_offer(project: Project, source: BuildSource) -> OfferedBuild:
     if build is None:
         raise BadInput(f"{project} has no stored build {source}. Send the file, not its hash.")
     hold_files(filter(None, (source, build.mapping)))
-    if build.removed_at or not is_stored(source):
+    if build.removed_at or stored_size(source) != build.size_bytes:
         raise BadInput(f"{why_build_is_absent(build)} Send the file again, not its hash or commit.")
     return OfferedBuild(source, build.apk, build)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock
 
 from analysis.fingerprints import sha256_of
-from scheduler.storage import StorageUnavailable
+from scheduler.storage import DamagedObject
 from scheduler.storage.folder import Folder
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ class Cache:
         path.parent.mkdir(parents=True, exist_ok=True)
         # Eight hosts that ask for one build at once cause one download.
         with FileLock(path.parent / "lock"):
+            self.folder.remove_if_damaged(sha256)
             with suppress(FileNotFoundError):
                 os.utime(path)
                 return path
@@ -40,9 +41,9 @@ class Cache:
             with self.folder.drafting(sha256) as draft:
                 bucket.download(sha256, draft)
                 if sha256_of(draft) != sha256:
-                    raise StorageUnavailable(
+                    raise DamagedObject(
                         f"The file {sha256} came damaged from {bucket}. If that goes on, "
-                        "delete it there and upload it again."
+                        "upload it again."
                     )
         return path
 

@@ -13,7 +13,8 @@ from typing import IO, TYPE_CHECKING
 from django.conf import settings
 from django.utils import timezone
 
-from scheduler.models.builds import StoredFile
+from scheduler.models.builds import Build, StoredFile
+from scheduler.storage import DamagedObject
 from scheduler.storage.cache import Cache
 from scheduler.storage.folder import Folder, remove_abandoned
 
@@ -45,6 +46,16 @@ def is_stored(sha256: str) -> bool:
     return stored_size(sha256) is not None
 
 
+def is_intact(sha256: str) -> bool:
+    """Whether it is stored and undamaged. It reads the whole file."""
+    if _folder().size_of(sha256) is not None or not (bucket := _bucket()):
+        return _folder().has_intact(sha256)
+    try:
+        return _cache().fetch(bucket, sha256).stat().st_size == bucket.size_of(sha256)
+    except (DamagedObject, FileNotFoundError):
+        return False
+
+
 def stored_hashes() -> Iterator[str]:
     """Each file that this machine can reach, once."""
     local = set(_folder().hashes())
@@ -61,9 +72,12 @@ def store_file(source: Path, sha256: str) -> None:
 
 
 def write_file(content: IO[bytes], sha256: str) -> None:
-    """The bytes alone, with no word to the database."""
-    if _main_store().size_of(sha256) is None:
-        _main_store().put(content, sha256)
+    """The bytes alone, with no word to the database. They replace a damaged copy."""
+    if bucket := _bucket():
+        bucket.put(content, sha256)  # To check the object would cost as much.
+        _folder().remove_if_damaged(sha256)
+    elif not _folder().has_intact(sha256):
+        _folder().put(content, sha256)
 
 
 def hold_files(hashes: Iterable[str]) -> None:
@@ -86,11 +100,20 @@ def delete_file(sha256: str) -> None:
         store.remove(sha256)
 
 
+def mark_removed(sha256: str, now: datetime) -> None:
+    """Records that a file is gone for good. An upload brings it back."""
+    StoredFile.objects.update_or_create(sha256=sha256, defaults={"removed_at": now})
+    Build.objects.filter(sha256=sha256).update(removed_at=now)
+    Build.objects.filter(mapping=sha256).update(mapping="")
+
+
 def why_absent(what: str, sha256: str) -> str:
-    """A sentence on a file that is not stored."""
+    """A sentence on a file that is not stored, or not intact."""
     removed = StoredFile.objects.filter(pk=sha256).values_list("removed_at", flat=True).first()
     if removed:
         return f"Retention removed {what} on {removed:%Y-%m-%d}."
+    if is_stored(sha256):
+        return f"The server's copy of {what} is damaged."
     return f"The server has lost {what}."
 
 
@@ -106,13 +129,16 @@ def share_local_files(*, move: bool = False) -> int:
     if not (bucket and local):
         return 0
     removed = StoredFile.objects.exclude(removed_at=None).values_list("pk", flat=True)
-    for sha256 in local.difference(bucket.hashes(), removed.iterator()):
-        if content := open_stored(sha256):
+    shared, kept = set(bucket.hashes()), local.difference(removed.iterator())
+    for sha256 in kept:
+        # A move deletes this copy, so it first replaces the bucket's, which may be damaged.
+        is_due = sha256 not in shared or (move and folder.has_intact(sha256))
+        if is_due and (content := open_stored(sha256)):
             with content:
                 bucket.put(content, sha256)
     if move:
         for sha256 in local:
-            if removed.filter(pk=sha256) or bucket.size_of(sha256) == folder.size_of(sha256):
+            if removed.filter(pk=sha256) or bucket.size_of(sha256) is not None:
                 folder.remove(sha256)
     return len(local)
 

@@ -10,6 +10,8 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import IO
 
+from analysis.fingerprints import has_sha256
+
 _ABANDONED_AFTER = timedelta(days=1)
 
 
@@ -24,6 +26,13 @@ class Folder:
         with suppress(FileNotFoundError):
             return self.path(sha256).stat().st_size
         return None
+
+    def has_intact(self, sha256: str) -> bool:
+        return has_sha256(self.path(sha256), sha256)
+
+    def remove_if_damaged(self, sha256: str) -> None:
+        if not self.has_intact(sha256):
+            self.remove(sha256)
 
     def hashes(self) -> Iterator[str]:
         return (path.name for path in Path(self.root).glob(f"??/{'?' * 64}"))

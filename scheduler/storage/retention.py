@@ -12,7 +12,7 @@ from django.db.models import Q, QuerySet
 from devices.inventory.health_samples import prune_health_samples, samples_before
 from scheduler.models import Build, Job
 from scheduler.models.builds import StoredFile
-from scheduler.storage.files import delete_file, share_local_files, tidy_disk
+from scheduler.storage.files import delete_file, mark_removed, share_local_files, tidy_disk
 from scheduler.storage.needed_files import artefacts_of, builds_of, needed_builds, unfinished_jobs
 
 _DAWN = datetime(1970, 1, 1, tzinfo=UTC)
@@ -79,8 +79,7 @@ def remove_file(file: ExpiredFile, now: datetime) -> bool:
     as_judged = StoredFile.objects.filter(pk=file.sha256, wanted_at=file.wanted_at, removed_at=None)
     if not as_judged.update(removed_at=now):
         return False
-    Build.objects.filter(sha256=file.sha256).update(removed_at=now)
-    Build.objects.filter(mapping=file.sha256).update(mapping="")
+    mark_removed(file.sha256, now)
     delete_file(file.sha256)
     return True
 

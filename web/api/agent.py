@@ -26,7 +26,7 @@ from devices.protocol.messages import (
 )
 from scheduler.dispatch.leases import answer_poll, leased_attempt
 from scheduler.jobs.results import LeaseGone, accept_result
-from scheduler.storage.files import open_stored, why_absent
+from scheduler.storage.files import is_intact, open_stored, why_absent
 from web.api.common.access import HasHostToken, host_of
 from web.api.common.errors import Conflict, Gone
 from web.api.common.forms import Form, file_field
@@ -73,7 +73,7 @@ class FileView(AgentView):
             raise Gone(_GONE)
         if sha256 not in leased.job.work.files:
             raise NotFound("That is not one of this attempt's files. Use the hashes in its lease.")
-        file = open_stored(sha256)
+        file = open_stored(sha256) if is_intact(sha256) else None
         if file is None:
             raise NotFound(f"{why_absent(f'the file {sha256}', sha256)} Submit the job again.")
         return download(file, sha256)

@@ -14,6 +14,7 @@ from rest_framework.viewsets import ReadOnlyModelViewSet
 from scheduler.jobs.builds import why_build_is_absent
 from scheduler.jobs.submit import store_for_commit
 from scheduler.models import Build
+from scheduler.storage.files import is_intact
 from web.api.common.access import named_project, project_of
 from web.api.common.uploads import staging
 from web.api.submissions import BuildForm
@@ -55,7 +56,7 @@ class Builds(ReadOnlyModelViewSet[Build]):
     def get_object(self) -> Build:
         """`submit` uploads a build only when this answers 404."""
         build = super().get_object()
-        if build.removed_at:
+        if build.removed_at or not is_intact(build.sha256):
             raise NotFound(f"{why_build_is_absent(build)} Upload it again.")
         return build
 

@@ -1,7 +1,6 @@
 """The agent's side of the HTTP API. It only ever calls out."""
 
 import hashlib
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
@@ -66,8 +65,6 @@ class Server:
             for chunk in response.iter_bytes():
                 digest.update(chunk)
                 file.write(chunk)
-            file.flush()
-            os.fsync(file.fileno())  # A cached file is never checked again.
         if digest.hexdigest() != sha256:
             raise ServerAway(f"The file {sha256} arrived damaged.")
 

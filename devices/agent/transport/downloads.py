@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from threading import Event, Lock
 
+from analysis.fingerprints import has_sha256
 from devices.agent.transport.backoff import BackOff
 from devices.agent.transport.client import Refused, Server, ServerAway
 from devices.protocol.faults import HostFault, Stopped
@@ -49,7 +50,7 @@ class Downloads:
     def _fetch(self, lease: Lease, sha256: str, stop: Event) -> Path:
         path = self._folder / sha256
         with self._fetching[sha256]:
-            if not path.exists():
+            if not has_sha256(path, sha256):
                 draft = path.with_suffix(".draft")
                 try:
                     self._download(lease, draft, stop)

@@ -169,6 +169,12 @@ def test_the_cache_keeps_to_its_size_but_for_files_in_use(tmp_path):
     assert len(asked) == 4
 
 
+def test_a_damaged_copy_in_the_cache_is_fetched_again(tmp_path):
+    (tmp_path / A).write_bytes(FILES[B])
+    with Downloads(tmp_path, server_that(usual_answer), 1).files_of(lease_of(), Event()) as files:
+        assert files[A].read_bytes() == FILES[A]
+
+
 def test_a_download_waits_out_a_restart_of_the_server(tmp_path):
     refusals = [httpx.Response(503)]
     server = server_that(lambda it: refusals.pop() if refusals else usual_answer(it))

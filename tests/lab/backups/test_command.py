@@ -11,8 +11,9 @@ from analysis.errors import BadInput
 from lab.backups.archive import verify
 from lab.backups.save import save_backup
 from lab.cli import build_app
-from scheduler.models import Build
+from scheduler.models import Attempt, Build, Job
 from scheduler.storage.files import stored_path
+from tests.callers import measured, zipped
 
 
 @pytest.fixture
@@ -65,3 +66,30 @@ def test_a_build_that_retention_removes_meanwhile_is_not_missed(ci, tmp_path):
 
     save_backup(tmp_path / "lab.tar", timezone.now(), record_the_removal)
     assert ["is damaged" in warning for warning in heard] == [True]
+
+
+def run(*words):
+    return CliRunner().invoke(build_app(), list(map(str, words)), catch_exceptions=False)
+
+
+def test_each_kind_of_lost_file_is_named_until_it_is_given_up(back_up, agent, tmp_path):
+    agent.hand_in(agent.take(), measured(), zipped({"logcat.txt": "Started."}))
+    evidence = Attempt.objects.get().evidence
+    stored_path(evidence).unlink()
+    mapping, mocks, traces = (digit * 64 for digit in "123")
+    Build.objects.update(mapping=mapping)
+    work = Job.objects.get().work_json | {"mocks": mocks}
+    Job.objects.update(work_json=work, backend_traces={traces: 1})
+    code, problems = back_up()
+    assert code == 1
+    for kind in ("evidence files", "R8 mappings", "mocks", "backend traces"):
+        assert f"1 of the lab's {kind}" in problems
+    checked = run("restore", "--check", "--json", tmp_path / "lab.tar")
+    lost = json.loads(checked.stdout)["missing"]
+    assert (checked.exit_code, set(lost)) == (1, {evidence, mapping, mocks, traces})
+
+    with pytest.raises(BadInput, match="names no lost or damaged file"):
+        run("storage", "forget", Build.objects.first().sha256)
+    run("storage", "forget", *lost)
+    (tmp_path / "lab.tar").unlink()
+    assert back_up() == (0, "")

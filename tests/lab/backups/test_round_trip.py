@@ -20,7 +20,7 @@ from lab.backups.restore import restore_backup
 from lab.backups.save import save_backup, snapshot
 from lab.backups.tables import tables_after
 from scheduler.models import Build, Job
-from scheduler.storage.files import stored_hashes
+from scheduler.storage.files import stored_hashes, stored_path
 from scheduler.tasks.heartbeats import record_server_pulse
 from tests.callers import Pipeline, measured, zipped
 from tests.rig import wait_until
@@ -223,3 +223,16 @@ def test_a_backup_says_what_it_lacks_and_overwrites_nothing(settings, ci, path):
     restore(path, warnings.append)
     assert ["lacks 2 of the lab's builds" in warning for warning in warnings] == [True, True]
     assert not Build.objects.filter(removed_at=None)
+
+
+def test_a_file_that_was_saved_damaged_is_not_restored_as_sound(settings, ci, path):
+    ci.submit()
+    sha256 = Build.objects.first().sha256
+    stored_path(sha256).write_text("Overwritten.")
+    warnings = []
+    save(path, warnings.append)
+    assert verify(path).damaged == {sha256}
+    lose_everything(settings)
+    assert not restore_backup(verify(path), timezone.now(), warnings.append)
+    assert f"1 of the lab's builds, such as {sha256}" in warnings[-1]
+    assert not stored_path(sha256).exists()

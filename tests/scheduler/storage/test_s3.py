@@ -15,7 +15,13 @@ from lab.backups.archive import verify
 from lab.backups.restore import restore_backup
 from lab.backups.save import save_backup
 from scheduler.storage import StorageUnavailable
-from scheduler.storage.files import share_local_files, store_file, stored_hashes, stored_path
+from scheduler.storage.files import (
+    is_intact,
+    share_local_files,
+    store_file,
+    stored_hashes,
+    stored_path,
+)
 from scheduler.storage.retention import apply_retention
 from tests.callers import measured, zipped
 from tests.s3 import private_s3
@@ -105,6 +111,24 @@ def test_a_damaged_object_is_never_served(s3, settings, tmp_path):
     for _ in range(2):
         with pytest.raises(StorageUnavailable, match="came damaged"):
             stored_path(sha256)
+    warnings = []
+    save_backup(tmp_path / "lab.tar", timezone.now(), warnings.append)
+    assert f"{sha256} is damaged in the bucket" in warnings[0]
+
+
+@pytest.mark.parametrize("place", ["bucket", "cache", "folder"])
+def test_an_upload_repairs_a_damaged_copy_of_the_same_size(s3, settings, tmp_path, place):
+    sha256 = stored(tmp_path, 100)
+    name = f"{sha256[:2]}/{sha256}"
+    if place == "bucket":
+        s3.client().put_object(Bucket="lab", Key=f"{settings.S3_PREFIX}/{name}", Body=bytes(100))
+    else:
+        path = (settings.S3_CACHE_FOLDER if place == "cache" else settings.FILES_FOLDER) / name
+        path.parent.mkdir(parents=True)
+        path.write_bytes(bytes(100))
+    assert is_intact(sha256) is (place == "cache")
+    store_file(tmp_path / "file", sha256)
+    assert sha256_of(stored_path(sha256)) == sha256
 
 
 @pytest.mark.parametrize(
