@@ -33,11 +33,12 @@ def lab_folders(transactional_db, settings, tmp_path):
 @pytest.fixture(scope="session")
 def apps(tmp_path_factory):
     folder = tmp_path_factory.mktemp("apps")
+    flags = {"new_list": {}}
     builds = {
-        "good": AppOptions(),
-        "slow": AppOptions(slow={"open_chat": 25}),
+        "good": AppOptions(slow_flags=flags),
+        "slow": AppOptions(slow={"open_chat": 25}, slow_flags=flags),
         "debuggable": AppOptions(debuggable=True),
-        "other": AppOptions(package="com.example.other"),
+        "other": AppOptions(package="com.example.other", slow_flags=flags),
         "future": AppOptions(min_sdk=36),
     }
     for name, options in builds.items():

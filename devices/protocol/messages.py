@@ -28,6 +28,12 @@ class Allow(StrEnum):
 
     DEBUGGABLE = "debuggable"
     ERASE = "erase"
+    DYNAMIC_FLAG = "dynamic-flag"
+    UNMINIFIED = "unminified"
+
+
+_KNOWN_TO_EVERY_AGENT = frozenset({Allow.DEBUGGABLE, Allow.ERASE})
+"""An older agent refuses work with any other choice, and those only matter at submission."""
 
 
 class Root(StrEnum):
@@ -64,7 +70,9 @@ class Work(Value):
     policy: Policy
     """The suite's policy, with what the server knows of each metric's noise."""
     mocks: Sha256 | None = None
-    allow: frozenset[Allow] = frozenset()
+    allow: Annotated[
+        frozenset[Allow], AfterValidator(lambda allow: allow & _KNOWN_TO_EVERY_AGENT)
+    ] = frozenset()
     only: tuple[str, ...] | None = None
     """The scenarios of this attempt, when it is not all of them."""
     all_but: tuple[str, ...] = ()

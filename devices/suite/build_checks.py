@@ -1,5 +1,6 @@
 """Checks on a job's builds, made before they cost any phone time."""
 
+import re
 from collections.abc import Iterator, Set
 
 from analysis.errors import BadInput
@@ -7,6 +8,9 @@ from analysis.formats.apk import Apk
 from analysis.values import Value
 from devices.protocol.messages import Allow, Profile
 from devices.suite.schema import Suite
+
+_MICROBENCHMARK_RUNNER = re.compile(r"(?<!macro)benchmark\w*runner$", re.IGNORECASE)
+"""AndroidBenchmarkRunner, or a subclass that is named after it, as one for Hilt would be."""
 
 
 class SideBuilds(Value):
@@ -28,6 +32,27 @@ def check_side(side: SideBuilds, allow: Set[Allow]) -> None:
     mismatches = _mismatched_tests(side.app, side.tests) if side.tests else ()
     for problem in (*_swapped(side), *_unfit_to_measure(side, allow), *mismatches):
         raise BadInput(problem)
+
+
+def is_microbenchmark(side: SideBuilds) -> bool:
+    """Whether the test APK holds the code that it measures, and so belongs to one build alone."""
+    if side.tests is None:
+        return False
+    runners = [it.runner for it in side.tests.instrumentation if it.target == side.tests.package]
+    # A Macrobenchmark instruments itself too, but with the ordinary runner and its own package.
+    return any(
+        side.tests.package == side.app.package or _MICROBENCHMARK_RUNNER.search(runner)
+        for runner in runners
+    )
+
+
+def check_shared_tests(side: SideBuilds, fix: str) -> None:
+    """Refuses a Microbenchmark. For a test APK that would serve two different apps."""
+    if side.tests is not None and is_microbenchmark(side):
+        raise BadInput(
+            f"{side.tests.name} is a Microbenchmark, which holds the code that it measures, so it "
+            f"cannot measure another build. {fix}"
+        )
 
 
 def misfit(apk: Apk, profile: Profile) -> str | None:
@@ -65,6 +90,21 @@ def _problems(
         if side.tests is not None:
             yield from _mismatched_tests(side.app, side.tests)
         yield from _unmet_needs(side, suite)
+    yield from _slower_build_type(before.app, after.app, allow)
+    if before.tests and after.tests and is_microbenchmark(after):
+        yield from _slower_build_type(before.tests, after.tests, allow)
+
+
+def _slower_build_type(before: Apk, after: Apk, allow: Set[Allow]) -> Iterator[str]:
+    """The other way round, the build type can only turn a job red, so a warning is enough."""
+    fix = "which would hide a slowdown. Build both sides with the same build type."
+    if before.debuggable and not after.debuggable:
+        yield f"Before ({before.name}) is debuggable and after is not, {fix}"
+    if before.minified is False and after.minified and Allow.UNMINIFIED not in allow:
+        yield (
+            f"After is minified by R8 and before ({before.name}) is not, {fix} "
+            f"If this change turns R8 on, pass --allow {Allow.UNMINIFIED}."
+        )
 
 
 def _swapped(side: SideBuilds) -> Iterator[str]:
@@ -135,8 +175,7 @@ def _unmet_needs(side: SideBuilds, suite: Suite) -> Iterator[str]:
 
 
 def _idle_tests(side: SideBuilds, suite: Suite) -> Iterator[str]:
-    tested = suite.setup or any(scenario.test for scenario in suite.scenarios.values())
-    if side.tests is not None and suite.scenarios and not tested:
+    if side.tests is not None and not suite.runs_tests:
         yield (
             f"No test of {side.tests.name} will run, because the suite names none. "
             'Add a scenario with test = "package.Class#method".'

@@ -12,6 +12,8 @@ from analysis.stats.policy import DEFAULT_THRESHOLD_PCT, Direction, Limits, Poli
 from analysis.traces.identity import Rewrite, TraceRules
 from analysis.values import Value
 
+FLAG_PREFIX = "pacegate.flag."
+"""With a flag's name, the instrumentation argument or the intent's extra that carries it."""
 MAX_THRESHOLD_PCT = 1000
 
 Threshold = Annotated[float, Field(gt=0, le=MAX_THRESHOLD_PCT, strict=True)]
@@ -169,6 +171,12 @@ class Suite(Table):
     """How recorded calls and request bodies are compared."""
     scenarios: dict[Name, Scenario] = {}
     """With none: every test of the test APK or, with no test APK, the cold start."""
+
+    @property
+    def runs_tests(self) -> bool:
+        """Whether a test APK is put to use, if the job has one."""
+        scenarios = self.scenarios.values()
+        return bool(self.setup) or not scenarios or any(scenario.test for scenario in scenarios)
 
     def policy(self) -> Policy:
         return Policy(

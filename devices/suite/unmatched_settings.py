@@ -1,4 +1,4 @@
-"""Warns of a suite's settings that apply to nothing in results measured elsewhere."""
+"""Finds a suite's settings that apply to nothing: in a start, or in results measured elsewhere."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -6,11 +6,31 @@ from itertools import islice
 
 from rapidfuzz import process
 
+from analysis.errors import BadInput
+from analysis.formats.telemetry import DURATION
 from analysis.stats.samples import Samples
 from devices.suite.schema import Suite
 
+START_METRICS = (DURATION, "memory_pss", "memory_java_heap")
+"""All that the agent measures in a start."""
 _MOST_NAMED = 5
 """Each costs a search of all the names, and may take a line of a pull request's comment."""
+
+
+def check_start_metrics(suite: Suite) -> None:
+    """Refuses a limit on a metric that no start has. Files measured elsewhere may have any."""
+    for name, scenario in suite.scenarios.items():
+        if not (scenario.start or scenario.link):
+            continue
+        for metric, table in scenario.metrics.items():
+            limits = table.threshold, table.min_change, table.budget
+            is_limited = table.gate or any(limit is not None for limit in limits)
+            if is_limited and metric not in START_METRICS:
+                raise BadInput(
+                    f"The suite's [scenarios.{name}.metrics.{metric}] would gate nothing: a start "
+                    f"has only {', '.join(START_METRICS)}. "
+                    f"Did you mean `{_nearest(metric, START_METRICS)}`?"
+                )
 
 
 def unmatched_settings(suite: Suite, samples: Iterable[Samples]) -> list[str]:

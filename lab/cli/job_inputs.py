@@ -1,9 +1,10 @@
 """Reads and checks the files that the options of `run` and `submit` name."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -12,11 +13,15 @@ from analysis.fingerprints import sha256_of
 from analysis.formats.apk import pack_splits, read_build
 from devices.mock.bundle import pack_mocks
 from devices.protocol.messages import SideSpec, Work
-from devices.suite.build_checks import SideBuilds, check_builds
+from devices.suite.build_checks import SideBuilds, check_builds, check_shared_tests, check_side
+from devices.suite.flag_checks import check_flags
 from devices.suite.reader import read_suite
 from devices.suite.schema import Suite, check_flag_name
+from devices.suite.unmatched_settings import check_start_metrics
 from lab.cli.job_options import JobOptions
-from lab.cli.terminal import print_warning
+from lab.cli.terminal import print_note, print_warning
+
+_DEFAULT_SUITE = Path("pacegate.toml")
 
 
 @dataclass(frozen=True)
@@ -68,8 +73,15 @@ def job_inputs(options: JobOptions) -> Iterator[JobInputs]:
                 "--flag compares one build with the flag off and on, but --before and --after "
                 "differ. Give --after alone, or leave out --flag."
             )
-        for warning in check_builds(before_builds, after_builds, suite, allow):
-            print_warning(warning)
+        if options.store:
+            check_side(after_builds, allow)
+        else:
+            for warning in check_builds(before_builds, after_builds, suite, allow):
+                print_warning(warning)
+        if before.build != after.build and options.shares_tests:
+            check_shared_tests(
+                after_builds, "Give each side its own, with --before-tests and --after-tests."
+            )
         mocks = packed_mocks(suite, options.suite, scratch / "mocks.json")
         work = Work(
             before=before,
@@ -79,13 +91,29 @@ def job_inputs(options: JobOptions) -> Iterator[JobInputs]:
             mocks=keep(mocks) if mocks else None,
             allow=allow,
         )
+        if not options.store:
+            names = {after.build: after_builds.app.name}
+            check_flags(work, lambda it: (files[it], names.get(it, str(files[it]))), allow)
         yield JobInputs(work, files)
+
+
+def with_default_suite(options: JobOptions) -> JobOptions:
+    """Takes the working folder's pacegate.toml, unless the options name a suite."""
+    if options.suite or not _DEFAULT_SUITE.exists():
+        return options
+    print_note(f"Using {_DEFAULT_SUITE}. For no suite, pass --suite {os.devnull}.")
+    tests = options.after_tests or options.tests
+    if tests and not options.store and not read_suite(_DEFAULT_SUITE).runs_tests:
+        raise BadInput(
+            f"No test of {tests} would run, because {_DEFAULT_SUITE} names none. Add a scenario "
+            'with test = "package.Class#method", or leave out the test APK.'
+        )
+    return replace(options, suite=_DEFAULT_SUITE)
 
 
 def chosen_suite(options: JobOptions) -> Suite:
     suite = read_suite(options.suite, print_warning) if options.suite else Suite()
-    if options.suite is None and not options.store and Path("pacegate.toml").exists():
-        print_warning("pacegate.toml is not used unless you add --suite pacegate.toml.")
+    check_start_metrics(suite)
     if options.flag is not None:
         check_flag_name(options.flag)
     return suite.model_copy(update={"rule": options.rule}) if options.rule else suite

@@ -36,7 +36,8 @@ AfterMappingOption = Annotated[
     Path | None, typer.Option("--after-mapping", metavar="FILE", help="After's R8 mapping.txt.")
 ]
 SuiteOption = Annotated[
-    Path | None, typer.Option("--suite", metavar="FILE", help="What to measure: a pacegate.toml.")
+    Path | None,
+    typer.Option("--suite", metavar="FILE", help="What to measure. By default, ./pacegate.toml."),
 ]
 FlagOption = Annotated[
     str | None,
@@ -53,7 +54,8 @@ AllowOption = Annotated[
     list[Allow] | None,
     typer.Option(
         "--allow",
-        help="Waive a check: measure a debuggable build, or erase the app that is on the phone.",
+        help="Waive a check: measure a debuggable build, erase the app that is on the phone, set a "
+        "flag whose name is not in the APK, or compare an unminified before with a minified after.",
     ),
 ]
 
@@ -75,6 +77,12 @@ class JobOptions:
     before_mapping: Path | None = None
     after_mapping: Path | None = None
     store: bool = False
+
+    @property
+    def shares_tests(self) -> bool:
+        """Whether one file is the test APK of both sides. Two with the same bytes are not one."""
+        before, after = self.before_tests or self.tests, self.after_tests or self.tests
+        return bool(before and after and before.resolve() == after.resolve())
 
     @property
     def wants_aa_check(self) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from analysis.errors import BadInput
 from analysis.reports.wording import one_line
 from lab.client.ci_environment import PipelineRun
 from lab.client.git import Repository
@@ -35,6 +36,17 @@ def find_place(given: Place, run: PipelineRun | None, git: Repository) -> Place:
     if commit and not base:
         base = (_base_of_pull_request if run.pr else _base_on_branch)(commit, run, git)
     return with_ancestry(Place(commit or None, base or None, run.branch or None, run.pr), git)
+
+
+def check_order(place: Place, git: Repository) -> None:
+    """Refuses a base that descends from the commit, where a slowdown would read as a gain."""
+    commit, base = place.commit, place.base
+    if commit and base and commit != base and git.merge_base(commit, base) == commit:
+        raise BadInput(
+            f"The base {base} is newer than the commit {commit}, so a slowdown would look like a "
+            "gain. Swap --base and --commit. To measure a rollback, give its builds as --before "
+            "and --after, and leave out --base."
+        )
 
 
 def with_ancestry(place: Place, git: Repository) -> Place:

@@ -21,7 +21,13 @@ from lab.cli.job_inputs import JobInputs, chosen_suite, job_inputs, packed_mocks
 from lab.cli.job_options import JobOptions
 from lab.cli.terminal import ExitCode, print_error, print_note, print_warning
 from lab.client.api import Client, JobRequest
-from lab.client.build_origin import Place, find_author_and_title, find_place, with_ancestry
+from lab.client.build_origin import (
+    Place,
+    check_order,
+    find_author_and_title,
+    find_place,
+    with_ancestry,
+)
 from lab.client.ci_environment import pipeline_run
 from lab.client.git import Repository
 from lab.client.retries import Patience, ServerUnreachable
@@ -78,6 +84,8 @@ def placed(request: JobRequest, given: Place, client: Client) -> JobRequest:
     place = given if request.aa else find_place(given, run, git)
     if not (given.base or place.pr or request.flag or "before" in request.builds):
         place = _on_nearest_stored_base(place, git, client)
+    if given.base and not (request.flag or request.aa):
+        check_order(place, git)
     if place.describe() != given.describe():
         print_note(f"Found {place.describe()}.")
     if place.commit:
@@ -102,7 +110,8 @@ def _checked_files(
     """The builds by field, the hashes that checking them gave, and the packed mocks."""
     if options.before or (options.after and options.flag):
         with job_inputs(options) as inputs:
-            yield _both_sides(inputs), _hashes(inputs), inputs.files.get(inputs.work.mocks or "")
+            builds = _both_sides(inputs, options.shares_tests)
+            yield builds, _hashes(inputs), inputs.files.get(inputs.work.mocks or "")
     elif options.after:
         with job_inputs(
             replace(
@@ -136,11 +145,11 @@ def _test_apks(options: JobOptions) -> dict[str, Path]:
     return apks
 
 
-def _both_sides(inputs: JobInputs) -> dict[str, Path]:
-    """A file that both sides share is sent once, where the API allows it."""
+def _both_sides(inputs: JobInputs, shares_tests: bool) -> dict[str, Path]:
+    """A file that both sides share is sent once. Each side's own is sent as its own."""
     before, after = inputs.work.before, inputs.work.after
     hashes = {"before": None if before.flags else before.build, "after": after.build}
-    if before.tests == after.tests:
+    if shares_tests:
         hashes["tests"] = after.tests
     else:
         hashes |= {"before_tests": before.tests, "after_tests": after.tests}

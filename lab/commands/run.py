@@ -40,6 +40,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Measure two builds on a connected phone, and give the verdict."""
+    from lab.cli.job_inputs import with_default_suite
     from lab.cli.local_run import judge_locally
     from lab.cli.verdict_output import present
 
@@ -57,6 +58,7 @@ def command(
         before_mapping,
         after_mapping,
     )
+    options = with_default_suite(options)
     safety = Safety(cool_to, abort_at, min_battery)
     comparison, measurements, explanation = judge_locally(options, serial, out, safety)
     present(comparison, measurements, explanation, out=out, as_json=as_json)

@@ -103,6 +103,7 @@ def command(
     The commit, its base, branch, pull request, author and title come from git and the pipeline,
     unless given. Without --before, it is compared with the stored build of its base.
     """
+    from lab.cli.job_inputs import with_default_suite
     from lab.cli.job_summary import note_consequence
     from lab.cli.out_folder import prepare_out
     from lab.client.build_origin import Place
@@ -129,6 +130,7 @@ def command(
         after_mapping,
         store,
     )
+    options = with_default_suite(options)
     if out:
         prepare_out(out)
         note_consequence(out, None)

@@ -12,7 +12,14 @@ from analysis.formats.apk import Apk, read_build
 from analysis.formats.r8.mapping import read_mapping
 from analysis.models import Project
 from scheduler.models import Build, CommitBuild, Job
-from scheduler.storage.files import hold_files, is_stored, store_file, stored_size, why_absent
+from scheduler.storage.files import (
+    hold_files,
+    is_stored,
+    store_file,
+    stored_path,
+    stored_size,
+    why_absent,
+)
 
 BuildSource = Path | str
 """A file, or the SHA-256 of a build that the project has stored."""
@@ -25,6 +32,11 @@ class OfferedBuild:
     origin: Path | Build
     """The upload, or the stored build that was named by its hash."""
     mapping: Path | None = None
+
+    @property
+    def path(self) -> Path:
+        """It may download a stored build."""
+        return self.origin if isinstance(self.origin, Path) else stored_path(self.sha256)
 
 
 ReadOffer = Callable[[BuildSource], OfferedBuild]

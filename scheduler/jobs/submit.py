@@ -14,7 +14,9 @@ from analysis.models import Project
 from devices.mock.bundle import pack_mocks
 from devices.protocol.messages import SideSpec, Work
 from devices.suite.build_checks import SideBuilds, check_builds, check_side
+from devices.suite.flag_checks import check_flags
 from devices.suite.schema import check_flag_name
+from devices.suite.unmatched_settings import check_start_metrics
 from scheduler.jobs.builds import (
     OfferedBuild,
     ReadOffer,
@@ -39,6 +41,7 @@ Offers = dict[str, OfferedBuild]
 
 def submit(project: Project, submission: Submission, now: datetime) -> tuple[Job, bool]:
     """Returns the job, and whether it is new: a repeated idempotency key gets the first job."""
+    check_start_metrics(submission.suite)
     read = offer_reader(project)
     submission = with_both_sides(project, submission, read)
     offers = _read_offers(submission, read)
@@ -50,6 +53,8 @@ def submit(project: Project, submission: Submission, now: datetime) -> tuple[Job
         request = _fingerprint(submission, work)
         if earlier := _earlier_job(project, submission.idempotency_key, request):
             return earlier, False
+        by_hash = {offer.sha256: offer for offer in offers.values()}
+        check_flags(work, lambda it: (by_hash[it].path, by_hash[it].apk.name), submission.allow)
         if bundle and work.mocks:
             store_file(bundle, work.mocks)
     usual = Priority.PULL_REQUEST if submission.change.pull_request else Priority.BRANCH

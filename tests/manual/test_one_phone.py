@@ -12,6 +12,7 @@ import pytest
 from devices.mock.bundle import with_stubs
 from devices.mock.threads import serving
 from devices.suite.reader import parse_suite
+from devices.virtual.app.build import AppOptions, write_app
 from tests.manual.pages import blocks
 from tests.manual.reader import Reader
 from tests.rig import scenario
@@ -73,7 +74,8 @@ def measure_more(reader):
         suite.write(scenario("search"))
     assert "None of 2 gating metrics regressed" in reader.run(run)
 
-    shutil.copy(reader.folder / "change.apk", reader.folder / "app.apk")
+    write_app(reader.folder / "flagged", AppOptions(slow_flags={"new_feed": {}}))
+    shutil.copy(reader.folder / "flagged/app.apk", reader.folder)
     assert reader.run(reader.take("measuring.md", "Feature flags")).startswith("UNCHANGED")
 
     (reader.folder / "app").mkdir()

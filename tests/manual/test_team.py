@@ -100,7 +100,6 @@ def open_a_pull_request(reader, checkout, github):
     (reader.folder / "pacegate.toml").write_text('[scenarios.cold_start]\nstart = "cold"\n')
     base = release("v4.1", "before")
     assert base in reader.run(reader.take("ci.md", "Add Pacegate to a pipeline"))
-    assert "is not used" not in reader.said()
 
     head = release("v4.2", "after")
     pull = {"number": 5, "head": {"sha": head, "ref": "slow"}, "base": {"sha": base}}

@@ -29,7 +29,7 @@ def read_build(path: Path, name: str | None = None) -> Apk:
     """The facts of an APK or of a zip of splits: the base's, with the ABIs of all."""
     name = name or str(path)
     with open_archive(path, name) as archive:
-        members = [] if MANIFEST in archive.namelist() else list(filter(_is_apk, archive.filelist))
+        members = split_entries(archive)
         parts = list(_read_members(archive, members, name))
     base = _base_of(parts or [read_apk(path, name)], name)
     if not parts:
@@ -58,6 +58,18 @@ def pack_splits(apks: Sequence[Path], target: Path) -> None:
                 shutil.copyfileobj(source, packed)
 
 
+def split_entries(archive: ZipFile) -> list[ZipInfo]:
+    """The APKs in a zip of splits. An APK has none, whatever it carries as assets."""
+    return [] if MANIFEST in archive.namelist() else list(filter(_is_apk, archive.filelist))
+
+
+def unpack_split(archive: ZipFile, member: ZipInfo, name: str, folder: Path) -> Path:
+    unpacked = folder / "split.apk"
+    with unpacked.open("wb") as file:
+        file.writelines(chunks_of(archive, member, name))
+    return unpacked
+
+
 def _member_name(part: Apk) -> str:
     """The name that Android gives it once installed."""
     return "base.apk" if part.split is None else f"split_{part.split}.apk"
@@ -74,9 +86,7 @@ def _read_members(archive: ZipFile, members: Sequence[ZipInfo], name: str) -> It
     size_bytes = 0
     for member in members:
         with TemporaryDirectory(prefix="pacegate-") as folder:
-            unpacked = Path(folder, "split.apk")
-            with unpacked.open("wb") as file:
-                file.writelines(chunks_of(archive, member, name))
+            unpacked = unpack_split(archive, member, name, Path(folder))
             split_name = f"{member.filename} in {name}"
             with open_archive(unpacked, split_name) as split:
                 size_bytes += unpacked_bytes(split)

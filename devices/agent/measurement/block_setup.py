@@ -24,7 +24,7 @@ from devices.android.controls.network_guard import NetworkGuard
 from devices.android.journal import Journal
 from devices.android.phone import Phone
 from devices.protocol.messages import Work
-from devices.suite.schema import Scenario
+from devices.suite.schema import FLAG_PREFIX, Scenario
 
 Result = TypeVar("Result")
 
@@ -140,7 +140,7 @@ class Bench:
 
     def _block(self, name: str, scenario: Scenario, side: Side, plan: Plan) -> Block:
         suite, spec = self.work.suite, self.work.side(side)
-        flags = {f"pacegate.flag.{flag}": on for flag, on in (suite.flags | spec.flags).items()}
+        flags = {FLAG_PREFIX + flag: on for flag, on in (suite.flags | spec.flags).items()}
         arguments: dict[str, Argument] = {**suite.arguments, **scenario.arguments, **flags}
         if self.mocks:
             arguments["pacegate.mock_url"] = self.mocks.url

@@ -4,10 +4,11 @@ import hashlib
 import io
 import struct
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from zipfile import ZipFile, ZipInfo
 
 from analysis.formats.apk.archive import MANIFEST
+from devices.suite.schema import FLAG_PREFIX
 from devices.virtual.app.binary_xml import Tag, encode, tag
 from devices.virtual.app.options import AppOptions
 from devices.virtual.app.script import ASSET, NAMESPACE, Script
@@ -113,26 +114,40 @@ def _libraries(abis: Iterable[str]) -> dict[str, bytes]:
 
 def _code(options: AppOptions, script: Script) -> dict[str, bytes]:
     compiler = b"R8" if options.minified else b"D8"
+    strings = {b'~~%s{"backend":"dex","compilation-mode":"release"}' % compiler}
+    if script.journeys and options.slow_flags:
+        strings |= {text.encode() for text in (FLAG_PREFIX, *options.slow_flags)}
     return {
-        "classes.dex": _dex(b'~~%s{"backend":"dex","compilation-mode":"release"}' % compiler),
+        "classes.dex": _dex(sorted(strings)),
         ASSET: script.model_dump_json(exclude_defaults=True).encode(),
     }
 
 
-def _dex(marker: bytes) -> bytes:
-    """A dex whose only content is one short string, as in source.android.com's dex-format."""
-    ids_at, data_at = 0x70, 0x74
-    text = bytes([len(marker)]) + marker + b"\0"
+def _dex(strings: Sequence[bytes]) -> bytes:
+    """A dex whose only content is sorted ASCII strings, as in source.android.com's dex-format."""
+    count, ids_at = len(strings), 0x70
+    data_at = ids_at + 4 * count
+    ids = text = b""
+    for string in strings:
+        ids += struct.pack("<I", data_at + len(text))
+        text += _uleb128(len(string)) + string + b"\0"
     text += bytes(-len(text) % 4)
     map_at = data_at + len(text)
-    sections = ((0x0000, 0), (0x0001, ids_at), (0x2002, data_at), (0x1000, map_at))
+    sections = ((0, 1, 0), (1, count, ids_at), (0x2002, count, data_at), (0x1000, 1, map_at))
     data = text + struct.pack("<I", len(sections))
-    data += b"".join(struct.pack("<3I", kind, 1, offset) for kind, offset in sections)
-    header = struct.pack("<8I", data_at + len(data), ids_at, 0x12345678, 0, 0, map_at, 1, ids_at)
+    data += b"".join(struct.pack("<3I", *section) for section in sections)
+    header = struct.pack(
+        "<8I", data_at + len(data), ids_at, 0x12345678, 0, 0, map_at, count, ids_at
+    )
     header += bytes(40) + struct.pack("<2I", len(data), data_at)
-    body = header + struct.pack("<I", data_at) + data
+    body = header + ids + data
     signed = hashlib.sha1(body, usedforsecurity=False).digest() + body
     return b"dex\n035\0" + struct.pack("<I", zlib.adler32(signed)) + signed
+
+
+def _uleb128(number: int) -> bytes:
+    rest, low = divmod(number, 0x80)
+    return bytes([low | 0x80]) + _uleb128(rest) if rest else bytes([low])
 
 
 def _pack(manifest: Tag, files: Mapping[str, bytes], options: AppOptions) -> bytes:

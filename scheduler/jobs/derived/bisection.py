@@ -14,7 +14,7 @@ from analysis.stats.samples import Side
 from scheduler.jobs.attempts import enqueue, lock_job, needs_of
 from scheduler.jobs.builds import hold_builds, require_files
 from scheduler.jobs.confirmation import red_metrics
-from scheduler.jobs.derived.work import for_any_phone, side_of, without_recordings
+from scheduler.jobs.derived.work import can_lend_tests, for_any_phone, side_of, without_recordings
 from scheduler.models import Attempt, Bisection, Build, Job, Priority
 from scheduler.tasks.isolation import contained
 
@@ -161,11 +161,12 @@ def _advance(bisection: Bisection, now: datetime) -> None:
 
 
 def _builds(job: Job) -> dict[str, _Builds]:
-    """By commit. One that was stored without tests borrows the job's."""
+    """By commit. One that was stored without tests borrows the job's, or else is skipped."""
     stored = job.project.commit_builds.filter(commit__in=job.commits, package=job.after.apk.package)
     builds = {
         entry.commit: _Builds(entry.app, job.after_tests and (entry.tests or job.after_tests))
         for entry in stored.select_related("app", "tests")
+        if entry.tests or can_lend_tests(job.after, job.after_tests, entry.app)
     }
     builds[job.commits[0]] = _Builds(job.before, job.before_tests)
     builds[job.commits[-1]] = _Builds(job.after, job.after_tests)

@@ -8,7 +8,7 @@ from analysis.errors import BadInput
 from analysis.history.ingest import lock_project
 from analysis.models import Project
 from scheduler.jobs.builds import build_of_commit, require_files
-from scheduler.jobs.derived.work import for_any_phone, side_of
+from scheduler.jobs.derived.work import can_lend_tests, for_any_phone, side_of
 from scheduler.jobs.enqueue import admit
 from scheduler.models import Job
 
@@ -23,6 +23,14 @@ def plan_pair(project: Project, before: str, after: str) -> Job:
     # A commit that was stored without tests borrows them.
     after_tests = model.after_tests and (new.tests or model.after_tests)
     before_tests = after_tests and (old.tests or after_tests)
+    for side in (new, old):
+        if not (side.tests or can_lend_tests(model.after, after_tests, side.app)):
+            raise BadInput(
+                f"The commit {side.commit} was stored without tests, and cannot borrow a "
+                "Microbenchmark, which holds the code that it measures. Store it with its own: "
+                f"pacegate submit --project {project} --store --after APK --tests APK "
+                f"--commit {side.commit}"
+            )
     job = Job(
         project=project,
         commits=[old.commit, new.commit],

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from devices.protocol.messages import Allow, SideSpec, Work
+from devices.suite.build_checks import SideBuilds, is_microbenchmark
 from scheduler.models import Build
 
 
@@ -15,6 +16,12 @@ def without_recordings(work: Work, only: Sequence[str] | None = None) -> Work:
 def for_any_phone(work: Work) -> Work:
     """Leave to erase an app was given for one job, and another may land on another phone."""
     return work.model_copy(update={"allow": work.allow - {Allow.ERASE}})
+
+
+def can_lend_tests(owner: Build, tests: Build | None, borrower: Build) -> bool:
+    """Whether the tests that came with one app can measure another."""
+    side = SideBuilds(app=owner.apk, tests=tests.apk if tests else None)
+    return owner == borrower or not is_microbenchmark(side)
 
 
 def side_of(app: Build, tests: Build | None) -> SideSpec:

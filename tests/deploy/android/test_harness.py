@@ -12,6 +12,7 @@ import pytest
 from analysis.formats.telemetry import read_telemetry
 from devices.mock.bundle import with_stubs
 from devices.mock.threads import serving
+from devices.suite.schema import FLAG_PREFIX
 
 HERE = Path(__file__).parent
 HARNESS = HERE.parents[2] / "deploy" / "android" / "src"
@@ -187,3 +188,9 @@ def test_a_folder_that_cannot_be_written_fails_the_test(java, tmp_path):
     (tmp_path / "out").touch()
 
     assert "telemetry.jsonl" in java("chat", check=False).stderr
+
+
+def test_the_compiled_harness_holds_the_prefix_that_the_check_of_flags_looks_for(classes):
+    prefix = FLAG_PREFIX.encode()
+    compiled = (classes / "harness/dev/pacegate/harness/Settings.class").read_bytes()
+    assert len(prefix).to_bytes(2) + prefix in compiled

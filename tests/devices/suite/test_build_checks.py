@@ -3,7 +3,7 @@ import pytest
 from analysis.errors import BadInput
 from analysis.formats.apk import Apk, Instrumentation
 from devices.protocol.messages import Allow, Profile, Root
-from devices.suite.build_checks import SideBuilds, check_builds, misfit
+from devices.suite.build_checks import SideBuilds, check_builds, is_microbenchmark, misfit
 from devices.suite.schema import Scenario, Suite
 
 APP = Apk(
@@ -24,12 +24,12 @@ def app(**changes):
     return APP.model_copy(update=changes)
 
 
-def instrumenting(target="org.shop", signers=("a",)):
+def instrumenting(target="org.shop", signers=("a",), runner="Runner"):
     return Apk(
         name="tests.apk",
         package="org.shop.test",
         signers=signers,
-        instrumentation=(Instrumentation(runner="Runner", target=target),),
+        instrumentation=(Instrumentation(runner=runner, target=target),),
     )
 
 
@@ -123,6 +123,44 @@ def test_sides_of_different_build_types_are_warned_of():
     warnings = check_builds(SideBuilds(app=APP), after, Suite(), set())
 
     assert "Only one side is minified" in warnings[-1]
+
+
+@pytest.mark.parametrize(
+    ("slow_type", "message"), [({"debuggable": True}, "debuggable"), ({"minified": False}, "R8")]
+)
+@pytest.mark.parametrize("role", ["app", "tests"])
+def test_a_before_of_a_slower_build_type_is_refused(slow_type, message, role):
+    benchmark = instrumenting("org.shop.test", runner="a.AndroidBenchmarkRunner")
+    fast = SideBuilds(app=APP, tests=benchmark.model_copy(update={"minified": True}))
+    slow = fast.model_copy(update={role: getattr(fast, role).model_copy(update=slow_type)})
+
+    with pytest.raises(BadInput, match=f"{message}.* would hide a slowdown"):
+        check_builds(slow, fast, Suite(), {Allow.DEBUGGABLE})
+    check_builds(fast, slow, Suite(), {Allow.DEBUGGABLE})
+
+
+def test_the_change_that_turns_r8_on_can_be_measured():
+    before, after = SideBuilds(app=app(minified=False)), SideBuilds(app=APP)
+
+    warnings = check_builds(before, after, Suite(), {Allow.UNMINIFIED})
+
+    assert "Only one side is minified" in warnings[-1]
+
+
+@pytest.mark.parametrize(
+    ("package", "target", "runner", "expected"),
+    [
+        ("org.shop", "org.shop.test", "androidx.benchmark.junit4.AndroidBenchmarkRunner", True),
+        ("org.shop", "org.shop.test", "org.shop.HiltBenchmarkRunner", True),
+        ("org.shop.test", "org.shop.test", "org.shop.CustomRunner", True),
+        ("org.shop", "org.shop.test", "androidx.test.runner.AndroidJUnitRunner", False),
+        ("org.shop", "org.shop.test", "org.shop.benchmark.MacrobenchmarkRunner", False),
+        ("org.shop", "org.shop", "androidx.benchmark.junit4.AndroidBenchmarkRunner", False),
+    ],
+)
+def test_a_microbenchmark_is_told_from_other_test_apks(package, target, runner, expected):
+    side = SideBuilds(app=app(package=package), tests=instrumenting(target, runner=runner))
+    assert is_microbenchmark(side) is expected
 
 
 def test_a_phone_fits_by_sdk_and_by_any_one_abi():

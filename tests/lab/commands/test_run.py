@@ -71,7 +71,9 @@ def test_bad_input_exits_2_before_the_phone_hears_of_it(rig, pacegate, arguments
         archive.writestr("base/manifest/AndroidManifest.xml", "")
         archive.writestr("BundleConfig.pb", "")
     good = rig.app() / "app.apk"
+    flagged = rig.app(slow_flags={"new_list": {}}) / "app.apk"
     cases = {
+        "Did you mean new_list?": ["run", "--after", flagged, "--flag", "new_lst"],
         "--allow debuggable": arguments(debuggable=True),
         "Did you mean `threshold`?": arguments(suite="treshold = 5"),
         "bundletool": ["run", "--before", good, "--after", bundle],
@@ -83,6 +85,13 @@ def test_bad_input_exits_2_before_the_phone_hears_of_it(rig, pacegate, arguments
         assert (done.returncode, done.stdout) == (2, "")
         assert fix in done.stderr
     assert phone.commands == []
+
+
+def test_the_suite_of_the_working_folder_is_used_unless_another_is_named(rig, pacegate):
+    (pacegate.folder / "pacegate.toml").write_text("treshold = 5")
+    same = ["run", "--before", rig.app() / "app.apk", "--after", rig.app() / "app.apk"]
+    assert "Did you mean `threshold`?" in pacegate(*same).stderr
+    assert pacegate(*same, "--suite", "/dev/null").returncode == 0
 
 
 def test_with_no_adb_it_says_how_to_get_one(rig, pacegate):

@@ -121,3 +121,30 @@ def test_the_report_of_a_red_comes_with_its_raw_trace(
     assert (out / trace).exists() == is_fetched
     assert (f'href="{trace}"' in (out / "report.html").read_text(encoding="utf-8")) == is_fetched
     assert not (checkout.folder / "loose").exists()
+
+
+def test_each_side_needs_its_own_microbenchmark_even_with_the_same_bytes(checkout, tmp_path):
+    for number in 1, 2:
+        write_app(tmp_path / str(number), AppOptions(style="microbenchmark", version_code=number))
+    assert (tmp_path / "1/tests.apk").read_bytes() == (tmp_path / "2/tests.apk").read_bytes()
+    sides = "--before", "1/app.apk", "--after", "2/app.apk"
+    for before_tests in "--tests", "--before-tests":
+        with pytest.raises(BadInput, match="is a Microbenchmark"):
+            submit(*sides, before_tests, "2/tests.apk", "--after-tests", "2/tests.apk")
+    assert submit(*sides, "--before-tests", "1/tests.apk", "--after-tests", "2/tests.apk")["id"]
+
+
+def test_the_working_folders_suite_is_sent_and_never_drops_the_tests(checkout, tmp_path):
+    (tmp_path / "pacegate.toml").write_text('[scenarios.back]\nstart = "hot"')
+    sides = "--before", "1/app.apk", "--after", "2/app.apk"
+    assert list(Job.objects.get(pk=submit(*sides)["id"]).work.suite.scenarios) == ["back"]
+    with pytest.raises(BadInput, match=r"pacegate\.toml names none"):
+        submit(*sides, "--tests", "2/tests.apk")
+
+
+def test_a_base_that_is_newer_than_the_commit_is_refused(checkout):
+    older, newer = checkout.commit("First"), checkout.commit("Second")
+    sides = "--before", "1/app.apk", "--after", "2/app.apk"
+    with pytest.raises(BadInput, match="Swap --base and --commit"):
+        submit(*sides, "--commit", older, "--base", "HEAD")
+    assert submit(*sides, "--commit", newer, "--base", "HEAD~1")["commit"] == newer

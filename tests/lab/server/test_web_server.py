@@ -85,7 +85,7 @@ def test_submit_waits_through_a_restart_and_exits_by_the_verdict(lab):
 
 def test_the_client_names_a_stored_build_by_its_hash(lab, tmp_path):
     """The server's messages call an upload by its file name, and a stored build by its first."""
-    write_app(tmp_path, AppOptions(debuggable=True))
+    write_app(tmp_path, AppOptions(debuggable=True, slow_flags={"new_list": {}}))
     stored = (tmp_path / "app.apk").rename(tmp_path / "first.apk")
     request = JobRequest("chat", {"after": stored}, flag="new_list", allow=["debuggable"])
     with closing(Client(lab.url, lab.pacegate.env["PACEGATE_TOKEN"])) as client:
