@@ -165,7 +165,6 @@ def _point(
     metric, sample_set = found.metric, found.sample_set
     if metric.after is None:
         return None
-    clocks = (sample_set.conditions_json or {}).get("clocks")
     return Point(
         series=series,
         comparison=stored,
@@ -179,7 +178,7 @@ def _point(
         verdict=metric.verdict,
         budget=_budget(metric, series, suite_policy),
         device=sample_set.device,
-        setup=fingerprint(sample_set.device, sample_set.os_fingerprint, clocks),
+        setup=fingerprint(sample_set.device, sample_set.os_fingerprint, *sample_set.steadiness),
         suite_fingerprint=found.suite_fingerprint,
         searched=bool(stored.flag),
         created_at=stored.created_at,

@@ -125,6 +125,17 @@ class SampleSet(models.Model):
     def __str__(self) -> str:
         return f"sample set {self.pk}"
 
+    @property
+    def steadiness(self) -> tuple[object, ...]:
+        """How the phone was held. Timings compare only where this is equal."""
+        conditions = self.conditions_json or {}
+        clocks = conditions.get("clocks")
+        # Locked clocks take root, with which the page cache has always been dropped.
+        drops_too = (
+            ["page cache"] if clocks == "free" and conditions.get("drops_page_cache") else []
+        )
+        return clocks, *conditions.get("refused", ()), *drops_too
+
 
 class StoredSamples(models.Model):
     """The raw values of one metric in one block."""

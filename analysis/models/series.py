@@ -99,7 +99,7 @@ class Point(models.Model):
     budget = models.FloatField(null=True, blank=True)
     device = models.CharField(max_length=301, blank=True)
     setup = models.CharField(max_length=64, blank=True)
-    """A fingerprint of the phone, its OS build and whether its clocks were locked."""
+    """A fingerprint of the phone, its OS build and how it was held steady."""
     suite_fingerprint = models.CharField(max_length=64, blank=True)
     searched = models.BooleanField(default=False)
     """True once a history with this point has been searched for alerts."""

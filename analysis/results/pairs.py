@@ -132,5 +132,7 @@ def _caveats(before: Run, after: Run) -> Iterator[str]:
         yield "The sides ran on different builds of Android."
     if (old.conditions_json or {}).get("clocks") != (new.conditions_json or {}).get("clocks"):
         yield "Only one side ran with locked clocks."
+    elif old.steadiness != new.steadiness:
+        yield "The phone was not held steady in the same way for both sides."
     if not _share_suite(before, after):
         yield "The suite's settings changed in between, which can look like a change in the app."

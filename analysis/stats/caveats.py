@@ -75,3 +75,5 @@ def condition_warnings(conditions: Sequence[Conditions]) -> Iterator[str]:
     for phone in conditions:
         if phone.clocks == "free":
             yield f"The clocks of {phone.device} were not locked, so its timings vary more."
+        if phone.refused:
+            yield f"{phone.device} was measured without these steps: {', '.join(phone.refused)}."

@@ -56,6 +56,10 @@ class Conditions(Value):
     compilation: str
     steps: dict[str, str] = {}
     """What each stabilising step did, or why it could not."""
+    refused: tuple[str, ...] = ()
+    """The steps that the phone has, and would not take or keep."""
+    drops_page_cache: bool = False
+    """Whether the phone confirmed that it can, before cold starts."""
     mock_server: Literal["phone", "host"] | None = None
     network_guard: Literal["blocking", "detecting", "unarmed", "off"] = "off"
     discarded_blocks: int = 0

@@ -22,7 +22,14 @@ from devices.android.phone import Phone
 from devices.android.profile import read_profile
 from devices.android.session import borrow
 from devices.mock.bundle import with_stubs
-from devices.protocol.faults import HostFault, JobFault, LabFault, Stopped, Unavailable
+from devices.protocol.faults import (
+    ConditionsChanged,
+    HostFault,
+    JobFault,
+    LabFault,
+    Stopped,
+    Unavailable,
+)
 from devices.protocol.messages import AttemptResult, Fault, Profile, Work
 from devices.suite.schema import Compilation, Mocks
 
@@ -46,8 +53,7 @@ class Attempt:
             journal = stack.enter_context(borrow(self.phone, self.home))
             profile = read_profile(self.phone)
             bench = self._prepare(stack, journal, profile)
-            rounds = Rounds(bench, self.show, lambda: _conditions(bench, profile))
-            rounds.measure()
+            rounds = self._measure(bench, profile)
             rounds.record()
             self.show("Restoring the phone", 99)
         return AttemptResult(
@@ -57,6 +63,17 @@ class Attempt:
             vitals=bench.stabiliser.thermostat.history,
             durations_s=rounds.durations_s,
         )
+
+    def _measure(self, bench: Bench, profile: Profile) -> Rounds:
+        """Starts over whenever a step is given up, which can happen once to each."""
+        while True:
+            rounds = Rounds(bench, self.show, lambda: _conditions(bench, profile))
+            try:
+                rounds.measure()
+            except ConditionsChanged:
+                bench.discard_blocks()
+            else:
+                return rounds
 
     def _prepare(self, stack: ExitStack, journal: Journal, profile: Profile) -> Bench:
         installer = Installer(self.phone, journal, self.work, self.files)
@@ -115,7 +132,9 @@ def _conditions(bench: Bench, profile: Profile) -> Conditions:
         virtual=profile.virtual,
         clocks=bench.stabiliser.clocks,
         compilation=" and ".join(dict.fromkeys(filters.values())) or asked,
-        steps=bench.stabiliser.outcomes,
+        steps=bench.stabiliser.outcomes.words,
+        refused=tuple(sorted(bench.stabiliser.outcomes.refused)),
+        drops_page_cache=bench.stabiliser.drops_page_cache,
         mock_server=bench.mocks.location if bench.mocks else None,
         network_guard=bench.guard.mode,
         discarded_blocks=bench.referee.discarded_blocks,

@@ -8,7 +8,7 @@ from devices.agent.measurement.block import Block
 from devices.agent.mock_service import MockService
 from devices.android.controls.network_guard import NetworkGuard
 from devices.mock.misses import explain_miss, overflowed, unmatched
-from devices.protocol.faults import ScenarioFailed
+from devices.protocol.faults import ConditionsChanged, ScenarioFailed
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,10 @@ class Traffic:
     def collect(self, block: Block, *, is_policed: bool) -> Sent | None:
         """None if the mock server or the guard was down, so that nobody can tell."""
         mock_log = self.mocks.drain() if self.mocks else b""
+        mode = self.guard.mode
         live_packets = self.guard.new_packets() if is_policed else 0
+        if self.guard.mode != mode:
+            raise ConditionsChanged(f"The network guard could not go on {mode}.")
         if mock_log is None or live_packets is None:
             return None
         if mock_log:

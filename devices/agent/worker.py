@@ -15,7 +15,7 @@ from devices.agent.attempt import Attempt, fault_of
 from devices.agent.diagnostics.onboarding import mark_reported, onboard, unreported
 from devices.agent.logs import log
 from devices.agent.measurement.evidence import Evidence
-from devices.agent.stability.charge_limit import lift_charge_limit, limit_charge
+from devices.agent.stability.charge_limit import ChargeWatch, lift_charge_limit, limit_charge
 from devices.agent.stability.safety import Safety
 from devices.agent.stability.thermostat import shortage
 from devices.agent.transport.downloads import Downloads
@@ -71,6 +71,7 @@ class Worker(threading.Thread):
         # Probing for root wakes Magisk, so idle looks share one probe until something fails.
         self._idle_phone = Phone(adb)
         self._reading: Reading | None = None
+        self._charge_watch: ChargeWatch | None = None
         self._report: DeviceReport | None = None
         self.identity: str | None = None
 
@@ -214,6 +215,9 @@ class Worker(threading.Thread):
         if self._reading is None or self._reading.boot_id != reading.boot_id:
             self._limit_charge(phone)
         self._reading = reading
+        if self._charge_watch and (breach := self._charge_watch.breach(reading.vitals)):
+            log(logging.WARNING, self.name, None, breach)
+            limit_charge(phone, self._host.home, self._charge_watch.limit_pct)
         # Behind a PIN, a dark screen would lock us out.
         if screen_off and screen.screen_lock(phone) == "none":
             screen.turn_off(phone)
@@ -231,5 +235,7 @@ class Worker(threading.Thread):
         limit_pct = self._host.safety.charge_limit_pct
         if limit_pct is None:
             lift_charge_limit(phone, self._host.home)
-        elif not limit_charge(phone, self._host.home, limit_pct):
+        elif limit_charge(phone, self._host.home, limit_pct):
+            self._charge_watch = ChargeWatch(limit_pct)
+        else:
             log(logging.WARNING, self.name, None, "No charge limit, which takes a rooted Pixel.")

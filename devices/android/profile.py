@@ -32,6 +32,8 @@ def read_profile(phone: Phone) -> Profile:
         root=phone.root,
         virtual="1" in virtual_marks,
         clusters=tuple(
-            Cluster(cpus=policy.cpus, max_khz=policy.max_khz) for policy in read_cpu_policies(phone)
+            Cluster(cpus=policy.cpus, max_khz=policy.max_khz)
+            for policy in read_cpu_policies(phone)
+            if policy.max_khz
         ),
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from devices.android.controls import steps, watchdog
+from devices.android.controls import clocks, steps, watchdog
 from devices.android.journal import Journal, Undo
 from devices.android.phone import SCRATCH, Phone
 from devices.android.vitals import READ_BOOT_ID
@@ -103,7 +103,7 @@ def undo_all(phone: Phone, journal: Journal) -> list[str]:
     for step, undos in reversed(by_step.items()):
         due = [entry for entry in undos if not (rebooted and entry.ends_with_reboot)]
         try:
-            remaining = steps.undo(phone, due)
+            remaining = steps.undo(phone, clocks.without_saved_limits(phone, due))
         except LabFault as fault:
             remaining = [str(fault)]
         if remaining:

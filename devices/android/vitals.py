@@ -16,45 +16,68 @@ _SCRIPTS = (
     "df -k /data",
     "dumpsys battery",
     "dumpsys thermalservice",
+    "cat /sys/devices/system/cpu/cpufreq/policy*/scaling_max_freq",
+    "cat /sys/devices/system/cpu/cpufreq/policy*/cpuinfo_max_freq",
 )
-_BATTERY_AND_SKIN_SENSORS = ("2", "3")
+_BATTERY, _SKIN = "2", "3"
+_ACTIVE_CPU_COOLING = r"CoolingDevice\{mValue=[1-9]\d*, mType=2,"
 # BatteryManager's BATTERY_HEALTH_ constants, in which 1 is unknown.
 _BATTERY_HEALTH = {2: "good", 3: "overheat", 4: "dead", 5: "over voltage", 6: "failure", 7: "cold"}
+
+
+@dataclass(frozen=True)
+class Thermal:
+    status: int
+    """The whole phone's, on Android's scale: 0 none, 1 light, 2 moderate, 3 severe, and up."""
+    celsius: tuple[float, ...]
+    """Of the skin and the battery."""
+    cools_cpu: bool
+    """Whether the thermal HAL holds a CPU back. A Tensor's does while the status is still 0."""
 
 
 @dataclass(frozen=True)
 class Reading:
     vitals: Vitals
     boot_id: str
-    thermal_status: int
-    """Android's own scale: 0 none, 1 light, 2 moderate, 3 severe, and up."""
-    cpu_ticks: tuple[int, int]
+    thermal: Thermal
+    cpu_ticks: tuple[int, int] | None
     """Busy and in all, since boot."""
+    capped_khz: int
+    """How far the clusters' upper limits, taken together, are below their top speeds."""
 
 
 def read_vitals(phone: Phone, previous: Reading | None = None) -> Reading:
     """With `previous`, the CPU load is the mean since then."""
-    boot_id, uptime, stat, meminfo, df, battery, thermal = phone.outputs(_SCRIPTS)
+    boot_id, uptime, stat, meminfo, df, battery, dump, limits, tops = phone.outputs(_SCRIPTS)
     battery_pct, battery_c = parse_battery(battery)
-    status, sensors_c = parse_thermal(thermal)
+    thermal, ticks = parse_thermal(dump), parse_cpu_ticks(stat)
     try:
-        ticks = _cpu_ticks(stat)
         vitals = Vitals(
             uptime_s=float(uptime.split()[0]),
-            temperature_c=max([*sensors_c, *([battery_c] if battery_c else [])], default=None),
+            temperature_c=max(filter(None, [*thermal.celsius, battery_c]), default=None),
             battery_pct=battery_pct,
             battery_health=parse_battery_health(battery),
-            cpu_busy_pct=_busy_pct(previous.cpu_ticks, ticks) if previous else None,
-            memory_free_mb=int(meminfo.partition("MemAvailable:")[2].split()[0]) // 1024,
-            # Counted from the right, since a long device name wraps the line.
-            storage_free_mb=int(df.split()[-3]) // 1024,
+            cpu_busy_pct=_busy_pct(previous.cpu_ticks if previous else None, ticks),
+            memory_free_mb=parse_free_memory_mb(meminfo),
+            storage_free_mb=parse_free_storage_mb(df),
         )
     except (ValueError, IndexError):
         raise LabFault(
             f"{phone.serial} gave health figures that cannot be read. "
             "Run `pacegate device doctor --conformance` on it."
         ) from None
-    return Reading(vitals, boot_id, status, ticks)
+    # Both reads leave out a cluster that is offline.
+    capped_khz = _sum(tops) - _sum(limits) if len(limits.split()) == len(tops.split()) else 0
+    return Reading(vitals, boot_id, thermal, ticks, capped_khz)
+
+
+def parse_free_memory_mb(meminfo: str) -> int:
+    return int(meminfo.partition("MemAvailable:")[2].split()[0]) // 1024
+
+
+def parse_free_storage_mb(df: str) -> int:
+    # Counted from the right, since a long device name wraps the line.
+    return int(df.split()[-3]) // 1024
 
 
 def parse_battery(dump: str) -> tuple[int | None, float | None]:
@@ -75,22 +98,39 @@ def parse_battery_health(dump: str) -> str | None:
     return _BATTERY_HEALTH.get(int(code[1])) if code and "UPDATES STOPPED" not in dump else None
 
 
-def parse_thermal(dump: str) -> tuple[int, list[float]]:
-    """The thermal status, and the skin and battery temperatures in °C."""
-    status = re.search(r"Thermal Status: (\d+)", dump)
+def parse_thermal(dump: str) -> Thermal:
     # The cached values above this heading are stale, and an absent sensor reads 0.
     current = dump.partition("Current temperatures from HAL:")[2]
-    sensors = re.findall(r"Temperature\{mValue=(\d+\.?\d*), mType=(\d+),", current)
-    celsius = [float(value) for value, kind in sensors if kind in _BATTERY_AND_SKIN_SENSORS]
-    return int(status[1]) if status else 0, [value for value in celsius if value > 0]
+    sensors = re.findall(r"Temperature\{mValue=(\d+\.?\d*), mType=(\d+),.*mStatus=(\d+)", current)
+    celsius = [float(value) for value, kind, _ in sensors if kind in (_BATTERY, _SKIN)]
+    if "IsStatusOverride: true" in dump:
+        # `cmd thermalservice override-status` has faked it. Android derives it from the skin.
+        statuses = [status for _, kind, status in sensors if kind == _SKIN]
+    else:
+        statuses = re.findall(r"Thermal Status: (\d+)", dump)
+    return Thermal(
+        status=max(map(int, statuses), default=0),
+        celsius=tuple(value for value in celsius if value > 0),
+        cools_cpu=re.search(_ACTIVE_CPU_COOLING, dump) is not None,
+    )
 
 
-def _cpu_ticks(stat_line: str) -> tuple[int, int]:
-    user, nice, system, idle, iowait, irq, softirq = map(int, stat_line.split()[1:8])
+def parse_cpu_ticks(stat_line: str) -> tuple[int, int] | None:
+    ticks = [int(word) for word in stat_line.split()[1:8] if word.isdecimal()]
+    if len(ticks) < 7:
+        return None
+    user, nice, system, idle, iowait, irq, softirq = ticks
     busy = user + nice + system + irq + softirq
     return busy, busy + idle + iowait
 
 
-def _busy_pct(earlier: tuple[int, int], later: tuple[int, int]) -> float | None:
+def _busy_pct(earlier: tuple[int, int] | None, later: tuple[int, int] | None) -> float | None:
+    if earlier is None or later is None:
+        return None
     busy, total = later[0] - earlier[0], later[1] - earlier[1]
-    return round(100 * busy / total, 1) if total > 0 else None
+    # A core that goes offline can take its idle ticks out of the sum.
+    return round(100 * busy / total, 1) if 0 <= busy <= total > 0 else None
+
+
+def _sum(numbers: str) -> int:
+    return sum(int(word) for word in numbers.split() if word.isdecimal())

@@ -15,6 +15,10 @@ class Unavailable(LabFault):
     """This phone cannot take this job as things stand, and nothing was changed on it."""
 
 
+class ConditionsChanged(LabFault):
+    """A stabilising step was given up, so the samples so far compare with no later ones."""
+
+
 class JobFault(Exception):
     """The job cannot be measured on any phone, so it fails at once."""
 

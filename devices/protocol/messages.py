@@ -55,6 +55,8 @@ class KeyConditions(Value):
     clocks: str
     compilation: str
     mock_server: str | None
+    refused: tuple[str, ...] = ()
+    drops_page_cache: bool = False
 
     @classmethod
     def of(cls, conditions: Conditions) -> "KeyConditions":

@@ -95,4 +95,5 @@ def _suites_differ(rows: list[Observation]) -> bool:
 
 def _pace(sample_set: SampleSet) -> tuple[object, ...]:
     conditions = sample_set.conditions_json or {}
-    return tuple(map(conditions.get, ("model", "android", "virtual", "clocks", "compilation")))
+    kind = map(conditions.get, ("model", "android", "virtual", "compilation"))
+    return *kind, *sample_set.steadiness

@@ -70,7 +70,8 @@ def _paces(attempt: Attempt) -> list[Pace]:
     sample_set, conditions = attempt.sample_set, attempt.result.conditions
     if sample_set is None or conditions is None:
         return []
-    setting = sample_set.pool, KeyConditions.of(conditions).model_dump(mode="json")
+    key = KeyConditions.of(conditions).model_dump(mode="json", exclude_defaults=True)
+    setting = sample_set.pool, key
     timings = StoredSamples.objects.filter(sample_set=sample_set, explains=False)
     # The oldest metrics first, so that two phones keep the same ones.
     rows = timings.order_by("metric_id", "id").values_list(

@@ -1,13 +1,14 @@
 """A phone's own noise and speed: cold starts of Settings, which every phone has, held steady."""
 
 import statistics
+from contextlib import suppress
 from dataclasses import dataclass
 
 from devices.agent.measurement.starts import prepare_start
 from devices.agent.stability.stabiliser import Stabiliser
 from devices.android.apps import launch, packages
 from devices.android.phone import Phone
-from devices.protocol.faults import LabFault
+from devices.protocol.faults import ConditionsChanged, LabFault
 
 _PACKAGE = "com.android.settings"
 _ACTIVITY = f"{_PACKAGE}.Settings"
@@ -22,10 +23,14 @@ class Calibration:
 
 
 def calibrate(phone: Phone, stabiliser: Stabiliser) -> Calibration:
-    times_ms = [_cold_start_ms(phone) for _ in range(_WARMUPS + _STARTS)][_WARMUPS:]
-    phone.run(packages.force_stop(_PACKAGE))
-    if not stabiliser.held():
-        raise LabFault(f"{phone.serial} lost its clock locks during the calibration.")
+    """Repeats the starts until they ran under whatever conditions the phone can keep."""
+    while True:
+        with suppress(ConditionsChanged):
+            stabiliser.begin_block(is_sampled=True)
+            times_ms = [_cold_start_ms(phone) for _ in range(_WARMUPS + _STARTS)][_WARMUPS:]
+            phone.run(packages.force_stop(_PACKAGE))
+            if stabiliser.end_block(is_sampled=True):
+                break
     cov = statistics.stdev(times_ms) / statistics.mean(times_ms)
     return Calibration(statistics.median(times_ms), cov)
 

@@ -109,13 +109,18 @@ class _Trial:
 
     def _stabilise(self) -> str:
         self._stabiliser.stabilise(Suite().clock_pct)
-        outcomes = "; ".join(f"{step} {how}" for step, how in self._stabiliser.outcomes.items())
-        _expect(not self._stabiliser.refused, outcomes)
-        return outcomes
+        outcomes = self._stabiliser.outcomes
+        finding = "; ".join(f"{step} {how}" for step, how in outcomes.words.items())
+        _expect(not outcomes.refused, finding)
+        return finding
 
     def _calibrate(self) -> str:
+        outcomes = self._stabiliser.outcomes
+        earlier = len(outcomes.refused)
         calibration = calibrate(self._phone, self._stabiliser)
-        return f"{calibration.median_ms:g} ms, CoV {calibration.cov:.1%}; the locks held"
+        lost = [f"{step} {outcomes.words[step]}" for step in outcomes.refused[earlier:]]
+        _expect(not lost, "; ".join(lost))
+        return f"{calibration.median_ms:g} ms, CoV {calibration.cov:.1%}; every step held"
 
     def _install(self) -> str:
         package, path = self._apk.package, f"{SCRATCH}/probe.apk"

@@ -12,6 +12,7 @@ from devices.agent.stability.safety import Safety
 from devices.agent.stability.stabiliser import Stabiliser
 from devices.android.apps.dialogs import clear_dialogs
 from devices.android.controls import screen
+from devices.android.journal import Journal
 from devices.android.phone import Phone
 from devices.android.profile import read_profile
 from devices.android.session import borrow, journal_path
@@ -69,17 +70,13 @@ def _onboard(
         if any(check.status == "failed" for check in checks):
             return Onboarding(checks=tuple(checks))
         show("Clearing dialogs", 20)
-        screen.wake(phone)
-        pressed = ", ".join(clear_dialogs(phone, journal))
-        finding = f"pressed {pressed}" if pressed else "none"
-        checks.append(Check(name="dialogs", status="ok", finding=finding))
+        checks.append(_dialogs(phone, journal))
         show("Stabilising", 40)
         stabiliser = Stabiliser(phone, journal, safety)
         stabiliser.stabilise(Suite().clock_pct)
-        checks += _refusals(stabiliser)
         show("Calibrating", 50)
         calibration = calibrate(phone, stabiliser)
-        checks.append(_noise(calibration, stabiliser))
+        checks += [*_refusals(stabiliser), _noise(calibration, stabiliser)]
         show("Restoring the phone", 95)
     return Onboarding(
         checks=tuple(checks),
@@ -92,8 +89,19 @@ def _onboard(
 
 def _refusals(stabiliser: Stabiliser) -> Iterator[Check]:
     fix = "Results will be noisier. Report it, with `pacegate device doctor --conformance`."
-    for step in stabiliser.refused:
-        yield Check(name=step, status="warning", finding=stabiliser.outcomes[step], fix=fix)
+    outcomes = stabiliser.outcomes
+    for step in outcomes.refused:
+        yield Check(name=step, status="warning", finding=outcomes.words[step], fix=fix)
+
+
+def _dialogs(phone: Phone, journal: Journal) -> Check:
+    screen.wake(phone)
+    try:
+        pressed = ", ".join(clear_dialogs(phone, journal))
+    except LabFault as fault:
+        fix = "Look at its screen, and close any dialog by hand."
+        return Check(name="dialogs", status="warning", finding=str(fault), fix=fix)
+    return Check(name="dialogs", status="ok", finding=f"pressed {pressed}" if pressed else "none")
 
 
 def _noise(calibration: Calibration, stabiliser: Stabiliser) -> Check:

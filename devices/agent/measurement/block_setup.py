@@ -62,7 +62,7 @@ class Bench:
         self.installed, self._is_fresh = side, True
         screen.wake(self.phone)
         # Compiling heats the phone, and no block has been checked since.
-        self.stabiliser.held()
+        self.stabiliser.check()
         if self.work.suite.setup is not None:
             self.guard.stand_down()
             scenario = Scenario(test=self.work.suite.setup)
@@ -121,6 +121,11 @@ class Bench:
             if not self._soundly(name, scenario, side, plan, traced):
                 self.warn(f"{name}: the phone recorded no trace, so nothing explains its result.")
                 break
+
+    def discard_blocks(self) -> None:
+        """Leaves no block so far counted."""
+        self._measured.clear()
+        self.referee.discarded_blocks += self.evidence.uncount_blocks()
 
     def warn(self, warning: str) -> None:
         self.warnings[warning] = None

@@ -47,6 +47,16 @@ class Evidence:
         with (self._root / INDEX).open("a", encoding="utf-8") as file:
             file.write(entry.model_dump_json() + "\n")
 
+    def uncount_blocks(self) -> int:
+        """Marks each block in the index as not counted, and returns how many had counted."""
+        index = self._root / INDEX
+        lines = index.read_bytes().splitlines() if index.exists() else []
+        entries = [BlockEntry.model_validate_json(line) for line in lines]
+        index.unlink(missing_ok=True)
+        for entry in entries:
+            self.add_to_index(entry.model_copy(update={"counted": False}))
+        return sum(entry.counted for entry in entries)
+
     def write_vitals(self, history: Iterable[Vitals]) -> None:
         lines = (vitals.model_dump_json() + "\n" for vitals in history)
         (self._root / _VITALS).write_text("".join(lines))

@@ -8,6 +8,7 @@ from analysis.stats.samples import Samples
 from devices.agent.measurement.block import Block
 from devices.android.apps import launch, packages
 from devices.android.apps.launch import Launch
+from devices.android.controls.page_cache import drop_page_cache
 from devices.android.phone import Phone
 from devices.protocol.faults import ScenarioFailed
 
@@ -54,11 +55,10 @@ def prepare_start(phone: Phone, package: str, kind: str) -> None:
     pause = f"sleep {_SETTLE_S}"
     if kind != "cold":
         phone.run(f"input keyevent KEYCODE_HOME; {pause}")
-    elif phone.is_rooted:
-        drop_caches = "echo 3 >/proc/sys/vm/drop_caches"
-        phone.outputs([packages.force_stop(package), drop_caches, pause], root=True)
     else:
-        phone.run(f"{packages.force_stop(package)}; {pause}")
+        phone.run(packages.force_stop(package))
+        drop_page_cache(phone)
+        phone.run(pause)
 
 
 def _duration_ms(started: Launch, block: Block) -> int:

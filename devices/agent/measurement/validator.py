@@ -13,7 +13,7 @@ from devices.agent.stability.stabiliser import Stabiliser
 from devices.agent.traffic import Traffic
 from devices.android.apps import logs, packages
 from devices.android.phone import Phone
-from devices.protocol.faults import LabFault, ScenarioFailed, TracingFailed
+from devices.protocol.faults import ConditionsChanged, LabFault, ScenarioFailed, TracingFailed
 
 Result = TypeVar("Result")
 
@@ -39,19 +39,25 @@ class Referee:
     def run(
         self, plan: Plan, new_block: Callable[[], Block], act: Callable[[Block], Result]
     ) -> Result:
-        is_policed, timeouts = plan.purpose is Purpose.SAMPLES, 0
-        for _ in range(_MOST_TRIES):
+        is_policed, timeouts, tries = plan.purpose is Purpose.SAMPLES, 0, 0
+        while tries < _MOST_TRIES:
+            self.stabiliser.begin_block(is_sampled=is_policed)
             block = new_block()
             outcome = self._act_and_stop(block, act)
-            held = self.stabiliser.held()
-            sent = self.traffic.collect(block, is_policed=is_policed)
+            try:
+                sent = self.traffic.collect(block, is_policed=is_policed)
+                held = self.stabiliser.end_block(is_sampled=is_policed)
+            except ConditionsChanged:
+                self._discard(block, plan)
+                raise
             # A hung phone and a hung test look alike. Only the test hangs again.
             timed_out = isinstance(outcome, ScenarioFailed) and outcome.kind is FailureKind.TIMEOUT
             timeouts += timed_out
             untraced = isinstance(outcome, TracingFailed)
-            if not held or sent is None or untraced or (timed_out and timeouts == 1):
-                self.discarded_blocks += 1
-                self._add_to_index(block, plan, counted=False)
+            is_doubtful = untraced or (timed_out and timeouts == 1)
+            if not held or sent is None or is_doubtful or not self.stabiliser.stayed_awake():
+                self._discard(block, plan)
+                tries += held  # The stabiliser gives up by itself what it keeps losing.
                 continue
             if is_policed:
                 # A stray request outranks the test's own failure, of which it is the likely cause.
@@ -66,14 +72,13 @@ class Referee:
                 f"or use another phone. {outcome}"
             )
         raise LabFault(
-            f"{self.phone.serial} spoiled {_MOST_TRIES} blocks in a row: it keeps losing its "
-            "clock locks, mock server or network guard. Run `pacegate device doctor` on it."
+            f"{self.phone.serial} spoiled {_MOST_TRIES} blocks in a row: its mock server keeps "
+            "ending, or its screen going off. Run `pacegate device doctor` on it."
         )
 
     def _act_and_stop(
         self, block: Block, act: Callable[[Block], Result]
     ) -> Result | ScenarioFailed:
-        self.stabiliser.thermostat.wait_until_cool()
         logs.clear_log(self.phone)
         outcome: Result | ScenarioFailed
         try:
@@ -90,6 +95,10 @@ class Referee:
         apks = filter(None, (block.builds.app, block.builds.tests))
         self.phone.run(packages.force_stop(*(apk.package for apk in apks)))
         return outcome
+
+    def _discard(self, block: Block, plan: Plan) -> None:
+        self.discarded_blocks += 1
+        self._add_to_index(block, plan, counted=False)
 
     def _failure(self, block: Block, failed: ScenarioFailed) -> Failure:
         return Failure(

@@ -1,17 +1,27 @@
-"""Holds a borrowed phone steady, and knows after each block whether it stayed so."""
+"""Holds a borrowed phone steady, and knows after each block whether it stayed so.
 
+What the phone refuses, or keeps undoing, is given up and recorded. Measuring goes on without it.
+"""
+
+from collections.abc import Mapping
 from typing import Literal
 
+from devices.agent.stability.clock_locks import ClockLocks
+from devices.agent.stability.outcomes import ABSENT, StepOutcomes
 from devices.agent.stability.safety import Safety
 from devices.agent.stability.thermostat import ShowVitals, Thermostat
 from devices.android.apps.dialogs import stop_uiautomator
-from devices.android.controls import clocks, daemons, power, screen, steps, watchdog
-from devices.android.controls.steps import Step
-from devices.android.journal import Journal, Undo
+from devices.android.controls import power, screen, steps
+from devices.android.controls.clocks import CPU_CLOCKS
+from devices.android.controls.daemons import THERMAL_CONTROL
+from devices.android.controls.page_cache import PAGE_CACHE, drop_page_cache
+from devices.android.journal import Journal
 from devices.android.phone import Phone
-from devices.protocol.faults import LabFault
+from devices.protocol.faults import ConditionsChanged, LabFault
 
-_ABSENT = "not on this phone"
+COOLING = "cooling"
+
+_MOST_SPOILED_IN_A_ROW = 3
 
 
 class Stabiliser:
@@ -20,100 +30,120 @@ class Stabiliser:
     ) -> None:
         self._phone = phone
         self._journal = journal
-        self._safety = safety
-        self._locks: list[Step] = []
-        self._lock_undos: list[Undo] = []
+        self._spoiled_in_a_row = 0
         self.thermostat = Thermostat(phone, safety, show)
-        self.outcomes: dict[str, str] = {}
-        """By step: what it did, or why it could not."""
-        self.refused: list[str] = []
+        self.outcomes = StepOutcomes(phone)
+        self.drops_page_cache = False
+        self._locks = ClockLocks(phone, journal, self.outcomes, safety.abort_at_c)
 
     @property
     def clocks(self) -> Literal["locked", "free"]:
-        return "locked" if self._locks else "free"
+        return "locked" if self._locks.holds(CPU_CLOCKS) else "free"
 
     def stabilise(self, clock_pct: int) -> None:
         self.thermostat.check()
         self.thermostat.wait_until_cool()
         self.thermostat.guards_heat = True
         self._ready_screen()
+        words = self.outcomes.words
         if self._phone.is_rooted:
-            self._lock_clocks(clock_pct)
+            can_guard = self.thermostat.can_read_temperature
+            if not can_guard:
+                words[THERMAL_CONTROL] = "left running: the temperature cannot be read"
+            self._locks.take(clock_pct, stops_thermal_control=can_guard)
         else:
             why = "Magisk denied root" if self._phone.magisk_denied_root else "no root"
-            self.outcomes[clocks.CPU_CLOCKS] = f"free: {why}"
-        if not self._locks:
-            accepted = power.enable_fixed_performance(self._phone, self._journal)
-            self.outcomes[power.FIXED_PERFORMANCE] = "requested" if accepted else _ABSENT
+            words[CPU_CLOCKS] = f"free: {why}"
+        self._follow_locks()
+        self.drops_page_cache = drop_page_cache(self._phone)
+        words[PAGE_CACHE] = "dropped before cold starts" if self.drops_page_cache else ABSENT
 
-    def held(self) -> bool:
-        """Whether the locks lasted since the last look. If they did not, they are taken again."""
+    def check(self) -> None:
+        """Ends the attempt if the phone is unfit to go on, and notes which locks have slipped."""
         self.thermostat.check()
-        if not self._locks:
-            return True
-        watchdog.arm(self._phone, self._lock_undos, self._safety.abort_at_c)  # If it has ended.
-        if not steps.slipped(self._phone, self._locks):
-            return True
+        self._locks.check()
+
+    def begin_block(self, *, is_sampled: bool) -> None:
+        """Cools the phone and takes its locks again. Only a sampled block can give a step up."""
         self.thermostat.wait_until_cool()
-        for step in self._locks:
-            if wrong := steps.apply(self._phone, step):
-                raise LabFault(f"{self._phone.serial} lost its {step.name} for good: {wrong[0]}.")
+        if refused := self._locks.retake():
+            # A thermal cap refuses a lock only for as long as the phone is warm.
+            self.thermostat.start_cooler()
+            self.thermostat.wait_until_cool()
+            refused = self._locks.retake()
+        if self._may_fall_asleep:
+            self._wake()
+        if not is_sampled:
+            return
+        if lost := refused or self._throttling("it is throttled even at rest"):
+            self._give_up(lost)
+        self._locks.start_block()
+
+    def end_block(self, *, is_sampled: bool) -> bool:
+        """Returns whether the block can count: whether it ran as the conditions say."""
+        if not is_sampled:
+            self.check()
+            return True
+        self.thermostat.check()
+        lost = self._locks.lost_in_block() or self._throttling("it is throttled within each block")
+        if not lost:
+            self._spoiled_in_a_row = 0
+            return True
+        self.thermostat.start_cooler()
+        self._spoiled_in_a_row += 1
+        if self._spoiled_in_a_row == _MOST_SPOILED_IN_A_ROW:
+            self._give_up(lost)
         return False
 
+    def stayed_awake(self) -> bool:
+        return not self._may_fall_asleep or screen.is_awake(self._phone)
+
+    @property
+    def _may_fall_asleep(self) -> bool:
+        return screen.STAY_AWAKE in self.outcomes.refused
+
+    def _throttling(self, why: str) -> dict[str, str]:
+        """With free clocks, a throttled block of before would hide a slower after."""
+        is_avoided = self.clocks == "free" and COOLING not in self.outcomes.refused
+        return {COOLING: why} if is_avoided and self.thermostat.is_throttled else {}
+
+    def _give_up(self, reasons: Mapping[str, str]) -> None:
+        self._spoiled_in_a_row = 0
+        if COOLING in reasons:
+            self.outcomes.refuse(COOLING, reasons[COOLING])
+        else:
+            self._locks.give_up(reasons)
+            self._follow_locks()
+        lost = "; ".join(f"{name} ({why})" for name, why in reasons.items())
+        raise ConditionsChanged(f"{self._phone.serial} lost its {lost}.")
+
+    def _follow_locks(self) -> None:
+        self.thermostat.clocks_are_pinned = self._locks.holds(CPU_CLOCKS)
+        self.thermostat.replaces_thermal_control = self._locks.holds(THERMAL_CONTROL)
+        if self.clocks == "free":
+            accepted = power.enable_fixed_performance(self._phone, self._journal)
+            self.outcomes.words[power.FIXED_PERFORMANCE] = "requested" if accepted else ABSENT
+
     def _ready_screen(self) -> None:
-        stop_uiautomator(self._phone)
+        self._wake()
+        if stop_uiautomator(self._phone):
+            self.outcomes.words["dialogs"] = "closed"
+        else:
+            self.outcomes.refuse("dialogs", "a uiautomator2 server will not stop")
+        for wanted in screen.screen_steps():
+            step, undos = steps.probe(self._phone, wanted)
+            self._journal.record(undos)
+            self.outcomes.apply(step, undos)
+
+    def _wake(self) -> None:
+        """An app behind a dark or locked screen draws nothing, so its timings would be wrong."""
         screen.wake(self._phone)
         if screen.is_locked(self._phone):
             raise LabFault(
                 f"{self._phone.serial} is locked. Unlock it, or remove its screen lock for good."
             )
-        self.outcomes["dialogs"] = "closed"
-        for wanted in screen.screen_steps():
-            step, undos = steps.probe(self._phone, wanted)
-            self._journal.record(undos)
-            self._apply(step, undos)
-
-    def _lock_clocks(self, clock_pct: int) -> None:
-        probed = [steps.probe(self._phone, step) for step in self._lock_steps(clock_pct)]
-        if not any(step.knobs for step, _ in probed if step.name == clocks.CPU_CLOCKS):
-            self.outcomes[clocks.CPU_CLOCKS] = "free: the phone lists no CPU speeds"
-            return
-        self._lock_undos = [undo for _, undos in probed for undo in undos]
-        self._journal.record(self._lock_undos)
-        watchdog.arm(self._phone, self._lock_undos, self._safety.abort_at_c)
-        applied = [(step, undos) for step, undos in probed if self._apply(step, undos)]
-        if any(step.name == clocks.CPU_CLOCKS for step, _ in applied):
-            self._locks = [step for step, _ in applied]
-            return
-        # With free clocks, stopped thermal control is all risk and no gain.
-        for step, undos in reversed(applied):
-            if remaining := steps.undo(self._phone, undos):
-                raise LabFault(f"{self._phone.serial} kept its {step.name}: {remaining[0]}.")
-            self.outcomes[step.name] = "left alone, since the clocks are free"
-
-    def _lock_steps(self, clock_pct: int) -> list[Step]:
-        policies = clocks.read_cpu_policies(self._phone)
-        locks = [
-            daemons.boost_step(),
-            daemons.power_hal_step(self._phone),
-            clocks.hotplug_step(policies),
-            clocks.cpu_step(policies, clock_pct),
-            clocks.gpu_step(self._phone, clock_pct),
-        ]
-        if self.thermostat.can_read_temperature:
-            return [daemons.thermal_step(), *locks]
-        self.outcomes[daemons.THERMAL_CONTROL] = "left running: the temperature cannot be read"
-        return locks
-
-    def _apply(self, step: Step, undos: list[Undo]) -> bool:
-        """A step that does not take whole is taken back, and the outcome says why."""
-        if not step.knobs:
-            self.outcomes[step.name] = _ABSENT
-            return False
-        if wrong := steps.apply(self._phone, step):
-            steps.undo(self._phone, undos)
-            self.refused.append(step.name)
-            self.outcomes[step.name] = f"refused: {wrong[0]}"
-            return False
-        self.outcomes[step.name] = step.outcome
-        return True
+        if not screen.is_awake(self._phone):
+            raise LabFault(
+                f"The screen of {self._phone.serial} stays off. Wake it, and under Developer "
+                'options turn on "Stay awake".'
+            )

@@ -29,10 +29,9 @@ _BUTTONS = (
 )
 
 
-def stop_uiautomator(phone: Phone) -> None:
-    """Android admits one UiAutomation client, and the tests need to be it."""
-    if steps.undo(phone, [processes.ending("uiautomator2", _SERVER)]):
-        raise LabFault(f"A uiautomator2 server on {phone.serial} will not stop. Reboot the phone.")
+def stop_uiautomator(phone: Phone) -> bool:
+    """Returns whether it has ended. Android admits one UiAutomation client: the tests."""
+    return not steps.undo(phone, [processes.ending("uiautomator2", _SERVER)])
 
 
 def clear_dialogs(phone: Phone, journal: Journal) -> list[str]:

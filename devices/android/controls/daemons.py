@@ -8,7 +8,13 @@ from devices.android.phone import Phone
 THERMAL_CONTROL = "thermal control"
 
 _THERMAL_SERVICES = ("thermal-engine", "vendor.thermal-engine")
-_BOOST_SERVICES = ("mpdecision", "vendor.mpdecision", "perfd", "vendor.perfd")
+_BOOST_SERVICES = (
+    *("mpdecision", "vendor.mpdecision", "perfd", "vendor.perfd"),
+    # Qualcomm's perf HAL, by version, after the service that passes apps' hints on to it.
+    "vendor.perfservice",
+    *("perf-hal-1-0", "perf-hal-2-0", "perf-hal-2-1", "perf-hal-2-2", "perf-hal-2-3"),
+    "perf2-hal-1-0",
+)
 _POWER_HAL_SERVICES = ("vendor.power-hal-aidl", "vendor.power-hal-1-3")
 _POWER_HAL_READY = "vendor.powerhal.init"
 

@@ -11,6 +11,8 @@ Mode = Literal["blocking", "detecting", "unarmed", "off"]
 _CHAIN = "pacegate"
 _JUMP = f"OUTPUT -j {_CHAIN}"
 _FIREWALLS = ("iptables -w", "ip6tables -w")
+_MOST_LOSSES_IN_A_ROW = 2
+_NO_COUNTERS = "the phone has no traffic counters that adb may read"
 
 
 class NetworkGuard:
@@ -18,6 +20,7 @@ class NetworkGuard:
         self._phone = phone
         self._uid = 0
         self._packets_seen = 0
+        self._losses_in_a_row = 0
         self.why_unarmed = ""
         self.mode: Mode = self._arm(journal) if wanted else "off"
 
@@ -29,8 +32,7 @@ class NetworkGuard:
         packets = self._packets()
         if self.mode == "blocking" and packets is None:
             # If one firewall took the rule, the counters would miss what it rejects.
-            self.stand_down()
-            self.mode = "detecting"
+            self._weaken()
             packets = self._packets()
         self._packets_seen = packets or 0
 
@@ -41,14 +43,26 @@ class NetworkGuard:
     def new_packets(self) -> int | None:
         """How many packets the app has tried to send beyond loopback since the last look.
 
-        None if nobody can tell, as when netd rebuilt its rules. The guard is then up again.
+        None if nobody can tell, as when netd rebuilt its rules. The guard is then up again,
+        and in its next weaker mode if that has happened twice in a row.
         """
         earlier, packets = self._packets_seen, self._packets()
+        self._losses_in_a_row = self._losses_in_a_row + 1 if packets is None else 0
+        if self._losses_in_a_row == _MOST_LOSSES_IN_A_ROW:
+            self._weaken()
         if packets is None:
             self.watch(self._uid)
             return None
         self._packets_seen = packets
         return max(packets - earlier, 0)
+
+    def _weaken(self) -> None:
+        self.stand_down()
+        self._losses_in_a_row = 0
+        if self.mode == "blocking":
+            self.mode = "detecting"
+        else:
+            self.mode, self.why_unarmed = "unarmed", _NO_COUNTERS
 
     def _arm(self, journal: Journal) -> Mode:
         connectivity, traffic = self._phone.outputs(
@@ -66,7 +80,7 @@ class NetworkGuard:
             return "blocking"
         if traffic:
             return "detecting"
-        self.why_unarmed = "the phone has no traffic counters that adb may read"
+        self.why_unarmed = _NO_COUNTERS
         return "unarmed"
 
     def _block(self) -> None:

@@ -1,9 +1,12 @@
 """Steps that keep the screen from adding noise. None of them needs root."""
 
+import re
 from shlex import quote
 
 from devices.android.controls.steps import Knob, Step
 from devices.android.phone import Phone
+
+STAY_AWAKE = "screen"
 
 _ANIMATION_SCALES = (
     "window_animation_scale",
@@ -21,11 +24,7 @@ def screen_steps() -> list[Step]:
         _setting("system", "accelerometer_rotation", 0),
         _setting("system", "user_rotation", 0),
     )
-    awake_and_dim = (
-        _setting("global", "stay_on_while_plugged_in", _ON_ANY_CHARGER),
-        _setting("system", "screen_brightness_mode", 0),
-        _setting("system", "screen_brightness", _DIM),
-    )
+    stay_on = _setting("global", "stay_on_while_plugged_in", _ON_ANY_CHARGER)
     do_not_disturb = Knob(
         read="settings get global zen_mode",
         wanted="2",
@@ -34,7 +33,10 @@ def screen_steps() -> list[Step]:
     return [
         Step("animations", "off", animations),
         Step("rotation", "locked", rotation),
-        Step("screen", "awake and dim", awake_and_dim),
+        Step(STAY_AWAKE, "awake", (stay_on,)),
+        # Two steps, since the brightness reads back only while Android is not adapting it.
+        Step("adaptive brightness", "off", (_setting("system", "screen_brightness_mode", 0),)),
+        Step("brightness", "dim", (_setting("system", "screen_brightness", _DIM),)),
         Step("do not disturb", "on", (do_not_disturb,)),
         # Play Protect's question about an unknown app would stall the install.
         Step("install prompts", "off", (_setting("global", "verifier_verify_adb_installs", 0),)),
@@ -51,6 +53,15 @@ def wake(phone: Phone) -> None:
 
 def turn_off(phone: Phone) -> None:
     phone.run("input keyevent KEYCODE_SLEEP")
+
+
+def is_awake(phone: Phone) -> bool:
+    return parse_is_awake(phone.run("dumpsys power | grep mWakefulness=").text)
+
+
+def parse_is_awake(dump: str) -> bool:
+    """Returns False only if the dump says that the screen is off or shows a screen saver."""
+    return not re.search(r"mWakefulness=(Asleep|Dozing|Dreaming)", dump)
 
 
 def is_locked(phone: Phone) -> bool:

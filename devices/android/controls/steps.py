@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from shlex import quote
 
 from devices.android.journal import Undo
@@ -9,6 +10,15 @@ from devices.android.phone import Phone
 
 # Services stop, and settings spread, a moment after their command returns.
 _READ_BACK_PAUSES_S = (0, 0.2, 0.5, 2)
+
+
+class ReadBack(Enum):
+    """How to see that a knob has been given back."""
+
+    AS_ORIGINAL = auto()
+    AS_CHANGED = auto()
+    """Anything but the wanted value will do, since others have a say in what it reads."""
+    NEVER = auto()
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,9 @@ class Knob:
     """The script that sets it to a value that `read` could print."""
     only_from: str | None = None
     """The knob is left alone unless it reads this at first."""
+    original: str | None = None
+    """The value to go back to, where what it reads at first cannot be trusted."""
+    read_back: ReadBack = ReadBack.AS_ORIGINAL
 
 
 @dataclass(frozen=True)
@@ -51,18 +64,25 @@ def probe(phone: Phone, step: Step) -> tuple[Step, list[Undo]]:
         if value and knob.only_from in (None, value)
     ]
     undos = [
-        Undo(
-            step=step.name,
-            script=knob.write(value),
-            read=knob.read,
-            original=value,
-            root=step.root,
-            ends_with_reboot=step.root,
-        )
+        undo_of(knob, value, step.name, root=step.root)
         for knob, value in present
-        if value != knob.wanted
+        if (knob.original or value) != knob.wanted
     ]
     return replace(step, knobs=tuple(knob for knob, _ in present)), undos
+
+
+def undo_of(knob: Knob, value: str, step: str, *, root: bool) -> Undo:
+    """Returns how to take back a change to a knob that reads `value`."""
+    original = knob.original or value
+    read, expected = {
+        ReadBack.AS_ORIGINAL: (knob.read, original),
+        ReadBack.AS_CHANGED: (f'[ "$({knob.read})" = {quote(knob.wanted)} ] || echo free', "free"),
+        ReadBack.NEVER: ("true", ""),
+    }[knob.read_back]
+    script = knob.write(original)
+    return Undo(
+        step=step, script=script, read=read, original=expected, root=root, ends_with_reboot=root
+    )
 
 
 def apply(phone: Phone, step: Step) -> list[str]:

@@ -10,7 +10,6 @@ from shlex import quote
 from devices.android import processes
 from devices.android.journal import Undo
 from devices.android.phone import SCRATCH, Phone
-from devices.protocol.faults import LabFault
 
 _NAME = "pacegate-watchdog"
 _HEARTBEAT = f"{SCRATCH}/heartbeat"
@@ -37,15 +36,15 @@ def watchdog_script(undos: Sequence[Undo], limit_c: float) -> str:
     )
 
 
-def arm(phone: Phone, undos: Sequence[Undo], limit_c: float) -> None:
+def arm(phone: Phone, undos: Sequence[Undo], limit_c: float) -> bool:
+    """Starts it unless it runs, and returns whether it now does."""
     if not is_running(phone):
         script = quote(watchdog_script(undos, limit_c))
         phone.run(processes.in_background(f"sh -c {script}"), root=True)
         if not is_running(phone):
-            raise LabFault(
-                f"The watchdog did not start on {phone.serial}, so its clocks were left alone."
-            )
+            return False
     phone.heartbeat_file = _HEARTBEAT
+    return True
 
 
 def is_running(phone: Phone) -> bool:

@@ -8,6 +8,8 @@ pytestmark = pytest.mark.system
 
 MODELS = [
     "tensor",
+    "tensor-unrooted",
+    "qualcomm",
     "qualcomm-unrooted",
 ]
 SUITE = COLD_START + scenario("open_chat")

@@ -30,6 +30,21 @@ def test_a_guard_that_was_lost_is_put_back_and_lets_nothing_pass(rig, sabotage):
     assert result.conditions.discarded_blocks == 1
 
 
+def test_a_guard_that_keeps_being_lost_detects_instead_and_lets_nothing_pass(rig):
+    virtual = rig.lab.add("pixel6")
+    firewall = virtual._android.network.firewalls["iptables"]
+    launch = virtual._android.launch
+
+    def launch_as_netd_rebuilds_the_rules(package):
+        firewall.chains["OUTPUT"].clear()
+        return launch(package)
+
+    virtual._android.launch = launch_as_netd_rebuilds_the_rules
+    comparison = rig.judge(virtual, scenario("open_chat"), after=LIVE)
+    assert failures(comparison) == [("open_chat", "after", "live_call")]
+    assert comparison.conditions[0].network_guard == "detecting"
+
+
 def test_a_guard_that_only_one_firewall_takes_still_notices_a_live_call(rig):
     phone = rig.lab.add("pixel6")
     phone.remove_program("ip6tables")

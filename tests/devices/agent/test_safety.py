@@ -79,7 +79,7 @@ def test_a_temperature_that_came_late_is_missed_when_it_goes(rig, phone):
     phone.heal()
     thermostat.check()
     assert thermostat.can_read_temperature
-    thermostat.guards_heat = True
+    thermostat.replaces_thermal_control = True
     phone.hide_temperature()
     with pytest.raises(LabFault, match="can no longer be read"):
         thermostat.check()

@@ -64,8 +64,9 @@ def test_only_current_skin_and_battery_sensors_are_temperatures():
     current = (
         sensor(80.5, 0) + sensor(0.0, 3) + sensor(33.25, 3) + sensor(31.0, 2) + sensor(90.0, 8)
     )
-    assert parse_thermal(f"{cached}Current temperatures from HAL:\n{current}") == (2, [33.25, 31.0])
-    assert parse_thermal(cached + "HAL Ready: false\n") == (2, [])
+    thermal = parse_thermal(f"{cached}Current temperatures from HAL:\n{current}")
+    assert (thermal.status, thermal.celsius) == (2, (33.25, 31.0))
+    assert parse_thermal(cached + "HAL Ready: false\n").celsius == ()
 
 
 def test_a_launch_is_judged_by_its_text():

@@ -92,9 +92,12 @@ def test_the_phone_with_the_blocks_gets_the_job(ci, agent, agent_of, next_job):
     assert agent.take().work.stored
 
 
-def test_a_pass_under_other_conditions_is_refused_and_measured_afresh(ci, agent, next_job):
+@pytest.mark.parametrize(
+    "other", [{"clocks": "free"}, {"refused": ("gpu clock",)}, {"drops_page_cache": True}]
+)
+def test_a_pass_under_other_conditions_is_refused_and_measured_afresh(ci, agent, next_job, other):
     job = ci.submit(**next_job)
-    agent.finish(screened(conditions=CONDITIONS.model_copy(update={"clocks": "free"})))
+    agent.finish(screened(conditions=CONDITIONS.model_copy(update=other)))
     assert ci.status(job)["verdict"] is None
     assert agent.take().work.stored == ()
 
@@ -114,6 +117,16 @@ def test_the_agent_screens_only_under_the_stored_conditions(ci, rig, measure_on,
     samples = ci.get(f"jobs/{job['id']}/samples/").json()
     assert ci.status(job)["verdict"] == "unchanged"
     assert (bool(samples["stored"]), bool(samples["before"])) == (screens, not screens)
+
+
+def test_history_tells_apart_the_points_that_were_measured_under_other_conditions(ci, agent):
+    free = {"clocks": "free"}
+    changes = [{}, {"drops_page_cache": True}, {"refused": ("gpu clock",)}, free]
+    for number, other in enumerate([*changes, free | {"drops_page_cache": True}]):
+        ci.submit(commit=f"c{number}")
+        agent.finish(measured(conditions=CONDITIONS.model_copy(update=other)))
+    as_before, *setups = Point.objects.order_by("id").values_list("setup", flat=True)
+    assert (setups[0], len(set(setups))) == (as_before, 4)
 
 
 def test_adding_a_scenario_keeps_the_blocks_and_history_of_the_others(ci, agent):
