@@ -24,6 +24,8 @@ class Phone:
         self.adb = adb
         self.serial = adb.serial
         self.stop = stop or Event()
+        self.old_log_lines: frozenset[str] = frozenset()
+        """What logcat still held after it was last cleared."""
         self.heartbeat_file: str | None = None
         """While set, each command first writes there how long we may now stay silent."""
 

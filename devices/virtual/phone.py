@@ -78,6 +78,10 @@ class VirtualPhone:
     def remove_program(self, name: str) -> None:
         self._on_phone(lambda: self._android.files.mount(f"/system/bin/{name}", File()))
 
+    def refuse_to_clear_the_log(self) -> None:
+        """As the OnePlus 5T of YoYoGames/GameMaker-Bugs#4494 does."""
+        self._android.keeps_its_log = True
+
     def fail_to_save_traces(self, times: int) -> None:
         """Jetpack's next copies of a trace fail, as in android/performance-samples#334."""
         self._android.failing_trace_copies = times

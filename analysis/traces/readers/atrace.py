@@ -2,7 +2,7 @@
 
 import re
 
-from analysis.traces.readers.ftrace import Ftrace, Marker
+from analysis.traces.readers.ftrace import Ftrace
 from analysis.traces.readers.process_names import read_process_dump
 from analysis.traces.readers.timeline import Timeline
 from analysis.traces.readers.trace_file import TraceFile, TraceFormat, check_span_count
@@ -64,6 +64,6 @@ def _add_line(ftrace: Ftrace, line: re.Match[str]) -> None:
         # This column comes from a cache that can be stale, so any event that names it wins.
         ftrace.thread_names.note(tid, line["thread"])
     if line["event"] in _MARKER_EVENTS:
-        ftrace.markers.append(Marker(at_ns, tid, line["text"].removesuffix(_ESCAPED_LINE_END)))
+        ftrace.mark(at_ns, int(line["cpu"]), tid, line["text"].removesuffix(_ESCAPED_LINE_END))
     elif (naming := _NAMING_EVENTS.get(line["event"])) and (named := naming.match(line["text"])):
         ftrace.thread_names.note(int(named["tid"] or tid), named["name"], at_ns)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -12,8 +13,9 @@ from analysis.traces.readers.process_names import ThreadNames, process_name
 from analysis.traces.readers.timeline import Event, Phase, Thread, Timeline
 
 _MARKER = re.compile(r"([BESFGH])(?:\|(\d{0,10})(?:\|(.*))?)?", re.DOTALL | re.ASCII)
-# system_server's spans for an app's start, which spell its package out.
-_NAMES_A_PACKAGE = ("launching: ", "Start proc: ")
+_SEARCH_DEPTH = 20
+# system_server's spans for an app's start spell its package out, and so does its install folder.
+_PACKAGE = re.compile(r"(?:launching: |Start proc: |/data/app/(?:~~[\w=-]++/)?)(\w++\.[\w.]++)")
 
 
 class Marker(NamedTuple):
@@ -32,19 +34,22 @@ class Ftrace:
     """Those that the trace mentions, which complete a process name that is cut short."""
     losses: Losses = field(default_factory=Losses)
 
+    def mark(self, at_ns: int, cpu: int, tid: int, text: str) -> None:
+        # Each CPU has an idle task of its own, and all have the id 0.
+        self.markers.append(Marker(at_ns, tid or -1 - cpu, text))
+
     def add_to(self, timeline: Timeline) -> None:
         self.markers.sort(key=attrgetter("at_ns"))
         # An end need not say which process it is in, so the thread's other markers do.
         pids = {marker.tid: int(parts[2]) for marker, parts in self._parsed() if parts[2]}
         threads = {tid: Thread(pid, tid) for tid, pid in pids.items()}
         gaps = self.losses.gaps()
+        named_ends = _NamedEnds()
         gaps_passed: dict[Hashable, int] = {}
         timeline.lost_events |= self.losses.reported
         for marker, parts in self._parsed():
             thread = threads.get(marker.tid) or Thread(0, marker.tid)
             event = _event(marker.at_ns, thread, *parts.groups(default=""))
-            if event.name.startswith(_NAMES_A_PACKAGE):
-                self.packages.add(event.name.partition(": ")[2].partition(":")[0])
             passed = gaps.passed(marker.at_ns)
             if passed is None:
                 timeline.lost_events = True
@@ -52,8 +57,11 @@ class Ftrace:
             for async_id in {None, event.async_id} if passed else ():
                 if gaps_passed.get(async_id or thread) != passed:
                     gaps_passed[async_id or thread] = passed
-                    timeline.events.append(Event(Phase.GAP, thread, event.at_ns, async_id=async_id))
-            timeline.events.append(event)
+                    gap = Event(Phase.GAP, thread, event.at_ns, async_id=async_id)
+                    timeline.events += named_ends.checked(gap)
+            timeline.events += named_ends.checked(event)
+        for name in {event.name for event in timeline.events}:
+            self.packages.update(_PACKAGE.findall(name))
         self._name_processes(timeline.process_names, set(pids.values()))
 
     def _parsed(self) -> Iterator[tuple[Marker, re.Match[str]]]:
@@ -63,8 +71,46 @@ class Ftrace:
                 yield marker, parts
 
     def _name_processes(self, names: dict[int | str, str], pids: set[int]) -> None:
-        for pid in pids:
+        for pid in pids - {0}:  # The idle task, which has another name on each CPU.
             names[pid] = process_name(names.get(pid, ""), self.thread_names.of(pid), self.packages)
+
+
+class _NamedEnds:
+    """Holds an end that names its span to that span.
+
+    Qualcomm's display driver writes such ends, some of them for a span that it never began.
+    """
+
+    def __init__(self) -> None:
+        self._open: dict[Thread, list[str]] = defaultdict(list)
+        self._naming: set[Thread] = set()
+
+    def checked(self, event: Event) -> list[Event]:
+        """Returns the events that take this one's place."""
+        names = self._open[event.thread]
+        if event.phase is Phase.BEGIN:
+            names.append(event.name)
+        elif event.phase is Phase.GAP and not event.async_id:
+            names.clear()
+        elif event.phase is Phase.END and names:
+            skipped = self._spans_within(event, names)
+            if skipped is None:
+                return []
+            del names[-1 - skipped :]
+            missing = (Event(Phase.MISSING_END, event.thread, event.at_ns) for _ in range(skipped))
+            return [*missing, event]
+        return [event]
+
+    def _spans_within(self, end: Event, names: list[str]) -> int | None:
+        """Returns how many open spans lie inside the one that ends, or None if none ends."""
+        # Chrome and React Native put a span's arguments after a bar.
+        if not (name := end.name.partition("|")[0]):
+            return 0
+        for depth, begun in enumerate(reversed(names[-_SEARCH_DEPTH:])):
+            if begun.partition("|")[0] == name:
+                self._naming.add(end.thread)
+                return depth
+        return None if end.thread in self._naming else 0
 
 
 def _event(at_ns: int, thread: Thread, letter: str, pid: str, rest: str) -> Event:
@@ -73,7 +119,7 @@ def _event(at_ns: int, thread: Thread, letter: str, pid: str, rest: str) -> Even
     if letter == "B":
         return Event(Phase.BEGIN, thread, at_ns, sys.intern(rest))
     if letter == "E":
-        return Event(Phase.END, thread, at_ns)
+        return Event(Phase.END, thread, at_ns, rest)
     name, _, cookie = rest.rpartition("|")
     track = name
     if letter in "GH":

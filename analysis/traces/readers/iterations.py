@@ -10,6 +10,7 @@ from analysis.traces.backend_join import join
 from analysis.traces.identity import identify
 from analysis.traces.readers.detection import KNOWN_FORMATS, NotATrace, read_traces
 from analysis.traces.readers.folders import files_in
+from analysis.traces.readers.process_names import complete_process_names
 from analysis.traces.readers.trace_file import TraceFile, TraceFormat
 from analysis.traces.spans import Iteration, Trace
 
@@ -30,6 +31,8 @@ def read_iterations(path: Path, warn: Warn = lambda warning: None) -> list[Itera
     for format in _APP_FORMATS:
         if any(file.format is format and file.traces for file in files):
             return _app_iterations(files, format, lambda text: warn(f"{path}: {text}"))
+    system = (file for file in files if file.format in (TraceFormat.PERFETTO, TraceFormat.ATRACE))
+    complete_process_names([trace for file in system for trace in file.traces])
     # A trace file with no spans stays, as an iteration in which collecting failed.
     return [file.traces for file in files if file.format not in _APP_FORMATS]
 

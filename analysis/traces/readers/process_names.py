@@ -1,7 +1,9 @@
 """Names the processes of a system trace, from what the kernel and `ps` say of them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+
+from analysis.traces.spans import Trace
 
 _THREAD_NAME_CHARS = 15
 # An app's process is forked from the zygote, and has these names until it is given its package.
@@ -41,6 +43,16 @@ def process_name(recorded: str, main_thread: str, packages: Iterable[str]) -> st
         return name
     readings = {full for package in packages if (full := as_process_of(package, name))}
     return readings.pop() if len(readings) == 1 else name
+
+
+def complete_process_names(traces: Sequence[Trace]) -> None:
+    """Gives a process its full name in every trace, where one has it and another has it cut."""
+    names = {root.service for trace in traces for root in trace.roots}
+    packages = {name.partition(":")[0] for name in names if len(name) > _THREAD_NAME_CHARS}
+    full = {name: longer for name in names if (longer := process_name(name, "", packages)) != name}
+    for trace in traces if full else ():
+        for span in trace.spans():
+            span.service = full.get(span.service, span.service)
 
 
 def as_process_of(package: str, name: str) -> str | None:

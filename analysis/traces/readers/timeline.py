@@ -35,6 +35,8 @@ class Thread(NamedTuple):
 class Phase(Enum):
     BEGIN = auto()
     END = auto()
+    MISSING_END = auto()
+    """The innermost span of its thread is over, but nothing says since when."""
     COMPLETE = auto()
     ASYNC_BEGIN = auto()
     ASYNC_END = auto()
@@ -119,6 +121,8 @@ def _pair(events: list[Event]) -> int:
                 event.span.duration_ns = event.at_ns - event.span.start_ns
             else:
                 unmatched += 1
+        elif event.phase is Phase.MISSING_END and open_spans[event.thread]:
+            event.span = open_spans[event.thread].pop()
         elif event.phase is Phase.GAP:
             open_spans.pop(event.async_id or event.thread, None)
     return unmatched
@@ -138,7 +142,7 @@ def _outermost_first(events: list[Event]) -> Iterator[Event]:
     no guide: of those that start together, the longest goes first."""
 
     def order(event: Event) -> tuple[int, float]:
-        if event.phase in (Phase.END, Phase.GAP):
+        if event.phase in (Phase.END, Phase.MISSING_END, Phase.GAP):
             return event.at_ns, -math.inf
         if event.span is None or event.async_id:
             return event.at_ns, 0
@@ -162,7 +166,7 @@ class _Nesting:
         self._awaited_flows: dict[Thread, list[Hashable]] = defaultdict(list)
 
     def add(self, event: Event) -> None:
-        if event.phase in (Phase.END, Phase.ASYNC_END):
+        if event.phase in (Phase.END, Phase.MISSING_END, Phase.ASYNC_END):
             self._ended.add(event.span)
         elif event.phase is Phase.GAP:
             self._stacks.pop(event.async_id or event.thread, None)

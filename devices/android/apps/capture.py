@@ -1,6 +1,7 @@
 """Records the screen and a Perfetto trace. Both slow the app, so never around a sample."""
 
 import io
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,7 @@ _START_WAITS = 25
 # Perfetto 21 brought --background-wait, and Android 13 is the first to ship with it.
 _FIRST_SDK_THAT_WAITS = 33
 _TRACING_ON = "cat /sys/kernel/tracing/tracing_on || cat /sys/kernel/debug/tracing/tracing_on"
+_COLOUR = re.compile(r"\x1b\[\d*m")
 _DAEMON_SWITCH = "persist.traced.enable"
 # The task events name a process that starts during the trace, as the app's does in a cold start.
 _EVENTS = ("ftrace/print", "sched/sched_switch", "task/task_newtask", "task/task_rename")
@@ -101,7 +103,10 @@ def _start_trace(phone: Phone, sdk: int) -> str:
     perfetto = f"perfetto --background{'-wait' if waits else ''} --txt -c - -o {_TRACE}"
     output = phone.run(f"rm -f {_TRACE}; cat {_CONFIG} | {perfetto}")
     if output.exit_code != 0:
-        return output.errors.strip().rpartition("\n")[2] or f"exit code {output.exit_code}"
+        return (
+            _COLOUR.sub("", output.errors).strip().rpartition("\n")[2]
+            or f"exit code {output.exit_code}"
+        )
     for _ in range(0 if waits else _START_WAITS):
         if phone.outputs(["sleep 0.2", _TRACING_ON])[1] == "1":
             break

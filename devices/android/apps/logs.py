@@ -3,10 +3,10 @@
 import re
 
 from devices.android.phone import Phone
-from devices.protocol.faults import LabFault
 
 _BUFFERS = "-b main,system,crash"
 _MOST_LINES = 20_000
+_READ = f"logcat {_BUFFERS} -v threadtime -t {_MOST_LINES}"
 _PNG = b"\x89PNG"
 _LINE = re.compile(
     r"^\S+ \S+\s+(?P<pid>\d+)\s+\d+ (?P<level>[EFI]) (?P<tag>\w+)\s*: ?(?P<text>.*)$", re.M
@@ -14,15 +14,17 @@ _LINE = re.compile(
 
 
 def clear_log(phone: Phone) -> None:
-    """It fails now and then, and an old crash left in the log would fail the next block."""
-    clear = f"logcat {_BUFFERS} -c"
-    output = phone.run(f"{clear} || {{ sleep 1; {clear}; }}")
-    if output.exit_code != 0:
-        raise LabFault(f"{phone.serial} cannot clear its log: {output.everything}")
+    """Makes `read_log` start here, since an old crash would fail the next block.
+
+    On some phones `logcat -c` fails, or does nothing, so what it leaves is remembered.
+    """
+    left = phone.run(f"logcat {_BUFFERS} -c; {_READ}").text
+    phone.old_log_lines = frozenset(left.splitlines())
 
 
 def read_log(phone: Phone) -> str:
-    return phone.run(f"logcat {_BUFFERS} -v threadtime -t {_MOST_LINES}").text
+    lines = phone.run(_READ).text.splitlines()
+    return "".join(f"{line}\n" for line in lines if line not in phone.old_log_lines)
 
 
 def rejected_compiled_code(log: str, tests_package: str) -> bool:
@@ -54,7 +56,8 @@ def anr_stacks(phone: Phone, package: str) -> str:
     entries = re.split(
         r"^={10,}$", phone.run("dumpsys dropbox --print data_app_anr").text, flags=re.M
     )
-    return next((entry for entry in reversed(entries) if f"Process: {package}\n" in entry), "")
+    ours = re.compile(rf"^Process: {re.escape(package)}(:\S+)?$", re.M)
+    return next((entry for entry in reversed(entries) if ours.search(entry)), "")
 
 
 def screenshot(phone: Phone) -> bytes | None:

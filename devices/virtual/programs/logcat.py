@@ -16,6 +16,8 @@ def logcat(process: Process) -> Task:
     options, buffers = _read_arguments(process)
     log = process.android.log
     if "-c" in options:
+        if process.android.keeps_its_log:
+            raise Exit("failed to clear the 'main' log")
         kept = [entry for entry in log if entry.buffer not in buffers]
         log.clear()
         log.extend(kept)

@@ -91,6 +91,7 @@ class Android:
         self.adbd_is_root = self.fixed_performance = False
         self.ui_automation_client: Process | None = None
         self.log: deque[LogEntry] = deque(maxlen=5000)
+        self.keeps_its_log = False
         self.failing_trace_copies = 0
         self.traces: dict[Process, list[Marker]] = {}
         self.network = Network()

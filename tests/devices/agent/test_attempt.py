@@ -283,3 +283,11 @@ def test_a_scenario_named_like_a_path_stays_inside_the_evidence(rig, phone):
 def test_a_scenario_can_be_named_like_a_file_of_the_evidence(rig, phone, name):
     suite = scenario("search").replace("scenarios.search", f'scenarios."{name}"')
     assert verdicts(rig.judge(phone, suite)) == {name: "unchanged"}
+
+
+def test_a_log_that_cannot_be_cleared_blames_a_crash_on_its_own_block_alone(rig):
+    phone = rig.lab.add("pixel6")
+    phone.refuse_to_clear_the_log()
+    comparison = rig.judge(phone, TWO, after={"crash": {"open_chat"}})
+    assert failures(comparison) == [("open_chat", "after", "crash")]
+    assert verdicts(comparison) == {"search": "unchanged"}

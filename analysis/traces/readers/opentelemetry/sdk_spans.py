@@ -21,7 +21,8 @@ def from_python(span: Fields) -> JsonValue:
         }
 
     status, resource = span.child("status"), span.child("resource")
-    fields = ids(span.child("context")) | {
+    fields: dict[str, JsonValue] = {
+        **ids(span.child("context")),
         "parentSpanId": span.text("parent_id").removeprefix("0x"),
         "name": span.text("name"),
         "kind": span.text("kind").removeprefix("SpanKind."),
@@ -46,7 +47,8 @@ def from_go(span: Fields) -> JsonValue:
         return None if span.text(key).startswith(_GO_ZERO_TIME) else span.iso_time_ns(key)
 
     status = span.child("Status")
-    fields = ids(span.child("SpanContext")) | {
+    fields: dict[str, JsonValue] = {
+        **ids(span.child("SpanContext")),
         "parentSpanId": span.child("Parent").text("SpanID"),
         "name": span.text("Name"),
         "kind": span.text("SpanKind"),

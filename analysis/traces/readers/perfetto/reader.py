@@ -7,7 +7,7 @@ from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import FtraceEventBundle,
 
 from analysis.errors import BadInput
 from analysis.limits import MAX_PERFETTO_MARKERS
-from analysis.traces.readers.ftrace import Ftrace, Marker
+from analysis.traces.readers.ftrace import Ftrace
 from analysis.traces.readers.gaps import Losses
 from analysis.traces.readers.perfetto.packets import CutOff, read_packets, text
 from analysis.traces.readers.perfetto.track_events import TrackEvents
@@ -63,7 +63,7 @@ def _add_bundle(bundle: FtraceEventBundle, ftrace: Ftrace, source: str) -> None:
     for event in bundle.event:
         match event.WhichOneof("event"):
             case "print":
-                ftrace.markers.append(Marker(event.timestamp, event.pid, text(event.print.buf)))
+                ftrace.mark(event.timestamp, bundle.cpu, event.pid, text(event.print.buf))
             case "sched_switch":
                 switch = event.sched_switch
                 names.note(switch.next_pid, text(switch.next_comm), event.timestamp)

@@ -86,3 +86,20 @@ def test_no_span_is_made_across_lost_events(read, loss, cpu):
     timed = [(span.name, span.duration_ns) for span in file.traces[0].roots if span.duration_ns]
     assert timed == [("draw", 10**9)]
     assert "Events were lost" in file.warnings[0]
+
+
+def test_an_end_that_names_a_span_ends_no_other(read):
+    marks = "B|31|a E|31|a B|31|commit E|31|stray B|31|wait E|31|wiat E|31|commit B|31|next E|31"
+    file = read("".join(line(at_s, mark) for at_s, mark in enumerate(marks.split())))
+    assert [(s.name, s.duration_ns, len(s.children)) for s in file.traces[0].spans()] == [
+        ("a", 10**9, 0),
+        ("commit", 4 * 10**9, 1),
+        ("wait", None, 0),
+        ("next", 10**9, 0),
+    ]
+
+
+def test_each_cpu_s_idle_task_is_a_thread_of_its_own(read):
+    marks = [(1, "B|0|touch", 0), (2, "B|0|vsync", 1), (3, "E|0", 0), (7, "E|0", 1)]
+    file = read("".join(line(*mark).replace("-31 ", "-0 ") for mark in marks))
+    assert [span.duration_ns for span in file.traces[0].roots] == [2 * 10**9, 5 * 10**9]

@@ -9,6 +9,7 @@ from analysis.errors import BadInput
 from analysis.traces.readers import read_iterations
 from devices.mock.bundle import with_stubs
 from devices.mock.threads import serving
+from devices.virtual.perfetto_trace import perfetto_trace
 
 
 def scenario(id, at, name="open_chat", **fields):
@@ -135,3 +136,10 @@ def test_a_trace_file_with_no_spans_is_an_iteration_in_which_collecting_failed(t
     write(tmp_path / "2.json", {"resourceSpans": []})
     write(tmp_path / "calls.jsonl", {"type": "call", "name": "f"})
     assert roots(read_iterations(tmp_path)) == [["get"], []]
+
+
+def test_a_process_whose_name_one_trace_cuts_short_has_it_whole_in_every_iteration(tmp_path):
+    for number, name in enumerate(["org.example.chat.app", "xample.chat.app"]):
+        (tmp_path / f"{number}.pftrace").write_bytes(perfetto_trace({7: name}, [(1, 7, "B|7|a")]))
+    services = [trace.roots[0].service for (trace,) in read_iterations(tmp_path)]
+    assert services == ["org.example.chat.app"] * 2

@@ -208,9 +208,17 @@ CUT, FULL = "xample.chat.app", "com.example.chat.app"
         ({"process_tree": {"processes": [{"pid": 700, "cmdline": ["usap64"]}]}}, CUT),
         (packages(FULL, "org.other"), FULL),
         (prints((9, 50, f"S|50|launching: {FULL}|0")), FULL),
+        (prints((9, 700, f"B|700|Open(/data/app/~~a-b==/{FULL}-c_d==/base.apk)")), FULL),
         (packages(FULL, "org.example.chat.app"), CUT),
     ],
-    ids=["alone", "listed as a zygote", "package list", "launch", "two packages fit"],
+    ids=[
+        "alone",
+        "listed as a zygote",
+        "package list",
+        "launch",
+        "install folder",
+        "two packages fit",
+    ],
 )
 def test_a_process_that_starts_during_the_trace_has_its_last_name(read, hint, name):
     born = {"timestamp": 1, "pid": 9, "task_newtask": {"pid": 700, "comm": "main"}}
