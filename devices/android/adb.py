@@ -47,6 +47,15 @@ class Output:
         return (self.text + self.errors).strip()
 
 
+@dataclass(frozen=True)
+class Exchange:
+    """A shell script with its output, or another request, such as `push PATH`."""
+
+    request: str
+    output: Output | None = None
+    failure: str = ""
+
+
 class Overdue(LabFault):
     """A command was still running at its deadline."""
 
@@ -61,7 +70,7 @@ class Adb:
         client: AdbClient,
         serial: str,
         deadlines: Deadlines | None = None,
-        transcribe: Callable[[str], None] = lambda line: None,
+        transcribe: Callable[[Exchange], None] = lambda exchange: None,
     ) -> None:
         self.client = client
         self.serial = serial
@@ -71,8 +80,10 @@ class Adb:
     def shell(self, script: str, timeout_s: float, stop: Event | None = None) -> Output:
         """With `stop`, a command is abandoned as soon as that is set."""
         streams = {_STDOUT: bytearray(), _STDERR: bytearray()}
-        self._transcribe(f"$ {script}")
-        with self._service(f"shell,v2,raw:{script}", "running a command") as connection:
+        with (
+            self._transcribing_failure(script),
+            self._service(f"shell,v2,raw:{script}", "running a command") as connection,
+        ):
             reader = _Reader(connection.conn, timeout_s, stop)
             try:
                 while True:
@@ -85,12 +96,14 @@ class Adb:
                 message = f"{self.serial} did not finish a command within {timeout_s:g} s."
                 raise Overdue(message, _as_text(streams[_STDOUT])) from None
         output = Output(payload[0], bytes(streams[_STDOUT]), _as_text(streams[_STDERR]))
-        self._transcribe(f"{output.everything}\n[exit {output.exit_code}]")
+        self._transcribe(Exchange(script, output))
         return output
 
     def push(self, source: IO[bytes], path: str) -> None:
-        self._transcribe(f"push {path}")
-        with self._service("sync:", f"receiving {path}") as connection:
+        with (
+            self._transcribing(f"push {path}"),
+            self._service("sync:", f"receiving {path}") as connection,
+        ):
             channel = connection.conn
             reader = _Reader(channel, self.deadlines.install_s)
             channel.sendall(_sync_packet(b"SEND", f"{path},{stat.S_IFREG | 0o644}".encode()))
@@ -100,8 +113,10 @@ class Adb:
             _read_sync_reply(reader)
 
     def pull(self, path: str, target: IO[bytes]) -> None:
-        self._transcribe(f"pull {path}")
-        with self._service("sync:", f"sending {path}") as connection:
+        with (
+            self._transcribing(f"pull {path}"),
+            self._service("sync:", f"sending {path}") as connection,
+        ):
             reader = _Reader(connection.conn, self.deadlines.install_s)
             connection.conn.sendall(_sync_packet(b"RECV", path.encode()))
             while (chunk := _read_sync_reply(reader)) is not None:
@@ -120,9 +135,11 @@ class Adb:
         `tcp:localhost:PORT` since Android 8, though the adb command refuses to send that.
         """
         self.remove_reverse(phone_port)  # adbd would not replace one of the other spelling.
-        self._transcribe(f"reverse tcp:localhost:{phone_port}")
         request = f"reverse:forward:tcp:localhost:{phone_port};tcp:{host_port}"
-        with self._service(request, f"forwarding port {phone_port}") as connection:
+        with (
+            self._transcribing(f"reverse tcp:localhost:{phone_port}"),
+            self._service(request, f"forwarding port {phone_port}") as connection,
+        ):
             connection.check_okay()
 
     def remove_reverse(self, phone_port: int) -> None:
@@ -132,6 +149,20 @@ class Adb:
             with self._service(f"reverse:killforward:{name}", f"releasing {name}") as connection:
                 # FAIL means that there was none: a reconnect drops them all.
                 connection.read_exact(4)
+
+    @contextmanager
+    def _transcribing(self, request: str) -> Iterator[None]:
+        with self._transcribing_failure(request):
+            yield
+        self._transcribe(Exchange(request))
+
+    @contextmanager
+    def _transcribing_failure(self, request: str) -> Iterator[None]:
+        try:
+            yield
+        except LabFault as fault:
+            self._transcribe(Exchange(request, failure=str(fault)))
+            raise
 
     @contextmanager
     def _service(self, request: str, doing: str) -> Iterator[AdbConnection]:
@@ -145,7 +176,6 @@ class Adb:
                 yield connection
         except (AdbError, OSError, EOFError, subprocess.TimeoutExpired) as error:
             reason = str(error).partition("\n")[0]
-            self._transcribe(f"[failed: {reason}]")
             raise LabFault(f"{self.serial} failed while {doing}: {reason}.") from error
 
 

@@ -15,6 +15,8 @@ from devices.protocol.messages import Root
 SCRATCH = "/data/local/tmp/pacegate"
 """Everything that we put on a phone, apart from apps and their output."""
 
+READ_SERIAL_NUMBER = "getprop ro.serialno"
+
 _SEPARATOR = "--pacegate--"
 _HEARTBEAT_GRACE_S = 120
 
@@ -48,7 +50,7 @@ class Phone:
     @cached_property
     def identity(self) -> str:
         """Names the phone in file names, whether it came by USB or by Wi-Fi."""
-        serial_number = self.run("getprop ro.serialno").text.strip()
+        serial_number = self.run(READ_SERIAL_NUMBER).text.strip()
         return re.sub(r"[^A-Za-z0-9_-]", "_", serial_number or self.serial)
 
     def run(self, script: str, *, root: bool = False, timeout_s: float | None = None) -> Output:
@@ -67,12 +69,13 @@ class Phone:
         """What each script prints, from one call. One that fails gives an empty string."""
         if not scripts:
             return []
-        batch = "; ".join(f"{{ {script}; }} 2>/dev/null; echo {_SEPARATOR}" for script in scripts)
+        batch = "; ".join(f"{{ {script}; }}; echo {_SEPARATOR}" for script in scripts)
         output = self.run(batch, root=root)
         *parts, _ = output.text.split(_SEPARATOR)
         if len(parts) != len(scripts):
             what = "a root command" if root else "a command"
-            raise LabFault(f"{self.serial} refused {what}: {output.errors.strip() or 'no answer'}.")
+            reason = output.errors.strip().rpartition("\n")[2] or "no answer"
+            raise LabFault(f"{self.serial} refused {what}: {reason}.")
         return [part.strip() for part in parts]
 
     def pull(self, source: str, target: Path) -> Path:

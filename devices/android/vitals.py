@@ -21,6 +21,7 @@ _SCRIPTS = (
 )
 _BATTERY, _SKIN = "2", "3"
 _ACTIVE_CPU_COOLING = r"CoolingDevice\{mValue=[1-9]\d*, mType=2,"
+_LEAST_OVERHEAT_C = 40
 # BatteryManager's BATTERY_HEALTH_ constants, in which 1 is unknown.
 _BATTERY_HEALTH = {2: "good", 3: "overheat", 4: "dead", 5: "over voltage", 6: "failure", 7: "cold"}
 
@@ -95,7 +96,10 @@ def parse_battery(dump: str) -> tuple[int | None, float | None]:
 
 def parse_battery_health(dump: str) -> str | None:
     code = re.search(r"^\s*health: (\d+)$", dump, re.MULTILINE)
-    return _BATTERY_HEALTH.get(int(code[1])) if code and "UPDATES STOPPED" not in dump else None
+    health = _BATTERY_HEALTH.get(int(code[1])) if code and "UPDATES STOPPED" not in dump else None
+    # A Pixel that holds its charge at 80%, after days on the cable, says "overheat" while cold.
+    is_cool = (parse_battery(dump)[1] or _LEAST_OVERHEAT_C) < _LEAST_OVERHEAT_C
+    return None if health == "overheat" and is_cool else health
 
 
 def parse_thermal(dump: str) -> Thermal:

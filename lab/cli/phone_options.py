@@ -10,6 +10,7 @@ from devices.agent.stability.safety import Safety
 from lab.cli.terminal import print_note
 
 if TYPE_CHECKING:
+    from devices.android.adb import Exchange
     from devices.android.phone import Phone
 
 DEFAULT = Safety()
@@ -33,7 +34,7 @@ MinBatteryOption = Annotated[
 
 
 def chosen_phone(
-    serial: str | None, transcribe: Callable[[str], None] = lambda line: None
+    serial: str | None, transcribe: Callable[["Exchange"], None] = lambda exchange: None
 ) -> "Phone":
     """The phone that `serial` or ANDROID_SERIAL names, or else the first that can be used."""
     from adbutils import AdbClient

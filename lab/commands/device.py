@@ -94,12 +94,15 @@ def doctor(
     """Check whether a phone is fit to measure on, and say how to mend what is not."""
     from devices.agent.diagnostics.conformance import check_conformance
     from devices.agent.diagnostics.doctor import examine, leftovers
-    from devices.agent.diagnostics.transcript import Transcript
+    from devices.agent.diagnostics.transcript import write_transcript
+    from devices.android.adb import Exchange
     from devices.android.profile import read_profile
     from devices.android.session import exclusive
 
-    record = Transcript()
-    phone = chosen_phone(serial, record.add)
+    exchanges: list[Exchange] = []
+    phone = chosen_phone(serial, exchanges.append)
+    if conformance:
+        write_transcript(transcript, phone.serial, [], [])  # A bad path is told at once.
     with _reporting_faults(), on_interrupt(phone.stop.set):
         checks: list[Check] = []
         try:
@@ -108,9 +111,12 @@ def doctor(
                 checks += leftovers(phone, pacegate_home())
             if conformance:
                 checks += check_conformance(phone, pacegate_home(), Safety())
+        except LabFault as fault:
+            checks.append(Check(name="doctor", status="failed", finding=str(fault)))
+            raise
         finally:
             if conformance:
-                record.write(transcript, checks, private=[phone.serial, phone.identity])
+                write_transcript(transcript, phone.serial, exchanges, checks)
                 print_note(f"Transcript: {transcript}")
     document = {"serial": phone.serial, "checks": [c.model_dump(mode="json") for c in checks]}
     _conclude(checks, document if as_json else None)

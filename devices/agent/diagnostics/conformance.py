@@ -23,7 +23,7 @@ from devices.android.journal import Journal
 from devices.android.phone import SCRATCH, Phone
 from devices.android.session import NotRestored, borrow
 from devices.mock.bundle import with_stubs
-from devices.protocol.faults import JobFault, LabFault
+from devices.protocol.faults import JobFault, LabFault, Stopped
 from devices.protocol.messages import Check
 from devices.suite.schema import Compilation, Mocks, Suite
 
@@ -45,8 +45,12 @@ def check_conformance(phone: Phone, home: Path, safety: Safety) -> list[Check]:
 def _try(name: str, probe: Callable[[], str]) -> Check:
     try:
         return Check(name=name, status="ok", finding=probe())
-    except (LabFault, JobFault) as fault:
-        return Check(name=name, status="failed", finding=str(fault), fix=_FIX)
+    except Stopped:
+        raise
+    except Exception as error:
+        # A parser that breaks on this phone's output is what the check is there to find.
+        finding = str(error) if isinstance(error, LabFault | JobFault) else repr(error)
+        return Check(name=name, status="failed", finding=finding, fix=_FIX)
 
 
 def _expect(holds: object, otherwise: str) -> None:

@@ -66,14 +66,21 @@ def parse_is_awake(dump: str) -> bool:
 
 def is_locked(phone: Phone) -> bool:
     """Whether a PIN, pattern or password stands in the way right now."""
-    users = phone.run("dumpsys trust").text.splitlines()
-    return any("(current)" in user and "deviceLocked=1" in user for user in users)
+    return parse_is_locked(phone.run("dumpsys trust | grep deviceLocked").text)
+
+
+def parse_is_locked(dump: str) -> bool:
+    return any("(current)" in user and "deviceLocked=1" in user for user in dump.splitlines())
 
 
 def screen_lock(phone: Phone) -> str | None:
     """`none`, `pin`, `pattern` or `password`; None where Android does not say."""
     # `locksettings verify` would count as a wrong guess, and enough of those can wipe a phone.
-    kind = phone.run("dumpsys lock_settings").text.partition("CredentialType:")[2].split()[:1]
+    return parse_screen_lock(phone.run("dumpsys lock_settings | grep CredentialType").text)
+
+
+def parse_screen_lock(dump: str) -> str | None:
+    kind = dump.partition("CredentialType:")[2].split()[:1]
     return kind[0].lower() if kind and kind[0].isalpha() else None
 
 

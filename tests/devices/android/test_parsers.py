@@ -152,3 +152,30 @@ def test_a_vendor_s_own_anr_report_and_a_dotted_process_are_the_app_s():
     assert anr_report(f"{at} E ANRManager: ANR in a.app, time=5\n", "a.app")
     assert anr_report(f"{at} I ActivityManager: Skipping duplicate ANR in a.app\n", "a.app") is None
     assert crash_stack(f"{at} E AndroidRuntime: Process: a.app:push.core, PID: 617\n", "a.app")
+
+
+@pytest.mark.parametrize(("tenths", "health"), [(215, None), (520, "overheat"), (0, "overheat")])
+def test_a_cool_battery_that_only_holds_its_charge_is_not_overheating(tenths, health):
+    dump = f"  status: 4\n  health: 3\n  level: 80\n  temperature: {tenths}\n  Charging state: 4\n"
+    assert parse_battery_health(dump) == health
+
+
+def test_the_thermal_status_is_the_phone_s_and_never_a_faked_one():
+    def dump(override, status):
+        return (
+            f"IsStatusOverride: {override}\nThermal Status: {status}\n"
+            "Current temperatures from HAL:\n"
+            "\tTemperature{mValue=12.0, mType=8, mName=soc, mStatus=4}\n"
+            "\tTemperature{mValue=44.0, mType=3, mName=skin, mStatus=2}\n"
+        )
+
+    cases = ("false", 1), ("true", 0), ("true", 5)
+    assert [parse_thermal(dump(*case)).status for case in cases] == [1, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("state", "kind", "cools_cpu"), [(0, 2, False), (10, 2, True), (3, 1, False)]
+)
+def test_only_a_cpu_s_active_cooling_device_is_throttling(state, kind, cools_cpu):
+    dump = f"\tCoolingDevice{{mValue={state}, mType={kind}, mName=x}}\n"
+    assert parse_thermal(dump).cools_cpu is cools_cpu

@@ -2,7 +2,13 @@ import json
 
 import pytest
 
+from devices.agent.diagnostics.conformance import check_conformance
+from devices.agent.diagnostics.doctor import examine
+from devices.agent.stability.safety import Safety
+from devices.android.profile import read_profile
+from devices.android.session import exclusive
 from devices.virtual.faults import Fault
+from tests.replay import replay
 
 
 @pytest.fixture
@@ -79,6 +85,32 @@ def test_conformance_passes_restores_and_writes_a_transcript_with_no_serial(
     transcript = (pacegate.folder / "pacegate-conformance.txt").read_text()
     assert "Thermal Status" in transcript
     assert rig.drive(phone).identity not in transcript
+    assert phone.serial not in transcript
+    assert "Owner" not in transcript
+
+
+@pytest.mark.parametrize("model", ["tensor", "qualcomm-unrooted"])
+def test_a_replayed_transcript_gives_the_findings_that_its_phone_gave(rig, pacegate, device, model):
+    virtual = rig.lab.add(model)
+    virtual.set_temperature(37.5)
+    device("doctor", "--conformance")
+    rig.lab.remove(virtual)
+    transcript, phone = replay(pacegate.folder / "pacegate-conformance.txt")
+    with exclusive(phone, rig.home):
+        checks = [*examine(phone, read_profile(phone), Safety())]
+    checks += check_conformance(phone, rig.home, Safety())
+    needs_the_phone = {"file transfer", "uiautomator2", "evidence", "mock server"}
+    assert [check.name for check in checks] == [check.name for check in transcript.checks]
+    assert {check.name for check in checks if check not in transcript.checks} <= needs_the_phone
+
+
+def test_a_phone_that_is_lost_midway_still_leaves_its_transcript(rig, pacegate):
+    rig.lab.add("pixel6").inject(Fault.UNPLUG, matching="dumpsys battery")
+    assert pacegate("device", "doctor", "--conformance", env=rig.lab.environment).returncode == 3
+    transcript, _ = replay(pacegate.folder / "pacegate-conformance.txt")
+    assert "dumpsys battery" in transcript.exchanges[-1].request
+    assert transcript.exchanges[-1].failure == transcript.checks[-1].finding
+    assert transcript.checks[-1].finding.startswith("SERIAL failed")
 
 
 def test_conformance_reports_a_command_that_fails_and_goes_on(rig, device):
