@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Annotated, Literal
 from uuid import UUID
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, WithJsonSchema
 
 from analysis.stats.comparison import Conditions, Failure
 from analysis.stats.policy import Policy
@@ -33,7 +33,13 @@ class Allow(StrEnum):
 
 
 _KNOWN_TO_EVERY_AGENT = frozenset({Allow.DEBUGGABLE, Allow.ERASE})
-"""An older agent refuses work with any other choice, and those only matter at submission."""
+AllowForAgent = Annotated[
+    frozenset[
+        Annotated[Allow, WithJsonSchema({"type": "string", "enum": sorted(_KNOWN_TO_EVERY_AGENT)})]
+    ],
+    AfterValidator(lambda allow: allow & _KNOWN_TO_EVERY_AGENT),
+]
+"""Drops the choices that matter only at submission, since an older agent would refuse them."""
 
 
 class Root(StrEnum):
@@ -72,9 +78,7 @@ class Work(Value):
     policy: Policy
     """The suite's policy, with what the server knows of each metric's noise."""
     mocks: Sha256 | None = None
-    allow: Annotated[
-        frozenset[Allow], AfterValidator(lambda allow: allow & _KNOWN_TO_EVERY_AGENT)
-    ] = frozenset()
+    allow: AllowForAgent = frozenset()
     only: tuple[str, ...] | None = None
     """The scenarios of this attempt, when it is not all of them."""
     all_but: tuple[str, ...] = ()

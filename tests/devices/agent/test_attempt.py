@@ -4,6 +4,7 @@ import pytest
 
 from devices.protocol.faults import JobFault, Unavailable
 from devices.protocol.messages import Allow
+from devices.suite.unmatched_settings import START_METRICS
 from devices.virtual.faults import Fault
 from lab.cli.job_inputs import JobOptions, job_inputs
 from tests.rig import COLD_START, PACKAGE, failures, scenario, verdict_of, verdicts
@@ -51,7 +52,8 @@ def test_only_open_scenarios_go_on_and_the_order_alternates(rig, phone):
 def test_without_a_test_apk_the_cold_start_is_measured_with_its_memory(rig, phone):
     comparison = rig.judge(phone, "", after={"slow": {"cold_start": 30}}, tests=False)
     assert verdicts(comparison) == {"cold_start": "regressed"}
-    assert {m.metric for m in comparison.metrics} == {"duration", "memory_pss", "memory_java_heap"}
+    measured = {m.metric for m in comparison.metrics}
+    assert measured == set(START_METRICS) == {"duration", "memory_pss", "memory_java_heap"}
 
 
 def test_warm_hot_and_deep_link_starts_are_each_their_own_kind(rig, phone):
