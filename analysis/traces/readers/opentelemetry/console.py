@@ -24,7 +24,7 @@ _START = re.compile(
     rf'|(?P<go>\{{\s*+"Name": ?{_TEXT},\s*+"SpanContext")'
     r'|(?P<java>\{"resource":\{(?:"attributes"|\}))'
     r'|(?P<otlp>\{"resourceSpans":)'
-    r"|(?P<node>\{\r?\n  (?:resource: \{|traceId: '))"
+    r"|(?P<node>\{[ \t\r]*+\n  (?:resource: \{|traceId: ))"
     r")",
     re.MULTILINE,
 )
@@ -40,7 +40,9 @@ _AS_OTLP: dict[str, Callable[[Fields], JsonValue]] = {
 def is_console_output(text: str) -> bool:
     """A file that starts with OTLP's own JSON is not: there, any other line is an error."""
     found = _START.search(text, 0, _SNIFFED_CHARS)
-    return found is not None and not (found["otlp"] and not text[: found.start("otlp")].strip())
+    return found is not None and not (
+        found["otlp"] and text[: found.start("otlp")].strip() in ("", "[")
+    )
 
 
 def read_console_output(text: str, source: str) -> TraceFile:

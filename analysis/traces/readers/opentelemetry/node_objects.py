@@ -10,6 +10,7 @@ _STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|`(?:[^`\\\n]|\\.)*+`"""
 _TOKEN = re.compile(
     rf"(?P<key>{_STRING}|\w++): |(?P<value>{_STRING}|[\w.+-]++)|(?P<open>[{{\[])|(?P<close>[}}\]])"
 )
+_COLOUR = re.compile(r"\x1b\[\d*m")
 _ESCAPE = re.compile(r"\\(.)")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 
@@ -21,7 +22,7 @@ def parse_node_object(text: str, where: str) -> JsonValue:
     """
     opened: list[dict[str, JsonValue]] = []
     key = None
-    for token in _TOKEN.finditer(text):
+    for token in _TOKEN.finditer(_COLOUR.sub("", text)):
         if token["key"]:
             key = _unquoted(token["key"])
             continue

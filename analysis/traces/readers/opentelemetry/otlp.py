@@ -15,17 +15,20 @@ _WRAPPERS = ("result", "trace")
 _RESOURCE_KEYS = ("resourceSpans", "batches")
 _SCOPE_KEYS = ("scopeSpans", "instrumentationLibrarySpans")
 _KIND_NUMBERS = {"2": "server", "3": "client", "4": "producer", "5": "consumer"}
-_ERROR_CODES = ("2", "STATUS_CODE_ERROR")
+_ERROR_CODES = ("2", "2.0", "STATUS_CODE_ERROR")
 
 
 def is_otlp(document: JsonValue) -> bool:
-    document = _unwrapped(document)
+    document = _unwrapped(document[0] if isinstance(document, list) and document else document)
     return isinstance(document, dict) and any(key in document for key in _RESOURCE_KEYS)
 
 
 def otlp_records(document: JsonValue, where: str) -> Iterator[Record]:
     """A collector's file may also hold lines of metrics and logs, which have no spans."""
-    for resource in _children(Fields(_unwrapped(document), where), _RESOURCE_KEYS):
+    # `jq --slurp` makes an array of the lines.
+    requests = document if isinstance(document, list) else [document]
+    listed = (Fields(_unwrapped(request), where) for request in requests)
+    for resource in (it for request in listed for it in _children(request, _RESOURCE_KEYS)):
         service = _attributes(resource.child("resource")).get("service.name", "")
         for scope in _children(resource, _SCOPE_KEYS):
             for span in scope.children("spans"):
@@ -44,7 +47,7 @@ def _children(fields: Fields, keys: tuple[str, ...]) -> Iterator[Fields]:
 
 def _record(fields: Fields, service: str) -> Record:
     start_ns = fields.time_ns("startTimeUnixNano")
-    kind, status = fields.text("kind"), fields.child("status")
+    kind, status = fields.text("kind").removesuffix(".0"), fields.child("status")
     span = Span(
         fields.name("name"),
         service=service,
