@@ -24,9 +24,9 @@ _POLICY_FILES = (
     "scaling_min_freq",
     "stats/time_in_state",
 )
-# Vendors set floors of about a third of the top speed at boot. Boosts ask for half or more, and
-# a Pixel's longest, for a launch, lasts 5 s.
-_HIGHEST_FLOOR_PCT = 40
+# Vendors set floors of up to half the top speed at boot. A boost as low as that is short: a
+# Pixel's longest, for a launch, lasts 5 s.
+_HIGHEST_FLOOR_PCT = 50
 _LONGEST_BOOST_S = 5
 
 
@@ -169,7 +169,8 @@ def _cpu_limits(policy: CpuPolicy, khz: int) -> Knob:
 
 def _gpu_speeds_hz(phone: Phone) -> list[int]:
     """Returns them fastest first, which is the order of the power levels."""
-    listed = phone.outputs([f"cat {_ADRENO}/devfreq/available_frequencies"], root=True)
+    # devfreq's own list can also hold the speeds of better chips, which have no power level here.
+    listed = phone.outputs([f"cat {_ADRENO}/gpu_available_frequencies"], root=True)
     return sorted(_numbers(*listed), reverse=True)
 
 

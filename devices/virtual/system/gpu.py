@@ -17,6 +17,7 @@ class Gpu:
         table = self._frequencies_hz
         attributes = {
             "num_pwrlevels": Attribute(lambda: len(table)),
+            "gpu_available_frequencies": Attribute(lambda: "".join(f"{hz} " for hz in table)),
             "max_pwrlevel": Attribute(lambda: self._fastest_level, self._set_fastest_level),
             "min_pwrlevel": Attribute(lambda: self._slowest_level, self._set_slowest_level),
             "devfreq/available_frequencies": Attribute(lambda: " ".join(map(str, table))),

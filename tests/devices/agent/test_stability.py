@@ -2,6 +2,7 @@
 
 import json
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -116,6 +117,23 @@ def test_a_cluster_that_lists_its_speeds_only_in_its_statistics_is_pinned(rig, s
     phone = rig.lab.add("pixel4a")
     mount(phone, f"{BIG}/scaling_available_frequencies", File())
     assert (steadied(phone).clocks, limits(phone)) == ("locked", [1209600, 1209600])
+
+
+def test_the_gpu_is_pinned_by_its_own_levels_though_devfreq_lists_more(rig, steadied):
+    phone = rig.lab.add("pixel4a")
+    megahertz = (100, 180, 267, 355, 430, 565, 650, 700, 750, 800)
+    listed = " ".join(f"{mhz}000000" for mhz in megahertz)
+    mount(phone, f"{GPU}/devfreq/available_frequencies", File(content=listed.encode()))
+    assert steadied(phone).outcomes.words["gpu clock"] == "pinned at 355 MHz"
+
+
+def test_a_low_floor_that_passes_within_seconds_was_a_boost(rig, steadied):
+    phone = rig.lab.add("qualcomm")
+    big = phone._android.clusters[-1]
+    big.spec, big.boost_left_ns = replace(big.spec, launch_boost_khz=1094400), 4 * SECOND_NS
+    steadied(phone)
+    steadied.close()
+    assert limits(phone) == [652800, 2208000]
 
 
 def test_without_a_watchdog_thermal_control_is_left_on_and_the_clocks_free(rig, steadied):
