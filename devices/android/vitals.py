@@ -20,6 +20,9 @@ _SCRIPTS = (
     "cat /sys/devices/system/cpu/cpufreq/policy*/cpuinfo_max_freq",
 )
 _BATTERY, _SKIN = "2", "3"
+# Samsung's SDHMS names its sensors for their types, and numbers those one higher than Android.
+_KINDS_BY_NAME = {"TYPE_BATTERY": _BATTERY, "TYPE_SKIN": _SKIN}
+_SENSOR = r"Temperature\{mValue=(\d+\.?\d*), mType=(\d+), mName=(.*), mStatus=(\d+)"
 _ACTIVE_CPU_COOLING = r"CoolingDevice\{mValue=[1-9]\d*, mType=2,"
 _LEAST_OVERHEAT_C = 40
 # BatteryManager's BATTERY_HEALTH_ constants, in which 1 is unknown.
@@ -105,7 +108,10 @@ def parse_battery_health(dump: str) -> str | None:
 def parse_thermal(dump: str) -> Thermal:
     # The cached values above this heading are stale, and an absent sensor reads 0.
     current = dump.partition("Current temperatures from HAL:")[2]
-    sensors = re.findall(r"Temperature\{mValue=(\d+\.?\d*), mType=(\d+),.*mStatus=(\d+)", current)
+    sensors = [
+        (value, _KINDS_BY_NAME.get(name) if name.startswith("TYPE_") else kind, status)
+        for value, kind, name, status in re.findall(_SENSOR, current)
+    ]
     celsius = [float(value) for value, kind, _ in sensors if kind in (_BATTERY, _SKIN)]
     if "IsStatusOverride: true" in dump:
         # `cmd thermalservice override-status` has faked it. Android derives it from the skin.

@@ -179,3 +179,14 @@ def test_the_thermal_status_is_the_phone_s_and_never_a_faked_one():
 def test_only_a_cpu_s_active_cooling_device_is_throttling(state, kind, cools_cpu):
     dump = f"\tCoolingDevice{{mValue={state}, mType={kind}, mName=x}}\n"
     assert parse_thermal(dump).cools_cpu is cools_cpu
+
+
+def test_sensors_that_samsung_numbers_one_higher_are_known_by_their_names():
+    sensors = (61.0, 2, "TYPE_GPU"), (33.0, 3, "TYPE_BATTERY"), (36.5, 4, "TYPE_SKIN")
+    lines = (
+        f"\tTemperature{{mValue={c}, mType={n}, mName={it}, mStatus=0}}\n" for c, n, it in sensors
+    )
+    assert parse_thermal("Current temperatures from HAL:\n" + "".join(lines)).celsius == (
+        33.0,
+        36.5,
+    )
