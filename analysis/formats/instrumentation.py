@@ -32,6 +32,10 @@ class InstrumentedTest(Value):
     status: Status
     stack: str = ""
 
+    @property
+    def selector(self) -> str:
+        return f"{self.class_name}#{self.name}"
+
 
 class InstrumentationRun(Value):
     ending: Ending

@@ -134,7 +134,8 @@ class SampleSet(models.Model):
         drops_too = (
             ["page cache"] if clocks == "free" and conditions.get("drops_page_cache") else []
         )
-        return clocks, *conditions.get("refused", ()), *drops_too
+        revision = filter(None, [conditions.get("agent_revision")])
+        return clocks, *conditions.get("refused", ()), *drops_too, *revision
 
 
 class StoredSamples(models.Model):

@@ -54,6 +54,10 @@ class Conditions(Value):
     virtual: bool
     clocks: Literal["locked", "free"]
     compilation: str
+    scenario_compilation: dict[str, str] = {}
+    """How the app was compiled for each scenario that has a compilation of its own."""
+    agent_revision: int = 0
+    """Rises with each release whose agent times the same work differently."""
     steps: dict[str, str] = {}
     """What each stabilising step did, or why it could not."""
     refused: tuple[str, ...] = ()

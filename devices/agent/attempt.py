@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from analysis.errors import BadInput
-from analysis.stats.comparison import Conditions
+from analysis.stats.comparison import Conditions, Failure
+from analysis.stats.samples import Side
+from devices.agent.installation.installer import Installer
 from devices.agent.measurement.block_setup import Bench
 from devices.agent.measurement.evidence import Evidence
-from devices.agent.measurement.installer import Installer
 from devices.agent.measurement.rounds import Rounds, ShowProgress
+from devices.agent.measurement.shared_failures import with_shared_failures_on_before
 from devices.agent.mock_service import MockService, mock_service
 from devices.agent.stability.safety import Safety
 from devices.agent.stability.stabiliser import Stabiliser
@@ -30,8 +32,13 @@ from devices.protocol.faults import (
     Stopped,
     Unavailable,
 )
-from devices.protocol.messages import AttemptResult, Fault, Profile, Work
-from devices.suite.schema import Compilation, Mocks
+from devices.protocol.messages import AGENT_REVISION, AttemptResult, Fault, Profile, Work
+from devices.suite.schema import Mocks
+
+_NO_GRANTS = (
+    "This phone refuses to grant permissions, so the app was installed without them. "
+    "On a Xiaomi, switch on `USB debugging (Security settings)` in the developer options."
+)
 
 
 @dataclass(frozen=True)
@@ -53,27 +60,28 @@ class Attempt:
             journal = stack.enter_context(borrow(self.phone, self.home))
             profile = read_profile(self.phone)
             bench = self._prepare(stack, journal, profile)
-            rounds = self._measure(bench, profile)
+            rounds, failures = self._measure(bench, profile)
             rounds.record()
             self.show("Restoring the phone", 99)
         return AttemptResult(
             measurements=rounds.measurements,
-            failures=tuple(rounds.failures),
+            failures=tuple(failures),
             conditions=_conditions(bench, profile),
             vitals=bench.stabiliser.thermostat.history,
             durations_s=rounds.durations_s,
         )
 
-    def _measure(self, bench: Bench, profile: Profile) -> Rounds:
+    def _measure(self, bench: Bench, profile: Profile) -> tuple[Rounds, list[Failure]]:
         """Starts over whenever a step is given up, which can happen once to each."""
         while True:
             rounds = Rounds(bench, self.show, lambda: _conditions(bench, profile))
             try:
                 rounds.measure()
+                failures = with_shared_failures_on_before(rounds.failures, bench.try_on_before)
             except ConditionsChanged:
                 bench.discard_blocks()
             else:
-                return rounds
+                return rounds, failures
 
     def _prepare(self, stack: ExitStack, journal: Journal, profile: Profile) -> Bench:
         installer = Installer(self.phone, journal, self.work, self.files)
@@ -81,7 +89,9 @@ class Attempt:
         self.evidence.begin()
         stabiliser = Stabiliser(self.phone, journal, self.safety, self.show_vitals)
         stack.callback(lambda: self.evidence.write_vitals(stabiliser.thermostat.history))
-        stabiliser.stabilise(self.work.suite.clock_pct)
+        # Frames are drawn by animations, and Gradle leaves them on for a benchmark module.
+        animated = installer.builds[Side.AFTER].is_macrobenchmark
+        stabiliser.stabilise(self.work.suite.clock_pct, animated=animated)
         guard = NetworkGuard(self.phone, journal, wanted=not self.work.suite.live_network)
         mocks = self._start_mocks(stack, journal)
         return Bench(
@@ -115,14 +125,9 @@ def fault_of(error: Exception) -> Fault:
 
 
 def _conditions(bench: Bench, profile: Profile) -> Conditions:
-    asked = bench.work.suite.compilation
-    filters = {
-        side: reported or "unconfirmed" for side, reported in bench.installer.filters.items()
-    }
-    warnings = list(bench.warnings)
-    for side, reported in filters.items():
-        if asked is not Compilation.NONE and reported != asked:
-            warnings.append(f"The {side} build was to be compiled with {asked}, but is {reported}.")
+    warnings = [*bench.warnings, *bench.installer.compiler.warnings]
+    if not bench.installer.grants_permissions:
+        warnings.append(_NO_GRANTS)
     if bench.guard.mode == "unarmed":
         warnings.append(f"The network guard could not be armed: {bench.guard.why_unarmed}.")
     return Conditions(
@@ -131,10 +136,12 @@ def _conditions(bench: Bench, profile: Profile) -> Conditions:
         android=profile.android,
         virtual=profile.virtual,
         clocks=bench.stabiliser.clocks,
-        compilation=" and ".join(dict.fromkeys(filters.values())) or asked,
         steps=bench.stabiliser.outcomes.words,
         refused=tuple(sorted(bench.stabiliser.outcomes.refused)),
         drops_page_cache=bench.stabiliser.drops_page_cache,
+        compilation=bench.installs.suite_compilation,
+        scenario_compilation=bench.installs.scenario_compilation,
+        agent_revision=AGENT_REVISION,
         mock_server=bench.mocks.location if bench.mocks else None,
         network_guard=bench.guard.mode,
         discarded_blocks=bench.referee.discarded_blocks,

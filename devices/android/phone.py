@@ -48,6 +48,11 @@ class Phone:
         return self._root_probe[1]
 
     @cached_property
+    def sdk(self) -> int:
+        """Its API level."""
+        return int(self.run("getprop ro.build.version.sdk").text)
+
+    @cached_property
     def identity(self) -> str:
         """Names the phone in file names, whether it came by USB or by Wi-Fi."""
         serial_number = self.run(READ_SERIAL_NUMBER).text.strip()

@@ -3,7 +3,7 @@
 from devices.android.controls.clocks import read_cpu_policies
 from devices.android.phone import Phone
 from devices.protocol.faults import LabFault
-from devices.protocol.messages import Cluster, Profile
+from devices.protocol.messages import AGENT_REVISION, Cluster, Profile
 
 # The emulator sets one of the first two; Cuttlefish, like our virtual phones, sets the third.
 _VIRTUAL_PROPERTIES = ("ro.kernel.qemu", "ro.boot.qemu", "ro.hardware.virtual_device")
@@ -36,4 +36,5 @@ def read_profile(phone: Phone) -> Profile:
             for policy in read_cpu_policies(phone)
             if policy.max_khz
         ),
+        agent_revision=AGENT_REVISION,
     )

@@ -26,10 +26,14 @@ class JobFault(Exception):
 class ScenarioFailed(Exception):
     """The app or its test failed. That is reported with evidence, and other scenarios go on."""
 
-    def __init__(self, kind: FailureKind, message: str, detail: str = "") -> None:
+    def __init__(
+        self, kind: FailureKind, message: str, detail: str = "", *, may_be_the_phone: bool = False
+    ) -> None:
         super().__init__(message)
         self.kind = kind
         self.detail = detail
+        self.may_be_the_phone = may_be_the_phone
+        """It counts only if it happens again."""
 
 
 class TracingFailed(ScenarioFailed):

@@ -17,6 +17,12 @@ from devices.inventory.labels import LABEL_PATTERN
 from devices.suite.schema import ArgumentName, Suite
 
 PROTOCOL_VERSION = 1
+AGENT_REVISION = 1
+"""Rises when the agent times the same work differently. Agents up to 0.2 state none.
+
+From 1, it compiles for each scenario and for in-process tests, and leaves a Macrobenchmark its
+CompilationMode and its animations.
+"""
 
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Text = Annotated[str, AfterValidator(lambda text: text.replace("\0", "\N{REPLACEMENT CHARACTER}"))]
@@ -63,6 +69,7 @@ class KeyConditions(Value):
     mock_server: str | None
     refused: tuple[str, ...] = ()
     drops_page_cache: bool = False
+    agent_revision: int = 0
 
     @classmethod
     def of(cls, conditions: Conditions) -> "KeyConditions":
@@ -152,6 +159,8 @@ class Profile(Value):
     root: Root
     virtual: bool
     clusters: tuple[Cluster, ...] = ()
+    agent_revision: int = 0
+    """Of the agent that drives it."""
 
 
 class Check(Value):

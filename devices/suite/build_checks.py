@@ -17,6 +17,22 @@ class SideBuilds(Value):
     app: Apk
     tests: Apk | None = None
 
+    @property
+    def tests_run_in_app(self) -> bool:
+        entries = self.tests.instrumentation if self.tests else ()
+        return any(entry.target == self.app.package for entry in entries)
+
+    @property
+    def tests_join_class_path(self) -> bool:
+        """Whether Android loads another APK in front of the app's to run the tests."""
+        is_apart = self.tests is not None and self.tests.package != self.app.package
+        return is_apart and self.tests_run_in_app
+
+    @property
+    def is_macrobenchmark(self) -> bool:
+        """Whether the tests drive the app from their own process, as a benchmark module's do."""
+        return self.tests is not None and not (self.tests_run_in_app or is_microbenchmark(self))
+
 
 def check_builds(
     before: SideBuilds, after: SideBuilds, suite: Suite, allow: Set[Allow]

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, JsonValue, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from analysis.errors import BadInput
 from analysis.limits import MAX_REWRITE_PATTERN_CHARS
@@ -18,7 +19,10 @@ MAX_THRESHOLD_PCT = 1000
 
 Threshold = Annotated[float, Field(gt=0, le=MAX_THRESHOLD_PCT, strict=True)]
 Amount = Annotated[float, Field(ge=0, strict=True)]
-Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
+NAME_CHARS = 200
+_ONE_LINE = r"^[^\x00-\x1f]+$"
+Name = Annotated[str, Field(min_length=1, max_length=NAME_CHARS, pattern=_ONE_LINE)]
+Selector = Annotated[str, Field(min_length=1, max_length=1000, pattern=_ONE_LINE)]
 _ARGUMENT_NAME = r"^[A-Za-z_][A-Za-z0-9_.-]*$"
 ArgumentName = Annotated[str, Field(pattern=_ARGUMENT_NAME)]
 
@@ -34,6 +38,12 @@ class Compilation(StrEnum):
     SPEED = "speed"
     SPEED_PROFILE = "speed-profile"
     NONE = "none"
+
+
+# Left out of JSON unless it is set, since an agent of 0.2 refuses a null or an unknown key.
+ChosenCompilation = Annotated[
+    Compilation | SkipJsonSchema[None], Field(exclude_if=lambda chosen: chosen is None)
+]
 
 
 class Table(Value):
@@ -74,8 +84,10 @@ class Scenario(Tolerance):
     """Measure this kind of app start. It needs no test APK."""
     link: Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9+.-]*:\S+$")] | None = None
     """Start the app with this deep link, not from the launcher."""
-    test: Name | None = None
+    test: Selector | None = None
     """The instrumentation test to run, as `package.Class#method`."""
+    compilation: ChosenCompilation = None
+    """How the app is compiled for this scenario, in place of the suite's or a benchmark's own."""
     timeout_s: Annotated[int, Field(gt=0, le=7200)] = 600
     """How long one run of the test may take."""
     arguments: dict[ArgumentName, str | bool | int | float] = {}
@@ -149,8 +161,10 @@ class Suite(Table):
     """A change smaller than this, in the metric's unit, never counts."""
     rule: Rule = Rule.ROUNDS
     """How verdicts are made."""
-    compilation: Compilation = Compilation.SPEED
-    """How the app is compiled ahead of time after each install."""
+    compilation: ChosenCompilation = None
+    """How the app is compiled ahead of time after each install. By default it is `speed-profile`,
+    which uses the app's baseline profile, and leaves an app without one to the JIT. Unless this
+    is set, a Macrobenchmark keeps its `CompilationMode`, and a Microbenchmark gets `speed`."""
     clock_pct: Annotated[int, Field(ge=10, le=100)] = 50
     """The share of its top speed at which each CPU cluster, and the GPU, is pinned."""
     setup: Name | None = None

@@ -23,8 +23,8 @@ threshold = {defaults.threshold:g}
 ## a call beyond the phone's loopback will fail its scenario, and the noise will drop.
 live_network = true
 
-## How the app is compiled after each install: "speed", "speed-profile" or "none".
-# compilation = "{defaults.compilation}"
+## The app is compiled with its baseline profile, as your users get it. Or "speed", or "none".
+# compilation = "speed-profile"
 
 ## A test to run after each install, such as a login.
 # setup = {_quoted(f"{tests}#signIn")}

@@ -43,6 +43,10 @@ class Model:
     throttles_from_c: float | None = None
     """The skin temperature from which its thermal HAL caps the CPUs."""
     extra_heating_c: float = 0
+    brand: str = "Google"
+    closed_user: int | None = None  # A profile that the shell may not look into.
+    restricts_shell: bool = False  # It may not grant permissions, write settings or press keys.
+    skips_compiles: bool = False
 
     @property
     def userdebug(self) -> bool:
@@ -140,6 +144,34 @@ _SNAPDRAGON = replace(
     has_termux=False,
 )
 
+# These two borrow the Pixel 4a's Snapdragon 730G: only their quirks are their own.
+_GALAXY_A71 = replace(
+    _PIXEL_4A,
+    title="Galaxy A71",
+    codename="a71",
+    brand="Samsung",
+    build_id="TP1A.220624.014",
+    has_termux=False,
+    # The Secure Folder, at which `pm list packages` throws: mobile-dev-inc/Maestro#418.
+    closed_user=150,
+)
+
+_POCO_X2 = replace(
+    _PIXEL_4A,
+    title="POCO X2",
+    codename="phoenix",
+    brand="Xiaomi",
+    release=12,
+    sdk=31,
+    build_id="SKQ1.210908.001",
+    has_termux=False,
+    # "USB debugging (Security settings)" is off: rom1v/sndcpy#151, zacharee/nobar-issues#135,
+    # and the FAQ of Genymobile/scrcpy.
+    restricts_shell=True,
+    # MIUI 13 prints Success and does nothing, for root too: DavidPisces/MIUI-Auto-Odex#22.
+    skips_compiles=True,
+)
+
 MODELS = {
     "pixel4a": _PIXEL_4A,
     "pixel6": replace(_PIXEL_6, starts_with_root_adbd=True),
@@ -149,6 +181,10 @@ MODELS = {
     "tensor-unrooted": replace(_PIXEL_6_PRO, su=Su.NONE),
     "qualcomm": _SNAPDRAGON,
     "qualcomm-unrooted": replace(_SNAPDRAGON, su=Su.NONE),
+    "samsung": _GALAXY_A71,
+    "samsung-unrooted": replace(_GALAXY_A71, su=Su.NONE),
+    "xiaomi": _POCO_X2,
+    "xiaomi-unrooted": replace(_POCO_X2, su=Su.NONE),
 }
 
 

@@ -75,6 +75,9 @@ class VirtualPhone:
         """Until it is healed."""
         self._android.battery.has_sensors = False
 
+    def skip_compiles(self, skips: bool = True) -> None:
+        self._on_phone(lambda: setattr(self._handset.android, "skips_compiles", skips))
+
     def remove_program(self, name: str) -> None:
         self._on_phone(lambda: self._android.files.mount(f"/system/bin/{name}", File()))
 

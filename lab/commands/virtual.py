@@ -69,6 +69,9 @@ def app(
         typer.Option(metavar="SCENARIO", help="Change what it returns, or sends to its backend."),
     ] = None,
     debuggable: Annotated[bool, typer.Option("--debuggable", help="Mark it debuggable.")] = False,
+    no_profile: Annotated[
+        bool, typer.Option("--no-profile", help="Leave its baseline profile out.")
+    ] = False,
     style: Annotated[Style, typer.Option(help="The kind of tests.")] = Style.TELEMETRY,
     version_code: Annotated[int, typer.Option(help="The app's versionCode.")] = 1,
     splits: Annotated[bool, typer.Option("--splits", help="Also write split APKs.")] = False,
@@ -85,6 +88,7 @@ def app(
         duplicate_request=frozenset(duplicate_request or []),
         behaviour_change=frozenset(behaviour_change or []),
         debuggable=debuggable,
+        profile="none" if no_profile else "good",
         style=style.value,
         version_code=version_code,
         splits=splits,

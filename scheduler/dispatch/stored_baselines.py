@@ -11,7 +11,7 @@ from analysis.results.store import samples_of
 from analysis.stats.policy import Rule
 from analysis.stats.samples import SCREENING_ROUND
 from devices.protocol.messages import AttemptResult, Fault, KeyConditions, Work
-from devices.suite.schema import Table, Tolerance
+from devices.suite.schema import Compilation, Table, Tolerance
 from scheduler.models import Attempt, Job
 
 MAX_AGE = timedelta(hours=24)
@@ -25,7 +25,11 @@ def suite_fingerprint(work: Work, scenario: str) -> str:
     """Changes with how this scenario is measured, and not with the others or how it is judged."""
     listed = work.suite.scenarios.get(scenario)
     own = listed and (scenario, _measuring_settings(listed))
-    return fingerprint(_measuring_settings(work.suite), own, work.mocks)
+    settings = _measuring_settings(work.suite)
+    # Stored history was measured when `speed` was the default, so that is the one left unsaid.
+    if settings.setdefault("compilation", "default") == Compilation.SPEED:
+        del settings["compilation"]
+    return fingerprint(settings, own, work.mocks)
 
 
 def _measuring_settings(table: Table) -> dict[str, object]:

@@ -11,6 +11,7 @@ from django.conf import settings
 from analysis.fingerprints import fingerprint
 from analysis.formats.apk import Apk
 from devices.protocol.messages import Fault
+from scheduler.dispatch.older_agents import least_agent_revision
 from scheduler.dispatch.policy.matching import Needs
 from scheduler.models import Attempt, Job, Priority
 
@@ -34,6 +35,7 @@ def needs_of(job: Job) -> Needs:
         pool=job.pool,
         labels=job.labels,
         rooted=job.root or None,
+        agent_revision=least_agent_revision(job),
     )
 
 

@@ -54,6 +54,11 @@ class Apk(Value):
     test_only: bool = False
     minified: bool | None = None
     """None when its code carries the mark of neither R8 nor D8."""
+    has_baseline_profile: bool = False
+    has_profile_installer: bool = False
+    """Whether it can be asked to hand its baseline profile to ART."""
+    forbids_compiling: bool = False
+    """Its manifest sets vmSafeMode or useEmbeddedDex, with which ART only verifies it."""
 
     def activity_for(self, link: str) -> str | None:
         """The activity that opens a deep link, judged by scheme and host."""

@@ -11,6 +11,7 @@ from analysis.formats.apk.archive import MANIFEST, damaged
 from analysis.formats.apk.facts import Apk, DeepLink, Instrumentation
 
 ANDROID = "{http://schemas.android.com/apk/res/android}"
+PROFILE_RECEIVER = "androidx.profileinstaller.ProfileInstallReceiver"
 PACKAGE_NAME = re.compile(r"[A-Za-z]\w*(\.[A-Za-z]\w*)*", re.ASCII)
 
 # It logs each oddity that it forgives, and those that it does not become our own message.
@@ -43,6 +44,9 @@ def read_manifest(content: bytes, name: str) -> Apk:
             or bool(_text(root, "requiredSplitTypes"))
         ),
         test_only=_text(application, "testOnly") == "true",
+        has_profile_installer=PROFILE_RECEIVER in _values(application, "receiver", "name"),
+        forbids_compiling="true"
+        in (_text(application, "vmSafeMode"), _text(application, "useEmbeddedDex")),
     )
 
 

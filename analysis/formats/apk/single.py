@@ -18,6 +18,7 @@ from analysis.formats.apk.manifest import read_manifest
 from analysis.formats.apk.signatures import read_signers
 from analysis.limits import MAX_MANIFEST_BYTES
 
+BASELINE_PROFILE = "assets/dexopt/baseline.prof"
 DEX = re.compile(r"classes\d*\.dex")
 NATIVE_LIBRARY = re.compile(r"lib/([\w-]+)/[^/]+\.so")
 # Each compiler leaves a string such as ~~R8{"backend":"dex",...} in the code. The "cf" backend
@@ -39,6 +40,7 @@ def read_apk(path: Path, name: str | None = None) -> Apk:
         return read_manifest(manifest, name).model_copy(
             update={
                 "abis": tuple(sorted({library[1] for library in libraries})),
+                "has_baseline_profile": BASELINE_PROFILE in archive.namelist(),
                 "minified": _verify_and_tell_minified(archive, name),
                 "signers": read_signers(path, archive, name),
             }

@@ -14,7 +14,7 @@ from devices.agent.measurement.starts import prepare_start
 from devices.agent.mock_service import mock_service
 from devices.agent.stability.safety import Safety
 from devices.agent.stability.stabiliser import Stabiliser
-from devices.android.apps import instrument, launch, logs, packages
+from devices.android.apps import art, instrument, launch, logs, packages
 from devices.android.apps.capture import recording
 from devices.android.apps.dialogs import clear_dialogs
 from devices.android.controls import power, screen, steps
@@ -25,7 +25,7 @@ from devices.android.session import NotRestored, borrow
 from devices.mock.bundle import with_stubs
 from devices.protocol.faults import JobFault, LabFault, Stopped
 from devices.protocol.messages import Check
-from devices.suite.schema import Compilation, Mocks, Suite
+from devices.suite.schema import Mocks, Suite
 
 _AWKWARD_TEXT = 'it\'s "$HOME" `id` ; & | > * \\ é'
 _FIX = "Please report this, with the transcript."
@@ -137,8 +137,8 @@ class _Trial:
         for install in (packages.install_splits, packages.install):
             packages.uninstall(self._phone, package)
             install(self._phone, apks, self._apk.name)
-        reported = packages.compile_ahead(self._phone, package, Compilation.SPEED)
-        _expect(reported, "`dumpsys package dexopt` gave no compiler filter.")
+        reported = art.compile_package(self._phone, package, art.SPEED)
+        _expect(reported, "Android gave no compiler filter.")
         return f"whole and by session; the debuggable probe app is compiled to {reported}"
 
     def _starts(self) -> str:

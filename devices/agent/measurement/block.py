@@ -37,6 +37,8 @@ class Block:
     """The suite's arguments, the flags and the mock server's address."""
     warmups: int
     iterations: int
+    benchmark_compiles: bool
+    """Whether a Macrobenchmark is to apply its own CompilationMode in this run."""
     is_first: bool
     """Whether no block of this scenario and side has counted yet."""
     folder: Path
@@ -59,4 +61,5 @@ class Block:
                 FailureKind.TIMEOUT,
                 f"It did not finish within {self.scenario.timeout_s} s. "
                 "If it needs longer, raise its timeout_s.",
+                may_be_the_phone=True,
             ) from None

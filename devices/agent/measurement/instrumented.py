@@ -14,7 +14,7 @@ from analysis.stats.samples import Samples, Side
 from devices.agent.measurement import jetpack
 from devices.agent.measurement.block import Block
 from devices.agent.measurement.evidence import safe_name
-from devices.agent.measurement.runner import run_tests, runner_of
+from devices.agent.measurement.runner import raise_test_failure, runner_of, try_selected
 from devices.android.apps import instrument
 from devices.android.apps.capture import pull_if_possible
 from devices.android.apps.launch import Argument
@@ -42,6 +42,11 @@ class Instrumented:
         """Whether both sides' blocks come with spans, as telemetry or as Jetpack's own traces."""
         return all((name, side) in self._with_spans for side in Side)
 
+    def is_benchmark(self, name: str, tests_sha256: str | None) -> bool | None:
+        """Whether the test writes Jetpack's results, or None before it has been measured."""
+        kind = self._kinds.get((name, tests_sha256))
+        return None if kind is None else kind is Kind.BENCHMARK
+
     def measure(self, block: Block) -> list[Samples]:
         folder = instrument.output_folder(runner_of(block.builds).target)
         self._journal.record([instrument.output_removal(folder)])
@@ -67,13 +72,12 @@ class Instrumented:
     def _run(self, block: Block, folder: str) -> InstrumentationRun:
         block.before_iteration()
         arguments: dict[str, Argument] = {
-            **jetpack.arguments(folder),
-            "class": block.scenario.test or "",
+            **jetpack.output_arguments(folder, compiles=block.benchmark_compiles),
             "pacegate.output": folder,
             "pacegate.warmups": block.warmups,
             "pacegate.iterations": block.iterations,
         }
-        return require_a_pass(run_tests(self._phone, block, arguments), block)
+        return require_a_pass(try_selected(self._phone, block, arguments), block)
 
     def _kind(self, block: Block, written: Sequence[str]) -> Kind:
         kind = Kind.PLAIN
@@ -130,9 +134,12 @@ class Instrumented:
 
 def require_a_pass(run: InstrumentationRun, block: Block) -> InstrumentationRun:
     """A run of zero tests ends with "OK", and must not read as one."""
+    raise_test_failure(run)
     if any(test.status is Status.PASSED for test in run.tests):
         return run
     why = "was ignored or skipped" if run.tests else "is not in the test APK"
+    if any(map(jetpack.is_profile_generator, run.tests)):
+        why = "generates a baseline profile, and measures nothing. Name a benchmark instead"
     raise ScenarioFailed(FailureKind.NO_SAMPLES, f"No test ran: {block.scenario.test} {why}.")
 
 

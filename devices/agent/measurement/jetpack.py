@@ -2,14 +2,29 @@
 
 import re
 
+from analysis.formats.instrumentation import InstrumentedTest, Status
 from devices.android import processes
 from devices.android.apps.launch import Argument
 from devices.android.phone import Phone
 from devices.protocol.faults import LabFault
 from devices.protocol.messages import Root
+from devices.suite.build_checks import SideBuilds
+from devices.suite.schema import Scenario, Suite
 
 RESULT_SUFFIX = "benchmarkData.json"
+RESETS_IN_PLACE_SDK = 34
+"""On earlier versions, Macrobenchmark reinstalls the app to reset its compilation."""
 
+_ENABLED_RULES = "androidx.benchmark.enabledRules"
+_COMPILATION = "androidx.benchmark.compilation.enabled"
+SKIP_ALL_RULES: dict[str, Argument] = {_ENABLED_RULES: "Microbenchmark"}
+"""Makes each of a benchmark module's rules skip its test, and so show itself in the stack."""
+ONLY_COMPILE: dict[str, Argument] = {
+    "androidx.benchmark.dryRunMode.enable": True,
+    _COMPILATION: True,
+}
+
+_NAMES_A_MODE = re.compile(r"compil|baseline_?profile", re.IGNORECASE)
 _REFUSAL = re.compile(r"ERRORS \(not suppressed\): *([A-Z_ -]+)")
 # PerfettoHelper's own failures. Only a headline counts: Perfetto's frames are in every stack.
 _TRACING_FAILURE = re.compile(
@@ -39,28 +54,50 @@ _BUILD_FAULTS = {
 }
 
 
-def arguments(output_folder: str) -> dict[str, Argument]:
+def gradle_arguments(builds: SideBuilds) -> dict[str, Argument]:
+    """Returns what Gradle passes to a benchmark module. Android Studio's template needs them."""
+    if not builds.is_macrobenchmark:
+        return {}
+    return {
+        "targetAppId": builds.app.package,
+        "androidx.benchmark.targetPackageName": builds.app.package,
+        _ENABLED_RULES: "Macrobenchmark,Microbenchmark",
+    }
+
+
+def output_arguments(output_folder: str, *, compiles: bool) -> dict[str, Argument]:
     return {
         "additionalTestOutputDir": output_folder,
         "androidx.benchmark.output.enable": True,
-        # Otherwise Macrobenchmark reinstalls and recompiles the app that we have just prepared.
-        "androidx.benchmark.compilation.enabled": False,
+        _COMPILATION: compiles,
     }
+
+
+def keeps_own_compilation(suite: Suite, scenario: Scenario, builds: SideBuilds) -> bool:
+    """Whether a scenario is measured under its benchmark's CompilationMode.
+
+    The suite's compilation spares a test that is named after its mode, whose siblings would
+    otherwise measure the same thing.
+    """
+    if not builds.is_macrobenchmark or scenario.test is None or scenario.compilation:
+        return False
+    return suite.compilation is None or bool(_NAMES_A_MODE.search(scenario.test.partition("#")[2]))
+
+
+def is_profile_generator(test: InstrumentedTest) -> bool:
+    """Whether BaselineProfileRule skipped it, as it does when it is not among the enabled rules."""
+    return test.status is Status.SKIPPED and "BaselineProfileRule" in test.stack
 
 
 def explain_refusal(stack: str) -> str | None:
     """Raises if the phone is the cause, which is no reason to fail a commit."""
-    if "Failed to drop caches - run `adb root`" in stack:
-        raise LabFault(
-            "Before Android 12, a cold Macrobenchmark fails on a rooted phone whose root it cannot "
-            "use. Use a phone with a later Android, root adbd or no root."
-        )
     found = _REFUSAL.search(stack)
     if found is None:
         return None
     codes = found[1].replace("_", "-").split()
     fixes = _PHONE_FAULTS | _BUILD_FAULTS
-    causes = " ".join(f"{code}: {fixes.get(code, 'see its own words.')}" for code in codes)
+    own_words = "; ".join(re.findall(r"^\s*ERROR: (.+?)\s*$", stack, re.MULTILINE)) or "no reason"
+    causes = " ".join(f"{code}: {fixes.get(code, f'{own_words}.')}" for code in codes)
     message = f"Jetpack Benchmark refused to run. {causes} {_SUPPRESS}"
     if not _PHONE_FAULTS.keys().isdisjoint(codes):
         raise LabFault(message)

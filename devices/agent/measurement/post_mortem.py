@@ -2,6 +2,7 @@
 
 from analysis.stats.comparison import FailureKind
 from devices.agent.measurement.block import Block
+from devices.agent.measurement.phone_faults import raise_for_phone_fault
 from devices.android.apps import logs
 from devices.android.phone import Phone
 from devices.protocol.faults import ScenarioFailed
@@ -18,6 +19,7 @@ def post_mortem(
         detail = f"{report or failed}\n\n{logs.anr_stacks(phone, package)}".strip()
         failed = ScenarioFailed(FailureKind.ANR, "The app stopped responding (ANR).", detail)
     elif stack := logs.crash_stack(log, package):
+        raise_for_phone_fault(stack)
         failed = ScenarioFailed(FailureKind.CRASH, f"The app crashed: {_headline(stack)}", stack)
     if failed is None:
         return None

@@ -1,5 +1,7 @@
 """Runs a side's instrumentation once, and decides whose fault it is if that goes wrong."""
 
+import re
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -14,16 +16,20 @@ from devices.agent.measurement.block import Block
 from devices.agent.measurement.jetpack import (
     check_for_magisk_hang,
     explain_refusal,
+    gradle_arguments,
     is_tracing_failure,
 )
+from devices.agent.measurement.phone_faults import may_be_phone_fault, raise_for_phone_fault
 from devices.android.adb import Overdue
 from devices.android.apps.instrument import instrument
 from devices.android.apps.launch import Argument
+from devices.android.apps.selectors import selection_arguments
 from devices.android.phone import Phone
 from devices.protocol.faults import JobFault, LabFault, ScenarioFailed, TracingFailed
 from devices.suite.build_checks import SideBuilds
 
 _OUTPUT = "instrumentation.txt"
+_REASON_CHARS = 500
 
 
 @dataclass(frozen=True)
@@ -42,12 +48,18 @@ def runner_of(builds: SideBuilds) -> Runner:
 
 def run_tests(phone: Phone, block: Block, arguments: Mapping[str, Argument]) -> InstrumentationRun:
     """Returns only a run that reached its end with no failed test."""
+    run = try_tests(phone, block, arguments)
+    raise_test_failure(run)
+    return run
+
+
+def try_tests(phone: Phone, block: Block, arguments: Mapping[str, Argument]) -> InstrumentationRun:
+    """Returns a run whose tests may have failed."""
     component = runner_of(block.builds).component
+    arguments = {**gradle_arguments(block.builds), **block.arguments, **arguments}
     with block.timing_out(_OUTPUT):
         try:
-            output = instrument(
-                phone, component, {**block.arguments, **arguments}, block.scenario.timeout_s
-            )
+            output = instrument(phone, component, arguments, block.scenario.timeout_s)
         except Overdue:
             check_for_magisk_hang(phone)
             raise
@@ -59,20 +71,38 @@ def run_tests(phone: Phone, block: Block, arguments: Mapping[str, Argument]) -> 
         raise LabFault(f"{phone.serial}: another tool is using UiAutomation. Stop it, or reboot.")
     if run.ending is Ending.NOT_STARTED:
         raise JobFault(run.error)
-    _raise_test_failure(run)
     return run
 
 
-def _raise_test_failure(run: InstrumentationRun) -> None:
+def try_selected(
+    phone: Phone, block: Block, arguments: Mapping[str, Argument]
+) -> InstrumentationRun:
+    """Runs the block's own test, or else its parameterised variants. They may have failed."""
+    test = block.scenario.test or ""
+    run = try_tests(phone, block, {**arguments, **selection_arguments(test)})
+    if run.tests or run.error or "#" not in test:
+        return run
+    return try_tests(phone, block, {**arguments, **selection_arguments(test, with_variants=True)})
+
+
+def raise_test_failure(run: InstrumentationRun) -> None:
     failed = next((test for test in run.tests if test.status is Status.FAILED), None)
     stack = failed.stack if failed else run.stack
+    raise_for_phone_fault(stack)
     if run.ending is Ending.CRASHED:
         raise ScenarioFailed(FailureKind.CRASH, run.error or "", stack)
     if failed is not None:
-        headline = stack.partition("\n")[0]
-        if is_tracing_failure(headline):
+        if is_tracing_failure(headline := stack.partition("\n")[0]):
             raise TracingFailed(FailureKind.TEST, headline, stack)
-        message = explain_refusal(stack) or f"{failed.name} failed: {headline}"
-        raise ScenarioFailed(FailureKind.TEST, message, stack)
+        message = explain_refusal(stack) or f"{failed.name} failed: {_reason(stack)}"
+        raise ScenarioFailed(
+            FailureKind.TEST, message, stack, may_be_the_phone=may_be_phone_fault(stack)
+        )
     if run.error is not None:
         raise ScenarioFailed(FailureKind.TEST, run.error, stack)
+
+
+def _reason(stack: str) -> str:
+    """The exception's message. Jetpack's run to several lines, and the fix is in the later ones."""
+    message = re.split(r"^\s*at [\w$.<>-]+\(", stack, maxsplit=1, flags=re.MULTILINE)[0]
+    return textwrap.shorten(message, _REASON_CHARS, placeholder=" ...")

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 
 from rapidfuzz import fuzz, process
 
-from devices.suite.schema import Scenario
+from analysis.fingerprints import fingerprint
+from devices.android.apps.selectors import split_selectors
+from devices.suite.schema import NAME_CHARS, Scenario
 
 COLD_START = {"cold_start": Scenario(start="cold")}
 
@@ -15,12 +17,15 @@ def scenarios_of_tests(tests: Sequence[str]) -> dict[str, Scenario]:
     """`a.ChatTest#openChat` is `open_chat`. Tests that share a method name keep their own."""
     short = {test: _snake_case(test.partition("#")[2]) for test in tests}
     uses = Counter(short.values())
-    return {name if uses[name] == 1 else test: Scenario(test=test) for test, name in short.items()}
+    return {
+        _shortened(name if uses[name] == 1 else test): Scenario(test=test)
+        for test, name in short.items()
+    }
 
 
 def is_listed(selector: str, tests: Sequence[str]) -> bool:
     """Whether a class, a method, or a method's parameterised variants are among the tests."""
-    names = selector.split(",")
+    names = split_selectors(selector)
     prefixes = tuple(name + mark for name in names for mark in "#[")
     return any(test in names or test.startswith(prefixes) for test in tests)
 
@@ -29,6 +34,11 @@ def explain_missing(selector: str, tests: Sequence[str]) -> str:
     nearest = process.extractOne(selector, tests, scorer=fuzz.ratio)
     fix = f"Did you mean {nearest[0]}?" if nearest else "It holds no tests at all."
     return f"The suite names {selector}, but the test APK has no such test to run. {fix}"
+
+
+def _shortened(name: str) -> str:
+    """A test's parameters can make its name longer than a scenario's may be."""
+    return name if len(name) <= NAME_CHARS else f"{name[: NAME_CHARS - 9]}~{fingerprint(name)[:8]}"
 
 
 def _snake_case(name: str) -> str:

@@ -15,6 +15,7 @@ from devices.protocol.faults import ScenarioFailed
 _OUTPUT = "launches.txt"
 _SETTLE_S = 0.5
 _SPARE_STARTS = 3
+_GO_HOME = "am start -a android.intent.action.MAIN -c android.intent.category.HOME"
 
 
 def measure_starts(phone: Phone, block: Block) -> list[Samples]:
@@ -54,7 +55,8 @@ def prepare_start(phone: Phone, package: str, kind: str) -> None:
     # The pause lets what the preparation woke, Magisk's logger included, go quiet again.
     pause = f"sleep {_SETTLE_S}"
     if kind != "cold":
-        phone.run(f"input keyevent KEYCODE_HOME; {pause}")
+        # A Xiaomi lets the shell press no key unless its USB security setting is on.
+        phone.run(f"input keyevent KEYCODE_HOME || {_GO_HOME}; {pause}")
     else:
         phone.run(packages.force_stop(package))
         drop_page_cache(phone)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from analysis.explaining.blocks import BlockEntry, Purpose
-from analysis.stats.comparison import Failure, FailureKind
+from analysis.stats.comparison import Failure
 from devices.agent.measurement.block import Block, Plan
 from devices.agent.measurement.evidence import Evidence
 from devices.agent.measurement.post_mortem import post_mortem
 from devices.agent.stability.stabiliser import Stabiliser
 from devices.agent.traffic import Traffic
-from devices.android.apps import logs, packages
+from devices.android.apps import art, logs, packages
 from devices.android.phone import Phone
 from devices.protocol.faults import ConditionsChanged, LabFault, ScenarioFailed, TracingFailed
 
@@ -39,7 +39,7 @@ class Referee:
     def run(
         self, plan: Plan, new_block: Callable[[], Block], act: Callable[[Block], Result]
     ) -> Result:
-        is_policed, timeouts, tries = plan.purpose is Purpose.SAMPLES, 0, 0
+        is_policed, doubts, tries = plan.purpose is Purpose.SAMPLES, 0, 0
         while tries < _MOST_TRIES:
             self.stabiliser.begin_block(is_sampled=is_policed)
             block = new_block()
@@ -50,11 +50,11 @@ class Referee:
             except ConditionsChanged:
                 self._discard(block, plan)
                 raise
-            # A hung phone and a hung test look alike. Only the test hangs again.
-            timed_out = isinstance(outcome, ScenarioFailed) and outcome.kind is FailureKind.TIMEOUT
-            timeouts += timed_out
+            # A hung phone and a hung test look alike. Only the test fails again.
+            is_ambiguous = isinstance(outcome, ScenarioFailed) and outcome.may_be_the_phone
+            doubts += is_ambiguous
             untraced = isinstance(outcome, TracingFailed)
-            is_doubtful = untraced or (timed_out and timeouts == 1)
+            is_doubtful = untraced or (is_ambiguous and doubts == 1)
             if not held or sent is None or is_doubtful or not self.stabiliser.stayed_awake():
                 self._discard(block, plan)
                 tries += held  # The stabiliser gives up by itself what it keeps losing.
@@ -87,7 +87,7 @@ class Referee:
             outcome = error
         log = logs.read_log(self.phone)
         block.append("logcat.txt", log)
-        if (tests := block.builds.tests) and logs.rejected_compiled_code(log, tests.package):
+        if (tests := block.builds.tests) and art.rejected_context(self.phone, log, tests.package):
             block.warn(f"{block.name}: with the tests loaded, ART ran the app under the JIT.")
         failed = outcome if isinstance(outcome, ScenarioFailed) else None
         outcome = post_mortem(self.phone, block, failed, log) or outcome

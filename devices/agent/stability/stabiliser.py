@@ -40,11 +40,11 @@ class Stabiliser:
     def clocks(self) -> Literal["locked", "free"]:
         return "locked" if self._locks.holds(CPU_CLOCKS) else "free"
 
-    def stabilise(self, clock_pct: int) -> None:
+    def stabilise(self, clock_pct: int, *, animated: bool = False) -> None:
         self.thermostat.check()
         self.thermostat.wait_until_cool()
         self.thermostat.guards_heat = True
-        self._ready_screen()
+        self._ready_screen(animated)
         words = self.outcomes.words
         if self._phone.is_rooted:
             can_guard = self.thermostat.can_read_temperature
@@ -124,13 +124,13 @@ class Stabiliser:
             accepted = power.enable_fixed_performance(self._phone, self._journal)
             self.outcomes.words[power.FIXED_PERFORMANCE] = "requested" if accepted else ABSENT
 
-    def _ready_screen(self) -> None:
+    def _ready_screen(self, animated: bool) -> None:
         self._wake()
         if stop_uiautomator(self._phone):
             self.outcomes.words["dialogs"] = "closed"
         else:
             self.outcomes.refuse("dialogs", "a uiautomator2 server will not stop")
-        for wanted in screen.screen_steps():
+        for wanted in screen.screen_steps(animated=animated):
             step, undos = steps.probe(self._phone, wanted)
             self._journal.record(undos)
             self.outcomes.apply(step, undos)

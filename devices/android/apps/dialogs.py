@@ -27,6 +27,8 @@ _BUTTONS = (
     "close",
     "ok",
 )
+# In their dialogs, OK allows a VPN, USB debugging, a permission or an install.
+_CONSENT_PACKAGES = re.compile(r"vpndialogs|systemui|permissioncontroller|packageinstaller|magisk")
 
 
 def stop_uiautomator(phone: Phone) -> bool:
@@ -68,10 +70,15 @@ def find_button(hierarchy: str) -> tuple[str, int, int] | None:
     buttons = {
         node.get("text", "").replace("\u2019", "'").strip().lower(): node
         for node in ElementTree.fromstring(hierarchy).iter("node")
-        if node.get("clickable") == "true"
+        if node.get("clickable") == "true" and not _gives_consent(node)
     }
     for label in _BUTTONS:
         if (node := buttons.get(label)) is not None:
             left, top, right, bottom = map(int, re.findall(r"-?\d+", node.get("bounds", "")))
             return node.get("text", ""), (left + right) // 2, (top + bottom) // 2
     return None
+
+
+def _gives_consent(node: ElementTree.Element) -> bool:
+    is_ok = node.get("text", "").strip().lower() == "ok"
+    return is_ok and _CONSENT_PACKAGES.search(node.get("package", "")) is not None

@@ -27,15 +27,6 @@ def read_log(phone: Phone) -> str:
     return "".join(f"{line}\n" for line in lines if line not in phone.old_log_lines)
 
 
-def rejected_compiled_code(log: str, tests_package: str) -> bool:
-    """Code is compiled for one class path, and in-process tests put their APK in front of it.
-
-    ART says the same in any process, so the class path that it found must hold the tests.
-    """
-    mismatch = rf"ClassLoaderContext classpath size mismatch.*\| .*/{re.escape(tests_package)}-"
-    return re.search(mismatch, log) is not None
-
-
 def crash_stack(log: str, package: str) -> str | None:
     """The app's Java or native crash. Those of other apps are not its fault."""
     name = rf"{re.escape(package)}(:[\w.:]+)?"

@@ -18,8 +18,8 @@ _DIM = 10
 _DND_BY_ZEN_MODE = {"0": "off", "1": "priority", "2": "on", "3": "alarms"}
 
 
-def screen_steps() -> list[Step]:
-    animations = tuple(_setting("global", name, 0) for name in _ANIMATION_SCALES)
+def screen_steps(*, animated: bool = False) -> list[Step]:
+    animations = tuple(_setting("global", name, int(animated)) for name in _ANIMATION_SCALES)
     rotation = (
         _setting("system", "accelerometer_rotation", 0),
         _setting("system", "user_rotation", 0),
@@ -31,7 +31,7 @@ def screen_steps() -> list[Step]:
         write=lambda mode: f"cmd notification set_dnd {_DND_BY_ZEN_MODE.get(mode, 'off')}",
     )
     return [
-        Step("animations", "off", animations),
+        Step("animations", "on" if animated else "off", animations),
         Step("rotation", "locked", rotation),
         Step(STAY_AWAKE, "awake", (stay_on,)),
         # Two steps, since the brightness reads back only while Android is not adapting it.

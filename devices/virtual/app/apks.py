@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from zipfile import ZipFile, ZipInfo
 
 from analysis.formats.apk.archive import MANIFEST
+from analysis.formats.apk.manifest import PROFILE_RECEIVER
+from analysis.formats.apk.single import BASELINE_PROFILE
 from devices.suite.schema import FLAG_PREFIX
 from devices.virtual.app.binary_xml import Tag, encode, tag
 from devices.virtual.app.options import AppOptions
@@ -21,7 +23,7 @@ TARGET_SDK = 34
 
 def app_apk(options: AppOptions, script: Script) -> bytes:
     manifest = _app_manifest(options, needs_splits=False)
-    return _pack(manifest, _code(options, script) | _libraries(options.abis), options)
+    return _pack(manifest, _app_files(options, script) | _libraries(options.abis), options)
 
 
 def split_apks(options: AppOptions, script: Script) -> dict[str, bytes]:
@@ -29,7 +31,7 @@ def split_apks(options: AppOptions, script: Script) -> dict[str, bytes]:
     splits = {"config.xxhdpi": _libraries(())} | {
         f"config.{abi.replace('-', '_')}": _libraries([abi]) for abi in options.abis
     }
-    base = _pack(_app_manifest(options, needs_splits=True), _code(options, script), options)
+    base = _pack(_app_manifest(options, needs_splits=True), _app_files(options, script), options)
     return {"base.apk": base} | {
         f"split_{split}.apk": _pack(_split_manifest(options, split), files, options)
         for split, files in splits.items()
@@ -74,8 +76,10 @@ def _app_manifest(options: AppOptions, *, needs_splits: bool) -> Tag:
         tag(
             "application",
             activity,
+            tag("receiver", name=PROFILE_RECEIVER, exported=True),
             label="Virtual Chat",
             debuggable=options.debuggable,
+            vmSafeMode=options.vm_safe_mode,
             usesCleartextTraffic=True,
             isSplitRequired=needs_splits,
         ),
@@ -110,6 +114,12 @@ def _intent_filter(action: str, categories: Iterable[str], *data: Tag) -> Tag:
 
 def _libraries(abis: Iterable[str]) -> dict[str, bytes]:
     return {f"lib/{abi}/libchat.so": b"" for abi in abis}
+
+
+def _app_files(options: AppOptions, script: Script) -> dict[str, bytes]:
+    # A profile's magic number and version, and no rules.
+    profile = {} if options.profile == "none" else {BASELINE_PROFILE: b"pro\x00010\x00"}
+    return _code(options, script) | profile
 
 
 def _code(options: AppOptions, script: Script) -> dict[str, bytes]:

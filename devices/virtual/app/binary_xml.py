@@ -18,6 +18,7 @@ ATTRIBUTE_IDS = {
     "minSdkVersion": 0x0101020C,
     "versionCode": 0x0101021B,
     "targetSdkVersion": 0x01010270,
+    "vmSafeMode": 0x010102B8,
     "usesCleartextTraffic": 0x010104EC,
     "isSplitRequired": 0x01010591,
 }

@@ -10,7 +10,17 @@ from devices.virtual.app.apks import app_apk, split_apks, tests_apk, tests_packa
 from devices.virtual.app.changes import with_duplicate_request, with_other_behaviour
 from devices.virtual.app.journeys import BACKEND, COLD_START, JOURNEYS, http_call
 from devices.virtual.app.options import AppOptions
-from devices.virtual.app.script import LOGIN, NAMESPACE, Call, Defect, Journey, Script, Tests
+from devices.virtual.app.script import (
+    GENERATOR,
+    LOGIN,
+    MODES_BY_TEST,
+    NAMESPACE,
+    Call,
+    Defect,
+    Journey,
+    Script,
+    Tests,
+)
 
 __all__ = ["AppOptions", "write_app"]
 
@@ -27,6 +37,7 @@ def write_app(folder: Path, options: AppOptions = HEALTHY) -> None:
         journeys={name: _planted(journey, options) for name, journey in JOURNEYS.items()},
         has_harness=options.style == "telemetry",
         needs_login=options.needs_login,
+        profile_fault=None if options.profile in ("good", "none") else options.profile,
     )
     splits = split_apks(options, app) if options.splits else {}
     files = {
@@ -78,7 +89,12 @@ def _test_class(options: AppOptions) -> str:
 def _tests_script(app: Script, options: AppOptions) -> Script:
     # A Microbenchmark APK holds the code that it measures, so each side needs its own.
     self_contained = options.style == "microbenchmark"
-    classes = {_test_class(options): TESTED}
+    classes = {_test_class(options): tuple(name + options.parameters for name in TESTED)}
+    if options.studio_template:
+        classes = {
+            f"{NAMESPACE}.BaselineProfileGenerator": (GENERATOR,),
+            f"{NAMESPACE}.StartupBenchmarks": tuple(MODES_BY_TEST),
+        }
     if options.needs_login:
         classes[SETUP_CLASS] = (LOGIN,)
     tests = Tests(

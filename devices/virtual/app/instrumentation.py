@@ -1,15 +1,17 @@
 """Runs the tests of a virtual test APK, as AndroidJUnitRunner would."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 
 from devices.virtual.app import runner_text
 from devices.virtual.app.harness import Harness, assert_outcome
-from devices.virtual.app.jetpack import Jetpack
+from devices.virtual.app.jetpack import Jetpack, RuleDisabled
+from devices.virtual.app.journeys import COLD_START
 from devices.virtual.app.process import Crashed, NotResponding, Process, Thrown
 from devices.virtual.app.runner_text import Case, Transcript
 from devices.virtual.app.runtime import VirtualApp
-from devices.virtual.app.script import LOGIN, Journey, Tests
+from devices.virtual.app.script import GENERATOR, LOGIN, MODES_BY_TEST, Journey, Tests
 from devices.virtual.app.surroundings import Surroundings
 
 NO_SUCH_CLASS = "initializationError"
@@ -27,7 +29,9 @@ def run_instrumentation(
     `app` is the installed app named by `tests.measured_package`, if there is one.
     """
     declared = tests.script.tests or Tests(style="plain", measured_package="", classes={})
-    cases = _select(declared, arguments.get("class", ""))
+    selected = _select(declared, arguments.get("class", ""))
+    pattern = arguments.get("tests_regex", "")
+    cases = [case for case in selected if re.search(pattern, f"{case.class_name}#{case.method}")]
     transcript = Transcript(cases)
     start_ns = surroundings.now_ns()
     with closing(Process(tests.measured_package, arguments, surroundings)) as process:
@@ -39,6 +43,8 @@ def run_instrumentation(
                 if files := runner.run(case):
                     yield runner_text.wrote(files)
                 yield transcript.passed(case)
+            except RuleDisabled as skip:
+                yield transcript.skipped(case, str(skip))
             except Crashed as crash:
                 yield transcript.failed(case, str(crash)) + runner_text.crashed()
                 return
@@ -85,10 +91,10 @@ class _Runner:
             self._process.phone.spend(LOGIN_NS)
             self._process.phone.data[LOGIN] = "done"
             return {}
+        if self._style == "macrobenchmark":
+            return self._macrobenchmark(case)
         journey = self._journey(case.method)
         match self._style:
-            case "macrobenchmark":
-                return self._from_another_process(case, journey)
             case "microbenchmark":
                 return self._jetpack.microbenchmark(case.class_name, journey)
             case "telemetry":
@@ -98,7 +104,23 @@ class _Runner:
                 assert_outcome(journey)
         return {}
 
-    def _journey(self, name: str) -> Journey:
+    def _macrobenchmark(self, case: Case) -> dict[str, str]:
+        if case.method == GENERATOR:
+            self._jetpack.require_rule("BaselineProfile")
+            return {}
+        self._jetpack.require_rule("Macrobenchmark")
+        mode = MODES_BY_TEST.get(case.method)
+        if mode and "targetAppId" not in self._process.arguments:
+            raise Thrown("java.lang.Exception: targetAppId is not among the arguments")
+        if self._app is not None:
+            self._jetpack.compile(mode or "UseIfAvailable")
+        journey = self._journey(COLD_START.name if mode else case.method)
+        if mode:
+            journey = journey.model_copy(update={"name": case.method})
+        return self._from_another_process(case, journey)
+
+    def _journey(self, method: str) -> Journey:
+        name = method.partition("[")[0]
         if self._app is None:
             raise Thrown(
                 "java.lang.AssertionError: Unable to find target package "

@@ -22,6 +22,10 @@ MINIMUM_BATTERY_PCT = 25
 Document = dict[str, JsonValue]
 
 
+class RuleDisabled(Exception):
+    """The stack of the assumption with which a rule skips its test."""
+
+
 class Jetpack:
     """Measures the tests of one run, and rewrites its report after each."""
 
@@ -32,12 +36,38 @@ class Jetpack:
         )
         self._measured = measured
         self._process = process
+        self._is_dry_run = process.arguments.get("androidx.benchmark.dryRunMode.enable") == "true"
         self._benchmarks: list[JsonValue] = []
+
+    def require_rule(self, rule: str) -> None:
+        enabled = self._process.arguments.get("androidx.benchmark.enabledRules", rule)
+        if rule not in enabled.split(","):
+            raise RuleDisabled(
+                "org.junit.AssumptionViolatedException: got: <false>, expected: is <true>\n"
+                f"\tat androidx.benchmark.macro.junit4.{rule}Rule$apply$1.evaluate({rule}Rule.kt:1)"
+            )
+
+    def compile(self, mode: str) -> None:
+        """Applies CompilationMode.None, or Partial with the BaselineProfileMode that is named."""
+        by_default = str(not self._is_dry_run).lower()
+        enabled = self._process.arguments.get("androidx.benchmark.compilation.enabled", by_default)
+        if enabled != "true":
+            return
+        if (
+            not self._process.phone.reset_and_compile(by_profile=mode != "None")
+            and mode == "Require"
+        ):
+            raise Thrown(
+                "java.lang.RuntimeException: No baseline profile was found in the target apk.\n"
+                "\tat androidx.benchmark.macro.CompilationMode$Partial.compileImpl(Unknown Source)"
+            )
 
     def macrobenchmark(self, class_name: str, journey: Journey) -> dict[str, str]:
         """Returns the paths of the files that it wrote, by name."""
         self._check_setup()
-        runs = self._play(journey, MACRO_ITERATIONS)
+        runs = self._play(journey, 1 if self._is_dry_run else MACRO_ITERATIONS)
+        if self._is_dry_run:
+            return {}
         stem = f"{class_name.rpartition('.')[2]}_{journey.name}"
         if not self._process.phone.copies_trace():
             raise Thrown(

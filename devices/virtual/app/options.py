@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
+from typing import Literal
 
 from analysis.errors import BadInput
 from devices.virtual.app.changes import with_other_behaviour
@@ -34,6 +35,13 @@ class AppOptions:
     """The app starts so slowly that `am start` gives up, and reports no TotalTime."""
     needs_login: bool = False
     style: Style = "telemetry"
+    studio_template: bool = False
+    """Its Macrobenchmarks are those that Android Studio's template for baseline profiles has."""
+    parameters: str = ""
+    """What JUnit's Parameterized adds to the name of each test, such as `[mode=COLD]`."""
+    profile: Literal["good", "stale", "corrupt", "none"] = "good"
+    """Its baseline profile. A stale one names other code, and a corrupt one cannot be parsed."""
+    vm_safe_mode: bool = False
     package: str = NAMESPACE
     version_code: int = 1
     min_sdk: int = 26

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-STARTED, PASSED, FAILED, PROGRESS = 1, 0, -2, 2
+STARTED, PASSED, FAILED, SKIPPED, PROGRESS = 1, 0, -2, -4, 2
 FINISHED, CANCELLED = -1, 0
 
 
@@ -29,6 +29,9 @@ class Transcript:
 
     def passed(self, case: Case) -> str:
         return self._status(case, PASSED, stream=".")
+
+    def skipped(self, case: Case, stack: str) -> str:
+        return self._status(case, SKIPPED, stack=f"{stack}\n", stream="")
 
     def failed(self, case: Case, stack: str) -> str:
         self._failures[case] = stack

@@ -10,6 +10,9 @@ from analysis.values import Value
 ASSET = "assets/pacegate-virtual.json"
 NAMESPACE = "dev.pacegate.chat"
 LOGIN = "login"
+# The tests of Android Studio's template. Its benchmarks time a cold start under a CompilationMode.
+GENERATOR = "generate"
+MODES_BY_TEST = {"startupCompilationNone": "None", "startupCompilationBaselineProfiles": "Require"}
 
 Style = Literal["telemetry", "plain", "macrobenchmark", "microbenchmark"]
 Defect = Literal["crash", "anr", "fail", "slow_start"]
@@ -73,11 +76,12 @@ class Tests(Value):
     style: Style
     measured_package: str
     classes: dict[str, tuple[str, ...]]
-    """The methods of each test class. A method is named after its journey."""
+    """The methods of each test class. A method is named after its journey, or is the template's."""
 
 
 class Script(Value):
     journeys: dict[str, Journey] = {}
     has_harness: bool = False
     needs_login: bool = False
+    profile_fault: Literal["stale", "corrupt"] | None = None
     tests: Tests | None = None

@@ -20,6 +20,9 @@ class Surroundings(Protocol):
 
     def battery_pct(self) -> int: ...
 
+    def reset_and_compile(self, *, by_profile: bool) -> bool:
+        """Applies a Macrobenchmark's CompilationMode, and says if it installed a profile."""
+
     def slowness(self) -> float:
         """How many times its nominal duration work takes now: clocks, heat, compilation."""
 

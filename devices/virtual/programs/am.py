@@ -1,9 +1,11 @@
 """`am`, which is also `cmd activity`: starts apps and stops them."""
 
+from analysis.formats.apk.manifest import PROFILE_RECEIVER
 from devices.virtual.app.runtime import StartKind
 from devices.virtual.programs.instrument import instrument
 from devices.virtual.programs.intents import Intent, read_intent
 from devices.virtual.programs.options import unknown_command
+from devices.virtual.system import art
 from devices.virtual.system.android import Android
 from devices.virtual.system.app_surroundings import AppSurroundings
 from devices.virtual.system.packages import Package
@@ -15,7 +17,7 @@ def am(process: Process) -> Outcome:
         case ["start" | "start-activity", *words] if words:
             return _start(process, read_intent(words))
         case ["broadcast", *words] if words:
-            return f"Broadcasting: {read_intent(words)}\nBroadcast completed: result=0\n"
+            return _broadcast(process.android, read_intent(words))
         case ["force-stop", package]:
             process.android.force_stop(package)
             return 0
@@ -24,9 +26,20 @@ def am(process: Process) -> Outcome:
     raise unknown_command(process.arguments)
 
 
+def _broadcast(android: Android, intent: Intent) -> str:
+    package, result = android.packages.installed.get(intent.package), 0
+    if package and package.app.apk.has_profile_installer and intent.activity == PROFILE_RECEIVER:
+        android.launch(package)
+        result = art.install_profile(package)
+    return f"Broadcasting: {intent}\nBroadcast completed: result={result}\n"
+
+
 def _start(process: Process, intent: Intent) -> int:
     android = process.android
     process.write(f"Starting: {intent}\n")
+    if intent.options.get("-c") == "android.intent.category.HOME":
+        android.screen.front_package = ""
+        return 0
     package, activity = _resolve(android, intent)
     if package is None or activity is None:
         # Android prints these errors and exits 0.

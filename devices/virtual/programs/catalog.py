@@ -4,6 +4,7 @@ from devices.virtual.models import Su
 from devices.virtual.programs import files, processes, properties, settings, su, text
 from devices.virtual.programs.am import am
 from devices.virtual.programs.capture import screencap, screenrecord
+from devices.virtual.programs.dex2oat import dex2oat
 from devices.virtual.programs.dumpsys import dumpsys
 from devices.virtual.programs.iptables import iptables
 from devices.virtual.programs.logcat import logcat
@@ -53,6 +54,7 @@ _TOYBOX: dict[str, Program] = {
     "pkill": processes.pkill,
     "printf": text.printf,
     "ps": processes.ps,
+    "restorecon": files.restorecon,
     "rm": files.rm,
     "rmdir": files.rmdir,
     "setsid": processes.setsid,
@@ -89,6 +91,7 @@ _ANDROID: dict[str, Program] = {
 
 def install_programs(android: Android) -> None:
     _place(android, "/system/bin", _TOYBOX | _ANDROID)
+    _place(android, "/apex/com.android.art/bin", {"dex2oat64": dex2oat})
     if android.model.su is Su.MAGISK:
         _place(android, "/system/bin", {"su": su.magisk_su})
     if android.model.su is Su.AOSP:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from devices.virtual.system import art
 from devices.virtual.system.android import BOOT_EPOCH_S, Android
 from devices.virtual.system.app_surroundings import AppSurroundings
 from devices.virtual.system.network import CALL_BYTES
@@ -142,7 +143,8 @@ def _meminfo(android: Android, words: list[str]) -> list[str]:
 def _package(android: Android, words: list[str]) -> list[str]:
     installed = android.packages.installed
     if words == ["dexopt"]:
-        return ["Dexopt state:", *(line for it in installed.values() for line in _dexopt(it))]
+        lines = (line for it in installed.values() for line in _dexopt(android, it))
+        return ["Dexopt state:", *lines]
     if len(words) != 1:
         raise _unknown(words)
     package = installed.get(words[0])
@@ -157,16 +159,12 @@ def _package(android: Android, words: list[str]) -> list[str]:
         f"    flags=[ {'DEBUGGABLE ' * apk.debuggable}HAS_CODE ALLOW_CLEAR_USER_DATA ]",
         "",
         "Dexopt state:",
-        *_dexopt(package),
+        *_dexopt(android, package),
     ]
 
 
-def _dexopt(package: Package) -> list[str]:
-    return [
-        f"  [{package.name}]",
-        f"    path: {package.paths[0]}",
-        f"      arm64: [status={package.compiler_filter}] [reason={package.compile_reason}]",
-    ]
+def _dexopt(android: Android, package: Package) -> list[str]:
+    return [f"  {line}" for line in art.dump(android, package)]
 
 
 def _netstats(android: Android, words: list[str]) -> list[str]:

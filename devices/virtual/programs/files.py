@@ -104,6 +104,15 @@ def chmod(process: Process) -> int:
     return for_each_path(process, names, change)
 
 
+def restorecon(process: Process) -> int:
+    """Files have no SELinux labels here, so it only finds them."""
+
+    def find(path: str) -> None:
+        process.android.files.find(path, process.uid)
+
+    return for_each_path(process, read_options(process, "")[1], find)
+
+
 def md5sum(process: Process) -> int:
     def show(path: str) -> None:
         content = process.android.files.read(path, process.uid)

@@ -4,8 +4,9 @@ from devices.virtual.app.instrumentation import run_instrumentation
 from devices.virtual.programs.intents import class_name
 from devices.virtual.programs.uiautomator import ALREADY_REGISTERED
 from devices.virtual.shell.sh import SH
+from devices.virtual.system import art
 from devices.virtual.system.app_surroundings import AppSurroundings
-from devices.virtual.system.packages import Package
+from devices.virtual.system.packages import APP_CONTEXT, Package
 from devices.virtual.system.process import Exit, Process, Task
 from devices.virtual.system.streams import Pipe, null
 
@@ -18,7 +19,11 @@ def instrument(process: Process, words: list[str]) -> Task:
     tests, target = _find(process, component)
     measured = android.packages.installed.get(tests.app.measured_package)
     android.force_stop(target.name)
-    surroundings = AppSurroundings(android, android.launch(target).pid, target, measured or target)
+    context = APP_CONTEXT if tests is target else art.context_under(tests)
+    pid = android.launch(target).pid
+    surroundings = AppSurroundings(android, pid, target, measured or target, context)
+    if mismatch := art.mismatch_warning(target, context):
+        surroundings.log("W", target.name[-15:], mismatch)
     android.work(_PROCESS_START_S)
     if android.ui_automation_client:
         surroundings.log("E", "AndroidRuntime", ALREADY_REGISTERED, "crash")

@@ -1,12 +1,12 @@
 """`pm`, which is also `cmd package`."""
 
 from devices.virtual.programs.options import number, read_options, unknown_command
-from devices.virtual.system.packages import SETTINGS, InstallFailure, Package
-from devices.virtual.system.process import Exit, Outcome, Process, Program, Task, Waiting
+from devices.virtual.system import art
+from devices.virtual.system.packages import SETTINGS, InstallFailure
+from devices.virtual.system.process import ROOT_UID, Exit, Outcome, Process, Program, Task, Waiting
 
 _INSTALL_OPTIONS = "rtgdS:"
 _INSTALL_S, _UNINSTALL_S = 3.0, 0.6
-_COMPILE_S = {"verify": 1.0, "speed-profile": 5.0, "speed": 12.0, "everything": 14.0}
 _SUCCESS = "Success\n"
 
 
@@ -18,7 +18,7 @@ def pm(process: Process) -> Outcome:
 
 
 def _install(process: Process) -> Task:
-    options, paths = read_options(process, _INSTALL_OPTIONS, after=1)
+    options, paths = _install_options(process)
     contents = []
     for path in paths or ["-"]:
         contents.append((yield from _read_apk(process, path, options)))
@@ -50,7 +50,7 @@ def _commit(process: Process, contents: list[bytes], flags: frozenset[str]) -> i
 
 
 def _install_create(process: Process) -> str:
-    options, _ = read_options(process, _INSTALL_OPTIONS, after=1)
+    options, _ = _install_options(process)
     session = 1_000_000 + process.pid
     process.android.packages.sessions[session] = (frozenset(options), {})
     return f"Success: created install session [{session}]\n"
@@ -122,7 +122,10 @@ def _path(process: Process) -> str:
 def _list(process: Process) -> str:
     if process.arguments[1:2] != ["packages"]:
         raise unknown_command(process.arguments)
-    options, words = read_options(process, "U", after=2)
+    options, words = read_options(process, "U", ["user="], after=2)
+    closed_user = process.android.model.closed_user
+    if closed_user and "--user" not in options and process.uid != ROOT_UID:
+        raise _thrown(process, f"Shell does not have permission to access user {closed_user}")
     return "".join(
         f"package:{name} uid:{uid}\n" if "-U" in options else f"package:{name}\n"
         for name, uid in process.android.packages.uids().items()
@@ -133,24 +136,50 @@ def _list(process: Process) -> str:
 def _compile(process: Process) -> str:
     options, words = read_options(process, "fm:", ["reset"], after=1)
     wanted = "verify" if "--reset" in options else options.get("-m", "")
-    if wanted not in _COMPILE_S:
+    if wanted not in art.COMPILE_S:
         raise Exit(f'Error: "{wanted}" is not a valid compilation filter.')
     package = process.android.packages.installed.get(" ".join(words))
     if package is None:
         raise Exit(f"Error: Package not found: {' '.join(words)}")
-    if "-f" in options or "--reset" in options or _is_upgrade(package, wanted):
-        # ART only verifies a debuggable app, whatever was asked for.
-        package.compiler_filter = "verify" if package.app.apk.debuggable else wanted
-        package.compile_reason = "install" if "--reset" in options else "cmdline"
-        process.android.work(_COMPILE_S[package.compiler_filter])
+    is_upgrade = art.COMPILE_S[wanted] > art.COMPILE_S[package.compiler_filter]
+    if "-f" in options or "--reset" in options or is_upgrade:
+        reason = "install" if "--reset" in options else "cmdline"
+        art.compile_package(process.android, package, wanted, reason)
     return _SUCCESS
 
 
-def _is_upgrade(package: Package, wanted: str) -> bool:
-    return _COMPILE_S[wanted] > _COMPILE_S[package.compiler_filter]
+def _art(process: Process) -> str:
+    android = process.android
+    match process.arguments:
+        case ["art", "dump", name] if android.model.sdk >= art.ART_SERVICE_SDK:
+            if name not in android.packages.installed:
+                raise Exit(f"Error: Package not found: {name}")
+            lines = art.dump(android, android.packages.installed[name])
+            return "".join(f"{line}\n" for line in lines)
+    raise unknown_command(process.arguments)
+
+
+def _install_options(process: Process) -> tuple[dict[str, str], list[str]]:
+    options, words = read_options(process, _INSTALL_OPTIONS, after=1)
+    if "-g" in options and process.android.model.restricts_shell and process.uid != ROOT_UID:
+        raise _thrown(
+            process,
+            "You need the android.permission.INSTALL_GRANT_RUNTIME_PERMISSIONS permission to use "
+            "the PackageManager.INSTALL_GRANT_RUNTIME_PERMISSIONS flag",
+        )
+    return options, words
+
+
+def _thrown(process: Process, message: str) -> Exit:
+    return Exit(
+        f"\nException occurred while executing '{process.arguments[0]}':\n"
+        f"java.lang.SecurityException: {message}",
+        255,
+    )
 
 
 _VERBS: dict[str, Program] = {
+    "art": _art,
     "clear": _clear,
     "compile": _compile,
     "install": _install,

@@ -1,7 +1,7 @@
 """The commands that change settings, the screen and the power mode."""
 
 from devices.virtual.programs.options import unknown_command
-from devices.virtual.system.process import Exit, Process
+from devices.virtual.system.process import ROOT_UID, Exit, Process
 from devices.virtual.system.screen import HEIGHT_PX, WIDTH_PX
 
 _STAY_ON_MASKS = {"false": "0", "ac": "1", "usb": "2", "wireless": "4", "true": "7"}
@@ -16,6 +16,13 @@ def settings(process: Process) -> str:
             raise Exit(f"Invalid namespace '{namespace}'", 255)
         case ["get", namespace, key]:
             return f"{tables[namespace].get(key, 'null')}\n"
+        case ["put" | "delete" as verb, *_] if _is_restricted(process):
+            raise Exit(
+                f"\nException occurred while executing '{verb}':\njava.lang.SecurityException: "
+                "Permission denial: writing to settings requires:"
+                "android.permission.WRITE_SECURE_SETTINGS",
+                255,
+            )
         case ["put", namespace, key, value]:
             tables[namespace][key] = value
             return ""
@@ -24,6 +31,10 @@ def settings(process: Process) -> str:
         case ["list", namespace]:
             return "".join(f"{key}={value}\n" for key, value in sorted(tables[namespace].items()))
     raise unknown_command(process.arguments)
+
+
+def _is_restricted(process: Process) -> bool:
+    return process.android.model.restricts_shell and process.uid != ROOT_UID
 
 
 def svc(process: Process) -> int:
@@ -38,6 +49,12 @@ def svc(process: Process) -> int:
 def input_(process: Process) -> int:
     if process.arguments[:1] != ["keyevent"] or not process.arguments[1:]:
         raise unknown_command(process.arguments)
+    if _is_restricted(process):
+        raise Exit(
+            "java.lang.SecurityException: Injecting to another application requires "
+            "INJECT_EVENTS permission",
+            255,
+        )
     screen = process.android.screen
     for word in process.arguments[1:]:
         match _KEYS.get(word, word.removeprefix("KEYCODE_")):

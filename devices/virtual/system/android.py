@@ -76,9 +76,13 @@ class Android:
         self.battery = Battery()
         self.screen = Screen()
         self.settings = factory_settings()
+        if model.restricts_shell:
+            # The shell cannot wake it, so its owner has switched on "Stay awake".
+            self.settings["global"]["stay_on_while_plugged_in"] = "7"
         self.packages = Packages(self.files, model.sdk, self.random)
         self.properties = Properties(model, f"VIRTUAL{self.random.getrandbits(32):08X}")
         self.root_denied = False
+        self.skips_compiles = model.skips_compiles
         self.slowness = self.jumpiness = 1.0
         self._lay_out_storage()
         self.boot()
@@ -95,7 +99,7 @@ class Android:
         self.failing_trace_copies = 0
         self.traces: dict[Process, list[Marker]] = {}
         self.network = Network()
-        self.screen = Screen(pin=self.screen.pin)
+        self.screen = Screen(awake=self.model.restricts_shell, pin=self.screen.pin)
         self.properties.boot()
         self.packages.sessions.clear()
         self.battery.reset_charge_limits()

@@ -8,9 +8,10 @@ from collections.abc import MutableMapping
 from dataclasses import dataclass
 from random import Random
 
+from devices.virtual.system import art
 from devices.virtual.system.android import Android, Marker
 from devices.virtual.system.files import SHARED_STORAGE
-from devices.virtual.system.packages import Package, own_folders
+from devices.virtual.system.packages import APP_CONTEXT, Package, own_folders
 from devices.virtual.system.streams import os_error
 
 _SLOWNESS_BY_FILTER = {"speed": 1.0, "everything": 1.0, "speed-profile": 1.04, "verify": 1.3}
@@ -27,6 +28,7 @@ class AppSurroundings:
     pid: int
     runs_as: Package
     measured: Package  # Another app, when a Macrobenchmark drives it from outside.
+    context: str = APP_CONTEXT  # The class path in front of the measured app's APK.
 
     @property
     def random(self) -> Random:
@@ -42,11 +44,21 @@ class AppSurroundings:
     def battery_pct(self) -> int:
         return int(self.android.battery.level_pct)
 
+    def reset_and_compile(self, *, by_profile: bool) -> bool:
+        android, package = self.android, self.measured
+        if android.model.sdk < art.ART_SERVICE_SDK:
+            android.packages.reinstall(package)
+        package.compiler_filter, package.has_profile = "verify", False
+        is_installed = by_profile and art.install_profile(package) == art.PROFILE_INSTALLED
+        if is_installed:
+            art.compile_package(android, package, "speed-profile")
+        return is_installed
+
     def slowness(self) -> float:
         # Time spent waiting for memory does not grow as the clock slows.
         clocks = 0.5 + 0.5 / self.android.speed_share
         heat = 1 + _SLOWDOWN_PER_C * self._excess_heat_c()
-        code = _SLOWNESS_BY_FILTER[self.measured.compiler_filter] * self.measured.slowness
+        code = _SLOWNESS_BY_FILTER[self._filter] * self.measured.slowness
         return clocks * heat * code * self.android.slowness
 
     def noise(self) -> float:
@@ -55,7 +67,7 @@ class AppSurroundings:
             clocks = _FIXED_PERFORMANCE_NOISE
         else:
             clocks = _LOCKED_NOISE if all(it.steady for it in clusters) else _FREE_NOISE
-        jit = _JIT_NOISE if self.measured.compiler_filter == "verify" else 0
+        jit = _JIT_NOISE if self._filter == "verify" else 0
         heat = _NOISE_PER_C * self._excess_heat_c()
         return math.hypot(clocks, jit, heat) * self.android.jumpiness
 
@@ -92,6 +104,10 @@ class AppSurroundings:
 
     def call_live_host(self) -> bool:
         return self.android.is_online and self.android.network.call_live_host(self.measured.uid)
+
+    @property
+    def _filter(self) -> str:
+        return art.filter_in_use(self.android, self.measured, self.context)
 
     def _excess_heat_c(self) -> float:
         return max(0.0, self.android.battery.skin_c - _THROTTLING_FROM_C)

@@ -18,6 +18,7 @@ from devices.virtual.system.properties import ABIS
 SETTINGS = "com.android.settings"
 TERMUX = "com.termux"
 TERMUX_UID = FIRST_APP_UID + 190
+APP_CONTEXT = "PCL[]"
 _INSTALL_NOISE = 0.01
 
 
@@ -33,6 +34,9 @@ class Package:
     slowness: float  # Each install lays the code out anew, and so runs a little differently.
     compiler_filter: str = "verify"
     compile_reason: str = "install"
+    compiled_context: str = APP_CONTEXT
+    """The class path for which its code was compiled."""
+    has_profile: bool = False
     data: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -89,6 +93,12 @@ class Packages:
         for folder in own_folders(package.name):
             self._files.discard(folder)
         self._files.mount(f"/data/data/{package.name}", Folder(owner=package.uid, mode=0o700))
+
+    def reinstall(self, package: Package) -> None:
+        """Gives it the new uid and the empty data that an uninstall and an install would."""
+        self._last_uid += 1
+        package.uid = self._last_uid
+        self.clear(package)
 
     def uninstall(self, name: str) -> None:
         del self.installed[name]

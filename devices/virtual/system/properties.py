@@ -69,7 +69,7 @@ class Properties:
 
 def _read_only(model: Model, serial_number: str) -> dict[str, str]:
     kind = "userdebug" if model.userdebug else "user"
-    product = f"google/{model.codename}/{model.codename}:{model.release}"
+    product = f"{model.brand.lower()}/{model.codename}/{model.codename}:{model.release}"
     return {
         "ro.build.fingerprint": f"{product}/{model.build_id}/virtual:{kind}/test-keys",
         "ro.build.id": model.build_id,
@@ -80,11 +80,11 @@ def _read_only(model: Model, serial_number: str) -> dict[str, str]:
         "ro.hardware": model.codename,
         # Android's own mark for a device that is not hardware.
         "ro.hardware.virtual_device": "1",
-        "ro.product.brand": "google",
+        "ro.product.brand": model.brand.lower(),
         "ro.product.cpu.abi": ABIS[0],
         "ro.product.cpu.abilist": ",".join(ABIS),
         "ro.product.device": model.codename,
-        "ro.product.manufacturer": "Google",
+        "ro.product.manufacturer": model.brand,
         "ro.product.model": model.title,
         "ro.product.name": model.codename,
         "ro.serialno": serial_number,

@@ -38,6 +38,8 @@ class Needs(Value):
     pool: str = ""
     labels: tuple[str, ...] = ()
     rooted: bool | None = None
+    agent_revision: int = 0
+    """The oldest agent that measures it rightly."""
     failed_on: tuple[int, ...] = ()
     """The phones on which this work has met a lab fault."""
     barred: int | None = None
@@ -134,6 +136,11 @@ def _misfit(phone: Phone, needs: Needs) -> str | None:
     for apk in needs.apks:
         if why := misfit(apk, phone.profile):
             return why
+    if phone.profile.agent_revision < needs.agent_revision:
+        return (
+            f"the agent that drives {phone.serial} is too old to measure this suite and its tests "
+            "rightly. Upgrade Pacegate on its host."
+        )
     if missing := [label for label in needs.labels if label not in phone.labels]:
         return (
             f"it asks for the label {missing[0]}, which {phone.serial} lacks, and no other phone "

@@ -181,7 +181,7 @@ def test_the_set_up_test_runs_after_each_install(rig, phone):
         if line.startswith("setup")
     )
     with_setup = rig.judge(phone, f"{setup}\n{scenario('open_chat')}", app, app | SLOW)
-    assert (without.verdict, with_setup.verdict) == ("failed", "regressed")
+    assert (without.verdict, with_setup.verdict) == ("inconclusive", "regressed")
 
 
 def test_a_flag_is_compared_off_and_on_with_the_data_reset(rig, phone):
@@ -201,18 +201,6 @@ def test_split_apks_are_installed_together(rig, phone):
 def test_an_older_build_with_another_key_follows_a_newer_one(rig, phone):
     comparison = rig.judge(phone, TWO, {"version_code": 9, "key": "old"}, {"version_code": 2})
     assert comparison.verdict == "unchanged"
-
-
-@pytest.mark.parametrize(
-    ("asked", "reported"),
-    [("speed", "speed"), ("speed-profile", "speed-profile"), ("none", "verify")],
-)
-def test_the_compilation_is_confirmed_and_recorded(rig, phone, asked, reported):
-    comparison = rig.judge(phone, f'compilation = "{asked}"\n' + scenario("search"))
-    assert (comparison.conditions[0].compilation, comparison.conditions[0].warnings) == (
-        reported,
-        (),
-    )
 
 
 def test_an_app_that_was_on_the_phone_is_erased_only_when_allowed(rig, phone):
@@ -258,7 +246,8 @@ def test_a_fault_of_the_lab_while_recording_costs_only_the_recordings(rig, phone
 def test_a_timed_command_holds_no_su_and_no_dumpsys(rig):
     phone = rig.lab.add("pixel4a")
     rig.judge(phone, COLD_START + scenario("search"))
-    timed = [c for c in phone.commands if "am start" in c or "am instrument" in c]
+    starts_and_tests = [c for c in phone.commands if "am start" in c or "am instrument" in c]
+    timed = [command for command in starts_and_tests if "-e log true" not in command]
     assert len(timed) == 2 * (8 + 1)
     assert not [command for command in timed if "su " in command or "dumpsys" in command]
 

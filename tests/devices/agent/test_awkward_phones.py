@@ -11,6 +11,10 @@ MODELS = [
     "tensor-unrooted",
     "qualcomm",
     "qualcomm-unrooted",
+    "samsung",
+    "samsung-unrooted",
+    "xiaomi",
+    "xiaomi-unrooted",
 ]
 SUITE = COLD_START + scenario("open_chat")
 WARM_C = 36.5

@@ -66,7 +66,7 @@ def test_a_first_cold_start_with_no_suite_only_warns_of_live_calls(rig):
     comparison = rig.judge(phone, "", app, app, tests=False)
     assert comparison.verdict == "unchanged"
     assert "live network" in comparison.conditions[0].warnings[0]
-    assert rig.judge(phone, COLD_START, app, app, tests=False).verdict == "failed"
+    assert rig.judge(phone, COLD_START, after=app, tests=False).verdict == "failed"
 
 
 def test_a_phone_on_no_network_says_that_the_guard_is_unarmed(rig):

@@ -6,8 +6,7 @@ from analysis.errors import BadInput
 from devices.android.adb_server import choose_phone, parse_listing
 from devices.android.apps.dialogs import find_button
 from devices.android.apps.launch import parse_launch, parse_memory
-from devices.android.apps.logs import anr_report, crash_stack, rejected_compiled_code
-from devices.android.apps.packages import parse_compiler_filter
+from devices.android.apps.logs import anr_report, crash_stack
 from devices.android.controls.clocks import pinned_speed
 from devices.android.controls.network_guard import parse_rejected_packets, parse_sent_packets
 from devices.android.vitals import parse_battery, parse_battery_health, parse_thermal
@@ -85,15 +84,6 @@ def test_memory_is_read_from_old_and_new_summaries(total):
     assert parse_memory(dump) == {"memory_pss": 72500, "memory_java_heap": 8100}
 
 
-def test_the_compiler_filter_is_the_package_s_own():
-    dump = (
-        "Dexopt state:\n  [a.nocode]\n  [a.app.test]\n    path: /x\n      arm64: [status=verify]\n"
-        "  [a.app]\n    path: /y\n      arm64: [status=speed-profile] [reason=cmdline]\n"
-    )
-    filters = [parse_compiler_filter(dump, name) for name in ("a.app", "a.nocode", "a.absent")]
-    assert filters == ["speed-profile", None, None]
-
-
 def test_traffic_counts_the_uid_s_untagged_rows_once():
     def row(uid, tag, sent):
         heading = f"  ident=[{{type=1}}] uid={uid} set=DEFAULT tag={tag}"
@@ -128,22 +118,13 @@ def test_a_dialog_is_declined_and_nothing_is_ever_granted():
 
     assert find_button(screen("OK", "No thanks")) == ("No thanks", 50, 225)
     assert find_button(screen("Deny", "Grant", "Allow")) is None
+    vpn_request = screen("OK").replace("<node", '<node package="com.android.vpndialogs"')
+    assert find_button(vpn_request) is None
 
 
 @pytest.mark.parametrize(("code", "health"), [(1, None), (2, "good"), (4, "dead"), (99, None)])
 def test_a_battery_s_health_is_named_as_android_names_it(code, health):
     assert parse_battery_health(f"  status: 2\n  health: {code}\n  present: true\n") == health
-
-
-def test_only_a_class_path_that_holds_the_tests_means_that_the_app_lost_its_compiled_code():
-    def warning(found):
-        mismatch = "ClassLoaderContext classpath size mismatch. expected=0, found=1"
-        return f"01-02 03:04:05.678  8  8 W name: {mismatch} (PCL[] | PCL[{found}*12345])\n"
-
-    another = warning("/data/app/~~Zg==/other.app-Yg==/base.apk")
-    ours = warning("/data/app/~~Zg==/a.app.test-Yg==/base.apk")
-    assert not rejected_compiled_code(another, "a.app.test")
-    assert rejected_compiled_code(another + ours, "a.app.test")
 
 
 def test_a_vendor_s_own_anr_report_and_a_dotted_process_are_the_app_s():

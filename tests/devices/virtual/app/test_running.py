@@ -38,6 +38,12 @@ class Phone:
     def battery_pct(self):
         return self.battery
 
+    def reset_and_compile(self, *, by_profile):
+        return by_profile
+
+    def copies_trace(self):
+        return True
+
     def slowness(self):
         return self.pace
 

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from analysis.formats.apk import Apk, read_build
 from analysis.stats.samples import Side
-from devices.android.apps import packages
+from devices.agent.installation.compilation import Compiler
+from devices.android.apps import art, packages
 from devices.android.journal import Journal
 from devices.android.phone import SCRATCH, Phone
 from devices.protocol.faults import LabFault, Unavailable
 from devices.protocol.messages import Allow, Profile, Work
-from devices.suite.build_checks import SideBuilds, misfit
+from devices.suite.build_checks import SideBuilds, is_microbenchmark, misfit
 from devices.suite.schema import Compilation
 
 
@@ -26,8 +27,8 @@ class Installer:
         self._pushed: dict[str, list[tuple[str, int]]] = {}
         self._installed_tests: str | None = None
         self.builds = {side: self._read(side) for side in Side}
-        self.filters: dict[Side, str | None] = {}
-        """The compiler filter that Android reported for each side's app."""
+        self.compiler = Compiler(phone)
+        self.grants_permissions = True
 
     def check_phone(self, profile: Profile) -> None:
         apks = [apk for side in self.builds.values() for apk in (side.app, side.tests) if apk]
@@ -43,18 +44,36 @@ class Installer:
                     "with its data. Uninstall it yourself, or pass --allow erase."
                 )
 
-    def install(self, side: Side) -> int:
-        """Returns the app's uid, which can change with each install."""
+    def install(self, side: Side, compilation: Compilation | None) -> str:
+        """Returns how the code to be measured ended up compiled. None asks for the default."""
         spec, builds = self._work.side(side), self.builds[side]
-        self.filters[side] = self._install(spec.build, builds.app)
-        if spec.tests and builds.tests and builds.tests.package != builds.app.package:
-            # A test APK that instruments itself may hold the very code that is measured.
-            if spec.tests != self._installed_tests or not tests_the_app(builds):
-                self._install(spec.tests, builds.tests)
-            self._installed_tests = spec.tests
-        uid = packages.package_uid(self._phone, builds.app.package)
+        tests = builds.tests
+        # Gradle compiles a Microbenchmark in full, whatever profile its libraries bring.
+        for_benchmark = compilation or Compilation.SPEED
+        is_own_app = is_microbenchmark(builds) and tests and tests.package == builds.app.package
+        self._install(spec.build, builds.app)
+        compiled = self.compiler.compile(
+            side,
+            builds.app,
+            for_benchmark if is_own_app else compilation or Compilation.SPEED_PROFILE,
+        )
+        if not (spec.tests and tests) or tests.package == builds.app.package:
+            return compiled
+        if is_microbenchmark(builds):
+            self._install(spec.tests, tests)
+            compiled = self.compiler.compile(side, tests, for_benchmark)
+        elif spec.tests != self._installed_tests:
+            self._install(spec.tests, tests)
+            art.compile_package(self._phone, tests.package, art.SPEED)
+        self._installed_tests = spec.tests
+        return compiled
+
+    def app_uid(self, side: Side) -> int:
+        """It changes with each install."""
+        package = self.builds[side].app.package
+        uid = packages.package_uid(self._phone, package)
         if uid is None:
-            raise LabFault(f"{builds.app.package} vanished from {self._phone.serial}.")
+            raise LabFault(f"{package} vanished from {self._phone.serial}.")
         return uid
 
     def _read(self, side: Side) -> SideBuilds:
@@ -63,19 +82,12 @@ class Installer:
         tests = read_build(self._files[spec.tests], "The test APK") if spec.tests else None
         return SideBuilds(app=app, tests=tests)
 
-    def _install(self, sha256: str, apk: Apk) -> str | None:
+    def _install(self, sha256: str, apk: Apk) -> None:
         if sha256 not in self._pushed:
             self._pushed[sha256] = self._push(sha256, apk)
         self._journal.record([packages.removal(apk.package)])
         packages.uninstall(self._phone, apk.package)
-        packages.install(self._phone, self._pushed[sha256], apk.name)
-        compilation = self._work.suite.compilation
-        reported = packages.compile_ahead(self._phone, apk.package, compilation)
-        # Android never compiles a debuggable app, and speed-profile needs a profile to go by.
-        must_be_compiled = compilation is Compilation.SPEED and not apk.debuggable
-        if must_be_compiled and reported not in (None, Compilation.SPEED):
-            raise LabFault(f"{self._phone.serial} left {apk.package} at {reported}, not speed.")
-        return reported
+        self.grants_permissions &= packages.install(self._phone, self._pushed[sha256], apk.name)
 
     def _push(self, sha256: str, apk: Apk) -> list[tuple[str, int]]:
         """Once for the attempt: every later install reads the phone's own copy."""
@@ -91,9 +103,3 @@ class Installer:
                     self._phone.adb.push(split, f"{stem}-{number}.apk")
                 pushed.append((f"{stem}-{number}.apk", archive.getinfo(name).file_size))
         return pushed
-
-
-def tests_the_app(builds: SideBuilds) -> bool:
-    """Whether the tests run inside the app's process, which Jetpack's benchmarks do not."""
-    entries = builds.tests.instrumentation if builds.tests else ()
-    return any(entry.target == builds.app.package for entry in entries)

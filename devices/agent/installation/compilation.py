@@ -1,0 +1,108 @@
+"""Compiles each install, checks that it happened, and tells a build's fault from a phone's."""
+
+from collections import defaultdict
+
+from analysis.formats.apk import Apk
+from analysis.stats.samples import Side
+from devices.android.apps import art
+from devices.android.phone import Phone
+from devices.protocol.faults import LabFault
+from devices.suite.schema import Compilation
+
+UNCONFIRMED = "unconfirmed"
+
+_TRIES = 2
+_OVERRIDDEN = "compiles every app in full"
+_SKIPPED = "reports a compile as done, and skips it"
+_UNDELIVERED = "does not let the app install its baseline profile"
+
+
+class Compiler:
+    def __init__(self, phone: Phone) -> None:
+        self._phone = phone
+        self._refusals: dict[tuple[str, Compilation], set[str | None]] = defaultdict(set)
+        """How the phone failed each kind of compile. None stands for a time that it did not."""
+        self._has_profile: dict[Side, bool] = {}
+        self.warnings: dict[str, None] = {}
+
+    def compile(self, side: Side, apk: Apk, compilation: Compilation) -> str:
+        """Compiles a fresh install, and returns how it ended up, in the report's words."""
+        if compilation is Compilation.NONE:
+            return self._leave_to_jit(apk)
+        if compilation is Compilation.SPEED_PROFILE:
+            self._has_profile[side] = True
+        if obstacle := _obstacle(apk, compilation):
+            return self._blame_build(side, apk, compilation, obstacle)
+        for _ in range(_TRIES):
+            refusal = None
+            if compilation is Compilation.SPEED_PROFILE:
+                code = art.install_profile(self._phone, apk.package)
+                if fault := art.PROFILE_FAULTS.get(code or 0):
+                    return self._blame_build(side, apk, compilation, fault)
+                refusal = None if code in art.PROFILE_INSTALLED else _UNDELIVERED
+            reported = art.compile_package(self._phone, apk.package, compilation)
+            if refusal is None and reported in (None, compilation):
+                self._refusals[apk.package, compilation].add(None)
+                return reported or self._unconfirmed(apk)
+        if compilation is Compilation.SPEED_PROFILE and reported in (art.SPEED, "everything"):
+            refusal = _OVERRIDDEN  # As GrapheneOS does.
+        if refusal is None and compilation is Compilation.SPEED_PROFILE and self._compiles(apk):
+            return self._blame_build(side, apk, compilation, "ART rejects its baseline profile")
+        return self._blame_phone(apk, compilation, refusal or _SKIPPED)
+
+    def require_fair(self) -> None:
+        """Raises unless what the phone left undone weighs on both sides alike."""
+        serial = self._phone.serial
+        for (package, compilation), refusals in self._refusals.items():
+            refusal = next(filter(None, refusals), None)
+            if refusal and None in refusals:
+                raise LabFault(
+                    f"{serial} compiled only some installs of {package}: at times it {refusal}. "
+                    "The sides cannot be compared. Run the job again, or use another phone."
+                )
+            lost_profile = self._has_profile == {Side.BEFORE: True, Side.AFTER: False}
+            if refusal and compilation is Compilation.SPEED_PROFILE and lost_profile:
+                raise LabFault(
+                    f"The after build has lost its baseline profile, and {serial} cannot show "
+                    f"what that costs: it {refusal}. Use another phone."
+                )
+
+    def _compiles(self, apk: Apk) -> bool:
+        return art.compile_package(self._phone, apk.package, art.SPEED) == art.SPEED
+
+    def _leave_to_jit(self, apk: Apk) -> str:
+        return art.compile_package(self._phone, apk.package, art.VERIFY) or UNCONFIRMED
+
+    def _unconfirmed(self, apk: Apk) -> str:
+        self.warnings[f"Android does not say how {apk.package} is compiled."] = None
+        return UNCONFIRMED
+
+    def _blame_build(self, side: Side, apk: Apk, compilation: Compilation, why: str) -> str:
+        if compilation is Compilation.SPEED_PROFILE:
+            self._has_profile[side] = False
+        self.warnings[f"The {side} build of {apk.package} runs uncompiled: {why}."] = None
+        return self._leave_to_jit(apk)
+
+    def _blame_phone(self, apk: Apk, compilation: Compilation, refusal: str) -> str:
+        self._refusals[apk.package, compilation].add(refusal)
+        warning = (
+            f"This phone {refusal}, so neither side ran as asked. A change to the baseline "
+            "profile, or between compilation modes, does not show on it."
+        )
+        self.warnings[warning] = None
+        return f"{self._leave_to_jit(apk)}, through the phone's fault"
+
+
+def _obstacle(apk: Apk, compilation: Compilation) -> str | None:
+    """What in the APK itself keeps it from being compiled that way."""
+    if apk.debuggable:
+        return "it is debuggable"
+    if apk.forbids_compiling:
+        return "its manifest sets android:vmSafeMode or android:useEmbeddedDex"
+    if compilation is Compilation.SPEED:
+        return None
+    if not apk.has_baseline_profile:
+        return "it has no baseline profile"
+    if not apk.has_profile_installer:
+        return "it lacks androidx.profileinstaller, which installs its baseline profile"
+    return None

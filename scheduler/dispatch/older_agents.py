@@ -1,0 +1,30 @@
+"""Decides which work an agent of an earlier release may take, and how to put it to one."""
+
+from devices.protocol.messages import Work
+from devices.suite.build_checks import SideBuilds, is_microbenchmark
+from devices.suite.schema import NAME_CHARS, Compilation
+from scheduler.models import Job
+
+
+def least_agent_revision(job: Job) -> int:
+    """Returns the oldest revision of the agent that measures a job rightly."""
+    scenarios = job.work.suite.scenarios.values()
+    runs_tests = not scenarios or any(scenario.test for scenario in scenarios)
+    # Up to 0.2, it overrode a benchmark's CompilationMode, and switched its animations off.
+    if runs_tests and _after_builds(job).is_macrobenchmark:
+        return 1
+    return int(any(it.compilation or len(it.test or "") > NAME_CHARS for it in scenarios))
+
+
+def work_for_agent(work: Work, job: Job, agent_revision: int) -> Work:
+    """Spells the default compilation out for an agent that has another."""
+    if agent_revision or work.suite.compilation:
+        return work
+    is_micro = is_microbenchmark(_after_builds(job))
+    compilation = Compilation.SPEED if is_micro else Compilation.SPEED_PROFILE
+    suite = work.suite.model_copy(update={"compilation": compilation})
+    return work.model_copy(update={"suite": suite})
+
+
+def _after_builds(job: Job) -> SideBuilds:
+    return SideBuilds(app=job.after.apk, tests=job.after_tests.apk if job.after_tests else None)

@@ -1,0 +1,98 @@
+"""The app is measured as its users run it, and the result says how that was."""
+
+import pytest
+
+from devices.protocol.faults import LabFault
+from tests.rig import COLD_START, scenario, verdicts
+
+QUICK = 'record = "never"\n'
+START = QUICK + COLD_START
+
+
+@pytest.fixture
+def phone(rig):
+    return rig.lab.add("pixel6")
+
+
+def start_ms(comparison):
+    return {m.scenario: m.before.median for m in comparison.metrics if m.metric == "duration"}
+
+
+@pytest.mark.parametrize(
+    ("setting", "reported"),
+    [("", "speed-profile"), ('compilation = "speed"', "speed"), ('compilation = "none"', "verify")],
+)
+def test_the_compilation_is_confirmed_and_recorded(rig, phone, setting, reported):
+    (conditions,) = rig.judge(phone, f"{setting}\n{scenario('search')}").conditions
+    assert (conditions.compilation, conditions.warnings) == (reported, ())
+
+
+@pytest.mark.parametrize(
+    ("after", "why"),
+    [
+        ({"profile": "none"}, "it has no baseline profile"),
+        ({"profile": "stale"}, "ART rejects its baseline profile"),
+        ({"profile": "corrupt"}, "cannot be parsed"),
+        ({"vm_safe_mode": True}, "vmSafeMode"),
+    ],
+)
+def test_a_commit_that_loses_its_compiled_code_is_red_and_says_why(rig, phone, after, why):
+    comparison = rig.judge(phone, START, after=after, tests=False)
+    (conditions,) = comparison.conditions
+    assert comparison.verdict == "regressed"
+    assert conditions.compilation == "speed-profile before, verify after"
+    assert why in conditions.warnings[0]
+
+
+def test_a_commit_that_adds_a_profile_is_an_improvement(rig, phone):
+    assert rig.judge(phone, START, before={"profile": "none"}, tests=False).verdict == "improved"
+
+
+def test_each_scenario_gets_its_own_compilation(rig, phone):
+    suite = QUICK + '[scenarios.jit]\nstart = "cold"\ncompilation = "none"\n' + COLD_START
+    comparison = rig.judge(phone, suite, tests=False)
+    assert start_ms(comparison)["jit"] > 1.15 * start_ms(comparison)["cold_start"]
+    assert comparison.conditions[0].scenario_compilation == {"jit": "verify"}
+
+
+def test_a_microbenchmark_is_compiled_in_full(rig, phone):
+    app = {"style": "microbenchmark"}
+    comparison = rig.judge(phone, scenario("search", "ChatBenchmark"), app, app)
+    assert comparison.conditions[0].compilation == "speed"
+
+
+def test_with_root_in_process_tests_run_compiled_code_and_so_does_a_start_after_them(rig, phone):
+    suite = QUICK + scenario("search") + COLD_START
+    comparison = rig.judge(phone, suite, after={"profile": "none"})
+    assert verdicts(comparison) == {"search": "regressed", "cold_start": "regressed"}
+    assert not any("under the JIT" in it for it in comparison.conditions[0].warnings)
+
+
+def test_without_root_the_result_says_that_in_process_tests_ran_under_the_jit(rig):
+    comparison = rig.judge(rig.lab.add("unrooted"), scenario("search"))
+    assert "under the JIT" in comparison.conditions[0].warnings[0]
+
+
+def test_a_phone_that_skips_compiles_and_refuses_grants_is_measured_and_says_so(rig):
+    suite = QUICK + '[scenarios.hot]\nstart = "hot"\n'
+    app = {"splits": True}
+    comparison = rig.judge(rig.lab.add("xiaomi-unrooted"), suite, app, app, tests=False)
+    skipped, ungranted = comparison.conditions[0].warnings
+    assert "hot" in start_ms(comparison)
+    assert comparison.conditions[0].compilation == "verify, through the phone's fault"
+    assert "reports a compile as done, and skips it" in skipped
+    assert "Security settings" in ungranted
+
+
+def test_a_phone_that_skips_compiles_cannot_pass_a_commit_that_drops_its_profile(rig):
+    with pytest.raises(LabFault, match="lost its baseline profile"):
+        rig.judge(rig.lab.add("xiaomi"), START, after={"profile": "none"}, tests=False)
+
+
+@pytest.mark.parametrize("side", ["before", "after"])
+def test_a_compile_that_is_skipped_on_one_side_is_the_phone_s_fault(rig, phone, side):
+    def skip_on_one_side(step, _):
+        phone.skip_compiles(side in step)
+
+    with rig.inputs(START, tests=False) as inputs, pytest.raises(LabFault, match="only some"):
+        rig.attempt(rig.drive(phone), inputs, show=skip_on_one_side)
