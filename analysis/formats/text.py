@@ -1,6 +1,5 @@
 """Turns a file, however it was saved, into text and JSON, or says why it is neither."""
 
-import codecs
 import gzip
 import io
 import json
@@ -8,6 +7,7 @@ import math
 import re
 import reprlib
 import zlib
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -19,12 +19,8 @@ from analysis.limits import MAX_JSON_LINES_VALUES, MAX_JSON_VALUES, MAX_LINES, M
 
 GZIP_MAGIC = b"\x1f\x8b"
 _SNIFFED_BYTES = 4096
-# The mark of UTF-32 LE begins with that of UTF-16 LE, so it comes first.
-_MARKED_ENCODINGS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-    ((codecs.BOM_UTF8,), "utf-8"),
-)
+# Left to choose among code pages, it would read a short Windows-1252 file as another.
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _BINARY_KINDS = {
     b"PK\x03\x04": "a ZIP archive, such as an APK or an Excel workbook",
     b"\xd0\xcf\x11\xe0": "an old Office document, such as an Excel workbook",
@@ -156,11 +152,17 @@ def lines_of(text: str, source: str) -> Iterator[str]:
 
 
 def evident_encoding(head: bytes) -> str:
-    """What the start of a file shows it to be. Empty for UTF-8 with no mark, and Windows-1252."""
-    for marks, encoding in _MARKED_ENCODINGS:
-        if head.startswith(marks):
-            return encoding
-    return _unmarked_utf16(head[:_SNIFFED_BYTES])
+    """UTF-16 or UTF-32, if the start of a file shows it. Empty for UTF-8 and Windows-1252."""
+    head = head[:_SNIFFED_BYTES]
+    if head.count(0) <= len(head) / 16 and head[:2] not in (BOM_UTF16_LE, BOM_UTF16_BE):
+        return ""
+    from charset_normalizer import from_bytes  # Slow to import, and few files need it.
+
+    # Digits and punctuation have a zero byte in both, so no character is cut at the last zero.
+    head = head[: head.rfind(0) // 2 * 2 + 2]
+    # By default it finds a log with escape sequences too messy to be text.
+    found = from_bytes(head, cp_isolation=_WIDE_ENCODINGS, threshold=math.inf).best()
+    return found.encoding.replace("_", "-") if found else ""
 
 
 def with_stray_bytes_read(text: str) -> str:
@@ -201,14 +203,6 @@ def _decode_as(encoding: str, data: bytes, source: str) -> str:
             f"{source} starts as {encoding.upper()} text but is damaged at byte {error.start}. "
             "Save it again as UTF-8."
         ) from None
-
-
-def _unmarked_utf16(head: bytes) -> str:
-    """Digits and punctuation have a zero high byte, so zeros crowd into every second place."""
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) <= len(head) / 8 or min(even, odd) > max(even, odd) / 8:
-        return ""
-    return "utf-16-le" if odd > even else "utf-16-be"
 
 
 def _is_rich_in_controls(head: str) -> bool:

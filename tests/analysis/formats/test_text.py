@@ -38,6 +38,13 @@ def test_what_is_not_text_is_named(data, cause):
         decode(data, "f")
 
 
+@pytest.mark.parametrize("line", ["\x1b[0mOK\n", "x,\N{GRINNING FACE}\n", "起動時間" * 12 + "\n"])
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
+def test_wide_text_is_read_whatever_it_holds_and_wherever_its_start_is_cut(line, encoding):
+    for text in (" " * shift + line * 900 for shift in range(5)):
+        assert decode(text.encode(encoding), "f") == text
+
+
 def test_a_gzip_bomb_is_refused():
     bomb = gzip.compress(b" " * MIB) * (MAX_TEXT_BYTES // MIB + 1)
     with pytest.raises(BadInput, match="more than 256 MiB"):
