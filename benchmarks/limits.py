@@ -43,7 +43,7 @@ MANIFEST = "AndroidManifest.xml"
 HEADER = b"scenario,metric,value\n"
 CALL = b'{"type": "call", "name": "a", "input": %b}\n'
 MARKER = b"a-1 [0] 1.0: print: B|1|a\n"
-SLOW_PATTERN, SLOW_TEXT = "/(a+)+b", "/" + "a" * 60
+SLOW_PATTERN, SLOW_TEXT = "/(a|aa)+b", "/" + "a" * 60
 SLOW_STUB = {"request": {"urlPattern": SLOW_PATTERN}}
 SLOW_RULE = f"[[traces.rewrite]]\npattern = '{SLOW_PATTERN}'".encode()
 

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from analysis.errors import BadInput
 from analysis.traces.rewrites import rewritten
 from devices.mock.bundle import with_stubs
 from devices.mock.misses import explain_miss, unmatched
@@ -35,3 +36,8 @@ def test_the_second_process_answers_as_this_one_would(text):
     pattern = r"(\w+-)+.?"
     assert fully_matches(pattern, text) == bool(re.fullmatch(pattern, text, re.ASCII | re.DOTALL))
     assert rewritten(pattern, r"<\1>", text) == re.sub(pattern, r"<\1>", text)
+
+
+def test_a_rewrite_that_runs_out_of_time_is_refused_by_name():
+    with pytest.raises(BadInput, match=r"`\(a\|aa\)\+\$` took over 2 s"):
+        rewritten("(a|aa)+$", "", "a" * 80 + "!")
