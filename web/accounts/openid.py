@@ -3,16 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, cast
-from urllib.parse import quote
 
-import jwt
+from authlib.integrations.base_client.errors import MismatchingStateError
+from authlib.integrations.django_client import OAuth, OAuthError
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.core.exceptions import SuspiciousOperation
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
-from mozilla_django_oidc.auth import OIDCAuthenticationBackend
-from mozilla_django_oidc.views import OIDCAuthenticationRequestView
+from joserfc.errors import JoseError
 from pydantic import BaseModel, ValidationError
 from requests import HTTPError, RequestException, Response, get
 
@@ -44,30 +42,55 @@ class Discovery(BaseModel):
 
 
 def send_to_provider(request: HttpRequest) -> HttpResponse:
-    response: HttpResponse = _Departure(provider=_discover()).get(request)
-    return response
+    request.session["oidc_login_next"] = request.GET.get("next", "")
+    callback = server_url(request) + reverse("oidc-callback")
+    return cast(HttpResponse, _client(_discover()).authorize_redirect(request, callback))
 
 
 def user_returning(request: HttpRequest) -> User:
     """Checks what the provider sent the browser back with."""
-    begun = request.session.get("oidc_states", {}).pop(request.GET.get("state"), None)
-    if begun is None:
-        raise BadInput("This sign-in was not started in this browser, or is already over.")
-    request.session.modified = True
-    if not request.GET.get("code"):
+    if not request.GET.get("code") or request.GET.get("error"):
         why = request.GET.get("error_description") or request.GET.get("error", "no reason given")
         raise BadInput(f"The provider did not sign you in: {why[:200]}")
-    backend = _Arrival(_discover())
-    try:
-        with _calling_provider():
-            user: User = backend.authenticate(
-                request, nonce=begun["nonce"], code_verifier=begun["code_verifier"]
-            )
-    except (jwt.PyJWTError, SuspiciousOperation, KeyError) as error:
-        raise BadInput(f"The provider's ID token is not valid: {error}") from error
+    client = _client(provider := _discover())
+    with _calling_provider():
+        token = client.authorize_access_token(request, leeway=_CLOCK_SKEW_S)
+        subject = token.get("userinfo", {}).get("sub", "")
+        if not (0 < len(subject) <= _LONGEST_SUBJECT and subject.isprintable()):
+            raise BadInput("The provider's ID token is not valid: its subject is malformed.")
+        if not (user := account_of(provider.issuer, subject)):
+            name = _name_in(token["userinfo"])
+            if not name and provider.userinfo_endpoint:
+                name = _name_in(client.userinfo(token=token))
+            role = _configured().first_role
+            user = enrol(provider.issuer, subject, name, Role[role.upper()] if role else None)
     if not user.is_active:
         raise BadInput(f"The account {user} is disabled. Ask a lab admin to enable it.")
     return user
+
+
+def _client(provider: Discovery) -> Any:
+    by_post = "client_secret_post" in provider.token_endpoint_auth_methods_supported
+    return OAuth().register(
+        "oidc",
+        client_id=_configured().client_id,
+        client_secret=_configured().client_secret,
+        client_kwargs={
+            "scope": "openid profile email",
+            "code_challenge_method": "S256",
+            "token_endpoint_auth_method": f"client_secret_{'post' if by_post else 'basic'}",
+            "default_timeout": _TIMEOUT_S,
+        },
+        # Authlib would drop the status of a refusal.
+        compliance_fix=lambda it: it.register_compliance_hook("access_token_response", _checked),
+        id_token_signing_alg_values_supported=_ALGORITHMS,
+        **provider.model_dump(),
+    )
+
+
+def _checked(response: Response) -> Response:
+    response.raise_for_status()
+    return response
 
 
 def _configured() -> OpenIdSettings:
@@ -78,8 +101,7 @@ def _discover() -> Discovery:
     issuer = _configured().issuer.rstrip("/")
     url = f"{issuer}/.well-known/openid-configuration"
     with _calling_provider():
-        response = get(url, timeout=_TIMEOUT_S)
-        response.raise_for_status()
+        response = _checked(get(url, timeout=_TIMEOUT_S))
     try:
         provider = Discovery.model_validate_json(response.content)
     except ValidationError as error:
@@ -97,6 +119,12 @@ def _discover() -> Discovery:
 def _calling_provider() -> Iterator[None]:
     try:
         yield
+    except MismatchingStateError:
+        raise BadInput(
+            "This sign-in was not started in this browser, or is already over."
+        ) from None
+    except (OAuthError, JoseError) as error:
+        raise BadInput(f"The provider's ID token is not valid: {error}") from error
     except HTTPError as error:
         status = cast(Response, error.response).status_code
         advice = "Try again later."
@@ -107,77 +135,6 @@ def _calling_provider() -> Iterator[None]:
         raise ProviderFault(
             f"The provider at {_configured().issuer} does not answer. Try again later."
         ) from error
-
-
-class _Discovered:
-    """Gives the library what was discovered, in place of the Django settings that it reads."""
-
-    def __init__(self, provider: Discovery) -> None:
-        self.provider = provider
-        super().__init__()
-
-    def get_settings(self, name: str, default: object = None) -> object:
-        provider = self.provider
-        methods = provider.token_endpoint_auth_methods_supported
-        return {
-            "OIDC_AUTHENTICATION_CALLBACK_URL": "oidc-callback",
-            "OIDC_OP_AUTHORIZATION_ENDPOINT": provider.authorization_endpoint,
-            "OIDC_OP_JWKS_ENDPOINT": provider.jwks_uri,
-            "OIDC_OP_TOKEN_ENDPOINT": provider.token_endpoint,
-            "OIDC_OP_USER_ENDPOINT": provider.userinfo_endpoint,
-            "OIDC_RP_CLIENT_ID": _configured().client_id,
-            "OIDC_RP_CLIENT_SECRET": _configured().client_secret,
-            "OIDC_RP_SCOPES": "openid profile email",
-            "OIDC_RP_SIGN_ALGO": "RS256",  # Makes it look the key up; _ALGORITHMS are accepted.
-            "OIDC_TIMEOUT": _TIMEOUT_S,
-            "OIDC_TOKEN_USE_BASIC_AUTH": "client_secret_post" not in methods,
-            "OIDC_USE_PKCE": True,
-        }.get(name, default)
-
-
-def _callback_of(request: HttpRequest) -> dict[str, str]:
-    """The library would go by the request alone, which a proxy may have rewritten."""
-    return {"redirect_uri": server_url(request) + reverse("oidc-callback")}
-
-
-class _Departure(_Discovered, OIDCAuthenticationRequestView):  # type: ignore[misc]
-    def get_extra_params(self, request: HttpRequest) -> dict[str, str]:
-        return _callback_of(request)
-
-
-class _Arrival(_Discovered, OIDCAuthenticationBackend):  # type: ignore[misc]
-    def get_token(self, payload: dict[str, str]) -> Any:
-        if self.get_settings("OIDC_TOKEN_USE_BASIC_AUTH"):  # RFC 6749, section 2.3.1
-            payload["client_secret"] = quote(payload["client_secret"], safe="")
-        return super().get_token(payload | _callback_of(self.request))
-
-    def get_payload_data(self, token: str, key: jwt.PyJWK) -> dict[str, Any]:
-        """The library checks neither the issuer nor the audience."""
-        client = _configured().client_id
-        claims = jwt.decode(
-            token,
-            key,
-            _ALGORITHMS,
-            {"require": ["exp", "iat", "sub"]},
-            audience=client,
-            issuer=self.provider.issuer,
-            leeway=_CLOCK_SKEW_S,
-        )
-        if claims.get("azp", client) != client:
-            raise jwt.InvalidAudienceError("It was issued to another client")
-        if not (0 < len(claims["sub"]) <= _LONGEST_SUBJECT and claims["sub"].isprintable()):
-            raise jwt.InvalidTokenError("Its subject is malformed")
-        return claims
-
-    def get_or_create_user(self, access_token: str, id_token: str, claims: dict[str, Any]) -> User:
-        issuer, subject = self.provider.issuer, claims["sub"]
-        if user := account_of(issuer, subject):
-            return user
-        name = _name_in(claims)
-        if not name and self.provider.userinfo_endpoint:
-            name = _name_in(self.get_userinfo(access_token, id_token, claims))
-        role = _configured().first_role
-        return enrol(issuer, subject, name, Role[role.upper()] if role else None)
 
 
 def _name_in(claims: dict[str, Any]) -> str:

@@ -38,7 +38,7 @@ def openid_settings() -> OpenIdSettings | None:
     role = _variable("ROLE")
     if role and role not in _FIRST_ROLES:
         raise BadInput(f"PACEGATE_OIDC_ROLE is {role!r}. Use viewer or developer, or unset it.")
-    if not find_spec("mozilla_django_oidc"):
+    if not find_spec("authlib"):
         raise BadInput(
             "PACEGATE_OIDC_ISSUER is set, but single sign-on is not installed. "
             "Install Pacegate again with the extra: `pacegate[oidc]`."

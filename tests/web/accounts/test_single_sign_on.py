@@ -194,6 +194,6 @@ def test_a_bad_setting_is_named(configure):
 
 
 def test_without_the_extra_the_error_names_it(configure, monkeypatch):
-    monkeypatch.setitem(sys.modules, "mozilla_django_oidc", None)
+    monkeypatch.setitem(sys.modules, "authlib", None)
     with pytest.raises(BadInput, match=r"pacegate\[oidc\]"):
         configure()
