@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from adbutils import AdbClient
 
 from analysis.errors import BadInput
 from devices.agent.stability.safety import Safety
-from devices.agent.transport.backoff import BackOff
+from devices.agent.transport.backoff import retrying
 from devices.agent.transport.client import Refused, Server, ServerAway, WrongServer
 from devices.agent.transport.disk import CACHE_MB, MIN_FREE_MB, lack_of_room
 from devices.agent.transport.downloads import Downloads
@@ -21,6 +21,7 @@ from devices.android.adb import Adb
 from devices.android.adb_server import Listed, list_phones
 from devices.host.locks import holding
 from devices.inventory.labels import checked_labels
+from devices.protocol.faults import Stopped
 from devices.protocol.messages import (
     AttemptResult,
     DeviceReport,
@@ -93,7 +94,8 @@ class Agent:
                 worker.join()
             self._send_now.set()
             sender.join()
-            self._send()
+            with suppress(ServerAway):
+                self._send()
             self._held.close()
 
     def stop(self) -> None:
@@ -105,22 +107,23 @@ class Agent:
         self._send_now.set()
 
     def _keep_polling(self) -> None:
-        back_off = BackOff()
-        while not self._stopping.is_set():
-            self._poll_now.clear()
-            try:
-                wait_s = self._poll()
-            except Refused as refusal:
-                raise BadInput(str(refusal)) from None
-            except ServerAway as away:
-                if isinstance(away, WrongServer) and not self._was_answered:
-                    raise BadInput(str(away)) from None
-                self._note_trouble(f"{away} Trying again.")
-                self._stopping.wait(back_off.next_s(away.retry_after_s))
-            else:
-                back_off.reset()
+        with suppress(Stopped):
+            while not self._stopping.is_set():
+                wait_s = retrying(self._stopping)(self._try_poll)
                 if not self._stopping.is_set():
                     self._poll_now.wait(wait_s)
+
+    def _try_poll(self) -> float:
+        self._poll_now.clear()
+        try:
+            return self._poll()
+        except Refused as refusal:
+            raise BadInput(str(refusal)) from None
+        except ServerAway as away:
+            if isinstance(away, WrongServer) and not self._was_answered:
+                raise BadInput(str(away)) from None
+            self._note_trouble(f"{away} Trying again.")
+            raise
 
     def _poll(self) -> float:
         """Returns how long to wait for the next one."""
@@ -204,20 +207,14 @@ class Agent:
         self._trouble = trouble
 
     def _keep_sending(self) -> None:
-        back_off = BackOff()
-        while not self._stopping.is_set():
-            self._send_now.clear()
-            if away := self._send():
-                self._stopping.wait(back_off.next_s(away.retry_after_s))
-            else:
-                back_off.reset()
+        with suppress(Stopped):
+            while not self._stopping.is_set():
+                self._send_now.clear()
+                retrying(self._stopping)(self._send)
                 self._send_now.wait(_SEND_EVERY_S)
 
-    def _send(self) -> ServerAway | None:
+    def _send(self) -> None:
         try:
             self._spool.send(self._server)
-        except ServerAway as away:
-            return away
         except OSError as error:
             logger.warning("Results stay on disk for now: %s", error)
-        return None

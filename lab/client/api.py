@@ -5,14 +5,13 @@
 `PACEGATE_TOKEN`: A project's token for `submit` and `bisect`, or a host's token for `agent`.
 """
 
-import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, TypeVar, cast
 
 import httpx
 from pydantic import ValidationError
@@ -28,7 +27,7 @@ from analysis.values import Value
 from devices.protocol.connection import connect, reason_of
 from devices.protocol.messages import Allow
 from lab.client.replies import BisectionStatus, BuildList, JobStatus, StoredBuild
-from lab.client.retries import Patience, Retrier, pauses_s
+from lab.client.retries import Patience, Retrier, until_answered
 
 V = TypeVar("V", bound=Value)
 
@@ -120,12 +119,14 @@ class Client:
 
     def wait(self, job_id: int, show: Callable[[str, int], None]) -> Comparison:
         """Calls `show(step, done_pct)` until the job ends."""
-        pauses = pauses_s(growth=1.1)
-        while (job := self.job(job_id)).comparison is None:
-            progress = job.describe()
-            show(progress.step, progress.done_pct)
-            time.sleep(next(pauses))
-        return job.comparison
+
+        def look() -> Comparison | None:
+            if (job := self.job(job_id)).comparison is None:
+                progress = job.describe()
+                show(progress.step, progress.done_pct)
+            return job.comparison
+
+        return cast(Comparison, until_answered(look))
 
     def job(self, job_id: int) -> JobStatus:
         return self._read(JobStatus, self._get(f"jobs/{job_id}/"))
@@ -156,14 +157,15 @@ class Client:
         return self._read(BisectionStatus, reply)
 
     def wait_for_bisection(self, pk: int, show: Callable[[str, int], None]) -> BisectionStatus:
-        pauses = pauses_s(growth=1.1)
-        while True:
+        def look() -> BisectionStatus | None:
             bisection = self._read(BisectionStatus, self._get(f"bisections/{pk}/"))
             if bisection.state != "running":
                 return bisection
             # Nobody knows how many steps are left, but each one halves the range.
             show(bisection.describe(), 100 - 200 // 2 ** max(len(bisection.steps), 1))
-            time.sleep(next(pauses))
+            return None
+
+        return cast(BisectionStatus, until_answered(look))
 
     def _upload(self, route: str, request: JobRequest) -> httpx.Response:
         """Sends the builds that the server lacks. Each try has the same idempotency key."""

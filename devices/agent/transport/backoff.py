@@ -1,21 +1,32 @@
-"""How long to wait before asking a server again that gave no usable answer."""
+"""Asks a server again that gave no usable answer."""
 
-import random
+import math
+from threading import Event
 
-_FIRST_S = 0.5
-# Well within a lease, so that one is renewed in time once the server is back.
-_LONGEST_S, _LONGEST_ASKED_S = 10.0, 30.0
+import tenacity
+
+from devices.agent.transport.client import ServerAway
+from devices.protocol.faults import Stopped
+
+# Jittered, so that a hundred hosts do not all come back at once. The longest waits are well within
+# a lease, so that one is renewed in time once the server is back.
+_STEP = tenacity.wait_exponential(0.25, max=5) + tenacity.wait_random_exponential(0.25, max=5)
+_LONGEST_ASKED_S = 30.0
 
 
-class BackOff:
-    def __init__(self) -> None:
-        self._step_s = _FIRST_S
+def retrying(stop: Event, within_s: float = math.inf) -> tenacity.Retrying:
+    """Calls a function again while it raises ServerAway. Raises Stopped once `stop` is set."""
 
-    def next_s(self, asked_s: float = 0) -> float:
-        """Jittered, so that a hundred hosts do not all come back at once."""
-        wait_s = self._step_s * random.uniform(0.5, 1)
-        self._step_s = min(2 * self._step_s, _LONGEST_S)
-        return max(wait_s, min(asked_s, _LONGEST_ASKED_S))
+    def sleep(seconds: float) -> None:
+        if stop.wait(seconds):
+            raise Stopped
 
-    def reset(self) -> None:
-        self._step_s = _FIRST_S
+    is_away = tenacity.retry_if_exception_type(ServerAway)
+    return tenacity.Retrying(
+        sleep, tenacity.stop_after_delay(within_s), _wait_s, is_away, reraise=True
+    )
+
+
+def _wait_s(state: tenacity.RetryCallState) -> float:
+    asked_s = getattr(state.outcome and state.outcome.exception(), "retry_after_s", 0)
+    return max(_STEP(state), min(asked_s, _LONGEST_ASKED_S))

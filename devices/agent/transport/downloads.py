@@ -1,6 +1,5 @@
 """The host's cache of builds and mocks, by hash: one commit's after is the next one's before."""
 
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,12 +7,13 @@ from pathlib import Path
 from threading import Event, Lock
 
 from analysis.fingerprints import has_sha256
-from devices.agent.transport.backoff import BackOff
-from devices.agent.transport.client import Refused, Server, ServerAway
-from devices.protocol.faults import HostFault, Stopped
+from devices.agent.transport.backoff import retrying
+from devices.agent.transport.client import Refused, Server
+from devices.protocol.faults import HostFault
 from devices.protocol.messages import Lease
 
 _PATIENCE_S = 300
+"""Waits out a restart of the server, which would otherwise cost the job an attempt."""
 
 
 class Downloads:
@@ -53,7 +53,7 @@ class Downloads:
             if not has_sha256(path, sha256):
                 draft = path.with_suffix(".draft")
                 try:
-                    self._download(lease, draft, stop)
+                    retrying(stop, _PATIENCE_S)(self._server.download, lease.attempt, sha256, draft)
                     draft.replace(path)
                 except Refused as refusal:
                     raise HostFault(f"The server withheld a file: {refusal}") from None
@@ -61,18 +61,6 @@ class Downloads:
                     draft.unlink(missing_ok=True)
             path.touch()
         return path
-
-    def _download(self, lease: Lease, draft: Path, stop: Event) -> None:
-        """Waits out a restart of the server, which would otherwise cost the job an attempt."""
-        deadline, back_off = time.monotonic() + _PATIENCE_S, BackOff()
-        while True:
-            try:
-                return self._server.download(lease.attempt, draft.stem, draft)
-            except ServerAway as away:
-                if time.monotonic() > deadline:
-                    raise
-                if stop.wait(back_off.next_s(away.retry_after_s)):
-                    raise Stopped from None
 
     def _trim(self, size_bytes: int) -> None:
         with self._bookkeeping:

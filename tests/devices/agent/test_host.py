@@ -3,6 +3,7 @@
 import hashlib
 import uuid
 from threading import Event
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -12,7 +13,7 @@ from analysis.stats.policy import Policy
 from devices.agent.attempt import fault_of
 from devices.agent.loop import Agent
 from devices.agent.stability.safety import Safety
-from devices.agent.transport.backoff import BackOff
+from devices.agent.transport.backoff import retrying
 from devices.agent.transport.client import Server, ServerAway
 from devices.agent.transport.downloads import Downloads
 from devices.agent.transport.spool import Spool
@@ -183,10 +184,15 @@ def test_a_download_waits_out_a_restart_of_the_server(tmp_path):
 
 
 def test_waits_grow_to_a_limit_and_heed_the_server():
-    back_off = BackOff()
-    waits_s = [back_off.next_s() for _ in range(9)]
-    assert waits_s[0] <= 0.5 < 5 <= waits_s[-1] <= 10
-    assert (back_off.next_s(asked_s=20), back_off.next_s(asked_s=9999)) == (20, 30)
+    asked_s, waits_s = [0] * 9 + [20, 9999], []
+
+    def ask():
+        if asked_s:
+            raise ServerAway("Restarting.", asked_s.pop(0))
+
+    retrying(SimpleNamespace(wait=waits_s.append))(ask)
+    assert waits_s[0] <= 0.5 < 5 <= waits_s[8] <= 10
+    assert waits_s[9:] == [20, 30]
 
 
 def test_the_agent_outlasts_a_server_s_troubles_and_refuses_another_protocol(rig):
