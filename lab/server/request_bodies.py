@@ -74,3 +74,11 @@ class _Parser(HTTPRequestParser):  # type: ignore[misc]
 
 class SpoolingChannel(HTTPChannel):  # type: ignore[misc]
     parser_class = _Parser
+
+    def handle_close(self) -> None:
+        """Answers a body that was cut short. One that stalled is dropped, and so sent again."""
+        if self.request and self.socket and not self.requests:
+            with suppress(OSError):
+                if not self.socket.recv(1):
+                    self.socket.send(b"HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\n\r\n")
+        super().handle_close()

@@ -1,21 +1,28 @@
-"""Runs the server: in this process through waitress, or in several through gunicorn."""
+"""Runs the server through waitress, in this process or in several."""
 
 import errno
+import gc
 import socket
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
 
 from django.conf import settings
+from django.db import connection
 from django.utils import timezone
 from waitress import create_server, wasyncore
 
 from analysis.errors import BadInput
+from lab.server.processes import serve_from_processes
 from lab.server.startup import check_what_is_shared, start_django
 
-_THREADS = 8
+_THREADS = 16
+_FINISH_WITHIN_S = 30
 _CONNECTIONS = 400
 """Each agent and each waiting pipeline keeps one open. Windows can watch 512 sockets."""
 
@@ -25,28 +32,27 @@ def running_server(port: int, host: str = "127.0.0.1") -> Iterator[str]:
     """Starts Django, and yields the base URL once the server answers. Port 0 picks a free one."""
     with _listen(host, port) as listener:
         url = _prepare(host, listener)
-        from lab.server.threads import background_work
-
-        with background_work(), _answering(listener):
+        with _serving(listener):
             yield url
 
 
 def serve(port: int, host: str, workers: int, announce: Callable[[str], None]) -> None:
     """Until a signal ends it."""
-    if workers == 1:
-        with running_server(port, host) as url:
-            # Waitress spools uploads there, and /tmp is often memory.
-            tempfile.tempdir = str(settings.FILE_UPLOAD_TEMP_DIR)
-            announce(url)
-            threading.Event().wait()
-    elif sys.platform == "win32":
+    if workers > 1 and sys.platform == "win32":
         raise BadInput("Windows cannot serve from several processes. Leave out --workers.")
-    else:
-        with _listen(host, port) as listener:
-            announce(_prepare(host, listener))
-            from lab.server.gunicorn import Gunicorn
-
-            Gunicorn(listener, workers).run()
+    with _listen(host, port) as listener:
+        url = _prepare(host, listener)
+        # Waitress spools uploads there, and /tmp is often memory.
+        tempfile.tempdir = str(settings.FILE_UPLOAD_TEMP_DIR)
+        import_module(settings.ROOT_URLCONF)
+        gc.freeze()  # Or each full collection walks all that was imported, while requests wait.
+        announce(url)
+        connection.close()  # Forked processes must not inherit it.
+        if workers > 1:
+            serve_from_processes(_serving, listener, workers)
+        else:
+            with _serving(listener):
+                threading.Event().wait()
 
 
 def _prepare(host: str, listener: socket.socket) -> str:
@@ -86,8 +92,9 @@ def _url_of(host: str, listener: socket.socket) -> str:
 
 
 @contextmanager
-def _answering(listener: socket.socket) -> Iterator[None]:
+def _serving(listener: socket.socket) -> Iterator[None]:
     from lab.server.request_bodies import SpoolingChannel
+    from lab.server.threads import background_work
     from lab.wsgi import application
 
     channels: dict[int, object] = {}
@@ -104,11 +111,28 @@ def _answering(listener: socket.socket) -> Iterator[None]:
     )
     server.channel_class = SpoolingChannel
     thread = threading.Thread(target=server.run, name="http", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        server.task_dispatcher.shutdown()
-        # Waitress has no stop: its loop ends when its own thread has closed every channel.
-        server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))
-        thread.join()
+    with background_work():
+        thread.start()
+        try:
+            yield
+        finally:
+            server.accepting = False
+            deadline = time.monotonic() + _FINISH_WITHIN_S
+            while time.monotonic() < deadline and not _hang_up_on_idle(server):
+                time.sleep(0.05)
+            server.task_dispatcher.shutdown()
+            # Waitress has no stop: its loop ends when its own thread has closed every channel.
+            server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))
+            thread.join()
+
+
+def _hang_up_on_idle(server: Any) -> bool:
+    """Returns whether no connection is left."""
+
+    def hang_up() -> None:
+        for channel in list(server.active_channels.values()):
+            if not (channel.request or channel.requests or channel.total_outbufs_len):
+                channel.handle_close()
+
+    server.trigger.pull_trigger(hang_up)
+    return not server.active_channels

@@ -20,7 +20,6 @@ _OURS = environment.log_level()
 _THEIRS = "INFO" if _OURS == "DEBUG" else "ERROR"
 _LEVELS = dict.fromkeys(("lab", "web", "scheduler", "devices", "analysis"), _OURS)
 _LEVELS |= dict.fromkeys(("django", "waitress", "celery"), _THEIRS)
-_LEVELS["gunicorn.error"] = "WARNING"
 # `serve` and `worker` set a level. Other commands, and the demo, say things in their own words.
 _LEVELS["events"] = _OURS if os.environ.get("PACEGATE_LOG_LEVEL", "").strip() else "ERROR"
 

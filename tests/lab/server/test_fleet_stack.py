@@ -1,4 +1,4 @@
-"""A fleet's stack as processes: PostgreSQL, Redis, gunicorn, Celery, the agent, virtual phones."""
+"""A fleet's stack as processes: PostgreSQL, Redis, server, Celery, the agent, virtual phones."""
 
 import json
 import re

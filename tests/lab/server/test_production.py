@@ -1,9 +1,13 @@
 """`check`, and `serve --workers`, as an admin runs them."""
 
+import os
 import re
+import signal
 import socket
 import sqlite3
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import httpx
 import pytest
@@ -100,6 +104,15 @@ def test_a_body_that_is_cut_short_is_refused(server):
         caller.sendall(POLL)
         caller.shutdown(socket.SHUT_WR)
         assert b" 400 " in caller.recv(100)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Reads /proc.")
+def test_a_process_that_dies_is_replaced(server):
+    children = Path(f"/proc/{server.process.pid}/task/{server.process.pid}/children")
+    server.http.get("/healthz")
+    for child in children.read_text().split():
+        os.kill(int(child), signal.SIGKILL)
+    assert httpx.get(server.http.base_url.join("/healthz"), timeout=60, trust_env=False).is_success
 
 
 def test_sigterm_lets_a_chunked_request_finish(server):

@@ -94,7 +94,7 @@ def test_a_hundred_hosts_could_poll_with_one_token_from_one_address():
     assert not any(allowances.spend("all", s) for s in range(0, 600, 2) for _ in range(100))
 
 
-@pytest.fixture(scope="module", params=[1, 2], ids=["waitress", "gunicorn"])
+@pytest.fixture(scope="module", params=[1, 2], ids=["one process", "two processes"])
 def server(request, tmp_path_factory):
     pacegate = Command(tmp_path_factory.mktemp("limits")).with_tables()
     token = pacegate("token", "create", "--project", "chat").stdout.strip()
