@@ -90,8 +90,7 @@ def record_and_serve_mocks(reader):
     (mappings / "user.json").write_text(json.dumps(stub | {"request": {"url": "/user"}}))
     reader.own |= {"--out feed.har": "--out feed.har --port 0", "--port 8787": "--port 0"}
 
-    reverse, record = reader.take("mocks.md", "Record").splitlines()
-    reader.run(reverse)
+    record = reader.take("mocks.md", "Record")
     with serving(with_stubs(None, [stub], "backend")) as port:
         reader.own["https://staging.example.com"] = f"http://127.0.0.1:{port}"
         assert ask_then_stop(reader, record, "/feed").text == "The news"
