@@ -165,8 +165,8 @@ _POCO_X2 = replace(
     sdk=31,
     build_id="SKQ1.210908.001",
     has_termux=False,
-    # "USB debugging (Security settings)" is off: rom1v/sndcpy#151, zacharee/nobar-issues#135,
-    # and the FAQ of Genymobile/scrcpy.
+    # "USB debugging (Security settings)" is off: rom1v/sndcpy#151 (grants), and
+    # Genymobile/scrcpy#5131 (settings) and #3764 (keys).
     restricts_shell=True,
     # MIUI 13 prints Success and does nothing, for root too: DavidPisces/MIUI-Auto-Odex#22.
     skips_compiles=True,

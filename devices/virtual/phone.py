@@ -78,8 +78,8 @@ class VirtualPhone:
     def skip_compiles(self, skips: bool = True) -> None:
         self._on_phone(lambda: setattr(self._handset.android, "skips_compiles", skips))
 
-    def remove_program(self, name: str) -> None:
-        self._on_phone(lambda: self._android.files.mount(f"/system/bin/{name}", File()))
+    def remove_program(self, name: str, folder: str = "/system/bin") -> None:
+        self._on_phone(lambda: self._android.files.mount(f"{folder}/{name}", File()))
 
     def refuse_to_clear_the_log(self) -> None:
         """As the OnePlus 5T of YoYoGames/GameMaker-Bugs#4494 does."""

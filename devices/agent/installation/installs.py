@@ -66,6 +66,10 @@ class Installs:
         unfit = {CompiledFor.BENCHMARK} | (set() if in_app else {CompiledFor.TESTS})
         return compilation is self._asked and self._compiled_for not in unfit
 
+    def abandon(self) -> None:
+        """Notes that the install is fit for no further block."""
+        self.side = None
+
     def leave_to_benchmark(self) -> None:
         self._compiled_for = CompiledFor.BENCHMARK
 

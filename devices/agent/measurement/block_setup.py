@@ -13,8 +13,9 @@ from devices.agent.installation.installs import Installs
 from devices.agent.measurement import jetpack
 from devices.agent.measurement.block import Block, Plan
 from devices.agent.measurement.evidence import Evidence
-from devices.agent.measurement.instrumented import Instrumented, require_a_pass
-from devices.agent.measurement.runner import raise_test_failure, run_tests, try_selected, try_tests
+from devices.agent.measurement.instrumented import Instrumented
+from devices.agent.measurement.preparation import SETUP, Preparation
+from devices.agent.measurement.runner import run_tests, try_tests
 from devices.agent.measurement.starts import measure_starts
 from devices.agent.measurement.validator import BlockFailed, Referee
 from devices.agent.mock_service import MockService
@@ -23,25 +24,18 @@ from devices.agent.traffic import Traffic
 from devices.android.apps import logs
 from devices.android.apps.capture import recording, tracing
 from devices.android.apps.launch import Argument
-from devices.android.controls import screen
 from devices.android.controls.network_guard import NetworkGuard
 from devices.android.journal import Journal
 from devices.android.phone import Phone
 from devices.protocol.messages import Work
-from devices.suite.schema import FLAG_PREFIX, Compilation, Scenario
+from devices.suite.schema import FLAG_PREFIX, Scenario
 
 Result = TypeVar("Result")
 
-SETUP = "setup"
 TEST_LIST = "test list"
 
 TRACED_ITERATIONS = 10
 """Of each side, for blame's tests to have power."""
-
-_UNWATCHED = (
-    "its benchmarks reinstall the app as they go, which undoes the set-up and escapes the "
-    "network guard. Give each of them a scenario of its own."
-)
 
 
 @dataclass
@@ -60,12 +54,21 @@ class Bench:
         self._is_fresh = False
         self._measured: set[tuple[str, Side]] = set()
         self._last_blocks: dict[str, tuple[Scenario, Plan]] = {}
-        self._uid: int | None = None
         self.installs = Installs(self.phone, self.installer, self.work.suite.compilation)
         is_first_look = not (self.work.suite.scenarios or self.work.after.tests)
         traffic = Traffic(self.guard, self.mocks, forgives_live_calls=is_first_look)
         self.referee = Referee(self.phone, self.stabiliser, traffic, self.evidence)
         self.warnings: dict[str, None] = {}
+        self._preparation = Preparation(
+            self.phone,
+            self.work.suite,
+            self.installer,
+            self.installs,
+            self.stabiliser,
+            self.guard,
+            self._soundly,
+            self.warn,
+        )
 
     @property
     def installed(self) -> Side | None:
@@ -73,7 +76,8 @@ class Bench:
 
     def install(self, side: Side) -> None:
         if self.installed is not side or not self._is_fresh:
-            self._install(side, self.work.suite.compilation)
+            self._preparation.install(side, self.work.suite.compilation)
+            self._is_fresh = True
 
     def list_tests(self, side: Side) -> list[str]:
         def listing(block: Block) -> list[str]:
@@ -89,7 +93,6 @@ class Bench:
     def measure(
         self, name: str, scenario: Scenario, side: Side, number: int, warmups: int, iterations: int
     ) -> tuple[Samples, ...]:
-        self._is_fresh = False
         plan = Plan(f"{side}-round-{number}", Purpose.SAMPLES, number, warmups, iterations)
         samples = self._run_scenario(name, scenario, side, plan, self._measure)
         self._measured.add((name, side))
@@ -149,90 +152,26 @@ class Bench:
             elif name != SETUP:
                 self.measure(name, scenario, Side.BEFORE, plan.round or 0, 0, plan.iterations)
         except BlockFailed as failed:
-            return failed.failure
+            return failed.failure.model_copy(update={"scenario": name})
         return None
 
     def warn(self, warning: str) -> None:
         self.warnings[warning] = None
 
-    def _install(self, side: Side, compilation: Compilation | None) -> None:
-        self.installs.install(side, compilation)
-        self._is_fresh = compilation is self.work.suite.compilation
-        screen.wake(self.phone)
-        # Compiling heats the phone, and no block has been checked since.
-        self.stabiliser.check()
-        self._set_up_install(side)
-
-    def _set_up_install(self, side: Side) -> None:
-        self._uid = self.installer.app_uid(side)
-        if self.work.suite.setup is not None:
-            self.guard.stand_down()
-            scenario = Scenario(test=self.work.suite.setup)
-            self._soundly(SETUP, scenario, side, Plan(side), self._set_up)
-        self.guard.watch(self._uid)
-
     def _run_scenario(
         self, name: str, scenario: Scenario, side: Side, plan: Plan, act: Callable[[Block], Result]
     ) -> Result:
         """Runs a block, on an install that is compiled as its scenario asks."""
-        suite, builds = self.work.suite, self.installer.builds[side]
+        self._is_fresh = False
         self._last_blocks[name] = scenario, plan
-        compilation = scenario.compilation or suite.compilation
         is_benchmark = self._instrumented.is_benchmark(name, self.work.side(side).tests)
-        own_mode = is_benchmark is not False and jetpack.keeps_own_compilation(
-            suite, scenario, builds
-        )
-        in_app = scenario.test is not None and builds.tests_join_class_path
-        # A benchmark resets what another has compiled, so it needs no new install.
-        if not (own_mode and is_benchmark) and not self.installs.fits(compilation, in_app=in_app):
-            self._install(side, compilation)
-        if in_app and self.installs.awaits_compile_for_tests:
-            self._compile_for_tests(name, scenario, side)
-        if not own_mode:
-            return self._soundly(name, scenario, side, plan, act)
-        self.installs.leave_to_benchmark()
-        compiles = not self._compile_by_dry_run(name, scenario, side)
+        compiles = self._preparation.prepare(name, scenario, side, is_benchmark)
         result = self._soundly(
             name, scenario, side, plan, lambda it: act(replace(it, benchmark_compiles=compiles))
         )
-        if compiles and self._follow_reinstall(side):
-            self.warn(f"{name}: {_UNWATCHED}")
+        if compiles:
+            self._preparation.check_for_reinstall(name, side)
         return result
-
-    def _compile_for_tests(self, name: str, scenario: Scenario, side: Side) -> None:
-        def load_tests(block: Block) -> str:
-            try_selected(self.phone, block, {"log": True})
-            log = logs.read_log(self.phone)
-            logs.clear_log(self.phone)  # Or the block would warn of what is about to be mended.
-            return log
-
-        log = self._soundly(name, scenario, side, Plan(f"{side}-compile"), load_tests)
-        self.installs.compile_for_tests(side, log)
-        self.stabiliser.check()
-
-    def _compile_by_dry_run(self, name: str, scenario: Scenario, side: Side) -> bool:
-        """Has a benchmark compile in a run of its own, and returns whether that will do.
-
-        Where it reinstalls the app to do so, the set-up and the network guard must follow.
-        """
-        if self.phone.sdk >= jetpack.RESETS_IN_PLACE_SDK:
-            return False
-
-        def dry_run(block: Block) -> int:
-            run = try_selected(self.phone, block, jetpack.ONLY_COMPILE)
-            # Its journey may well fail here, for want of the set-up.
-            if run.error or any("CompilationMode" in test.stack for test in run.tests):
-                raise_test_failure(run)
-            return sum(test.status in (Status.PASSED, Status.FAILED) for test in run.tests)
-
-        tests = self._soundly(name, scenario, side, Plan(f"{side}-compile"), dry_run)
-        self._follow_reinstall(side)
-        return tests <= 1
-
-    def _follow_reinstall(self, side: Side) -> bool:
-        if is_reinstalled := self.installer.app_uid(side) != self._uid:
-            self._set_up_install(side)
-        return is_reinstalled
 
     def _profile_generators(self, block: Block, tests: int) -> list[str]:
         """A listing applies no rules, so it cannot tell a generator from a benchmark."""
@@ -247,9 +186,6 @@ class Bench:
         if block.scenario.test is None:
             return measure_starts(self.phone, block)
         return self._instrumented.measure(block)
-
-    def _set_up(self, block: Block) -> None:
-        require_a_pass(try_selected(self.phone, block, {}), block)
 
     def _soundly(
         self, name: str, scenario: Scenario, side: Side, plan: Plan, act: Callable[[Block], Result]

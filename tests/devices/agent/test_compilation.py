@@ -73,6 +73,13 @@ def test_without_root_the_result_says_that_in_process_tests_ran_under_the_jit(ri
     assert "under the JIT" in comparison.conditions[0].warnings[0]
 
 
+def test_a_dex2oat_that_fails_costs_a_warning_and_keeps_the_blocks_apart(rig, phone):
+    phone.remove_program("dex2oat64", "/apex/com.android.art/bin")
+    (conditions,) = rig.judge(phone, scenario("search")).conditions
+    assert conditions.compilation == "speed-profile, but not under tests"
+    assert "under the JIT" in conditions.warnings[0]
+
+
 def test_a_phone_that_skips_compiles_and_refuses_grants_is_measured_and_says_so(rig):
     suite = QUICK + '[scenarios.hot]\nstart = "hot"\n'
     app = {"splits": True}
