@@ -29,7 +29,7 @@ inputs:
     description: The folder for the reports.
     default: pacegate-report
   no_verdict:
-    description: With `block`, no verdict fails the step, even if the server never answers.
+    description: No verdict fails the step unless the project only warns. With `block`, it always does.
     default: project
 
 runs:

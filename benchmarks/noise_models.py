@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from analysis.formats.samples.reader import read_samples
+from analysis.stats.admission import recent_cov
 from analysis.stats.planning import next_round
 from analysis.stats.policy import Limits, Policy
 from analysis.stats.samples import Measurements, Samples, Side
-from analysis.stats.spread import is_noisy
+from analysis.stats.spread import MAX_COV, cov
 
 INSTALL_COST = 6
 WARM_AFTER_COST = 500
@@ -63,7 +64,7 @@ def models_with_corpus() -> dict[str, Noise]:
         if block.unit in ("ms", "ns")
         and len(block.values) >= 30
         and min(block.values) > 0
-        and not is_noisy(block.values)
+        and cov(block.values) < MAX_COV
     )
     return MODELS | {f"replay of {len(recordings)}": Noise(0.0, recordings=recordings)}
 
@@ -122,5 +123,13 @@ def blocks(scenarios: Sequence[str], rows: np.ndarray, number: int) -> tuple[Sam
 
 
 def admitting(scenarios: Sequence[str]) -> Policy:
-    """The default policy, as the server sends it once history has admitted the scenarios."""
+    """The default policy, with no widening, as a bisection uses it."""
     return Policy(scenarios=dict.fromkeys(scenarios, Limits(gate=True)))
+
+
+def with_history(scenarios: Sequence[str], noise: Noise) -> Policy:
+    """The default policy, as the server sends it once it has seen some blocks of each scenario."""
+    job = Job(noise, dict.fromkeys(scenarios, 1.0), np.random.default_rng(0))
+    seen = np.stack([job.install_and_measure(Side.BEFORE, scenarios, 3, 5) for _ in range(6)], 1)
+    covs = map(recent_cov, seen.tolist())
+    return Policy(noise={name: {"duration": it} for name, it in zip(scenarios, covs, strict=True)})

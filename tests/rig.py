@@ -70,7 +70,12 @@ class Rig:
 
 def verdict_of(result, work):
     return compare(
-        result.measurements, work.policy, failures=result.failures, conditions=[result.conditions]
+        result.measurements,
+        work.policy,
+        work.expected,
+        unjudged=result.unjudged,
+        failures=result.failures,
+        conditions=[result.conditions],
     )
 
 

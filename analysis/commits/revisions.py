@@ -1,26 +1,16 @@
-"""A project's commits, and the verdict that each one has."""
+"""A project's commits, and where each one is in its repository."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 from django.db.models import QuerySet
-from django.db.models.functions import Coalesce
 
 from analysis.commits.lineage import Lineage
 from analysis.errors import BadInput
-from analysis.models import Link, Project, Revision, StoredComparison
-from analysis.stats.comparison import Verdict
+from analysis.models import Link, Project, Revision
 
-WORST_FIRST = (
-    Verdict.FAILED,
-    Verdict.REGRESSED,
-    Verdict.INCONCLUSIVE,
-    "accepted",
-    Verdict.IMPROVED,
-    Verdict.UNCHANGED,
-)
 _COMMIT = re.compile(r"\w[\w.+@-]{0,99}")
 SHORTEST_PREFIX = 7
 _NEWEST_LINKS = 10_000
@@ -104,28 +94,3 @@ def find_revision(revisions: QuerySet[Revision], commit: str) -> Revision | None
         return None
     found = list(revisions.filter(commit__startswith=commit)[:2])
     return found[0] if len(found) == 1 else None
-
-
-def update_verdict(revision: Revision) -> None:
-    """The worst of the latest answers to each question. An A/A check counts only alone."""
-    # By submission, since of two jobs that are open at once the older can end last.
-    submitted = revision.comparisons.order_by(Coalesce("job__created_at", "created_at"), "id")
-    comparisons = list(submitted.defer("comparison_json"))
-    answers = [it for it in comparisons if it.informs != StoredComparison.Informs.NOTHING]
-    revision.deciding = next(iter(latest_answers(answers or comparisons)), None)
-    revision.outcome = revision.deciding.outcome if revision.deciding else ""
-    revision.save(update_fields=["deciding", "outcome"])
-
-
-def latest_answers(oldest_first: Iterable[StoredComparison]) -> list[StoredComparison]:
-    """One to each question, worst first."""
-    latest: dict[str, StoredComparison] = {}
-    for answer in oldest_first:
-        if answer.subject not in latest or _replaces(answer, latest[answer.subject]):
-            latest[answer.subject] = answer
-    return sorted(latest.values(), key=lambda answer: WORST_FIRST.index(answer.outcome))
-
-
-def _replaces(new: StoredComparison, old: StoredComparison) -> bool:
-    """A fault never clears a red, nor a pass of the same build. Another build has yet to pass."""
-    return new.measured or not old.measured or (not old.blocks and new.judged != old.judged)

@@ -19,7 +19,7 @@ from analysis.explaining.explanation import Explanation, Observed, ScenarioExpla
 from analysis.explaining.observations import Gathered, gather
 from analysis.formats.r8 import mapping
 from analysis.reports.wording import trail
-from analysis.stats.comparison import Comparison, Verdict
+from analysis.stats.comparison import Comparison
 from analysis.stats.samples import Side
 from analysis.stats.sentences import counted
 from analysis.traces.identity import NO_RULES, TraceRules
@@ -94,7 +94,7 @@ class _Explainer:
 
     def explain(self, comparison: Comparison, warnings: list[str]) -> Explained:
         metrics = comparison.metrics
-        red = {m.scenario for m in metrics if m.gating and m.verdict is Verdict.REGRESSED}
+        red = {m.scenario for m in metrics if m.is_red}
         scenarios = []
         for name in dict.fromkeys(metric.scenario for metric in metrics):
             try:

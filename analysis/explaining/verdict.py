@@ -9,16 +9,15 @@ from analysis.explaining.explanation import Explanation, ScenarioExplanation
 from analysis.formats.r8 import mapping as r8_mapping
 from analysis.reports.behaviour import wording
 from analysis.reports.wording import abridged
-from analysis.stats.comparison import Comparison, Failure, FailureKind, Verdict, Why
+from analysis.stats.comparison import Comparison, Failure, FailureKind, Unjudged, Verdict, Why
 from analysis.stats.samples import Side
-from analysis.stats.sentences import failure_sentence
+from analysis.stats.verdicts import decide
 from analysis.traces.diff.comparison import TOP_CHANGES
 
 MAX_REASONS = 5
 """Of each kind other than trace changes."""
 
 _VALUE_CHARS = 80
-_PASSES = (Verdict.UNCHANGED, Verdict.IMPROVED)
 _WITH_STACKS = (FailureKind.CRASH, FailureKind.ANR, FailureKind.TEST)
 
 
@@ -36,20 +35,17 @@ def with_explanation(comparison: Comparison, explanation: Explanation, *, gate: 
         for function in entry.deviations
     ]
     warnings = [*comparison.warnings, *explanation.warnings, *_uncollected(explanation)]
-    if gate and comparison.metrics:
-        warnings += _ungated(scenarios)
     update = {"why": tuple(_why(explanation, deviations)), "warnings": tuple(warnings)}
     explained = comparison.model_copy(update=update)
-    if gate and deviations:
-        return _failed(explained, deviations)
-    if gate and comparison.metrics and comparison.verdict in _PASSES and not _compared(scenarios):
-        sentence = "No verdict: behaviour gates, but no function could be compared."
-        return explained.model_copy(update={"verdict": Verdict.INCONCLUSIVE, "sentence": sentence})
+    if gate and (deviations or comparison.metrics):
+        gaps = (*comparison.unjudged, *_uncompared(comparison, scenarios))
+        parts = {"failures": (*comparison.failures, *deviations), "unjudged": gaps}
+        explained = decide(explained.model_copy(update=parts))
     # A second phone may have cleared the scenario that was worst when it was explained.
     worst = comparison.metrics[0].scenario if comparison.metrics else None
     top = next((entry.blame for entry in scenarios if entry.scenario == worst), None)
-    if comparison.verdict is Verdict.REGRESSED and top and top.suspects:
-        sentence = f"{comparison.sentence} {abridged(top.sentence)}"
+    if explained.verdict is Verdict.REGRESSED and top and top.suspects:
+        sentence = f"{explained.sentence} {abridged(top.sentence)}"
         return explained.model_copy(update={"sentence": sentence})
     return explained
 
@@ -67,38 +63,23 @@ def with_restored_stacks(
     return tuple(map(restored, failures))
 
 
-def _failed(comparison: Comparison, deviations: list[Failure]) -> Comparison:
-    had_failed = comparison.verdict is Verdict.FAILED
-    return comparison.model_copy(
-        update={
-            "verdict": Verdict.FAILED,
-            "sentence": comparison.sentence if had_failed else failure_sentence(deviations),
-            "failures": (*comparison.failures, *deviations),
-        }
-    )
-
-
 def _uncollected(explanation: Explanation) -> list[str]:
     """In the terminal, silence would read as no change. The page lists them all."""
     failures = explanation.summary.failures if explanation.summary else ()
     return [f"Some traces are missing. {abridged(first)}" for first in failures[:1]]
 
 
-def _compared(scenarios: tuple[ScenarioExplanation, ...]) -> set[str]:
-    return {
-        entry.scenario
-        for entry in scenarios
-        if entry.behaviour and entry.behaviour.verdict is not BehaviourVerdict.INCOMPARABLE
-    }
-
-
-def _ungated(scenarios: tuple[ScenarioExplanation, ...]) -> list[str]:
+def _uncompared(
+    comparison: Comparison, scenarios: tuple[ScenarioExplanation, ...]
+) -> list[Unjudged]:
     """A gate that saw nothing must not pass for one that held."""
-    compared = _compared(scenarios)
-    names = ", ".join(e.scenario for e in scenarios if e.behaviour and e.scenario not in compared)
-    if compared and not names:
-        return []
-    return [f"Behaviour gates, but no function could be compared in {names or 'any scenario'}."]
+    verdicts = {it.scenario: it.behaviour.verdict for it in scenarios if it.behaviour}
+    names = [name for name, it in verdicts.items() if it is BehaviourVerdict.INCOMPARABLE]
+    reason = "Behaviour gates, but no function could be compared."
+    return [
+        Unjudged(scenario=name, metric="behaviour", reason=reason)
+        for name in (names if verdicts else dict.fromkeys(it.scenario for it in comparison.metrics))
+    ]
 
 
 def _why(explanation: Explanation, deviations: list[Failure]) -> Iterator[Why]:

@@ -135,6 +135,8 @@ class Telemetry(Value):
                     found.add(
                         self.source, iteration.name, name, "ms", [duration_ms], explains=explains
                     )
+            elif not iteration.warmup:
+                found.add(self.source, iteration.name, DURATION, "ms", [], lost=1)
         for metric in self._measured_metrics():
             explains = metric.name in EXPLAINING_METRICS
             found.add(

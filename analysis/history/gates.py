@@ -1,4 +1,4 @@
-"""Which series may block a commit: an admin's override, else the suite, else the standing."""
+"""Which series may block a commit: all but those that an admin or the suite exempts."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,8 +7,14 @@ from django.db import transaction
 
 from analysis.errors import BadInput
 from analysis.models import Override, Project, Series
-from analysis.stats.admission import CANDIDACY, Standing, gate_for
+from analysis.stats.admission import Standing
 from analysis.stats.policy import Direction, Gate, Policy
+
+_BY_STANDING = {
+    Standing.GATING: "It has proved steady.",
+    Standing.CANDIDATE: "It has not proved steady yet, so its noise may widen its margin.",
+    Standing.PROBATION: "It has turned noisy, so its noise widens its margin.",
+}
 
 
 @dataclass(frozen=True)
@@ -27,17 +33,15 @@ def with_gates(policy: Policy, project: Project, pool: str) -> Policy:
     # Of a metric that changed its unit, the series that was measured last counts.
     latest = {(s.metric.scenario.name, s.metric.name): s for s in known.order_by("measured_at")}
     gates: dict[str, dict[str, Gate]] = {}
+    noise: dict[str, dict[str, float]] = {}
     for (scenario, metric), series in latest.items():
-        if gate := _gate(series):
+        if override := series.override:
+            reason = f"{override.by} overrode its state: {override.reason}"
+            gate = Gate(blocks=override.gate, reason=reason, overrides_suite=True)
             gates.setdefault(scenario, {})[metric] = gate
-    return policy.model_copy(update={"gates": gates})
-
-
-def _gate(series: Series) -> Gate | None:
-    if override := series.override:
-        reason = f"{override.by} overrode its state: {override.reason}"
-        return Gate(blocks=override.gate, reason=reason, overrides_suite=True)
-    return gate_for(Standing(series.standing))
+        if series.recent_cov is not None:
+            noise.setdefault(scenario, {})[metric] = series.recent_cov
+    return policy.model_copy(update={"gates": gates or None, "noise": noise})
 
 
 def gate_today(series: Series) -> Ruling:
@@ -49,9 +53,7 @@ def gate_today(series: Series) -> Ruling:
         return Ruling(False, "It only explains a change.")
     if series.suite_gate is not None:
         return Ruling(series.suite_gate, f"The suite says gate = {str(series.suite_gate).lower()}.")
-    gate = gate_for(Standing(series.standing)) or Gate(blocks=False, reason=CANDIDACY)
-    reason = gate.reason or "it has proved steady"
-    return Ruling(gate.blocks, f"{reason[0].upper()}{reason[1:]}.", by_standing=True)
+    return Ruling(True, _BY_STANDING[Standing(series.standing)], by_standing=True)
 
 
 @transaction.atomic

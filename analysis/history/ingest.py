@@ -16,13 +16,13 @@ from analysis.models import (
     StoredComparison,
     StoredSamples,
 )
-from analysis.stats.admission import Standing, next_standing, with_blocks
+from analysis.stats.admission import Standing, next_standing, recent_cov, with_blocks
 from analysis.stats.comparison import MetricComparison, Verdict
 from analysis.stats.policy import Direction, Limits, Policy
 from analysis.stats.samples import Side
 
 _FILED_FIELDS = (
-    *("standing", "blocks", "direction", "threshold_pct", "min_change"),
+    *("standing", "blocks", "recent_cov", "direction", "threshold_pct", "min_change"),
     *("explains", "suite_gate", "measured_at"),
 )
 
@@ -129,6 +129,7 @@ def _series_of(
 def _take_in_noise(series: Series, before: list[list[float]]) -> None:
     series.blocks = with_blocks(series.blocks, before)
     series.standing = next_standing(Standing(series.standing), series.blocks)
+    series.recent_cov = recent_cov(series.blocks)
 
 
 def _take_in_settings(series: Series, found: _Measured, suite_policy: Policy) -> None:

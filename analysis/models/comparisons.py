@@ -4,7 +4,7 @@ from django.db import models
 from django.utils import timezone
 
 from analysis.models.projects import Metric, Project, Revision
-from analysis.stats.comparison import Accepted, Comparison, Verdict
+from analysis.stats.comparison import PASSES, Accepted, Comparison, Verdict
 from analysis.stats.samples import Side
 
 VERDICTS = [(verdict.value, verdict.value) for verdict in Verdict]
@@ -12,7 +12,7 @@ SIDES = [(side.value, side.value) for side in Side]
 
 
 class Acceptance(models.Model):
-    """A developer's word that the regressions of a comparison are worth their cost.
+    """A developer's word that a comparison may pass, though it is red or has no verdict.
 
     One that is withdrawn stays on record.
     """
@@ -41,10 +41,14 @@ class StoredComparison(models.Model):
         Revision, models.CASCADE, null=True, blank=True, related_name="comparisons"
     )
     subject = models.CharField(max_length=64)
-    """A fingerprint of what was asked. A rerun has the same one, and replaces the older answer."""
+    """A fingerprint of the scenarios and phones that were asked for. A rerun has the same one."""
+    app = models.TextField(blank=True, default="")
+    """The package that was measured. Empty for an import."""
     imported = models.BooleanField(default=False)
     measured = models.BooleanField()
     """False when a fault, a cancellation or sides with nothing in common left it undecided."""
+    own_fault = models.BooleanField(default=False)
+    """Whether it has no verdict through the job's own fault, which always blocks."""
     judged = models.CharField(max_length=64, blank=True)
     """A fingerprint of after's build and tests. A pass speaks for no others."""
     virtual = models.BooleanField(default=False)
@@ -55,7 +59,7 @@ class StoredComparison(models.Model):
     acceptance = models.ForeignKey(
         Acceptance, models.SET_NULL, null=True, blank=True, related_name="+"
     )
-    """Its own, or one of the same commit that covers its regressions."""
+    """Its own, or one of the same commit that covers all that it did not clear."""
     informs = models.CharField(max_length=10, choices=Informs.choices)
     base = models.CharField(max_length=100, blank=True)
     branch = models.CharField(max_length=255, blank=True)
@@ -92,11 +96,17 @@ class StoredComparison(models.Model):
 
     @property
     def can_be_accepted(self) -> bool:
-        return self.verdict == Verdict.REGRESSED and self.acceptance_id is None
+        """A failure can be only where the change meant to stop checking for something."""
+        if self.acceptance_id or self.verdict in PASSES:
+            return False
+        return self.verdict != Verdict.FAILED or bool(self.comparison.loosened)
 
     @property
     def blocks(self) -> bool:
-        return self.verdict == Verdict.FAILED or self.can_be_accepted
+        if self.acceptance_id or self.verdict in PASSES:
+            return False
+        is_undecided = self.verdict == Verdict.INCONCLUSIVE
+        return not is_undecided or self.own_fault or self.project.no_verdict_blocks
 
     @property
     def outcome(self) -> str:
@@ -152,6 +162,7 @@ class StoredSamples(models.Model):
     """Of the settings that its scenario was measured with."""
     explains = models.BooleanField(default=False)
     values = models.JSONField()
+    lost = models.PositiveIntegerField(default=0)
 
     def __str__(self) -> str:
         return f"{self.side}, round {self.round}"

@@ -6,8 +6,8 @@ from django.utils import timezone
 
 class Project(models.Model):
     name = models.CharField(max_length=100, unique=True)
-    no_verdict_blocks = models.BooleanField(default=False)
-    """Whether a job that ends without a verdict fails its check. If not, it only warns."""
+    no_verdict_blocks = models.BooleanField(default=True)
+    """If false, a job that the lab or the noise leaves without a verdict only warns."""
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:

@@ -27,6 +27,8 @@ class Series(models.Model):
     )
     blocks = models.JSONField(default=list, blank=True)
     """The values of its latest blocks of before, oldest first."""
+    recent_cov = models.FloatField(null=True, blank=True)
+    """Of those blocks, kept here so that a lease need not read them."""
     direction = models.CharField(
         max_length=6,
         choices=[(direction.value, direction.value) for direction in Direction],

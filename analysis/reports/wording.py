@@ -143,6 +143,10 @@ def threshold(metric: MetricComparison) -> str:
     return f"{number(metric.threshold_pct)}%"
 
 
+def ruled_out(metric: MetricComparison) -> str:
+    return ABSENT if metric.detectable_pct is None else f"{metric.detectable_pct:,.1f}%"
+
+
 def left_out(metrics: Iterable[MetricComparison]) -> str:
     verdicts = Counter(metric.verdict for metric in metrics)
     kinds = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.items())

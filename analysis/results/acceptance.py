@@ -1,26 +1,26 @@
-"""A developer accepts a regression. The verdict stays as measured, and no longer blocks."""
+"""A developer accepts a red or a missing verdict. It stays as measured, and no longer blocks."""
 
 from datetime import datetime
 
 from django.db import transaction
 
-from analysis.commits.revisions import update_verdict
+from analysis.commits.answers import update_verdict
 from analysis.errors import BadInput
 from analysis.history.ingest import lock_project
 from analysis.models import Acceptance, Alert, Revision, StoredComparison
-from analysis.stats.comparison import Comparison, MetricComparison, Verdict
+from analysis.stats.comparison import PASSES, Comparison, MetricComparison, Verdict
 
 
 @transaction.atomic
 def accept(stored: StoredComparison, reason: str, by: str, now: datetime) -> None:
     """A comparison that is already accepted stays as it is."""
-    if stored.verdict != Verdict.REGRESSED:
+    if not (stored.acceptance_id or stored.can_be_accepted):
         raise BadInput(
-            f"This result is {stored.verdict}, and only a regression can be accepted. "
-            "Fix what failed, or measure it again."
+            f"This result is {stored.verdict}, and only a regression or a missing verdict can be "
+            "accepted. Fix what failed, or measure it again."
         )
     if not reason.strip():
-        raise BadInput("Accepting a regression needs a reason. Say why it is worth its cost.")
+        raise BadInput("Accepting a result needs a reason. Say why it is worth its cost.")
     lock_project(stored.project_id)
     _lock(stored)
     if stored.acceptance_id:
@@ -57,8 +57,8 @@ def settle(revision: Revision) -> None:
     Revision.objects.select_for_update().get(pk=revision.pk)
     acceptances = Acceptance.objects.filter(comparison__revision=revision, withdrawn_at=None)
     if given := list(acceptances.select_related("comparison").order_by("id")):
-        regressed = revision.comparisons.filter(verdict=Verdict.REGRESSED)
-        for stored in regressed.exclude(pk__in=[it.comparison_id for it in given]):
+        uncleared = revision.comparisons.exclude(verdict__in=PASSES)
+        for stored in uncleared.exclude(pk__in=[it.comparison_id for it in given]):
             stored.acceptance = _covering(stored, given)
             stored.save(update_fields=["acceptance"])
     update_verdict(revision)
@@ -85,19 +85,28 @@ def _lock(stored: StoredComparison) -> None:
 
 
 def _covering(stored: StoredComparison, given: list[Acceptance]) -> Acceptance | None:
-    """The last acceptance that it takes to cover every regression, if they are all covered."""
-    left = _regressions(stored.comparison)
+    """The last acceptance that it takes to cover all that was not cleared, if they do cover it."""
+    comparison = stored.comparison
+    left, gaps = comparison.regressions, _gaps(comparison)
+    # A fault of the whole job could hide anything, so it is accepted anew each time.
+    if not (left or gaps) or any(failure.scenario is None for failure in comparison.failures):
+        return None
     for acceptance in given:
-        if acceptance.comparison.flag == stored.flag:
-            accepted = _regressions(acceptance.comparison.comparison)
-            left = [found for found in left if not any(_covers(a, found) for a in accepted)]
-            if not left:
+        if (acceptance.comparison.flag, acceptance.comparison.app) == (stored.flag, stored.app):
+            accepted = acceptance.comparison.comparison
+            left = [it for it in left if not any(_covers(a, it) for a in accepted.regressions)]
+            rows = (it for it in comparison.metrics if it.change is not None)
+            # What was accepted as red may come out a little milder, and so undecided.
+            milder = (it for it in rows if any(_covers(a, it) for a in accepted.regressions))
+            gaps -= _gaps(accepted) | {(it.scenario, it.metric, "noise") for it in milder}
+            if not (left or gaps):
                 return acceptance
     return None
 
 
-def _regressions(comparison: Comparison) -> list[MetricComparison]:
-    return [m for m in comparison.metrics if m.gating and m.verdict is Verdict.REGRESSED]
+def _gaps(comparison: Comparison) -> set[tuple[str | None, str | None, str]]:
+    failed = {(it.scenario, None, it.kind) for it in comparison.failures if it.fails_after}
+    return {*failed, *((it.scenario, it.metric, it.owner) for it in comparison.unjudged)}
 
 
 def _covers(accepted: MetricComparison, found: MetricComparison) -> bool:

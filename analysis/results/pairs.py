@@ -8,14 +8,17 @@ from itertools import product
 from django.db.models import Q
 from django.utils.timesince import timesince
 
+from analysis.commits.answers import standing_results
 from analysis.models import IMPORTED_POOL, Revision, SampleSet, StoredComparison, StoredSamples
 from analysis.results.store import samples_of
-from analysis.stats.comparison import Comparison, Conditions
+from analysis.stats.comparison import Comparison, Conditions, Unjudged
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Side
 from analysis.stats.verdicts import compare
 
 _LATEST_SETS = 16
+_MISSING = "Before has it, and after does not."
+_UNPAIRED = "No pool measured both commits."
 
 
 @dataclass(frozen=True)
@@ -61,13 +64,24 @@ def runs_of(revision: Revision | None, builds: Collection[str]) -> Runs:
     return dict(runs)
 
 
-def compare_stored(before: Runs, after: Runs) -> StoredPair | None:
-    """None unless both ran a scenario in one pool: other pools' timings are not comparable."""
+def compare_stored(before: Runs, after: Runs, of_after: Revision | None) -> StoredPair | None:
+    """None unless both ran a scenario in one pool, or after failed.
+
+    Other pools' timings are not comparable.
+    """
     names = sorted(before.keys() | after.keys())
     found = {name: _closest(before.get(name, []), after.get(name, [])) for name in names}
-    pairs = [pair for pair in found.values() if pair]
-    if not pairs:
+    pairs = [_without_screening(*pair) for pair in found.values() if pair]
+    results = [it for it in (standing_results(of_after) if of_after else ()) if not it.flag]
+    failures = [it for stored in results for it in stored.comparison.failures if it.fails_after]
+    if not (pairs or failures):
         return None
+    failed = {failure.scenario for failure in failures}
+    gaps = [
+        Unjudged(scenario=name, reason=_UNPAIRED if name in after else _MISSING)
+        for name in before
+        if not (found[name] or name in failed)
+    ]
     measurements = Measurements(
         before=tuple(samples_of(block) for old, _ in pairs for block in old.blocks),
         after=tuple(samples_of(block) for _, new in pairs for block in new.blocks),
@@ -75,10 +89,13 @@ def compare_stored(before: Runs, after: Runs) -> StoredPair | None:
     sample_sets = {run.sample_set.pk: run.sample_set for pair in pairs for run in pair}.values()
     phones = {it.device: it.conditions_json for it in sample_sets if it.conditions_json}
     conditions = [Conditions.model_validate(phone) for phone in phones.values()]
-    comparison = compare(measurements, _policy(pairs[0][1].sample_set), conditions=conditions)
+    policy = _policy(pairs[0][1].sample_set) if pairs else Policy()
+    comparison = compare(
+        measurements, policy, failures=failures, unjudged=gaps, conditions=conditions
+    )
     caveats = list(dict.fromkeys(caveat for pair in pairs for caveat in _caveats(*pair)))
-    if unpaired := [name for name, pair in found.items() if not pair]:
-        warning = f"Left out, as no pool measured both commits: {', '.join(unpaired)}."
+    if new := sorted(after.keys() - before.keys()):
+        warning = f"Only after was measured in {', '.join(new)}."
         comparison = comparison.model_copy(update={"warnings": (*comparison.warnings, warning)})
     return StoredPair(comparison, measurements, caveats)
 
@@ -100,15 +117,21 @@ def _closest(before: Sequence[Run], after: Sequence[Run]) -> tuple[Run, Run] | N
     return max((pair for pair in pairs if pair[0] != pair[1]), key=likeness, default=None)
 
 
+def _without_screening(before: Run, after: Run) -> tuple[Run, Run]:
+    """Within one job, a screening block led to the rounds by looking bad, and so is biased."""
+    if before.sample_set != after.sample_set or before.pool == IMPORTED_POOL:
+        return before, after
+    return before, Run(after.sample_set, [it for it in after.blocks if it.round] or after.blocks)
+
+
 def _share_suite(before: Run, after: Run) -> bool:
     return before.blocks[0].suite_fingerprint == after.blocks[0].suite_fingerprint
 
 
 def _policy(sample_set: SampleSet) -> Policy:
-    """The thresholds that after was judged by. Nothing is gated here, so gates are left out."""
+    """The one that after was judged by."""
     judged = StoredComparison.objects.filter(sample_sets=sample_set)
-    policy = Policy.model_validate(judged.values_list("policy_json", flat=True).first() or {})
-    return policy.model_copy(update={"gates": None})
+    return Policy.model_validate(judged.values_list("policy_json", flat=True).first() or {})
 
 
 def _caveats(before: Run, after: Run) -> Iterator[str]:

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 
 from django.db import transaction
 
+from analysis.commits.answers import answer_of, answers_of, results_of
 from analysis.commits.revisions import Placement
 from analysis.history.ingest import file_comparison
 from analysis.models import (
     Metric,
     Project,
+    Revision,
     SampleSet,
     Scenario,
     StoredComparison,
@@ -17,6 +19,7 @@ from analysis.models import (
 from analysis.results.acceptance import settle
 from analysis.stats.comparison import Comparison, Verdict
 from analysis.stats.policy import Policy
+from analysis.stats.reruns import JudgedRun, pooled
 from analysis.stats.samples import Measurements, Samples, Side
 
 MetricKey = tuple[str, str, str]
@@ -39,6 +42,7 @@ def store_samples(
             round=samples.round,
             explains=samples.explains,
             values=samples.values,
+            lost=samples.lost,
             **origin(samples.scenario),
         )
         for samples in blocks
@@ -82,6 +86,7 @@ def samples_of(row: StoredSamples) -> Samples:
         values=row.values,
         round=row.round,
         explains=row.explains,
+        lost=row.lost,
     )
 
 
@@ -90,37 +95,55 @@ def store_comparison(
     project: Project,
     placement: Placement,
     comparison: Comparison,
+    measurements: Measurements,
     policy: Policy,
     sample_sets: Sequence[SampleSet],
     *,
     subject: str,
+    app: str = "",
     judged: str = "",
     imported: bool = False,
     flag: str = "",
     informs: StoredComparison.Informs = StoredComparison.Informs.HISTORY,
+    is_latest: bool = True,
+    explain: Callable[[Comparison], Comparison] = lambda comparison: comparison,
 ) -> StoredComparison:
-    """`informs` is the most that it may: only a flag or a branch's commit has a history."""
+    """Stores a comparison, judged together with the commit's earlier runs, and then explained.
+
+    `informs` is the most that it may: only a flag or a branch's commit has a history. `is_latest`
+    is false for a job that ends after one that was submitted later.
+    """
     revision = placement.revision
     on_branch = revision is not None and placement.pull_request is None
     if informs == StoredComparison.Informs.HISTORY and not (on_branch or flag):
         informs = StoredComparison.Informs.NOISE
-    stored = project.comparisons.create(
+    stored = StoredComparison(
+        project=project,
         revision=revision,
         subject=subject,
+        app=app,
         imported=imported,
         informs=informs,
         base=placement.base,
         branch=placement.branch,
         pull_request=placement.pull_request,
         flag=flag,
-        measured=_was_measured(comparison),
         judged=judged,
         virtual=any(phone.virtual for phone in comparison.conditions),
-        verdict=comparison.verdict,
-        sentence=comparison.sentence,
         comparison_json=comparison.model_dump(mode="json"),
         policy_json=policy.model_dump(mode="json"),
     )
+    if revision is not None and informs != StoredComparison.Informs.NOTHING:
+        # Of two runs that end at once, the second must see the first.
+        Revision.objects.select_for_update().get(pk=revision.pk)
+        if earlier := _earlier_runs(revision, stored):
+            new = JudgedRun(answer_of(stored, sample_sets), measurements, policy)
+            comparison = pooled(new, earlier, is_latest=is_latest)
+    comparison = explain(comparison)
+    stored.verdict, stored.sentence = comparison.verdict, comparison.sentence
+    stored.measured, stored.own_fault = _was_measured(comparison), comparison.is_own_fault
+    stored.comparison_json = comparison.model_dump(mode="json")
+    stored.save()
     stored.sample_sets.add(*sample_sets)
     if revision is not None:
         settle(revision)
@@ -128,6 +151,28 @@ def store_comparison(
     # Whatever goes wrong here, the verdict is stored, and the sweep files it.
     transaction.on_commit(lambda: file_comparison(stored), robust=True)
     return stored
+
+
+def _earlier_runs(revision: Revision, new: StoredComparison) -> list[JudgedRun]:
+    place = {name: getattr(new, name) for name in ("base", "pull_request", "app", "flag")}
+    results = list(results_of(revision).filter(**place))
+    return [
+        JudgedRun(answer, _paired_rounds(stored), Policy.model_validate(stored.policy_json))
+        for stored, answer in zip(results, answers_of(results), strict=True)
+    ]
+
+
+def _paired_rounds(stored: StoredComparison) -> Measurements:
+    """Each phone's rounds follow the last one's. A screening block has no before, and no place."""
+    merged = Measurements()
+    for sample_set in stored.sample_sets.order_by("id"):
+        measured = load_measurements([sample_set])
+        last = max((block.round for block in merged.before + merged.after), default=0)
+        for side in Side:
+            blocks = (it for it in measured.of(side) if stored.imported or it.round)
+            renumbered = (it.model_copy(update={"round": last + it.round}) for it in blocks)
+            merged = merged.adding(side, tuple(renumbered))
+    return merged
 
 
 def _was_measured(comparison: Comparison) -> bool:

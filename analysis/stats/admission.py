@@ -1,4 +1,4 @@
-"""Whether a series is steady enough to gate, and how fine a change it can show."""
+"""How steady a series has been, and how fine a change it can show."""
 
 import math
 from collections.abc import Sequence
@@ -7,14 +7,18 @@ from itertools import pairwise
 
 from analysis.stats.pairing import Block
 from analysis.stats.planning import ITERATIONS, SCREENING_ITERATIONS
-from analysis.stats.policy import Gate, Rule
+from analysis.stats.policy import Rule
 from analysis.stats.rule import MOVE_ERRORS
-from analysis.stats.spread import COV_ITERATIONS, MAX_COV, SD_PER_MEDIAN_GAP, cov, median
+from analysis.stats.spread import (
+    COV_ITERATIONS,
+    MAX_COV,
+    SD_PER_MEDIAN_GAP,
+    finite,
+    median,
+    robust_cov,
+)
 from analysis.values import Value
 
-CANDIDACY = (
-    f"it is a candidate until its CoV over {COV_ITERATIONS} iterations is below {MAX_COV:.0%}"
-)
 PROBATION_COV = 0.18
 """Higher than the limit for admission, so that a series near that limit does not flap."""
 WINDOWS_TO_CHANGE = 3
@@ -59,11 +63,10 @@ def next_standing(standing: Standing, blocks: Sequence[Block]) -> Standing:
     return Standing.GATING if max(recent) < MAX_COV else standing
 
 
-def gate_for(standing: Standing) -> Gate | None:
-    """None for a candidate, which the before side of the job at hand may admit."""
-    if standing is Standing.PROBATION:
-        return Gate(blocks=False, reason="it has turned noisy, and is on probation")
-    return Gate(blocks=True) if standing is Standing.GATING else None
+def recent_cov(blocks: Sequence[Block]) -> float | None:
+    """The series' usual CoV of late. None if it has too few iterations, or swings about zero."""
+    recent = _window_covs(blocks)[:WINDOWS_TO_CHANGE]
+    return finite(median(recent)) if recent else None
 
 
 def sensitivity(blocks: Sequence[Block], threshold_pct: float) -> Sensitivity | None:
@@ -111,7 +114,7 @@ def _pooled_cov(blocks: Sequence[Block]) -> float:
     """Within blocks only: what differs between them may be a change in the app."""
     squares = 0.0
     for block in blocks:
-        variation = cov(block)
+        variation = robust_cov(block)
         squares += math.inf if variation is None else (len(block) - 1) * variation**2
     return math.sqrt(squares / sum(len(block) - 1 for block in blocks))
 

@@ -18,6 +18,12 @@ class Verdict(StrEnum):
     """Only for the whole: a scenario failed on the after side."""
 
 
+PASSES = (Verdict.UNCHANGED, Verdict.IMPROVED)
+
+Owner = Literal["job", "lab", "noise"]
+"""Whose fault a missing verdict is. A project may let only the last two pass with a warning."""
+
+
 class FailureKind(StrEnum):
     CRASH = "crash"
     ANR = "anr"
@@ -43,6 +49,38 @@ class Failure(Value):
     """A stack, or the request that had no mock."""
     evidence: tuple[str, ...] = ()
     """Paths within the attempt's evidence."""
+
+    @property
+    def fails_after(self) -> bool:
+        return self.side is Side.AFTER and self.kind not in (FailureKind.LAB, FailureKind.JOB)
+
+    @property
+    def owner(self) -> Owner:
+        """What before does is not the change's fault."""
+        return "lab" if self.kind is FailureKind.LAB or self.side is Side.BEFORE else "job"
+
+
+class Unjudged(Value):
+    """Something that was expected, and is neither cleared nor red."""
+
+    scenario: str
+    metric: str | None = None
+    """Null for a whole scenario."""
+    reason: str
+    owner: Owner = "job"
+    """`job` always blocks. A project may choose to only warn of `lab` and `noise`."""
+
+
+class Loosening(Value):
+    """A way in which a pull request's suite asks less than its base's. It was not applied."""
+
+    scenario: str | None = None
+    metric: str | None = None
+    setting: str | None = None
+    """Null for a scenario that it removes."""
+    base: str = ""
+    proposed: str = ""
+    """With `base`: the setting's values, as a suite spells them. Empty for one that is unset."""
 
 
 class Conditions(Value):
@@ -90,6 +128,12 @@ class MetricComparison(Value):
     interval_pct: tuple[float, float] | None
     """The low and high ends of the 95% interval around `change_pct`."""
     threshold_pct: float
+    detectable_pct: float | None = None
+    """Of a pass: the slowdown that its samples rule out."""
+    widened: bool = False
+    """It passed with a wider margin than its threshold, for its noise or its short history."""
+    exempt: bool = False
+    """A person keeps it from gating, with `gate = false` or an override."""
     warnings: tuple[str, ...] = ()
     direction: Direction = Direction.LOWER
     change: float | None = None
@@ -99,6 +143,10 @@ class MetricComparison(Value):
     rounds: int = 0
     """Zero for a metric that was screened against stored blocks, or not compared."""
     sentence: str = ""
+
+    @property
+    def is_red(self) -> bool:
+        return self.gating and self.verdict is Verdict.REGRESSED
 
 
 class Why(Value):
@@ -117,14 +165,28 @@ class Comparison(Versioned):
     metrics: tuple[MetricComparison, ...]
     """Worst first."""
     failures: tuple[Failure, ...] = ()
+    unjudged: tuple[Unjudged, ...] = ()
+    """One of these means no verdict, unless something is red."""
+    loosened: tuple[Loosening, ...] = ()
     rule: Rule = Rule.ROUNDS
     conditions: tuple[Conditions, ...] = ()
     warnings: tuple[str, ...] = ()
     why: tuple[Why, ...] = ()
 
+    @property
+    def regressions(self) -> list[MetricComparison]:
+        """The gating metrics that regressed, worst first."""
+        return [metric for metric in self.metrics if metric.is_red]
+
+    @property
+    def is_own_fault(self) -> bool:
+        """Whether it has no verdict through the job's fault, and not the lab's or the noise's."""
+        owners = {cause.owner for causes in (self.failures, self.unjudged) for cause in causes}
+        return self.verdict is Verdict.INCONCLUSIVE and ("job" in owners or not owners)
+
 
 class Accepted(Value):
-    """Who accepted the regressions of a comparison on the server, when, and why."""
+    """Who accepted a comparison on the server, when, and why."""
 
     by: str
     at: datetime

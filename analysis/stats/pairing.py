@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from analysis.stats.samples import SCREENING_ROUND, Measurements, Samples
 from analysis.stats.units import conversion_factor
@@ -27,6 +28,10 @@ class PairedMetric:
     rounds: Sequence[Round]
     foreign_unit: str | None
     """A unit among the samples that cannot be converted to `unit`."""
+    lost_share: float
+    """The share of after's iterations that gave no value, less before's."""
+    scenario_on_before: bool
+    """Whether before has any metric of its scenario."""
 
 
 def pair(measurements: Measurements) -> Iterator[PairedMetric]:
@@ -43,8 +48,10 @@ def pair(measurements: Measurements) -> Iterator[PairedMetric]:
             for block in measurements.after
             if block.round != SCREENING_ROUND or block.scenario in screened
         )
+    on_before = {scenario for scenario, _ in before}
     for key in before | after:
-        yield _pair_metric(before.pop(key, []), after.pop(key, []), screened=key[0] in screened)
+        sides = before.pop(key, []), after.pop(key, [])
+        yield _pair_metric(*sides, screened=key[0] in screened, on_before=key[0] in on_before)
 
 
 def _by_metric(blocks: Iterable[Samples]) -> dict[tuple[str, str], list[Samples]]:
@@ -55,33 +62,48 @@ def _by_metric(blocks: Iterable[Samples]) -> dict[tuple[str, str], list[Samples]
     return grouped
 
 
-def _pair_metric(before: list[Samples], after: list[Samples], *, screened: bool) -> PairedMetric:
+def _pair_metric(
+    before: list[Samples], after: list[Samples], *, screened: bool, on_before: bool
+) -> PairedMetric:
     blocks = before + after
     unit = next((block.unit for block in blocks if block.unit), "")
     foreign_unit = next((b.unit for b in blocks if _values_in(unit, b) is None), None)
     before_rounds, after_rounds = _by_round(before, unit), _by_round(after, unit)
     all_before, all_after = _pooled(before_rounds), _pooled(after_rounds)
-    shared = before_rounds.keys() & after_rounds.keys()
-    rounds: list[Round]
-    if not before or not after or foreign_unit is not None:
-        rounds = []
-    elif not screened and len(before_rounds) == len(after_rounds) and len(shared) < 2:
-        rounds = list(zip(before_rounds.values(), after_rounds.values(), strict=True))
-    elif not screened and len(shared) >= 2:
-        rounds = [(before_rounds[number], after_rounds[number]) for number in sorted(shared)]
-    else:
-        rounds = [(all_before, all_after)]
+    rounds: list[Round] = []
+    if before and after and foreign_unit is None:
+        rounds = [(all_before, all_after)] if screened else _paired(before_rounds, after_rounds)
     return PairedMetric(
         scenario=blocks[0].scenario,
         metric=blocks[0].metric,
         unit=unit,
-        explains=any(block.explains for block in blocks),
+        # Before decides, or a commit could have its own metric only explain.
+        explains=any(block.explains for block in before or after),
         screened=screened,
         before=all_before,
         after=all_after,
         rounds=rounds,
         foreign_unit=foreign_unit,
+        lost_share=_lost_share(after) - _lost_share(before),
+        scenario_on_before=on_before,
     )
+
+
+def _paired(before: dict[int, list[float]], after: dict[int, list[float]]) -> list[Round]:
+    """Pairs rounds by number, and then in order. A side's surplus joins its last round."""
+    shared = sorted(before.keys() & after.keys())
+    sides = [
+        [side[number] for number in (*shared, *sorted(side.keys() - set(shared)))]
+        for side in (before, after)
+    ]
+    last = min(map(len, sides)) - 1
+    old, new = ([*side[:last], list(chain.from_iterable(side[last:]))] for side in sides)
+    return list(zip(old, new, strict=True))
+
+
+def _lost_share(blocks: list[Samples]) -> float:
+    lost = sum(block.lost for block in blocks)
+    return lost and lost / (lost + sum(len(block.values) for block in blocks))
 
 
 def _values_in(unit: str, block: Samples) -> Block | None:

@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from analysis.stats.policy import Policy, Rule
-from analysis.stats.rule import MEDIAN_ROUNDS, Judgement, judge
+from analysis.stats.rule import MEDIAN_ROUNDS, MIN_ROUNDS_TO_MOVE, Judgement, judge
 from analysis.stats.samples import SCREENING_ROUND, Measurements, Side
-from analysis.stats.spread import COV_ITERATIONS
 from analysis.values import Value
 
 WARMUPS = 3
@@ -48,6 +47,7 @@ def next_round(
         scenario
         for scenario in scenarios
         if (_is_open(judged[scenario]) if scenario in measured else last == SCREENING_ROUND)
+        or (scenario in measured and scenario in policy.disputed and last < MIN_ROUNDS_TO_MOVE)
     ]
     if not still_open:
         return None
@@ -72,16 +72,9 @@ def _plan(
 
 
 def _is_open(metrics: Sequence[Judgement]) -> bool:
-    has_gate = any(metric.gating for metric in metrics)
-    return any(_needs_more(metric, has_gate) for metric in metrics if metric.may_gate)
-
-
-def _needs_more(metric: Judgement, scenario_has_gate: bool) -> bool:
-    if metric.finding is None:
-        # Only a round can tell a metric that is new, or gone, from a gap in the stored blocks.
-        return metric.samples.screened
-    if metric.gating:
-        return not metric.finding.settled
-    # One slow iteration among a few can make a metric look too noisy. Where that matters, see more.
-    noise_in_doubt = metric.samples.screened or len(metric.samples.before) < COV_ITERATIONS
-    return noise_in_doubt and (metric.finding.looks_worse or not scenario_has_gate)
+    # Only a round can tell a metric that is new, or gone, from a gap in the stored blocks.
+    return any(
+        not metric.finding.settled if metric.finding else metric.samples.screened
+        for metric in metrics
+        if metric.may_gate
+    )

@@ -34,11 +34,12 @@ class Limits(Value):
 
 
 class Gate(Value):
-    """What the server knows of a metric: whether it may block, and why."""
+    """An admin's word on whether a metric may block, and why."""
 
     blocks: bool
     reason: str | None = None
     overrides_suite: bool = False
+    """A gate without it came from history, which cannot exempt, and is ignored."""
 
 
 class Policy(Value):
@@ -49,7 +50,11 @@ class Policy(Value):
     metrics: dict[str, dict[str, Limits]] = {}
     """By scenario, then by metric."""
     gates: dict[str, dict[str, Gate]] | None = None
-    """Likewise, where history is kept. A metric that has none there is a candidate."""
+    """Likewise, admins' overrides."""
+    noise: dict[str, dict[str, float]] = {}
+    """Likewise, the CoV that history has seen. A metric that has none has a short history."""
+    disputed: tuple[str, ...] = ()
+    """Scenarios that an earlier run left blocking. They get as many rounds as a red takes."""
 
     def limits(self, scenario: str, metric: str) -> Limits:
         """The narrowest setting of each limit."""
@@ -57,17 +62,26 @@ class Policy(Value):
         for limits in (self.scenarios.get(scenario), self.metrics.get(scenario, {}).get(metric)):
             if limits is not None:
                 merged |= limits.model_dump(exclude_none=True)
-        gate = self._gate(scenario, metric)
-        if gate and (gate.overrides_suite or "gate" not in merged):
+        if gate := self._override(scenario, metric):
             return Limits.model_validate(merged | {"gate": gate.blocks, "gate_reason": gate.reason})
         return Limits.model_validate(merged)
 
     def promotes(self, scenario: str, metric: str) -> bool:
         """Whether someone asked for this very metric to gate, even if it only explains."""
-        gate = self._gate(scenario, metric)
-        if gate and gate.overrides_suite:
+        if gate := self._override(scenario, metric):
             return gate.blocks
         return self.metrics.get(scenario, {}).get(metric, Limits()).gate is True
 
-    def _gate(self, scenario: str, metric: str) -> Gate | None:
-        return (self.gates or {}).get(scenario, {}).get(metric)
+    def exempts(self, scenario: str, metric: str | None = None) -> bool:
+        """Whether a person keeps a metric or, without one, all of a scenario from gating."""
+        if metric is not None:
+            return self.limits(scenario, metric).gate is False
+        overridden = (self.gates or {}).get(scenario, {})
+        named = [*self.metrics.get(scenario, {}), *overridden]
+        return self.limits(scenario, "").gate is False and all(
+            self.exempts(scenario, name) for name in named
+        )
+
+    def _override(self, scenario: str, metric: str) -> Gate | None:
+        gate = (self.gates or {}).get(scenario, {}).get(metric)
+        return gate if gate and gate.overrides_suite else None

@@ -26,6 +26,8 @@ class Samples(Value):
     """Round 0 is screening."""
     explains: bool = False
     """Steps and memory help to explain a change, and gate only if the suite says so."""
+    lost: int = Field(default=0, ge=0, lt=2**31)
+    """How many more of the block's iterations failed or were abandoned, and gave no value."""
 
 
 class Measurements(Value):

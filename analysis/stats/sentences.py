@@ -2,27 +2,23 @@
 
 from collections.abc import Sequence
 
-from analysis.stats.comparison import Failure, MetricComparison, Verdict
+from analysis.stats.comparison import Comparison, Failure, Loosening, MetricComparison, Verdict
 from analysis.stats.policy import Direction, Rule
-from analysis.stats.rule import MIN_SAMPLES, Judgement, has_enough
+from analysis.stats.rule import Judgement
 from analysis.stats.units import is_time
 
 
 def metric_sentence(metric: MetricComparison, judgement: Judgement, rule: Rule) -> str:
     samples = judgement.samples
-    if not samples.before or not samples.after:
-        return f"Measured on {'after' if samples.after else 'before'} only, so not compared."
-    if samples.foreign_unit is not None:
-        return f"Not compared: {samples.foreign_unit} cannot be converted to {samples.unit}."
-    if not has_enough(samples):
-        return (
-            f"Too few samples to tell: {len(samples.before)} before and {len(samples.after)} "
-            f"after, where each side needs {MIN_SAMPLES}."
-        )
+    if not samples.before:
+        return "Measured on after only, so not compared."
     interval = ""
     if metric.interval_pct is not None and metric.interval_pct[0] != metric.interval_pct[1]:
         interval = " (95% interval {:+.1f}% to {:+.1f}%)".format(*metric.interval_pct)
-    return f"{_claim(metric, judgement)}{interval}, {_evidence(judgement, rule)}."
+    ruled_out = (
+        f", which rules out {metric.detectable_pct:.1f}% worse" if metric.detectable_pct else ""
+    )
+    return f"{_claim(metric, judgement)}{interval}, {_evidence(judgement, rule)}{ruled_out}."
 
 
 def _claim(metric: MetricComparison, judgement: Judgement) -> str:
@@ -32,7 +28,7 @@ def _claim(metric: MetricComparison, judgement: Judgement) -> str:
     if metric.verdict is Verdict.UNCHANGED:
         found = judgement.finding
         if found is not None and abs(found.estimate.shift) > found.estimate.margin:
-            return f"{amount} {word}, within the {limit}"
+            return f"{amount} {word}, within {'its noise' if metric.widened else f'the {limit}'}"
         return "No change" if metric.change == 0 else f"No clear change: {amount} {word}"
     if metric.direction is Direction.NONE:
         return f"{amount} {word}, which is neither better nor worse"
@@ -83,25 +79,70 @@ def failure_sentence(failures: Sequence[Failure]) -> str:
     return f"{first.scenario} failed{side}{others}: {cause}"
 
 
-def whole_sentence(verdict: Verdict, metrics: Sequence[MetricComparison]) -> str:
-    """Sums up metrics that come worst first, by the one that matters most."""
-    gating = [metric for metric in metrics if metric.gating]
-    if not metrics:
-        return "No verdict: nothing was measured."
-    if all(metric.before is None or metric.after is None for metric in metrics):
-        return "No verdict: before and after have no metric in common."
+def headline(comparison: Comparison) -> str:
+    """Tells the worst thing in a comparison whose verdict is set and whose rows are in order."""
+    verdict, failures = comparison.verdict, comparison.failures
+    if verdict is Verdict.FAILED:
+        return failure_sentence([failure for failure in failures if failure.fails_after])
+    if verdict is Verdict.INCONCLUSIVE:
+        return failure_sentence(failures) if failures else _no_verdict(comparison)
+    gating = [row for row in comparison.metrics if row.gating]
+    total = counted(len(gating), "gating metric")
+    if verdict is not Verdict.REGRESSED and (reservation := _reservation(comparison)):
+        return f"{f'None of {total} regressed' if gating else 'Nothing gates'}, but {reservation}"
     if not gating:
-        return f"No verdict: {counted(len(metrics), 'metric')} measured, and none can gate."
-    alike = [metric for metric in gating if metric.verdict is verdict]
-    lead = alike[-1] if verdict is Verdict.IMPROVED else alike[0]
-    detail = f"{lead.scenario} {lead.metric}: {lead.sentence[:1].lower()}{lead.sentence[1:]}"
+        return "Nothing gates: every metric is exempt, and none regressed."
+    alike = [row for row in gating if row.verdict is verdict]
+    detail = _detail(alike[-1] if verdict is Verdict.IMPROVED else alike[0])
     if len(gating) == 1:
         return detail
-    total = counted(len(gating), "gating metric")
     if verdict is Verdict.UNCHANGED:
         return f"None of {total} regressed; the least favourable is {detail}"
-    state = "could not be judged" if verdict is Verdict.INCONCLUSIVE else verdict.value
-    return f"{len(alike)} of {total} {state}, {'led by' if len(alike) > 1 else 'namely'} {detail}"
+    return f"{len(alike)} of {total} {verdict}, {'led by' if len(alike) > 1 else 'namely'} {detail}"
+
+
+def _no_verdict(comparison: Comparison) -> str:
+    if comparison.unjudged:
+        first, *others = comparison.unjudged
+        name = " ".join(filter(None, (first.scenario, first.metric)))
+        more = f" and {len(others)} more" if others else ""
+        return f"No verdict on {name}{more}: {_lowered(first.reason)}"
+    if not comparison.metrics:
+        return "No verdict: nothing was measured."
+    if all(row.before is None or row.after is None for row in comparison.metrics):
+        return "No verdict: before and after have no metric in common."
+    return f"No verdict: {counted(len(comparison.metrics), 'metric')} measured, and none can gate."
+
+
+def _reservation(comparison: Comparison) -> str | None:
+    """The worst that a pass lets by: an exempt regression, a widened margin, a slower step."""
+    worse = [row for row in comparison.metrics if row.verdict is Verdict.REGRESSED]
+    if exempt := [row for row in worse if not row.explains]:
+        return f"{counted(len(exempt), 'exempt metric')} regressed, worst {_detail(exempt[0])}"
+    if widened := [row for row in comparison.metrics if row.gating and row.widened]:
+        blindest = max(widened, key=lambda row: row.detectable_pct or 0)
+        return f"noise widened {len(widened)}, most of all {_detail(blindest)}"
+    return f"a metric that only explains regressed, {_detail(worse[0])}" if worse else None
+
+
+def _detail(row: MetricComparison) -> str:
+    return f"{row.scenario} {row.metric}: {_lowered(row.sentence)}"
+
+
+def _lowered(sentence: str) -> str:
+    """A unit such as KB keeps its capitals."""
+    return (
+        sentence[:1].lower() + sentence[1:] if sentence[1:2].lower() == sentence[1:2] else sentence
+    )
+
+
+def loosening_sentence(change: Loosening) -> str:
+    of = " ".join(filter(None, (change.scenario, change.metric)))
+    what = f"removes the scenario {of}"
+    if change.setting:
+        values = f"from {change.base or 'unset'} to {change.proposed or 'unset'}"
+        what = f"changes {change.setting}{f' of {of}' if of else ''} {values}"
+    return f"This pull request's suite {what}. That takes effect once it is merged or accepted."
 
 
 def counted(count: int, noun: str) -> str:

@@ -13,7 +13,7 @@ MAX_RANKED = 500
 """A longer block is stood in for by this many of its quantiles, which bounds time and memory."""
 _TYPICAL_INSTALL_SHARE = 0.7
 """The rule allows generously for installs. An interval takes the typical part of that."""
-_Z_80, _Z_95 = 1.28, 1.96
+_Z_80, _Z_95, _Z_99 = 1.28, 1.96, 2.33
 _STUDENT_95 = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31)
 
 
@@ -60,6 +60,12 @@ class Estimate:
     """The standard error of the shift."""
     margin: float
     """Half of the width of its 95% interval."""
+    bound: float
+    """The true shift is further than this on one side about once in a hundred."""
+
+    def at(self, shift: float, inefficiency: float) -> "Estimate":
+        """The same evidence, summed up by a less efficient statistic."""
+        return Estimate(shift, self.error, self.margin * inefficiency, self.bound * inefficiency)
 
 
 def estimate(rounds: Sequence[Round], install_sd: float) -> Estimate:
@@ -74,16 +80,17 @@ def estimate(rounds: Sequence[Round], install_sd: float) -> Estimate:
     between = math.sqrt(scatter / max(len(rounds) - 1, 1))
     within = math.hypot(sampling, _TYPICAL_INSTALL_SHARE * installs)
     error = max(math.hypot(sampling, installs), between)
-    return Estimate(mean, error, _margin(rounds, within, between))
+    student = _student_95(sum(len(before) + len(after) - 2 for before, after in rounds))
+    margin = _margin(len(rounds), within * student, between)
+    return Estimate(mean, error, margin, error * student * _Z_99 / _Z_95)
 
 
-def _margin(rounds: Sequence[Round], within: float, between: float) -> float:
+def _margin(rounds: int, assumed: float, between: float) -> float:
     """From three rounds on, their scatter gives the interval. Fewer lean on what is assumed."""
-    assumed = within * _student_95(sum(len(before) + len(after) - 2 for before, after in rounds))
     # Student's factor for two rounds, 12.7, would give an interval too wide to say anything.
-    observed = between * _student_95(max(len(rounds) - 1, 2))
+    observed = between * _student_95(max(rounds - 1, 2))
     # Rounds can agree by luck, so a share of the assumed margin is the least that is claimed.
-    return max(observed, assumed * {1: 1.0, 2: 0.7}.get(len(rounds), 0.5))
+    return max(observed, assumed * {1: 1.0, 2: 0.7}.get(rounds, 0.5))
 
 
 def _shift(before: Block, after: Block) -> tuple[float, float]:

@@ -3,13 +3,16 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from statistics import fmean
 
 MAX_COV = 0.15
-"""A metric whose coefficient of variation reaches this is too noisy to gate."""
+"""A metric whose coefficient of variation reaches this is noisy, and its margin is widened."""
 COV_ITERATIONS = 10
 """How many iterations it takes to believe a coefficient of variation."""
 SD_PER_MEDIAN_GAP = 1.048
 """Of a normal variable, per median distance between two draws."""
+_STRAY_DEVIATIONS = 6
+"""In median absolute deviations, which is about four standard deviations."""
 
 
 def median(values: Sequence[float]) -> float:
@@ -38,9 +41,35 @@ def neighbour_sd(values: Sequence[float]) -> float:
     return SD_PER_MEDIAN_GAP * median([abs(b - a) for a, b in pairwise(values)] or [0])
 
 
-def is_noisy(values: Sequence[float]) -> bool:
-    variation = cov(values)
-    return len(values) > 1 and (variation is None or variation >= MAX_COV)
+def robust_sd(blocks: Sequence[Sequence[float]]) -> float:
+    """The standard deviation within blocks, with each block's strays left out."""
+    kept = [_without_strays(block) for block in blocks if len(block) > 1]
+    squares = sum(math.dist(block, [fmean(block)] * len(block)) ** 2 for block in kept)
+    return math.sqrt(squares / sum(len(block) - 1 for block in kept)) if kept else 0.0
+
+
+def robust_cov(values: Sequence[float]) -> float | None:
+    """The coefficient of variation, with the strays left out."""
+    return cov(_without_strays(values))
+
+
+def swings_about_zero(values: Sequence[float]) -> bool:
+    """Whether a quarter or more of the values are not positive, so that ratios mean little."""
+    return 4 * sum(value <= 0 for value in values) >= len(values)
+
+
+def _without_strays(values: Sequence[float]) -> Sequence[float]:
+    """Drops values far from the others, up to a fifth of them. More than that is the noise."""
+    if len(values) < 4:
+        return values
+    middle = median(values)
+    nearest_first = sorted(values, key=lambda value: abs(value - middle))
+    limit = _STRAY_DEVIATIONS * abs(nearest_first[len(values) // 2] - middle)
+    # Of a count that is mostly zero, the other values are all the noise there is.
+    if limit == 0 and middle == 0:
+        return values
+    sure = len(values) - max(len(values) // 5, 1)
+    return nearest_first[:sure] + [it for it in nearest_first[sure:] if abs(it - middle) <= limit]
 
 
 def finite(number: float) -> float | None:

@@ -1,56 +1,123 @@
-"""The final word on a job: each metric's verdict, and the whole's."""
+"""The gate: a pass means that everything expected was measured and cleared.
+
+`compare` judges samples, and `decide` is the one place where a whole verdict is made. Whatever adds
+to a comparison later, such as a second phone, a rerun or a behaviour diff, goes through it again.
+"""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from analysis.stats import caveats
 from analysis.stats.comparison import (
+    PASSES,
     Comparison,
     Conditions,
     Failure,
-    FailureKind,
     MetricComparison,
     Summary,
+    Unjudged,
     Verdict,
 )
+from analysis.stats.expected import Expected
+from analysis.stats.gaps import metric_gap, scenario_gaps, unknown_metrics
 from analysis.stats.pairing import Block
-from analysis.stats.policy import Direction, Policy, Rule
+from analysis.stats.policy import Direction, Policy
 from analysis.stats.rule import Finding, Judgement, has_enough, judge
-from analysis.stats.samples import Measurements, Side
-from analysis.stats.sentences import failure_sentence, metric_sentence, whole_sentence
+from analysis.stats.samples import Measurements
+from analysis.stats.sentences import headline, metric_sentence
 from analysis.stats.spread import cov, median
 
 _WORST_FIRST = (Verdict.REGRESSED, Verdict.INCONCLUSIVE, Verdict.UNCHANGED, Verdict.IMPROVED)
-_DECISIVE_FIRST = (Verdict.REGRESSED, Verdict.INCONCLUSIVE, Verdict.IMPROVED, Verdict.UNCHANGED)
+_NOTHING_MORE = Expected()
 
 
 def compare(
     measurements: Measurements,
     policy: Policy,
+    expected: Expected = _NOTHING_MORE,
     *,
     failures: Sequence[Failure] = (),
+    unjudged: Sequence[Unjudged] = (),
     conditions: Sequence[Conditions] = (),
 ) -> Comparison:
-    """Judges whatever was measured, taking its last round as the last there will be."""
-    metrics = [_metric_comparison(judgement, policy) for judgement in judge(measurements, policy)]
-    warnings = list(caveats.evidence_warnings(metrics))
-    return _whole(metrics, failures, policy.rule, conditions, warnings)
+    """Judges what was measured against what was expected, taking the last round as the last.
+
+    `unjudged` is what the agent or a file's reader already knows cannot be cleared.
+    """
+    judged = [
+        judged_row(judgement, policy, expected, unjudged)
+        for judgement in judge(measurements, policy)
+    ]
+    rows = [row for row, _ in judged]
+    gaps = [gap for _, gap in judged if gap]
+    return decide(
+        Comparison(
+            verdict=Verdict.INCONCLUSIVE,
+            sentence="",
+            metrics=tuple(rows),
+            failures=(*failures, *unknown_metrics(rows, expected)),
+            unjudged=(*gaps, *scenario_gaps(rows, policy, expected, failures, unjudged)),
+            loosened=expected.loosened,
+            rule=policy.rule,
+            conditions=tuple(conditions),
+            warnings=(*caveats.condition_warnings(conditions), *caveats.evidence_warnings(rows)),
+        )
+    )
+
+
+def decide(draft: Comparison) -> Comparison:
+    """Returns the comparison worst first, with the verdict and the headline that its parts give."""
+    rows = sorted(draft.metrics, key=_severity)
+    gating = [row for row in rows if row.gating]
+    given = {(gap.scenario, gap.metric): gap for gap in draft.unjudged}
+    unjudged = [
+        given.pop(
+            (row.scenario, row.metric),
+            Unjudged(scenario=row.scenario, metric=row.metric, reason=row.sentence, owner="noise"),
+        )
+        for row in gating
+        if row.verdict is Verdict.INCONCLUSIVE
+    ]
+    unjudged += given.values()
+    verdicts = {row.verdict for row in gating}
+    if any(failure.fails_after for failure in draft.failures):
+        verdict = Verdict.FAILED
+    elif Verdict.REGRESSED in verdicts:
+        verdict = Verdict.REGRESSED
+    elif draft.failures or unjudged or not (gating or any(row.exempt for row in rows)):
+        verdict = Verdict.INCONCLUSIVE
+    else:
+        verdict = Verdict.IMPROVED if Verdict.IMPROVED in verdicts else Verdict.UNCHANGED
+    decided = draft.model_copy(
+        update={
+            "verdict": verdict,
+            "metrics": tuple(rows),
+            "unjudged": tuple(unjudged),
+            "warnings": tuple(dict.fromkeys(draft.warnings)),
+        }
+    )
+    return decided.model_copy(update={"sentence": headline(decided)})
 
 
 def confirm(first: Comparison, second: Comparison) -> Comparison:
     """Weighs a second phone's comparison of the red scenarios. It can doubt a red, not pass it."""
-    seen_again = {(metric.scenario, metric.metric): metric for metric in second.metrics}
-    metrics = [
-        _confirmed(metric, seen_again.get((metric.scenario, metric.metric)))
-        if metric.gating and metric.verdict is Verdict.REGRESSED
-        else metric
-        for metric in first.metrics
-    ]
-    warnings = list(first.warnings)
-    if any(old.verdict != new.verdict for old, new in zip(first.metrics, metrics, strict=True)):
-        warnings.append(caveats.DISPUTED)
-    failures = (*first.failures, *filter(_fails_after, second.failures))
-    return _whole(metrics, failures, first.rule, first.conditions + second.conditions, warnings)
+    seen_again = {(row.scenario, row.metric): row for row in second.metrics}
+    rows = tuple(
+        _confirmed(row, seen_again.get((row.scenario, row.metric))) if row.is_red else row
+        for row in first.metrics
+    )
+    disputed = any(old.verdict != new.verdict for old, new in zip(first.metrics, rows, strict=True))
+    parts = {
+        "metrics": rows,
+        "failures": (*first.failures, *(it for it in second.failures if it.fails_after)),
+        "conditions": first.conditions + second.conditions,
+        "warnings": (
+            *caveats.condition_warnings(first.conditions + second.conditions),
+            *first.warnings,
+            *([caveats.DISPUTED] if disputed else []),
+        ),
+    }
+    return decide(first.model_copy(update=parts))
 
 
 def identical_sides(policy: Policy) -> Comparison:
@@ -59,27 +126,40 @@ def identical_sides(policy: Policy) -> Comparison:
     return Comparison(verdict=Verdict.UNCHANGED, sentence=sentence, metrics=(), rule=policy.rule)
 
 
-def _metric_comparison(judgement: Judgement, policy: Policy) -> MetricComparison:
+def judged_row(
+    judgement: Judgement,
+    policy: Policy,
+    expected: Expected = _NOTHING_MORE,
+    known_gaps: Sequence[Unjudged] = (),
+) -> tuple[MetricComparison, Unjudged | None]:
+    """Returns a metric's row and, if something other than noise leaves it unjudged, what."""
     samples, finding = judgement.samples, judgement.finding
     before, after = _summary(samples.before), _summary(samples.after)
-    metric = MetricComparison(
+    gap = metric_gap(judgement, expected, known_gaps)
+    ruled_out = None if gap or finding is None else finding.ruled_out
+    detectable_pct = None if ruled_out is None else finding and finding.scale.percent_of(ruled_out)
+    row = MetricComparison(
         scenario=samples.scenario,
         metric=samples.metric,
         unit=samples.unit,
-        verdict=finding.verdict if finding else Verdict.INCONCLUSIVE,
-        gating=judgement.gating,
+        verdict=finding.verdict if finding and not gap else Verdict.INCONCLUSIVE,
+        gating=judgement.may_gate and bool(finding or gap),
         before=before,
         after=after,
         change_pct=finding.scale.percent_of(finding.estimate.shift) if finding else None,
         interval_pct=_interval_pct(finding) if finding and has_enough(samples) else None,
         threshold_pct=judgement.limits.threshold_pct or policy.threshold_pct,
+        detectable_pct=detectable_pct and abs(detectable_pct),
+        widened=bool(finding and finding.widened and not gap),
+        exempt=judgement.limits.gate is False and finding is not None,
         warnings=tuple(caveats.metric_warnings(judgement, before, after)),
         direction=judgement.direction,
         change=finding.scale.change_of(finding.estimate.shift) if finding else None,
         explains=samples.explains and not judgement.may_gate,
         rounds=0 if samples.screened else len(samples.rounds),
     )
-    return metric.model_copy(update={"sentence": metric_sentence(metric, judgement, policy.rule)})
+    sentence = gap.reason if gap else metric_sentence(row, judgement, policy.rule)
+    return row.model_copy(update={"sentence": sentence}), gap if row.gating else None
 
 
 def _summary(values: Block) -> Summary | None:
@@ -94,10 +174,10 @@ def _interval_pct(finding: Finding) -> tuple[float, float] | None:
 
 def _confirmed(red: MetricComparison, again: MetricComparison | None) -> MetricComparison:
     claim = red.sentence.removesuffix(".")
-    if again is None or again.verdict is Verdict.INCONCLUSIVE:
+    if again is None or again.verdict is Verdict.INCONCLUSIVE or again.widened:
         return red.model_copy(update={"warnings": (*red.warnings, caveats.UNDECIDED)})
     seen = "" if again.change_pct is None else f" ({again.change_pct:+.1f}%)"
-    if again.verdict is Verdict.REGRESSED:
+    if again.verdict not in PASSES:
         return red.model_copy(update={"sentence": f"{claim}; a second phone confirms it{seen}."})
     return red.model_copy(
         update={
@@ -108,42 +188,11 @@ def _confirmed(red: MetricComparison, again: MetricComparison | None) -> MetricC
     )
 
 
-def _whole(
-    metrics: Iterable[MetricComparison],
-    failures: Sequence[Failure],
-    rule: Rule,
-    conditions: Sequence[Conditions],
-    warnings: Sequence[str],
-) -> Comparison:
-    ordered = sorted(metrics, key=_severity)
-    seen = {metric.verdict for metric in ordered if metric.gating}
-    verdict = min(seen, key=_DECISIVE_FIRST.index, default=Verdict.INCONCLUSIVE)
-    if on_after := [failure for failure in failures if _fails_after(failure)]:
-        verdict, sentence = Verdict.FAILED, failure_sentence(on_after)
-    elif failures and verdict is not Verdict.REGRESSED:
-        verdict, sentence = Verdict.INCONCLUSIVE, failure_sentence(failures)
-    else:
-        sentence = whole_sentence(verdict, ordered)
-    return Comparison(
-        verdict=verdict,
-        sentence=sentence,
-        metrics=tuple(ordered),
-        failures=tuple(failures),
-        rule=rule,
-        conditions=tuple(conditions),
-        warnings=tuple(dict.fromkeys([*caveats.condition_warnings(conditions), *warnings])),
-    )
-
-
-def _fails_after(failure: Failure) -> bool:
-    return failure.side is Side.AFTER and failure.kind not in (FailureKind.LAB, FailureKind.JOB)
-
-
-def _severity(metric: MetricComparison) -> tuple[bool, int, bool, float]:
-    change_pct = metric.change_pct
+def _severity(row: MetricComparison) -> tuple[bool, int, bool, float]:
+    change_pct = row.change_pct
     if change_pct is None:
         # No percentage describes a move away from zero, and none is larger.
-        change_pct = math.copysign(math.inf, metric.change or 1)
-    harm = -change_pct if metric.direction is Direction.HIGHER else change_pct
-    uncompared = metric.change is None and not metric.gating
-    return uncompared, _WORST_FIRST.index(metric.verdict), not metric.gating, -harm
+        change_pct = math.copysign(math.inf, row.change or 1)
+    harm = -change_pct if row.direction is Direction.HIGHER else change_pct
+    uncompared = row.change is None and not row.gating
+    return uncompared, _WORST_FIRST.index(row.verdict), not row.gating, -harm

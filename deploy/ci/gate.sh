@@ -28,7 +28,7 @@ code=0
 "${PACEGATE_COMMAND:-$1/bin/pacegate}" submit "${options[@]}" || code=$?
 [[ $code == 3 ]] || exit "$code"
 
-consequence=warn
+consequence=block
 [[ $waits == false ]] || consequence=$(cat -- "$out/no-verdict.txt")
 case $consequence/$no_verdict in
   ignore/*)
@@ -37,7 +37,7 @@ case $consequence/$no_verdict in
     ;;
   warn/project) exit 3 ;;
   *)
-    echo "error: There is no verdict, and the project or this step makes that block." >&2
+    echo "error: There is no verdict, which blocks. The log above says why." >&2
     exit 1
     ;;
 esac

@@ -18,7 +18,7 @@
       bash "$pacegate/deploy/ci/install.sh" "$pacegate/.venv"
       bash "$pacegate/deploy/ci/gate.sh" "$pacegate/.venv" || exit $?
   allow_failure:
-    exit_codes: [3] # No verdict: the pipeline passes with a warning.
+    exit_codes: [3] # No verdict, in a project that chose to only warn of that.
   artifacts:
     when: always
     paths:

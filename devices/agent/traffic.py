@@ -1,5 +1,6 @@
 """Holds the app to the mock server: what it sent in a block, and whether that fails the block."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 from analysis.explaining.blocks import MOCK_LOG
@@ -21,8 +22,8 @@ class Sent:
 class Traffic:
     guard: NetworkGuard
     mocks: MockService | None
-    forgives_live_calls: bool
-    """With no suite and no test, nobody has had the chance to mock anything yet."""
+    listed: Container[str]
+    """The suite's scenarios. For a start that it does not list, nobody has mocked anything yet."""
 
     def collect(self, block: Block, *, is_policed: bool) -> Sent | None:
         """None if the mock server or the guard was down, so that nobody can tell."""
@@ -45,7 +46,7 @@ class Traffic:
         if not sent.live_packets:
             return None
         fate = "blocked" if self.guard.mode == "blocking" else "sent"
-        if self.forgives_live_calls:
+        if block.scenario.test is None and block.name not in self.listed:
             block.warn(
                 f"{block.name}: the app calls the live network, and those calls were {fate}."
             )

@@ -9,7 +9,8 @@ from uuid import UUID
 
 from pydantic import AfterValidator, Field, WithJsonSchema
 
-from analysis.stats.comparison import Conditions, Failure
+from analysis.stats.comparison import Conditions, Failure, Loosening, Unjudged
+from analysis.stats.expected import Expected
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Samples, Side
 from analysis.values import Value, Versioned
@@ -94,6 +95,22 @@ class Work(Value):
     """This phone's recent blocks of the before build, for screening."""
     stored_conditions: KeyConditions | None = None
     """What `stored` was measured under. Under anything else, the agent drops it."""
+    of_base: tuple[str, ...] = ()
+    """The scenarios that a pull request's base lists."""
+    loosened: tuple[Loosening, ...] = ()
+    """What a pull request's own suite asked for, and did not get."""
+    with_defaults: bool = False
+    """Whether to measure all that a suite with no scenarios would, besides those listed."""
+
+    @property
+    def expected(self) -> Expected:
+        own = self.suite.expected()
+        return Expected(
+            scenarios=tuple(filter(self.includes, own.scenarios)),
+            of_base=tuple(filter(self.includes, self.of_base)),
+            metrics=own.metrics,
+            loosened=self.loosened,
+        )
 
     @property
     def files(self) -> list[str]:
@@ -135,6 +152,8 @@ class AttemptResult(Versioned):
 
     measurements: Measurements = Measurements()
     failures: tuple[Failure, ...] = ()
+    unjudged: tuple[Unjudged, ...] = ()
+    """Tests that were expected, and that a side's test APK lacks."""
     conditions: Conditions | None = None
     vitals: tuple[Vitals, ...] = ()
     durations_s: dict[str, float] = {}

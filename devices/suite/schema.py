@@ -1,6 +1,7 @@
 """The suite, `pacegate.toml`: what to measure, and how much change to tolerate."""
 
 import re
+from collections.abc import Collection
 from enum import StrEnum
 from typing import Annotated, Literal, Self
 
@@ -9,6 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from analysis.errors import BadInput
 from analysis.limits import MAX_REWRITE_PATTERN_CHARS
+from analysis.stats.expected import Expected
 from analysis.stats.policy import DEFAULT_THRESHOLD_PCT, Direction, Limits, Policy, Rule
 from analysis.traces.identity import Rewrite, TraceRules
 from analysis.values import Value
@@ -58,7 +60,7 @@ class Tolerance(Table):
     min_change: Amount | None = None
     """A change smaller than this, in the metric's unit, never counts."""
     gate: bool | None = None
-    """True lets it block whatever its noise; false keeps it from blocking."""
+    """True holds it to its threshold whatever its noise; false keeps it from blocking."""
     budget: Amount | None = None
     """An absolute limit, in the metric's unit. The server alerts when the median passes it."""
 
@@ -77,6 +79,11 @@ class Metric(Tolerance):
 
     def limits(self) -> Limits:
         return super().limits().model_copy(update={"direction": self.direction})
+
+    @property
+    def asks_to_gate(self) -> bool:
+        """Whether a typo in its name would leave a metric less strictly judged than was meant."""
+        return bool(self.gate or (self.gate is None and self.threshold))
 
 
 class Scenario(Tolerance):
@@ -100,6 +107,15 @@ class Scenario(Tolerance):
         if (self.test is None) == (self.start is None and self.link is None):
             raise ValueError('give either test = "package.Class#method" or start = "cold"')
         return self
+
+    @property
+    def is_plain_cold_start(self) -> bool:
+        return self.start == "cold" and self.link is None
+
+    def selects(self, test: str) -> bool:
+        """Whether it runs this test: as a class, a method, or a method's parameterised variant."""
+        names = (self.test, *self.test.split(",")) if self.test else ()
+        return test in names or test.startswith(tuple(it + mark for it in names for mark in "#["))
 
 
 class Mocks(Table):
@@ -184,7 +200,7 @@ class Suite(Table):
     behaviour: Behaviour = Behaviour()
     """How recorded calls and request bodies are compared."""
     scenarios: dict[Name, Scenario] = {}
-    """With none: every test of the test APK or, with no test APK, the cold start."""
+    """With none: the cold start, and every test of the test APK."""
 
     @property
     def runs_tests(self) -> bool:
@@ -204,18 +220,31 @@ class Suite(Table):
             },
         )
 
-    def policy_for_files(self, threshold_pct: float | None, rule: Rule | None = None) -> Policy:
-        """For results measured elsewhere. An argument replaces only the top-level setting."""
+    def expected(self) -> Expected:
+        named = {
+            name: tuple(metric for metric, table in scenario.metrics.items() if table.asks_to_gate)
+            for name, scenario in self.scenarios.items()
+        }
+        return Expected(scenarios=tuple(self.scenarios), metrics=named)
+
+    def overridden(self, threshold_pct: float | None, rule: Rule | None = None) -> Self:
+        """Returns it with the top-level settings that are given replaced."""
         if threshold_pct is not None and not 0 < threshold_pct <= MAX_THRESHOLD_PCT:
             raise BadInput(
                 f"A `threshold` of {threshold_pct:g} is out of range. "
                 f"Give a percentage above 0 and up to {MAX_THRESHOLD_PCT}, such as 5."
             )
-        # Jetpack's results name a scenario by its test, so its settings answer to that name too.
-        by_test = {scenario.test: scenario for scenario in self.scenarios.values() if scenario.test}
-        settings = {
-            "threshold": threshold_pct or self.threshold,
-            "rule": rule or self.rule,
-            "scenarios": by_test | self.scenarios,
-        }
-        return self.model_copy(update=settings).policy()
+        settings = {"threshold": threshold_pct or self.threshold, "rule": rule or self.rule}
+        return self.model_copy(update=settings)
+
+    def named_as(self, names: Collection[str]) -> Self:
+        """Returns it with each scenario under the names that files of results have for it.
+
+        Jetpack's results name a scenario by its test, and by each of its parameters.
+        """
+        scenarios: dict[str, Scenario] = {}
+        # The narrowest selector comes last, and so wins.
+        for name, scenario in sorted(self.scenarios.items(), key=lambda it: len(it[1].test or "")):
+            found = [it for it in names if it == name or scenario.selects(it)]
+            scenarios |= dict.fromkeys(found or [scenario.test or name], scenario)
+        return self.model_copy(update={"scenarios": scenarios})

@@ -17,7 +17,7 @@ from devices.suite.build_checks import SideBuilds, check_builds, check_shared_te
 from devices.suite.flag_checks import check_flags
 from devices.suite.reader import read_suite
 from devices.suite.schema import Suite, check_flag_name
-from devices.suite.unmatched_settings import check_start_metrics
+from devices.suite.start_metrics import check_start_metrics
 from lab.cli.job_options import JobOptions
 from lab.cli.terminal import print_note, print_warning
 

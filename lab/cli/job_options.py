@@ -21,7 +21,7 @@ AfterOption = Annotated[
 ]
 TestsOption = Annotated[
     Path | None,
-    typer.Option("--tests", metavar="APK", help="The test APK. Without one, start-up is measured."),
+    typer.Option("--tests", metavar="APK", help="The test APK, whose tests are measured too."),
 ]
 BeforeTestsOption = Annotated[
     Path | None, typer.Option("--before-tests", metavar="APK", help="A test APK for before alone.")

@@ -20,7 +20,7 @@ NO_VERDICT_FILE = "no-verdict.txt"
 Consequence = Literal["warn", "block", "ignore"]
 _SENTENCES: dict[Consequence, str] = {
     "warn": "No verdict is a warning in this project. ",
-    "block": "No verdict blocks in this project. ",
+    "block": "No verdict blocks. ",
     "ignore": "A newer push replaced this job, which is no failure. ",
 }
 
@@ -28,7 +28,7 @@ _SENTENCES: dict[Consequence, str] = {
 def consequence_of_no_verdict(job: JobStatus | None) -> Consequence:
     if job and job.superseded_by:
         return "ignore"
-    return "block" if job and job.no_verdict_blocks else "warn"
+    return "warn" if job and not (job.no_verdict_blocks or job.overruled_by) else "block"
 
 
 def note_consequence(out: Path | None, job: JobStatus | None) -> None:
@@ -38,7 +38,7 @@ def note_consequence(out: Path | None, job: JobStatus | None) -> None:
 
 
 def job_summary(job: JobStatus, comparison: Comparison) -> str:
-    has_none = comparison.verdict is Verdict.INCONCLUSIVE
+    has_none = comparison.verdict is Verdict.INCONCLUSIVE and not job.accepted
     consequence = _SENTENCES[consequence_of_no_verdict(job)] if has_none else ""
     link = f"[Job {job.id} in Pacegate]({quote(job.url, safe=':/%[]')})"
     return f"{render_markdown(with_acceptance(comparison, job.accepted))}\n{consequence}{link}\n"

@@ -49,10 +49,18 @@ def judge_locally(
             raise BadInput(str(refusal)) from None
         except (LabFault, Stopped, OSError) as error:
             failure = Failure(kind=FailureKind.LAB, message=fault_of(error).message)
-            return compare(Measurements(), work.policy, failures=[failure]), Measurements(), None
+            comparison = compare(Measurements(), work.policy, work.expected, failures=[failure])
+            return comparison, Measurements(), None
     conditions = [result.conditions] if result.conditions else []
     failures = with_restored_stacks(result.failures, mappings)
-    comparison = compare(result.measurements, work.policy, failures=failures, conditions=conditions)
+    comparison = compare(
+        result.measurements,
+        work.policy,
+        work.expected,
+        failures=failures,
+        unjudged=result.unjudged,
+        conditions=conditions,
+    )
     context = Context(work.suite.traces.rules(), work.suite.behaviour.ignore, mappings)
     explanation = explain(out / EVIDENCE_FOLDER, comparison, context).explanation
     comparison = with_explanation(comparison, explanation, gate=work.suite.behaviour.gate)

@@ -44,9 +44,11 @@ def present(
         print_note(f"Report: {out / PAGE}")
     if accepted and as_json:
         print_note(_why_it_passes(accepted))
+    if accepted:
+        raise typer.Exit(ExitCode.NOTHING_WORSE)
     if any(failure.kind is FailureKind.JOB for failure in comparison.failures):
         raise typer.Exit(ExitCode.BAD_INPUT)  # Of a kind that only a phone could tell.
-    raise typer.Exit(ExitCode.NOTHING_WORSE if accepted else _EXIT_CODES[comparison.verdict])
+    raise typer.Exit(_EXIT_CODES[comparison.verdict])
 
 
 def with_acceptance(comparison: Comparison, accepted: Accepted | None) -> Comparison:
@@ -58,6 +60,6 @@ def with_acceptance(comparison: Comparison, accepted: Accepted | None) -> Compar
 
 def _why_it_passes(accepted: Accepted) -> str:
     return one_line(
-        f"{accepted.by} accepted this regression on {accepted.at:%Y-%m-%d}, so it does not block: "
+        f"{accepted.by} accepted this result on {accepted.at:%Y-%m-%d}, so it does not block: "
         f"{accepted.reason}"
     )

@@ -110,7 +110,7 @@ class Client:
     def store(self, request: JobRequest) -> StoredBuild:
         """Keeps after's build for its commit, and compares nothing."""
         builds = {name.removeprefix("after_"): path for name, path in request.builds.items()}
-        alone = replace(request, builds=builds, suite=None, mocks=None, rule=None)
+        alone = replace(request, builds=builds, mocks=None, rule=None)
         return self._read(StoredBuild, self._upload("builds/", alone))
 
     def has_build_of(self, commit: str) -> bool:

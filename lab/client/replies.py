@@ -3,7 +3,8 @@
 from pydantic import ConfigDict
 
 from analysis.stats.bisection import Conclusion
-from analysis.stats.comparison import Accepted, Comparison
+from analysis.stats.comparison import Accepted, Comparison, Unjudged
+from analysis.stats.verdicts import decide
 from analysis.values import Value
 from devices.protocol.messages import Progress
 
@@ -21,8 +22,17 @@ class JobStatus(Reply):
     progress: Progress | None = None
     accepted: Accepted | None = None
     comparison: Comparison | None = None
-    no_verdict_blocks: bool = False
+    no_verdict_blocks: bool = True
+    overruled_by: str | None = None
     superseded_by: int | None = None
+
+    def standing(self, comparison: Comparison) -> Comparison:
+        """Returns its comparison, which is no pass while another run of the request blocks."""
+        if self.overruled_by is None:
+            return comparison
+        reason = f"This run is no answer to another that still blocks: {self.overruled_by}"
+        gaps = (*comparison.unjudged, Unjudged(scenario="this commit", reason=reason))
+        return decide(comparison.model_copy(update={"unjudged": gaps}))
 
     def describe(self) -> Progress:
         if self.comparison:

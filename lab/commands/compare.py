@@ -34,11 +34,10 @@ def command(
     Reads Jetpack Macrobenchmark and Microbenchmark JSON, Flashlight, Reassure, telemetry, and CSV
     with the columns scenario, metric and value. In a folder, each file is a round.
     """
-    from analysis.formats.samples.comparison import compare_sides
+    from analysis.formats.samples.comparison import compare_sides, scenarios_of
     from analysis.formats.samples.sides import read_side
     from devices.suite.reader import read_suite
     from devices.suite.schema import Suite
-    from devices.suite.unmatched_settings import unmatched_settings
     from lab.cli.verdict_output import present
 
     if before.suffix == after.suffix == ".apk":
@@ -46,9 +45,10 @@ def command(
             "`compare` reads results, not builds. To measure these on a phone, use "
             "`pacegate run --before APK --after APK`."
         )
-    settings = read_suite(suite, print_warning) if suite else Suite()
-    policy = settings.policy_for_files(threshold, rule)
-    comparison, measurements = compare_sides(read_side([before]), read_side([after]), policy)
-    for warning in unmatched_settings(settings, measurements.before + measurements.after):
-        print_warning(warning)
+    if before.exists() and after.exists() and before.samefile(after):
+        raise BadInput(f"Both sides are the same, {after}. Give before's results, then after's.")
+    settings = (read_suite(suite, print_warning) if suite else Suite()).overridden(threshold, rule)
+    sides = read_side([before]), read_side([after])
+    settings = settings.named_as(scenarios_of(*sides))
+    comparison, measurements = compare_sides(*sides, settings.policy(), settings.expected())
     present(comparison, measurements, out=out, as_json=as_json)

@@ -176,6 +176,7 @@ def _wait_and_present(
     with progress_bar() as show:
         comparison = client.wait(job.id, show)
     job, samples = client.job(job.id), client.samples(job.id)
+    comparison = job.standing(comparison)
     note_consequence(out, job)
     explanation = fetch_explanation(client, job.id, comparison, out) if out else None
     summary = job_summary(job, comparison)
@@ -186,7 +187,7 @@ def _wait_and_present(
         explanation,
         out=out,
         as_json=as_json,
-        accepted=job.accepted,
+        accepted=None if job.overruled_by else job.accepted,
         summary=summary,
     )
 

@@ -7,7 +7,6 @@ from analysis.reports.wording import short_commit
 from analysis.stats.comparison import Comparison, Verdict
 from devices.inventory.problems import Ailment
 from devices.models import Device
-from scheduler.jobs.confirmation import red_metrics
 from scheduler.models import Job
 from web.http.links import HasPage, link_to
 
@@ -138,11 +137,11 @@ def _named(job: Job) -> str:
 
 
 def _red_scenarios(found: Comparison) -> set[str]:
-    return {metric.scenario for metric in red_metrics(found)}
+    return {metric.scenario for metric in found.regressions}
 
 
 def _slower(found: Comparison, scenario: str) -> str:
-    changes = [metric.change_pct for metric in red_metrics(found) if metric.scenario == scenario]
+    changes = [metric.change_pct for metric in found.regressions if metric.scenario == scenario]
     return f"{changes[0]:.0f}% slower" if changes and changes[0] else "slower"
 
 

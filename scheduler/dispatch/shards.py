@@ -21,7 +21,7 @@ def split(attempt: Attempt, phone: Phone, fleet: Sequence[Phone], now: datetime)
     out, and this attempt measures all but the other shards', so that a new test is never missed.
     """
     job = attempt.job
-    if attempt.number > 1 or job.priority == Priority.BACKGROUND:
+    if attempt.number > 1 or job.priority == Priority.BACKGROUND or job.work.with_defaults:
         return
     if len(names := attempt.scenarios or _likely_scenarios(job, phone.pool)) < 2:
         return

@@ -88,7 +88,8 @@ def _blocks_of_before(attempt: Attempt, now: datetime) -> QuerySet[StoredSamples
     """On any phone. Whatever measures again, and A/A checks and bisections, want fresh evidence."""
     job, work = attempt.job, attempt.job.work
     is_again = attempt.needs.failed_on or attempt.confirms_id or job.rerun_of_id
-    if job.kind != Job.Kind.CHANGE or is_again or work.policy.rule is not Rule.ROUNDS:
+    screens = work.policy.rule is Rule.ROUNDS and not work.policy.disputed
+    if job.kind != Job.Kind.CHANGE or is_again or not screens:
         return StoredSamples.objects.none()
     # The scenarios of a suite that lists none share one fingerprint.
     fingerprints = [suite_fingerprint(work, name) for name in attempt.scenarios or [""]]

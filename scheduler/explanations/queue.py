@@ -8,7 +8,6 @@ from analysis.explaining.explanation import Explanation
 from analysis.explaining.verdict import with_explanation
 from analysis.models import StoredExplanation
 from analysis.stats.comparison import Comparison, Verdict
-from scheduler.jobs.confirmation import red_metrics
 from scheduler.models import Attempt, Job
 from scheduler.storage.evidence import evidence_files
 from scheduler.tasks.wakeups import Chore, wake
@@ -67,5 +66,5 @@ def _lacks_evidence(shards: Sequence[Attempt], comparison: Comparison) -> bool:
     """An agent leaves it out if it has no room to pack it, or a proxy finds it too large."""
     if comparison.verdict is not Verdict.REGRESSED:
         return False
-    red = {metric.scenario for metric in red_metrics(comparison)}
+    red = {metric.scenario for metric in comparison.regressions}
     return any(not it.only or red.intersection(it.only) for it in shards if not it.evidence)

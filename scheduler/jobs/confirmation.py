@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 
 from analysis.stats.caveats import UNCONFIRMED
-from analysis.stats.comparison import Comparison, MetricComparison, Verdict
+from analysis.stats.comparison import Comparison, Verdict
 from scheduler.dispatch.phones import fleet
 from scheduler.dispatch.policy.matching import candidates
 from scheduler.jobs.attempts import lock_job, next_number, queue_attempt
@@ -14,11 +14,6 @@ from scheduler.models import Attempt, Job
 
 PATIENCE = timedelta(seconds=20)
 """The phone was free. If it has not taken the attempt by then, other work got there first."""
-
-
-def red_metrics(comparison: Comparison) -> list[MetricComparison]:
-    """Worst first."""
-    return [m for m in comparison.metrics if m.gating and m.verdict is Verdict.REGRESSED]
 
 
 def wants_confirmation(job: Job, comparison: Comparison) -> bool:
@@ -34,7 +29,7 @@ def queue_confirmations(
     job = lock_job(job.pk)
     if not job.is_open or job.attempts.exclude(confirms=None).exists():
         return True
-    red = list(dict.fromkeys(metric.scenario for metric in red_metrics(comparison)))
+    red = list(dict.fromkeys(metric.scenario for metric in comparison.regressions))
     phones, queued = fleet(now), False
     for first in shards:
         only = [name for name in red if first.only is None or name in first.only]

@@ -1,12 +1,13 @@
 """Ends a job. However it ends, it gets a comparison that says what happened."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
 from django.db import transaction
 from django.db.models import Max
 
-from analysis.commits.revisions import update_verdict
+from analysis.commits.answers import update_verdict
 from analysis.fingerprints import fingerprint
 from analysis.models import StoredComparison
 from analysis.results.store import store_comparison
@@ -18,6 +19,7 @@ from scheduler.explanations.queue import ask_for_explanation, explained, stored_
 from scheduler.jobs.attempts import lock_job
 from scheduler.jobs.confirmation import queue_confirmations, unconfirmed, wants_confirmation
 from scheduler.jobs.derived.bisection import bisect_if_due
+from scheduler.jobs.samples import samples_of_shards
 from scheduler.jobs.verdict import judge
 from scheduler.models import Attempt, Bisection, Job
 from scheduler.storage import StorageUnavailable
@@ -80,8 +82,8 @@ def _conclude(job: Job, now: datetime) -> None:
         else:
             comparison = unconfirmed(job, comparison, confirmations)
     if not is_pending:  # The verdict may depend on the explanation, whose worker then comes here.
-        final = explained(job, shards, comparison, stored)
-        _end(job.pk, Job.State.FINISHED, final, [*shards, *confirmations], now)
+        explain = partial(explained, job, shards, stored=stored)
+        _end(job.pk, Job.State.FINISHED, comparison, [*shards, *confirmations], now, explain)
 
 
 def _give_up_if_due(job: Job, error: Exception, now: datetime) -> None:
@@ -93,7 +95,7 @@ def _give_up_if_due(job: Job, error: Exception, now: datetime) -> None:
 
 
 def _unjudged(job: Job, failure: Failure) -> Comparison:
-    return compare(Measurements(), job.work.policy, failures=[failure])
+    return compare(Measurements(), job.work.policy, job.work.expected, failures=[failure])
 
 
 @transaction.atomic
@@ -103,22 +105,28 @@ def _end(
     comparison: Comparison,
     attempts: Sequence[Attempt],
     now: datetime,
+    explain: Callable[[Comparison], Comparison] = lambda comparison: comparison,
 ) -> None:
     job = lock_job(job_id)
     if not job.is_open:
         return
     job.attempts.filter(state__in=Attempt.OPEN).update(state=Attempt.State.CANCELLED, ended_at=now)
     warnings = tuple(dict.fromkeys([*job.warnings, *comparison.warnings]))
+    later = Job.objects.filter(revision=job.revision_id or 0, pk__gt=job.pk)
     job.comparison = store_comparison(
         job.project,
         job.placement,
         comparison.model_copy(update={"warnings": warnings}),
+        samples_of_shards([attempt for attempt in attempts if not attempt.confirms_id]),
         attempts[0].policy if attempts else job.work.policy,
         [attempt.sample_set for attempt in attempts if attempt.sample_set],
         subject=job.subject,
+        app=job.after.apk.package,
         judged=fingerprint(job.work.after.build, job.work.after.tests),
         flag=job.flag,
         informs=_INFORMS[Job.Kind(job.kind)],
+        is_latest=not later.exclude(comparison=None).exists(),
+        explain=explain,
     )
     job.state = state
     job.ended_at = now

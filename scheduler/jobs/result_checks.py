@@ -11,6 +11,7 @@ def checked_for_gaps(attempt: Attempt, result: AttemptResult) -> AttemptResult:
     expected = set(attempt.scenarios)
     failed = {failure.scenario for failure in result.failures}
     measured = {samples.scenario for samples in result.measurements.after}
+    failed |= {gap.scenario for gap in result.unjudged} & expected
     # A failure outside the suite's scenarios is its set-up's, which leaves all of them unmeasured.
     missing = set() if failed - expected else expected - failed - measured
     if missing and not _was_guessed(attempt):

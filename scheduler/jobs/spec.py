@@ -24,6 +24,8 @@ class Submission:
     before_mapping: Path | None = None
     after_mapping: Path | None = None
     suite: Suite = field(default_factory=Suite)
+    has_suite: bool = True
+    """False for a build that is stored without one, which says nothing of its commit's."""
     warnings: tuple[str, ...] = ()
     """From reading its files."""
     mocks: tuple[Path, ...] = ()

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from analysis.models import Revision
+from analysis.commits.answers import standing_results
+from analysis.models import Revision, StoredComparison
+from analysis.stats.comparison import PASSES
 from devices.protocol.messages import Progress
 from scheduler.dispatch.queue import queue_position, waiting_reason
 from scheduler.models import Attempt, Job
@@ -40,10 +42,31 @@ def job_status(job: Job) -> Status:
     return Status(waiting_reason=reason, progress=Progress(step=step, done_pct=done_pct))
 
 
+def uncleared_runs(job: Job) -> list[StoredComparison]:
+    """Returns the other results of the same request that have not passed and still stand."""
+    if job.revision is None or job.kind != Job.Kind.CHANGE:
+        return []
+    asked = job.subject, job.base, job.pull_request
+    return [
+        it
+        for it in standing_results(job.revision)
+        if (it.subject, it.base, it.pull_request) == asked
+        and it.pk != job.comparison_id
+        and not (it.acceptance_id or it.verdict in PASSES)
+    ]
+
+
+def overruling_result(job: Job) -> StoredComparison | None:
+    """Returns what still blocks the commit, where a job that is no answer to it would not."""
+    if job.comparison is None or job.comparison.blocks or job.superseded_by_id:
+        return None
+    return next((it for it in uncleared_runs(job) if it.blocks), None)
+
+
 def with_verdicts(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
     """Each also says whether it is `pending`: whether an open job will judge it."""
     open_jobs = Job.objects.filter(revision=OuterRef("pk"), state__in=Job.OPEN)
     open_jobs = open_jobs.filter(kind=Job.Kind.CHANGE)
-    revisions = revisions.select_related("deciding__acceptance")
+    revisions = revisions.select_related("deciding__acceptance", "deciding__project")
     revisions = revisions.defer("deciding__comparison_json", "deciding__policy_json")
     return revisions.annotate(pending=Exists(open_jobs))

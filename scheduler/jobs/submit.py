@@ -15,8 +15,9 @@ from devices.mock.bundle import pack_mocks
 from devices.protocol.messages import SideSpec, Work
 from devices.suite.build_checks import SideBuilds, check_builds, check_side
 from devices.suite.flag_checks import check_flags
-from devices.suite.schema import check_flag_name
-from devices.suite.unmatched_settings import check_start_metrics
+from devices.suite.pull_requests import against_base
+from devices.suite.schema import Suite, check_flag_name
+from devices.suite.start_metrics import check_start_metrics
 from scheduler.jobs.builds import (
     OfferedBuild,
     ReadOffer,
@@ -27,6 +28,7 @@ from scheduler.jobs.builds import (
 )
 from scheduler.jobs.enqueue import admit
 from scheduler.jobs.spec import Submission, with_both_sides
+from scheduler.jobs.suites import base_suite, record_suite
 from scheduler.models import Build, Job, Priority
 from scheduler.storage.files import store_file
 
@@ -34,6 +36,8 @@ from scheduler.storage.files import store_file
 class KeyReused(BadInput):
     """An idempotency key came again with a different job."""
 
+
+_FROM_THE_BASE = ("of_base", "loosened", "with_defaults")
 
 Offers = dict[str, OfferedBuild]
 """By the name of the job's field."""
@@ -75,8 +79,8 @@ def submit(project: Project, submission: Submission, now: datetime) -> tuple[Job
         created_at=now,
         **_store_builds(project, offers),
     )
-    job.work = work
-    return _queue_once(job, submission.change)
+    job.work = work if job.kind == Job.Kind.AA else _held_to_base(job, work, submission.change)
+    return _queue_once(job, submission)
 
 
 def store_for_commit(project: Project, submission: Submission) -> Build:
@@ -89,7 +93,20 @@ def store_for_commit(project: Project, submission: Submission) -> Build:
     with transaction.atomic():
         record_revision(project, submission.change)
         _assign_to_commit(submission.change, builds["after"], builds.get("after_tests"))
+        if submission.has_suite:
+            app, tests = builds["after"].apk.package, "after_tests" in builds
+            record_suite(project, submission.change, submission.suite, app, tests=tests)
     return builds["after"]
+
+
+def _held_to_base(job: Job, work: Work, change: Change) -> Work:
+    """Returns a pull request's work under the stricter of its suite and its base's."""
+    app, tests = job.after.apk.package, job.after_tests is not None
+    base = base_suite(job.project, change, work.suite, app, job.flag, tests=tests)
+    if base is None:
+        return work
+    joined = against_base(work.suite, base.suite, has_tests=tests, base_has_tests=base.tests)
+    return work.model_copy(update=vars(joined))
 
 
 def _store_builds(project: Project, offers: Offers) -> dict[str, Build]:
@@ -98,10 +115,10 @@ def _store_builds(project: Project, offers: Offers) -> dict[str, Build]:
     return {role: stored[offer] for role, offer in offers.items()}
 
 
-def _queue_once(job: Job, change: Change) -> tuple[Job, bool]:
+def _queue_once(job: Job, submission: Submission) -> tuple[Job, bool]:
     try:
         with transaction.atomic():
-            _place_in_repository(job, change)
+            _place_in_repository(job, submission.change, submission.suite)
             admit(job)
     except IntegrityError:
         # The same request came twice at once, and the other one won.
@@ -111,7 +128,7 @@ def _queue_once(job: Job, change: Change) -> tuple[Job, bool]:
     return job, True
 
 
-def _place_in_repository(job: Job, change: Change) -> None:
+def _place_in_repository(job: Job, change: Change, suite: Suite) -> None:
     if job.kind == Job.Kind.AA:
         # It checks the lab, so it says nothing of where its commit is or which build that has.
         job.revision = record_revision(job.project, Change(change.commit)).revision
@@ -121,6 +138,8 @@ def _place_in_repository(job: Job, change: Change) -> None:
     job.branch, job.pull_request = placed.branch, placed.pull_request
     if change.commit:
         _assign_to_commit(change, job.after, job.after_tests)
+        app, tests = job.after.apk.package, job.after_tests is not None
+        record_suite(job.project, change, suite, app, job.flag, tests=tests)
     if change.base and not job.flag:
         assign_build(change.base, job.before, job.before_tests, replace=False)
         between = commits_between(job.project, change.base, change.commit)
@@ -194,7 +213,7 @@ def _fingerprint(submission: Submission, work: Work) -> str:
     del change["author"], change["title"]
     wishes = [submission.labels, submission.root] if submission.labels or submission.root else []
     return fingerprint(
-        work.model_dump(mode="json", exclude={"allow", "policy", "stored"}),
+        work.model_dump(mode="json", exclude={"allow", "policy", "stored", *_FROM_THE_BASE}),
         sorted(work.allow),
         change,
         submission.serial,

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from analysis.stats.comparison import Comparison, Failure, FailureKind
+from analysis.stats.expected import Expected
 from analysis.stats.samples import Measurements
 from analysis.stats.verdicts import compare
 from devices.protocol.messages import Fault
@@ -19,13 +20,18 @@ def judge(shards: Sequence[Attempt]) -> Comparison:
     measurements, policy = samples_of_shards(shards), shards[0].policy
     failures = list(dict.fromkeys(failure for shard in shards for failure in _failures(shard)))
     conditions = list(filter(None, (shard.result.conditions for shard in shards)))
+    gaps = [gap for shard in shards for gap in shard.result.unjudged]
+    # A second phone measures only what was red.
+    expected = Expected() if shards[0].confirms_id else shards[0].job.work.expected
     try:
-        return compare(measurements, policy, failures=failures, conditions=conditions)
+        return compare(
+            measurements, policy, expected, failures=failures, unjudged=gaps, conditions=conditions
+        )
     except Exception as error:
         # The rule is pure, so a second try would fail too, and the job would never end.
         logger.exception("Could not judge job %s", shards[0].job_id)
         failure = Failure(kind=FailureKind.LAB, message=f"The samples cannot be judged: {error}")
-        return compare(Measurements(), policy, failures=[*failures, failure])
+        return compare(Measurements(), policy, expected, failures=[*failures, failure])
 
 
 def _failures(attempt: Attempt) -> Sequence[Failure]:

@@ -2,7 +2,7 @@
 
 from scheduler.models.attempts import Attempt
 from scheduler.models.bisections import Bisection
-from scheduler.models.builds import Build, CommitBuild
+from scheduler.models.builds import Build, CommitBuild, CommitSuite
 from scheduler.models.heartbeats import Pulse
 from scheduler.models.jobs import Job, Priority
 from scheduler.models.outbox import Delivery, Destination
@@ -12,6 +12,7 @@ __all__ = [
     "Bisection",
     "Build",
     "CommitBuild",
+    "CommitSuite",
     "Delivery",
     "Destination",
     "Job",

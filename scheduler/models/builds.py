@@ -1,10 +1,11 @@
-"""Builds, the commits that they belong to, and the record of each stored file."""
+"""Builds and suites, the commits that they belong to, and the record of each stored file."""
 
 from django.db import models
 from django.utils import timezone
 
 from analysis.formats.apk import Apk
 from analysis.models import Project
+from devices.suite.schema import Suite
 
 
 class Build(models.Model):
@@ -50,6 +51,36 @@ class CommitBuild(models.Model):
 
     def __str__(self) -> str:
         return f"{self.package} at {self.commit}"
+
+
+class CommitSuite(models.Model):
+    """A suite that a commit came with. It has several if it is measured in several ways."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="commit_suites")
+    commit = models.CharField(max_length=100)
+    app = models.TextField(blank=True)
+    """The package that it measures. Empty for an import."""
+    flag = models.CharField(max_length=200, blank=True)
+    tests = models.BooleanField()
+    """Whether it came with a test APK."""
+    of_pull_request = models.BooleanField()
+    suite_json = models.JSONField()
+    fingerprint = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project", "commit", "fingerprint"], name="one_row_per_commit_and_suite"
+            )
+        ]
+        indexes = [models.Index(fields=["project", "of_pull_request", "-id"])]
+
+    def __str__(self) -> str:
+        return f"suite of {self.commit}"
+
+    @property
+    def suite(self) -> Suite:
+        return Suite.model_validate(self.suite_json)
 
 
 class StoredFile(models.Model):

@@ -57,9 +57,10 @@ def _blocks(check: Check, results: int, rows: int) -> Iterator[str]:
     elif check.state is State.WARNING:
         yield "This is a warning, and does not block."
     elif check.state is State.UNDECIDED:
-        yield "In this project, a commit with no verdict blocks. Run the job again."
-    elif check.blocks and outcome == Verdict.REGRESSED:
-        yield f"Push a fix or, if it is worth its cost, [accept the regression]({check.link})."
+        yield f"No verdict blocks. Fix the cause, run it again, or [accept it]({check.link})."
+    elif check.blocks and check.answers[0].can_be_accepted:
+        what = "the regression" if outcome == Verdict.REGRESSED else "the change to the suite"
+        yield f"Push a fix or, if it is worth its cost, [accept {what}]({check.link})."
     commit = escape(short_commit(revision.commit))
     yield f"For commit [{commit}]({check.link}). This comment is edited as results arrive."
 

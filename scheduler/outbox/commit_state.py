@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from django.db.models import QuerySet
-from django.db.models.functions import Coalesce
 
-from analysis.commits.revisions import SHORTEST_PREFIX, latest_answers
+from analysis.commits.answers import standing_results
+from analysis.commits.revisions import SHORTEST_PREFIX
 from analysis.models import Project, Revision, StoredComparison
 from analysis.reports.comparison.outline import headline
 from analysis.reports.wording import short_commit
@@ -20,9 +20,9 @@ class State(Enum):
     PENDING = auto()
     PASSED = auto()
     WARNING = auto()
-    """No verdict, in a project that lets that pass."""
+    """No verdict through the lab or the noise, in a project that lets that pass."""
     UNDECIDED = auto()
-    """No verdict, in a project where that blocks."""
+    """Any other lack of a verdict."""
     FAILED = auto()
 
 
@@ -30,7 +30,7 @@ class State(Enum):
 class Check:
     revision: Revision
     answers: list[StoredComparison]
-    """The latest to each question, worst first."""
+    """Those that no rerun has replaced, worst first."""
     open_jobs: int
 
     @property
@@ -38,15 +38,13 @@ class Check:
         if self.open_jobs:
             return State.PENDING
         worst = self.answers[0]
-        if worst.blocks:
-            return State.FAILED
-        if worst.verdict == Verdict.INCONCLUSIVE:
-            return State.UNDECIDED if self.revision.project.no_verdict_blocks else State.WARNING
-        return State.PASSED
+        if worst.outcome == Verdict.INCONCLUSIVE:
+            return State.UNDECIDED if worst.blocks else State.WARNING
+        return State.FAILED if worst.blocks else State.PASSED
 
     @property
     def blocks(self) -> bool:
-        return self.state is State.UNDECIDED or any(answer.blocks for answer in self.answers)
+        return any(answer.blocks for answer in self.answers)
 
     @property
     def virtual(self) -> bool:
@@ -80,9 +78,7 @@ class Check:
 def check_of(revision: Revision) -> Check:
     # Jobs are read first: one that ends between the two queries is then seen twice, not missed.
     open_jobs = _judging(revision).filter(state__in=Job.OPEN).count()
-    # In the order they were asked for, since an earlier job can end later.
-    answers = _answers(revision).order_by(Coalesce("job__created_at", "created_at"), "id")
-    return Check(revision, latest_answers(answers.select_related("acceptance")), open_jobs)
+    return Check(revision, standing_results(revision), open_jobs)
 
 
 def job_of(stored: StoredComparison) -> Job | None:
@@ -125,4 +121,6 @@ def _is_news(answer: StoredComparison) -> bool:
     comparison = answer.comparison
     if any(failure.kind is FailureKind.CANCELLED for failure in comparison.failures):
         return False
-    return comparison.verdict is not Verdict.UNCHANGED or bool(comparison.why)
+    let_by = any(it.exempt and it.verdict is Verdict.REGRESSED for it in comparison.metrics)
+    is_notable = let_by or comparison.why or comparison.loosened
+    return comparison.verdict is not Verdict.UNCHANGED or bool(is_notable)

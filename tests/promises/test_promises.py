@@ -1,6 +1,7 @@
 """Today's code against each release in `releases/`. `make freeze` adds one."""
 
 import json
+import re
 import shutil
 import sqlite3
 import tarfile
@@ -32,6 +33,8 @@ from tests.promises.probes.surface import surface
 from tests.promises.probing import CHECKOUT, Sandbox
 
 NAMES = sorted(it.name for it in RELEASES.iterdir())
+BY_AN_UPGRADE_STEP = re.compile(r"\.no_verdict_blocks was False, and is True$")
+"""Answers that change on purpose. CHANGELOG.md has the step for each."""
 each_release = pytest.mark.parametrize("release", NAMES)
 
 
@@ -114,7 +117,8 @@ def stored(release, tmp_path):
 def what_is_lost(stored, sandbox):
     was, now = read(stored / "answers.json"), sandbox.visit(read(stored / "visit.json"))
     (lease,), (leased_now,) = was.pop("orders")["body"]["leases"], now["orders"]["body"]["leases"]
-    return list(breaks.answer(was, now)), now["orders"]["body"], lease["job"] == leased_now["job"]
+    lost = [it for it in breaks.answer(was, now) if not BY_AN_UPGRADE_STEP.search(it)]
+    return lost, now["orders"]["body"], lease["job"] == leased_now["job"]
 
 
 @each_release

@@ -12,10 +12,9 @@ from rest_framework.viewsets import ReadOnlyModelViewSet
 
 from analysis.formats.samples.sides import SideSamples, read_side
 from analysis.models import StoredComparison
-from analysis.results.imports import import_comparison
 from analysis.stats.comparison import Accepted, Comparison
 from analysis.stats.samples import Side
-from devices.suite.unmatched_settings import unmatched_settings
+from scheduler.jobs.imports import import_comparison
 from web.api.common.access import named_project, project_of
 from web.api.common.fields import PageLink, text_field
 from web.api.common.forms import file_field
@@ -67,7 +66,7 @@ class ComparisonFilter(FilterSet):  # type: ignore[misc]
 class Comparisons(ReadOnlyModelViewSet[StoredComparison]):
     """The comparisons of the token's project: those of its jobs, and imported ones."""
 
-    queryset = StoredComparison.objects.select_related("revision", "acceptance").defer(
+    queryset = StoredComparison.objects.select_related("project", "revision", "acceptance").defer(
         "comparison_json"
     )
     serializer_class = ComparisonSummarySerializer
@@ -87,11 +86,9 @@ class Comparisons(ReadOnlyModelViewSet[StoredComparison]):
         project = named_project(request, form.checked().get("project"))
         before, after = map(form.samples, Side)
         warnings = list(after.warnings)
-        suite = form.read_suite(warnings.append)
-        policy = suite.policy_for_files(form.checked().get("threshold"))
-        warnings += unmatched_settings(suite, before.samples + after.samples)
+        suite = form.read_suite(warnings.append).overridden(form.checked().get("threshold"))
         after = after.model_copy(update={"warnings": tuple(warnings)})
-        stored = import_comparison(project, form.change(), before, after, policy)
+        stored = import_comparison(project, form.change(), before, after, suite)
         return self._document(stored, HTTPStatus.CREATED)
 
     def _document(self, stored: StoredComparison, status: HTTPStatus) -> Response:

@@ -19,7 +19,7 @@ from devices.protocol.messages import Fault, Progress
 from scheduler.jobs import finalize
 from scheduler.jobs.derived import reruns
 from scheduler.jobs.samples import comparison_samples
-from scheduler.jobs.status import job_status
+from scheduler.jobs.status import job_status, overruling_result
 from scheduler.jobs.submit import submit
 from scheduler.models import Attempt, Job, Priority
 from web.administration.audit import audit
@@ -63,9 +63,8 @@ class JobSerializer(serializers.ModelSerializer[Job]):
     verdict = verdict_field("comparison.verdict")
     blocks = blocks_field("comparison.blocks")
     accepted = ValueField(Accepted, "comparison.accepted_json")
-    no_verdict_blocks = serializers.BooleanField(
-        source="project.no_verdict_blocks",
-        help_text="Whether the project wants a job with no verdict to fail its pipeline.",
+    no_verdict_blocks = serializers.SerializerMethodField(
+        help_text="Whether having no verdict fails the pipeline. The job's own fault always does."
     )
     labels = serializers.ListField(child=serializers.CharField())
 
@@ -83,6 +82,9 @@ class JobSerializer(serializers.ModelSerializer[Job]):
             "started_at": {"help_text": "When it first got a phone."},
         }
 
+    def get_no_verdict_blocks(self, job: Job) -> bool:
+        return job.project.no_verdict_blocks or bool(job.comparison and job.comparison.own_fault)
+
 
 class ProgressSerializer(serializers.Serializer[Progress]):
     step = serializers.CharField()
@@ -98,14 +100,21 @@ class JobDetailSerializer(JobSerializer):
     progress = serializers.SerializerMethodField()
     warnings = serializers.ListField(child=serializers.CharField())
     attempts = AttemptSerializer(many=True)
+    overruled_by = serializers.SerializerMethodField(
+        help_text="The headline of another run that this one did not replace, and that blocks."
+    )
     comparison = ValueField(Comparison, "comparison.comparison_json")
 
     class Meta(JobSerializer.Meta):
         fields = [
             *JobSerializer.Meta.fields,
             *("queue_position", "waiting_reason", "progress", "warnings", "attempts", "comparison"),
-            "bisections",
+            *("bisections", "overruled_by"),
         ]
+
+    def get_overruled_by(self, job: Job) -> str | None:
+        stored = overruling_result(job)
+        return stored.sentence if stored else None
 
     def get_queue_position(self, job: Job) -> int | None:
         return self._status.queue_position
@@ -134,7 +143,7 @@ class Jobs(ReadOnlyModelViewSet[Job]):
     """The jobs of the token's project."""
 
     queryset = Job.objects.select_related(
-        "project", "revision", "before", "after", "comparison__acceptance"
+        "project", "revision", "before", "after", "comparison__acceptance", "comparison__project"
     )
     filterset_class = JobFilter
 

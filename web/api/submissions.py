@@ -98,18 +98,21 @@ class CommitForm(Form):
         return Change(**names, pull_request=data.get("pr"), ancestry=tuple(data["ancestry"]))
 
 
-class ComparingForm(CommitForm):
+class SuiteForm(CommitForm):
     suite = file_field("A pacegate.toml.", required=False)
-    rule = serializers.ChoiceField(
-        [rule.value for rule in Rule], required=False, help_text="Overrides the suite's."
-    )
 
-    def read_suite(self, warn: Callable[[str], None]) -> Suite:
+    def read_suite(self, warn: Callable[[str], None] | None = None) -> Suite:
         data, suite = self.checked(), Suite()
         if "suite" in data:
             name, content = in_memory(data["suite"])
             suite = parse_suite(content, name, warn)
-        return suite.model_copy(update={"rule": Rule(data["rule"])}) if "rule" in data else suite
+        return suite.overridden(None, Rule(data["rule"]) if "rule" in data else None)
+
+
+class ComparingForm(SuiteForm):
+    rule = serializers.ChoiceField(
+        [rule.value for rule in Rule], required=False, help_text="Overrides the suite's."
+    )
 
 
 class JobForm(ComparingForm):
@@ -176,7 +179,7 @@ class JobForm(ComparingForm):
         )
 
 
-class BuildForm(CommitForm):
+class BuildForm(SuiteForm):
     after = BuildField("The commit's build.")
     tests = BuildField("Its test APK.")
     after_mapping = file_field("Its R8 mapping.txt.", required=False)
@@ -187,6 +190,8 @@ class BuildForm(CommitForm):
         return Submission(
             after=_source(data.get("after"), stage),
             after_tests=_source(data.get("tests"), stage),
+            suite=self.read_suite(),
+            has_suite="suite" in data,
             after_mapping=_staged(data.get("after_mapping"), stage),
             allow=frozenset(map(Allow, data["allow"])),
             change=self.change(),

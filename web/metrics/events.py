@@ -71,7 +71,7 @@ def _job_ended(job: Job) -> None:
     if job.state == Job.State.CANCELLED:
         verdict = "cancelled"
     else:
-        verdict = stored.verdict if stored.measured or stored.blocks else "none"
+        verdict = stored.verdict if stored.measured else "none"
     about = {"job": job.pk, "project": project, "verdict": verdict}
     _log(logging.INFO, "ended", about, stored.sentence)
     tally(Tally.Of.JOBS, project, verdict)

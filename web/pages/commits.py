@@ -59,7 +59,7 @@ def accept_regression(request: HttpRequest, pk: int) -> None:
     was_accepted, reason = stored.acceptance_id, reason_in(request)
     accept(stored, reason, request.user.get_username(), timezone.now())
     if not was_accepted:
-        audit(request.user, f"accepted the regression of {stored}: {reason}", stored.project)
+        audit(request.user, f"accepted {stored}: {reason}", stored.project)
 
 
 @decision

@@ -64,7 +64,7 @@ def measure(request: HttpRequest, name: str) -> str:
 def _compared(project: Project, before: _End, after: _End) -> dict[str, object]:
     if before.commit == after.commit:
         raise BadInput("Both sides name the same commit. Choose two.")
-    pair = compare_stored(before.runs, after.runs)
+    pair = compare_stored(before.runs, after.runs, after.revision)
     why_not = ""
     try:
         plan_pair(project, before.commit, after.commit)

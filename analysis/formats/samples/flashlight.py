@@ -4,6 +4,7 @@ from pydantic import Field, JsonValue
 
 from analysis.formats.records import Many, Number, read_record
 from analysis.formats.samples.sample_file import Collector, SampleFile, SampleFormat
+from analysis.stats.comparison import Unjudged
 from analysis.values import Value
 
 SCENARIO = "flashlight"
@@ -46,8 +47,7 @@ def read_flashlight(document: JsonValue, source: str) -> SampleFile:
     results = read_record(_Results, document, source)
     passed = [iteration for iteration in results.iterations if iteration.status != _FAILURE]
     warnings = []
-    if results.status == _FAILURE:
-        warnings.append(f"{source}: Flashlight marked this run as failed.")
+    marked = Unjudged(scenario=SCENARIO, reason=f"Flashlight marked the run in {source} as failed.")
     if failed := len(results.iterations) - len(passed):
         warnings.append(
             f"{source}: {failed} of {len(results.iterations)} iterations failed, and are left out."
@@ -55,7 +55,8 @@ def read_flashlight(document: JsonValue, source: str) -> SampleFile:
     found = Collector()
     for metric, unit, readings in _readings(passed):
         known = [[value for value in each if value is not None] for each in readings]
-        found.add(source, SCENARIO, metric, unit, [sum(each) / len(each) for each in known if each])
+        means = [sum(each) / len(each) for each in known if each]
+        found.add(source, SCENARIO, metric, unit, means, lost=len(results.iterations) - len(means))
         if any(known) and (known != readings or not all(known)):
             warnings.append(f"{source}: some readings of {metric} are missing, and are left out.")
     if any(None in poll.cpu.per_name.values() for it in passed for poll in it.measures):
@@ -65,6 +66,7 @@ def read_flashlight(document: JsonValue, source: str) -> SampleFile:
         samples=found.samples(),
         warnings=tuple(warnings),
         title=results.name,
+        unjudged=(marked,) if results.status == _FAILURE else (),
     )
 
 

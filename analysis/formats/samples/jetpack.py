@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 
 from analysis.formats.records import Many, Number, read_record
 from analysis.formats.samples.sample_file import Collector, SampleFile, SampleFormat
+from analysis.stats.comparison import Unjudged
 from analysis.values import Value
 
 PERCENTILES = (50, 90, 99)
@@ -59,16 +60,18 @@ def read_jetpack(document: JsonValue, source: str) -> SampleFile:
     found = Collector()
     rounds: Counter[str] = Counter()
     warnings = []
+    gaps = []
     for benchmark in results.benchmarks:
         scenario = _scenario(benchmark)
         rounds[scenario] += 1
         series = _series(benchmark)
         for metric, unit, values in series:
             found.add(source, scenario, metric, unit, values, round=rounds[scenario])
-        if empty := [metric for metric, _, values in series if not values]:
-            warnings.append(f"{source}: {scenario} has no runs of {', '.join(empty)}.")
-        elif not series:
-            warnings.append(f"{source}: {scenario} has no metrics.")
+            if not values:
+                reason = f"{source} has no runs of it."
+                gaps.append(Unjudged(scenario=scenario, metric=metric, reason=reason))
+        if not series:
+            gaps.append(Unjudged(scenario=scenario, reason=f"{source} has no metrics for it."))
         warnings += [
             f"{source}: {name} of {scenario} has no values in {blank} of {len(sampled.runs)} "
             "iterations, which are left out."
@@ -85,6 +88,8 @@ def read_jetpack(document: JsonValue, source: str) -> SampleFile:
         samples=found.samples(),
         warnings=tuple(warnings),
         device=_device(results.context),
+        suppressed=tuple(errors),
+        unjudged=tuple(gaps),
     )
 
 

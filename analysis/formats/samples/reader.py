@@ -14,6 +14,7 @@ from analysis.formats.samples.reassure import read_reassure
 from analysis.formats.samples.sample_file import NotSamples, SampleFile, SampleFormat
 from analysis.formats.telemetry import TELEMETRY_TYPE, IterationStatus, parse_telemetry
 from analysis.formats.text import check_not_empty, decode, parse_json, parse_json_lines
+from analysis.stats.comparison import Unjudged
 
 KNOWN_FORMATS = (
     "Jetpack benchmark JSON, Flashlight JSON, a Reassure .perf file, telemetry, "
@@ -34,7 +35,9 @@ def read_samples(data: bytes, source: str) -> SampleFile:
         raise NotSamples(_what_it_is_instead(text, source))
     if not file.samples:
         problem = f"{source} holds no samples. Check that the benchmark ran to its end."
-        raise BadInput(" ".join([problem, *file.warnings]))
+        raise BadInput(
+            " ".join([problem, *file.warnings, *(it.reason for it in file.unjudged[:1])])
+        )
     return file
 
 
@@ -75,8 +78,11 @@ def _read_telemetry(text: str, source: str) -> SampleFile:
     measured = [iteration for iteration in telemetry.iterations if not iteration.warmup]
     lost = sum(iteration.status is not IterationStatus.OK for iteration in measured)
     warning = f"{source}: {lost} of {len(measured)} iterations did not succeed, and are left out."
+    never = {it.name for it in telemetry.iterations} - {it.name for it in measured if it.is_sample}
+    reason = f"None of its measured iterations in {source} succeeded."
     return SampleFile(
         format=SampleFormat.TELEMETRY,
+        unjudged=tuple(Unjudged(scenario=name, reason=reason) for name in sorted(never)),
         samples=telemetry.samples(),
         warnings=((warning,) if lost else ()) + telemetry.left_out(),
     )

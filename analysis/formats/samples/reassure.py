@@ -7,6 +7,7 @@ from pydantic import Field
 from analysis.formats.records import Many, Number, read_record
 from analysis.formats.samples.sample_file import Collector, SampleFile, SampleFormat
 from analysis.formats.text import parse_json_lines
+from analysis.stats.comparison import Unjudged
 from analysis.values import Value
 
 
@@ -22,6 +23,7 @@ def read_reassure(text: str, source: str) -> SampleFile:
     found = Collector()
     rounds: Counter[str] = Counter()
     warnings = []
+    gaps = []
     outliers = 0
     for number, line in parse_json_lines(text, source, unique_keys=True):
         if isinstance(line, dict) and "metadata" in line and "name" not in line:
@@ -33,9 +35,12 @@ def read_reassure(text: str, source: str) -> SampleFile:
         found.add(where, entry.name, "count", "count", entry.counts, round=rounds[entry.name])
         outliers += len(entry.outlier_durations)
         if not entry.durations:
-            warnings.append(f"{where}: {entry.name} has no durations.")
+            gaps.append(Unjudged(scenario=entry.name, reason=f"{where} has no durations."))
     if outliers:
         warnings.append(f"{source}: runs that Reassure calls outliers are left out: {outliers}.")
     return SampleFile(
-        format=SampleFormat.REASSURE, samples=found.samples(), warnings=tuple(warnings)
+        format=SampleFormat.REASSURE,
+        samples=found.samples(),
+        warnings=tuple(warnings),
+        unjudged=tuple(gaps),
     )

@@ -1,11 +1,13 @@
 """What every reader of samples returns, and the checks that each value passes on the way in."""
 
+from collections import Counter
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
 from analysis.errors import BadInput
 from analysis.limits import MAX_METRICS_PER_FILE, MAX_NAME_CHARS, MAX_SAMPLE_MAGNITUDE
+from analysis.stats.comparison import Unjudged
 from analysis.stats.samples import Samples
 from analysis.values import Value
 
@@ -38,6 +40,10 @@ class SampleFile(Value):
     title: str = ""
     """What a Flashlight run was called. It labels the build as often as the test."""
     assumed_decimals: tuple[AssumedDecimal, ...] = ()
+    suppressed: tuple[str, ...] = ()
+    """The checks of Jetpack's that were suppressed, such as DEBUGGABLE."""
+    unjudged: tuple[Unjudged, ...] = ()
+    """What it marks as failed, or names and has no samples of."""
 
 
 class NotSamples(BadInput):
@@ -50,6 +56,7 @@ class Collector:
     def __init__(self) -> None:
         self._values: dict[tuple[str, str, int, bool], list[float]] = {}
         self._units: dict[tuple[str, str], tuple[str, str]] = {}
+        self._lost: Counter[tuple[str, str, int]] = Counter()
 
     def add(
         self,
@@ -61,7 +68,9 @@ class Collector:
         *,
         round: int = 1,
         explains: bool = False,
+        lost: int = 0,
     ) -> None:
+        self._lost[scenario, metric, round] += lost
         self.hold_to_unit(where, scenario, metric, unit)
         block = self._values.setdefault((scenario, metric, round, explains), [])
         if len(self._values) > MAX_METRICS_PER_FILE:
@@ -94,6 +103,7 @@ class Collector:
                 values=tuple(values),
                 round=round,
                 explains=explains,
+                lost=self._lost[scenario, metric, round],
             )
             for (scenario, metric, round, explains), values in self._values.items()
             if values

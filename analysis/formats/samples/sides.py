@@ -14,9 +14,9 @@ from analysis.formats.samples.sample_file import (
     SampleFile,
     SampleFormat,
 )
-from analysis.formats.samples.scales import check_decimals, check_units
 from analysis.formats.text import NotText, read_bytes
 from analysis.limits import MAX_FILES_PER_SIDE
+from analysis.stats.comparison import Unjudged
 from analysis.stats.samples import Samples
 from analysis.values import Value
 
@@ -34,6 +34,10 @@ class SideSamples(Value):
     devices: frozenset[str] = frozenset()
     """The phones that the files name."""
     assumed_decimals: tuple[AssumedDecimal, ...] = ()
+    suppressed: frozenset[str] = frozenset()
+    unjudged: tuple[Unjudged, ...] = ()
+    files: tuple[tuple[str, tuple[Samples, ...]], ...] = ()
+    """Each file's name, and its share of the samples."""
 
 
 def read_side(inputs: Iterable[Path | Upload]) -> SideSamples:
@@ -52,28 +56,17 @@ def read_side(inputs: Iterable[Path | Upload]) -> SideSamples:
         place = ", ".join(map(_name, given)) or "the upload"
         raise BadInput(f"There is no file of samples in {place}. Give {KNOWN_FORMATS}.")
     warnings = [warning for _, file in files for warning in file.warnings]
+    files = list(_with_flashlight_tests_apart(files))
+    by_file = tuple((name, file.samples) for name, file in files)
     return SideSamples(
-        samples=_as_rounds(_with_flashlight_tests_apart(files)),
+        samples=_as_rounds(by_file),
+        files=by_file,
+        suppressed=frozenset(error for _, file in files for error in file.suppressed),
+        unjudged=tuple(gap for _, file in files for gap in file.unjudged),
         warnings=(*warnings, *_skipped_warning(skipped)),
         devices=frozenset(file.device for _, file in files if file.device),
         assumed_decimals=tuple(it for _, file in files for it in file.assumed_decimals),
     )
-
-
-def warnings_of(before: SideSamples, after: SideSamples) -> tuple[str, ...]:
-    """What a comparison of the two sides should say about its files.
-
-    Raises BadInput if one side shows that the other's numbers may have been misread.
-    """
-    check_decimals(before.assumed_decimals + after.assumed_decimals, before.samples + after.samples)
-    warnings = [*before.warnings, *after.warnings, *check_units(before.samples, after.samples)]
-    if before.devices and after.devices and before.devices != after.devices:
-        phones = [", ".join(sorted(side.devices)) for side in (before, after)]
-        warnings.append(
-            f"Before was measured on {phones[0]} and after on {phones[1]}, "
-            "so a difference may come from the phone."
-        )
-    return tuple(dict.fromkeys(warnings))
 
 
 def _entries(given: list[Path | Upload]) -> list[Path | Upload]:
@@ -119,15 +112,18 @@ def _read_if_samples(entry: Path | Upload) -> SampleFile | None:
 
 def _with_flashlight_tests_apart(
     files: list[tuple[str, SampleFile]],
-) -> Iterator[tuple[str, tuple[Samples, ...]]]:
+) -> Iterator[tuple[str, SampleFile]]:
     """Flashlight files with different titles are different tests, each named for its file."""
     titles = {file.title for _, file in files if file.format is SampleFormat.FLASHLIGHT}
     for name, file in files:
         if file.format is SampleFormat.FLASHLIGHT and len(titles) > 1:
             renamed = {"scenario": PurePath(name).stem}
-            yield name, tuple(block.model_copy(update=renamed) for block in file.samples)
-        else:
-            yield name, file.samples
+            parts = {
+                part: tuple(it.model_copy(update=renamed) for it in getattr(file, part))
+                for part in ("samples", "unjudged")
+            }
+            file = file.model_copy(update=parts)
+        yield name, file
 
 
 def _as_rounds(files: Iterable[tuple[str, tuple[Samples, ...]]]) -> tuple[Samples, ...]:
@@ -140,7 +136,9 @@ def _as_rounds(files: Iterable[tuple[str, tuple[Samples, ...]]]) -> tuple[Sample
             round = max(rounds) + 1 if block.round in rounds else block.round
             rounds.add(round)
             names = block.scenario, block.metric, block.unit
-            merged.add(name, *names, block.values, round=round, explains=block.explains)
+            merged.add(
+                name, *names, block.values, round=round, explains=block.explains, lost=block.lost
+            )
     return merged.samples()
 
 

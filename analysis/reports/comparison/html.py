@@ -59,7 +59,10 @@ def render_body(
         tally=[(verdict, gating[verdict]) for verdict in _TALLIED],
         not_gating=len(comparison.metrics) - gating.total(),
         is_virtual=any(phone.virtual for phone in comparison.conditions),
-        warnings=outline.general_warnings(comparison.model_copy(update={"warnings": warnings})),
+        warnings=[
+            *outline.gate_notes(comparison),
+            *outline.general_warnings(comparison.model_copy(update={"warnings": warnings})),
+        ],
         sections=[
             (section, [rows[metric.scenario, metric.metric] for metric in section.metrics])
             for section in outline.sections(comparison, comparison.metrics)

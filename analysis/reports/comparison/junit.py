@@ -16,11 +16,21 @@ def render_junit(comparison: Comparison, accepted: Accepted | None = None) -> st
     for failure in comparison.failures:
         _add_failure(suite, failure)
     for metric in comparison.metrics:
-        _add_metric(suite, metric, accepted)
+        _add_metric(suite, metric)
+    rows = {(metric.scenario, metric.metric) for metric in comparison.metrics}
+    for gap in comparison.unjudged:
+        if (gap.scenario, gap.metric) not in rows:
+            case = _add_case(suite, gap.scenario, gap.metric or "not judged")
+            _add_outcome(case, "error", "unjudged", gap.reason)
     if comparison.verdict is Verdict.INCONCLUSIVE:
         # Skipped cases alone would show as a pass.
         case = _add_case(suite, _SUITE, "verdict")
         _add_outcome(case, "error", comparison.verdict, comparison.sentence)
+    if accepted:
+        excuse = wording.one_line(f"{accepted.by} accepted it: {accepted.reason}")
+        for outcome in (*suite.iter("failure"), *suite.iter("error")):
+            outcome.tag = "skipped"
+            outcome.attrib = {"message": f"{outcome.get('message')} {excuse}"}
     for element in (root, suite):
         element.set("tests", str(len(suite)))
         for attribute, tag in _COUNTED_TAGS.items():
@@ -35,7 +45,7 @@ def _add_failure(suite: Element, failure: Failure) -> None:
     _add_outcome(case, tag, failure.kind, failure.message, failure.detail)
 
 
-def _add_metric(suite: Element, metric: MetricComparison, accepted: Accepted | None) -> None:
+def _add_metric(suite: Element, metric: MetricComparison) -> None:
     case = _add_case(suite, metric.scenario, metric.metric)
     figures = (
         f"{wording.median(metric.before, metric)} before, "
@@ -43,15 +53,12 @@ def _add_metric(suite: Element, metric: MetricComparison, accepted: Accepted | N
         f"(interval {wording.interval(metric)}, threshold {wording.threshold(metric)})"
     )
     message = metric.sentence or figures
-    is_red = metric.gating and metric.verdict is Verdict.REGRESSED
-    if is_red and accepted:
-        excuse = f"{accepted.by} accepted it: {accepted.reason}"
-        _add_outcome(case, "skipped", metric.verdict, f"{message} {excuse}")
-    elif is_red:
+    if metric.is_red:
         _add_outcome(case, "failure", metric.verdict, message, figures)
+    elif metric.gating and metric.verdict is Verdict.INCONCLUSIVE:
+        _add_outcome(case, "error", "unjudged", message, figures)
     elif metric.verdict in (Verdict.REGRESSED, Verdict.INCONCLUSIVE):
-        suffix = "" if metric.gating else " It does not gate."
-        _add_outcome(case, "skipped", metric.verdict, message + suffix)
+        _add_outcome(case, "skipped", metric.verdict, f"{message} It does not gate.")
     lines = (f"{metric.verdict}: {figures}", *metric.warnings)
     SubElement(case, "system-out").text = wording.printable("\n".join(lines))
 

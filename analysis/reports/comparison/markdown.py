@@ -34,6 +34,7 @@ def render_markdown(comparison: Comparison) -> str:
         escape(outline.headline(comparison)),
         *(block for failure in comparison.failures[:MAX_FAILURES] for block in _failure(failure)),
         _more(len(comparison.failures) - MAX_FAILURES, "failure"),
+        _gate_notes(comparison),
         *_why(comparison),
         "\n".join(_table(comparison, shown)),
         wording.left_out(hidden) if hidden else "",
@@ -52,12 +53,17 @@ def render_brief(comparison: Comparison, rows: int) -> str:
         headline,
         *map(_failure_line, failures),
         _more(len(comparison.failures) - len(failures), "failure"),
+        _gate_notes(comparison, 2 * min(rows, BRIEF_FINDINGS)),
         "\n".join(_table(comparison, shown)),
         wording.left_out(hidden) if hidden else "",
         "\n".join(f"- {escape(doubt)}" for doubt in _doubts(comparison, shown)),
         *_why(comparison.model_copy(update={"why": tuple(unsaid)})),
     ]
     return "\n\n".join(filter(None, blocks))
+
+
+def _gate_notes(comparison: Comparison, most: int = MAX_FAILURES) -> str:
+    return "\n".join(f"- {escape(note)}" for note in outline.gate_notes(comparison, most))
 
 
 def _doubts(comparison: Comparison, shown: Sequence[MetricComparison]) -> Iterator[str]:
@@ -111,8 +117,11 @@ def _table(comparison: Comparison, shown: Sequence[MetricComparison]) -> Iterato
     if not shown:
         return
     labels = outline.labels(comparison)
-    yield "| Verdict | Scenario | Metric | Before | After | Change | Interval | Threshold |"
-    yield "|---|---|---|--:|--:|--:|--:|--:|"
+    yield (
+        "| Verdict | Scenario | Metric | Before | After | Change | Interval | Threshold "
+        "| Rules out |"
+    )
+    yield "|---|---|---|--:|--:|--:|--:|--:|--:|"
     for metric in shown:
         cells = (
             _verdict(metric),
@@ -123,6 +132,7 @@ def _table(comparison: Comparison, shown: Sequence[MetricComparison]) -> Iterato
             escape(wording.change(metric)),
             wording.interval(metric),
             wording.threshold(metric),
+            wording.ruled_out(metric),
         )
         yield f"| {' | '.join(cells)} |"
 
@@ -130,6 +140,8 @@ def _table(comparison: Comparison, shown: Sequence[MetricComparison]) -> Iterato
 def _verdict(metric: MetricComparison) -> str:
     if not metric.gating:
         return f"{metric.verdict} (does not gate)"
+    if metric.widened:
+        return f"{metric.verdict} (widened)"
     return f"**{metric.verdict}**" if metric.verdict is Verdict.REGRESSED else metric.verdict
 
 

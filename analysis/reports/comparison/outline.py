@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from analysis.reports.wording import one_line, phone
 from analysis.stats.comparison import Comparison, MetricComparison, Verdict
+from analysis.stats.sentences import loosening_sentence
 
 _REASON_LABELS = {
     "blame": "Blame",
@@ -84,3 +85,17 @@ def general_warnings(comparison: Comparison) -> list[str]:
     """What holds for the whole comparison, each said once."""
     of_phones = (warning for phone in comparison.conditions for warning in phone.warnings)
     return list(dict.fromkeys(map(one_line, (*comparison.warnings, *of_phones))))
+
+
+def gate_notes(comparison: Comparison, most: int = 10) -> list[str]:
+    """What the table does not show: how the suite was loosened, and what was not judged and why."""
+    names = short_names(gap.scenario for gap in comparison.unjudged)
+    gaps = [
+        f"Not judged, {' '.join(filter(None, (names[gap.scenario], gap.metric)))}: {gap.reason}"
+        for gap in comparison.unjudged
+    ]
+    notes = []
+    for lines in (list(map(loosening_sentence, comparison.loosened)), gaps):
+        more = len(lines) - most
+        notes += [*lines[:most], *([f"And {more} more like it."] if more > 0 else [])]
+    return list(map(one_line, notes))

@@ -53,6 +53,7 @@ def render_terminal(comparison: Comparison, width: int) -> Text:
         [headline],
         *(list(_failure(failure, width)) for failure in comparison.failures),
         list(_table(comparison, width)),
+        [_wrapped(note, width, style="yellow") for note in outline.gate_notes(comparison)],
         list(_why(comparison, width)),
         list(_footnotes(comparison, width)),
     ]

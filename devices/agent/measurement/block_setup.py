@@ -55,8 +55,7 @@ class Bench:
         self._measured: set[tuple[str, Side]] = set()
         self._last_blocks: dict[str, tuple[Scenario, Plan]] = {}
         self.installs = Installs(self.phone, self.installer, self.work.suite.compilation)
-        is_first_look = not (self.work.suite.scenarios or self.work.after.tests)
-        traffic = Traffic(self.guard, self.mocks, forgives_live_calls=is_first_look)
+        traffic = Traffic(self.guard, self.mocks, listed=self.work.suite.scenarios)
         self.referee = Referee(self.phone, self.stabiliser, traffic, self.evidence)
         self.warnings: dict[str, None] = {}
         self._preparation = Preparation(

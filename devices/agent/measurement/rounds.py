@@ -3,16 +3,15 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from analysis.stats.comparison import Conditions, Failure, FailureKind, Verdict
+from analysis.stats.comparison import Conditions, Failure, FailureKind, Unjudged
 from analysis.stats.planning import RoundPlan, next_round
 from analysis.stats.samples import Measurements, Samples, Side
 from analysis.stats.verdicts import compare
 from devices.agent.measurement.block_setup import Bench
 from devices.agent.measurement.scenarios import (
-    COLD_START,
+    default_scenarios,
     explain_missing,
     is_listed,
-    scenarios_of_tests,
 )
 from devices.agent.measurement.validator import BlockFailed
 from devices.protocol.faults import JobFault, LabFault
@@ -37,6 +36,7 @@ class Rounds:
         self._scenarios: dict[str, Scenario] = {}
         self.measurements = Measurements()
         self.failures: list[Failure] = []
+        self.unjudged: list[Unjudged] = []
         self.durations_s: dict[str, float] = {}
 
     def measure(self) -> None:
@@ -80,18 +80,33 @@ class Rounds:
                 self._bench.trace(name, self._scenarios[name], side)
 
     def _choose_scenarios(self) -> dict[str, Scenario]:
-        scenarios = self._work.suite.scenarios
-        if not scenarios and self._work.after.tests is None:
-            scenarios = COLD_START
-        elif not scenarios:
-            # Ask the side that will be measured first, if it has the same tests.
-            side = Side.AFTER if self._tests_differ or self._work.stored else Side.BEFORE
-            self._show("Listing the tests", 3)
-            self._bench.install(side)
-            scenarios = scenarios_of_tests(self._tests_on(side))
-            if not scenarios:
-                raise JobFault("The test APK holds no tests. Check that R8 has kept them.")
+        scenarios = listed = self._work.suite.scenarios
+        if not listed or self._work.with_defaults:
+            has_launcher = self._bench.installer.builds[Side.BEFORE].app.launcher is not None
+            tests = self._find_tests() if self._work.after.tests else []
+            scenarios = listed | default_scenarios(listed, tests, with_start=has_launcher)
         return {name: entry for name, entry in scenarios.items() if self._work.includes(name)}
+
+    def _find_tests(self) -> list[str]:
+        """Returns after's tests, and notes those that only before has."""
+        self._show("Listing the tests", 3)
+        # The side that will be measured first is asked last, which saves an install.
+        sides = [Side.BEFORE, Side.AFTER] if self._work.stored else [Side.AFTER, Side.BEFORE]
+        # Of a job's shards, the one that takes what is left looks for tests that are gone.
+        needs_before = self._tests_differ and self._work.only is None
+        if not needs_before:
+            sides = [Side.AFTER] if self._tests_differ else sides[1:]
+        for side in sides:
+            self._bench.install(side)
+            self._tests_on(side)
+        tests = self._tests_on(Side.AFTER)
+        if not tests:
+            raise JobFault("The test APK holds no tests. Check that R8 has kept them.")
+        if needs_before:
+            listed = self._work.suite.scenarios
+            had = default_scenarios(listed, self._tests_on(Side.BEFORE), with_start=False)
+            self.unjudged += (_gone(name, it) for name, it in had.items() if it.test not in tests)
+        return tests
 
     def _comparable_stored(self) -> tuple[Samples, ...]:
         if not self._work.stored:
@@ -124,24 +139,30 @@ class Rounds:
                 name, self._scenarios[name], side, plan.number, plan.warmups, plan.iterations
             )
         except BlockFailed as failed:
-            if failed.failure.kind in (FailureKind.TEST, FailureKind.NO_SAMPLES):
-                self._check_test_exists(name, side)
-            self.failures.append(failed.failure)
+            is_absent = failed.failure.kind in (FailureKind.TEST, FailureKind.NO_SAMPLES)
+            if is_absent and self._has_lost_its_test(name, side):
+                self.unjudged.append(_gone(name, self._scenarios[name]))
+            else:
+                self.failures.append(failed.failure)
         else:
             self.measurements = self.measurements.adding(side, samples)
             took_s = thermostat.history[-1].uptime_s - started_s
             self.durations_s[name] = self.durations_s.get(name, 0) + took_s
 
-    def _check_test_exists(self, name: str, side: Side) -> None:
-        """A mistyped name is the suite's mistake, and not the commit's."""
+    def _has_lost_its_test(self, name: str, side: Side) -> bool:
+        """Raises for a test that never existed, which is the suite's mistake."""
         test = self._scenarios[name].test
-        if test is not None and not is_listed(test, tests := self._tests_on(side)):
-            raise JobFault(explain_missing(test, tests))
+        if test is None or is_listed(test, tests := self._tests_on(side)):
+            return False
+        on_before = self.measurements.before + self.measurements.stored
+        if name in self._work.of_base or any(block.scenario == name for block in on_before):
+            return True
+        raise JobFault(explain_missing(test, tests))
 
     def _drop_failed_scenarios(self) -> None:
         """Only between rounds, so that a failure is looked for on both sides."""
-        for failure in self.failures:
-            self._scenarios.pop(failure.scenario or "", None)
+        for name in [it.scenario for it in self.failures] + [it.scenario for it in self.unjudged]:
+            self._scenarios.pop(name or "", None)
         self.measurements = self.measurements.only(self._scenarios)
 
     @property
@@ -162,6 +183,10 @@ class Rounds:
         return self._tests[sha256]
 
     def _red_scenarios(self) -> list[str]:
-        metrics = compare(self.measurements, self._work.policy).metrics
-        red = (m.scenario for m in metrics if m.gating and m.verdict is Verdict.REGRESSED)
-        return list(dict.fromkeys(red))
+        red = compare(self.measurements, self._work.policy).regressions
+        return list(dict.fromkeys(metric.scenario for metric in red))
+
+
+def _gone(name: str, scenario: Scenario) -> Unjudged:
+    reason = f"After's test APK lacks {scenario.test}, or ignores it."
+    return Unjudged(scenario=name, reason=reason)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rapidfuzz import fuzz, process
 
@@ -10,7 +10,22 @@ from analysis.fingerprints import fingerprint
 from devices.android.apps.selectors import split_selectors
 from devices.suite.schema import NAME_CHARS, Scenario
 
-COLD_START = {"cold_start": Scenario(start="cold")}
+
+def default_scenarios(
+    listed: Mapping[str, Scenario], tests: Sequence[str], *, with_start: bool
+) -> dict[str, Scenario]:
+    """Returns the cold start and each test, less what the listed scenarios already measure."""
+    selectors = [it.test for it in listed.values() if it.test]
+    found = {
+        scenario.test if name in listed and scenario.test else name: scenario
+        for name, scenario in scenarios_of_tests(tests).items()
+        if not any(is_listed(selector, [scenario.test or ""]) for selector in selectors)
+    }
+    if not with_start or any(it.is_plain_cold_start for it in listed.values()):
+        return found
+    # A test named coldStart keeps the name that its history has.
+    name = "app_cold_start" if "cold_start" in {*found, *listed} else "cold_start"
+    return {name: Scenario(start="cold")} | found
 
 
 def scenarios_of_tests(tests: Sequence[str]) -> dict[str, Scenario]:

@@ -89,7 +89,8 @@ def _test_class(options: AppOptions) -> str:
 def _tests_script(app: Script, options: AppOptions) -> Script:
     # A Microbenchmark APK holds the code that it measures, so each side needs its own.
     self_contained = options.style == "microbenchmark"
-    classes = {_test_class(options): tuple(name + options.parameters for name in TESTED)}
+    tested = (name for name in TESTED if name not in options.without_tests)
+    classes = {_test_class(options): tuple(name + options.parameters for name in tested)}
     if options.studio_template:
         classes = {
             f"{NAMESPACE}.BaselineProfileGenerator": (GENERATOR,),

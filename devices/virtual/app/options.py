@@ -31,6 +31,8 @@ class AppOptions:
     duplicate_request: Set[str] = frozenset()
     behaviour_change: Set[str] = frozenset()
     """Its recorded functions return something else, and its requests send something else."""
+    without_tests: Set[str] = frozenset()
+    """Its test APK has no test for these."""
     slow_start: bool = False
     """The app starts so slowly that `am start` gives up, and reports no TotalTime."""
     needs_login: bool = False

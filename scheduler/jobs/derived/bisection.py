@@ -13,7 +13,6 @@ from analysis.stats.policy import Limits, Policy
 from analysis.stats.samples import Side
 from scheduler.jobs.attempts import enqueue, lock_job, needs_of
 from scheduler.jobs.builds import hold_builds, require_files
-from scheduler.jobs.confirmation import red_metrics
 from scheduler.jobs.derived.work import can_lend_tests, for_any_phone, side_of, without_recordings
 from scheduler.models import Attempt, Bisection, Build, Job, Priority
 from scheduler.tasks.isolation import contained
@@ -127,7 +126,7 @@ def _finding(comparison: Comparison, bisection: Bisection) -> tuple[Verdict, flo
 def _worst_metrics(job: Job) -> dict[str, str]:
     """Of each regressed scenario, worst first."""
     worst: dict[str, str] = {}
-    for metric in red_metrics(job.comparison.comparison) if job.comparison else ():
+    for metric in job.comparison.comparison.regressions if job.comparison else ():
         worst.setdefault(metric.scenario, metric.metric)
     return worst
 

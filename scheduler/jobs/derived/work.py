@@ -15,7 +15,9 @@ def without_recordings(work: Work, only: Sequence[str] | None = None) -> Work:
 
 def for_any_phone(work: Work) -> Work:
     """Leave to erase an app was given for one job, and another may land on another phone."""
-    return work.model_copy(update={"allow": work.allow - {Allow.ERASE}})
+    policy = work.policy.model_copy(update={"disputed": ()})
+    unbound = {"policy": policy, "of_base": (), "loosened": ()}
+    return work.model_copy(update={"allow": work.allow - {Allow.ERASE}, **unbound})
 
 
 def can_lend_tests(owner: Build, tests: Build | None, borrower: Build) -> bool:

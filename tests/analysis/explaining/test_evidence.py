@@ -165,8 +165,8 @@ def test_unreadable_evidence_leaves_the_verdict_and_says_so(tmp_path):
     explanation = explain(junk, judged(140), Context()).explanation
     comparison = with_explanation(judged(140), explanation, gate=True)
     assert (comparison.verdict, comparison.sentence) == ("regressed", judged(140).sentence)
-    assert "could not be explained" in comparison.warnings[-2]
-    assert "Behaviour gates, but" in comparison.warnings[-1]
+    assert "could not be explained" in comparison.warnings[-1]
+    assert "Behaviour gates, but" in comparison.unjudged[0].reason
 
 
 def test_the_page_has_every_view_and_keeps_a_span_s_name_as_text(evidence):

@@ -75,7 +75,7 @@ def test_a_second_step_just_after_a_settled_one_is_raised(main):
 def test_a_false_alert_stays_false_when_its_estimate_moves(main, sweep_after):
     main.grow([200] * 6 + [240] * 3)
     triage(main, "false")
-    main.send(after=200, commit="c7")
+    main.send(after=200, commit="c7", base="c5")
     main.grow([240])
     assert [change["commit"] for change in main.history()["changes"]] == ["c8"]
     assert main.alerts("state") == [("false",)]

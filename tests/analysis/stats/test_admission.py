@@ -1,6 +1,6 @@
 import pytest
 
-from analysis.stats.admission import Standing, gate_for, next_standing, sensitivity
+from analysis.stats.admission import Standing, next_standing, recent_cov, sensitivity
 from analysis.stats.planning import next_round
 from analysis.stats.policy import Limits, Policy
 from analysis.stats.samples import Measurements
@@ -34,25 +34,10 @@ def test_short_blocks_add_up_and_a_change_between_them_is_not_noise(around):
     assert next_standing(Standing.CANDIDATE, [around(100, 5), around(200, 5)]) == "gating"
 
 
-@pytest.mark.parametrize(
-    ("standing", "before", "gates", "warning"),
-    [
-        (Standing.CANDIDATE, with_cov(0.05), True, None),
-        (Standing.CANDIDATE, with_cov(0.05)[:9], False, "10 iterations is below 15%"),
-        (Standing.CANDIDATE, with_cov(0.2), False, "a CoV of 20.0% where the limit is 15%"),
-        (Standing.GATING, with_cov(0.2)[:4], True, None),
-        (Standing.PROBATION, with_cov(0.05), False, "probation"),
-    ],
-)
-def test_a_standing_decides_what_may_block_and_before_can_admit_a_candidate(
-    block, standing, before, gates, warning
-):
-    samples = block(before)
-    gate = gate_for(standing)
-    policy = Policy(gates={samples.scenario: {samples.metric: gate}} if gate else {})
-    (metric,) = compare(Measurements(before=[samples], after=[samples]), policy).metrics
-    assert metric.gating is gates
-    assert warning in metric.warnings[0] if warning else not metric.warnings
+def test_one_stray_iteration_does_not_make_a_series_noisy(around):
+    blocks = [[300, *around(100, 9)] for _ in range(3)]
+    assert next_standing(Standing.GATING, blocks) == "gating"
+    assert recent_cov(blocks) == pytest.approx(0.02, abs=0.01)
 
 
 @pytest.mark.parametrize("blocks", [[], [[1, 2, 3]], [[1]] * 20, [[-1, 1] * 5]])

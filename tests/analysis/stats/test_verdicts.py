@@ -138,14 +138,6 @@ def test_units_are_converted_or_not_compared(block, around, units, level, verdic
     assert compare(Measurements(before=[before], after=[after]), Policy()).verdict == verdict
 
 
-def test_a_noisy_before_keeps_a_metric_from_gating_unless_the_policy_insists(judged, around):
-    comparison = judged(NOISY, around(300))
-    assert (comparison.verdict, comparison.metrics[0].verdict) == ("inconclusive", "regressed")
-    assert "too noisy" in comparison.metrics[0].warnings[0]
-    insisting = Policy(scenarios={"open": Limits(gate=True)})
-    assert judged(NOISY, around(300), insisting).verdict == "regressed"
-
-
 def test_a_commit_cannot_escape_by_adding_noise(judged, around):
     comparison = judged(around(40), NOISY)
     assert comparison.verdict == "regressed"

@@ -13,7 +13,7 @@ from analysis.models import Project
 from devices.virtual.app.build import AppOptions, write_app
 from scheduler.models import Job
 from scheduler.tasks.sweep import sweep
-from tests.callers import Agent, Pipeline, measured, phone
+from tests.callers import LAB_FAULT, Agent, Pipeline, measured, phone
 from tests.checkout import Checkout
 from tests.forge_runners import BASE, BRANCH, COMMIT, PR, TEMPLATES, azure, curl, github, gitlab
 from web.accounts.tokens import issue_host_token, issue_project_token
@@ -105,14 +105,23 @@ def test_bad_input_fails_the_step_and_says_why(lab, runner):
 
 
 @every_runner
-def test_no_verdict_is_a_warning(lab, runner):
-    shown = lab.run(runner, lab.cancel)
+def test_the_labs_fault_is_a_warning_if_the_project_chose_so(lab, runner, settings):
+    settings.MAX_ATTEMPTS = 1
+    Project.objects.update(no_verdict_blocks=False)
+    shown = lab.run(runner, lambda lease: lab.agent.hand_in(lease, LAB_FAULT))
     assert shown.result == "warning", shown.log
 
 
+@every_runner
+def test_no_verdict_fails_by_default(lab, runner, settings):
+    settings.MAX_ATTEMPTS = 1
+    shown = lab.run(runner, lambda lease: lab.agent.hand_in(lease, LAB_FAULT))
+    assert shown.result == "failed", shown.log
+
+
 @each_script
-def test_no_verdict_fails_if_the_project_makes_it_block(lab, runner):
-    Project.objects.update(no_verdict_blocks=True)
+def test_a_cancelled_job_fails_whatever_the_project_chose(lab, runner):
+    Project.objects.update(no_verdict_blocks=False)
     shown = lab.run(runner, lab.cancel)
     assert shown.result == "failed", shown.log
     assert "cancelled" in shown.log
@@ -120,7 +129,6 @@ def test_no_verdict_fails_if_the_project_makes_it_block(lab, runner):
 
 @each_script
 def test_a_job_that_a_newer_push_replaced_is_no_failure(lab, runner):
-    Project.objects.update(no_verdict_blocks=True)
     lab.inputs["no_verdict"] = "block"
     files = {"after": lab.folder / "app.apk", "tests": lab.folder / "tests.apk"}
     newer = {"commit": "e" * 40, "base": BASE, "pr": PR, "suite": lab.folder / "pacegate.toml"}
@@ -132,13 +140,13 @@ def test_a_job_that_a_newer_push_replaced_is_no_failure(lab, runner):
 @pytest.mark.parametrize(
     ("runner", "no_verdict", "option", "result"),
     [
-        (gitlab, "", "", "warning"),
-        (github, "block", "", "failed"),
+        (gitlab, "", "", "failed"),
+        (github, "", "", "failed"),
         (azure, "block", "", "failed"),
-        (gitlab, "block", "--store", "failed"),
+        (gitlab, "", "--store", "failed"),
     ],
 )
-def test_a_step_can_block_on_a_server_that_never_answers(
+def test_a_step_blocks_on_a_server_that_never_answers(
     tmp_path, repository, runner, no_verdict, option, result
 ):
     write_app(tmp_path)

@@ -4,7 +4,7 @@ import pytest
 
 from devices.protocol.faults import JobFault, Unavailable
 from devices.protocol.messages import Allow
-from devices.suite.unmatched_settings import START_METRICS
+from devices.suite.start_metrics import START_METRICS
 from devices.virtual.faults import Fault
 from lab.cli.job_inputs import JobOptions, job_inputs
 from tests.rig import COLD_START, PACKAGE, failures, scenario, verdict_of, verdicts
@@ -72,9 +72,18 @@ def test_a_start_too_slow_for_android_to_time_counts_against_the_build(rig, phon
     assert "did not time" in comparison.conditions[0].warnings[0]
 
 
-def test_without_a_suite_every_test_is_a_scenario(rig, phone):
-    comparison = rig.judge(phone, "")
-    assert set(verdicts(comparison)) == {"open_chat", "send_message", "search", "scroll_feed"}
+def test_without_a_suite_the_cold_start_and_every_test_are_scenarios(rig, phone):
+    comparison = rig.judge(phone, "", after={"slow": {"cold_start": 30}}, mocks=True)
+    assert verdicts(comparison) == {"cold_start": "regressed"} | dict.fromkeys(
+        ("open_chat", "send_message", "search", "scroll_feed"), "unchanged"
+    )
+
+
+@pytest.mark.parametrize("suite", ["", TWO])
+def test_a_test_that_after_lacks_is_unjudged_and_the_others_are_measured(rig, phone, suite):
+    comparison = rig.judge(phone, suite, after={"without_tests": {"search"}})
+    assert (comparison.verdict, verdicts(comparison)["open_chat"]) == ("inconclusive", "unchanged")
+    assert [(it.scenario, it.owner) for it in comparison.unjudged] == [("search", "job")]
 
 
 @pytest.mark.parametrize(

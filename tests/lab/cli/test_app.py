@@ -16,9 +16,10 @@ def test_help_imports_neither_django_nor_scipy():
 
 
 def test_a_name_that_the_terminal_cannot_show_does_not_lose_the_verdict(pacegate):
-    rows = "".join(f"café,time,{value}\n" for value in (100, 101, 102, 103, 104))
-    (pacegate.folder / "a.csv").write_text("scenario,metric,value\n" + rows, encoding="utf-8")
-    done = pacegate("compare", "a.csv", "a.csv", env={"PYTHONIOENCODING": "ascii"})
+    for name, first in (("a.csv", 100), ("b.csv", 101)):
+        rows = "".join(f"café,time,{first + step}\n" for step in range(5))
+        (pacegate.folder / name).write_text("scenario,metric,value\n" + rows, encoding="utf-8")
+    done = pacegate("compare", "a.csv", "b.csv", env={"PYTHONIOENCODING": "ascii"})
     assert done.returncode == 0
     assert "caf?" in done.stdout
 

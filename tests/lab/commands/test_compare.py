@@ -32,7 +32,7 @@ def test_a_regression_prints_a_table_writes_the_reports_and_exits_1(pacegate, si
 
 @pytest.mark.parametrize(
     ("after_ms", "n", "verdict", "code"),
-    [(400, 12, "unchanged", 0), (300, 12, "improved", 0), (500, 2, "inconclusive", 3)],
+    [(401, 12, "unchanged", 0), (300, 12, "improved", 0), (500, 2, "inconclusive", 3)],
 )
 def test_json_is_the_document_in_the_report(pacegate, sides, tmp_path, after_ms, n, verdict, code):
     result = pacegate("compare", *sides(after_ms, n=n), "--json", "--out", "o")
@@ -48,12 +48,23 @@ def test_a_suite_sets_the_threshold_of_a_test_and_options_the_rest(pacegate, sid
     assert comparison["metrics"][0]["threshold_pct"] == 50
 
 
-def test_settings_that_match_no_scenario_are_warned_of(pacegate, sides, tmp_path):
-    suite = '[scenarios.chat]\ntest = "B#chat"\nthreshold = 50\n[scenarios.up]\nstart = "cold"\n'
-    (tmp_path / "s.toml").write_text(suite)
-    result = pacegate("compare", *sides(500, "a.B#chat[mode=COLD]"), "--suite", "s.toml")
-    assert (result.returncode, result.stderr.count("warning:")) == (1, 1)
-    assert 'The nearest is test = "a.B#chat[mode=COLD]"' in result.stderr
+@pytest.mark.parametrize(
+    ("suite", "code", "words"),
+    [
+        ('test = "B#chat"', 3, "Did you mean a.B#chat[mode=COLD]?"),
+        ('test = "a.B#chat"\nmetrics.duraton.gate = true', 2, "Did you mean duration?"),
+        ('test = "a.B#chat"\nthreshold = 2', 1, "beyond the threshold of 2%"),
+    ],
+)
+def test_no_setting_of_a_suite_goes_unapplied(pacegate, sides, tmp_path, suite, code, words):
+    (tmp_path / "s.toml").write_text(f"[scenarios.chat]\n{suite}")
+    result = pacegate("compare", *sides(424, "a.B#chat[mode=COLD]"), "--suite", "s.toml", "--json")
+    assert (result.returncode, words in json.loads(result.stdout)["sentence"]) == (code, True)
+
+
+def test_one_file_as_both_sides_is_refused(pacegate, sides):
+    result = pacegate("compare", *[sides(500)[0]] * 2)
+    assert (result.returncode, "Both sides are the same" in result.stderr) == (2, True)
 
 
 def test_two_builds_are_sent_to_run(pacegate):
@@ -66,7 +77,7 @@ def test_two_builds_are_sent_to_run(pacegate):
     [(("--threshold", "nan"), "out of range"), (("--out", "before.csv"), "it is a file")],
 )
 def test_bad_input_exits_2_with_nothing_on_stdout(pacegate, sides, options, cause):
-    result = pacegate("compare", *sides(400), "--json", *options)
+    result = pacegate("compare", *sides(401), "--json", *options)
     assert (result.returncode, result.stdout) == (2, "")
     assert cause in result.stderr
 

@@ -182,6 +182,8 @@ def import_history(url, token):
             before, after = ("slow.csv" if it > 10 else "fast.csv" for it in (n, n + 1))
             sides = {"before": before, "after": after}
             files = {side: (name, Path(name).read_bytes()) for side, name in sides.items()}
+            # Two runs never have the very same samples.
+            files["after"] = after, files["after"][1] + files["after"][1].splitlines(True)[-1]
             form = {"base": COMMITS[n], "commit": COMMITS[n + 1], "branch": "main"}
             http.post("comparisons/", data=form, files=files | suite).raise_for_status()
     sweep(timezone.now())

@@ -142,7 +142,7 @@ def test_a_rerun_measures_afresh_and_a_second_press_adds_nothing(ci, agent):
     job = ci.submit(commit="aaa", author="dev-1", title="Cache the list\n\nBecause.")
     route = f"jobs/{job['id']}/rerun/"
     assert "has not ended" in ci.post(route).json()["detail"]
-    agent.finish(measured(slower_pct=25))
+    agent.finish(measured(slower_pct=14))
     again, twice = ci.post(route).json(), ci.post(route).json()
     assert (again["rerun_of"], twice["id"]) == (job["id"], again["id"])
     lease = agent.take()

@@ -262,4 +262,7 @@ def test_the_agents_own_code_leaves_out_the_tests_of_other_shards(agent, rig, me
     measure_on(rig.lab.add("pixel4a"))
     result = Attempt.objects.get(job=job["id"], number=3).result
     seen = {failure.scenario for failure in result.failures}
-    assert seen | set(Attempt.objects.get(job=job["id"], number=3).durations_s) == {"search"}
+    assert seen | set(Attempt.objects.get(job=job["id"], number=3).durations_s) == {
+        "cold_start",
+        "search",
+    }

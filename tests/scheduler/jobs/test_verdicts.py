@@ -28,9 +28,9 @@ def test_a_commit_is_found_by_its_hash_or_a_prefix(ci, agent):
     assert ci.get("commits/0000000/").status_code == 404
 
 
-def test_a_rerun_replaces_the_verdict_and_hides_it_meanwhile(ci, agent):
+def test_a_rerun_can_change_the_verdict_and_hides_it_meanwhile(ci, agent):
     ci.submit(commit=COMMIT)
-    agent.finish(measured(slower_pct=25))
+    agent.finish(measured(slower_pct=14))
     ci.submit(commit=COMMIT)
     assert verdict(ci) is None
     agent.finish(measured())
@@ -77,7 +77,7 @@ def test_a_query_that_makes_no_sense_is_refused(ci, route):
 
 def test_a_pass_of_something_else_does_not_clear_a_regression(ci):
     ci.send_form("comparisons/", before=csv(100), after=csv(130), commit=COMMIT)
-    ci.send_form("comparisons/", before=csv(9, "tap"), after=csv(9, "tap"), commit=COMMIT)
+    ci.send_form("comparisons/", before=csv(9, "tap"), after=csv(9.1, "tap"), commit=COMMIT)
     assert verdict(ci) == "regressed"
 
 
@@ -95,10 +95,10 @@ def test_an_import_is_judged_by_its_threshold_or_suite(ci, limits, expected):
     assert ci.get(f"comparisons/{response.json()['id']}/").json() == response.json()
 
 
-def test_an_import_warns_of_settings_that_match_no_scenario(ci):
+def test_an_import_that_lacks_a_listed_scenario_has_no_verdict(ci):
     suite = "pacegate.toml", b'[scenarios.chat]\ntest = "B#chat"\nthreshold = 3'
     reply = ci.send_form("comparisons/", before=csv(100), after=csv(107), suite=suite).json()
-    assert "The suite's settings for chat match no scenario" in reply["warnings"][-1]
+    assert (reply["verdict"], reply["unjudged"][0]["scenario"]) == ("inconclusive", "B#chat")
     assert ci.get(f"comparisons/{reply['id']}/").json() == reply
 
 

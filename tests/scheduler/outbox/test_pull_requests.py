@@ -43,7 +43,7 @@ def comparison(slower_pct, scenarios=("open_chat",), **changes):
 def store(found, commit=OLD, project="chat", subject="one", pull_request=5):
     owner = Project.objects.get(name=project)
     placement = record_revision(owner, Change(commit, branch="topic", pull_request=pull_request))
-    return store_comparison(owner, placement, found, Policy(), [], subject=subject)
+    return store_comparison(owner, placement, found, Measurements(), Policy(), [], subject=subject)
 
 
 def submit(ci, commit=OLD, **fields):
@@ -102,7 +102,8 @@ def test_an_acceptance_turns_it_green_and_its_withdrawal_red(forge, deliver):
     assert "Accepted" not in only_comment(forge)
 
 
-def test_no_verdict_is_a_warning_unless_the_project_makes_it_block(forge, deliver):
+def test_no_verdict_blocks_unless_the_project_makes_it_a_warning(forge, deliver):
+    Project.objects.update(no_verdict_blocks=False)
     undecided = compare(Measurements(), Policy(), failures=[LAB_FAULT])
     store(undecided)
     deliver()
@@ -113,7 +114,7 @@ def test_no_verdict_is_a_warning_unless_the_project_makes_it_block(forge, delive
     store(undecided)
     deliver()
     assert forge.status(OLD)["state"] == forge.UNDECIDED
-    assert "no verdict blocks" in only_comment(forge)
+    assert "No verdict blocks" in only_comment(forge)
 
 
 def test_an_older_commit_that_is_submitted_last_leaves_the_comment_alone(forge, deliver):
@@ -135,16 +136,17 @@ def test_a_rerun_of_an_older_commit_loses_while_the_head_is_yet_to_be_submitted(
     assert "+40.0%" in only_comment(github)
 
 
-def test_an_earlier_job_of_the_same_commit_that_ends_last_loses(github, ci, agent, deliver):
+def test_an_earlier_job_of_the_same_commit_that_ends_last_is_pooled(github, ci, agent, deliver):
     submit(ci)
     earlier = agent.take("A")
     submit(ci)
     (later,) = agent.poll(phone("A", "busy"), phone("B"), holding=[earlier]).leases
-    agent.hand_in(later, measured(-25)).raise_for_status()
+    agent.poll(phone("A", "busy"), phone("B", "busy"), holding=[earlier, later])
+    agent.hand_in(later, measured(25)).raise_for_status()
     agent.hand_in(earlier, measured(0)).raise_for_status()
     deliver()
-    assert "chat: improved" in only_comment(github)
-    assert Project.objects.get().revisions.get(commit=OLD).outcome == "improved"
+    assert "chat: regressed" in only_comment(github)
+    assert Project.objects.get().revisions.get(commit=OLD).outcome == "regressed"
 
 
 def test_a_delivery_that_is_retried_says_what_is_true_by_then(github, deliver):
@@ -162,9 +164,7 @@ def test_a_job_that_a_new_push_cancels_is_not_left_pending(github, ci, deliver):
     github.pushes.append(NEW)
     submit(ci, NEW)
     deliver()
-    assert github.status(OLD)["text"] == (
-        "[Warning] No verdict: the newer commit bbbbbbbb took its place."
-    )
+    assert github.status(OLD)["text"] == ("No verdict: the newer commit bbbbbbbb took its place.")
     assert (github.status(NEW)["state"], github.comments) == ("pending", [])
 
 
@@ -261,7 +261,7 @@ def test_gitlab_puts_each_status_in_the_pipeline_of_its_trial_merge(connect, ci,
     agent.finish(measured(25))
     deliver()
     states = list(map(gitlab.states_in, gitlab.pipelines))
-    assert states == [["pending", "success"], ["pending", "failed"]]
+    assert states == [["pending", "failed"], ["pending", "failed"]]
 
 
 def test_gitlab_prefers_the_merge_requests_pipeline_to_a_newer_one_of_its_branch(connect, deliver):

@@ -37,6 +37,8 @@ def test_uploads_from_windows_get_the_verdict_of_clean_ones(ci):
 
 def test_an_empty_suite_gives_the_defaults_and_says_so(ci):
     suite, samples = ("s.toml", from_windows("\n")), ("a.csv", table(200).encode())
-    comparison = ci.send_form("comparisons/", before=samples, after=samples, suite=suite).json()
+    comparison = ci.send_form(
+        "comparisons/", before=samples, after=("b.csv", table(201).encode()), suite=suite
+    ).json()
     for document in (comparison, ci.submit(suite=suite)):
         assert "s.toml is empty, so every setting has its default." in document["warnings"]

@@ -9,7 +9,7 @@ from analysis.models import SampleSet
 
 def test_an_import_with_a_nul_in_a_name_is_stored_or_refused_whole(ci):
     name = "a\0b"
-    metrics = {"timeMs": {"runs": [100, 101, 102, 103, 104]}}
+    metrics = {"timeMs": {"runs": [100] * 5}}
     document = {"context": {}, "benchmarks": [{"name": name, "className": "C", "metrics": metrics}]}
     file = "results.json", json.dumps(document).encode()
     reply = ci.send_form("comparisons/", before=file, after=file, commit="abc")

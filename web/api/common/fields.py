@@ -19,7 +19,7 @@ def verdict_field(source: str) -> serializers.ChoiceField:
 
 
 def blocks_field(source: str) -> serializers.BooleanField:
-    help_text = "True for a failure, and for a regression that nobody has accepted."
+    help_text = "True for a failure, a regression or no verdict, until it is accepted."
     return serializers.BooleanField(
         source=source, read_only=True, allow_null=True, help_text=help_text
     )

@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 from django.db.models import QuerySet
 
-from analysis.commits.revisions import WORST_FIRST
+from analysis.commits.answers import WORST_FIRST
 from analysis.models import Project, Revision
 from scheduler.jobs.status import with_verdicts
 from scheduler.models import Job

@@ -24,7 +24,8 @@ class GeneralForm(forms.Form):
         required=False,
         label="Block a change that has no verdict",
         help_text="A job can end without one, when it is too noisy or the lab cannot measure it. "
-        "That only warns, unless this is on. A regression always blocks.",
+        "Turn this off to only warn of those. A regression, a missing scenario and a job that "
+        "cannot run always block.",
     )
 
 

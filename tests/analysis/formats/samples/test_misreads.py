@@ -5,8 +5,9 @@ import json
 import pytest
 
 from analysis.errors import BadInput
+from analysis.formats.samples.comparison import warnings_of
 from analysis.formats.samples.reader import read_samples
-from analysis.formats.samples.sides import read_side, warnings_of
+from analysis.formats.samples.sides import read_side
 
 
 def side(cells, unit="ms", delimiter=","):

@@ -23,7 +23,7 @@ def test_only_a_gating_regression_fails(report, metric):
 
 def test_no_verdict_does_not_read_as_a_pass(report, metric):
     comparison, _ = report([metric(verdict="inconclusive")], verdict="inconclusive")
-    assert counts(comparison) == [2, 0, 1, 1]
+    assert counts(comparison) == [2, 0, 2, 0]
 
 
 def test_a_fault_of_the_lab_is_an_error_and_not_a_failure(report):

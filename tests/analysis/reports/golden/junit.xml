@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="utf-8"?>
-<testsuites name="pacegate" tests="7" failures="2" errors="0" skipped="3">
-  <testsuite name="pacegate" tests="7" failures="2" errors="0" skipped="3">
+<testsuites name="pacegate" tests="7" failures="2" errors="1" skipped="2">
+  <testsuite name="pacegate" tests="7" failures="2" errors="1" skipped="2">
     <testcase classname="search" name="search crashed on after">
       <failure message="The app died with a NullPointerException." type="crash">java.lang.NullPointerException
 	at com.example.Search.run(Search.kt:42)</failure>
@@ -14,7 +14,7 @@
       <system-out>regressed: 120 ms before, 215 ms after: +79.2% (interval +76.2 to +82.2%, threshold 10%)</system-out>
     </testcase>
     <testcase classname="scroll" name="fps">
-      <skipped message="58 fps before, 53 fps after: -8.6% (interval -11.6 to -5.6%, threshold 10%)" />
+      <error message="58 fps before, 53 fps after: -8.6% (interval -11.6 to -5.6%, threshold 10%)" type="unjudged">58 fps before, 53 fps after: -8.6% (interval -11.6 to -5.6%, threshold 10%)</error>
       <system-out>inconclusive: 58 fps before, 53 fps after: -8.6% (interval -11.6 to -5.6%, threshold 10%)</system-out>
     </testcase>
     <testcase classname="scroll" name="dropped">

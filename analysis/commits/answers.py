@@ -1,0 +1,66 @@
+"""A commit's verdict: the worst of its results that no rerun has replaced."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from django.db.models import Case, F, QuerySet, When
+from django.db.models.functions import Coalesce
+
+from analysis.models import Revision, SampleSet, StoredComparison, StoredSamples
+from analysis.stats.comparison import Verdict
+from analysis.stats.reruns import Answer, standing
+
+WORST_FIRST = (
+    Verdict.FAILED,
+    Verdict.REGRESSED,
+    Verdict.INCONCLUSIVE,
+    "accepted",
+    Verdict.IMPROVED,
+    Verdict.UNCHANGED,
+)
+
+
+def update_verdict(revision: Revision) -> None:
+    """Stores which result decides the commit. An A/A check counts only if there is no other."""
+    results = standing_results(revision) or revision.comparisons.order_by("-id")[:1]
+    revision.deciding = next(iter(results), None)
+    revision.outcome = revision.deciding.outcome if revision.deciding else ""
+    revision.save(update_fields=["deciding", "outcome"])
+
+
+def standing_results(revision: Revision) -> list[StoredComparison]:
+    """Returns the commit's results that have not been replaced, worst first."""
+    results = list(results_of(revision).select_related("acceptance", "project"))
+    if len(results) > 1:
+        results = [results[at] for at in standing(answers_of(results))]
+    return sorted(results, key=lambda it: (WORST_FIRST.index(it.outcome), not it.own_fault, -it.pk))
+
+
+def results_of(revision: Revision) -> QuerySet[StoredComparison]:
+    """Oldest first. One that measured nothing has the age of its request, not of its end."""
+    asked_at = Coalesce("job__created_at", "created_at")
+    age = Case(When(measured=True, then=F("created_at")), default=asked_at)
+    return revision.comparisons.exclude(informs=StoredComparison.Informs.NOTHING).order_by(
+        age, "id"
+    )
+
+
+def answers_of(results: Sequence[StoredComparison]) -> list[Answer]:
+    sample_sets = defaultdict(list)
+    for sample_set in SampleSet.objects.filter(comparison__in=results).order_by("id"):
+        sample_sets[sample_set.comparison_id].append(sample_set)
+    return [answer_of(stored, sample_sets[stored.pk]) for stored in results]
+
+
+def answer_of(stored: StoredComparison, sample_sets: Sequence[SampleSet]) -> Answer:
+    blocks = StoredSamples.objects.filter(sample_set__in=sample_sets)
+    # An import has no pool, but its files may name the phone.
+    pools = (it.device if stored.imported else it.pool for it in sample_sets)
+    return Answer(
+        comparison=stored.comparison,
+        place=(stored.base, stored.pull_request, stored.app, stored.flag),
+        request=stored.subject,
+        builds=stored.judged,
+        pool=next(pools, ""),
+        setups=dict(blocks.values_list("metric__scenario__name", "suite_fingerprint").distinct()),
+    )

@@ -1,0 +1,47 @@
+"""Judges and stores results that were measured elsewhere."""
+
+from django.db import transaction
+
+from analysis.commits.revisions import Change, record_revision
+from analysis.fingerprints import fingerprint
+from analysis.formats.samples.comparison import compare_sides, scenarios_of
+from analysis.formats.samples.sides import SideSamples
+from analysis.history.gates import with_gates
+from analysis.models import IMPORTED_POOL, Project, SampleSet, StoredComparison
+from analysis.results.store import store_comparison, store_samples
+from analysis.stats.samples import Side
+from analysis.stats.strictness import loosenings, stricter
+from devices.suite.schema import Suite
+from scheduler.jobs.suites import base_suite, record_suite
+
+
+def import_comparison(
+    project: Project, change: Change, before: SideSamples, after: SideSamples, suite: Suite
+) -> StoredComparison:
+    names = scenarios_of(before, after)
+    own = suite.named_as(names)
+    policy, expected = own.policy(), own.expected()
+    if stored := base_suite(project, change, suite, tests=False):
+        base = stored.suite.named_as(names)
+        required = [name for name in base.scenarios if not base.policy().exempts(name)]
+        loosened = tuple(loosenings(policy, base.policy()))
+        expected = expected.model_copy(update={"of_base": tuple(required), "loosened": loosened})
+        policy = stricter(policy, base.policy())
+    policy = with_gates(policy, project, IMPORTED_POOL)
+    comparison, measurements = compare_sides(before, after, policy, expected)
+    with transaction.atomic():
+        placement = record_revision(project, change)
+        record_suite(project, change, suite, tests=False)
+        sample_set = SampleSet.objects.create(device=", ".join(sorted(after.devices))[:300])
+        for side in Side:
+            store_samples(project, sample_set, side, measurements.of(side))
+        return store_comparison(
+            project,
+            placement,
+            comparison,
+            measurements,
+            policy,
+            [sample_set],
+            subject=fingerprint("import", sorted(scenarios_of(after))),
+            imported=True,
+        )
