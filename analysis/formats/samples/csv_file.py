@@ -1,6 +1,7 @@
 """Reads the samples CSV: `scenario,metric,value`, and optionally `unit`, `round` and `commit`."""
 
 import re
+import unicodedata
 from collections import defaultdict
 
 from analysis.errors import BadInput
@@ -33,7 +34,7 @@ def read_samples_csv(text: str, source: str) -> SampleFile | None:
         table.rows, units, column.values, _rounds(table), strict=True
     ):
         found.add(row.where, *_names(row), unit, [value], round=round)
-    warnings = _differing_in_case(table)
+    warnings = _near_duplicate_names(table)
     commits = {row.cells.get("commit") for row in table.rows}
     if len(commits) > 1:
         warnings += (
@@ -68,7 +69,7 @@ def read_history(data: bytes, source: str) -> SampleHistory:
         commits[row.filled("commit")].add(row.where, *_names(row), unit, [value], round=round)
     _assumed_decimals(table, column, units)
     blocks = ((commit, block) for commit, found in commits.items() for block in found.samples())
-    return SampleHistory(blocks=tuple(blocks), warnings=_differing_in_case(table))
+    return SampleHistory(blocks=tuple(blocks), warnings=_near_duplicate_names(table))
 
 
 def _names(row: Row) -> tuple[str, str]:
@@ -108,18 +109,22 @@ def _check_oldest_first(table: Table) -> None:
         )
 
 
-def _differing_in_case(table: Table) -> tuple[str, ...]:
-    """A slip of the shift key would otherwise take samples out of their metric unnoticed."""
+def _near_duplicate_names(table: Table) -> tuple[str, ...]:
+    """A slip of the keyboard would otherwise take samples out of their metric unnoticed."""
     spellings: dict[tuple[str, str], tuple[str, str]] = {}
     for row in table.rows:
         scenario, metric = _names(row)
-        first = spellings.setdefault((scenario.casefold(), metric.casefold()), (scenario, metric))
+        first = spellings.setdefault((_folded(scenario), _folded(metric)), (scenario, metric))
         if first != (scenario, metric):
             return (
-                f"{row.where}: {metric} of {scenario} differs only in case from {first[1]} of "
-                f"{first[0]}, and is read as another metric.",
+                f"{row.where}: {metric} of {scenario} differs only in case, spacing or a period "
+                f"from {first[1]} of {first[0]}, and is read as another metric.",
             )
     return ()
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
 
 
 def _rounds(table: Table) -> list[int]:

@@ -126,6 +126,11 @@ def test_the_case_of_a_unit_does_not_make_it_another():
     assert (block.unit, block.values) == ("ms", (1, 2))
 
 
+@pytest.mark.parametrize("slip", ["a\u00a0b", "a  b", "a b.", "\uff41 b"])
+def test_a_name_that_only_looks_like_another_is_pointed_out(slip):
+    assert "line 3" in read(f"{HEADER}a b,m,1\n{slip},m,2").warnings[0]
+
+
 def test_pooling_several_commits_is_pointed_out():
     assert "2 commits" in read("commit,scenario,metric,value\nx,a,b,1\ny,a,b,2").warnings[0]
 
