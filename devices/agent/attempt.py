@@ -66,7 +66,7 @@ class Attempt:
         return AttemptResult(
             measurements=rounds.measurements,
             failures=tuple(failures),
-            unjudged=tuple(rounds.unjudged),
+            unjudged=(*rounds.unjudged, *bench.installs.unjudged),
             conditions=_conditions(bench, profile),
             vitals=bench.stabiliser.thermostat.history,
             durations_s=rounds.durations_s,

@@ -13,6 +13,8 @@ def least_agent_revision(job: Job) -> int:
     # Up to 0.2, it overrode a benchmark's CompilationMode, and switched its animations off.
     if runs_tests and _after_builds(job).is_macrobenchmark:
         return 1
+    if job.work.with_defaults:  # It would measure only the listed scenarios.
+        return 1
     return int(any(it.compilation or len(it.test or "") > NAME_CHARS for it in scenarios))
 
 

@@ -25,6 +25,14 @@ class Compiler:
         self._has_profile: dict[Side, bool] = {}
         self.warnings: dict[str, None] = {}
 
+    @property
+    def after_lost_profile(self) -> bool:
+        return self._has_profile == {Side.BEFORE: True, Side.AFTER: False}
+
+    def refuses(self, package: str, compilation: Compilation) -> bool:
+        """Whether the phone has failed to compile an app that way."""
+        return any(self._refusals.get((package, compilation), ()))
+
     def compile(self, side: Side, apk: Apk, compilation: Compilation) -> str:
         """Compiles a fresh install, and returns how it ended up, in the report's words."""
         if compilation is Compilation.NONE:
@@ -53,18 +61,12 @@ class Compiler:
     def require_fair(self) -> None:
         """Raises unless what the phone left undone weighs on both sides alike."""
         serial = self._phone.serial
-        for (package, compilation), refusals in self._refusals.items():
+        for (package, _), refusals in self._refusals.items():
             refusal = next(filter(None, refusals), None)
             if refusal and None in refusals:
                 raise LabFault(
                     f"{serial} compiled only some installs of {package}: at times it {refusal}. "
                     "The sides cannot be compared. Run the job again, or use another phone."
-                )
-            lost_profile = self._has_profile == {Side.BEFORE: True, Side.AFTER: False}
-            if refusal and compilation is Compilation.SPEED_PROFILE and lost_profile:
-                raise LabFault(
-                    f"The after build has lost its baseline profile, and {serial} cannot show "
-                    f"what that costs: it {refusal}. Use another phone."
                 )
 
     def _compiles(self, apk: Apk) -> bool:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from enum import Enum, auto
 
+from analysis.stats.comparison import Unjudged
 from analysis.stats.samples import Side
 from devices.agent.installation.compilation import UNCONFIRMED
 from devices.agent.installation.installer import Installer
@@ -10,6 +11,11 @@ from devices.android.apps import art
 from devices.android.phone import Phone
 from devices.protocol.faults import LabFault
 from devices.suite.schema import Compilation
+
+_LOSS_UNSEEN = (
+    "After has lost its baseline profile, and this phone ran before without it too, so the cost "
+    "does not show. Restore the profile, or measure on another phone."
+)
 
 
 class CompiledFor(Enum):
@@ -30,6 +36,7 @@ class Installs:
         self._filter = UNCONFIRMED
         self._compiled_for = CompiledFor.APP
         self._dex2oat_works: bool | None = None
+        self._without_profile: dict[str, None] = {}
         self._usual_filters: dict[Side, str] = {}
         self._block_filters: dict[tuple[str, Side], str] = {}
         self._own_filters: dict[str, dict[Side, str]] = defaultdict(dict)
@@ -49,8 +56,18 @@ class Installs:
         if self._compiled_for is not CompiledFor.APP or self._dex2oat_works is False:
             return False
         is_compiled = self._filter in (art.SPEED, art.SPEED_PROFILE)
-        is_strict = self._phone.sdk >= art.STRICT_CLASS_PATH_SDK
-        return is_compiled and is_strict and self._phone.is_rooted
+        return is_compiled and self._checks_class_path and self._phone.is_rooted
+
+    @property
+    def unjudged(self) -> list[Unjudged]:
+        """The scenarios that would pass only because this phone cannot run a profile's code."""
+        if not self._installer.compiler.after_lost_profile:
+            return []
+        return [Unjudged(scenario=name, reason=_LOSS_UNSEEN) for name in self._without_profile]
+
+    @property
+    def _checks_class_path(self) -> bool:
+        return self._phone.sdk >= art.STRICT_CLASS_PATH_SDK
 
     def install(self, side: Side, compilation: Compilation | None) -> None:
         self._filter = self._installer.install(side, compilation)
@@ -88,11 +105,14 @@ class Installs:
         # One that fails may have removed the app's own code too.
         self._dex2oat_works, self._compiled_for = works, CompiledFor.TESTS
 
-    def record_block(self, name: str, side: Side) -> None:
+    def record_block(self, name: str, side: Side, *, in_app: bool) -> None:
         """Notes how a measured block was compiled, which must not change between rounds."""
-        found = self._filter
+        found, package = self._filter, self._installer.builds[side].app.package
+        if side is Side.BEFORE and self._asked in (None, Compilation.SPEED_PROFILE):
+            is_set_aside = in_app and self._checks_class_path and not self._dex2oat_works
+            if is_set_aside or self._installer.compiler.refuses(package, Compilation.SPEED_PROFILE):
+                self._without_profile[name] = None
         if self._compiled_for is CompiledFor.BENCHMARK:
-            package = self._installer.builds[side].app.package
             found = art.read_compiler_filter(self._phone, package) or UNCONFIRMED
         if (earlier := self._block_filters.setdefault((name, side), found)) != found:
             raise LabFault(

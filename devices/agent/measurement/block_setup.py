@@ -96,7 +96,8 @@ class Bench:
         samples = self._run_scenario(name, scenario, side, plan, self._measure)
         self._measured.add((name, side))
         self.installer.compiler.require_fair()
-        self.installs.record_block(name, side)
+        in_app = scenario.test is not None and self.installer.builds[side].tests_join_class_path
+        self.installs.record_block(name, side, in_app=in_app)
         return tuple(entry.model_copy(update={"round": number}) for entry in samples)
 
     def record(self, name: str, scenario: Scenario, side: Side) -> None:
@@ -174,7 +175,8 @@ class Bench:
 
     def _profile_generators(self, block: Block, tests: int) -> list[str]:
         """A listing applies no rules, so it cannot tell a generator from a benchmark."""
-        if self.work.suite.scenarios or not block.builds.is_macrobenchmark:
+        takes_every_test = self.work.with_defaults or not self.work.suite.scenarios
+        if not (takes_every_test and block.builds.is_macrobenchmark):
             return []
         patient = block.scenario.model_copy(update={"timeout_s": block.scenario.timeout_s * tests})
         run = try_tests(self.phone, replace(block, scenario=patient), jetpack.SKIP_ALL_RULES)

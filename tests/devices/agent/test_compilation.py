@@ -91,9 +91,13 @@ def test_a_phone_that_skips_compiles_and_refuses_grants_is_measured_and_says_so(
     assert "Security settings" in ungranted
 
 
-def test_a_phone_that_skips_compiles_cannot_pass_a_commit_that_drops_its_profile(rig):
-    with pytest.raises(LabFault, match="lost its baseline profile"):
-        rig.judge(rig.lab.add("xiaomi"), START, after={"profile": "none"}, tests=False)
+@pytest.mark.parametrize(
+    ("model", "suite"), [("xiaomi", COLD_START), ("unrooted", scenario("search"))]
+)
+def test_a_phone_that_cannot_run_the_profile_cannot_pass_a_commit_that_drops_it(rig, model, suite):
+    comparison = rig.judge(rig.lab.add(model), QUICK + suite, after={"profile": "none"})
+    assert comparison.verdict == "inconclusive"
+    assert "lost its baseline profile" in comparison.unjudged[0].reason
 
 
 @pytest.mark.parametrize("side", ["before", "after"])
