@@ -16,7 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 from noise_models import MODELS, Noise
 
-from analysis.stats.polish import Offset, Pace, offsets, pace_of
+from analysis.stats.phone_deviation import Deviation, WorkTiming, phone_deviations, work_timing
 from scheduler.health.diagnosis import diagnose_pace
 
 PHONES = 8
@@ -24,7 +24,7 @@ ITERATIONS = 5
 HEALTHY_SD, DRIFT_SD = 0.01, 0.015
 SLOW, JUMPY = 1.08, 2.0
 
-Attempts = list[tuple[int, list[Pace]]]
+Attempts = list[tuple[int, list[WorkTiming]]]
 
 
 @dataclass(frozen=True)
@@ -67,34 +67,34 @@ def pool(noise: Noise, workload: Workload, random: np.random.Generator) -> tuple
         factor, paces = math.exp(healthy[phone] + random.normal(0, DRIFT_SD)), []
         for work in works:
             usual_ms = durations.setdefault(work.partition("@")[0], random.lognormal(6, 0.5))
-            paces.append(pace_of(work, [(usual_ms * factor * block(noise, random)).tolist()]))
+            paces.append(work_timing(work, [(usual_ms * factor * block(noise, random)).tolist()]))
         attempts.append((phone, paces))
     return attempts, healthy[0]
 
 
 def planted(attempts: Attempts, level: float = 0, spread: float = 0) -> Attempts:
-    def sick(pace: Pace) -> Pace:
+    def sick(pace: WorkTiming) -> WorkTiming:
         return pace._replace(level=pace.level + level, spread=pace.spread + spread)
 
     return [(phone, paces if phone else list(map(sick, paces))) for phone, paces in attempts]
 
 
-def plain_offsets(attempts: Attempts) -> dict[int, Offset]:
+def plain_deviations(attempts: Attempts) -> dict[int, Deviation]:
     rows = np.array([(phone, it.level, it.spread) for phone, paces in attempts for it in paces])
     medians = np.array([np.median(rows[rows[:, 0] == n, 1:], 0) for n in range(PHONES)])
     ratios = np.exp(medians - np.median(medians, 0))
-    return {n: Offset(100 * (a - 1), b, 40, 40, PHONES) for n, (a, b) in enumerate(ratios)}
+    return {n: Deviation(100 * (a - 1), b, 40, 40, PHONES, {}) for n, (a, b) in enumerate(ratios)}
 
 
 def rates(noise: Noise, workload: Workload, pools: int) -> list[str]:
-    def flagged(found: dict[int, Offset]) -> set[int]:
+    def flagged(found: dict[int, Deviation]) -> set[int]:
         return {n for n, offset in found.items() if (it := diagnose_pace(offset)) and not it.doubt}
 
     random, counts = np.random.default_rng(1), np.zeros((2, 3))
     for _ in range(pools):
         well, own = pool(noise, workload, random)
         slow, jumpy = planted(well, math.log(SLOW) - own), planted(well, spread=math.log(JUMPY))
-        for row, method in zip(counts, (plain_offsets, offsets), strict=True):
+        for row, method in zip(counts, (plain_deviations, phone_deviations), strict=True):
             row += bool(flagged(method(well))), *(0 in flagged(method(it)) for it in (slow, jumpy))
     return [f"{100 * plain / pools:.1f} / {100 * ours / pools:.1f}" for plain, ours in counts.T]
 

@@ -9,7 +9,7 @@ from django.db.models.functions import RowNumber
 
 from analysis.fingerprints import fingerprint
 from analysis.models import StoredSamples
-from analysis.stats.polish import Pace, pace_of
+from analysis.stats.phone_deviation import WorkTiming, work_timing
 from analysis.stats.units import is_time
 from devices.models import Device, Outing
 from devices.protocol.messages import KeyConditions
@@ -61,7 +61,7 @@ def _outing_of(attempt: Attempt) -> Outing | None:
     )
 
 
-def _paces(attempt: Attempt) -> list[Pace]:
+def _paces(attempt: Attempt) -> list[WorkTiming]:
     """Work is one timing of one build under one set of conditions, whatever its job and side.
 
     The test APK is left out: most commits rebuild it, and then one commit's after would no
@@ -82,5 +82,5 @@ def _paces(attempt: Attempt) -> list[Pace]:
         if is_time(unit):
             work = fingerprint(*setting, metric, build, sorted(flags.items()), suite)
             blocks[work[:16]].append(values)
-    paces = (pace_of(work, its_blocks) for work, its_blocks in blocks.items())
+    paces = (work_timing(work, its_blocks) for work, its_blocks in blocks.items())
     return list(islice(filter(None, paces), _MOST_PACES))

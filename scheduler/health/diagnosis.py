@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from analysis.stats.polish import Offset
+from analysis.stats.phone_deviation import Deviation
 from devices.inventory.problems import Ailment
 
 LEVEL_PCT = 4.5
@@ -38,7 +38,7 @@ class Heat:
     span: timedelta
 
 
-def diagnose_pace(offset: Offset) -> Diagnosis | None:
+def diagnose_pace(offset: Deviation) -> Diagnosis | None:
     is_enough = offset.blocks >= _ENOUGH_BLOCKS and offset.attempts >= _ENOUGH_ATTEMPTS
     shows_gross = offset.blocks >= _GROSS_BLOCKS and offset.attempts >= _GROSS_ATTEMPTS
     evidence = f"on the same work, over {offset.blocks} blocks"

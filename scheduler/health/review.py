@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Count, F, Max, Min, Q
 
-from analysis.stats.polish import Pace, offsets
+from analysis.stats.phone_deviation import WorkTiming, phone_deviations
 from devices.inventory.problems import Ailment
 from devices.models import Device, HealthSample, Outing
 from scheduler.health.attempt_summaries import outings_of, record_outings
@@ -55,20 +55,22 @@ def _compare(pool: str, phones: Sequence[Device], now: datetime) -> dict[int, Di
     """Stores each phone's figures on the way."""
     Outing.objects.filter(weighed=False, device__pool=pool).update(weighed=True)
     outings = list(outings_of(pool, now))
-    found = offsets([(it.device_id, [Pace(*pace) for pace in it.paces]) for it in outings])
+    found = phone_deviations(
+        [(it.device_id, [WorkTiming(*pace) for pace in it.paces]) for it in outings]
+    )
     faults = records([Turn(it.device_id, it.job, it.shard, it.fault, it.at) for it in outings])
     diagnoses = {}
     for phone in phones:
-        offset, record = found.get(phone.pk), faults.get(phone.pk)
+        deviation, record = found.get(phone.pk), faults.get(phone.pk)
         Device.objects.filter(pk=phone.pk, returned_at=phone.returned_at).update(
-            deviation_pct=round(offset.level_pct, 2) if offset else None,
-            spread_ratio=round(offset.spread_ratio, 2) if offset else None,
-            compared_blocks=offset.blocks if offset else 0,
+            deviation_pct=round(deviation.level_pct, 2) if deviation else None,
+            spread_ratio=round(deviation.spread_ratio, 2) if deviation else None,
+            compared_blocks=deviation.blocks if deviation else 0,
             failure_rate_pct=round(record.failure_rate_pct, 1) if record else None,
             compared_at=now,
         )
         failing = diagnose_failures(record) if record else None
-        if diagnosis := failing or (diagnose_pace(offset) if offset else None):
+        if diagnosis := failing or (diagnose_pace(deviation) if deviation else None):
             diagnoses[phone.pk] = diagnosis
     return diagnoses
 

@@ -223,8 +223,8 @@ def test_onboarding_is_followed_from_no_host_to_a_pool(agent_of, admin_client):
 def test_a_phone_s_charts_part_idle_from_tests_and_hold_it_against_its_pool(admin_client):
     warm = VITALS.model_copy(update={"temperature_c": 37})
     rack("rack", phone("A"), phone("B"), ago=2 * HOUR)
-    rack("rack", phone("A", "busy", vitals=warm), phone("B"), ago=HOUR)
-    for device, level_ms in zip(Device.objects.order_by("serial"), (220, 200), strict=True):
+    rack("rack", phone("A", "busy", vitals=warm), phone("B"), phone("C"), ago=HOUR)
+    for device, level_ms in zip(Device.objects.order_by("serial"), (220, 200, 200), strict=True):
         paces = [["shared", math.log(level_ms), -3, 4], [device.serial, 9, -3, 4]]
         device.outings.create(attempt=uuid.uuid4(), job=1, paces=paces, at=timezone.now())
     shown = admin_client.get(f"{page_of('A')}?days=7").context

@@ -1,10 +1,8 @@
 """Reads how a phone's vitals and its deviation have gone, and charts them."""
 
-import math
-from collections import defaultdict
 from datetime import datetime, timedelta
-from statistics import median
 
+from analysis.stats.phone_deviation import WorkTiming, phone_deviations
 from devices.inventory.health_samples import samples_since
 from devices.models import Device, Outing
 from scheduler.health.attempt_summaries import COUNTS_FOR
@@ -38,17 +36,12 @@ def vitals_charts(device: Device, span: timedelta, now: datetime) -> list[Chart]
 
 
 def deviation_chart(device: Device, now: datetime) -> Chart | None:
-    """Each attempt, against the median of the pool's other phones on the same work."""
+    """Charts each attempt against the pool, as the phone's own deviation is worked out."""
     recent = Outing.objects.filter(at__gte=now - COUNTS_FOR).order_by("-at")
-    own = list(recent.filter(device=device).values_list("at", "paces")[:_OWN_OUTINGS])
     others = recent.filter(device__pool=device.pool).exclude(device=device)
-    levels = defaultdict(list)
-    for paces in others.values_list("paces", flat=True)[:_POOL_OUTINGS]:
-        for work, level, *_ in paces:
-            levels[work].append(level)
-    readings = []
-    for at, paces in own:
-        if gaps := [level - median(levels[work]) for work, level, *_ in paces if work in levels]:
-            readings.append((at, 100 * math.expm1(median(gaps))))
+    rows = [*recent.filter(device=device)[:_OWN_OUTINGS], *others[:_POOL_OUTINGS]]
+    timings = [(it.device_id, [WorkTiming(*timing) for timing in it.paces]) for it in rows]
+    found = phone_deviations(timings).get(device.pk)
+    readings = [(rows[n].at, pct) for n, pct in found.attempt_pcts.items()] if found else []
     span = min([now - _SHORTEST_SPAN, *(at for at, _ in readings)]), now
     return plot("Deviation", "%", span, dots=readings, limits=(-LEVEL_PCT, LEVEL_PCT))

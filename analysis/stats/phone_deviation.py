@@ -1,4 +1,4 @@
-"""Finds each phone's offset from its pool, by median polish of a table of phones by work.
+"""Finds each phone's deviation from its pool, by median polish of a table of phones by work.
 
 The table is mostly empty, since a build is measured on few phones. Only work that two phones
 have shared says anything, and only phones that a chain of such work connects can be compared.
@@ -24,7 +24,7 @@ _SETTLED = 1e-4
 _LEAST_ITERATIONS = 3
 
 
-class Pace(NamedTuple):
+class WorkTiming(NamedTuple):
     """How one piece of work went, in logarithms."""
 
     work: str
@@ -34,7 +34,7 @@ class Pace(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Offset:
+class Deviation:
     level_pct: float
     spread_ratio: float
     blocks: int
@@ -42,10 +42,12 @@ class Offset:
     """Blocks and attempts count only where another phone did the same work."""
     phones: int
     """How many are connected, itself included."""
+    attempt_pcts: dict[int, float]
+    """The level of each of its attempts, by position among all the attempts."""
 
 
-def pace_of(work: str, blocks: Iterable[Sequence[float]]) -> Pace | None:
-    """None unless some block has positive values that vary."""
+def work_timing(work: str, blocks: Iterable[Sequence[float]]) -> WorkTiming | None:
+    """Returns the blocks' level and spread, or None unless one has positive values that vary."""
     usable = [
         np.log(block)
         for block in blocks
@@ -55,29 +57,29 @@ def pace_of(work: str, blocks: Iterable[Sequence[float]]) -> Pace | None:
     if not spreads:
         return None
     level = statistics.median(statistics.median(logs.tolist()) for logs in usable)
-    return Pace(work, round(level, 5), round(statistics.median(spreads), 3), len(usable))
+    return WorkTiming(work, round(level, 5), round(statistics.median(spreads), 3), len(usable))
 
 
 def _log_sd(sd: float, n: int) -> float:
-    """Without its bias, or a phone that gets longer blocks would look jumpier."""
+    """Returns the unbiased log of an SD, so that longer blocks do not look noisier."""
     half = (n - 1) / 2
     return math.log(sd) - (float(digamma(half)) - math.log(half)) / 2
 
 
-def offsets(attempts: Sequence[tuple[int, Sequence[Pace]]]) -> dict[int, Offset]:
-    """Takes each attempt's phone and paces. A phone that shared no work is left out."""
+def phone_deviations(attempts: Sequence[tuple[int, Sequence[WorkTiming]]]) -> dict[int, Deviation]:
+    """Returns the deviation of each phone that shared work, from attempts' phones and timings."""
     first_phone: dict[str, int] = {}
     shared = {
-        pace.work
-        for phone, paces in attempts
-        for pace in paces
-        if first_phone.setdefault(pace.work, phone) != phone
+        timing.work
+        for phone, timings in attempts
+        for timing in timings
+        if first_phone.setdefault(timing.work, phone) != phone
     }
     rows = [
-        (phone, number, *pace)
-        for number, (phone, paces) in enumerate(attempts)
-        for pace in paces
-        if pace.work in shared
+        (phone, number, *timing)
+        for number, (phone, timings) in enumerate(attempts)
+        for timing in timings
+        if timing.work in shared
     ]
     if not rows:
         return {}
@@ -85,17 +87,22 @@ def offsets(attempts: Sequence[tuple[int, Sequence[Pace]]]) -> dict[int, Offset]
     ids, phone = np.unique(ids, return_inverse=True)
     work = np.unique(works, return_inverse=True)[1]
     group = _connected_groups(phone, work)
-    level, spread = (_polish(values, phone, work, group) for values in (levels, spreads))
+    level, residuals = _median_polish(levels, phone, work, group)
+    spread, _ = _median_polish(spreads, phone, work, group)
     block_counts = np.bincount(phone, blocks)
-    attempt_counts = np.bincount(phone[np.unique(numbers, return_index=True)[1]])
+    positions, first_row, attempt = np.unique(numbers, return_index=True, return_inverse=True)
+    attempt_pcts: list[dict[int, float]] = [{} for _ in ids]
+    for at, i, gap in zip(positions, phone[first_row], _medians(residuals, attempt), strict=True):
+        attempt_pcts[i][int(at)] = 100 * math.expm1(gap)
     group_sizes = np.bincount(group)
     return {
-        int(ids[i]): Offset(
+        int(ids[i]): Deviation(
             level_pct=100 * math.expm1(level[i]),
             spread_ratio=math.exp(spread[i]),
             blocks=int(block_counts[i]),
-            attempts=int(attempt_counts[i]),
+            attempts=len(attempt_pcts[i]),
             phones=int(group_sizes[group[i]]),
+            attempt_pcts=attempt_pcts[i],
         )
         for i in range(len(ids))
     }
@@ -108,7 +115,10 @@ def _connected_groups(phone: Indexes, work: Indexes) -> Indexes:
     return np.asarray(connected_components(links, directed=False)[1], dtype=np.intp)
 
 
-def _polish(values: Floats, phone: Indexes, work: Indexes, group: Indexes) -> Floats:
+def _median_polish(
+    values: Floats, phone: Indexes, work: Indexes, group: Indexes
+) -> tuple[Floats, Floats]:
+    """Returns each phone's effect, and how far each value lies above its work's usual one."""
     # One cell for each phone and work, or a phone that repeats work would be its own yardstick.
     _, first, cell = np.unique(work * len(group) + phone, return_index=True, return_inverse=True)
     cells = _medians(values, cell)
@@ -119,11 +129,11 @@ def _polish(values: Floats, phone: Indexes, work: Indexes, group: Indexes) -> Fl
         effect -= _medians(effect, group)[group]
         if np.abs(effect - previous).max() < _SETTLED:
             break
-    return effect
+    return effect, values - usual[work]
 
 
 def _medians(values: Floats, keys: Indexes) -> Floats:
-    """For each key from 0 up, the median of its values."""
+    """Returns the median of the values of each key from 0 up."""
     # Each key's values move to a stretch of their own. One plain sort is far quicker than lexsort.
     stretch = np.ptp(values) + 1
     ordered = np.sort(values + stretch * keys)
