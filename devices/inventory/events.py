@@ -17,6 +17,7 @@ def log_event(
     by: str = "",
     *,
     is_news: bool = True,
+    last_fault: str = "",
 ) -> None:
     """It is not news if another event has told the admins of the same trouble."""
     FleetEvent.objects.create(
@@ -24,6 +25,7 @@ def log_event(
         device=subject if isinstance(subject, Device) else None,
         kind=kind,
         message=message,
+        last_fault=last_fault,
         needs_a_hand=is_news and kind in _NEED_A_HAND,
         by=by,
         at=now,

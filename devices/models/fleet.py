@@ -64,6 +64,8 @@ class Device(models.Model):
     """What it is quarantined for or, with `health_warning`, suspected of."""
     health_warning = models.TextField(blank=True)
     """What is wrong with a phone that stays in service, and why it does."""
+    last_fault = models.TextField(blank=True)
+    """Of a failing phone. It may be any job's, so only those who see every project may read it."""
     next_calibration_at = models.DateTimeField(null=True, blank=True)
     calibration_tries = models.PositiveIntegerField(default=0)
     returned_at = models.DateTimeField(null=True, blank=True)
@@ -135,6 +137,7 @@ class FleetEvent(models.Model):
     device = models.ForeignKey(Device, models.CASCADE, null=True, blank=True, related_name="events")
     kind = models.CharField(max_length=20)
     message = models.TextField()
+    last_fault = models.TextField(blank=True)
     needs_a_hand = models.BooleanField(default=False)
     """Whether it is worth an alert to the lab's admins."""
     by = models.CharField(max_length=150, blank=True)
@@ -144,4 +147,8 @@ class FleetEvent(models.Model):
         indexes = [models.Index(fields=["device", "-id"])]
 
     def __str__(self) -> str:
-        return self.message
+        return with_fault(self.message, self.last_fault)
+
+
+def with_fault(text: str, last_fault: str) -> str:
+    return f"{text} The last fault: {last_fault}" if last_fault else text

@@ -26,6 +26,7 @@ class Diagnosis:
     reason: str
     doubt: str = ""
     """Why the phone stays in service all the same."""
+    last_fault: str = ""
 
 
 @dataclass(frozen=True)
@@ -38,30 +39,30 @@ class Heat:
     span: timedelta
 
 
-def diagnose_pace(offset: Deviation) -> Diagnosis | None:
-    is_enough = offset.blocks >= _ENOUGH_BLOCKS and offset.attempts >= _ENOUGH_ATTEMPTS
-    shows_gross = offset.blocks >= _GROSS_BLOCKS and offset.attempts >= _GROSS_ATTEMPTS
-    evidence = f"on the same work, over {offset.blocks} blocks"
-    doubt = "" if offset.phones > 2 else "With two phones to compare, either may be the odd one."
-    is_off = (is_enough and is_beyond(offset.level_pct, LEVEL_PCT)) or (
-        shows_gross and is_beyond(offset.level_pct, _GROSS_PCT)
+def diagnose_pace(deviation: Deviation) -> Diagnosis | None:
+    is_enough = deviation.blocks >= _ENOUGH_BLOCKS and deviation.attempts >= _ENOUGH_ATTEMPTS
+    shows_gross = deviation.blocks >= _GROSS_BLOCKS and deviation.attempts >= _GROSS_ATTEMPTS
+    evidence = f"on the same work, over {deviation.blocks} blocks"
+    doubt = "" if deviation.phones > 2 else "With two phones to compare, either may be the odd one."
+    is_off = (is_enough and is_beyond(deviation.level_pct, LEVEL_PCT)) or (
+        shows_gross and is_beyond(deviation.level_pct, _GROSS_PCT)
     )
-    if is_off and offset.level_pct > 0:
+    if is_off and deviation.level_pct > 0:
         reason = (
-            f"It is {offset.level_pct:.1f}% slower than its pool {evidence}. Reboot it, and "
+            f"It is {deviation.level_pct:.1f}% slower than its pool {evidence}. Reboot it, and "
             "check its cooling, its free storage, and that it runs its pool's build of Android."
         )
         return Diagnosis(Ailment.SLOW, reason, doubt)
     if is_off and not doubt:
         reason = (
-            f"It takes {-offset.level_pct:.1f}% less time than its pool {evidence}. Check that "
+            f"It takes {-deviation.level_pct:.1f}% less time than its pool {evidence}. Check that "
             "its clocks lock, with `pacegate device doctor --conformance`, and its Android build."
         )
         return Diagnosis(Ailment.FAST, reason)
-    if is_enough and offset.spread_ratio > SPREAD_RATIO:
+    if is_enough and deviation.spread_ratio > SPREAD_RATIO:
         reason = (
-            f"Its timings vary {offset.spread_ratio:.1f} times as much as its pool's {evidence}. "
-            "Reboot it, remove its accounts, and turn off app and system updates."
+            f"Its timings vary {deviation.spread_ratio:.1f} times as much as its pool's "
+            f"{evidence}. Reboot it, remove its accounts, and turn off app and system updates."
         )
         return Diagnosis(Ailment.JUMPY, reason, doubt)
     return None

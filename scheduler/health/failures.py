@@ -11,7 +11,6 @@ from scheduler.health.diagnosis import Diagnosis
 _LATEST = 10
 _SEVERAL_JOBS = 3
 _FINE_FAULT_SHARE = 0.2
-_QUOTING = " The last fault: "
 
 
 @dataclass(frozen=True)
@@ -57,14 +56,9 @@ def diagnose_failures(record: Record) -> Diagnosis | None:
     reason = (
         f"{len(record.own_faults)} of its last {record.attempts} attempts ended in faults that "
         "other phones did not have. Try another cable or hub port, reboot it, and run "
-        f"`pacegate device doctor` on its host.{_QUOTING}{record.own_faults[0].fault}"
+        "`pacegate device doctor` on its host."
     )
-    return Diagnosis(Ailment.FAILING, reason)
-
-
-def without_fault(reason: str) -> str:
-    """For a reader who may not see every project: the fault that it quotes may be any job's."""
-    return reason.partition(_QUOTING)[0]
+    return Diagnosis(Ailment.FAILING, reason, last_fault=record.own_faults[0].fault)
 
 
 def _own_faults(

@@ -33,12 +33,14 @@ def quarantine(device: Device, diagnosis: Diagnosis, now: datetime) -> None:
     if row.update(
         quarantined_at=now,
         quarantine_reason=diagnosis.reason,
+        last_fault=diagnosis.last_fault,
         ailment=diagnosis.ailment,
         health_warning="",
         calibration_tries=tries,
         next_calibration_at=now + back_off(tries),
     ):
-        log_event(device, Kind.QUARANTINED, f"{device} is quarantined. {diagnosis.reason}", now)
+        message = f"{device} is quarantined. {diagnosis.reason}"
+        log_event(device, Kind.QUARANTINED, message, now, last_fault=diagnosis.last_fault)
 
 
 @transaction.atomic
@@ -49,8 +51,10 @@ def suspect(device: Device, diagnosis: Diagnosis, now: datetime) -> None:
     is_news = diagnosis.ailment != Ailment.HOT or not _host_is_known_hot(device)
     if row.filter(ailment="").update(ailment=diagnosis.ailment):
         message = f"{device} is {diagnosis.ailment}. {warning}"
-        log_event(device, Kind.SUSPECTED, message, now, is_news=is_news)
-    row.update(ailment=diagnosis.ailment, health_warning=warning)
+        log_event(
+            device, Kind.SUSPECTED, message, now, is_news=is_news, last_fault=diagnosis.last_fault
+        )
+    row.update(ailment=diagnosis.ailment, health_warning=warning, last_fault=diagnosis.last_fault)
 
 
 def _host_is_known_hot(device: Device) -> bool:
@@ -62,7 +66,8 @@ def _host_is_known_hot(device: Device) -> bool:
 
 
 def clear_suspicion(device: Device) -> None:
-    Device.objects.filter(pk=device.pk, quarantined_at=None).update(ailment="", health_warning="")
+    row = Device.objects.filter(pk=device.pk, quarantined_at=None)
+    row.update(ailment="", health_warning="", last_fault="")
 
 
 @transaction.atomic
@@ -70,6 +75,7 @@ def lift_quarantine(device: Device, why: str, now: datetime, by: str = "") -> No
     if Device.objects.filter(pk=device.pk, quarantined_at__isnull=False).update(
         quarantined_at=None,
         quarantine_reason="",
+        last_fault="",
         ailment="",
         next_calibration_at=None,
         returned_at=now,

@@ -105,7 +105,7 @@ def _of_fleet_event(event: FleetEvent) -> Notice:
     }
     return Notice(
         f"{device or event.host} needs a hand",
-        f"{event.message} (Seen {event.at:%Y-%m-%d %H:%M} UTC.)",
+        f"{event} (Seen {event.at:%Y-%m-%d %H:%M} UTC.)",
         link_to(device),
         None,
         {"event": facts},

@@ -13,15 +13,9 @@ from rest_framework.viewsets import ReadOnlyModelViewSet
 from devices.inventory.labels import checked_labels
 from devices.models import Device, Host
 from devices.protocol.messages import Onboarding, Profile, Vitals
-from scheduler.health.failures import without_fault
 from scheduler.jobs.derived.aa_checks import FalseAlarms, false_alarms
 from web.api.common.fields import PageLink
 from web.api.common.schema import ValueField
-
-
-class DiagnosisField(serializers.CharField):
-    def to_representation(self, value: str) -> str:
-        return without_fault(value)
 
 
 class DeviceSerializer(serializers.ModelSerializer[Device]):
@@ -31,8 +25,8 @@ class DeviceSerializer(serializers.ModelSerializer[Device]):
     vitals = ValueField(Vitals, "vitals_json")
     onboarding = ValueField(Onboarding, "onboarding_json")
     labels = serializers.ListField(child=serializers.CharField())
-    quarantine_reason = DiagnosisField(allow_blank=True)
-    health_warning = DiagnosisField(allow_blank=True)
+    quarantine_reason = serializers.CharField(allow_blank=True)
+    health_warning = serializers.CharField(allow_blank=True)
 
     class Meta:
         model = Device

@@ -104,7 +104,7 @@ def _attempt_ended(attempt: Attempt) -> None:
 
 def _fleet_changed(event: FleetEvent) -> None:
     about = {"host": event.host.name, "device": event.device and str(event.device), "by": event.by}
-    _log(logging.WARNING if event.needs_a_hand else logging.INFO, event.kind, about, event.message)
+    _log(logging.WARNING if event.needs_a_hand else logging.INFO, event.kind, about, str(event))
 
 
 def _phone_of(attempt: Attempt) -> Device | None:

@@ -1,6 +1,8 @@
 from datetime import timedelta
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 
 from devices.models import Device
 from devices.protocol.messages import AttemptResult, Fault
@@ -70,7 +72,8 @@ def test_faults_count_when_the_same_work_then_succeeds_elsewhere(rack):
         rack.outing("B", job)
         rack.review()
     assert rack.quarantined() == {"A": "failing"}
-    assert rack["A"].quarantine_reason.endswith("The last fault: It rebooted.")
+    assert rack["A"].last_fault == "It rebooted."
+    assert str(rack["A"].events.last()).endswith("The last fault: It rebooted.")
     assert (rack["A"].failure_rate_pct, rack["B"].failure_rate_pct) == (100, 0)
 
 
@@ -169,3 +172,15 @@ def test_the_host_s_faults_are_not_the_phone_s(ci, agent, result, rate_pct):
     agent.hand_in(retry, measured()).raise_for_status()
     review_health(Device.objects.latest("seen_at").seen_at)
     assert Device.objects.get(serial="A").failure_rate_pct == rate_pct
+
+
+def test_a_fault_that_0_2_quoted_in_its_sentences_moves_to_a_field_of_its_own(rack):
+    said = "It fails. The last fault: It rebooted."
+    Device.objects.filter(serial="A").update(quarantine_reason=said)
+    Device.objects.filter(serial="B").update(health_warning=said)
+    event = rack["A"].events.create(host=rack["A"].host, message=said)
+    import_module("devices.migrations.0003_last_fault").move_faults(apps, None)
+    event.refresh_from_db()
+    assert rack["A"].quarantine_reason == rack["B"].health_warning == event.message == "It fails."
+    assert rack["A"].last_fault == rack["B"].last_fault == "It rebooted."
+    assert str(event) == said

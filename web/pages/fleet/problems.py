@@ -107,7 +107,7 @@ class Survey:
                 advice = device.problem or f"{first} its cable and its agent's log."
                 return Concern("bad", "Stuck", why, advice, stuck.since)
             case Trouble.QUARANTINED:
-                why, advice = self._parted(device.quarantine_reason)
+                why, advice = self._parted(device.quarantine_reason, device.last_fault)
                 return Concern("bad", "Quarantined", why, advice, device.quarantined_at)
             case Trouble.UNUSABLE:
                 why, advice = self._parted(device.problem or "Its agent cannot use it yet.")
@@ -124,12 +124,14 @@ class Survey:
                 return Concern("warning", "Failed checks", why, advice, device.onboarded_at)
             case Trouble.SUSPECTED:
                 word = f"Seems {device.ailment}"
-                return Concern("warning", word, *self._parted(device.health_warning))
+                return Concern(
+                    "warning", word, *self._parted(device.health_warning, device.last_fault)
+                )
         return None
 
-    def _parted(self, diagnosis: str) -> tuple[str, str]:
+    def _parted(self, diagnosis: str, last_fault: str = "") -> tuple[str, str]:
         """Its first sentence is the finding, and the rest is what to try."""
-        why, stop, advice = self._sight.reason(diagnosis).partition(". ")
+        why, stop, advice = self._sight.reason(diagnosis, last_fault).partition(". ")
         return why + stop.strip(), advice
 
 

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from devices.models import Device, FleetEvent
-from scheduler.health.failures import without_fault
+from devices.models.fleet import with_fault
 from scheduler.models import Attempt
 from web.accounts.roles import is_lab_admin, roles_held
 
@@ -43,13 +43,13 @@ class Sight:
         is_open = lease.visible if lease else self.is_whole or bool(device.checks_json)
         return device.step if is_open else ""
 
-    def reason(self, diagnosis: str) -> str:
-        return diagnosis if self.is_whole else without_fault(diagnosis)
+    def reason(self, text: str, last_fault: str) -> str:
+        return with_fault(text, last_fault) if self.is_whole else text
 
     def message(self, event: FleetEvent) -> str:
         if event.kind == FleetEvent.Kind.STUCK and not self.is_whole:
             return "It stayed on one step for too long."
-        return self.reason(event.message)
+        return self.reason(event.message, event.last_fault)
 
 
 def sight_of(request: HttpRequest) -> Sight:
