@@ -120,10 +120,15 @@ def confirm(first: Comparison, second: Comparison) -> Comparison:
     return decide(first.model_copy(update=parts))
 
 
-def identical_sides(policy: Policy) -> Comparison:
+def identical_sides(policy: Policy, expected: Expected = _NOTHING_MORE) -> Comparison:
     """The verdict on two sides with the same build and flags, which needs no phone."""
-    sentence = "Both sides are the same build with the same flags, so no phone was used."
-    return Comparison(verdict=Verdict.UNCHANGED, sentence=sentence, metrics=(), rule=policy.rule)
+    return Comparison(
+        verdict=Verdict.UNCHANGED,
+        sentence="Both sides are the same build with the same flags, so no phone was used.",
+        metrics=(),
+        loosened=expected.loosened,
+        rule=policy.rule,
+    )
 
 
 def judged_row(

@@ -99,9 +99,11 @@ def noisy_scenario(job_id: int, scenario: str) -> Chapter:
     alert = _open_alert(scenario, Alert.Kind.PROBATION)
     if alert is None:
         return _missing("A noisy scenario", job, f"{scenario} is not on probation.")
-    told = f"{scenario} has turned noisy. It is put on probation, where it cannot block a commit."
-    gates = any(metric.gating for metric in found.metrics if metric.scenario == scenario)
-    return _chapter("A noisy scenario", alert, not gates, told, f"{scenario} still gates.")
+    told = (
+        f"{scenario} has turned noisy. That widens its margin, and a clear slowdown still blocks."
+    )
+    widened = any(metric.widened for metric in found.metrics if metric.scenario == scenario)
+    return _chapter("A noisy scenario", alert, widened, told, f"{scenario} was not widened.")
 
 
 def sick_phone(serial: str) -> Chapter:

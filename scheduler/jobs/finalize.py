@@ -68,7 +68,9 @@ def _conclude(job: Job, now: datetime) -> None:
     if not job.is_open or any(attempt.state in Attempt.OPEN for attempt in attempts):
         return
     if not job.needs_phone:
-        _end(job.pk, Job.State.FINISHED, identical_sides(job.work.policy), [], now)
+        _end(
+            job.pk, Job.State.FINISHED, identical_sides(job.work.policy, job.work.expected), [], now
+        )
         return
     shards = sorted((it for it in attempts if not it.confirms_id), key=lambda it: it.shard)
     confirmations = [it for it in attempts if it.confirms_id]

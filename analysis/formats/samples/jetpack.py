@@ -66,7 +66,9 @@ def read_jetpack(document: JsonValue, source: str) -> SampleFile:
         rounds[scenario] += 1
         series = _series(benchmark)
         for metric, unit, values in series:
-            found.add(source, scenario, metric, unit, values, round=rounds[scenario])
+            sampled = benchmark.sampled_metrics.get(metric.rpartition("_P")[0])
+            lost = sampled.runs.count(()) if sampled else 0
+            found.add(source, scenario, metric, unit, values, round=rounds[scenario], lost=lost)
             if not values:
                 reason = f"{source} has no runs of it."
                 gaps.append(Unjudged(scenario=scenario, metric=metric, reason=reason))

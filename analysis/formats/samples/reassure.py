@@ -17,30 +17,22 @@ class _Entry(Value):
     counts: Many[Number] = ()
     """Renders, or calls, in each run."""
     outlier_durations: Many[Number] = Field(default=(), alias="outlierDurations")
+    """Reassure sets these runs aside. They count here, as a slowdown may be in them alone."""
 
 
 def read_reassure(text: str, source: str) -> SampleFile:
     found = Collector()
     rounds: Counter[str] = Counter()
-    warnings = []
     gaps = []
-    outliers = 0
     for number, line in parse_json_lines(text, source, unique_keys=True):
         if isinstance(line, dict) and "metadata" in line and "name" not in line:
             continue
         where = f"{source}, line {number}"
         entry = read_record(_Entry, line, where)
         rounds[entry.name] += 1
-        found.add(where, entry.name, "duration", "ms", entry.durations, round=rounds[entry.name])
+        durations = (*entry.durations, *entry.outlier_durations)
+        found.add(where, entry.name, "duration", "ms", durations, round=rounds[entry.name])
         found.add(where, entry.name, "count", "count", entry.counts, round=rounds[entry.name])
-        outliers += len(entry.outlier_durations)
         if not entry.durations:
             gaps.append(Unjudged(scenario=entry.name, reason=f"{where} has no durations."))
-    if outliers:
-        warnings.append(f"{source}: runs that Reassure calls outliers are left out: {outliers}.")
-    return SampleFile(
-        format=SampleFormat.REASSURE,
-        samples=found.samples(),
-        warnings=tuple(warnings),
-        unjudged=tuple(gaps),
-    )
+    return SampleFile(format=SampleFormat.REASSURE, samples=found.samples(), unjudged=tuple(gaps))

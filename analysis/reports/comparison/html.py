@@ -49,6 +49,10 @@ def render_body(
     rows = _rows(comparison, measurements)
     pointers = _pointers(comparison, explanation)
     gating = Counter(metric.verdict for metric in comparison.metrics if metric.gating)
+    judged = {(metric.scenario, metric.metric) for metric in comparison.metrics}
+    gating[Verdict.INCONCLUSIVE] += sum(
+        (it.scenario, it.metric) not in judged for it in comparison.unjudged
+    )
     # An explanation that was worked out again after the verdict can have warnings of its own.
     warnings = (*comparison.warnings, *(explanation.warnings if explanation else ()))
     return jinja.render(
@@ -57,7 +61,7 @@ def render_body(
         headline=_headline(comparison, pointers),
         pointers=pointers,
         tally=[(verdict, gating[verdict]) for verdict in _TALLIED],
-        not_gating=len(comparison.metrics) - gating.total(),
+        not_gating=sum(not metric.gating for metric in comparison.metrics),
         is_virtual=any(phone.virtual for phone in comparison.conditions),
         warnings=[
             *outline.gate_notes(comparison),

@@ -1,10 +1,12 @@
 """No way of asking again, or of asking for less, turns a slower commit green."""
 
 import random
+from importlib import import_module
 from xml.etree.ElementTree import fromstring
 
 import pytest
 import typer
+from django.apps import apps as django_apps
 
 from analysis.models import Project, Revision, StoredComparison
 from analysis.stats.comparison import Failure, Unjudged
@@ -17,6 +19,7 @@ from lab.commands.compare import command as compare_files
 from scheduler.outbox.comments import render_comment
 from scheduler.outbox.commit_state import State, check_of
 from tests.callers import LAB_FAULT, PIXEL, measured, phone
+from web.models import AuditEntry
 
 REQUEST = {"commit": "change", "base": "base", "pr": 7, "branch": "feature"}
 OTHER_MODEL = PIXEL.model_copy(update={"model": "Pixel 6"})
@@ -230,6 +233,20 @@ def test_one_acceptance_retires_a_scenario(lab, accept, rest):
     accept()
     assert exit_code(lab.job(result, suite=suite("steady"))) == 0
     assert lab.check().state is State.PASSED
+
+
+def test_a_change_of_the_suite_alone_passes_and_is_named(lab):
+    lab.store_base()
+    lab.measure(after=lab.ci.builds["before"], suite=suite("steady"))
+    assert (lab.check().state, lab.check().is_worth_a_comment) == (State.PASSED, True)
+    assert "removes the scenario slow" in render_comment(lab.check())
+
+
+def test_the_upgrade_keeps_only_a_choice_to_warn_that_an_admin_made(transactional_db):
+    chose, never_asked = (Project.objects.create(name=it, no_verdict_blocks=False) for it in "ab")
+    AuditEntry.objects.create(action="made a job with no verdict only warn", project=chose)
+    import_module("web.migrations.0004_no_verdict_blocks").block_unless_chosen(django_apps, None)
+    assert list(Project.objects.filter(no_verdict_blocks=True)) == [never_asked]
 
 
 def test_a_base_that_came_with_no_suite_has_that_of_the_newest_merged_commit(lab):

@@ -22,6 +22,10 @@ def jetpack(model="Pixel 4a", **benchmarks):
     return {"context": {"build": {"model": model, "version": {"sdk": 33}}}, "benchmarks": marks}
 
 
+def frames(runs):
+    return {"benchmarks": [{"name": "a", "metrics": {}, "sampledMetrics": {"fMs": {"runs": runs}}}]}
+
+
 def flashlight(times, **fields):
     return {"iterations": [{"time": time} for time in times], **fields}
 
@@ -51,6 +55,7 @@ def test_a_copy_of_before_is_refused_unless_it_holds_only_exact_counts():
         (jetpack(a=RUNS, b=RUNS), jetpack(a=AGAIN, b=[]), "has no runs"),
         (jetpack(a=RUNS, b=[]), jetpack(a=AGAIN, b=RUNS), "has no runs"),
         (jetpack(a=RUNS, b=None), jetpack(a=AGAIN, b=None), "has no metrics"),
+        (frames([[it] for it in RUNS]), frames([[400], [401], [402], [], []]), "may be the slow"),
         (flashlight(RUNS), flashlight(AGAIN, status="FAILURE"), "as failed"),
         (flashlight(RUNS), flashlight([*AGAIN[:6], *[None] * 4]), "may be the slow ones"),
         ([jetpack(a=RUNS), jetpack(b=RUNS)], [jetpack(a=AGAIN), jetpack(b=RUNS)], "before's files"),

@@ -80,7 +80,6 @@ METRIC = {"type": "metric", "scenario": "a", "name": "m", "value": 1}
         ([ITERATION, {"type": "timing"}], "unknown type are left out: 1, such as line 2"),
         ([ITERATION, ITERATION | {"name": "b", "warmup": True}], "nothing but warm-ups"),
         ([ITERATION | {"steps": [{"name": "s", "start_ns": 1}]}], "never ended"),
-        ([{"name": "a", "durations": [1], "outlierDurations": [9]}], "outliers are left out: 1"),
         ([{"iterations": [{"measures": [{"cpu": {"perName": {"a": 1, "b": None}}}]}]}], "threads"),
         (
             [
@@ -106,3 +105,8 @@ def test_what_gives_no_sample_is_named(lines, words):
 def test_a_misspelt_type_of_telemetry_is_refused():
     with pytest.raises(BadInput, match="line 2: the type is 'Metrics'"):
         read(ITERATION, METRIC | {"type": "Metrics"})
+
+
+def test_runs_that_reassure_calls_outliers_are_samples():
+    (block,) = read({"name": "a", "durations": [1], "outlierDurations": [9]}).samples
+    assert block.values == (1, 9)
