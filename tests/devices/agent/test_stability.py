@@ -59,13 +59,17 @@ def mount(virtual, path, node):
 def test_clocks_that_will_not_stay_locked_are_freed_and_no_locked_sample_is_kept(rig):
     phone = rig.lab.add("pixel4a")
     first = phone.snapshot()
-    for command in (2, 3, 4):
-        phone.inject(Fault.POWER_HAL_RESET, at_command=command, matching="am instrument")
-    thermal = []
+    steps, thermal = [], []
+
+    def rewrite_the_limits_in_the_second_block(step, done_pct):
+        if step == "Round 1, after: search" and step not in steps:
+            for command in (1, 2, 3):
+                phone.inject(Fault.POWER_HAL_RESET, at_command=command, matching="TestOutputDir")
+        steps.append(step)
+        thermal.append(phone.snapshot()[THERMAL])
+
     with rig.inputs(scenario("search"), after={"slow": {"search": 25}}) as inputs:
-        result = rig.attempt(
-            rig.drive(phone), inputs, show=lambda *_: thermal.append(phone.snapshot()[THERMAL])
-        )
+        result = rig.attempt(rig.drive(phone), inputs, show=rewrite_the_limits_in_the_second_block)
         comparison = verdict_of(result, inputs.work)
     conditions = result.conditions
     assert (conditions.clocks, conditions.refused) == ("free", ("cpu clocks",))
