@@ -124,7 +124,10 @@ def test_a_leftover_uiautomator_is_stopped_before_the_tests(rig, phone):
 
 
 def test_a_block_that_lost_its_locks_is_thrown_away_and_counted(rig, phone):
-    comparison = run(rig, phone, when_measuring=lambda: phone.inject(Fault.POWER_HAL_RESET))
+    def reset_the_limits():
+        phone.inject(Fault.POWER_HAL_RESET, matching="TestOutputDir")
+
+    comparison = run(rig, phone, when_measuring=reset_the_limits)
     assert comparison.conditions[0].discarded_blocks == 1
     assert (comparison.verdict, comparison.metrics[0].after.n) == ("unchanged", 5)
 
