@@ -24,14 +24,18 @@ from analysis.stats.policy import Direction
 _NEWEST_ALERTS = 500
 
 
-def update_alerts(history: History, now: datetime) -> None:
+def update_alerts(history: History, now: datetime) -> list[Alert]:
+    """Returns the alerts that it raised, closed or reopened."""
     if not history.points:
-        return
+        return []
     alerts = history.series.alerts.filter(branch=history.branch).order_by("-id")
+    lasting = alerts.filter(recovered_at=None).values_list("pk", flat=True)
+    before = set(lasting.all())
     _check_budget(history, alerts.filter(kind=Alert.Kind.BUDGET, recovered_at=None).first(), now)
     if history.series.is_watched:
         of_changes = alerts.filter(kind__in=[Alert.Kind.STEP, Alert.Kind.CREEP])
         _check_changes(history, list(of_changes[:_NEWEST_ALERTS]), now)
+    return list(alerts.filter(pk__in=before ^ set(lasting.all())).order_by("id"))
 
 
 def _check_budget(history: History, alert: Alert | None, now: datetime) -> None:

@@ -49,12 +49,12 @@ def lock_project(project_id: int) -> None:
 
 
 @transaction.atomic
-def file_comparison(stored: StoredComparison) -> None:
-    """Safe to call twice, and in several processes at once."""
+def file_comparison(stored: StoredComparison) -> list[Alert]:
+    """Returns the alerts that it raised or closed. Safe twice, and in several processes at once."""
     lock_project(stored.project_id)
     is_mine = StoredComparison.objects.filter(pk=stored.pk, filed=False).update(filed=True)
     if not is_mine or stored.informs == StoredComparison.Informs.NOTHING:
-        return
+        return []
     suite_policy = Policy.model_validate(stored.policy_json | {"gates": None})
     measured = _measured(stored)
     series = _series_of(stored, measured)
@@ -68,10 +68,10 @@ def file_comparison(stored: StoredComparison) -> None:
     Series.objects.bulk_create(
         changed, update_conflicts=True, update_fields=_FILED_FIELDS, unique_fields=["id"]
     )
-    _alert_on_probation(stored, changed)
     if stored.informs == StoredComparison.Informs.HISTORY:
         points = (_point(stored, series[k], found, suite_policy) for k, found in _first(measured))
         Point.objects.bulk_create(filter(None, points))
+    return _alert_on_probation(stored, changed)
 
 
 def _measured(stored: StoredComparison) -> dict[SeriesKey, _Measured]:
@@ -142,22 +142,20 @@ def _take_in_settings(series: Series, found: _Measured, suite_policy: Policy) ->
     series.suite_gate = limits.gate
 
 
-def _alert_on_probation(stored: StoredComparison, changed: list[Series]) -> None:
+def _alert_on_probation(stored: StoredComparison, changed: list[Series]) -> list[Alert]:
     lasting = Alert.objects.filter(
         project_id=stored.project_id, kind=Alert.Kind.PROBATION, recovered_at=None
     )
     alerted = set(lasting.values_list("series_id", flat=True))
-    for series in changed:
-        if series.standing == Standing.PROBATION and series.is_watched and series.pk not in alerted:
-            # One by one, since the outbox listens for `post_save`.
-            Alert.objects.create(
-                project_id=stored.project_id,
-                series=series,
-                kind=Alert.Kind.PROBATION,
-                created_at=stored.created_at,
-            )
-    for alert in lasting.filter(series__standing=Standing.GATING):
+    facts = {"project_id": stored.project_id, "created_at": stored.created_at}
+    raised = [
+        series.alerts.create(kind=Alert.Kind.PROBATION, **facts)
+        for series in changed
+        if series.standing == Standing.PROBATION and series.is_watched and series.pk not in alerted
+    ]
+    for alert in (recovered := list(lasting.filter(series__standing=Standing.GATING))):
         alert.recover(stored.created_at)
+    return raised + recovered
 
 
 def _point(

@@ -12,8 +12,8 @@ from analysis.stats.comparison import PASSES, Comparison, MetricComparison, Verd
 
 
 @transaction.atomic
-def accept(stored: StoredComparison, reason: str, by: str, now: datetime) -> None:
-    """A comparison that is already accepted stays as it is."""
+def accept(stored: StoredComparison, reason: str, by: str, now: datetime) -> Acceptance | None:
+    """Returns the new acceptance. A comparison that is already accepted stays as it is."""
     if not (stored.acceptance_id or stored.can_be_accepted):
         raise BadInput(
             f"This result is {stored.verdict}, and only a regression or a missing verdict can be "
@@ -24,22 +24,23 @@ def accept(stored: StoredComparison, reason: str, by: str, now: datetime) -> Non
     lock_project(stored.project_id)
     _lock(stored)
     if stored.acceptance_id:
-        return
+        return None
     stored.acceptance = acceptance = stored.acceptances.create(reason=reason.strip(), by=by, at=now)
     stored.save(update_fields=["acceptance"])
     if stored.revision:
         settle(stored.revision)
         _excuse_steps(stored.revision, acceptance)
+    return acceptance
 
 
 @transaction.atomic
-def withdraw(stored: StoredComparison, by: str, now: datetime) -> None:
-    """Takes back the acceptance that covers a comparison, for every result that it covers."""
+def withdraw(stored: StoredComparison, by: str, now: datetime) -> Acceptance | None:
+    """Takes back and returns the acceptance of a comparison, for every result that it covers."""
     lock_project(stored.project_id)
     _lock(stored)
     acceptance = stored.acceptance
     if acceptance is None:
-        return
+        return None
     acceptance.withdrawn_by, acceptance.withdrawn_at = by, now
     acceptance.save()
     StoredComparison.objects.filter(acceptance=acceptance).update(acceptance=None)
@@ -50,6 +51,7 @@ def withdraw(stored: StoredComparison, by: str, now: datetime) -> None:
     )
     if stored.revision:
         settle(stored.revision)
+    return acceptance
 
 
 def settle(revision: Revision) -> None:

@@ -6,7 +6,6 @@ from django.db import transaction
 
 from analysis.commits.answers import answer_of, answers_of, results_of
 from analysis.commits.revisions import Placement
-from analysis.history.ingest import file_comparison
 from analysis.models import (
     Metric,
     Project,
@@ -148,8 +147,6 @@ def store_comparison(
     if revision is not None:
         settle(revision)
         stored.refresh_from_db(fields=["acceptance"])
-    # Whatever goes wrong here, the verdict is stored, and the sweep files it.
-    transaction.on_commit(lambda: file_comparison(stored), robust=True)
     return stored
 
 

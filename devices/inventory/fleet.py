@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 
-from devices.inventory.events import Kind, log_event
 from devices.inventory.health_samples import sample_if_due
 from devices.inventory.pools import pool_of
 from devices.models import Device, Host
@@ -17,12 +16,12 @@ ONBOARDING_TIMEOUT = timedelta(minutes=15)
 @transaction.atomic(savepoint=False)
 def record_reports(
     host: Host, reports: Sequence[DeviceReport], now: datetime, agent_version: str = ""
-) -> None:
-    """A poll lists all of a host's phones, so one that it leaves out is offline.
+) -> bool:
+    """Stores a poll's reports, and returns whether the host is back from a silence that was logged.
 
-    With no news this takes three queries, however many phones there are.
+    A phone that it leaves out is offline. With no news this takes three queries in all.
     """
-    _record_host(host, agent_version, now)
+    is_back = _record_host(host, agent_version, now)
     known = {device.serial: device for device in host.devices.all()}
     seen = []
     for serial, report in {report.serial: report for report in reports}.items():
@@ -32,19 +31,19 @@ def record_reports(
     Device.objects.filter(pk__in=seen).update(seen_at=now)
     if gone := [device.pk for device in known.values() if device.state != Device.State.OFFLINE]:
         Device.objects.filter(pk__in=gone).update(**_offline(now))
+    return is_back
 
 
-def _record_host(host: Host, agent_version: str, now: datetime) -> None:
+def _record_host(host: Host, agent_version: str, now: datetime) -> bool:
     """The host's row is locked before its phones', here and wherever both change."""
     row = Host.objects.filter(pk=host.pk)
     if row.filter(online=True).update(seen_at=now, agent_version=agent_version):
-        return
+        return False
     silence_was_logged = row.filter(offline_at=None, seen_at__isnull=False).exists()
     came_back = row.filter(online=False).update(
         online=True, seen_at=now, offline_at=None, agent_version=agent_version
     )
-    if came_back and silence_was_logged:
-        log_event(host, Kind.HOST_BACK, f"{host} reports again.", now)
+    return bool(came_back) and silence_was_logged
 
 
 def _record_report(device: Device, report: DeviceReport, now: datetime) -> None:

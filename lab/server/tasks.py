@@ -9,12 +9,13 @@ from datetime import datetime
 from django.db import close_old_connections
 from django.utils import timezone
 
-from scheduler.database_errors import cause_of, is_passing
+from scheduler.database_errors import cause_of
 from scheduler.explanations.worker import explain_due
 from scheduler.health.review import review_health
 from scheduler.outbox.delivery import deliver_due
 from scheduler.storage.retention import apply_retention
 from scheduler.tasks.heartbeats import agents_could_report
+from scheduler.tasks.isolation import contained
 from scheduler.tasks.sweep import sweep
 from scheduler.tasks.wakeups import Chore
 from web.metrics.tasks import record_run
@@ -51,10 +52,8 @@ def do_chore(chore: Chore) -> None:
 def surviving(name: str) -> Iterator[None]:
     """One turn of background work, on a connection that is known to be alive."""
     try:
-        close_old_connections()
-        yield
+        with contained(f"finish {name}, which will run again"):
+            close_old_connections()
+            yield
     except Exception as error:
-        if is_passing(error):
-            logger.warning("%s waits for the database: %s", name, cause_of(error))
-        else:
-            logger.exception("%s failed, and will run again", name)
+        logger.warning("%s waits for the database: %s", name, cause_of(error))

@@ -19,6 +19,7 @@ from scheduler.dispatch.policy.matching import Phone, can_take, candidates, choo
 from scheduler.dispatch.queue import lane_heads, ordered
 from scheduler.dispatch.shards import split
 from scheduler.dispatch.stored_baselines import stored_scenarios, with_stored_before
+from scheduler.events import log_attempt_leased
 from scheduler.jobs.attempts import end_unmeasured, lock_job, run_timeout
 from scheduler.jobs.derived.work import without_recordings
 from scheduler.models import Attempt, Job
@@ -113,6 +114,7 @@ def _lease(request: Request, phone: Phone, phones: Sequence[Phone], now: datetim
         policy = with_gates(job.work.policy, job.project, phone.pool)
         attempt.policy_json = policy.model_dump(mode="json")
     attempt.save()
+    log_attempt_leased(attempt)
     split(attempt, phone, phones, now)
     job.state, job.started_at = Job.State.RUNNING, job.started_at or now
     job.save(update_fields=["state", "started_at"])

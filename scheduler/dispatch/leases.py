@@ -13,6 +13,7 @@ from devices.inventory.fleet import record_reports, serials_to_onboard
 from devices.models import Device, Host
 from devices.protocol.messages import Fault, Heartbeat, Lease, Orders, Poll, Progress
 from scheduler.dispatch.claims import claim, lease_end
+from scheduler.events import Kind, log_event
 from scheduler.jobs.attempts import end_unmeasured, lock_job
 from scheduler.models import Attempt
 
@@ -27,7 +28,9 @@ _WAIT_TO_CLAIM_S = 3
 
 def answer_poll(host: Host, poll: Poll, now: datetime) -> Orders:
     """Each part commits by itself, so that a poll never waits for a job while it holds a phone."""
-    record_reports(host, poll.devices, now, poll.agent_version)
+    with transaction.atomic(savepoint=False):
+        if record_reports(host, poll.devices, now, poll.agent_version):
+            log_event(host, Kind.HOST_BACK, f"{host} reports again.", now)
     held = _renew(host, poll.attempts, now)
     onboard = serials_to_onboard(host) if any(it.state != "busy" for it in poll.devices) else ()
     has_free_phone = any(

@@ -6,11 +6,11 @@ from datetime import datetime
 from django.db import transaction
 
 from analysis.errors import BadInput
-from devices.inventory.events import Kind, log_event
 from devices.inventory.fleet import ask_for_onboarding
 from devices.inventory.labels import checked_labels
 from devices.models import Device
 from scheduler.dispatch.leases import take_back
+from scheduler.events import Kind, log_event
 from scheduler.health import quarantine
 
 Duty = Device.Duty

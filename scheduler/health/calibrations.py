@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models import F, Max, Q, QuerySet
 
-from devices.inventory.events import Kind, log_event
 from devices.inventory.fleet import ask_for_onboarding
 from devices.models import Calibration, Device
 from scheduler.dispatch.phones import ONLINE
+from scheduler.events import Kind, log_event
 from scheduler.health.quarantine import back_off, lift_quarantine
 from scheduler.health.recovery import ENOUGH_PEERS, choose_yardstick, judge, needs_yardstick
 

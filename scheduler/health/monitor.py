@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models import Count, Q, QuerySet
 
-from devices.inventory.events import Kind, log_event
 from devices.models import Device, Host
 from scheduler.elapsed import elapsed
+from scheduler.events import Kind, log_event
 
 SILENT_FOR = timedelta(minutes=3)
 """Longer than it takes to restart an agent, or for it to find a server that was restarted."""

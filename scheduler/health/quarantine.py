@@ -4,9 +4,9 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 
-from devices.inventory.events import Kind, log_event
 from devices.inventory.problems import Ailment
 from devices.models import Device, Host
+from scheduler.events import Kind, log_event
 from scheduler.health.diagnosis import Diagnosis
 
 _FIRST_WAIT, _LONGEST_WAIT = timedelta(minutes=15), timedelta(days=1)

@@ -13,7 +13,9 @@ from analysis.formats.apk import Apk
 from devices.protocol.messages import Fault
 from scheduler.dispatch.older_agents import least_agent_revision
 from scheduler.dispatch.policy.matching import Needs
+from scheduler.events import log_attempt_ended, log_job_queued
 from scheduler.models import Attempt, Job, Priority
+from scheduler.outbox.triggers import announce_commit
 
 BACKGROUND_PATIENCE = 12
 """Background work may have to wait for the night, so it gets this many queue time-outs."""
@@ -53,6 +55,9 @@ def enqueue(job: Job, needs: Needs | None = None) -> Attempt | None:
     needs_phone = job.needs_phone
     job.state = Job.State.QUEUED if needs_phone else Job.State.RUNNING
     job.save()
+    log_job_queued(job)
+    if job.kind == Job.Kind.CHANGE:
+        announce_commit(job.revision, f"{job} queued")
     return queue_attempt(job, 1, needs or needs_of(job), job.created_at) if needs_phone else None
 
 
@@ -94,6 +99,7 @@ def end_unmeasured(attempt: Attempt, state: Attempt.State, fault: Fault, now: da
     attempt.state, attempt.ended_at = state, now
     attempt.result_json = {"fault": fault.model_dump(mode="json")}
     attempt.save(update_fields=["state", "ended_at", "result_json"])
+    log_attempt_ended(attempt)
     follow_up(attempt, fault, now)
 
 

@@ -15,6 +15,7 @@ from analysis.stats.comparison import Comparison, Failure, FailureKind
 from analysis.stats.samples import Measurements
 from analysis.stats.verdicts import compare, confirm, identical_sides
 from scheduler.database_errors import is_passing
+from scheduler.events import log_job_ended
 from scheduler.explanations.queue import ask_for_explanation, explained, stored_explanation
 from scheduler.jobs.attempts import lock_job
 from scheduler.jobs.confirmation import queue_confirmations, unconfirmed, wants_confirmation
@@ -23,6 +24,7 @@ from scheduler.jobs.samples import samples_of_shards
 from scheduler.jobs.verdict import judge
 from scheduler.models import Attempt, Bisection, Job
 from scheduler.storage import StorageUnavailable
+from scheduler.tasks.history import publish
 from scheduler.tasks.isolation import contained
 
 JUDGING_PATIENCE = timedelta(minutes=10)
@@ -130,9 +132,10 @@ def _end(
         is_latest=not later.exclude(comparison=None).exists(),
         explain=explain,
     )
-    job.state = state
-    job.ended_at = now
+    publish(job.comparison)
+    job.state, job.ended_at = state, now
     job.save()
+    log_job_ended(job)
     if job.revision:
         update_verdict(job.revision)  # Only now is it known when this answer was asked for.
     if state == Job.State.CANCELLED:

@@ -13,6 +13,7 @@ from analysis.stats.samples import Side
 from analysis.stats.strictness import loosenings, stricter
 from devices.suite.schema import Suite
 from scheduler.jobs.suites import base_suite, record_suite
+from scheduler.tasks.history import publish
 
 
 def import_comparison(
@@ -21,8 +22,8 @@ def import_comparison(
     names = scenarios_of(before, after)
     own = suite.named_as(names)
     policy, expected = own.policy(), own.expected()
-    if stored := base_suite(project, change, suite, tests=False):
-        base = stored.suite.named_as(names)
+    if known := base_suite(project, change, suite, tests=False):
+        base = known.suite.named_as(names)
         required = [name for name in base.scenarios if not base.policy().exempts(name)]
         loosened = tuple(loosenings(policy, base.policy()))
         expected = expected.model_copy(update={"of_base": tuple(required), "loosened": loosened})
@@ -35,7 +36,7 @@ def import_comparison(
         sample_set = SampleSet.objects.create(device=", ".join(sorted(after.devices))[:300])
         for side in Side:
             store_samples(project, sample_set, side, measurements.of(side))
-        return store_comparison(
+        stored = store_comparison(
             project,
             placement,
             comparison,
@@ -45,3 +46,5 @@ def import_comparison(
             subject=fingerprint("import", sorted(scenarios_of(after))),
             imported=True,
         )
+        publish(stored)
+    return stored

@@ -15,6 +15,7 @@ from devices.models import Device, Host
 from devices.protocol.messages import AttemptResult, Work
 from scheduler.dispatch.durations import durations_in
 from scheduler.dispatch.stored_baselines import checked_against_stored, suite_fingerprint
+from scheduler.events import log_attempt_ended
 from scheduler.jobs.attempts import follow_up, lock_job
 from scheduler.jobs.finalize import conclude
 from scheduler.jobs.result_checks import checked_for_gaps
@@ -66,6 +67,7 @@ def _store_result(attempt: Attempt, result: AttemptResult, evidence: str, now: d
     attempt.sample_set = None if result.fault else _store_sample_set(attempt, result, now)
     attempt.durations_s = {} if result.fault else durations_in(result)
     attempt.save()
+    log_attempt_ended(attempt)
     if result.fault:
         follow_up(attempt, result.fault, now)
 

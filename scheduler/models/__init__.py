@@ -6,6 +6,7 @@ from scheduler.models.builds import Build, CommitBuild, CommitSuite
 from scheduler.models.heartbeats import Pulse
 from scheduler.models.jobs import Job, Priority
 from scheduler.models.outbox import Delivery, Destination
+from scheduler.models.tallies import Tally
 
 __all__ = [
     "Attempt",
@@ -18,4 +19,5 @@ __all__ = [
     "Job",
     "Priority",
     "Pulse",
+    "Tally",
 ]

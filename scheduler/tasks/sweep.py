@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db.models import Exists, OuterRef
 
-from analysis.history.sweep import sweep_history
 from devices.inventory.fleet import drop_unanswered_onboardings, mark_silent_hosts_offline
 from scheduler.dispatch.timeouts import expire, overdue_attempts
 from scheduler.explanations.queue import awaits_explanation
@@ -13,6 +12,7 @@ from scheduler.jobs.derived.aa_checks import make_way_for_real_work, schedule_aa
 from scheduler.jobs.derived.bisection import advance_bisections
 from scheduler.jobs.finalize import conclude
 from scheduler.models import Attempt, Job
+from scheduler.tasks.history import sweep_history
 from scheduler.tasks.isolation import contained
 
 

@@ -9,13 +9,12 @@ from prometheus_client.core import HistogramMetricFamily, Metric
 from analysis.models import Project
 from analysis.stats.comparison import Verdict
 from devices.models import Device
+from scheduler.events import NO_POOL
 from scheduler.models import Attempt, Priority
-from web.metrics.events import NO_POOL
+from scheduler.models.tallies import BUCKETS, Tally
 from web.metrics.families import PREFIX, counter
 from web.metrics.labels import Caps
-from web.metrics.models import Tally
 from web.metrics.responses import AREAS, STATUSES
-from web.metrics.tallies import BUCKETS
 
 Of = Tally.Of
 

@@ -8,11 +8,12 @@ from itertools import product
 from prometheus_client.core import Metric
 
 from devices.models import Device
+from scheduler.events import NO_POOL
 from scheduler.health.monitor import stuck_phones
 from scheduler.models import Attempt
-from web.metrics.events import NO_POOL
+from scheduler.models.tallies import shortened
 from web.metrics.families import gauge, ratio
-from web.metrics.labels import Caps, shortened
+from web.metrics.labels import Caps
 
 _USES = ("busy", "idle", "offline", "unusable", "quarantined", "drained", "reserved")
 _PHONE = "host serial pool"

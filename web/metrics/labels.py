@@ -2,15 +2,9 @@
 
 from collections.abc import Mapping
 
-from analysis.fingerprints import fingerprint
+from scheduler.models.tallies import shortened
 
 OTHER = "(other)"
-_LONGEST = 120
-
-
-def shortened(name: str) -> str:
-    """Two names that differ stay different."""
-    return name if len(name) <= _LONGEST else f"{name[: _LONGEST - 9]}…{fingerprint(name)[:8]}"
 
 
 class Cap:

@@ -6,8 +6,7 @@ from collections import Counter
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 
-from web.metrics.models import Tally
-from web.metrics.tallies import tally
+from scheduler.models.tallies import Tally, tally
 from web.middleware.content_security import Handler
 
 AREAS = {"agent": "/api/v1/agent/", "api": "/api/", "pages": ""}

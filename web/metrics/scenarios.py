@@ -11,8 +11,9 @@ from prometheus_client.core import Metric
 from analysis.history.series import TRUNKS
 from analysis.models import Alert, Point, Series
 from analysis.stats.units import conversion_factor
+from scheduler.models.tallies import shortened
 from web.metrics.families import gauge, ratio
-from web.metrics.labels import Caps, shortened
+from web.metrics.labels import Caps
 
 MEASURED_WITHIN = timedelta(days=30)
 

@@ -1,5 +1,6 @@
 """The pages of a commit and of an imported result, and accepting a regression."""
 
+from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -9,6 +10,7 @@ from analysis.models import StoredComparison
 from analysis.results.acceptance import accept, withdraw
 from scheduler.jobs.status import job_status
 from scheduler.models import Job
+from scheduler.outbox.triggers import announce_result
 from web.accounts.roles import project_named, require_role
 from web.administration.audit import audit
 from web.models import Role
@@ -56,18 +58,20 @@ def comparison(request: HttpRequest, pk: int) -> HttpResponse:
 @decision
 def accept_regression(request: HttpRequest, pk: int) -> None:
     stored = _stored(request, pk, Role.DEVELOPER)
-    was_accepted, reason = stored.acceptance_id, reason_in(request)
-    accept(stored, reason, request.user.get_username(), timezone.now())
-    if not was_accepted:
-        audit(request.user, f"accepted {stored}: {reason}", stored.project)
+    reason = reason_in(request)
+    with transaction.atomic():
+        if accept(stored, reason, request.user.get_username(), timezone.now()):
+            announce_result(stored, "accepted")
+            audit(request.user, f"accepted {stored}: {reason}", stored.project)
 
 
 @decision
 def withdraw_acceptance(request: HttpRequest, pk: int) -> None:
     stored = _stored(request, pk, Role.DEVELOPER)
-    if stored.acceptance_id:
-        withdraw(stored, request.user.get_username(), timezone.now())
-        audit(request.user, f"withdrew the acceptance of {stored}", stored.project)
+    with transaction.atomic():
+        if acceptance := withdraw(stored, request.user.get_username(), timezone.now()):
+            announce_result(acceptance.comparison, "acceptance withdrawn")
+            audit(request.user, f"withdrew the acceptance of {stored}", stored.project)
 
 
 def _stored(request: HttpRequest, pk: int, needed: Role) -> StoredComparison:

@@ -15,6 +15,7 @@ from scheduler.jobs.attempts import enqueue, lock_job, needs_of
 from scheduler.jobs.builds import hold_builds, require_files
 from scheduler.jobs.derived.work import can_lend_tests, for_any_phone, side_of, without_recordings
 from scheduler.models import Attempt, Bisection, Build, Job, Priority
+from scheduler.outbox.triggers import announce_bisection
 from scheduler.tasks.isolation import contained
 
 
@@ -157,6 +158,7 @@ def _advance(bisection: Bisection, now: datetime) -> None:
         bisection.conclusion_json = bisection.ended_at = None
         _queue_step(bisection, step, builds, now)
     bisection.save()
+    announce_bisection(bisection)
 
 
 def _builds(job: Job) -> dict[str, _Builds]:

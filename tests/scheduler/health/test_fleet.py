@@ -7,8 +7,9 @@ from analysis.errors import BadInput
 from devices.inventory.fleet import mark_silent_hosts_offline, record_reports
 from devices.inventory.health_samples import prune_health_samples
 from devices.models import Device, FleetEvent, HealthSample
-from devices.protocol.messages import Check, Onboarding
+from devices.protocol.messages import Check, Onboarding, Poll
 from lab.commands.device import group
+from scheduler.dispatch.leases import answer_poll
 from scheduler.health import admin_actions
 from scheduler.health.monitor import stuck_phones
 from tests.callers import phone
@@ -39,13 +40,13 @@ def test_a_silent_host_is_logged_once_and_a_restart_is_not(rack):
     rack.review(1)
     mark_silent_hosts_offline(rack.now)
     rack.review(1)
-    rack.poll()
+    answer_poll(rack.host, Poll(devices=tuple(map(phone, rack.serials))), rack.now)
     assert rack.events() == []
     rack.review(1)
     mark_silent_hosts_offline(rack.now)
     rack.review(3)
     rack.review(30)
-    rack.poll()
+    answer_poll(rack.host, Poll(devices=tuple(map(phone, rack.serials))), rack.now)
     assert rack.events() == [("host_silent", True), ("host_back", False)]
 
 

@@ -3,9 +3,11 @@ import json
 import pytest
 
 from analysis.models import Alert
-from devices.inventory.events import Kind, log_event
 from devices.models import Host
+from scheduler.events import Kind, log_event
+from scheduler.jobs.attempts import enqueue
 from scheduler.models import Bisection, Delivery, Job
+from scheduler.outbox.triggers import announce_bisection
 from tests.branches import Branch
 from tests.destinations import LOST, GitHub, Reply, Slack, Teams, Webhook
 
@@ -60,11 +62,12 @@ def test_a_bisections_finding_is_announced_once_and_its_steps_never(ci, connect,
     webhook, github, job = connect(Webhook), connect(GitHub), Job.objects.get()
     bisection = Bisection.objects.create(job=job, scenario="open_chat", metric="duration")
     job.pk, job.kind, job.bisection = None, Job.Kind.BISECTION, bisection
-    job.save()
+    enqueue(job)
     bisection.refresh_from_db()
     bisection.conclusion_json = {"kind": "culprit", "suspects": ["c2"], "sentence": "It is c2."}
     for _ in range(2):
         bisection.save()
+        announce_bisection(bisection)
         deliver()
     assert [it["data"]["bisection"]["suspects"] for it in webhook.taken] == [["c2"]]
     assert github.requests == []
@@ -74,7 +77,7 @@ def test_only_the_lab_hears_of_the_fleet_and_only_when_it_needs_a_hand(connect, 
     lab, project = connect(Slack, project=None), connect(Slack)
     host = Host.objects.create(name="bench")
     log_event(host, Kind.HOST_SILENT, "It has not called for 10 minutes.", clock())
-    host.events.create(kind="note", message="It is back.")
+    log_event(host, Kind.HOST_BACK, "It is back.", clock())
     deliver()
     assert ([it["text"] for it in lab.taken], project.taken) == (["bench needs a hand"], [])
 

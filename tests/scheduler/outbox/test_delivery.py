@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 from django.db import connections, transaction
 
-from devices.inventory.events import Kind, log_event
 from devices.models import Host
+from scheduler.events import Kind, log_event
 from scheduler.models import Delivery, Destination
 from scheduler.outbox.backoff import MAX_TRIES
 from scheduler.outbox.delivery import CLAIM_LASTS, KEPT_FOR

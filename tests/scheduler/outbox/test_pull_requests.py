@@ -1,18 +1,20 @@
 import re
 
 import pytest
-from django.utils import timezone
+from django.contrib.auth import get_user_model
+from django.test import Client
+from django.urls import reverse
 from markdown_it import MarkdownIt
 
 from analysis.commits.revisions import Change, record_revision
 from analysis.models import Project, StoredComparison
-from analysis.results.acceptance import accept, withdraw
 from analysis.results.store import store_comparison
 from analysis.stats.comparison import Failure, Why
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements
 from analysis.stats.verdicts import compare, confirm
 from scheduler.models import Delivery
+from scheduler.tasks.history import publish
 from tests.callers import measured, phone
 from tests.destinations import LOST, SOMEONE, Azure, GitHub, GitLab, Reply
 
@@ -43,7 +45,17 @@ def comparison(slower_pct, scenarios=("open_chat",), **changes):
 def store(found, commit=OLD, project="chat", subject="one", pull_request=5):
     owner = Project.objects.get(name=project)
     placement = record_revision(owner, Change(commit, branch="topic", pull_request=pull_request))
-    return store_comparison(owner, placement, found, Measurements(), Policy(), [], subject=subject)
+    stored = store_comparison(
+        owner, placement, found, Measurements(), Policy(), [], subject=subject
+    )
+    publish(stored)
+    return stored
+
+
+def decide(page, stored, by, reason=""):
+    browser = Client()
+    browser.force_login(get_user_model().objects.create_superuser(by))
+    assert browser.post(reverse(page, args=[stored.pk]), {"reason": reason}).status_code == 302
 
 
 def submit(ci, commit=OLD, **fields):
@@ -91,12 +103,12 @@ def test_an_acceptance_turns_it_green_and_its_withdrawal_red(forge, deliver):
     stored = store(comparison(25))
     deliver()
     assert f"[accept the regression]({forge.status(OLD)['url']})" in only_comment(forge)
-    accept(stored, "Worth it.", "dev-1", timezone.now())
+    decide("accept", stored, "dev-1", "Worth it.")
     deliver()
     assert "accept the regression" not in only_comment(forge)
     assert forge.status(OLD)["state"] == forge.GREEN
     assert "**Accepted** by dev-1: Worth it." in only_comment(forge)
-    withdraw(stored, "dev-2", timezone.now())
+    decide("withdraw", stored, "dev-2")
     deliver()
     assert forge.status(OLD)["state"] == forge.RED
     assert "Accepted" not in only_comment(forge)
@@ -187,7 +199,7 @@ def test_the_jobs_of_one_commit_share_a_status_and_a_comment(forge, ci, agent, d
 def test_an_aa_check_is_silent_even_when_its_red_is_accepted(github, ci, agent):
     submit(ci, before=None, aa="true")
     agent.finish(measured(25))
-    accept(StoredComparison.objects.get(), "It is noise.", "dev-1", timezone.now())
+    decide("accept", StoredComparison.objects.get(), "dev-1", "It is noise.")
     assert not Delivery.objects.exists()
 
 
@@ -310,7 +322,7 @@ def test_users_text_stays_text_and_within_every_limit(forge, deliver):
     found = comparison(25, scenarios, sentence=f"/approve {text}", failures=failures, why=why)
     for subject in range(6):
         stored = store(found, subject=str(subject))
-    accept(stored, f"\n/merge {text}", "@dev-1", timezone.now())
+    decide("accept", stored, "@dev-1", f"\n/merge {text}"[:500])
     deliver()
     body = only_comment(forge)
     assert forge.status(OLD)["state"] == forge.GREEN

@@ -4,9 +4,9 @@ from contextlib import closing
 import pytest
 from django.utils import timezone
 
-from devices.inventory.events import Kind, log_event
 from devices.models import Device, Host
 from lab.server.log_format import Plain
+from scheduler.events import Kind, log_event
 from scheduler.outbox.delivery import deliver_due
 from scheduler.outbox.destinations import set_destination
 from scheduler.outbox.encryption import Credentials

@@ -12,11 +12,10 @@ from devices.models import Device
 from devices.protocol.messages import AttemptResult, Fault
 from lab.server.tasks import do_chore
 from scheduler.models import Attempt, Delivery, Destination, Job
+from scheduler.models.tallies import Tally, observe, tally
 from scheduler.tasks.wakeups import Chore
 from tests.callers import LAB_FAULT, VITALS, at_once, measured, phone
-from web.metrics.models import Tally
 from web.metrics.responses import save_responses
-from web.metrics.tallies import observe, tally
 
 AWKWARD = 'a "b"\\\n} 1\npacegate_forged 1'
 

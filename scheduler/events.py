@@ -2,18 +2,15 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from copy import copy
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TypeVar
 
 from django.db import transaction
-from django.db.models.signals import post_save
-from django.dispatch import receiver
 
-from devices.models import Device, FleetEvent
+from devices.models import Device, FleetEvent, Host
 from scheduler.models import Attempt, Job, Priority
-from web.metrics.models import Tally
-from web.metrics.tallies import observe, tally
+from scheduler.models.tallies import Tally, observe, tally
+from scheduler.outbox.triggers import announce_fleet_event
 
 logger = logging.getLogger("events")
 
@@ -21,50 +18,23 @@ NO_POOL = "(none)"
 """For an attempt that no phone took, and a phone that has not said what it is."""
 
 Row = TypeVar("Row", Job, Attempt, FleetEvent)
-Fields = frozenset[str] | None
+Kind = FleetEvent.Kind
+_NEED_A_HAND = (Kind.QUARANTINED, Kind.SUSPECTED, Kind.STUCK, Kind.MISSING, Kind.HOST_SILENT)
 
 
-@receiver(post_save, sender=Job)
-def _job_saved(instance: Job, created: bool, raw: bool, update_fields: Fields, **_: object) -> None:
-    if created and not raw:
-        _after_commit(_job_queued, instance)
-    elif _saves_state(raw, update_fields) and not instance.is_open:
-        _after_commit(_job_ended, instance)
+def _after_commit(record: Callable[[Row], None]) -> Callable[[Row], None]:
+    """Defers a function to the commit, where a fault in it is logged and undoes nothing."""
+    return lambda row: transaction.on_commit(lambda: record(row), robust=True)
 
 
-@receiver(post_save, sender=Attempt)
-def _attempt_saved(
-    instance: Attempt, created: bool, raw: bool, update_fields: Fields, **_: object
-) -> None:
-    if not created and _saves_state(raw, update_fields):
-        if instance.state == Attempt.State.LEASED:
-            _after_commit(_attempt_leased, instance)
-        elif instance.state in Attempt.ENDED:
-            _after_commit(_attempt_ended, instance)
-
-
-@receiver(post_save, sender=FleetEvent)
-def _fleet_event_saved(instance: FleetEvent, created: bool, raw: bool, **_: object) -> None:
-    if created and not raw:
-        _after_commit(_fleet_changed, instance)
-
-
-def _saves_state(raw: bool, update_fields: Fields) -> bool:
-    return not raw and (update_fields is None or "state" in update_fields)
-
-
-def _after_commit(record: Callable[[Row], None], row: Row) -> None:
-    """A fault in the recording is logged, and costs the change nothing."""
-    as_saved = copy(row)
-    transaction.on_commit(lambda: record(as_saved), robust=True)
-
-
-def _job_queued(job: Job) -> None:
+@_after_commit
+def log_job_queued(job: Job) -> None:
     about = {"job": job.pk, "project": job.project.name, "kind": job.kind}
     _log(logging.INFO, "queued", about | {"priority": Priority(job.priority).label})
 
 
-def _job_ended(job: Job) -> None:
+@_after_commit
+def log_job_ended(job: Job) -> None:
     project, stored = job.project.name, job.comparison
     if stored is None or job.ended_at is None:
         return
@@ -77,20 +47,22 @@ def _job_ended(job: Job) -> None:
     tally(Tally.Of.JOBS, project, verdict)
     if job.state == Job.State.FINISHED:
         observe(Tally.Of.JOB_DURATIONS, Priority(job.priority).label, job.ended_at - job.created_at)
-    # Counted here, because an attempt that is cancelled with its job sends no signal.
+    # Counted here, because an attempt that is cancelled with its job is not logged.
     leases = job.attempts.values_list("leased_at", "ended_at")
     took = sum((end - start for start, end in leases if start and end), timedelta())
     tally(Tally.Of.PHONE_TIME, project, took=took)
 
 
-def _attempt_leased(attempt: Attempt) -> None:
+@_after_commit
+def log_attempt_leased(attempt: Attempt) -> None:
     waited = (attempt.leased_at or attempt.created_at) - attempt.created_at
     about = _about(attempt, _phone_of(attempt))
     _log(logging.INFO, "leased", about | {"waited_s": round(waited.total_seconds())})
     observe(Tally.Of.WAITS, Priority(attempt.priority).label, waited)
 
 
-def _attempt_ended(attempt: Attempt) -> None:
+@_after_commit
+def log_attempt_ended(attempt: Attempt) -> None:
     phone, fault = _phone_of(attempt), attempt.result_json.get("fault")
     about, pool = _about(attempt, phone), (phone and phone.pool) or NO_POOL
     if fault and attempt.state != Attempt.State.CANCELLED:
@@ -102,7 +74,33 @@ def _attempt_ended(attempt: Attempt) -> None:
         tally(Tally.Of.ATTEMPTS, pool, attempt.state)
 
 
-def _fleet_changed(event: FleetEvent) -> None:
+def log_event(
+    subject: Device | Host,
+    kind: Kind,
+    message: str,
+    now: datetime,
+    by: str = "",
+    *,
+    is_news: bool = True,
+    last_fault: str = "",
+) -> None:
+    """Stores an event of the fleet. Admins are told of trouble that is news to them."""
+    event = FleetEvent.objects.create(
+        host_id=subject.host_id if isinstance(subject, Device) else subject.pk,
+        device=subject if isinstance(subject, Device) else None,
+        kind=kind,
+        message=message,
+        last_fault=last_fault,
+        needs_a_hand=is_news and kind in _NEED_A_HAND,
+        by=by,
+        at=now,
+    )
+    announce_fleet_event(event)
+    _log_fleet_event(event)
+
+
+@_after_commit
+def _log_fleet_event(event: FleetEvent) -> None:
     about = {"host": event.host.name, "device": event.device and str(event.device), "by": event.by}
     _log(logging.WARNING if event.needs_a_hand else logging.INFO, event.kind, about, str(event))
 

@@ -1,12 +1,9 @@
-"""The background work on history: files what was missed, and searches what is new for alerts."""
+"""Adds comparisons to the history, searches it for alerts, and announces both."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from functools import cache
 
-from django.db import OperationalError, transaction
+from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from analysis.commits.revisions import lineage_of
@@ -14,19 +11,31 @@ from analysis.history.alerts import update_alerts
 from analysis.history.ingest import file_comparison, lock_project
 from analysis.history.series import history_of
 from analysis.models import Point, Series, StoredComparison
-
-logger = logging.getLogger(__name__)
+from scheduler.outbox.triggers import announce_alerts, announce_result
+from scheduler.tasks.isolation import contained
 
 _BATCH = 100
 """Of each kind of work in one sweep, so that a large import does not hold up the leases."""
 
 
+def publish(stored: StoredComparison) -> None:
+    """Announces a comparison that is being stored, and adds it to the history after the commit."""
+    announce_result(stored, stored.verdict)
+    # Whatever goes wrong there, the verdict is stored, and the sweep makes up for it.
+    transaction.on_commit(lambda: _ingest(stored), robust=True)
+
+
+@transaction.atomic
+def _ingest(stored: StoredComparison) -> None:
+    announce_alerts(file_comparison(stored))
+
+
 def sweep_history(now: datetime) -> None:
-    """Safe to run at any time, and in several processes at once."""
+    """Ingests what was missed, and searches what is new. Safe in several processes at once."""
     unfiled = StoredComparison.objects.filter(filed=False)
     for stored in unfiled.order_by("id")[:_BATCH]:
-        with _giving_up_on(stored):
-            file_comparison(stored)
+        with contained(f"add {stored} to the history"):
+            _ingest(stored)
         unfiled.filter(pk=stored.pk).update(filed=True)
     _search_new_points(now)
 
@@ -50,18 +59,8 @@ def _search_new_points(now: datetime) -> None:
     lineage = cache(lineage_of)
     for (series_id, branch), last_id in due.items():
         project_id = series[series_id].metric.scenario.project_id
-        with _giving_up_on(series[series_id]), transaction.atomic():
+        with contained(f"search the history of {series[series_id]}"), transaction.atomic():
             lock_project(project_id)
-            update_alerts(history_of(series[series_id], branch, lineage(project_id)), now)
+            history = history_of(series[series_id], branch, lineage(project_id))
+            announce_alerts(update_alerts(history, now))
         unsearched.filter(series_id=series_id, branch=branch, id__lte=last_id).update(searched=True)
-
-
-@contextmanager
-def _giving_up_on(subject: object) -> Iterator[None]:
-    """Only a database that is busy or away is worth another try. All else would fail for ever."""
-    try:
-        yield
-    except OperationalError:
-        raise
-    except Exception:
-        logger.exception("Could not bring the history of %s up to date", subject)
