@@ -1,4 +1,4 @@
-"""The ways in, who may do what, and who did what. Only the hash of each secret is stored."""
+"""Tokens, sign-ins, roles and the audit log. Only the hash of each secret is stored."""
 
 from django.conf import settings
 from django.db import models
@@ -47,7 +47,7 @@ class SignInLink(models.Model):
 
 
 class Identity(models.Model):
-    """Who an account is to an OpenID provider. Names and e-mail addresses change hands there."""
+    """An account's issuer and subject at an OpenID provider, where names can change hands."""
 
     user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identity")
     issuer = models.TextField()
@@ -75,7 +75,7 @@ class PasswordGuess(models.Model):
 
 
 class Role(models.IntegerChoices):
-    """Each may do all that the one before it may."""
+    """A user's access level. Each includes the one before it."""
 
     VIEWER = 1, "viewer"
     DEVELOPER = 2, "developer"

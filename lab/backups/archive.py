@@ -29,18 +29,18 @@ TABLE = re.compile(r"tables/(\w+)\.jsonl\.gz")
 FILE = re.compile(r"files/([0-9a-f]{64})")
 MISSING = "missing/"
 
-_SEAL = "seal"
-_LARGEST_NOTE_BYTES = 2**20
+_CHECKSUM = "seal"
+_MAX_METADATA_BYTES = 2**20
 
 
-class _Versioned(Value):
+class _ManifestHeader(Value):
     """The part of a manifest that every format has."""
 
     format: int
     release: str
 
 
-class Manifest(_Versioned):
+class Manifest(_ManifestHeader):
     created_at: datetime
     migrations: tuple[tuple[str, str], ...]
     """The app and name of each that the database had applied. They give the tables' shape."""
@@ -50,7 +50,7 @@ class Manifest(_Versioned):
 
 @dataclass(frozen=True)
 class Backup:
-    """An archive that is known to be as it was written."""
+    """An archive whose checksum has been verified."""
 
     path: Path
     manifest: Manifest
@@ -72,14 +72,14 @@ class Backup:
 
 
 @contextmanager
-def writing(file: IO[bytes]) -> Iterator[Callable[[str, IO[bytes]], str]]:
+def open_writer(file: IO[bytes]) -> Iterator[Callable[[str, IO[bytes]], str]]:
     """Yields `add(name, content)`, which returns the content's SHA-256."""
-    seal = hashlib.sha256()
+    checksum = hashlib.sha256()
     with tarfile.open(fileobj=file, mode="w") as tar:
 
         def add(name: str, content: IO[bytes]) -> str:
             sha256 = _sha256_of(content)
-            seal.update(f"{sha256} {name}\n".encode())
+            checksum.update(f"{sha256} {name}\n".encode())
             member = tarfile.TarInfo(name)
             member.size, member.mtime, member.mode = content.tell(), int(time.time()), 0o600
             content.seek(0)
@@ -88,7 +88,7 @@ def writing(file: IO[bytes]) -> Iterator[Callable[[str, IO[bytes]], str]]:
             return sha256
 
         yield add
-        add(_SEAL, io.BytesIO(seal.hexdigest().encode()))
+        add(_CHECKSUM, io.BytesIO(checksum.hexdigest().encode()))
 
 
 def members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
@@ -110,32 +110,36 @@ def verify(path: Path) -> Backup:
 
 def _verify(path: Path) -> Backup:
     contents = members(path)
-    seal = hashlib.sha256()
-    notes: dict[str, bytes] = {}
+    checksum = hashlib.sha256()
+    metadata: dict[str, bytes] = {}
     files, missing, damaged = 0, set(), set()
     for name, content in contents:
-        if name in (MANIFEST, SECRET_KEY, _SEAL):
-            notes[name] = content.read(_LARGEST_NOTE_BYTES)
+        if name in (MANIFEST, SECRET_KEY, _CHECKSUM):
+            metadata[name] = content.read(_MAX_METADATA_BYTES)
             content.seek(0)
-        if MANIFEST not in notes or name == _SEAL:
+        if MANIFEST not in metadata or name == _CHECKSUM:
             break
         if name == MANIFEST:
-            _check_format(path, _Versioned.model_validate_json(notes[name]))
+            _check_format(path, _ManifestHeader.model_validate_json(metadata[name]))
         sha256 = _sha256_of(content)
-        seal.update(f"{sha256} {name}\n".encode(errors="replace"))
+        checksum.update(f"{sha256} {name}\n".encode(errors="replace"))
         if file := FILE.fullmatch(name):
             files += 1
             damaged |= {file[1]} - {sha256}
         elif name.startswith(MISSING):
             missing.add(name.removeprefix(MISSING))
-    if notes.get(_SEAL) != seal.hexdigest().encode() or len(notes) < 3 or next(contents, None):
+    if (
+        metadata.get(_CHECKSUM) != checksum.hexdigest().encode()
+        or len(metadata) < 3
+        or next(contents, None)
+    ):
         raise _damaged(path)
-    manifest = Manifest.model_validate_json(notes[MANIFEST])
-    key = notes[SECRET_KEY].decode()
+    manifest = Manifest.model_validate_json(metadata[MANIFEST])
+    key = metadata[SECRET_KEY].decode()
     return Backup(path, manifest, key, files, frozenset(missing), frozenset(damaged))
 
 
-def _check_format(path: Path, found: _Versioned) -> None:
+def _check_format(path: Path, found: _ManifestHeader) -> None:
     if found.format > FORMAT:
         raise BadInput(
             f"{path} has backup format {found.format}, and this Pacegate reads up to {FORMAT}. "
@@ -158,5 +162,5 @@ def _sha256_of(content: IO[bytes]) -> str:
 
 
 def _forget_members(tar: tarfile.TarFile) -> None:
-    """Before Python 3.13, tarfile keeps a record of each, which a million files would not fit."""
+    """Frees tarfile's list of members, which before Python 3.13 grows with every file."""
     tar.members.clear()  # type: ignore[attr-defined]

@@ -12,7 +12,7 @@ BUILDS = "builds"
 
 
 def needed_files(tables: Mapping[str, Table]) -> dict[str, str]:
-    """What kind each is, by SHA-256. Those that retention has removed are not needed."""
+    """Returns the kind of each file that the tables name, by SHA-256, unless it was removed."""
 
     def column(table: str, field: str, *key: str) -> Iterable[Any]:
         model = tables.get(f"scheduler_{table}")

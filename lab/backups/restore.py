@@ -31,7 +31,7 @@ from web.accounts.users import ADMIN
 
 
 def restore_backup(backup: Backup, now: datetime, warn: Callable[[str], None]) -> bool:
-    """Returns whether the lab has all its files again.
+    """Restores a backup into an empty lab, and returns whether the lab has all its files again.
 
     Files go first and the database last, so a restore that is cut off can be run again.
     """
@@ -66,7 +66,7 @@ def _check_release(backup: Backup) -> None:
 
 
 def _check_lab_is_empty() -> None:
-    """A first `serve` makes an admin. Until someone signs in, that is not data."""
+    """Refuses a lab with data. The admin that `serve` makes does not count until it signs in."""
     people = User.objects.filter(~Q(username=ADMIN) | Q(last_login__isnull=False))
     if Project.objects.exists() or Host.objects.exists() or people.exists():
         raise BadInput(
@@ -102,7 +102,7 @@ def _replace_database(backup: Backup, warn: Callable[[str], None]) -> None:
 
 
 def _latest_of_each_app(backup: Backup) -> list[tuple[str, str | None]]:
-    """As a target, a migration that is already applied means to undo those after it."""
+    """Returns each app's last migration in the backup. An earlier target would undo later ones."""
     graph, applied = MigrationLoader(None).graph, set(backup.manifest.migrations)
     return [
         (app, name)
@@ -114,7 +114,7 @@ def _latest_of_each_app(backup: Backup) -> list[tuple[str, str | None]]:
 
 
 def _drop_tables() -> None:
-    """Only Pacegate's: the database may hold others."""
+    """Drops Pacegate's tables, and no others that the database holds."""
     names = connection.introspection.django_table_names(only_existing=True)
     cascade = " CASCADE" if connection.vendor == "postgresql" else ""
     _execute([f"DROP TABLE {connection.ops.quote_name(name)}{cascade}" for name in names])

@@ -16,9 +16,9 @@ from django.db import DatabaseError, connection, transaction
 from django.db.migrations.loader import MigrationLoader
 
 from analysis.errors import BadInput
-from lab.backups.archive import FORMAT, MANIFEST, MISSING, SECRET_KEY, Backup, Manifest, writing
+from lab.backups.archive import FORMAT, MANIFEST, MISSING, SECRET_KEY, Backup, Manifest, open_writer
 from lab.backups.needed import describe_missing, needed_files
-from lab.backups.tables import Migration, Table, dump_table, tables_after
+from lab.backups.tables import MigrationKey, Table, dump_table, tables_after
 from scheduler.database_errors import cause_of
 from scheduler.models import Pulse
 from scheduler.storage import DamagedObject
@@ -27,7 +27,7 @@ from scheduler.tasks.heartbeats import another_secret_was_last_used
 
 
 def save_backup(target: Path, now: datetime, warn: Callable[[str], None]) -> Backup:
-    """The archive has its name only once it is whole, and only its owner can read it.
+    """Writes a backup that only its owner can read, and gives it its name once it is complete.
 
     `warn` hears of each way in which it cannot bring the whole lab back.
     """
@@ -69,7 +69,7 @@ def _write(
         format=FORMAT, release=version("pacegate"), created_at=now, migrations=migrations, rows=rows
     )
     files, damaged = 0, set()
-    with writing(file) as add:
+    with open_writer(file) as add:
         add(MANIFEST, io.BytesIO(manifest.model_dump_json(indent=2).encode()))
         add(SECRET_KEY, io.BytesIO(settings.SECRET_KEY.encode()))
         for name in tables:
@@ -106,7 +106,7 @@ def _write(
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """Every read sees the database of one moment, and no writer has to wait."""
+    """Opens a read-only transaction that sees the database at one moment and blocks no writer."""
     if connection.vendor == "postgresql":
         with transaction.atomic(), connection.cursor() as cursor:
             cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
@@ -120,7 +120,7 @@ def snapshot() -> Iterator[None]:
             cursor.execute("ROLLBACK")
 
 
-def _applied_migrations() -> tuple[Migration, ...]:
+def _applied_migrations() -> tuple[MigrationKey, ...]:
     loader = MigrationLoader(connection)
     applied = set(loader.applied_migrations)
     if not any(app == "scheduler" for app, _ in applied):
@@ -132,7 +132,7 @@ def _applied_migrations() -> tuple[Migration, ...]:
 
 
 def _check_secret_key() -> None:
-    """Otherwise nobody would learn of it until a restore had lost the stored credentials."""
+    """Refuses a key other than the server's, with which a restore would lose the credentials."""
     if another_secret_was_last_used():
         raise BadInput(
             "The server last ran with another secret key, which a backup must have. Run this with "

@@ -14,14 +14,14 @@ from django.db.migrations.loader import MigrationLoader
 from django.utils.duration import duration_iso_string
 
 Table = type[models.Model]
-Migration = tuple[str, str]
+MigrationKey = tuple[str, str]
 
 _ROWS_AT_ONCE = 25  # An explanation can take a megabyte.
 _NOT_FOR_POSTGRESQL = re.compile("[\0\ud800-\udfff]")
 
 
-def tables_after(migrations: Iterable[Migration]) -> dict[str, Table]:
-    """By name, with the columns that they had then."""
+def tables_after(migrations: Iterable[MigrationKey]) -> dict[str, Table]:
+    """Returns the tables by name, with the columns that they had after these migrations."""
     state = MigrationLoader(None).project_state(list(migrations))
     return {
         table._meta.db_table: table
@@ -31,7 +31,7 @@ def tables_after(migrations: Iterable[Migration]) -> dict[str, Table]:
 
 
 def dump_table(table: Table, out: GzipFile) -> int:
-    """Returns the number of rows."""
+    """Writes a table as JSON Lines, and returns the number of rows."""
     fields = _fields_of(table)
     out.write(_line([field.column for field in fields]))
     rows = table._base_manager.order_by("pk").values_list("pk", *(it.attname for it in fields))
@@ -44,7 +44,7 @@ def dump_table(table: Table, out: GzipFile) -> int:
 
 
 def load_table(table: Table, lines: Iterator[bytes], warn: Callable[[str], None]) -> None:
-    """In plain SQL, since saving a model would set fields such as `auto_now` anew."""
+    """Inserts dumped rows in plain SQL, since saving a model would reset `auto_now` fields."""
     by_column = {field.column: field for field in _fields_of(table)}
     columns = json.loads(next(lines))
     fields = [by_column[column] for column in columns]
@@ -67,7 +67,7 @@ def _line(values: Iterable[object]) -> bytes:
 
 
 def _as_text(value: object) -> str:
-    """As the field's `to_python` reads it."""
+    """Serialises a value as its field's `to_python` reads it."""
     if isinstance(value, bytes | memoryview):
         return base64.b64encode(value).decode()
     return duration_iso_string(value) if isinstance(value, timedelta) else str(value)

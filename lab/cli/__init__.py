@@ -1,4 +1,4 @@
-"""The `pacegate` command: gathers the verbs, and turns bad input into exit code 2."""
+"""The `pacegate` command: gathers the subcommands, and turns bad input into exit code 2."""
 
 import atexit
 import gc
@@ -19,17 +19,17 @@ from lab.cli.terminal import ExitCode, hide_passwords_on_stderr, print_error
 from scheduler.storage import StorageUnavailable
 
 
-class _Verbs(TyperGroup):
+class _CommandGroup(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        name, verb, words = super().resolve_command(ctx, args)
-        _refuse_repeated_options(verb, words)
-        return name, verb, words
+        name, command, words = super().resolve_command(ctx, args)
+        _refuse_repeated_options(command, words)
+        return name, command, words
 
 
-def _refuse_repeated_options(verb: Any, words: list[str]) -> None:
-    """Typer would keep the last value, and so measure something else than was asked for."""
-    context = verb.context_class(verb, resilient_parsing=True)
-    _, rest, given = verb.make_parser(context).parse_args(list(words))
+def _refuse_repeated_options(command: Any, words: list[str]) -> None:
+    """Rejects an option that is given twice, of which Typer would silently keep the last."""
+    context = command.context_class(command, resilient_parsing=True)
+    _, rest, given = command.make_parser(context).parse_args(list(words))
     for option, count in Counter(it for it in given if isinstance(it, TyperOption)).items():
         can_differ = option.secondary_opts or not option.is_flag
         if count > 1 and can_differ and not option.multiple:
@@ -37,15 +37,19 @@ def _refuse_repeated_options(verb: Any, words: list[str]) -> None:
                 f"{' or '.join(option.opts + option.secondary_opts)} is given {count} times, and "
                 "takes one value. Keep one, and run the command again for each other."
             )
-    if isinstance(verb, TyperGroup) and rest and (inner := verb.get_command(context, rest[0])):
+    if (
+        isinstance(command, TyperGroup)
+        and rest
+        and (inner := command.get_command(context, rest[0]))
+    ):
         _refuse_repeated_options(inner, rest[1:])
 
 
-def build_app(verb: str = "") -> typer.Typer:
-    """With that verb alone if it is one, which spares it the imports of all the others."""
+def build_app(command: str = "") -> typer.Typer:
+    """Builds the Typer app: with only the named subcommand if it exists, to start faster."""
     app = typer.Typer(
         name="pacegate",
-        cls=_Verbs,
+        cls=_CommandGroup,
         help="Tells you, for every commit or feature flag, whether your Android app got slower.",
         epilog="Exit codes: 0 nothing worse, 1 something worse, 2 bad input, 3 no verdict.",
         no_args_is_help=True,
@@ -55,7 +59,7 @@ def build_app(verb: str = "") -> typer.Typer:
     )
     app.callback()(_global_options)
     files = {it.name.replace("_", "-"): it.name for it in pkgutil.iter_modules(commands.__path__)}
-    for name in [verb] if verb in files else files:
+    for name in [command] if command in files else files:
         module = importlib.import_module(f"{commands.__name__}.{files[name]}")
         if hasattr(module, "group"):
             app.add_typer(module.group, name=name, no_args_is_help=True)
@@ -84,7 +88,7 @@ def _global_options(
 
 
 def main() -> None:
-    # Searching what was imported for cycles, on the way in and out, is a third of a short verb.
+    # Searching what was imported for cycles, on the way in and out, is a third of a short command.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
     # SIGTERM unwinds as Ctrl-C does, so that phones are restored and children are ended.

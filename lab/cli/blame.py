@@ -1,4 +1,4 @@
-"""Blames from files, and presents the result."""
+"""Runs blame on files, and prints the result."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -27,13 +27,13 @@ from lab.cli.terminal import ExitCode, print_json, print_note, print_warning, st
 PAGE = "blame.html"
 
 
-class Source(NamedTuple):
+class BlameInput(NamedTuple):
     path: Path
     mapping: Path | None
 
 
 def blame_files(
-    expected: Source, measured: Source, *, is_contract: bool, suite: Path | None
+    expected: BlameInput, measured: BlameInput, *, is_contract: bool, suite: Path | None
 ) -> Blame:
     rules = read_suite(suite, print_warning).traces.rules() if suite else NO_RULES
     if is_contract:
@@ -44,7 +44,7 @@ def blame_files(
     return blame(before, after, rules)
 
 
-def present(found: Blame, *, out: Path | None, as_json: bool) -> ExitCode:
+def print_blame(found: Blame, *, out: Path | None, as_json: bool) -> ExitCode:
     if out:
         _write_reports(out, found)
     if as_json:
@@ -64,7 +64,7 @@ def _check(contract: Contract, after: list[Iteration] | StackFile, rules: TraceR
     return check_contract(contract, after, rules)
 
 
-def _read_contract(source: Source, rules: TraceRules) -> Contract:
+def _read_contract(source: BlameInput, rules: TraceRules) -> Contract:
     try:
         return bless(_read_traces(source), rules)
     except NotATrace:
@@ -74,7 +74,7 @@ def _read_contract(source: Source, rules: TraceRules) -> Contract:
     return read_contract(read_bytes(path), str(path), rules, lambda n: read_bytes(path.parent / n))
 
 
-def _read_side(source: Source) -> list[Iteration] | StackFile:
+def _read_side(source: BlameInput) -> list[Iteration] | StackFile:
     try:
         found = _read_folder_of_tables(source.path)
         if found is None:
@@ -90,13 +90,13 @@ def _read_side(source: Source) -> list[Iteration] | StackFile:
     return found
 
 
-def _read_traces(source: Source) -> list[Iteration]:
+def _read_traces(source: BlameInput) -> list[Iteration]:
     iterations = read_iterations(source.path, print_warning)
     return restore_names(iterations, read_mapping(source.mapping)) if source.mapping else iterations
 
 
 def _read_folder_of_tables(path: Path) -> StackFile | None:
-    """None unless it is a folder of CSV files of call stacks, and no other files."""
+    """Reads a folder of CSV files of call stacks. Returns None if it holds anything else."""
     files = sorted(file for file in path.rglob("[!.]*") if file.is_file())
     if not files or any(file.suffix.lower() not in (".csv", ".tsv") for file in files):
         return None

@@ -41,7 +41,7 @@ _HEAD_BYTES = 2**16
 
 
 @dataclass(frozen=True)
-class Finding:
+class FileSummary:
     """What a file holds: as the public JSON document, and as a headline over a table."""
 
     document: dict[str, object]
@@ -51,8 +51,8 @@ class Finding:
     warnings: Sequence[str] = ()
 
 
-class _File:
-    """Read on first use, and once: an APK or a mapping can be huge, and a pipe cannot rewind."""
+class _LazyFile:
+    """A file that is read once, on first use: an APK can be huge, and a pipe cannot rewind."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -72,18 +72,18 @@ class _File:
 
     @cached_property
     def text(self) -> str:
-        """Empty for a binary file."""
+        """The decoded content, which is empty for a binary file."""
         try:
             return decode(self.data, self.source)
         except NotText:
             return ""
 
 
-def inspect_file(path: Path) -> Finding:
-    file = _File(path)
+def inspect_file(path: Path) -> FileSummary:
+    file = _LazyFile(path)
     for recognise in _RECOGNISERS:
-        if finding := recognise(file):
-            return finding
+        if summary := recognise(file):
+            return summary
     if description := describe_lookalike(file.data):
         raise BadInput(f"{path} is {description}")
     # For a binary file, decoding fails with the name of its kind.
@@ -95,7 +95,7 @@ def inspect_file(path: Path) -> Finding:
     )
 
 
-def _apk(file: _File) -> Finding | None:
+def _apk(file: _LazyFile) -> FileSummary | None:
     if not (file.head.startswith(ZIP_MAGIC) and file.path.is_file()):
         return None
     try:
@@ -114,10 +114,10 @@ def _apk(file: _File) -> Finding | None:
         *(("Instrumentation", f"{i.runner}, for {i.target}") for i in apk.instrumentation),
     ]
     document = {"kind": "apk", **apk.model_dump(mode="json", include=public)}
-    return Finding(document, f"An APK of {apk.package}", ("", ""), rows)
+    return FileSummary(document, f"An APK of {apk.package}", ("", ""), rows)
 
 
-def _mapping(file: _File) -> Finding | None:
+def _mapping(file: _LazyFile) -> FileSummary | None:
     head = file.head
     with suppress(zlib.error):
         head = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(head, _HEAD_BYTES)  # As gzip.
@@ -125,37 +125,39 @@ def _mapping(file: _File) -> Finding | None:
         return None
     mapping = read_mapping(file.path if file.path.is_file() else io.BytesIO(file.data), file.source)
     document = {"kind": "mapping", "format": "r8", "classes": mapping.class_count}
-    return Finding(document, f"An R8 mapping. Classes: {mapping.class_count:,}")
+    return FileSummary(document, f"An R8 mapping. Classes: {mapping.class_count:,}")
 
 
-def _instrumentation(file: _File) -> Finding | None:
+def _instrumentation(file: _LazyFile) -> FileSummary | None:
     if not is_instrumentation(file.text):
         return None
     run = parse_instrumentation(file.text)
     tests = [{"class": t.class_name, "name": t.name, "status": t.status} for t in run.tests]
     statuses = Counter(test.status for test in run.tests)
-    tally = ", ".join(f"{count} {status}" for status, count in statuses.items()) or "no tests"
+    counts = ", ".join(f"{count} {status}" for status, count in statuses.items()) or "no tests"
     state = "A complete" if run.complete else "An incomplete"
     names = short_names(f"{test.class_name}#{test.name}" for test in run.tests)
-    return Finding(
+    return FileSummary(
         {"kind": "instrumentation", "complete": run.complete, "error": run.error, "tests": tests},
-        f"{state} instrumentation run: {tally}. {run.error or ''}",
+        f"{state} instrumentation run: {counts}. {run.error or ''}",
         ("Status", "Test"),
         [(test.status, names[f"{test.class_name}#{test.name}"]) for test in run.tests],
     )
 
 
-def _mocks(file: _File) -> Finding | None:
+def _mocks(file: _LazyFile) -> FileSummary | None:
     warnings: list[str] = []
     described = describe_mocks(file.data, file.source, warnings.append)
     if described is None:
         return None
     format, count = described
     document = {"kind": "mocks", "format": format, "mocks": count}
-    return Finding(document, f"Mocks ({format}): {counted(count, 'response')}", warnings=warnings)
+    return FileSummary(
+        document, f"Mocks ({format}): {counted(count, 'response')}", warnings=warnings
+    )
 
 
-def _toml_contract(file: _File) -> Finding | None:
+def _toml_contract(file: _LazyFile) -> FileSummary | None:
     try:
         keys = parse_toml(file.text, file.source).keys()
     except BadInput:
@@ -163,11 +165,11 @@ def _toml_contract(file: _File) -> Finding | None:
     return _contract(file, "toml") if keys & _CONTRACT_KEYS else None
 
 
-def _csv_contract(file: _File) -> Finding | None:
+def _csv_contract(file: _LazyFile) -> FileSummary | None:
     return _contract(file, "csv") if read_stacks(file.text, file.source) else None
 
 
-def _contract(file: _File, format: str) -> Finding:
+def _contract(file: _LazyFile, format: str) -> FileSummary:
     folder = file.path.parent
     found = read_contract(file.data, file.source, read_beside=lambda it: read_bytes(folder / it))
     stacks, budgets = len(found.stacks), len(found.budgets)
@@ -175,7 +177,7 @@ def _contract(file: _File, format: str) -> Finding:
         *((it.path, "median", median(it.durations_ms)) for it in found.stacks),
         *((it.path, "budget", it.limit_ms) for it in found.budgets),
     ]
-    return Finding(
+    return FileSummary(
         {"kind": "contract", "format": format, "stacks": stacks, "budgets": budgets},
         f"A contract ({format}): {counted(stacks, 'call stack')} and {counted(budgets, 'budget')}",
         ("Call path", "Expects"),
@@ -184,7 +186,7 @@ def _contract(file: _File, format: str) -> Finding:
     )
 
 
-def _suite(file: _File) -> Finding | None:
+def _suite(file: _LazyFile) -> FileSummary | None:
     if file.path.suffix != ".toml" and not _SUITE_KEY.search(file.text):
         return None
     suite = parse_suite(file.data, file.source)
@@ -196,7 +198,7 @@ def _suite(file: _File) -> Finding | None:
         )
         for name, scenario in suite.scenarios.items()
     ]
-    return Finding(
+    return FileSummary(
         {"kind": "suite", "format": "toml", "scenarios": len(rows)},
         f"A suite of {counted(len(rows), 'scenario')}, judged by the {suite.rule} rule",
         ("Scenario", "Measures", "Threshold"),
@@ -204,7 +206,7 @@ def _suite(file: _File) -> Finding | None:
     )
 
 
-def _samples(file: _File) -> Finding | None:
+def _samples(file: _LazyFile) -> FileSummary | None:
     try:
         found = read_samples(file.data, file.source)
     except (NotSamples, NotText):
@@ -220,7 +222,7 @@ def _samples(file: _File) -> Finding | None:
             {"scenario": scenario, "metric": metric, "unit": unit, "n": n, "median": middle}
         )
         rows.append((names[scenario], metric, str(n), wording.number(middle), unit))
-    return Finding(
+    return FileSummary(
         {"kind": "samples", "format": found.format, "metrics": metrics},
         f"Samples ({found.format}): {counted(len(rows), 'metric')} "
         f"in {counted(len(names), 'scenario')}",
@@ -230,7 +232,7 @@ def _samples(file: _File) -> Finding | None:
     )
 
 
-def _trace(file: _File) -> Finding | None:
+def _trace(file: _LazyFile) -> FileSummary | None:
     try:
         found = read_traces(file.data, file.source)
     except NotATrace:
@@ -239,7 +241,7 @@ def _trace(file: _File) -> Finding | None:
         return samples
     traces, spans = len(found.traces), found.span_count
     services = Counter(span.service for trace in found.traces for span in trace.spans())
-    return Finding(
+    return FileSummary(
         {"kind": "trace", "format": found.format, "traces": traces, "spans": spans},
         f"Traces ({found.format}): {counted(spans, 'span')} in {counted(traces, 'trace')}",
         ("Service", "Spans"),
@@ -248,7 +250,7 @@ def _trace(file: _File) -> Finding | None:
     )
 
 
-_RECOGNISERS: tuple[Callable[[_File], Finding | None], ...] = (
+_RECOGNISERS: tuple[Callable[[_LazyFile], FileSummary | None], ...] = (
     _apk,
     _mapping,
     _instrumentation,

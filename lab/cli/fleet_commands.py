@@ -1,4 +1,4 @@
-"""The verbs of `pacegate device` that the server's admin runs, on the server's own records."""
+"""The commands of `pacegate device` that the server's admin runs, on the server's own records."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,7 +47,7 @@ def fleet(as_json: JsonOption = False) -> None:
 @group.command()
 def drain(phone: PhoneArgument, reason: ReasonOption = "", by: ByOption = None) -> None:
     """On the server: let a phone finish its attempt, and give it no other."""
-    with _deciding(phone, by) as it:
+    with _admin_action(phone, by) as it:
         from scheduler.health import admin_actions
 
         it.done = admin_actions.drain(it.device, it.by, it.now, reason)
@@ -56,7 +56,7 @@ def drain(phone: PhoneArgument, reason: ReasonOption = "", by: ByOption = None) 
 @group.command()
 def reserve(phone: PhoneArgument, reason: ReasonOption, by: ByOption = None) -> None:
     """On the server: keep a phone for the jobs that name its serial."""
-    with _deciding(phone, by) as it:
+    with _admin_action(phone, by) as it:
         from scheduler.health import admin_actions
 
         it.done = admin_actions.reserve(it.device, it.by, it.now, reason)
@@ -74,7 +74,7 @@ def release(
     by: ByOption = None,
 ) -> None:
     """On the server: put a phone back in service, and queue its attempt again."""
-    with _deciding(phone, by) as it:
+    with _admin_action(phone, by) as it:
         from scheduler.health import admin_actions
 
         it.done = admin_actions.release(
@@ -90,7 +90,7 @@ def release(
 @group.command()
 def retire(phone: PhoneArgument, reason: ReasonOption = "", by: ByOption = None) -> None:
     """On the server: take a phone out of the fleet. Its history stays."""
-    with _deciding(phone, by) as it:
+    with _admin_action(phone, by) as it:
         from scheduler.health import admin_actions
 
         it.done = admin_actions.retire(it.device, it.by, it.now, reason)
@@ -99,7 +99,7 @@ def retire(phone: PhoneArgument, reason: ReasonOption = "", by: ByOption = None)
 @group.command()
 def calibrate(phone: PhoneArgument) -> None:
     """On the server: order a calibration. A quarantined phone that passes returns."""
-    with _deciding(phone, None) as it:
+    with _admin_action(phone, None) as it:
         from scheduler.health import admin_actions
 
         it.done = admin_actions.calibrate(it.device, it.now)
@@ -113,7 +113,7 @@ def label(
     by: ByOption = None,
 ) -> None:
     """On the server: give a phone labels that jobs can ask for."""
-    with _deciding(phone, by) as it:
+    with _admin_action(phone, by) as it:
         from scheduler.health import admin_actions
 
         change = {"remove" if remove else "add": labels}
@@ -121,7 +121,7 @@ def label(
 
 
 @dataclass
-class _Decision:
+class _AdminAction:
     device: "Device"
     by: str
     now: datetime
@@ -129,7 +129,7 @@ class _Decision:
 
 
 @contextmanager
-def _deciding(phone: str, by: str | None) -> Iterator[_Decision]:
+def _admin_action(phone: str, by: str | None) -> Iterator[_AdminAction]:
     """Starts Django and finds the phone. Afterwards, audits what was done and says it."""
     from lab.server.startup import start_django
 
@@ -137,11 +137,11 @@ def _deciding(phone: str, by: str | None) -> Iterator[_Decision]:
     from scheduler.health.admin_actions import device_named
     from web.administration.audit import COMMAND_LINE, audit
 
-    decision = _Decision(device_named(phone), by or COMMAND_LINE, datetime.now(UTC))
-    yield decision
+    action = _AdminAction(device_named(phone), by or COMMAND_LINE, datetime.now(UTC))
+    yield action
     # Nothing vouches for --by, so the entry does not stand in that name.
-    audit(COMMAND_LINE, f"{decision.done} (for {by})" if by else decision.done)
-    print_note(decision.done[0].upper() + decision.done[1:])
+    audit(COMMAND_LINE, f"{action.done} (for {by})" if by else action.done)
+    print_note(action.done[0].upper() + action.done[1:])
 
 
 def _print_fleet(devices: list["Device"]) -> None:

@@ -20,12 +20,11 @@ from devices.host.home import pacegate_home
 from devices.host.locks import SHARED_FOLDER, holding
 from devices.protocol.faults import JobFault, LabFault, Stopped, Unavailable
 from devices.protocol.messages import Work
-from lab.cli.interrupts import on_interrupt
 from lab.cli.job_inputs import job_inputs
 from lab.cli.job_options import JobOptions
 from lab.cli.out_folder import prepare_out
 from lab.cli.phone_options import chosen_phone
-from lab.cli.terminal import progress_bar
+from lab.cli.terminal import on_interrupt, progress_bar
 
 
 def judge_locally(

@@ -8,7 +8,7 @@ from analysis.reports.files import unwritable
 
 
 def prepare_out(out: Path) -> None:
-    """Finds out now, not after minutes of measuring, that the reports cannot be written."""
+    """Creates the folder and checks that it is writable, before minutes of measuring."""
     try:
         out.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=out).close()
@@ -17,7 +17,7 @@ def prepare_out(out: Path) -> None:
 
 
 def write_out(out: Path, texts: Mapping[str, str]) -> None:
-    """`texts` are by file name."""
+    """Writes each text into the folder, under its key as the file name."""
     try:
         out.mkdir(parents=True, exist_ok=True)
         for name, text in texts.items():

@@ -1,4 +1,4 @@
-"""The options of the verbs that drive phones: which phone, and its safety limits."""
+"""The options of the commands that drive phones: which phone, and its safety limits."""
 
 import os
 from collections.abc import Callable
@@ -36,7 +36,7 @@ MinBatteryOption = Annotated[
 def chosen_phone(
     serial: str | None, transcribe: Callable[["Exchange"], None] = lambda exchange: None
 ) -> "Phone":
-    """The phone that `serial` or ANDROID_SERIAL names, or else the first that can be used."""
+    """Returns the phone that `serial` or ANDROID_SERIAL names, or else the first usable one."""
     from adbutils import AdbClient
 
     from devices.android.adb import Adb

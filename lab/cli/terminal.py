@@ -1,11 +1,13 @@
-"""How every verb talks: results on stdout; progress and errors on stderr."""
+"""What commands do with the terminal: results on stdout, progress on stderr, and Ctrl-C."""
 
 import io
 import json
+import os
 import re
+import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from typing import IO, Annotated, Any, Literal, cast
 
@@ -52,13 +54,13 @@ class _WithoutPasswords:
 
 
 def hide_passwords_on_stderr() -> None:
-    """Also in what others write there: tracebacks, logs, and Typer's usage errors."""
+    """Masks URL passwords in all of stderr, including tracebacks, logs and usage errors."""
     if sys.stderr:
         sys.stderr = cast(Any, _WithoutPasswords(sys.stderr))
 
 
 class _Console(Console):
-    """A scenario named "[red]" or ":x:", or with an escape sequence, stays text."""
+    """A console that prints markup, emoji codes and escape sequences as plain text."""
 
     def __init__(self, name: Literal["stdout", "stderr"]) -> None:
         super().__init__(
@@ -120,3 +122,24 @@ def progress_bar() -> Iterator[Callable[[str, int], None]]:
         yield lambda step, done_pct: bar.update(
             task, description=stderr.render_str(step).plain, completed=done_pct
         )
+
+
+@contextmanager
+def on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
+    """Makes SIGINT, SIGTERM and SIGHUP call `stop`, so that none can cut a restore short."""
+
+    def handle(*_: object) -> None:
+        stop()
+        with suppress(OSError):  # After a hang-up there is no terminal to write to.
+            os.write(sys.stderr.fileno(), b"\nStopping, once every phone has been restored.\n")
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    # Under nohup the hang-up is ignored, and should stay so.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    earlier = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

@@ -1,4 +1,4 @@
-"""One file per verb. Each offers `command`, a function, or `group`, a Typer of sub-verbs.
+"""One file per command. Each offers `command`, a function, or `group`, a Typer of subcommands.
 
 Heavy imports wait inside the functions, so that `--help` is quick.
 """

@@ -9,8 +9,8 @@ import typer
 from devices.agent.stability.safety import Safety
 from devices.agent.transport.disk import CACHE_MB, MIN_FREE_MB
 from devices.host.home import pacegate_home
-from lab.cli.interrupts import on_interrupt
 from lab.cli.phone_options import DEFAULT, AbortAtOption, CoolToOption, MinBatteryOption
+from lab.cli.terminal import on_interrupt
 
 
 def command(

@@ -11,8 +11,8 @@ from analysis.errors import BadInput
 from lab.cli.terminal import ExitCode, JsonOption, print_error, print_json, print_note
 
 
-def _place(given: str | Path) -> Path:
-    """A path forgets its last slash, and a folder that is missing would become the file's name."""
+def _parse_target(given: str | Path) -> Path:
+    """Parses the path, and refuses a missing folder, which would become the file's name."""
     if str(given).endswith(("/", os.sep)) and not Path(given).is_dir():
         raise BadInput(f"There is no folder {given}. Make it or mount it, or name a file.")
     return Path(given)
@@ -22,7 +22,7 @@ def command(
     target: Annotated[
         Path,
         typer.Argument(
-            metavar="[FILE]", parser=_place, help="A new file, or a folder for a dated one."
+            metavar="[FILE]", parser=_parse_target, help="A new file, or a folder for a dated one."
         ),
     ] = Path(),
     as_json: JsonOption = False,

@@ -47,11 +47,11 @@ def command(
     """
     if len(sides) != (1 if contract else 2):
         raise typer.BadParameter("Give BEFORE and AFTER, or --contract FILE and AFTER.")
-    from lab.cli.blame import Source, blame_files, present
+    from lab.cli.blame import BlameInput, blame_files, print_blame
 
     expected, measured = (
-        Source(contract or sides[0], before_mapping),
-        Source(sides[-1], after_mapping),
+        BlameInput(contract or sides[0], before_mapping),
+        BlameInput(sides[-1], after_mapping),
     )
     found = blame_files(expected, measured, is_contract=contract is not None, suite=suite)
-    raise typer.Exit(present(found, out=out, as_json=as_json))
+    raise typer.Exit(print_blame(found, out=out, as_json=as_json))

@@ -15,11 +15,11 @@ from devices.host.home import pacegate_home
 from devices.protocol.faults import LabFault, Stopped
 from devices.protocol.messages import Check
 from lab.cli import fleet_commands
-from lab.cli.interrupts import on_interrupt
 from lab.cli.phone_options import SerialOption, chosen_phone
 from lab.cli.terminal import (
     ExitCode,
     JsonOption,
+    on_interrupt,
     print_error,
     print_json,
     print_note,
@@ -77,7 +77,7 @@ def onboard(serial: SerialOption = None, as_json: JsonOption = False) -> None:
             outcome = onboarding.onboard(phone, pacegate_home(), Safety(), show)
     closing = f"{phone.serial} is in the pool {outcome.pool}." if outcome.pool else ""
     document = {"serial": phone.serial, **outcome.model_dump(mode="json")}
-    _conclude(outcome.checks, document if as_json else None, closing)
+    _print_checks_and_exit(outcome.checks, document if as_json else None, closing)
 
 
 @group.command()
@@ -119,7 +119,7 @@ def doctor(
                 write_transcript(transcript, phone.serial, exchanges, checks)
                 print_note(f"Transcript: {transcript}")
     document = {"serial": phone.serial, "checks": [c.model_dump(mode="json") for c in checks]}
-    _conclude(checks, document if as_json else None)
+    _print_checks_and_exit(checks, document if as_json else None)
 
 
 @group.command()
@@ -131,7 +131,7 @@ def restore(serial: SerialOption = None, as_json: JsonOption = False) -> None:
 
     checks = restore_phones(AdbClient(), pacegate_home(), serial)
     document = {"checks": [check.model_dump(mode="json") for check in checks]}
-    _conclude(checks, document if as_json else None)
+    _print_checks_and_exit(checks, document if as_json else None)
 
 
 @contextmanager
@@ -143,7 +143,9 @@ def _reporting_faults() -> Iterator[None]:
         raise typer.Exit(ExitCode.NO_VERDICT) from None
 
 
-def _conclude(checks: Sequence[Check], document: object | None, closing: str = "") -> NoReturn:
+def _print_checks_and_exit(
+    checks: Sequence[Check], document: object | None, closing: str = ""
+) -> NoReturn:
     if document is not None:
         print_json(document)
     else:

@@ -24,7 +24,7 @@ def command(
         raise BadInput(f"{module} is not a folder. Name the app's Gradle module, such as app/.")
     texts = {module / name: text for name, text in _harness().items()}
     try:
-        stale = [path for path, text in texts.items() if not _holds(path, text)]
+        stale = [path for path, text in texts.items() if not _has_text(path, text)]
         if not force and (taken := [str(path) for path in stale if path.exists()]):
             raise BadInput(
                 f"Nothing was written, because these differ from this release's harness: "
@@ -42,7 +42,7 @@ def command(
 
 
 def _harness() -> dict[Path, str]:
-    """Each file's text, by its place in a module."""
+    """Returns the text of each harness file, by its path in a module."""
     lab = Path(__file__).parents[1]
     # A wheel carries a copy of the checkout's folder: see `force-include` in pyproject.toml.
     folder = lab / "harness" if (lab / "harness").is_dir() else lab.parent / "deploy" / "android"
@@ -54,6 +54,6 @@ def _harness() -> dict[Path, str]:
     return {place: path.read_text(encoding="utf-8") for place, path in places.items()}
 
 
-def _holds(path: Path, text: str) -> bool:
-    """Whatever its line ends, which git changes on Windows."""
+def _has_text(path: Path, text: str) -> bool:
+    """Returns whether the file has this text, apart from line ends, which git may change."""
     return path.exists() and path.read_text(encoding="utf-8", errors="replace") == text

@@ -39,22 +39,22 @@ def command(
     from analysis.reports.wording import one_line
     from lab.cli.file_kinds import inspect_file
 
-    finding = inspect_file(file)
-    for warning in finding.warnings:
+    summary = inspect_file(file)
+    for warning in summary.warnings:
         print_warning(one_line(warning))
     if as_json:
-        print_json(finding.document)
+        print_json(summary.document)
         return
-    stdout.print(one_line(finding.headline), style="bold")
-    if finding.rows:
+    stdout.print(one_line(summary.headline), style="bold")
+    if summary.rows:
         table = Table(
-            box=None, pad_edge=False, header_style="dim", show_header=any(finding.columns)
+            box=None, pad_edge=False, header_style="dim", show_header=any(summary.columns)
         )
-        for heading in finding.columns:
+        for heading in summary.columns:
             table.add_column(
                 heading, justify="right" if heading in _NUMERIC else "left", overflow="fold"
             )
-        for row in finding.rows:
+        for row in summary.rows:
             table.add_row(*map(one_line, row))
         stdout.print()
         stdout.print(table)

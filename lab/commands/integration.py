@@ -132,7 +132,7 @@ def remove(name: NameArgument, project: ProjectOption = None, lab: LabOption = F
 
 
 def _owner(project: str | None, lab: bool) -> "Project | None":
-    """Starts Django too."""
+    """Starts Django, and returns the project, or None for --lab."""
     from lab.server.startup import start_django
 
     if lab == (project is not None):
@@ -154,7 +154,7 @@ def _named(name: str, owner: "Project | None") -> "Destination":
 
 
 def _secret(what: str) -> str:
-    """Never an argument, which other users and the shell's history can read."""
+    """Reads a secret from the environment or stdin. Other users could read an argument."""
     if given := os.environ.get(SECRET_VARIABLE):
         return given
     if sys.stdin.isatty():

@@ -77,7 +77,7 @@ def record(
 
 @contextmanager
 def _reversed(serial: str | None, port: int) -> Iterator[None]:
-    """Unlike `adb reverse`, this keeps the phone's Wi-Fi from reaching the backend through us."""
+    """Reverses the port on the phone's loopback only. `adb reverse` would open it to Wi-Fi."""
     from devices.protocol.faults import LabFault
 
     adb = chosen_phone(serial).adb

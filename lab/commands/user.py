@@ -44,8 +44,8 @@ def create(
     ] = False,
 ) -> None:
     """Create an account, and print a link that signs it in."""
-    _start()
-    from web.accounts.users import create_user, hand_out_link, set_lab_admin
+    _start_django()
+    from web.accounts.users import create_user, issue_sign_in_link, set_lab_admin
 
     where = _project(project)
     password = None
@@ -54,23 +54,23 @@ def create(
     user = create_user(name, password, _role(role), where)
     if lab_admin:
         set_lab_admin(user, True)
-    _print_link(user, hand_out_link(user))
+    _print_link(user, issue_sign_in_link(user))
 
 
 @group.command()
 def link(name: NameArgument = "admin") -> None:
     """Print a link that signs a user in, once."""
-    _start()
-    from web.accounts.users import account_for_link, hand_out_link
+    _start_django()
+    from web.accounts.users import account_for_link, issue_sign_in_link
 
     user = account_for_link(name)
-    _print_link(user, hand_out_link(user))
+    _print_link(user, issue_sign_in_link(user))
 
 
 @group.command("list")
 def list_users(as_json: JsonOption = False) -> None:
     """List the accounts and their roles."""
-    _start()
+    _start_django()
     from web.accounts.users import all_accounts
 
     users = all_accounts()
@@ -168,15 +168,15 @@ def reset(name: NameArgument) -> None:
     _print_link(user, reset_password(user))
 
 
-def _start() -> None:
-    """Django is slow to import, and every other verb would wait for it."""
+def _start_django() -> None:
+    """Imports and starts Django, which is too slow to import for every command."""
     from lab.server.startup import start_django
 
     start_django()
 
 
 def _account(name: str) -> "User":
-    _start()
+    _start_django()
     from web.accounts.users import account_named
 
     return account_named(name)

@@ -21,7 +21,7 @@ class Chapter:
 
 
 def first_verdict(job_id: int) -> Chapter:
-    job, found = _judged(job_id)
+    job, found = _job_and_comparison(job_id)
     told = f"{_named(job)} slows nothing down, and passes."
     return _chapter(
         "The first verdict", job, found.verdict is Verdict.UNCHANGED, told, found.sentence
@@ -29,7 +29,7 @@ def first_verdict(job_id: int) -> Chapter:
 
 
 def regression(job_id: int, scenario: str, function: str) -> Chapter:
-    job, found = _judged(job_id)
+    job, found = _job_and_comparison(job_id)
     blame = _why(found, "blame", scenario, function)
     told = f"{_named(job)} makes {scenario} {_slower(found, scenario)}, and is stopped. {blame}"
     happened = _red_scenarios(found) == {scenario} and bool(blame)
@@ -37,7 +37,7 @@ def regression(job_id: int, scenario: str, function: str) -> Chapter:
 
 
 def duplicate_request(job_id: int, scenario: str, request: str) -> Chapter:
-    job, found = _judged(job_id)
+    job, found = _job_and_comparison(job_id)
     change = _why(found, "trace", scenario, request)
     told = f"{_named(job)} is no slower, but its trace has changed: {scenario} {change}"
     happened = found.verdict is Verdict.UNCHANGED and bool(change)
@@ -45,7 +45,7 @@ def duplicate_request(job_id: int, scenario: str, request: str) -> Chapter:
 
 
 def behaviour_change(job_id: int, scenario: str, function: str) -> Chapter:
-    job, found = _judged(job_id)
+    job, found = _job_and_comparison(job_id)
     change = _why(found, "behaviour", scenario, function)
     told = f"{_named(job)} is no slower, but it does something else. {change}"
     happened = found.verdict is Verdict.UNCHANGED and bool(change)
@@ -53,8 +53,8 @@ def behaviour_change(job_id: int, scenario: str, function: str) -> Chapter:
 
 
 def creep(job_ids: list[int], scenario: str) -> Chapter:
-    """The jobs are those of the commits that each added a little."""
-    judged = [_judged(job_id) for job_id in job_ids]
+    """Describes the alert raised by these jobs, whose commits each added a little."""
+    judged = [_job_and_comparison(job_id) for job_id in job_ids]
     alert = _open_alert(scenario, Alert.Kind.CREEP)
     if alert is None or alert.change_pct is None:
         return _missing("Creep", judged[-1][0], f"{scenario} has no open alert for creep.")
@@ -67,7 +67,7 @@ def creep(job_ids: list[int], scenario: str) -> Chapter:
 
 
 def bisection(job_id: int, scenario: str, culprit: str) -> Chapter:
-    job, found = _judged(job_id)
+    job, found = _job_and_comparison(job_id)
     search = job.bisections.filter(scenario=scenario).first()
     if search is None or search.conclusion is None:
         return _missing("A bisection", job, f"None has concluded. {found.sentence}")
@@ -82,7 +82,7 @@ def bisection(job_id: int, scenario: str, culprit: str) -> Chapter:
 
 
 def flag_rollout(first_id: int, second_id: int, scenario: str) -> Chapter:
-    (job, first), (tuned, second) = _judged(first_id), _judged(second_id)
+    (job, first), (tuned, second) = _job_and_comparison(first_id), _job_and_comparison(second_id)
     told = (
         f"With the flag {job.flag} on, {scenario} is {_slower(first, scenario)}. "
         f"After {_named(tuned)}, the flag passes."
@@ -94,8 +94,8 @@ def flag_rollout(first_id: int, second_id: int, scenario: str) -> Chapter:
 
 
 def noisy_scenario(job_id: int, scenario: str) -> Chapter:
-    """The job is the latest one."""
-    job, found = _judged(job_id)
+    """Describes a scenario's probation, as of the latest job."""
+    job, found = _job_and_comparison(job_id)
     alert = _open_alert(scenario, Alert.Kind.PROBATION)
     if alert is None:
         return _missing("A noisy scenario", job, f"{scenario} is not on probation.")
@@ -106,7 +106,7 @@ def noisy_scenario(job_id: int, scenario: str) -> Chapter:
     return _chapter("A noisy scenario", alert, widened, told, f"{scenario} was not widened.")
 
 
-def sick_phone(serial: str) -> Chapter:
+def quarantined_phone(serial: str) -> Chapter:
     phone, out = Device.objects.get(serial=serial), Device.objects.exclude(quarantined_at=None)
     told = f"A new phone joins the rack, and is quarantined. {phone.quarantine_reason}"
     happened = list(out) == [phone] and phone.ailment == Ailment.SLOW
@@ -122,7 +122,7 @@ def _missing(name: str, page: HasPage, instead: str) -> Chapter:
     return Chapter(name, False, instead, link_to(page))
 
 
-def _judged(job_id: int) -> tuple[Job, Comparison]:
+def _job_and_comparison(job_id: int) -> tuple[Job, Comparison]:
     job = Job.objects.get(pk=job_id)
     assert job.comparison, "A day ends only when its jobs have."
     return job, job.comparison.comparison

@@ -17,8 +17,8 @@ from lab.cli.terminal import progress_bar
 from scheduler.models import Attempt, Bisection, Build, Job
 from scheduler.tasks.wakeups import Chore, wake
 
-_LOOK_EVERY_S = 0.2
-_PATIENCE_S = 60
+_POLL_S = 0.2
+_TIMEOUT_S = 60
 _SATURDAY = 5
 
 
@@ -30,26 +30,26 @@ class Days:
 
     @contextmanager
     def day(self) -> Iterator[None]:
-        """Ends once the lab has finished all that was submitted within it."""
+        """Shows a day's progress, and on exit waits for all work that was submitted within it."""
         with progress_bar() as show:
             done = len(self.ends)
             show(f"Measuring day {done + 1} of {self._total}", 100 * done // self._total)
             yield
-            while not _is_at_rest():
-                time.sleep(_LOOK_EVERY_S)
+            while not _is_idle():
+                time.sleep(_POLL_S)
         self.ends.append(timezone.now())
 
 
 def wait_for(is_done: Callable[[], bool], waking: Chore | None = None) -> None:
-    """Gives up in the end, and leaves it to the chapter to say so."""
-    deadline = time.monotonic() + _PATIENCE_S
+    """Polls until `is_done`. A time-out is silent, since the chapter reports it."""
+    deadline = time.monotonic() + _TIMEOUT_S
     while not is_done() and time.monotonic() < deadline:
         if waking:
             wake(waking)
-        time.sleep(_LOOK_EVERY_S)
+        time.sleep(_POLL_S)
 
 
-def _is_at_rest() -> bool:
+def _is_idle() -> bool:
     # In the order in which one leads to the next, so that no work slips between two queries.
     underway = (
         Job.objects.filter(state__in=Job.OPEN),
@@ -60,14 +60,14 @@ def _is_at_rest() -> bool:
 
 
 def working_days_before(today: date, how_many: int) -> list[date]:
-    """Oldest first."""
+    """Returns that many weekdays before today, oldest first."""
     earlier = (today - timedelta(days=back) for back in count(1))
     return sorted(islice((day for day in earlier if day.weekday() < _SATURDAY), how_many))
 
 
 @transaction.atomic
 def back_date(ends: Sequence[datetime]) -> None:
-    """`ends` says when each day really ended. The last one stays where it is."""
+    """Moves each day but the last into the past, given when each really ended."""
     today = ends[-1].date()
     spans = pairwise([datetime.min.replace(tzinfo=UTC), *ends[:-1]])
     # Oldest first: what has been moved then lies before every span that is still to come.
@@ -78,7 +78,7 @@ def back_date(ends: Sequence[datetime]) -> None:
 
 
 def _dated_fields() -> list[tuple[type[Model], str]]:
-    """Of the history alone. Hosts, phones and sign-ins stay in the present."""
+    """Returns the history's date fields. Hosts, phones and sign-ins stay in the present."""
     models: list[type[Model]] = [Attempt, Bisection, Build, Job, Outing]
     models += apps.get_app_config("analysis").get_models()
     fields = ((model, field) for model in models for field in model._meta.fields)

@@ -6,7 +6,7 @@ from itertools import count
 
 from devices.virtual.app.build import HEALTHY, AppOptions, write_app
 from lab.client.api import JobRequest
-from lab.demo.temporary_lab import PROJECT, ThrowawayLab
+from lab.demo.temporary_lab import PROJECT, TemporaryLab
 
 TRUNK = "main"
 
@@ -23,10 +23,10 @@ class Commit:
         return hashlib.sha1(self.title.encode(), usedforsecurity=False).hexdigest()
 
 
-class Pipeline:
-    """A method that submits a job returns its id, and does not wait for it."""
+class DemoPipeline:
+    """The demo's CI. A method that submits a job returns its id, and does not wait for it."""
 
-    def __init__(self, lab: ThrowawayLab, first: Commit) -> None:
+    def __init__(self, lab: TemporaryLab, first: Commit) -> None:
         self._lab = lab
         self._version_codes = count(1)
         self.app = HEALTHY
@@ -35,7 +35,7 @@ class Pipeline:
         lab.client.store(self._head)
 
     def merge(self, *commits: Commit) -> int:
-        """Of several that land at once only the last is measured, and the others are stored."""
+        """Merges commits into the trunk, and measures the last. The others are only stored."""
         chain = [self._head.commit or ""]
         for commit in commits:
             self._head = replace(self._build(commit), base=chain[0], ancestry=(commit.sha, *chain))
@@ -46,7 +46,7 @@ class Pipeline:
         return self._submit(replace(self._head, base=chain[-1]))
 
     def propose(self, number: int, branch: str, commit: Commit) -> int:
-        """A push to a pull request."""
+        """Pushes a commit to a pull request."""
         request = self._build(commit)
         return self._submit(replace(request, base=self._head.commit, branch=branch, pr=number))
 
@@ -54,7 +54,7 @@ class Pipeline:
         return self._submit(replace(self._head, flag=flag))
 
     def check_phone(self, serial: str) -> int:
-        """Has it compare the head of the trunk with itself."""
+        """Submits an A/A job of the trunk's head to one phone."""
         head = self._head
         return self._submit(
             JobRequest(PROJECT, head.builds, suite=head.suite, serial=serial, aa=True)

@@ -9,8 +9,8 @@ from devices.virtual.app.build import AppOptions
 from devices.virtual.lab import choose_models
 from lab.cli.terminal import print_json, progress_bar, stdout
 from lab.client.api import Client
-from lab.demo.pipeline import Commit, Pipeline
-from lab.demo.temporary_lab import throwaway_lab
+from lab.demo.pipeline import Commit, DemoPipeline
+from lab.demo.temporary_lab import temporary_lab
 
 _PHONES = 4
 _FIRST = Commit("release-bot", "Release the chat client")
@@ -21,8 +21,8 @@ _JUDGED = (
 
 
 def judge_two_commits(port: int, *, as_json: bool) -> None:
-    with throwaway_lab(port, choose_models(_PHONES)) as lab:
-        pipeline = Pipeline(lab, _FIRST)
+    with temporary_lab(port, choose_models(_PHONES)) as lab:
+        pipeline = DemoPipeline(lab, _FIRST)
         comparisons = _wait(lab.client, {it.title: pipeline.merge(it) for it in _JUDGED})
     if as_json:
         print_json({"jobs": [comparison.model_dump(mode="json") for comparison in comparisons]})

@@ -15,8 +15,8 @@ from devices.virtual.app.build import AppOptions
 from lab.demo import chapters
 from lab.demo.chapters import Chapter
 from lab.demo.days import Days, wait_for
-from lab.demo.pipeline import Commit, Pipeline
-from lab.demo.temporary_lab import ThrowawayLab
+from lab.demo.pipeline import Commit, DemoPipeline
+from lab.demo.temporary_lab import TemporaryLab
 from scheduler.tasks.wakeups import Chore
 
 _DAYS = 21
@@ -29,20 +29,19 @@ _FEED_FEATURES = (
     ("Tint each card to match its photo", "Sharpen thumbnails on dense screens"),
 )
 _FLAG = "post_quantum_keys"
-_SICK_PCT = 45
+_SLOW_PHONE_PCT = 45
 _CHECKS_OF_A_NEW_PHONE = 3
 
 
 class Story:
-    def __init__(self, lab: ThrowawayLab, model: str) -> None:
-        """`model` is that of the lab's phones."""
+    def __init__(self, lab: TemporaryLab, phone_model: str) -> None:
         self.days = Days(_DAYS)
         self._day = self.days.day
-        self._rack, self._model = lab.rack, model
-        self._ci = Pipeline(lab, Commit("release-bot", "Release 4.11.0"))
+        self._rack, self._model = lab.rack, phone_model
+        self._ci = DemoPipeline(lab, Commit("release-bot", "Release 4.11.0"))
 
     def play(self) -> Iterator[Chapter]:
-        """Each chapter as soon as the lab has measured it."""
+        """Yields each chapter as soon as the lab has measured it."""
         yield self._first_verdict()
         yield self._regression()
         yield self._duplicate_request()
@@ -51,7 +50,7 @@ class Story:
         yield self._bisection()
         yield self._flag_rollout()
         yield self._noisy_scenario()
-        yield self._sick_phone()
+        yield self._quarantined_phone()
 
     def _first_verdict(self) -> Chapter:
         with self._day():
@@ -136,10 +135,10 @@ class Story:
 
     def _noisy_scenario(self) -> Chapter:
         ci = self._ci
-        mended = self._slowed("cold_start", 0)
-        noisy = replace(mended, noisy={"search"})
+        fixed = self._slowed("cold_start", 0)
+        noisy = replace(fixed, noisy={"search"})
         self._quiet_day(
-            Commit("chat-team", "Count unread messages after the first frame", mended),
+            Commit("chat-team", "Count unread messages after the first frame", fixed),
             Commit("search-team", "Rebuild the search index in the background", noisy),
         )
         with self._day():
@@ -157,19 +156,19 @@ class Story:
             ci.propose(447, "chat/link-previews", slow)
         return chapters.noisy_scenario(job, "search")
 
-    def _sick_phone(self) -> Chapter:
-        """A new phone, since one with a healthy past must first outweigh it."""
+    def _quarantined_phone(self) -> Chapter:
+        """Adds a slow phone. An existing one would first have to outweigh its healthy history."""
         with self._day():
             self._check_phones()
-            sick = self._rack.add(self._model)
-            sick.slow_down(_SICK_PCT)
-            known = Device.objects.filter(serial=sick.serial).exclude(pool="")
+            slow = self._rack.add(self._model)
+            slow.slow_down(_SLOW_PHONE_PCT)
+            known = Device.objects.filter(serial=slow.serial).exclude(pool="")
             wait_for(known.exists)
             onboard_new_phones()
             for _ in range(_CHECKS_OF_A_NEW_PHONE):
-                self._ci.check_phone(sick.serial)
+                self._ci.check_phone(slow.serial)
         wait_for(known.exclude(quarantined_at=None).exists, waking=Chore.REVIEW_HEALTH)
-        return chapters.sick_phone(sick.serial)
+        return chapters.quarantined_phone(slow.serial)
 
     def _check_phones(self) -> None:
         for phone in self._rack.phones:
@@ -181,12 +180,12 @@ class Story:
                 self._ci.merge(commit)
 
     def _slowed(self, scenario: str, pct: float) -> AppOptions:
-        """The trunk's app, with that scenario this much slower than it was at first."""
+        """Returns the trunk's app, with that scenario this much slower than it was at first."""
         return replace(self._ci.app, slow={**self._ci.app.slow, scenario: pct})
 
 
 def onboard_new_phones() -> None:
-    """As a lab admin would. The story does it late, so as not to hold up the first verdict."""
+    """Onboards the new phones. The story does it late, so as not to delay the first verdict."""
     new = Device.objects.filter(onboarded_at=None)
     for device in new.all():
         ask_for_onboarding(device, timezone.now())

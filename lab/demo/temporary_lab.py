@@ -25,7 +25,7 @@ _SETTINGS_OF_A_REAL_LAB = ("PACEGATE_", "DATABASE_URL", "REDIS_URL")
 
 
 @dataclass(frozen=True)
-class ThrowawayLab:
+class TemporaryLab:
     client: Client
     rack: VirtualLab
     builds: Path
@@ -33,8 +33,8 @@ class ThrowawayLab:
 
 
 @contextmanager
-def throwaway_lab(port: int, models: Sequence[str]) -> Iterator[ThrowawayLab]:
-    """Starts Django. Nothing here touches the user's own home, database, queue or adb server."""
+def temporary_lab(port: int, models: Sequence[str]) -> Iterator[TemporaryLab]:
+    """Starts a lab that touches none of the user's home, database, queue or adb server."""
     print_note(f"Starting a server, an agent and {len(models)} virtual phones.")
     with tempfile.TemporaryDirectory(prefix="pacegate-demo-") as folder:
         home = Path(folder, "home")
@@ -50,7 +50,7 @@ def throwaway_lab(port: int, models: Sequence[str]) -> Iterator[ThrowawayLab]:
                 _running(Agent(Server(http), AdbClient("127.0.0.1", rack.port), home, Safety())),
                 closing(Client(url, issue_project_token(PROJECT))) as client,
             ):
-                yield ThrowawayLab(client, rack, Path(folder, "builds"))
+                yield TemporaryLab(client, rack, Path(folder, "builds"))
 
 
 @contextmanager

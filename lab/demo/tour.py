@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 from lab.cli.terminal import print_json, stderr, stdout
-from lab.demo.temporary_lab import PROJECT, ThrowawayLab, throwaway_lab
+from lab.demo.temporary_lab import PROJECT, TemporaryLab, temporary_lab
 
 if TYPE_CHECKING:
     from lab.demo.chapters import Chapter
@@ -17,7 +17,7 @@ _MODEL, _PHONES = "pixel4a", 3
 
 
 def tell_the_story(port: int, *, as_json: bool) -> None:
-    with suppress(KeyboardInterrupt), throwaway_lab(port, [_MODEL] * _PHONES) as lab:
+    with suppress(KeyboardInterrupt), temporary_lab(port, [_MODEL] * _PHONES) as lab:
         chapters = _play(lab, stderr if as_json else stdout)
         if as_json:
             told = [asdict(chapter) for chapter in chapters]
@@ -25,7 +25,7 @@ def tell_the_story(port: int, *, as_json: bool) -> None:
         threading.Event().wait()
 
 
-def _play(lab: ThrowawayLab, console: Console) -> list["Chapter"]:
+def _play(lab: TemporaryLab, console: Console) -> list["Chapter"]:
     from lab.demo.days import back_date
     from lab.demo.story import Story
 

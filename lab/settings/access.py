@@ -8,7 +8,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
-CSRF_FAILURE_VIEW = "web.http.errors.stale_form"
+CSRF_FAILURE_VIEW = "web.http.errors.csrf_failure"
 OIDC = openid_settings()
 """`PACEGATE_OIDC_ISSUER`: Turns single sign-on on, with an issuer such as
 `https://login.example.com/realms/mobile`. Pacegate discovers the endpoints and keys from it, asks

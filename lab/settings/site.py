@@ -43,7 +43,7 @@ SECURE_HSTS_SECONDS = environment.whole_number("PACEGATE_HSTS_S", 365 * 24 * 360
 # HSTS for subdomains, and preloading, are for the domain's owner to decide.
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 if REDIRECT_TO_HTTPS:
-    # web.proxies redirects in place of SECURE_SSL_REDIRECT, which cannot spare loopback.
+    # web.middleware.proxies redirects in place of SECURE_SSL_REDIRECT, which cannot spare loopback.
     SILENCED_SYSTEM_CHECKS.append("security.W008")
 
 INSTALLED_APPS = [
@@ -69,7 +69,7 @@ MIDDLEWARE = [
     "web.middleware.content_security.middleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "web.middleware.rate_limits.middleware",
-    "web.middleware.database_errors.DatabaseRefusals",
+    "web.middleware.database_errors.DatabaseErrorMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -77,7 +77,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "web.middleware.storage_errors.StorageOutages",
+    "web.middleware.storage_errors.StorageErrorMiddleware",
 ]
 ROOT_URLCONF = "lab.urls"
 WSGI_APPLICATION = "lab.wsgi.application"

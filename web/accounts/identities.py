@@ -1,4 +1,4 @@
-"""Finds or makes the account of someone for whom an OpenID provider vouches."""
+"""Finds or creates the account of a user whom an OpenID provider has authenticated."""
 
 import re
 from itertools import count
@@ -14,12 +14,12 @@ _BY = "single sign-on"
 _LONGEST_NAME = 140
 
 
-def account_of(issuer: str, subject: str) -> User | None:
-    """A name or an e-mail address never finds an account: people can often pick their own."""
+def find_account(issuer: str, subject: str) -> User | None:
+    """Finds it by issuer and subject only: people can often pick their own name or e-mail."""
     return User.objects.filter(identity__issuer=issuer, identity__subject=subject).first()
 
 
-def enrol(issuer: str, subject: str, wanted_name: str, role: Role | None) -> User:
+def create_account(issuer: str, subject: str, wanted_name: str, role: Role | None) -> User:
     try:
         with transaction.atomic():
             user = create_user(_free_name(wanted_name), None, role, by=_BY)
@@ -27,7 +27,7 @@ def enrol(issuer: str, subject: str, wanted_name: str, role: Role | None) -> Use
             return user
     except (IntegrityError, BadInput):
         # The same person may have got there first, in another tab.
-        if known := account_of(issuer, subject):
+        if known := find_account(issuer, subject):
             return known
         raise
 

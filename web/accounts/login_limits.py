@@ -26,8 +26,8 @@ class Throttled(Exception):
 
 
 @contextmanager
-def guessing(name: str, address: str, now: datetime) -> Iterator[None]:
-    """Wraps the check of a password, which raises if it is wrong. Use it outside a transaction."""
+def throttled_login(name: str, address: str, now: datetime) -> Iterator[None]:
+    """Throttles a password check, which raises if it is wrong. Use it outside a transaction."""
     PasswordGuess.objects.filter(at__lte=now - WINDOW).delete()
     guess = PasswordGuess.objects.create(
         network=network_of(address), name_digest=_digest_of(name), at=now
@@ -43,11 +43,12 @@ def guessing(name: str, address: str, now: datetime) -> Iterator[None]:
         guess.delete()
         raise Throttled(max(it.at for it in limiting) + WINDOW - now)
     yield
-    forgive(name, address)
+    reset_failed_logins(name, address)
 
 
-def forgive(name: str, address: str) -> None:
-    """Guesses at other accounts still count, or one's own would be a way to reset the limit."""
+def reset_failed_logins(name: str, address: str) -> None:
+    """Forgets this network's failed logins to one account."""
+    # Guesses at other accounts still count, or one's own would be a way to reset the limit.
     guesses = PasswordGuess.objects.filter(network=network_of(address))
     guesses.filter(name_digest=_digest_of(name)).delete()
 

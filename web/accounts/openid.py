@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from requests import HTTPError, RequestException, Response, get
 
 from analysis.errors import BadInput
-from web.accounts.identities import account_of, enrol
+from web.accounts.identities import create_account, find_account
 from web.accounts.openid_settings import OpenIdSettings
 from web.http.links import server_url
 from web.models import Role
@@ -26,7 +26,7 @@ _LONGEST_SUBJECT = 255
 _ALGORITHMS = [f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)]
 
 
-class ProviderFault(Exception):
+class ProviderError(Exception):
     """The provider cannot be reached, or is not what the settings say."""
 
 
@@ -41,14 +41,14 @@ class Discovery(BaseModel):
     token_endpoint_auth_methods_supported: list[str] = ["client_secret_basic"]
 
 
-def send_to_provider(request: HttpRequest) -> HttpResponse:
+def redirect_to_provider(request: HttpRequest) -> HttpResponse:
     request.session["oidc_login_next"] = request.GET.get("next", "")
     callback = server_url(request) + reverse("oidc-callback")
     return cast(HttpResponse, _client(_discover()).authorize_redirect(request, callback))
 
 
-def user_returning(request: HttpRequest) -> User:
-    """Checks what the provider sent the browser back with."""
+def authenticate_callback(request: HttpRequest) -> User:
+    """Validates the provider's callback and returns its user, who is created if new."""
     if not request.GET.get("code") or request.GET.get("error"):
         why = request.GET.get("error_description") or request.GET.get("error", "no reason given")
         raise BadInput(f"The provider did not sign you in: {why[:200]}")
@@ -58,12 +58,14 @@ def user_returning(request: HttpRequest) -> User:
         subject = token.get("userinfo", {}).get("sub", "")
         if not (0 < len(subject) <= _LONGEST_SUBJECT and subject.isprintable()):
             raise BadInput("The provider's ID token is not valid: its subject is malformed.")
-        if not (user := account_of(provider.issuer, subject)):
+        if not (user := find_account(provider.issuer, subject)):
             name = _name_in(token["userinfo"])
             if not name and provider.userinfo_endpoint:
                 name = _name_in(client.userinfo(token=token))
             role = _configured().first_role
-            user = enrol(provider.issuer, subject, name, Role[role.upper()] if role else None)
+            user = create_account(
+                provider.issuer, subject, name, Role[role.upper()] if role else None
+            )
     if not user.is_active:
         raise BadInput(f"The account {user} is disabled. Ask a lab admin to enable it.")
     return user
@@ -105,11 +107,11 @@ def _discover() -> Discovery:
     try:
         provider = Discovery.model_validate_json(response.content)
     except ValidationError as error:
-        raise ProviderFault(
+        raise ProviderError(
             f"{url} does not describe an OpenID provider. Check PACEGATE_OIDC_ISSUER."
         ) from error
     if provider.issuer.rstrip("/") != issuer:
-        raise ProviderFault(
+        raise ProviderError(
             f"The provider calls itself {provider.issuer}. Set PACEGATE_OIDC_ISSUER to that."
         )
     return provider
@@ -130,9 +132,9 @@ def _calling_provider() -> Iterator[None]:
         advice = "Try again later."
         if status < 500:
             advice = "Try again. If it lasts, check the server's PACEGATE_OIDC_ settings."
-        raise ProviderFault(f"The provider answered with status {status}. {advice}") from error
+        raise ProviderError(f"The provider answered with status {status}. {advice}") from error
     except RequestException as error:
-        raise ProviderFault(
+        raise ProviderError(
             f"The provider at {_configured().issuer} does not answer. Try again later."
         ) from error
 

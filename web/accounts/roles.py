@@ -16,20 +16,20 @@ def is_lab_admin(request: HttpRequest) -> bool:
 
 
 def visible_projects(request: HttpRequest) -> QuerySet[Project]:
-    if is_lab_admin(request) or _EVERYWHERE in roles_held(request):
+    if is_lab_admin(request) or _EVERYWHERE in roles_by_project(request):
         return Project.objects.all()
-    return Project.objects.filter(pk__in=list(roles_held(request)))
+    return Project.objects.filter(pk__in=list(roles_by_project(request)))
 
 
 def role_in(request: HttpRequest, project: Project) -> Role | None:
     if is_lab_admin(request):
         return Role.ADMIN
-    held = roles_held(request)
+    held = roles_by_project(request)
     return max((held[scope] for scope in (project.pk, _EVERYWHERE) if scope in held), default=None)
 
 
 def require_role(request: HttpRequest, project: Project, needed: Role = Role.VIEWER) -> Role:
-    """Returns the role held. To someone with none, the project does not exist."""
+    """Returns the user's role. Raises 403 if it is too low, and 404 if they have none."""
     role = role_in(request, project)
     if role is None:
         raise Http404
@@ -55,18 +55,18 @@ def require_lab_admin(request: HttpRequest) -> None:
 
 
 def require_admin_of(request: HttpRequest, project: Project | None) -> None:
-    """What belongs to no project is the lab's."""
+    """Requires an admin of the project or, with no project, a lab admin."""
     if project:
         require_role(request, project, Role.ADMIN)
     else:
         require_lab_admin(request)
 
 
-def roles_held(request: HttpRequest) -> dict[int | None, Role]:
-    """By project id, or None for every project. One query serves the whole request."""
+def roles_by_project(request: HttpRequest) -> dict[int | None, Role]:
+    """Returns the user's roles by project id, where None is every project. Cached per request."""
     cache = vars(request)
-    if "roles_held" not in cache:
+    if "roles_by_project" not in cache:
         rows = Membership.objects.filter(user=request.user.pk or 0).values_list("project", "role")
-        cache["roles_held"] = {project: Role(role) for project, role in rows}
-    held: dict[int | None, Role] = cache["roles_held"]
+        cache["roles_by_project"] = {project: Role(role) for project, role in rows}
+    held: dict[int | None, Role] = cache["roles_by_project"]
     return held

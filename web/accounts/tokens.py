@@ -19,19 +19,19 @@ _USE_RECORDED_EVERY = timedelta(minutes=1)
 
 
 def digest_of(secret: str) -> str:
-    """The secrets are long and random, so a slow hash would add nothing."""
+    """Hashes a secret. Secrets are long and random, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
 @transaction.atomic
 def issue_project_token(project: str, name: str = "", by: object = COMMAND_LINE) -> str:
-    """For a pipeline. Creates the project if it is new."""
+    """Returns the secret of a new token for a pipeline. Creates the project if it is new."""
     return _issue(Token(name=name, project=register_project(project, by)), by)
 
 
 @transaction.atomic
 def issue_host_token(host: str, name: str = "", by: object = COMMAND_LINE) -> str:
-    """For an agent. Creates the host if it is new."""
+    """Returns the secret of a new token for an agent. Creates the host if it is new."""
     return _issue(Token(name=name, host=register_host(host, by)), by)
 
 
@@ -45,7 +45,7 @@ def _issue(token: Token, by: object) -> str:
     return secret
 
 
-def use_token(secret: str) -> Token | None:
+def authenticate_token(secret: str) -> Token | None:
     valid = Token.objects.filter(digest=digest_of(secret), revoked_at=None)
     token = valid.select_related("project", "host").first()
     now = timezone.now()

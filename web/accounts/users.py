@@ -35,7 +35,8 @@ def create_user(
     project: Project | None = None,
     by: object = COMMAND_LINE,
 ) -> User:
-    """With no password, the user signs in by link. With no project, the role holds in all."""
+    """Creates an account, with a role in one project or, if none is given, in all."""
+    # With no password, the user signs in by link.
     user = User(username=User.normalize_username(name))
     user.set_password(password)
     try:
@@ -72,7 +73,7 @@ def uses_single_sign_on(user: User) -> bool:
 @transaction.atomic
 def set_lab_admin(user: User, wanted: bool, by: object = COMMAND_LINE) -> None:
     if not wanted:
-        _keep_a_lab_admin_besides(user)
+        _require_another_lab_admin(user)
     if User.objects.filter(pk=user.pk, is_superuser=not wanted).update(is_superuser=wanted):
         audit(by, f"made {user} a lab admin" if wanted else f"removed {user} from the lab admins")
 
@@ -80,7 +81,7 @@ def set_lab_admin(user: User, wanted: bool, by: object = COMMAND_LINE) -> None:
 @transaction.atomic
 def set_enabled(user: User, wanted: bool, by: object = COMMAND_LINE) -> None:
     if not wanted:
-        _keep_a_lab_admin_besides(user)
+        _require_another_lab_admin(user)
         _sign_out_everywhere(user)
     if User.objects.filter(pk=user.pk, is_active=not wanted).update(is_active=wanted):
         audit(by, f"{'enabled' if wanted else 'disabled'} the account {user}")
@@ -88,7 +89,7 @@ def set_enabled(user: User, wanted: bool, by: object = COMMAND_LINE) -> None:
 
 @transaction.atomic
 def remove_user(user: User, by: object = COMMAND_LINE) -> None:
-    _keep_a_lab_admin_besides(user)
+    _require_another_lab_admin(user)
     audit(by, f"removed the account {user}")
     User.objects.filter(pk=user.pk).delete()
 
@@ -106,7 +107,7 @@ def reset_password(user: User, by: object = COMMAND_LINE) -> str:
     return _new_link(user, reverse("account"))
 
 
-def _keep_a_lab_admin_besides(user: User) -> None:
+def _require_another_lab_admin(user: User) -> None:
     # The lock stops two admins from demoting each other at the same moment.
     admins = User.objects.select_for_update().filter(is_superuser=True, is_active=True)
     if list(admins.order_by("pk")) == [user]:
@@ -125,12 +126,12 @@ def nobody_has_signed_in() -> bool:
 
 
 def sign_in_link(next_path: str = "/", name: str = ADMIN) -> str:
-    """A whole URL that signs in once, and leads to `next_path`."""
+    """Returns an absolute URL that signs in once, and leads to `next_path`."""
     return server_url() + _new_link(account_for_link(name), next_path)
 
 
 def account_for_link(name: str) -> User:
-    """`admin` is made on demand, so whoever runs the server can always get in."""
+    """Returns the named account. Creates `admin` on demand, so the operator can always get in."""
     if name != ADMIN:
         return account_named(name)
     user, is_new = User.objects.get_or_create(
@@ -141,8 +142,8 @@ def account_for_link(name: str) -> User:
     return user
 
 
-def hand_out_link(user: User, by: object = COMMAND_LINE) -> str:
-    """Returns the link's path."""
+def issue_sign_in_link(user: User, by: object = COMMAND_LINE) -> str:
+    """Returns the path of a new one-time sign-in link."""
     _require_enabled(user)
     audit(by, f"made a sign-in link for {user}")
     return _new_link(user, "/")

@@ -8,6 +8,6 @@ COMMAND_LINE = "command line"
 
 
 def audit(by: object, action: str, project: Project | None = None) -> None:
-    """`by` is a user or a token. `action` completes the sentence: "cancelled job 12"."""
+    """Logs that `by`, a user or a token, did `action`, such as "cancelled job 12"."""
     printable = "".join(char if char.isprintable() else " " for char in action)
     AuditEntry.objects.create(by=str(by), action=printable, project=project)

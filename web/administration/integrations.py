@@ -14,7 +14,7 @@ from web.administration.audit import audit
 def save_destination(
     project: Project | None, kind: str, name: str, given: Credentials, by: object
 ) -> tuple[Destination, str | None]:
-    """Also returns a webhook's signing secret, if one was made for it."""
+    """Saves and returns a destination, with the signing secret if one was generated for it."""
     destination, made = set_destination(project, kind, name, given, timezone.now())
     audit(by, f"set {describe(destination)}", project)
     return destination, made
@@ -33,7 +33,7 @@ def remove_destination(destination: Destination, by: object) -> None:
 
 @transaction.atomic
 def retry_delivery(delivery: Delivery, by: object) -> bool:
-    """False if there was nothing to retry."""
+    """Queues a delivery again, and returns whether there was anything to retry."""
     retried = retry(Delivery.objects.filter(pk=delivery.pk), timezone.now())
     if retried:
         audit(by, f"retried {delivery} to {delivery.destination}", delivery.destination.project)

@@ -13,7 +13,7 @@ from web.models import Membership, Role
 def set_role(
     user: User, role: Role | None, project: Project | None, by: object = COMMAND_LINE
 ) -> None:
-    """No role takes it away. No project means all of them, those still to come included."""
+    """Sets a role, or with None removes it. No project means all, including future ones."""
     where = f"in {project or 'every project'}"
     held = Membership.objects.filter(user=user, project=project)
     if role is None:
@@ -34,12 +34,14 @@ def roles_in_projects(user: User) -> QuerySet[Membership]:
     return held.select_related("project").order_by("project__name")
 
 
-def people_in(project: Project) -> QuerySet[User]:
-    """All who can see it, with `role_here` and `role_everywhere`."""
+def users_of(project: Project) -> QuerySet[User]:
+    """Returns all who can see the project, annotated with `role_here` and `role_everywhere`."""
     roles = Membership.objects.filter(user=OuterRef("pk")).values("role")
     people = User.objects.annotate(
         role_here=Subquery(roles.filter(project=project)),
         role_everywhere=Subquery(roles.filter(project=None)),
     )
-    admitted = Q(is_superuser=True) | Q(role_here__isnull=False) | Q(role_everywhere__isnull=False)
-    return people.filter(admitted).order_by("username")
+    has_access = (
+        Q(is_superuser=True) | Q(role_here__isnull=False) | Q(role_everywhere__isnull=False)
+    )
+    return people.filter(has_access).order_by("username")

@@ -14,7 +14,7 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 @transaction.atomic
 def register_project(name: str, by: object) -> Project:
-    """Creates it if it is new."""
+    """Returns the project of that name, which is created if it is new."""
     project, is_new = Project.objects.get_or_create(name=checked_name(name, "project"))
     if is_new:
         audit(by, "created the project", project)
@@ -23,7 +23,7 @@ def register_project(name: str, by: object) -> Project:
 
 @transaction.atomic
 def register_host(name: str, by: object) -> Host:
-    """Creates it if it is new."""
+    """Returns the host of that name, which is created if it is new."""
     host, is_new = Host.objects.get_or_create(name=checked_name(name, "host"))
     if is_new:
         audit(by, f"added host {host}")

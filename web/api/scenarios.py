@@ -1,7 +1,8 @@
-"""`scenarios/`: each scenario's noise and gating, and its history."""
+"""`scenarios/` and `alerts/`: each scenario's noise, gating and history, and alerts on it."""
 
 from django.db.models import QuerySet
 from django.http import FileResponse
+from django.utils import timezone
 from django_filters import CharFilter, FilterSet
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
@@ -11,22 +12,27 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
+from analysis.history.culprits import culprits_of
 from analysis.history.gates import gate_today
 from analysis.history.series import History, branches_of, rollouts_of, scenarios_of, series_of
-from analysis.models import Override, Point, Scenario, Series
+from analysis.history.triage import TRIAGE_STATES, alerts_of, sentence_of, triage
+from analysis.limits import MAX_REASON_CHARS
+from analysis.models import Alert, Override, Point, Scenario, Series
 from analysis.stats.admission import Standing
 from analysis.stats.changes import Change, ChangeKind
+from web.administration.audit import audit
 from web.api.common.access import project_of
 from web.api.common.fields import PageLink, text_field
-from web.http.history_export import asked_history, csv_download
+from web.api.common.forms import Form
+from web.http.history_export import csv_download, requested_history
 
-_CHOICE_OF_HISTORY = [
+_HISTORY_PARAMETERS = [
     OpenApiParameter("series", int, description="By default, the scenario's first."),
     OpenApiParameter("branch", str, description="By default, the first of `branches`."),
 ]
 
 
-def _figure(name: str, help_text: str) -> serializers.FloatField:
+def _sensitivity_field(name: str, help_text: str) -> serializers.FloatField:
     return serializers.FloatField(
         source=f"sensitivity.{name}", read_only=True, allow_null=True, help_text=help_text
     )
@@ -46,9 +52,11 @@ class SeriesSerializer(serializers.ModelSerializer[Series]):
     gating = serializers.SerializerMethodField(help_text="Whether it can block a commit today.")
     reason = serializers.SerializerMethodField()
     override = OverrideSerializer(allow_null=True)
-    cov = _figure("cov", "Between the iterations of before.")
-    detectable_pct = _figure("detectable_pct", "The smallest change caught nine times in ten.")
-    safe_threshold_pct = _figure("safe_threshold_pct", "The tightest that stays green.")
+    cov = _sensitivity_field("cov", "Between the iterations of before.")
+    detectable_pct = _sensitivity_field(
+        "detectable_pct", "The smallest change caught nine times in ten."
+    )
+    safe_threshold_pct = _sensitivity_field("safe_threshold_pct", "The tightest that stays green.")
 
     class Meta:
         model = Series
@@ -135,14 +143,14 @@ class Scenarios(ReadOnlyModelViewSet[Scenario]):
     def get_queryset(self) -> QuerySet[Scenario]:
         return scenarios_of(project_of(self.request))
 
-    @extend_schema(parameters=_CHOICE_OF_HISTORY, responses=HistorySerializer)
+    @extend_schema(parameters=_HISTORY_PARAMETERS, responses=HistorySerializer)
     @action(detail=True)
     def history(self, request: Request, pk: str) -> Response:
         """One series on one branch, commit by commit, and its flag rollouts."""
         return Response(HistorySerializer(self._history()).data)
 
     @extend_schema(
-        parameters=_CHOICE_OF_HISTORY,
+        parameters=_HISTORY_PARAMETERS,
         responses={(200, "application/octet-stream"): OpenApiTypes.BINARY},
     )
     @action(detail=True)
@@ -151,4 +159,64 @@ class Scenarios(ReadOnlyModelViewSet[Scenario]):
         return csv_download(self._history())
 
     def _history(self) -> History:
-        return asked_history(self.get_object(), self.request.query_params)
+        return requested_history(self.get_object(), self.request.query_params)
+
+
+class AlertSerializer(serializers.ModelSerializer[Alert]):
+    url = PageLink()
+    scenario = serializers.CharField(source="series.metric.scenario.name")
+    metric = serializers.CharField(source="series.metric.name")
+    unit = serializers.CharField(source="series.metric.unit")
+    pool = serializers.CharField(source="series.pool")
+    virtual = serializers.BooleanField(source="series.virtual")
+    sentence = serializers.SerializerMethodField()
+    culprits = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Alert
+        fields = [
+            *("id", "url", "kind", "state", "sentence"),
+            *("scenario", "metric", "unit", "pool", "virtual", "branch"),
+            *("commit", "last_commit", "culprits", "before", "after", "change_pct"),
+            *("note", "triaged_by", "triaged_at", "created_at", "recovered_at"),
+        ]
+
+    def get_sentence(self, alert: Alert) -> str:
+        return sentence_of(alert)
+
+    def get_culprits(self, alert: Alert) -> list[str]:
+        """The commits that a bisection found behind a step."""
+        return list(culprits_of(alert))
+
+
+class TriageForm(Form):
+    state = serializers.ChoiceField([state.value for state in TRIAGE_STATES])
+    note = serializers.CharField(default="", max_length=MAX_REASON_CHARS)
+
+
+class AlertFilter(FilterSet):  # type: ignore[misc]
+    scenario = CharFilter("series__metric__scenario__name")
+
+    class Meta:
+        model = Alert
+        fields = ["state", "kind", "branch"]
+
+
+class Alerts(ReadOnlyModelViewSet[Alert]):
+    """The alerts of the token's project."""
+
+    queryset = Alert.objects.none()
+    serializer_class = AlertSerializer
+    filterset_class = AlertFilter
+
+    def get_queryset(self) -> QuerySet[Alert]:
+        return alerts_of(project_of(self.request))
+
+    @extend_schema(request=TriageForm)
+    @action(detail=True, methods=["post"])
+    def triage(self, request: Request, pk: str) -> Response:
+        """Acknowledges an alert, accepts it as the new normal, marks it false, or reopens it."""
+        alert, data = self.get_object(), TriageForm(data=request.data).checked()
+        triage(alert, data["state"], data["note"], str(request.auth), timezone.now())
+        audit(request.auth, f"marked {alert} {data['state']}", alert.project)
+        return Response(self.get_serializer(alert).data)

@@ -9,15 +9,12 @@ from rest_framework.routers import SimpleRouter
 
 from web.api import (
     agent,
-    alerts,
     bisections,
     builds,
     commits,
     comparisons,
-    contract,
     explanations,
     fleet,
-    flows,
     jobs,
     scenarios,
 )
@@ -36,7 +33,7 @@ router.register("bisections", bisections.Bisections)
 router.register("commits", commits.Commits)
 router.register("comparisons", comparisons.Comparisons)
 router.register("scenarios", scenarios.Scenarios)
-router.register("alerts", alerts.Alerts)
+router.register("alerts", scenarios.Alerts)
 router.register("builds", builds.Builds)
 router.register("devices", fleet.Devices)
 router.register("hosts", fleet.Hosts)
@@ -47,9 +44,9 @@ urlpatterns = [
     path("jobs/<int:pk>/explanation/", explanations.ExplanationView.as_view()),
     path("jobs/<int:pk>/evidence/", explanations.EvidenceView.as_view()),
     path("jobs/<int:pk>/traces/", explanations.TracesView.as_view()),
-    path("commits/<str:commit>/flows/", flows.FlowsView.as_view()),
-    path("commits/<str:commit>/diff/", flows.DiffView.as_view()),
-    path("contract/", contract.ContractView.as_view()),
+    path("commits/<str:commit>/flows/", commits.FlowsView.as_view()),
+    path("commits/<str:commit>/diff/", commits.DiffView.as_view()),
+    path("contract/", explanations.ContractView.as_view()),
     path("false-alarms/", fleet.FalseAlarmsView.as_view()),
     path("agent/poll/", agent.PollView.as_view()),
     path("agent/attempts/<uuid:attempt>/files/<str:sha256>/", agent.FileView.as_view()),

@@ -15,12 +15,12 @@ from web.http.healthz import RETRY_SOON
 
 
 @dataclass(frozen=True)
-class Refusal:
+class BodyRejection:
     status: HTTPStatus
     detail: str
 
     def to_response(self, ident: str = "") -> tuple[str, list[tuple[str, str]], bytes]:
-        """As waitress asks it of an error."""
+        """Returns the status, headers and body, which is waitress's interface for an error."""
         headers = {"Content-Type": "application/json"}
         if self.status is HTTPStatus.UNAUTHORIZED:
             headers["WWW-Authenticate"] = "Bearer"
@@ -31,14 +31,14 @@ class Refusal:
 
 
 class BodyLimit:
-    """For one request. Ask with its Content-Length, and again as a chunked body grows."""
+    """Checks one request's size: first its Content-Length, and again as a chunked body grows."""
 
     def __init__(self, path: str, authorization: str) -> None:
         self._path = path
         self._authorization = authorization
         self._has_valid_token = False
 
-    def refusal(self, size_bytes: int) -> Refusal | None:
+    def refusal(self, size_bytes: int) -> BodyRejection | None:
         if size_bytes <= MAX_STRANGER_REQUEST_BYTES:
             return None
         if not is_for_api(self._path):
@@ -49,19 +49,21 @@ class BodyLimit:
             return _too_large(f"{limit}. Send fewer or smaller files.")
         return None if self._has_valid_token else self._check_token()
 
-    def _check_token(self) -> Refusal | None:
+    def _check_token(self) -> BodyRejection | None:
         try:
             authenticated_token(self._authorization)
         except AuthenticationFailed as failure:
-            return Refusal(HTTPStatus.UNAUTHORIZED, str(failure.detail))
+            return BodyRejection(HTTPStatus.UNAUTHORIZED, str(failure.detail))
         except Error:
             detail = "The server cannot reach its database to check the token. Try again soon."
-            return Refusal(HTTPStatus.SERVICE_UNAVAILABLE, detail)
+            return BodyRejection(HTTPStatus.SERVICE_UNAVAILABLE, detail)
         finally:
             connection.close()  # Django looks after a connection only within a request.
         self._has_valid_token = True
         return None
 
 
-def _too_large(limit_and_fix: str) -> Refusal:
-    return Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The request is over {limit_and_fix}")
+def _too_large(limit_and_fix: str) -> BodyRejection:
+    return BodyRejection(
+        HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The request is over {limit_and_fix}"
+    )

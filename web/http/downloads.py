@@ -23,9 +23,11 @@ def download(file: IO[bytes], name: str) -> FileResponse:
     )
 
 
-def ranged(file: IO[bytes], size: int, asked: str, content_type: str) -> StreamingHttpResponse:
-    """`asked` is the Range header. One that is not a single range of bytes gets the whole file."""
-    wanted = _range_in(asked, size)
+def range_response(
+    file: IO[bytes], size: int, range_header: str, content_type: str
+) -> StreamingHttpResponse:
+    """Streams the bytes that a Range header asks for: all, unless it is a single byte range."""
+    wanted = _range_in(range_header, size)
     headers = {"Accept-Ranges": "bytes"}
     if wanted is None:
         wanted, status = range(size), HTTPStatus.OK

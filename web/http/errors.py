@@ -26,8 +26,8 @@ def server_error(request: HttpRequest) -> HttpResponse:
     return defaults.server_error(request)
 
 
-def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
-    """For a form that fails the check against cross-site requests."""
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    """Renders the 403 page for a form that fails the CSRF check."""
     explanation = (
         "Nothing was changed: the form was out of date, or came from another site. Go back, "
         "reload the page and try again. If it keeps happening, allow cookies, and check that "

@@ -17,8 +17,8 @@ def healthz(request: HttpRequest) -> JsonResponse:
     try:
         has_worker = a_worker_runs(timezone.now())
     except DatabaseError:
-        trouble = {"status": "The database does not answer."}
-        return JsonResponse(trouble, status=503, headers=RETRY_SOON)
+        body = {"status": "The database does not answer."}
+        return JsonResponse(body, status=503, headers=RETRY_SOON)
     # Without a worker it is still 200: a balancer that dropped this server would cut off agents.
     workers = {"workers": "ok" if has_worker else NO_WORKER} if settings.REDIS_URL else {}
     return JsonResponse({"status": "ok"} | workers)

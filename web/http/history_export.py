@@ -11,8 +11,8 @@ from analysis.reports.history.csv_file import render_history_csv
 from web.http.downloads import download
 
 
-def asked_history(scenario: Scenario, query: QueryDict) -> History:
-    """`series` is an id. By default it is the scenario's main one, and `branch` its usual one."""
+def requested_history(scenario: Scenario, query: QueryDict) -> History:
+    """Returns the history that `?series=ID&branch=` selects, by default the main one."""
     choices = series_of(scenario)
     asked = query.get("series")
     series = next((series for series in choices if not asked or asked == str(series.pk)), None)

@@ -17,7 +17,7 @@ _DEFAULT_URL = "http://127.0.0.1:8000"
 
 
 def remember_server_url(url: str) -> None:
-    """So that a command in another process can print a whole link."""
+    """Saves the server's URL, so that a command in another process can print absolute links."""
     _url_file().write_text(url)
 
 
@@ -56,7 +56,7 @@ def page_url(thing: HasPage, request: HttpRequest) -> str:
 
 
 def link_to(thing: HasPage | None) -> str:
-    """Where there is no request to take the server's address from. With nothing, to the fleet."""
+    """Returns the URL of an object's page, or with None the fleet's, outside any request."""
     return server_url() + (page_path(thing) if thing else reverse("devices"))
 
 

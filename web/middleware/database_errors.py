@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 _AWAY = "The server's database is busy or away. Try again in a few seconds."
 
 
-class DatabaseRefusals(MiddlewareMixin):
+class DatabaseErrorMiddleware(MiddlewareMixin):
     def process_view(self, request: HttpRequest, *view: object) -> HttpResponse | None:
         if request.path != HEALTH_PATH:
             # The login check comes next, and what it raises never reaches `process_exception`.

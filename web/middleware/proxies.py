@@ -32,13 +32,13 @@ def middleware(handle: Handler) -> Handler:
 
 
 def _apply_forwarding(request: HttpRequest) -> bool:
-    """Whether a trusted proxy named the scheme. No later code sees the headers."""
+    """Applies and removes X-Forwarded-*. Returns whether a trusted proxy named the scheme."""
     meta = request.META
     scheme = meta.pop("HTTP_X_FORWARDED_PROTO", "").rpartition(",")[2].strip().lower()
     senders = meta.pop("HTTP_X_FORWARDED_FOR", "").split(",")
     if not _is_trusted(meta.get("REMOTE_ADDR", "")):
         return False
-    # Each proxy appends its own caller, so what stands before the last stranger is that one's word.
+    # Each proxy appends its own caller, so what stands before an untrusted one may be forged.
     for sender in reversed(senders):
         try:
             meta["REMOTE_ADDR"] = str(_address_in(sender.strip()))
@@ -60,7 +60,8 @@ def _is_trusted(text: str) -> bool:
 
 
 def _address_in(text: str) -> IPv4Address | IPv6Address:
-    """Azure's gateway adds the port, and a socket on `::` reports IPv4 as `::ffff:a.b.c.d`."""
+    """Parses an IP address, which may have a port or be IPv4-mapped."""
+    # Azure's gateway adds the port, and a socket on `::` reports IPv4 as `::ffff:a.b.c.d`.
     found = _WITH_PORT.fullmatch(text)
     address = ip_address(found[1] or found[2] if found else text)
     return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address

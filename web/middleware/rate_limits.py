@@ -24,8 +24,8 @@ _MINUTE_S = 60
 _MOST_CALLERS = 20_000
 
 
-class Allowances:
-    """A minute's worth for each caller, which comes back evenly. The idlest are forgotten."""
+class TokenBuckets:
+    """A token bucket of one minute's requests for each caller. The least recent are evicted."""
 
     def __init__(self, per_minute: int, most_callers: int = _MOST_CALLERS) -> None:
         self.per_minute = per_minute
@@ -37,7 +37,7 @@ class Allowances:
         return caller in self._left
 
     def spend(self, caller: str, now_s: float, requests: int = 1) -> int:
-        """0, or else the seconds to wait, and then nothing is spent."""
+        """Takes requests from a bucket and returns 0, or takes none and returns seconds to wait."""
         per_s = self.per_minute / _MINUTE_S
         with self._lock:
             left, at_s = self._left.get(caller, (self.per_minute, now_s))
@@ -55,16 +55,16 @@ class Allowances:
 
 
 def middleware(handle: Handler) -> Handler:
-    """A token has an allowance of its own once a request has shown it to be valid."""
-    tokens = Allowances(settings.TOKEN_REQUESTS_PER_MINUTE)
-    addresses = Allowances(settings.ADDRESS_REQUESTS_PER_MINUTE)
+    """Rate-limits by address, and by token once a request has shown the token to be valid."""
+    tokens = TokenBuckets(settings.TOKEN_REQUESTS_PER_MINUTE)
+    addresses = TokenBuckets(settings.ADDRESS_REQUESTS_PER_MINUTE)
 
     def handle_within_limits(request: HttpRequest) -> HttpResponseBase:
         secret = bearer_secret(request.headers.get("Authorization", ""))
         token, now_s = digest_of(secret), time.monotonic()
         if token in tokens:
             if wait_s := tokens.spend(token, now_s):
-                return _refusal(request, "with this token", tokens, wait_s)
+                return _too_many_requests(request, "with this token", tokens, wait_s)
             response = handle(request)
             if response.status_code == HTTPStatus.UNAUTHORIZED:
                 tokens.forget(token)
@@ -73,7 +73,7 @@ def middleware(handle: Handler) -> Handler:
         kind = "health" if request.path == HEALTH_PATH else "token" if secret else "page"
         address = f"{kind} {network_of(request.META.get('REMOTE_ADDR', ''))}"
         if wait_s := addresses.spend(address, now_s):
-            return _refusal(request, "from this address", addresses, wait_s)
+            return _too_many_requests(request, "from this address", addresses, wait_s)
         response = handle(request)
         if getattr(request, "auth", None):  # The API's authentication sets it.
             addresses.spend(address, now_s, -1)
@@ -83,7 +83,9 @@ def middleware(handle: Handler) -> Handler:
     return handle_within_limits
 
 
-def _refusal(request: HttpRequest, whose: str, limit: Allowances, wait_s: int) -> HttpResponse:
+def _too_many_requests(
+    request: HttpRequest, whose: str, limit: TokenBuckets, wait_s: int
+) -> HttpResponse:
     detail = (
         f"More than {limit.per_minute:,} requests a minute came {whose}, which is the limit. "
         f"Wait {wait_s} s, and call less often."

@@ -20,7 +20,7 @@ DISK_IS_FULL = (
 _RETRY_LATER = {"Retry-After": "30"}
 
 
-class StorageOutages(MiddlewareMixin):
+class StorageErrorMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, StorageUnavailable):
             detail = str(error)
@@ -34,7 +34,7 @@ class StorageOutages(MiddlewareMixin):
 
 
 def _drop_partial_upload(request: HttpRequest) -> None:
-    """Django leaves it to the garbage collector, and it has the disk's last free space."""
+    """Deletes a partial upload now, to free the disk. Django leaves it to garbage collection."""
     for handler in request.upload_handlers:
         with suppress(OSError):  # Closing tries the failed write once more.
             handler.upload_interrupted()

@@ -11,8 +11,8 @@ from analysis.models import Alert
 from web.accounts.roles import project_named, require_role
 from web.administration.audit import audit
 from web.models import Role
-from web.pages.parts.decisions import decision, reason_in
-from web.pages.parts.pagination import page_of
+from web.pages.parts.actions import post_action, reason_in
+from web.pages.parts.pagination import paginate
 
 
 @require_safe
@@ -20,11 +20,11 @@ def alerts(request: HttpRequest, name: str) -> HttpResponse:
     project = project_named(request, name)
     closed = request.GET.get("show") == "closed"
     states = [state for state in Alert.State if (state in Alert.UNRESOLVED) != closed]
-    page = page_of(request, alerts_of(project).filter(state__in=states))
+    page = paginate(request, alerts_of(project).filter(state__in=states))
     return render(request, "web/alerts.html", {"project": project, "page": page, "closed": closed})
 
 
-@decision
+@post_action
 def triage_alert(request: HttpRequest, pk: int) -> None:
     alert, state = get_object_or_404(Alert, pk=pk), request.POST.get("state", "")
     require_role(request, alert.project, Role.DEVELOPER)

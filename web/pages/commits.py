@@ -14,10 +14,10 @@ from scheduler.outbox.triggers import announce_result
 from web.accounts.roles import project_named, require_role
 from web.administration.audit import audit
 from web.models import Role
-from web.pages.jobs import details_of, listed, with_sides
-from web.pages.parts.commit_names import commit_named
-from web.pages.parts.decisions import decision, reason_in
-from web.pages.parts.pagination import page_of
+from web.pages.jobs import for_list, job_context, with_sides
+from web.pages.parts.actions import post_action, reason_in
+from web.pages.parts.commit_search import commit_named
+from web.pages.parts.pagination import paginate
 from web.pages.parts.reports import report_of
 
 
@@ -29,19 +29,19 @@ def commit(request: HttpRequest, name: str, commit: str) -> HttpResponse:
         raise Http404
     stored = revision.deciding
     job = with_sides().filter(comparison=stored).first() if stored else None
-    underway = revision.jobs.filter(state__in=Job.OPEN).order_by("id").first()
+    open_job = revision.jobs.filter(state__in=Job.OPEN).order_by("id").first()
     imports = revision.comparisons.filter(imported=True).defer("comparison_json").order_by("-id")
-    details = details_of(job) if job else {"report": stored and report_of(stored)}
+    details = job_context(job) if job else {"report": stored and report_of(stored)}
     context = {
         **details,
         "project": project,
         "revision": revision,
         "stored": stored,
-        "underway": underway,
-        "status": underway and job_status(underway),
-        "page": page_of(request, listed(revision.jobs.all())),
-        "imports": page_of(request, imports, prefix="imports-"),
-        "live": bool(underway or details.get("live")),
+        "open_job": open_job,
+        "status": open_job and job_status(open_job),
+        "page": paginate(request, for_list(revision.jobs.all())),
+        "imports": paginate(request, imports, prefix="imports-"),
+        "live": bool(open_job or details.get("live")),
     }
     return render(request, "web/commit.html", context)
 
@@ -55,7 +55,7 @@ def comparison(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "web/comparison.html", context)
 
 
-@decision
+@post_action
 def accept_regression(request: HttpRequest, pk: int) -> None:
     stored = _stored(request, pk, Role.DEVELOPER)
     reason = reason_in(request)
@@ -65,7 +65,7 @@ def accept_regression(request: HttpRequest, pk: int) -> None:
             audit(request.user, f"accepted {stored}: {reason}", stored.project)
 
 
-@decision
+@post_action
 def withdraw_acceptance(request: HttpRequest, pk: int) -> None:
     stored = _stored(request, pk, Role.DEVELOPER)
     with transaction.atomic():

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_safe
 from scheduler.models import Attempt
 from scheduler.storage.evidence import evidence_files, open_evidence, why_no_evidence
 from web.accounts.roles import require_role
-from web.http.downloads import download, ranged
+from web.http.downloads import download, range_response
 from web.middleware.content_security import DOWNLOAD_POLICY
 
 VIDEO_SUFFIX = ".mp4"
@@ -41,7 +41,7 @@ def recording(request: HttpRequest, pk: UUID, member: str) -> HttpResponseBase:
 def _inline(
     request: HttpRequest, pk: UUID, member: str, suffixes: tuple[str, ...], content_type: str
 ) -> HttpResponseBase:
-    """The type is ours whatever the file holds, and the browser is told not to guess another."""
+    """Serves a file inline with our content type, which the browser is told not to sniff."""
     attempt = attempt_for(request, pk)
     sizes = {entry.filename: entry.file_size for entry in evidence_files(attempt)}
     is_offered = member in sizes and member.endswith(suffixes)
@@ -49,7 +49,7 @@ def _inline(
     if file is None:
         return _missing(request, attempt)
     asked = request.headers.get("Range", "")
-    response = ranged(file, sizes[member], asked, content_type)
+    response = range_response(file, sizes[member], asked, content_type)
     response["Content-Security-Policy"] = DOWNLOAD_POLICY
     response["X-Content-Type-Options"] = "nosniff"
     return response

@@ -21,7 +21,7 @@ from scheduler.explanations.flows import (
 )
 from scheduler.models import Build
 from web.accounts.roles import project_named
-from web.pages.parts.commit_names import commit_named
+from web.pages.parts.commit_search import commit_named
 
 _SUGGESTED_BASES = 30
 _SOURCES = {

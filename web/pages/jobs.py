@@ -15,13 +15,13 @@ from web.accounts.roles import project_named, require_role
 from web.administration.audit import audit
 from web.http.links import page_path, server_url
 from web.models import Role
+from web.pages.parts.actions import post_action
 from web.pages.parts.attempts import attempts_of
-from web.pages.parts.decisions import decision
-from web.pages.parts.pagination import page_of
+from web.pages.parts.pagination import paginate
 from web.pages.parts.reports import report_of
 
 
-def listed(jobs: QuerySet[Job]) -> QuerySet[Job]:
+def for_list(jobs: QuerySet[Job]) -> QuerySet[Job]:
     jobs = jobs.select_related("revision", "comparison")
     heavy = ("work_json", "comparison__comparison_json", "comparison__policy_json")
     return jobs.defer(*heavy).order_by("-id")
@@ -32,8 +32,8 @@ def with_sides() -> QuerySet[Job]:
     return Job.objects.select_related("project", "revision", "comparison__acceptance", *sides)
 
 
-def details_of(job: Job) -> dict[str, object]:
-    """For a job's own page, and for that of the commit which it decides."""
+def job_context(job: Job) -> dict[str, object]:
+    """Returns the template context of a job, for its own page and for its commit's."""
     attempts = attempts_of(job)
     bisections = list(job.bisections.order_by("id").prefetch_related("culprits"))
     has_builds = not any(build.removed_at for build in job.builds)
@@ -62,8 +62,8 @@ def jobs(request: HttpRequest, name: str) -> HttpResponse:
     project = project_named(request, name)
     state = request.GET.get("state")
     state = state if state in Job.State.values else None
-    page = page_of(
-        request, listed(project.jobs.filter(state=state) if state else project.jobs.all())
+    page = paginate(
+        request, for_list(project.jobs.filter(state=state) if state else project.jobs.all())
     )
     context = {
         "project": project,
@@ -80,15 +80,15 @@ def jobs(request: HttpRequest, name: str) -> HttpResponse:
 def job(request: HttpRequest, pk: int) -> HttpResponse:
     job = _job(request, pk, Role.VIEWER)
     context = {
-        **details_of(job),
+        **job_context(job),
         "project": job.project,
-        "underway": job if job.is_open else None,
+        "open_job": job if job.is_open else None,
         "status": job_status(job),
     }
     return render(request, "web/job.html", context)
 
 
-@decision
+@post_action
 def rerun(request: HttpRequest, pk: int) -> str:
     job = _job(request, pk, Role.DEVELOPER)
     again = reruns.rerun(job, timezone.now())
@@ -96,7 +96,7 @@ def rerun(request: HttpRequest, pk: int) -> str:
     return page_path(again)
 
 
-@decision
+@post_action
 def cancel(request: HttpRequest, pk: int) -> str:
     job = _job(request, pk, Role.DEVELOPER)
     if job.is_open:
@@ -105,7 +105,7 @@ def cancel(request: HttpRequest, pk: int) -> str:
     return page_path(job)
 
 
-@decision
+@post_action
 def bisect(request: HttpRequest, pk: int) -> str:
     job = _job(request, pk, Role.DEVELOPER)
     bisection, _ = start_bisection(job, request.POST.get("scenario", ""), timezone.now())

@@ -20,14 +20,14 @@ from web.accounts.roles import project_named
 from web.administration.audit import audit
 from web.http.links import page_path
 from web.models import Role
-from web.pages.parts.commit_names import commit_named
-from web.pages.parts.decisions import decision
+from web.pages.parts.actions import post_action
+from web.pages.parts.commit_search import commit_named
 
 _SUGGESTED_COMMITS = 50
 
 
 @dataclass(frozen=True)
-class _End:
+class _ComparedCommit:
     commit: str
     revision: Revision | None
     """None for a commit that is known only as the base of another."""
@@ -45,14 +45,14 @@ def compare(request: HttpRequest, name: str) -> HttpResponse:
     }
     try:
         if all(asked.values()):
-            context |= _compared(project, *(_end(project, name) for name in asked.values()))
+            context |= _compared(project, *(_find_commit(project, name) for name in asked.values()))
     except BadInput as error:
         context["problem"] = str(error)
         return render(request, "web/compare.html", context, status=HTTPStatus.BAD_REQUEST)
     return render(request, "web/compare.html", context)
 
 
-@decision
+@post_action
 def measure(request: HttpRequest, name: str) -> str:
     project = project_named(request, name, Role.DEVELOPER)
     before, after = (one_line(request.POST.get(side, "")) for side in ("before", "after"))
@@ -61,7 +61,9 @@ def measure(request: HttpRequest, name: str) -> str:
     return page_path(job)
 
 
-def _compared(project: Project, before: _End, after: _End) -> dict[str, object]:
+def _compared(
+    project: Project, before: _ComparedCommit, after: _ComparedCommit
+) -> dict[str, object]:
     if before.commit == after.commit:
         raise BadInput("Both sides name the same commit. Choose two.")
     pair = compare_stored(before.runs, after.runs, after.revision)
@@ -80,7 +82,7 @@ def _compared(project: Project, before: _End, after: _End) -> dict[str, object]:
     }
 
 
-def _end(project: Project, name: str) -> _End:
+def _find_commit(project: Project, name: str) -> _ComparedCommit:
     revision = commit_named(project, name)
     try:
         commit = revision.commit if revision else build_of_commit(project, name, None).commit
@@ -90,4 +92,4 @@ def _end(project: Project, name: str) -> _End:
             "with 7 characters or more."
         ) from None
     builds = project.commit_builds.filter(commit=commit).values_list("app__sha256", flat=True)
-    return _End(commit, revision, runs_of(revision, list(builds)))
+    return _ComparedCommit(commit, revision, runs_of(revision, list(builds)))

@@ -14,8 +14,8 @@ from scheduler.jobs.status import with_verdicts
 from scheduler.models import Job
 from web.accounts.roles import project_named, visible_projects
 from web.http.links import server_url
-from web.pages.parts.commit_filter import CommitFilter, suggestions
-from web.pages.parts.pagination import page_of
+from web.pages.parts.commit_search import CommitFilterForm, suggestions
+from web.pages.parts.pagination import paginate
 
 _ALERTS_SHOWN = 3
 _TRENDS_SHOWN = 8
@@ -28,7 +28,7 @@ def projects(request: HttpRequest) -> HttpResponse:
     rows = visible_projects(request).annotate(
         open_alerts=Subquery(alerts.values("project").annotate(n=Count("*")).values("n")),
     )
-    page = page_of(request, rows.order_by("name"))
+    page = paginate(request, rows.order_by("name"))
     shown = Project.objects.filter(pk__in=[project.pk for project in page.items])
     commits = with_verdicts(Revision.objects.filter(pk__in=shown.values(newest=Subquery(newest))))
     latest = {commit.project_id: commit for commit in commits}
@@ -45,8 +45,8 @@ def projects(request: HttpRequest) -> HttpResponse:
 @require_safe
 def project(request: HttpRequest, name: str) -> HttpResponse:
     project = project_named(request, name)
-    form = CommitFilter(request.GET)
-    page = page_of(request, form.commits(project))
+    form = CommitFilterForm(request.GET)
+    page = paginate(request, form.commits(project))
     is_busy = project.jobs.filter(state__in=Job.OPEN).exists()
     context = {
         "project": project,

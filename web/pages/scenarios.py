@@ -19,11 +19,11 @@ from analysis.reports.jinja import render as render_report
 from analysis.stats.changes import ChangeKind
 from web.accounts.roles import project_named, require_role
 from web.administration.audit import audit
-from web.http.history_export import asked_history, csv_download
+from web.http.history_export import csv_download, requested_history
 from web.http.links import server_url
 from web.models import Role
-from web.pages.parts.decisions import decision, reason_in
-from web.pages.parts.pagination import page_of
+from web.pages.parts.actions import post_action, reason_in
+from web.pages.parts.pagination import paginate
 
 _SHORT_PAGE = 10
 _SUGGESTED_COMMITS = 50
@@ -33,7 +33,7 @@ _SERIES_PER_SCENARIO = 6
 @require_safe
 def scenarios(request: HttpRequest, name: str) -> HttpResponse:
     project = project_named(request, name)
-    page = page_of(request, scenarios_of(project).order_by("name"))
+    page = paginate(request, scenarios_of(project).order_by("name"))
     shown = [series for scenario in page.items for series in _main_series(scenario)]
     context = {
         "project": project,
@@ -52,7 +52,7 @@ def _main_series(scenario: Scenario) -> list[Series]:
 @require_safe
 def scenario(request: HttpRequest, pk: int) -> HttpResponse:
     scenario = _scenario(request, pk)
-    project, history = scenario.project, asked_history(scenario, request.GET)
+    project, history = scenario.project, requested_history(scenario, request.GET)
     series = history.series
     lists = {
         "commits": points_on(series, history.branch).select_related("revision"),
@@ -61,11 +61,13 @@ def scenario(request: HttpRequest, pk: int) -> HttpResponse:
         "overrides": series.overrides.order_by("-id"),
     }
     every_series = Series.objects.filter(metric__scenario=scenario).order_by("id")
-    siblings = page_of(request, every_series.select_related("metric", "override"), prefix="series-")
+    siblings = paginate(
+        request, every_series.select_related("metric", "override"), prefix="series-"
+    )
     steps = (change.commit for change in history.changes if change.kind is ChangeKind.STEP)
     culprits = culprits_at(series, steps)
     context = {
-        **{name: page_of(request, rows, _SHORT_PAGE, f"{name}-") for name, rows in lists.items()},
+        **{name: paginate(request, rows, _SHORT_PAGE, f"{name}-") for name, rows in lists.items()},
         "project": project,
         "scenario": scenario,
         "series": series,
@@ -93,7 +95,7 @@ def _chart(project: Project, history: History) -> SafeString:
 
 @require_safe
 def csv(request: HttpRequest, pk: int) -> FileResponse:
-    return csv_download(asked_history(_scenario(request, pk), request.GET))
+    return csv_download(requested_history(_scenario(request, pk), request.GET))
 
 
 def _scenario(request: HttpRequest, pk: int) -> Scenario:
@@ -102,7 +104,7 @@ def _scenario(request: HttpRequest, pk: int) -> Scenario:
     return get_object_or_404(scenarios_of(project), pk=pk)
 
 
-@decision
+@post_action
 def override(request: HttpRequest, pk: int) -> None:
     series, by = get_object_or_404(Series, pk=pk), request.user.get_username()
     project = series.metric.scenario.project

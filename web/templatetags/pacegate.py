@@ -50,7 +50,7 @@ def ago(moment: datetime | None) -> str:
 
 @register.filter
 def section(request: HttpRequest) -> str:
-    """The part of the main navigation that a page belongs to, by the package of its view."""
+    """Returns the part of the main navigation that a page is in, by the package of its view."""
     module = request.resolver_match.func.__module__ if request.resolver_match else ""
     return next((name for name in ("fleet", "settings") if f".{name}." in module), "projects")
 
@@ -62,8 +62,8 @@ def open_alert_count(project: Project) -> int | str:
 
 
 @register.simple_tag(takes_context=True)
-def rights(context: template.Context, project: Project) -> dict[str, bool]:
-    """For hiding what the reader may not do. Each view checks the role itself."""
+def permissions(context: template.Context, project: Project) -> dict[str, bool]:
+    """Returns what the user may do, to hide the other buttons. Each view checks for itself."""
     role = role_in(context["request"], project) or Role.VIEWER
     return {"develop": role >= Role.DEVELOPER, "administer": role >= Role.ADMIN}
 

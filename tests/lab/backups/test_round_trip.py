@@ -74,7 +74,7 @@ def lose_everything(settings):
 def rewritten(path, change):
     """A sealed copy, with `change(name, content)` as each member's content."""
     target = path.with_name("rewritten.tar")
-    with target.open("wb") as file, archive.writing(file) as add:
+    with target.open("wb") as file, archive.open_writer(file) as add:
         for name, content in archive.members(path):
             if name != "seal":
                 add(name, io.BytesIO(change(name, content.read())))

@@ -34,7 +34,7 @@ def test_no_chapter_claims_what_the_lab_did_not_find(judge):
         chapters.flag_rollout(green, green, "open_chat"),
         chapters.flag_rollout(red, red, "open_chat"),
         chapters.noisy_scenario(green, "open_chat"),
-        chapters.sick_phone("A"),
+        chapters.quarantined_phone("A"),
     ]
 
     assert [chapter for chapter in told if chapter.happened] == []

@@ -14,7 +14,7 @@ from django.test.utils import CaptureQueriesContext
 from analysis import limits
 from tests.conftest import Command
 from web.accounts.tokens import issue_project_token, revoke_token
-from web.middleware.rate_limits import Allowances
+from web.middleware.rate_limits import TokenBuckets
 from web.models import Token
 
 JOBS = "/api/v1/jobs/"
@@ -75,14 +75,14 @@ def test_too_many_files_are_refused_with_the_limit(ci):
 
 
 def test_an_allowance_comes_back_evenly_and_never_past_a_minutes_worth():
-    allowances = Allowances(6)
+    allowances = TokenBuckets(6)
     assert [allowances.spend("a", 0) for _ in range(8)] == [0] * 6 + [10, 10]
     assert [allowances.spend("a", now_s) for now_s in (9, 11, 11)] == [1, 0, 9]
     assert [allowances.spend("a", 3600) for _ in range(7)] == [0] * 6 + [10]
 
 
 def test_the_idlest_callers_are_forgotten():
-    allowances = Allowances(1, most_callers=2)
+    allowances = TokenBuckets(1, most_callers=2)
     for caller in "abac":
         allowances.spend(caller, 0)
     assert [it in allowances for it in "abc"] == [True, False, True]
@@ -90,7 +90,7 @@ def test_the_idlest_callers_are_forgotten():
 
 def test_a_hundred_hosts_could_poll_with_one_token_from_one_address():
     least = min(limits.MAX_TOKEN_REQUESTS_PER_MINUTE, limits.MAX_ADDRESS_REQUESTS_PER_MINUTE)
-    allowances = Allowances(least)
+    allowances = TokenBuckets(least)
     assert not any(allowances.spend("all", s) for s in range(0, 600, 2) for _ in range(100))
 
 

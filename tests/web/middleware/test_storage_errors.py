@@ -13,7 +13,7 @@ from lab.server.request_bodies import SpoolingChannel
 from lab.wsgi import application
 from scheduler.storage import StorageUnavailable
 from tests.callers import Caller
-from web.middleware.storage_errors import StorageOutages
+from web.middleware.storage_errors import StorageErrorMiddleware
 
 FULL = Path("/dev/full")
 BUILD = ("app.apk", bytes(2**21))
@@ -58,7 +58,10 @@ def test_so_is_one_that_waitress_cannot_spool(monkeypatch, ci):
 
 
 def test_a_page_gets_plain_text_and_other_errors_stay_what_they_are():
-    answer, request = StorageOutages(print).process_exception, RequestFactory().get("/jobs/1/")
+    answer, request = (
+        StorageErrorMiddleware(print).process_exception,
+        RequestFactory().get("/jobs/1/"),
+    )
     reply = answer(request, StorageUnavailable("<b>Away.</b>"))
     assert (reply.status_code, reply["Content-Type"]) == (503, "text/plain; charset=utf-8")
     assert answer(request, FileNotFoundError(2, "No such file")) is None

@@ -7,7 +7,7 @@ from rest_framework.request import Request
 
 from analysis.models import Project
 from devices.models import Host
-from web.accounts.tokens import use_token
+from web.accounts.tokens import authenticate_token
 from web.models import Token
 
 
@@ -22,7 +22,7 @@ def authenticated_token(authorization: str) -> Token:
             "The request has no token. Send the header `Authorization: Bearer TOKEN`, with "
             "a token from `pacegate token create`."
         )
-    if (token := use_token(secret)) is None:
+    if (token := authenticate_token(secret)) is None:
         raise AuthenticationFailed(
             "The server does not know this token, or it was revoked. Make a new one there "
             "with `pacegate token create`."

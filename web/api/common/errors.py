@@ -29,10 +29,10 @@ class Gone(APIException):
 
 
 def error_response(error: Exception, context: dict[str, object]) -> Response | None:
-    return exception_handler(_translated(error), context)
+    return exception_handler(_as_api_error(error), context)
 
 
-def _translated(error: Exception) -> Exception:
+def _as_api_error(error: Exception) -> Exception:
     match error:
         case KeyReused():
             return Conflict(str(error))

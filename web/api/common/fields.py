@@ -9,7 +9,7 @@ from web.http.links import HasPage, page_url
 
 
 def text_field(source: str) -> serializers.CharField:
-    """Null when the source is missing."""
+    """Returns a read-only text field that is null when its source is missing."""
     return serializers.CharField(source=source, read_only=True, allow_null=True)
 
 

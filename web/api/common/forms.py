@@ -12,7 +12,7 @@ _NOT_A_FILE = {"invalid": "This is text, not a file. With curl, write @ before t
 
 
 def file_field(help_text: str, required: bool = True) -> serializers.FileField:
-    """An empty file is let through, for its reader to explain."""
+    """Returns an upload field that accepts an empty file, so that its reader explains the error."""
     return serializers.FileField(
         required=required, allow_empty_file=True, help_text=help_text, error_messages=_NOT_A_FILE
     )

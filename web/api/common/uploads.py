@@ -22,7 +22,8 @@ Stage = Callable[[TemporaryUploadedFile], Path]
 
 @contextmanager
 def staging() -> Iterator[Stage]:
-    """The paths last until the exit. A refusal names each file as its sender knows it."""
+    """Yields a function that gives an upload a path, which lasts until the exit."""
+    # An error names each file as its sender knows it.
     # Retention does this too, but it may run on another machine.
     remove_abandoned(Path(settings.FILE_UPLOAD_TEMP_DIR).glob("*"), timezone.now())
     folders: list[str] = []

@@ -15,13 +15,13 @@ from devices.models import Device
 from scheduler.health import admin_actions
 from web.accounts.roles import require_lab_admin
 from web.administration.audit import audit
-from web.pages.parts.decisions import decision, reason_in
+from web.pages.parts.actions import post_action, reason_in
 
 
 def _on_a_phone(act: Callable[[HttpRequest, Device], str]) -> Callable[..., HttpResponse]:
     """`act` returns what it did."""
 
-    @decision
+    @post_action
     @wraps(act)
     def view(request: HttpRequest, pk: int) -> str:
         require_lab_admin(request)

@@ -14,7 +14,7 @@ from scheduler.health.diagnosis import HOT_C, LEVEL_PCT
 from web.pages.fleet.device_charts import deviation_chart, vitals_charts
 from web.pages.fleet.problems import Survey
 from web.pages.fleet.visibility import listed, sight_of
-from web.pages.parts.pagination import page_of
+from web.pages.parts.pagination import paginate
 
 _ROWS_A_PAGE = 10
 _SPANS = {"1": "24 hours", "7": "7 days", "14": "14 days"}
@@ -28,9 +28,9 @@ def device(request: HttpRequest, pk: int) -> HttpResponse:
     days = asked if (asked := request.GET.get("days", "")) in _SPANS else "1"
     attempts = listed(device.attempts.filter(leased_at__isnull=False)).order_by("-leased_at")
     attempts = attempts.annotate(fault=KT("result_json__fault__message"))
-    attempt_page = page_of(request, attempts, _ROWS_A_PAGE)
+    attempt_page = paginate(request, attempts, _ROWS_A_PAGE)
     events = FleetEvent.objects.filter(Q(device=device) | Q(device=None), host=device.host_id)
-    event_page = page_of(request, events.order_by("-id"), _ROWS_A_PAGE, "event_")
+    event_page = paginate(request, events.order_by("-id"), _ROWS_A_PAGE, "event_")
     context = {
         "device": device,
         "phone": survey.read([device])[0],

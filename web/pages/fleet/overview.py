@@ -14,7 +14,7 @@ from web.pages.fleet.filters import STATES, FleetFilter
 from web.pages.fleet.forecast import waiting_count
 from web.pages.fleet.problems import Survey, silent_hosts
 from web.pages.fleet.visibility import sight_of
-from web.pages.parts.pagination import page_of
+from web.pages.parts.pagination import paginate
 
 HOSTS_A_PAGE = 10
 _CONCERNS_A_PAGE = 6
@@ -31,13 +31,13 @@ def devices(request: HttpRequest) -> HttpResponse:
     hosts = Host.objects.order_by("name")
     if form.narrows:
         hosts = hosts.filter(pk__in=shown.values("host"))
-    page = page_of(request, hosts, HOSTS_A_PAGE)
+    page = paginate(request, hosts, HOSTS_A_PAGE)
     phones = survey.read(list(shown.filter(host__in=page.items).order_by("serial")))
-    concerns = page_of(request, survey.troubled(), _CONCERNS_A_PAGE, "concern_")
+    concerns = paginate(request, survey.troubled(), _CONCERNS_A_PAGE, "concern_")
     context = {
         "totals": _totals(survey),
         "waiting": waiting_count(),
-        "silent": page_of(request, silent_hosts(), _CONCERNS_A_PAGE, "silent_"),
+        "silent": paginate(request, silent_hosts(), _CONCERNS_A_PAGE, "silent_"),
         "concern_page": concerns,
         "concerns": survey.read(concerns.items),
         "form": form,
@@ -56,7 +56,7 @@ def add_phone(request: HttpRequest) -> HttpResponse:
     survey = Survey(sight_of(request), timezone.now())
     present = survey.devices().exclude(Q(state=Device.State.OFFLINE) | Q(duty=Device.Duty.RETIRED))
     new = present.filter(Q(onboarding_json__isnull=True) | Q(onboarding_json__pool=None))
-    page = page_of(request, new.order_by("-id"), HOSTS_A_PAGE)
+    page = paginate(request, new.order_by("-id"), HOSTS_A_PAGE)
     context = {
         "host": Host.objects.filter(devices=None).order_by("-id").first(),
         "has_phones": Device.objects.exists(),

@@ -16,7 +16,7 @@ from scheduler.dispatch.queue import LAST_POSITION
 from scheduler.models import Attempt, Priority
 from web.pages.fleet.forecast import next_served, waiting_count
 from web.pages.fleet.visibility import Sight, Work, listed, sight_of
-from web.pages.parts.pagination import page_of
+from web.pages.parts.pagination import paginate
 
 ROWS_A_PAGE = 20
 _PRIORITIES = {
@@ -40,7 +40,7 @@ class Waiter:
 def queue(request: HttpRequest) -> HttpResponse:
     sight, now = sight_of(request), timezone.now()
     leased = listed(Attempt.objects.filter(state=Attempt.State.LEASED))
-    running = page_of(request, leased.select_related("device__host").order_by("leased_at"), 10)
+    running = paginate(request, leased.select_related("device__host").order_by("leased_at"), 10)
     skipped = _skipped(request)
     waiters = _waiters(sight, skipped, now)
     has_more = len(waiters) > ROWS_A_PAGE

@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from devices.models import Device, FleetEvent
 from devices.models.fleet import with_fault
 from scheduler.models import Attempt
-from web.accounts.roles import is_lab_admin, roles_held
+from web.accounts.roles import is_lab_admin, roles_by_project
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Sight:
 def sight_of(request: HttpRequest) -> Sight:
     if is_lab_admin(request):
         return Sight(frozenset([None]))
-    if projects := frozenset(roles_held(request)):
+    if projects := frozenset(roles_by_project(request)):
         return Sight(projects)
     raise PermissionDenied("The fleet is for members of a project. Ask an admin for a role.")
 

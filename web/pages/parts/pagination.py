@@ -1,4 +1,4 @@
-"""Cuts a list into pages by the keys of its rows, so that a long list costs no more."""
+"""Keyset pagination, with which a page of a long list costs no more than one of a short list."""
 
 import math
 from dataclasses import dataclass
@@ -23,10 +23,10 @@ class Page(Generic[T]):
     next: str | None
 
 
-def page_of(
+def paginate(
     request: HttpRequest, rows: QuerySet[M], size: int = PAGE_SIZE, prefix: str = ""
 ) -> Page[M]:
-    """`rows` are ordered by the names of fields that are never null.
+    """Returns the requested page of `rows`, which must be ordered by fields that are never null.
 
     `after` or `before` in the query is the primary key of the row beside the page. A `prefix` tells
     apart the lists of one page.
@@ -35,7 +35,9 @@ def page_of(
     backwards = f"{prefix}before" in request.GET
     if backwards:
         order = [name[1:] if name.startswith("-") else f"-{name}" for name in order]
-    beyond = _beyond(rows, order, request.GET.get(prefix + ("before" if backwards else "after")))
+    beyond = _rows_after(
+        rows, order, request.GET.get(prefix + ("before" if backwards else "after"))
+    )
     if beyond is None:
         # No such list links to `page=N`, but bookmarks do.
         skipped = (_page_number(request) - 1) * size
@@ -62,8 +64,8 @@ def page_of(
     )
 
 
-def numbered_page(request: HttpRequest, items: list[T], size: int) -> Page[T]:
-    """For a list that never changes, and is not in the database."""
+def paginate_list(request: HttpRequest, items: list[T], size: int) -> Page[T]:
+    """Returns the requested `?page=N` of a list that never changes and is not in the database."""
     last = max(math.ceil(len(items) / size), 1)
     number = min(_page_number(request), last)
     return Page(
@@ -74,14 +76,14 @@ def numbered_page(request: HttpRequest, items: list[T], size: int) -> Page[T]:
 
 
 def _order_of(rows: QuerySet[M]) -> list[str]:
-    """Ends with the primary key, so that no two rows tie."""
+    """Returns the ordering, with the primary key last so that no two rows tie."""
     order = [str(name) for name in rows.query.order_by or rows.model._meta.ordering or ["-pk"]]
     if order[-1].lstrip("-") in ("id", "pk"):
         return order
     return [*order, "-pk" if order[-1].startswith("-") else "pk"]
 
 
-def _beyond(rows: QuerySet[M], order: list[str], pk: str | None) -> Q | None:
+def _rows_after(rows: QuerySet[M], order: list[str], pk: str | None) -> Q | None:
     """Selects the rows that `order` puts after the one named. None if there is no such row."""
     if not pk or not pk.isprintable():
         return None

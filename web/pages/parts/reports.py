@@ -20,7 +20,7 @@ def report_of(stored: StoredComparison) -> SafeString:
 
 
 def _linked(attempt: Attempt, explanation: Explanation | None) -> list[str]:
-    """The paths within this attempt's evidence that the report names."""
+    """Returns the paths in this attempt's evidence that the report links to."""
     explained = explanation.scenarios if explanation and not attempt.confirms_id else ()
     own = [entry for entry in explained if not attempt.only or entry.scenario in attempt.only]
     return [

@@ -12,8 +12,15 @@ from web.accounts.roles import require_lab_admin
 from web.administration.members import role_everywhere, roles_in_projects, set_role
 from web.http.links import server_url
 from web.models import Role
-from web.pages.parts.pagination import page_of
-from web.pages.settings.forms import RoleField, outcome_of, page_with_form, posted, search_in, show
+from web.pages.parts.pagination import paginate
+from web.pages.settings.forms import (
+    RoleField,
+    form_view,
+    post_data,
+    render_settings,
+    search_in,
+    submit_form,
+)
 
 
 class NewAccountForm(forms.Form):
@@ -32,28 +39,28 @@ class AccessForm(forms.Form):
     )
 
 
-@page_with_form
+@form_view
 def accounts(request: HttpRequest) -> HttpResponse:
     def create(name: str, role: Role | None) -> User:
         return lab_accounts.create_user(name, None, role, by=request.user)
 
     require_lab_admin(request)
-    form = NewAccountForm(posted(request))
-    if person := outcome_of(form, create):
-        return _show_account(request, person, lab_accounts.hand_out_link(person, request.user))
+    form = NewAccountForm(post_data(request))
+    if person := submit_form(form, create):
+        return _show_account(request, person, lab_accounts.issue_sign_in_link(person, request.user))
     search = search_in(request)
-    page = page_of(request, lab_accounts.all_accounts().filter(username__icontains=search))
-    return show(request, "accounts", form, tab="accounts", page=page, search=search)
+    page = paginate(request, lab_accounts.all_accounts().filter(username__icontains=search))
+    return render_settings(request, "accounts", form, tab="accounts", page=page, search=search)
 
 
-@page_with_form
+@form_view
 def account(request: HttpRequest, pk: int) -> HttpResponse:
     require_lab_admin(request)
     person = get_object_or_404(User, pk=pk)
     if request.method != "POST":
         return _show_account(request, person)
     try:
-        if link := _act(request, person):
+        if link := _apply_action(request, person):
             return _show_account(request, person, link)
     except BadInput as refusal:
         return _show_account(request, person, problem=str(refusal))
@@ -67,12 +74,12 @@ def account(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("lab-account", pk)
 
 
-def _act(request: HttpRequest, person: User) -> str | None:
-    """Returns the path of a sign-in link, if the action makes one."""
+def _apply_action(request: HttpRequest, person: User) -> str | None:
+    """Carries out the posted action. Returns the path of a sign-in link, if it makes one."""
     by, access = request.user, AccessForm(request.POST)
     match request.POST.get("action"):
         case "link":
-            return lab_accounts.hand_out_link(person, by)
+            return lab_accounts.issue_sign_in_link(person, by)
         case "reset":
             return lab_accounts.reset_password(person, by)
         case "enable" | "disable" as action:
@@ -91,7 +98,7 @@ def _show_account(
     request: HttpRequest, person: User, link: str = "", problem: str = ""
 ) -> HttpResponse:
     access = {"role": role_everywhere(person), "lab_admin": person.is_superuser}
-    return show(
+    return render_settings(
         request,
         "account",
         AccessForm(initial=access),
@@ -99,7 +106,7 @@ def _show_account(
         tab="accounts",
         person=person,
         single_sign_on=lab_accounts.uses_single_sign_on(person),
-        page=page_of(request, roles_in_projects(person)),
+        page=paginate(request, roles_in_projects(person)),
         link=link and server_url(request) + link,
         link_minutes=lab_accounts.LINK_LIFETIME_MINUTES,
     )

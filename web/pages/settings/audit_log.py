@@ -7,8 +7,8 @@ from django.views.decorators.http import require_safe
 from analysis.models import Project
 from web.accounts.roles import project_named, require_lab_admin
 from web.models import AuditEntry, Role
-from web.pages.parts.pagination import page_of
-from web.pages.settings.forms import search_in, show
+from web.pages.parts.pagination import paginate
+from web.pages.settings.forms import render_settings, search_in
 
 
 @require_safe
@@ -28,5 +28,7 @@ def _show_log(
 ) -> HttpResponse:
     if search := search_in(request):
         entries = entries.filter(Q(by__icontains=search) | Q(action__icontains=search))
-    page = page_of(request, entries.order_by("-id"))
-    return show(request, "audit_log", tab="audit", project=project, page=page, search=search)
+    page = paginate(request, entries.order_by("-id"))
+    return render_settings(
+        request, "audit_log", tab="audit", project=project, page=page, search=search
+    )

@@ -1,4 +1,4 @@
-"""What the settings' forms share: one runs an action, and shows its refusal in place."""
+"""What the settings' forms share: running a form's action, and showing its error in place."""
 
 from collections.abc import Callable
 from http import HTTPStatus
@@ -17,12 +17,13 @@ T = TypeVar("T")
 
 _LONGEST_SEARCH = 200
 
-page_with_form = require_http_methods(["GET", "HEAD", "POST"])
+form_view = require_http_methods(["GET", "HEAD", "POST"])
 
 
 class RoleField(forms.TypedChoiceField):
+    """A choice of role. `none` is the label for having no role, if that is allowed."""
+
     def __init__(self, *, none: str | None = None, **options: Any) -> None:
-        """`none` words the choice of no role, where there is one."""
         choices = [(str(role.value), role.label.capitalize()) for role in Role]
         super().__init__(
             choices=[("", none), *choices] if none else choices,
@@ -33,8 +34,7 @@ class RoleField(forms.TypedChoiceField):
         )
 
 
-def posted(request: HttpRequest) -> Any:
-    """The data to bind a form to."""
+def post_data(request: HttpRequest) -> Any:
     return request.POST if request.method == "POST" else None
 
 
@@ -42,8 +42,8 @@ def search_in(request: HttpRequest) -> str:
     return "".join(filter(str.isprintable, request.GET.get("q", ""))).strip()[:_LONGEST_SEARCH]
 
 
-def outcome_of(form: forms.BaseForm, act: Callable[..., T]) -> T | None:
-    """Calls `act` with the fields of a valid form. A refusal becomes the form's error."""
+def submit_form(form: forms.BaseForm, act: Callable[..., T]) -> T | None:
+    """Returns `act(**fields)` if the form is valid. BadInput becomes the form's error."""
     if form.is_valid():
         try:
             return act(**form.cleaned_data)
@@ -52,14 +52,14 @@ def outcome_of(form: forms.BaseForm, act: Callable[..., T]) -> T | None:
     return None
 
 
-def show(
+def render_settings(
     request: HttpRequest,
     template: str,
     form: forms.BaseForm | None = None,
     problem: str = "",
     **context: object,
 ) -> HttpResponse:
-    """Never cached, since some of these pages show a secret."""
+    """Renders a settings page that is never cached, since some of them show a secret."""
     status = HTTPStatus.BAD_REQUEST if problem or (form and form.errors) else HTTPStatus.OK
     context |= {"form": form, "problem": problem}
     response = render(request, f"web/settings/{template}.html", context, status=status)

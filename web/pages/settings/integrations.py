@@ -24,8 +24,8 @@ from web.administration.integrations import (
 )
 from web.http.links import server_url
 from web.models import Role
-from web.pages.parts.pagination import page_of
-from web.pages.settings.forms import outcome_of, page_with_form, posted, show
+from web.pages.parts.pagination import paginate
+from web.pages.settings.forms import form_view, post_data, render_settings, submit_form
 
 _DELIVERIES_A_PAGE = 15
 _URL_HELP = {
@@ -36,13 +36,13 @@ _URL_HELP = {
 
 
 def _secret_field(label: str, help_text: str, *, required: bool = True) -> forms.CharField:
-    """A password's widget never writes its value back into the page."""
+    """Returns a password field, whose value is never written back into the page."""
     widget = forms.PasswordInput({"autocomplete": "new-password"})
     return forms.CharField(label=label, help_text=help_text, required=required, widget=widget)
 
 
 class _RepositoryInput(forms.TextInput):
-    """A clone URL may hold a token, which must not come back in a page with an error."""
+    """Redisplays a clone URL without the token that it may hold."""
 
     def format_value(self, value: str | None) -> str | None:
         return shown_url(value).replace("[secret]@", "") if value else None
@@ -50,7 +50,7 @@ class _RepositoryInput(forms.TextInput):
 
 class DestinationForm(forms.Form):
     def __init__(self, request: HttpRequest, kind: Destination.Kind, name: str) -> None:
-        super().__init__(posted(request))
+        super().__init__(post_data(request))
         self.fields["name"] = forms.CharField(
             required=False,
             initial=name,
@@ -72,7 +72,7 @@ class DestinationForm(forms.Form):
 
 
 @sensitive_post_parameters()
-@page_with_form
+@form_view
 def integrations(request: HttpRequest, name: str | None = None) -> HttpResponse:
     project = None if name is None else project_named(request, name, Role.ADMIN)
     if project is None:
@@ -84,7 +84,7 @@ def integrations(request: HttpRequest, name: str | None = None) -> HttpResponse:
     def save(name: str, url: str, secret: str = "") -> tuple[Destination, str | None]:
         return save_destination(project, kind, name, Credentials(url, secret), request.user)
 
-    destination, signing_secret = outcome_of(form, save) or (None, None)
+    destination, signing_secret = submit_form(form, save) or (None, None)
     if destination and not signing_secret:
         messages.success(request, f"Saved {destination}. Press Test to check it.")
         return _back_to(project)
@@ -92,9 +92,9 @@ def integrations(request: HttpRequest, name: str | None = None) -> HttpResponse:
     tried = Delivery.objects.filter(destination=OuterRef("pk"), tries__gt=0)
     last_state = tried.exclude(state=Delivery.State.SKIPPED).order_by("-id").values("state")[:1]
     destinations = destinations_of(project)
-    listed = page_of(request, destinations.annotate(last_state=Subquery(last_state)), prefix="to_")
+    listed = paginate(request, destinations.annotate(last_state=Subquery(last_state)), prefix="to_")
     deliveries = Delivery.objects.filter(destination__in=destinations).select_related("destination")
-    return show(
+    return render_settings(
         request,
         "integrations",
         None if signing_secret else form,
@@ -103,7 +103,7 @@ def integrations(request: HttpRequest, name: str | None = None) -> HttpResponse:
         kinds=kinds,
         kind=kind,
         destinations=listed,
-        page=page_of(request, deliveries.order_by("-id"), _DELIVERIES_A_PAGE),
+        page=paginate(request, deliveries.order_by("-id"), _DELIVERIES_A_PAGE),
         signing_secret=signing_secret,
         guessed_url=None if settings.PUBLIC_URL else server_url(),
     )
@@ -138,7 +138,7 @@ def retry(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _free_name(project: Project | None, kind: Destination.Kind) -> str:
-    """So that adding a second channel does not replace the first."""
+    """Returns an unused name, so that adding a second channel does not replace the first."""
     taken = set(destinations_of(project).values_list("name", flat=True))
     names = (kind.value, *(f"{kind.value}-{number}" for number in range(2, len(taken) + 2)))
     return next(name for name in names if name not in taken)

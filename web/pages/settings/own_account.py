@@ -12,27 +12,27 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.views.decorators.debug import sensitive_post_parameters
 
-from web.accounts.login_limits import Throttled, guessing
+from web.accounts.login_limits import Throttled, throttled_login
 from web.accounts.users import uses_single_sign_on
 from web.administration.audit import audit
 from web.administration.members import role_everywhere, roles_in_projects
-from web.pages.parts.pagination import page_of
-from web.pages.settings.forms import page_with_form, posted, show
-from web.pages.settings.sign_in import address_of, too_many_guesses
+from web.pages.parts.pagination import paginate
+from web.pages.settings.forms import form_view, post_data, render_settings
+from web.pages.settings.sign_in import address_of, throttled_response
 
 
 class ThrottledChangeForm(PasswordChangeForm):
-    """Or a browser left signed in would let anyone guess the password at full speed."""
+    """Throttles guesses of the old password, from a browser that was left signed in."""
 
     address = ""
 
     def clean_old_password(self) -> str:
-        with guessing(self.user.get_username(), self.address, timezone.now()):
+        with throttled_login(self.user.get_username(), self.address, timezone.now()):
             return super().clean_old_password()
 
 
 @sensitive_post_parameters()
-@page_with_form
+@form_view
 def own_account(request: HttpRequest) -> HttpResponse:
     user = cast(User, request.user)
     form = _password_form(request, user)
@@ -45,9 +45,11 @@ def own_account(request: HttpRequest) -> HttpResponse:
             messages.success(request, "Your password is saved. Other browsers are signed out.")
             return redirect("account")
     except Throttled as refusal:
-        return too_many_guesses(request, refusal)
-    page = page_of(request, roles_in_projects(user))
-    return show(request, "own_account", form, page=page, everywhere=role_everywhere(user))
+        return throttled_response(request, refusal)
+    page = paginate(request, roles_in_projects(user))
+    return render_settings(
+        request, "own_account", form, page=page, everywhere=role_everywhere(user)
+    )
 
 
 def _password_form(request: HttpRequest, user: User) -> "SetPasswordForm[User] | None":
@@ -56,9 +58,9 @@ def _password_form(request: HttpRequest, user: User) -> "SetPasswordForm[User] |
             # With one, the account would outlive its owner's removal at the provider.
             raise PermissionDenied("An account that uses single sign-on has no password here.")
         return None
-    form: SetPasswordForm[User] = SetPasswordForm(user, posted(request))
+    form: SetPasswordForm[User] = SetPasswordForm(user, post_data(request))
     if user.has_usable_password():
-        form = change = ThrottledChangeForm(user, posted(request))
+        form = change = ThrottledChangeForm(user, post_data(request))
         change.address = address_of(request)
         change.fields["old_password"].widget.attrs.pop("autofocus")
     form.fields["new_password1"].help_text = "At least 8 characters, and not a common one."

@@ -23,8 +23,8 @@ from web.accounts.tokens import (
 )
 from web.http.links import server_url
 from web.models import Role, Token
-from web.pages.parts.pagination import Page, page_of
-from web.pages.settings.forms import outcome_of, page_with_form, posted, show
+from web.pages.parts.pagination import Page, paginate
+from web.pages.settings.forms import form_view, post_data, render_settings, submit_form
 
 TOKENS_A_HOST = 5
 
@@ -41,30 +41,30 @@ class HostTokenForm(forms.Form):
     )
 
 
-@page_with_form
+@form_view
 def project_tokens(request: HttpRequest, name: str) -> HttpResponse:
     project = project_named(request, name, Role.ADMIN)
-    form = ProjectTokenForm(posted(request))
-    secret = outcome_of(form, lambda name: issue_project_token(project.name, name, request.user))
-    return show(
+    form = ProjectTokenForm(post_data(request))
+    secret = submit_form(form, lambda name: issue_project_token(project.name, name, request.user))
+    return render_settings(
         request,
         "tokens",
         ProjectTokenForm() if secret else form,
         tab="tokens",
         project=project,
-        page=page_of(request, valid_tokens().filter(project=project).order_by("-pk")),
+        page=paginate(request, valid_tokens().filter(project=project).order_by("-pk")),
         secret=secret,
         server_url=server_url(request),
     )
 
 
-@page_with_form
+@form_view
 def hosts(request: HttpRequest) -> HttpResponse:
     require_lab_admin(request)
-    form = HostTokenForm(posted(request))
-    secret = outcome_of(form, lambda host: issue_host_token(host, by=request.user))
-    page = page_of(request, Host.objects.order_by("name"))
-    return show(
+    form = HostTokenForm(post_data(request))
+    secret = submit_form(form, lambda host: issue_host_token(host, by=request.user))
+    page = paginate(request, Host.objects.order_by("name"))
+    return render_settings(
         request,
         "hosts",
         HostTokenForm() if secret else form,
@@ -78,7 +78,7 @@ def hosts(request: HttpRequest) -> HttpResponse:
 
 
 def _with_tokens(request: HttpRequest, hosts: Sequence[Host]) -> list[tuple[Host, Page[Token]]]:
-    """One query serves all the hosts whose tokens fit on one page."""
+    """Pairs each host with a page of its tokens. One query serves all that have only one page."""
     tokens = valid_tokens().order_by("-pk")
     ranked = tokens.annotate(place=Window(RowNumber(), partition_by="host", order_by="-pk"))
     newest = list(ranked.filter(host__in=hosts, place__lte=TOKENS_A_HOST + 1))
@@ -87,7 +87,7 @@ def _with_tokens(request: HttpRequest, hosts: Sequence[Host]) -> list[tuple[Host
         own: list[Token] = [token for token in newest if token.host_id == host.pk]
         if len(own) <= TOKENS_A_HOST:
             return Page(own, previous=None, next=None)
-        return page_of(request, tokens.filter(host=host), TOKENS_A_HOST, f"host{host.pk}-")
+        return paginate(request, tokens.filter(host=host), TOKENS_A_HOST, f"host{host.pk}-")
 
     return [(host, page_for(host)) for host in hosts]
 

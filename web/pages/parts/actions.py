@@ -1,4 +1,4 @@
-"""What the forms that record a decision share: who decided, their reason, and refusals."""
+"""Views for the buttons and small forms that POST an action, and the reason typed into them."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -14,8 +14,8 @@ from analysis.limits import MAX_REASON_CHARS
 from analysis.reports.wording import one_line
 
 
-def decision(act: Callable[..., str | None]) -> Callable[..., HttpResponse]:
-    """Leads to the path that `act` returns, else back to the form's `next`, or says why not."""
+def post_action(act: Callable[..., str | None]) -> Callable[..., HttpResponse]:
+    """Makes a POST view that redirects to what `act` returns or to `next`, or shows the error."""
 
     @require_POST
     @wraps(act)

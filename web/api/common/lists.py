@@ -1,10 +1,14 @@
-"""Lists are paged by cursor, so a page costs the same however long the list is."""
+"""Filters lists by query parameters, and pages them by cursor, so every page costs the same."""
 
 import re
+from typing import Any
 
+from django_filters.rest_framework import DjangoFilterBackend
 from rest_framework.exceptions import NotFound
 from rest_framework.pagination import Cursor, CursorPagination
 from rest_framework.request import Request
+
+from analysis.errors import BadInput
 
 
 class NewestFirst(CursorPagination):
@@ -23,3 +27,16 @@ class NewestFirst(CursorPagination):
         link = {"type": ["string", "null"], "format": "uri"}
         properties = {"next": link, "previous": link, "results": schema}
         return {"type": "object", "required": list(properties), "properties": properties}
+
+
+def refuse_repeated_parameters(request: Request) -> None:
+    """Rejects a repeated query parameter, of which Django would keep only the last."""
+    for name, values in request.query_params.lists():
+        if len(values) > 1:
+            raise BadInput(f"`{name}` came more than once. Send one in each request.")
+
+
+class SingleValueFilters(DjangoFilterBackend):  # type: ignore[misc]
+    def filter_queryset(self, request: Request, queryset: Any, view: object) -> Any:
+        refuse_repeated_parameters(request)
+        return super().filter_queryset(request, queryset, view)

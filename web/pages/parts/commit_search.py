@@ -1,4 +1,4 @@
-"""Narrows a project's commits by what the filter bar asks for, always through an index."""
+"""Finds a project's commits by hash prefix or by the filter bar, always through an index."""
 
 from typing import Any
 
@@ -6,17 +6,19 @@ from django import forms
 from django.db.models import QuerySet
 
 from analysis.commits.answers import WORST_FIRST
+from analysis.commits.revisions import find_revision
 from analysis.models import Project, Revision
 from scheduler.jobs.status import with_verdicts
 from scheduler.models import Job
-from web.pages.parts.commit_names import ids_of, starting_with
 
+_SHORTEST_SEARCH = 4
+"""As in git. A shorter text must be a commit's whole name."""
 PENDING = "pending"
 _RECENT_COMMITS = 200
 _LARGEST_NUMBER = 2**31 - 1
 
 
-class CommitFilter(forms.Form):
+class CommitFilterForm(forms.Form):
     q = forms.CharField(
         label="Hash", required=False, max_length=100, widget=forms.SearchInput({"size": 8})
     )
@@ -36,16 +38,16 @@ class CommitFilter(forms.Form):
         asked = self.cleaned_data
         verdict = "" if asked["verdict"] == PENDING else asked["verdict"]
         wanted = {"branch": asked["branch"], "author": asked["author"], "outcome": verdict}
-        few = _few(project, asked)
+        ids = _candidate_ids(project, asked)
         # Were the project named beside the ids, SQLite would walk one of its indexes instead.
         commits = with_verdicts(
-            project.revisions.all() if few is None else Revision.objects.filter(pk__in=few)
+            project.revisions.all() if ids is None else Revision.objects.filter(pk__in=ids)
         )
         return commits.filter(**{field: value for field, value in wanted.items() if value})
 
 
 def suggestions(project: Project) -> dict[str, list[str]]:
-    """The branches and authors of the latest commits."""
+    """Returns the branches and authors of the latest commits."""
     recent = project.revisions.order_by("-id").values_list("branch", "author")[:_RECENT_COMMITS]
     return {
         "branches": sorted({branch for branch, _ in recent if branch}),
@@ -53,8 +55,8 @@ def suggestions(project: Project) -> dict[str, list[str]]:
     }
 
 
-def _few(project: Project, asked: dict[str, Any]) -> set[int] | None:
-    """What the filters that match only a handful of commits leave. None if none is set."""
+def _candidate_ids(project: Project, asked: dict[str, Any]) -> set[int] | None:
+    """Returns the ids that match the most selective filters, or None if none of them is set."""
     matches = []
     if asked["q"]:
         matches.append(starting_with(project, asked["q"]))
@@ -64,3 +66,24 @@ def _few(project: Project, asked: dict[str, Any]) -> set[int] | None:
         jobs = project.jobs.filter(state__in=Job.OPEN).values_list("revision", "kind")
         matches.append({pk for pk, kind in jobs if pk and kind == Job.Kind.CHANGE})
     return set.intersection(*matches) if matches else None
+
+
+def commit_named(project: Project, name: str) -> Revision | None:
+    if not (candidates := starting_with(project, name)):
+        return None
+    return find_revision(Revision.objects.filter(pk__in=candidates), name)
+
+
+def starting_with(project: Project, prefix: str) -> set[int]:
+    """Returns the ids of the commits that a hash, or a prefix of one, may name."""
+    if not prefix.isprintable():
+        return set()
+    if len(prefix) < _SHORTEST_SEARCH:
+        return ids_of(project.revisions.filter(commit=prefix))
+    # Neither database answers LIKE from the index of commits, but both answer a range.
+    near = project.revisions.filter(commit__range=(prefix, prefix.ljust(100, "z")))
+    return ids_of(near.filter(commit__startswith=prefix))
+
+
+def ids_of(commits: QuerySet[Revision]) -> set[int]:
+    return set(commits.values_list("id", flat=True))
