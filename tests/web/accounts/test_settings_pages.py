@@ -62,7 +62,8 @@ def test_a_project_is_created_once_and_under_a_sound_name(lab_admin, audited):
 
 def test_an_admin_decides_whether_no_verdict_blocks(signed_in, chat, audited):
     lead = signed_in("lead", Role.ADMIN, chat)
-    for fields, blocks in ({"no_verdict_blocks": "on"}, True), ({}, False), ({}, False):
+    on = {"no_verdict_blocks": "on"}
+    for fields, blocks in ({}, False), (on, True), ({}, False), ({}, False):
         lead.post(CHAT, fields)
         assert Project.objects.get().no_verdict_blocks is blocks
     assert audited()[-2:] == [
