@@ -19,7 +19,7 @@ from devices.agent.transport.spool import Spool
 from devices.agent.worker import Host, Worker
 from devices.android.adb import Adb
 from devices.android.adb_server import Listed, list_phones
-from devices.host.locks import holding
+from devices.host.locks import file_lock
 from devices.inventory.labels import checked_labels
 from devices.protocol.faults import Stopped
 from devices.protocol.messages import (
@@ -61,7 +61,7 @@ class Agent:
         self._held = ExitStack()
         self._folder = home / "agent"
         try:
-            self._held.enter_context(holding(self._folder / "lock", in_use))
+            self._held.enter_context(file_lock(self._folder / "lock", in_use))
             self._spool = Spool(self._folder / "results")
             downloads = Downloads(self._folder / "files", server, cache_mb)
         except OSError as error:

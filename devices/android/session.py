@@ -9,7 +9,7 @@ from devices.android.controls import clocks, steps, watchdog
 from devices.android.journal import Journal, Undo
 from devices.android.phone import SCRATCH, Phone
 from devices.android.vitals import READ_BOOT_ID
-from devices.host.locks import SHARED_FOLDER, holding
+from devices.host.locks import SHARED_FOLDER, file_lock
 from devices.protocol.faults import HostFault, LabFault, Unavailable
 
 # Long enough for an idle agent to finish its look at the phone.
@@ -28,8 +28,8 @@ def exclusive(phone: Phone, home: Path, wait_s: float = _LOCK_WAIT_S) -> Iterato
         f"Another Pacegate process is using {phone.serial}. Wait for it, or stop it."
     )
     with (
-        holding(SHARED_FOLDER / name, in_use, wait_s),
-        holding(_folder(home) / name, in_use, wait_s),
+        file_lock(SHARED_FOLDER / name, in_use, wait_s),
+        file_lock(_folder(home) / name, in_use, wait_s),
     ):
         yield
 

@@ -13,12 +13,12 @@ SHARED_FOLDER = Path("/tmp" if os.name == "posix" else tempfile.gettempdir())
 
 
 @contextmanager
-def holding(path: Path, refusal: Exception, wait_s: float = 0) -> Iterator[None]:
+def file_lock(path: Path, error: Exception, wait_s: float = 0) -> Iterator[None]:
     lock = FileLock(path, mode=0o666, thread_local=False)
     try:
         lock.acquire(timeout=wait_s)
     except (Timeout, PermissionError):
-        raise refusal from None
+        raise error from None
     try:
         yield
     finally:

@@ -19,7 +19,7 @@ def record_reports(
 ) -> bool:
     """Stores a poll's reports, and returns whether the host is back from a silence that was logged.
 
-    A phone that it leaves out is offline. With no news this takes three queries in all.
+    A phone that it leaves out is offline. With no changes, this takes three queries in all.
     """
     is_back = _record_host(host, agent_version, now)
     known = {device.serial: device for device in host.devices.all()}
@@ -35,7 +35,7 @@ def record_reports(
 
 
 def _record_host(host: Host, agent_version: str, now: datetime) -> bool:
-    """The host's row is locked before its phones', here and wherever both change."""
+    """Marks the host online. Its row is locked before its phones', wherever both change."""
     row = Host.objects.filter(pk=host.pk)
     if row.filter(online=True).update(seen_at=now, agent_version=agent_version):
         return False
@@ -48,35 +48,37 @@ def _record_host(host: Host, agent_version: str, now: datetime) -> bool:
 
 def _record_report(device: Device, report: DeviceReport, now: datetime) -> None:
     fields = _reported_fields(report).items()
-    news = {name: value for name, value in fields if getattr(device, name) != value}
-    if "state" in news or "step" in news:
-        news |= {"step_since": now, "step_noticed": False}
-    if "agent_labels" in news:
-        news["labels"] = sorted(set(device.labels) - set(device.agent_labels) | set(report.labels))
+    changes = {name: value for name, value in fields if getattr(device, name) != value}
+    if "state" in changes or "step" in changes:
+        changes |= {"step_since": now, "step_noticed": False}
+    if "agent_labels" in changes:
+        changes["labels"] = sorted(
+            set(device.labels) - set(device.agent_labels) | set(report.labels)
+        )
     device.state = report.state
     # An agent repeats its last reading until it has taken another.
-    if report.vitals and "vitals_json" in news:
-        news |= sample_if_due(device, report.vitals, now)
+    if report.vitals and "vitals_json" in changes:
+        changes |= sample_if_due(device, report.vitals, now)
     # Likewise an onboarding, if the answer to its poll was lost.
-    if report.onboarding and ("onboarding_json" in news or device.onboarding_asked_at):
-        news |= {"onboarded_at": now, "onboarding_asked_at": None}
+    if report.onboarding and ("onboarding_json" in changes or device.onboarding_asked_at):
+        changes |= {"onboarded_at": now, "onboarding_asked_at": None}
         _record_calibration(device, report, report.onboarding, now)
-    if news:
-        Device.objects.filter(pk=device.pk).update(**news)
+    if changes:
+        Device.objects.filter(pk=device.pk).update(**changes)
 
 
 def _reported_fields(report: DeviceReport) -> dict[str, object]:
-    said = report.model_dump(mode="json")
+    reported = report.model_dump(mode="json")
     fields = {
         "state": report.state,
         "problem": report.problem,
         "step": report.step,
-        "checks_json": said["checks"],
+        "checks_json": reported["checks"],
         "agent_labels": sorted(set(report.labels)),
     }
     for part in ("profile", "vitals", "onboarding"):
-        if said[part]:
-            fields[f"{part}_json"] = said[part]
+        if reported[part]:
+            fields[f"{part}_json"] = reported[part]
     if report.profile:
         fields |= {"virtual": report.profile.virtual, "pool": pool_of(report.profile)}
     return fields
@@ -113,12 +115,12 @@ def mark_silent_hosts_offline(silent_since: datetime) -> None:
 
 
 def ask_for_onboarding(device: Device, now: datetime) -> None:
-    """An onboarding ends with a calibration, so this is also how a quarantined phone is retried."""
+    """Orders an onboarding. It ends with a calibration, so it also retests a quarantined phone."""
     Device.objects.filter(pk=device.pk).update(onboarding_asked_at=now)
 
 
 def serials_to_onboard(host: Host) -> tuple[str, ...]:
-    """An order is repeated until the phone is busy with it, in case a reply is lost."""
+    """Returns the phones to onboard, in every reply until they are busy, in case one is lost."""
     asked = host.devices.filter(
         onboarding_asked_at__isnull=False, state__in=[Device.State.IDLE, Device.State.UNUSABLE]
     )
@@ -126,7 +128,7 @@ def serials_to_onboard(host: Host) -> tuple[str, ...]:
 
 
 def drop_unanswered_onboardings(now: datetime) -> None:
-    """A phone takes no job while it waits to be onboarded, so that wait has to end."""
+    """Cancels overdue onboarding orders, since a phone takes no job while it has one."""
     unanswered = Device.objects.filter(onboarding_asked_at__lt=now - ONBOARDING_TIMEOUT)
     for device_id in list(unanswered.values_list("id", flat=True)):
         unanswered.filter(pk=device_id).update(onboarding_asked_at=None)

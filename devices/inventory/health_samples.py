@@ -13,7 +13,7 @@ _PRUNED_AT_ONCE = 5000
 
 
 def sample_if_due(device: Device, vitals: Vitals, now: datetime) -> dict[str, object]:
-    """Returns the fields to change on the device."""
+    """Stores the vitals if a sample is due, and returns the fields to change on the device."""
     busy = device.state == Device.State.BUSY
     field = "busy_sampled_at" if busy else "idle_sampled_at"
     last = getattr(device, field)
@@ -33,13 +33,13 @@ def samples_before(before: datetime) -> QuerySet[HealthSample]:
 
 
 def prune_health_samples(before: datetime) -> int:
-    """Also forgets the outings of that age. Returns the number of samples removed."""
+    """Deletes older samples and `Outing` rows, and returns the number of samples deleted."""
     _delete_in_batches(Outing.objects.filter(at__lt=before))
     return _delete_in_batches(samples_before(before))
 
 
 def _delete_in_batches(rows: QuerySet[Model]) -> int:
-    """One long delete would hold up every poll on SQLite."""
+    """Deletes rows in batches, since one long delete would hold up every poll on SQLite."""
     total = 0
     while count := rows.filter(pk__in=rows.values("pk")[:_PRUNED_AT_ONCE]).delete()[0]:
         total += count

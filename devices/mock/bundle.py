@@ -36,7 +36,7 @@ def _ignore(warning: str) -> None:
 
 def pack_mocks(paths: Sequence[Path], warn: Warn = _ignore) -> bytes:
     """Reads HAR files, WireMock mappings, folders and zips of them, and bundles."""
-    reader = _Reader(warn)
+    reader = _MockFileReader(warn)
     mocks: list[Mock] = []
     for path in paths:
         found = reader.read(path)
@@ -57,11 +57,11 @@ def with_stubs(bundle: bytes | None, stubs: Sequence[Mapping[str, object]], sour
 
 
 def describe_mocks(data: bytes, source: str, warn: Warn = _ignore) -> tuple[str, int] | None:
-    """The format and the number of responses, or None if the data is not mocks."""
+    """Returns the format and the number of responses, or None if the data is not mocks."""
     if data.startswith(ZIP_MAGIC):
         if not _is_wiremock_zip(data, source):
             return None
-        return "wiremock", _count(_Reader(warn).read_zip(data, source))
+        return "wiremock", _count(_MockFileReader(warn).read_zip(data, source))
     try:
         document = _parse(data, source)
     except BadInput:
@@ -99,7 +99,7 @@ def _format(document: object) -> str | None:
 def _read_document(
     document: object, source: str, body_files: BodyFiles, warn: Warn = _ignore
 ) -> list[Mock]:
-    """The mocks of one file, oldest first."""
+    """Returns the mocks of one file, oldest first."""
     if (stubs := find_stubs(document)) is not None:
         return _read_stubs(stubs, source, body_files)
     if (entries := find_entries(document)) is not None:
@@ -140,7 +140,7 @@ def _is_wiremock_zip(data: bytes, source: str) -> bool:
     return not is_apk and any("mappings" in name.split("/")[:2] for name in names)
 
 
-class _Reader:
+class _MockFileReader:
     """Reads from disk, up to a total size. Files go by names that hold on any machine."""
 
     def __init__(self, warn: Warn) -> None:
@@ -159,9 +159,9 @@ class _Reader:
         with tempfile.TemporaryDirectory(prefix="pacegate-mocks-") as scratch:
             folder = Path(scratch).resolve()
             _unzip(data, source, folder)
-            return self._read_folder(folder, source, fence=folder)
+            return self._read_folder(folder, source, boundary=folder)
 
-    def _read_folder(self, folder: Path, source: str, fence: Path | None = None) -> list[Mock]:
+    def _read_folder(self, folder: Path, source: str, boundary: Path | None = None) -> list[Mock]:
         mocks = []
         start = folder / "mappings" if (folder / "mappings").is_dir() else folder
         for path in sorted({*start.rglob("*"), *folder.glob("*.har")}):
@@ -170,14 +170,16 @@ class _Reader:
             hidden = any(part.startswith((".", "__")) for part in relative.parts)
             if not hidden and path.suffix.lower() in (".json", ".har") and path.is_file():
                 name = f"{source}/{relative.as_posix()}"
-                mocks += self._read_file(self._load(path), path, name, fence)
+                mocks += self._read_file(self._load(path), path, name, boundary)
         return mocks
 
     def _read_file(
-        self, data: bytes, path: Path, source: str, fence: Path | None = None
+        self, data: bytes, path: Path, source: str, boundary: Path | None = None
     ) -> list[Mock]:
         roots = [folder.parent for folder in path.parents if folder.name == "mappings"]
-        root = next((r for r in roots if fence is None or r.is_relative_to(fence)), path.parent)
+        root = next(
+            (r for r in roots if boundary is None or r.is_relative_to(boundary)), path.parent
+        )
         files = (root / "__files").resolve()
 
         def body_file(name: str, stub: str) -> bytes:

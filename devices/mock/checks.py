@@ -46,7 +46,7 @@ Method = Annotated[str, AfterValidator(_as_method)]
 
 
 def replayable(headers: Iterable[tuple[str, str]], method: str) -> Headers:
-    """Drops what the server writes itself. Only the answer to HEAD has a length of its own."""
+    """Drops the headers that the server writes itself. Only a HEAD response keeps its length."""
     dropped = HOP_BY_HOP if method == "HEAD" else HOP_BY_HOP | {"content-length"}
     return tuple((name, value) for name, value in headers if name.lower() not in dropped)
 

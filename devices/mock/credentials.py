@@ -36,22 +36,22 @@ RANDOM_LOOKING = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).{16,}")
 
 @lru_cache(maxsize=4096)
 def is_secret(name: str) -> bool:
-    return _holds_secrets(name) or bool(SECRET_IF_PLAIN.search(_words(name)))
+    return _holds_secrets(name) or bool(SECRET_IF_PLAIN.search(_snake_case(name)))
 
 
 def _holds_secrets(name: str) -> bool:
-    words = _words(name)
+    words = _snake_case(name)
     return bool(SECRET.search(words)) and not PAGE_MARKER.search(words)
 
 
-def _words(name: str) -> str:
-    """X-Api-Key, apiKey and user[api_key] all end in api_key."""
+def _snake_case(name: str) -> str:
+    """Normalises a name, so that X-Api-Key, apiKey and user[api_key] all end in api_key."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
     return re.sub(r"[^a-z0-9]+", "_", spaced.lower()).strip("_")
 
 
 class Redactor:
-    """Remembers what it removes, so that a second pass also finds it under innocent names."""
+    """Removes credentials, and remembers them so that a second pass finds them anywhere."""
 
     def __init__(self) -> None:
         self.seen: set[str] = set()
@@ -68,7 +68,7 @@ class Redactor:
         return tuple(kept)
 
     def body(self, body: bytes) -> bytes:
-        """A body with nothing to remove keeps its bytes. So does a binary one."""
+        """Redacts a body. One that is binary, or has nothing to remove, keeps its bytes."""
         with suppress(ValueError, RecursionError):
             document = json.loads(body)
             cleaned = self._json(document, "", within_secret=False)

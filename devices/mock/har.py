@@ -74,7 +74,7 @@ class Entry(Value):
     response: RecordedResponse
 
     def is_replayable(self) -> bool:
-        """Browsers also list failed calls, WebSockets, data: URLs and bodies they did not keep."""
+        """Returns False for a failed call, a WebSocket, a data: URL or a body that was not kept."""
         status, content = self.response.status, self.response.content
         needs_body = self.request.method != "HEAD" and status != 204 and status // 100 != 3
         lost_body = needs_body and content.text is None and (content.size or 0) > 0
@@ -83,14 +83,14 @@ class Entry(Value):
 
 
 def find_entries(document: object) -> list[object] | None:
-    """The entries of a HAR file, or None if the document is something else."""
+    """Returns the entries of a HAR file, or None if the document is something else."""
     log = document.get("log") if isinstance(document, dict) else None
     entries = log.get("entries") if isinstance(log, dict) else None
     return entries if isinstance(entries, list) else None
 
 
 def read_entries(listed: list[object], source: str, warn: Callable[[str], None]) -> list[Mock]:
-    """An odd entry or header is left out with a warning. A request for it then finds no mock."""
+    """Converts entries to mocks, leaving out an invalid entry or header with a warning."""
     repeats: dict[tuple[Condition, ...], list[tuple[str, Entry, Request]]] = defaultdict(list)
     origins, left_out = set(), LeftOut(source)
     for number, fields in enumerate(listed, 1):
@@ -120,13 +120,13 @@ def _replayable_entry(fields: object, place: str, left_out: LeftOut) -> Entry | 
     if not entry.is_replayable():
         return None
     for header in entry.response.headers:
-        if not _is_sound(header):
+        if not _is_valid_header(header):
             name = reprlib.repr(header.name if isinstance(header, Pair) else header)
             left_out.add(f"{place}: the response header {name} is not valid HTTP.")
     return entry
 
 
-def _is_sound(header: object) -> TypeGuard[Pair]:
+def _is_valid_header(header: object) -> TypeGuard[Pair]:
     return (
         isinstance(header, Pair)
         and HEADER_NAME.fullmatch(header.name.removeprefix(":")) is not None
@@ -204,7 +204,7 @@ def _response(entry: Entry, answers: str, origins: set[str], source: str) -> Res
 
 def _headers(recorded: RecordedResponse, origins: set[str]) -> Headers:
     headers = []
-    for header in filter(_is_sound, recorded.headers):
+    for header in filter(_is_valid_header, recorded.headers):
         if header.name.startswith(":"):  # HTTP/2's pseudo-headers.
             continue
         # Firefox joins repeated headers with line breaks.

@@ -15,7 +15,7 @@ from devices.mock.server import REASONS, Headers, Request
 
 
 @dataclass(frozen=True)
-class Exchange:
+class HttpExchange:
     started: datetime
     duration_ms: float
     request: Request
@@ -25,7 +25,7 @@ class Exchange:
 
 
 def check_destination(path: Path, overwrite: bool) -> None:
-    """Fails before the recording starts, when nothing is lost yet."""
+    """Checks that the file can be written, before there is a recording to lose."""
     if path.exists() and not path.is_file():
         raise BadInput(f"{path} is not a regular file. Name one, such as mocks.har.")
     if path.exists() and not overwrite:
@@ -34,7 +34,7 @@ def check_destination(path: Path, overwrite: bool) -> None:
         raise BadInput(f"{path.parent} is not a folder that you can write to. Create it first.")
 
 
-def write_har(exchanges: Sequence[Exchange], origin: str, path: Path, overwrite: bool) -> None:
+def write_har(exchanges: Sequence[HttpExchange], origin: str, path: Path, overwrite: bool) -> None:
     draft = path.with_name(f"{path.stem}.{os.getpid()}{path.suffix}")
     try:
         draft.write_text(json.dumps(as_har(exchanges, origin), indent=2) + "\n")
@@ -45,7 +45,7 @@ def write_har(exchanges: Sequence[Exchange], origin: str, path: Path, overwrite:
         raise BadInput(f"{path} cannot be written: {error.strerror}.") from None
 
 
-def as_har(exchanges: Sequence[Exchange], origin: str) -> dict[str, object]:
+def as_har(exchanges: Sequence[HttpExchange], origin: str) -> dict[str, object]:
     redactor = Redactor()
     ordered = sorted(exchanges, key=lambda exchange: exchange.started)
     # The first pass only learns the secrets: one can turn up before the exchange that names it.
@@ -56,7 +56,7 @@ def as_har(exchanges: Sequence[Exchange], origin: str) -> dict[str, object]:
     return {"log": {"version": "1.2", "creator": creator, "entries": entries}}
 
 
-def _entry(exchange: Exchange, origin: str, redactor: Redactor) -> dict[str, object]:
+def _entry(exchange: HttpExchange, origin: str, redactor: Redactor) -> dict[str, object]:
     duration_ms = round(exchange.duration_ms, 3)
     return {
         "startedDateTime": exchange.started.isoformat(timespec="milliseconds"),
@@ -81,7 +81,7 @@ def _request(request: Request, origin: str, redactor: Redactor) -> dict[str, obj
     return fields
 
 
-def _response(exchange: Exchange, redactor: Redactor) -> dict[str, object]:
+def _response(exchange: HttpExchange, redactor: Redactor) -> dict[str, object]:
     headers = redactor.headers(exchange.headers)
     named = dict(headers)
     body = redactor.body(exchange.body)

@@ -69,7 +69,7 @@ def _read(lines: list[bytes]) -> list[LoggedRequest]:
 
 
 def explain_miss(logged: LoggedRequest, bundle: bytes) -> str:
-    """The request, the nearest mock, and what differs. It may be posted, so secrets are hidden."""
+    """Describes a request, the nearest mock and what differs, with secrets hidden."""
     heading = f"No mock for {_shown(f'{logged.method} {logged.url}')}"
     try:
         lines = _reasons(logged, load_mocks(bundle))
@@ -100,7 +100,7 @@ def _reasons(logged: LoggedRequest, mocks: list[Mock]) -> list[str]:
 
 
 def _nearness(mock: Mock, request: Request) -> tuple[float, int, float]:
-    """The path counts most, then how many conditions are unmet, then how nearly they are met."""
+    """Ranks a mock by its path, then by how many conditions are unmet, then by how nearly."""
     unmet = [condition for condition in mock.conditions if not condition.holds(request)]
     path_likeness = 100.0
     if any(condition.part in URL_PARTS for condition in unmet):
@@ -112,7 +112,7 @@ def _nearness(mock: Mock, request: Request) -> tuple[float, int, float]:
 
 
 def _filled_path(mock: Mock, request: Request) -> str:
-    """The mock's path, with the request's own segment wherever the mock has a pattern."""
+    """Returns the mock's path, with the request's own segment wherever the mock has a pattern."""
     segments = _example(mock).path.split("/")
     for at, given in enumerate(request.path.split("/")[: len(segments)]):
         if PATTERN_SIGNS.intersection(segments[at]):

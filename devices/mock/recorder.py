@@ -12,7 +12,7 @@ from analysis.errors import BadInput
 from analysis.redaction import shown_url
 from devices.mock.checks import HOP_BY_HOP, replayable
 from devices.mock.credentials import Redactor
-from devices.mock.har_writer import Exchange
+from devices.mock.har_writer import HttpExchange
 from devices.mock.server import MAX_BODY_BYTES, Headers, LoopbackServer, Request, plain
 
 TIMEOUT = httpx.Timeout(60, connect=10)
@@ -42,7 +42,7 @@ class Recorder(LoopbackServer):
         self.origin = f"{backend.scheme}://{backend.netloc.decode()}"
         self.base_path = backend.raw_path.decode().rstrip("/")
         self.report = report
-        self.exchanges: list[Exchange] = []
+        self.exchanges: list[HttpExchange] = []
         # A bare transport follows no redirect, keeps no cookies and ignores proxy settings.
         self.transport = httpx.HTTPTransport(verify=ssl.create_default_context())
         super().__init__(port)
@@ -63,7 +63,7 @@ class Recorder(LoopbackServer):
             self.report(problem)
             return plain(502, problem)
         duration_ms = (time.monotonic_ns() - start_ns) / 1e6
-        self.exchanges.append(Exchange(started, duration_ms, request, status, headers, body))
+        self.exchanges.append(HttpExchange(started, duration_ms, request, status, headers, body))
         self.report(f"{status} {shown}")
         return status, headers, body
 

@@ -149,7 +149,7 @@ class Request:
         return [getattr(self, part)]
 
     def body_digest(self, ignored: Collection[str]) -> str:
-        """The same for any order of JSON or form fields, and any value of the ignored ones."""
+        """Hashes the body, whatever the order of its fields and the values of the ignored ones."""
 
         def kept(pairs: Iterable[tuple[str, object]]) -> dict[str, object]:
             return {name: value for name, value in pairs if name not in ignored}
@@ -168,7 +168,7 @@ def compiled(pattern: str) -> re.Pattern[str]:
 
 
 def fully_matches(pattern: str, text: str) -> bool:
-    """Nothing can stop `re` within a thread, so a match that might be long runs in a child."""
+    """Matches a regex, in a child process if that may be slow: a thread cannot be stopped."""
     if len(text) < surely_quick_below_chars(pattern):
         return bool(compiled(pattern).fullmatch(text))
     return matching_process.fully_matches(pattern, text)
@@ -176,7 +176,8 @@ def fully_matches(pattern: str, text: str) -> bool:
 
 @cache
 def surely_quick_below_chars(pattern: str) -> float:
-    """Each repeat can end at any place in the text, and each fork goes two ways."""
+    """Returns the length of text below which matching is sure to be quick."""
+    # Each repeat can end at any place in the text, and each fork goes two ways.
     signs = re.sub(r"\\\D", "_", pattern)
     if REPEATED_GROUP_OR_VERBOSE.search(signs):
         return 0
@@ -186,7 +187,7 @@ def surely_quick_below_chars(pattern: str) -> float:
 
 
 class MatchingProcess:
-    """Started when first needed, and again after it has ended. Idle, it only waits on a pipe."""
+    """A child process that matches regexes. It starts on demand, and idle waits on a pipe."""
 
     def __init__(self) -> None:
         self.process: Popen[bytes] | None = None
@@ -274,7 +275,7 @@ class Condition:
         return wanted == got and isinstance(wanted, bool) == isinstance(got, bool)
 
     def _pair_off(self, wanted: list[object], got: list[object]) -> bool:
-        """Bipartite matching: a loose item must not take the only partner of a strict one."""
+        """Returns whether each wanted item has its own match, by bipartite matching."""
         partners: dict[int, object] = {}
 
         def place(item: object, tried: set[int]) -> bool:
@@ -367,7 +368,7 @@ class Replay:
 
 
 class Log:
-    """Spans, as JSON Lines. Once full, it keeps only new misses, and counts what it drops."""
+    """The requests, as JSON Lines of spans. Once full, it keeps only new misses."""
 
     def __init__(self) -> None:
         self.lines: list[str] = []

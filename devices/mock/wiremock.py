@@ -24,7 +24,7 @@ METHOD_PATTERNS = {"ANY": ".*", "GET_OR_HEAD": "GET|HEAD"}
 JAVA_SYNTAX = re.compile(r"\\Q(?P<quoted>.*?)(?:\\E|$)|\\.|\(\?<(?=[A-Za-z])", re.DOTALL)
 
 
-class Section(Value):
+class WireMockModel(Value):
     model_config = ConfigDict(extra="forbid", alias_generator=to_camel, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
@@ -40,14 +40,14 @@ class Section(Value):
         }
 
     def _chosen(self, *names: str) -> str | None:
-        """Which of these fields is set. They exclude each other."""
+        """Returns which of these mutually exclusive fields is set."""
         chosen = [to_camel(name) for name in names if getattr(self, name) is not None]
         if len(chosen) > 1:
             raise ValueError(f"give only one of {' and '.join(chosen)}")
         return chosen[0] if chosen else None
 
 
-class Matcher(Section):
+class Matcher(WireMockModel):
     equal_to: str | None = None
     contains: str | None = None
     matches: str | None = None
@@ -102,7 +102,7 @@ class BodyMatcher(Matcher):
         )
 
 
-class StubRequest(Section):
+class StubRequest(WireMockModel):
     method: Method = "ANY"
     url: str | None = None
     url_path: str | None = None
@@ -125,7 +125,7 @@ class StubRequest(Section):
         return self
 
     def place(self) -> tuple[str, str, Condition]:
-        """The URL as written, its key in the server's index, and the condition on it."""
+        """Returns the URL as written, its key in the server's index, and the condition on it."""
         if self.url:
             key = Request(self.method, self.url).canonical_url
             return self.url, key, Condition("url", "equalTo", self.url)
@@ -147,7 +147,7 @@ class StubRequest(Section):
         yield from (matcher.body_condition(source) for matcher in self.body_patterns)
 
 
-class StubResponse(Section):
+class StubResponse(WireMockModel):
     status: int = 200
     headers: dict[str, str | list[str]] = {}
     body: str | None = None
@@ -176,7 +176,7 @@ class StubResponse(Section):
             yield from ((name, v) for v in ([values] if isinstance(values, str) else values))
 
 
-class Stub(Section):
+class Stub(WireMockModel):
     request: StubRequest
     response: StubResponse = StubResponse()
     priority: int = 5
@@ -192,7 +192,7 @@ class Stub(Section):
 
 
 def find_stubs(document: object) -> list[object] | None:
-    """The stubs of a mappings file, or None if the document is something else."""
+    """Returns the stubs of a mappings file, or None if the document is something else."""
     if not isinstance(document, dict):
         return None
     if isinstance(document.get("request"), dict):
@@ -254,7 +254,7 @@ def _from_template(template: str) -> str:
 
 
 def _fixed_folder(pattern: str) -> str:
-    """The folder, such as /api/users/, under which every match of the pattern lies."""
+    """Returns the folder, such as /api/users/, under which every match of the pattern lies."""
     plain = re.sub(r"\\([/-])", r"\1", pattern.removeprefix("^"))
     folder = re.match(r"[\w/-]*/(?![?*{])", plain)
     return folder[0] if folder and "|" not in pattern else ""

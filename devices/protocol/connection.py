@@ -2,19 +2,19 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 
 import httpx
 
 from analysis.errors import BadInput
 from analysis.redaction import shown_url
-from devices.protocol.retry_after import retry_after_s
 
 _TIMEOUT = httpx.Timeout(300.0, connect=10.0)
-_PASSING_REFUSALS = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
+_RETRYABLE_STATUSES = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
 
 
 def connect(url: str, token: str) -> httpx.Client:
-    """A client for routes under /api/v1/."""
+    """Returns an HTTP client for the routes under /api/v1/."""
     address = _checked_url(url)
     try:
         return httpx.Client(
@@ -33,7 +33,7 @@ def connect(url: str, token: str) -> httpx.Client:
 
 
 def is_worth_retrying(response: httpx.Response) -> bool:
-    return response.is_server_error or response.status_code in _PASSING_REFUSALS
+    return response.is_server_error or response.status_code in _RETRYABLE_STATUSES
 
 
 def asked_pause_s(response: httpx.Response) -> float:
@@ -41,7 +41,7 @@ def asked_pause_s(response: httpx.Response) -> float:
 
 
 def reason_of(response: httpx.Response) -> str:
-    """What the server gave as the cause, or else a hint that this is not our server."""
+    """Returns the server's `detail`, or else a hint that this is not a Pacegate server."""
     with suppress(ValueError, KeyError, TypeError):
         return str(response.json()["detail"])
     return (
@@ -74,3 +74,13 @@ def _checked_token(text: str) -> str:
             "server: with --project NAME for a pipeline, or --host NAME for an agent."
         )
     return token
+
+
+def retry_after_s(header: str, now: datetime) -> float | None:
+    """Parses Retry-After, which holds seconds or a date (RFC 9110). Returns None if neither."""
+    if header.isdecimal():
+        return float(header)
+    with suppress(ValueError, OverflowError):
+        until = parsedate_to_datetime(header)
+        return max((until.replace(tzinfo=until.tzinfo or UTC) - now).total_seconds(), 0)
+    return None

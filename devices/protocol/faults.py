@@ -4,11 +4,11 @@ from analysis.stats.comparison import FailureKind
 
 
 class LabFault(Exception):
-    """The phone or its host let us down. The job is retried elsewhere, and never blamed."""
+    """The phone or its host failed. The job is retried elsewhere, and never blamed."""
 
 
 class HostFault(LabFault):
-    """The host or its server let us down, which says nothing of the phone's health."""
+    """The host or its server failed, which says nothing of the phone's health."""
 
 
 class Unavailable(LabFault):

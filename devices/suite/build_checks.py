@@ -40,11 +40,11 @@ def check_builds(
     """Returns warnings, or raises BadInput for the first thing that rules out a fair verdict."""
     for problem in _problems(before, after, suite, allow):
         raise BadInput(problem)
-    return list(dict.fromkeys((*_warnings(before.app, after.app), *_idle_tests(after, suite))))
+    return list(dict.fromkeys((*_warnings(before.app, after.app), *_unused_tests(after, suite))))
 
 
 def check_side(side: SideBuilds, allow: Set[Allow]) -> None:
-    """For a build that is stored before its other side and its suite are known."""
+    """Checks a build that is stored before its other side and its suite are known."""
     mismatches = _mismatched_tests(side.app, side.tests) if side.tests else ()
     for problem in (*_swapped(side), *_unfit_to_measure(side, allow), *mismatches):
         raise BadInput(problem)
@@ -71,8 +71,8 @@ def check_shared_tests(side: SideBuilds, fix: str) -> None:
         )
 
 
-def misfit(apk: Apk, profile: Profile) -> str | None:
-    """Why a phone cannot run an APK, or None when it can."""
+def why_incompatible(apk: Apk, profile: Profile) -> str | None:
+    """Returns why a phone cannot run an APK, or None when it can."""
     if apk.min_sdk > profile.sdk:
         return (
             f"{apk.name} needs API level {apk.min_sdk}, and the {profile.model} has {profile.sdk} "
@@ -89,7 +89,7 @@ def misfit(apk: Apk, profile: Profile) -> str | None:
 def _problems(
     before: SideBuilds, after: SideBuilds, suite: Suite, allow: Set[Allow]
 ) -> Iterator[str]:
-    """Root causes come first: swapped APKs also look like different packages, for one."""
+    """Yields what rules out a verdict, causes first: swapped APKs also differ in package."""
     sides = (before, after)
     for side in sides:
         yield from _swapped(side)
@@ -112,7 +112,7 @@ def _problems(
 
 
 def _slower_build_type(before: Apk, after: Apk, allow: Set[Allow]) -> Iterator[str]:
-    """The other way round, the build type can only turn a job red, so a warning is enough."""
+    """Yields a problem if before has the slower build type. The reverse only gets a warning."""
     fix = "which would hide a slowdown. Build both sides with the same build type."
     if before.debuggable and not after.debuggable:
         yield f"Before ({before.name}) is debuggable and after is not, {fix}"
@@ -190,7 +190,7 @@ def _unmet_needs(side: SideBuilds, suite: Suite) -> Iterator[str]:
         )
 
 
-def _idle_tests(side: SideBuilds, suite: Suite) -> Iterator[str]:
+def _unused_tests(side: SideBuilds, suite: Suite) -> Iterator[str]:
     if side.tests is not None and not suite.runs_tests:
         yield (
             f"No test of {side.tests.name} will run, because the suite names none. "

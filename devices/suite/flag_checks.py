@@ -35,7 +35,7 @@ def check_flags(work: Work, locate: Callable[[str], NamedFile], allow: Set[Allow
 
 
 def _is_read(flag: str, found: Set[str]) -> bool:
-    """Code either spells out the whole argument, or joins the prefix to a name."""
+    """Returns whether the code holds the whole argument, or both its prefix and its name."""
     return FLAG_PREFIX + flag in found or {FLAG_PREFIX, flag} <= found
 
 

@@ -7,7 +7,7 @@ from devices.suite.schema import Mocks, Suite
 
 
 def starter_suite(apk: Apk) -> str:
-    """As written it measures what needs no code. Each commented line is valid once uncommented."""
+    """Returns a suite that needs no test APK. Each commented line is valid once uncommented."""
     defaults = Suite()
     has_start = apk.launcher is not None
     link = next((f"{it.scheme}://{it.host or ''}/" for it in apk.links), "example://item/1")

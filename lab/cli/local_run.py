@@ -17,7 +17,7 @@ from devices.agent.attempt import Attempt, fault_of
 from devices.agent.measurement.evidence import Evidence
 from devices.agent.stability.safety import Safety
 from devices.host.home import pacegate_home
-from devices.host.locks import SHARED_FOLDER, holding
+from devices.host.locks import SHARED_FOLDER, file_lock
 from devices.protocol.faults import JobFault, LabFault, Stopped, Unavailable
 from devices.protocol.messages import Work
 from lab.cli.job_inputs import job_inputs
@@ -69,7 +69,7 @@ def judge_locally(
 def _writing_to(out: Path) -> AbstractContextManager[None]:
     name = hashlib.sha256(bytes(out.resolve())).hexdigest()[:16]
     in_use = BadInput(f"Another run is writing to {out}. Wait for it, or choose another --out.")
-    return holding(SHARED_FOLDER / f"pacegate-out-{name}.lock", in_use)
+    return file_lock(SHARED_FOLDER / f"pacegate-out-{name}.lock", in_use)
 
 
 def _read_mappings(options: JobOptions, work: Work) -> dict[Side, Mapping]:

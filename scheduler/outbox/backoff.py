@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-from devices.protocol.retry_after import retry_after_s
+from devices.protocol.connection import retry_after_s
 
 MAX_TRIES = 14
 """With the waits below, that is about a day."""

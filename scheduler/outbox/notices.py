@@ -104,7 +104,7 @@ def _of_fleet_event(event: FleetEvent) -> Notice:
         "serial": device.serial if device else None,
     }
     return Notice(
-        f"{device or event.host} needs a hand",
+        f"{device or event.host} needs attention",
         f"{event} (Seen {event.at:%Y-%m-%d %H:%M} UTC.)",
         link_to(device),
         None,

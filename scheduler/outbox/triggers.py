@@ -47,7 +47,9 @@ def announce_bisection(bisection: Bisection) -> None:
 
 def announce_fleet_event(event: FleetEvent) -> None:
     if event.needs_a_hand:
-        _queue(_channels(None), Event.FLEET, event.pk, f"{event.device or event.host} needs a hand")
+        _queue(
+            _channels(None), Event.FLEET, event.pk, f"{event.device or event.host} needs attention"
+        )
 
 
 def _channels(project_id: int | None) -> QuerySet[Destination]:

@@ -12,7 +12,7 @@ from devices.android.journal import Journal
 from devices.android.phone import SCRATCH, Phone
 from devices.protocol.faults import LabFault, Unavailable
 from devices.protocol.messages import Allow, Profile, Work
-from devices.suite.build_checks import SideBuilds, is_microbenchmark, misfit
+from devices.suite.build_checks import SideBuilds, is_microbenchmark, why_incompatible
 from devices.suite.schema import Compilation
 
 
@@ -33,7 +33,7 @@ class Installer:
     def check_phone(self, profile: Profile) -> None:
         apks = [apk for side in self.builds.values() for apk in (side.app, side.tests) if apk]
         for apk in apks:
-            if reason := misfit(apk, profile):
+            if reason := why_incompatible(apk, profile):
                 raise Unavailable(reason)
         if Allow.ERASE in self._work.allow:
             return

@@ -7,7 +7,7 @@ from analysis.fingerprints import fingerprint
 from analysis.formats.apk import Apk
 from analysis.values import Value
 from devices.protocol.messages import Profile, Root
-from devices.suite.build_checks import misfit
+from devices.suite.build_checks import why_incompatible
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ def _serves(phone: Phone, needs: Needs) -> bool:
 
 def _misfit(phone: Phone, needs: Needs) -> str | None:
     for apk in needs.apks:
-        if why := misfit(apk, phone.profile):
+        if why := why_incompatible(apk, phone.profile):
             return why
     if phone.profile.agent_revision < needs.agent_revision:
         return (
@@ -154,7 +154,7 @@ def _misfit(phone: Phone, needs: Needs) -> str | None:
 
 
 def _nearness(phone: Phone, needs: Needs) -> tuple[bool, int, int]:
-    runs_it = not any(misfit(apk, phone.profile) for apk in needs.apks)
+    runs_it = not any(why_incompatible(apk, phone.profile) for apk in needs.apks)
     return runs_it, len(phone.labels.intersection(needs.labels)), phone.profile.sdk
 
 

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from devices.protocol.retry_after import retry_after_s
+from devices.protocol.connection import retry_after_s
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pytest
 from analysis.errors import BadInput
 from analysis.formats.apk import Apk, Instrumentation
 from devices.protocol.messages import Allow, Profile, Root
-from devices.suite.build_checks import SideBuilds, check_builds, is_microbenchmark, misfit
+from devices.suite.build_checks import SideBuilds, check_builds, is_microbenchmark, why_incompatible
 from devices.suite.schema import Scenario, Suite
 
 APP = Apk(
@@ -164,7 +164,7 @@ def test_a_microbenchmark_is_told_from_other_test_apks(package, target, runner, 
 
 
 def test_a_phone_fits_by_sdk_and_by_any_one_abi():
-    assert misfit(app(min_sdk=33), PIXEL) is None
-    assert misfit(app(abis=("x86", "armeabi-v7a")), PIXEL) is None
-    assert "needs API level 34" in misfit(app(min_sdk=34), PIXEL)
-    assert "x86_64 only" in misfit(app(abis=("x86_64",)), PIXEL)
+    assert why_incompatible(app(min_sdk=33), PIXEL) is None
+    assert why_incompatible(app(abis=("x86", "armeabi-v7a")), PIXEL) is None
+    assert "needs API level 34" in why_incompatible(app(min_sdk=34), PIXEL)
+    assert "x86_64 only" in why_incompatible(app(abis=("x86_64",)), PIXEL)

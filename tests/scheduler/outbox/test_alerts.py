@@ -79,7 +79,7 @@ def test_only_the_lab_hears_of_the_fleet_and_only_when_it_needs_a_hand(connect, 
     log_event(host, Kind.HOST_SILENT, "It has not called for 10 minutes.", clock())
     log_event(host, Kind.HOST_BACK, "It is back.", clock())
     deliver()
-    assert ([it["text"] for it in lab.taken], project.taken) == (["bench needs a hand"], [])
+    assert ([it["text"] for it in lab.taken], project.taken) == (["bench needs attention"], [])
 
 
 @pytest.mark.parametrize("kind", [Slack, Teams])

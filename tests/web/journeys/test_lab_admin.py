@@ -1,4 +1,4 @@
-"""A lab admin sets a lab up, and wants to know which phone needs a hand."""
+"""A lab admin sets a lab up, and wants to know which phone needs attention."""
 
 import re
 from contextlib import closing
@@ -74,7 +74,7 @@ def test_an_empty_install_leads_to_a_first_token_phone_and_job(admin, live_serve
         assert ci.offer().status_code == 401
 
 
-def test_the_phone_that_needs_a_hand_is_named_and_another_is_drained_and_released(
+def test_the_phone_that_needs_attention_is_named_and_another_is_drained_and_released(
     admin, live_server, apps
 ):
     ci = Pipeline(live_server.url, aside(lambda: issue_project_token("chat")), apps)

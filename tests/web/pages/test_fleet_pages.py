@@ -37,7 +37,7 @@ def page_of(serial):
 
 
 def serials(reply):
-    return [it.device.serial for _, phones in reply.context["racks"] for it in phones]
+    return [it.device.serial for _, phones in reply.context["phones_by_host"] for it in phones]
 
 
 def browser_of(name, role=None, project=None):
@@ -46,7 +46,7 @@ def browser_of(name, role=None, project=None):
     return browser
 
 
-def test_what_needs_a_hand_comes_most_urgent_first_with_what_to_do(admin_client):
+def test_what_needs_attention_comes_most_urgent_first_with_what_to_do(admin_client):
     failed = Check(name="storage", status="failed", finding="It is full.", fix="Free 2 GB.")
     staying = [
         phone("fine", onboarding=Onboarding(checks=(), pool="pixel")),
@@ -64,7 +64,7 @@ def test_what_needs_a_hand_comes_most_urgent_first_with_what_to_do(admin_client)
         quarantined_at=timezone.now(), quarantine_reason="It is 6.1% slower. Reboot it."
     )
     reply = admin_client.get(FLEET)
-    listed = [(it.device.serial, it.concern.advice) for it in reply.context["concerns"]]
+    listed = [(it.device.serial, it.issue.advice) for it in reply.context["issues"]]
     assert listed == [
         ("swollen", "Unplug it, and check it for swelling."),
         ("hung", "Check its cable and its agent's log."),
@@ -124,12 +124,12 @@ def test_lists_are_paged_and_queries_do_not_grow_with_the_lab(pipeline_of, agent
     assert list(counts()) == small
     first = admin_client.get(FLEET)
     second = admin_client.get(FLEET + first.context["page"].next)
-    assert len(first.context["racks"]) == 10
+    assert len(first.context["phones_by_host"]) == 10
     assert sorted(serials(first) + serials(second)) == sorted(
         it.serial for it in Device.objects.all()
     )
-    rest = admin_client.get(FLEET + first.context["concern_page"].next).context["concerns"]
-    assert len({it.device for it in first.context["concerns"] + rest}) == 12
+    rest = admin_client.get(FLEET + first.context["issue_page"].next).context["issues"]
+    assert len({it.device for it in first.context["issues"] + rest}) == 12
 
 
 def test_the_queue_is_in_the_order_that_it_is_then_served(pipeline_of, agent, admin_client):
@@ -139,9 +139,9 @@ def test_the_queue_is_in_the_order_that_it_is_then_served(pipeline_of, agent, ad
         ci.submit()
     maps.submit(priority="pull_request")
     reply = admin_client.get(QUEUE)
-    foreseen = [it.work.attempt.pk for it in reply.context["waiters"]]
+    foreseen = [it.work.attempt.pk for it in reply.context["queued"]]
     assert "No phone is online" in reply.text
-    assert [it.place for it in admin_client.get(f"{QUEUE}?skip=5").context["waiters"]] == [6, 7]
+    assert [it.place for it in admin_client.get(f"{QUEUE}?skip=5").context["queued"]] == [6, 7]
     served = []
     for _ in range(7):
         lease = agent.take()

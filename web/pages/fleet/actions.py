@@ -18,8 +18,8 @@ from web.administration.audit import audit
 from web.pages.parts.actions import post_action, reason_in
 
 
-def _on_a_phone(act: Callable[[HttpRequest, Device], str]) -> Callable[..., HttpResponse]:
-    """`act` returns what it did."""
+def _device_action(act: Callable[[HttpRequest, Device], str]) -> Callable[..., HttpResponse]:
+    """Makes an audited view for lab admins of `act`, which returns a sentence on what it did."""
 
     @post_action
     @wraps(act)
@@ -33,27 +33,27 @@ def _on_a_phone(act: Callable[[HttpRequest, Device], str]) -> Callable[..., Http
     return view
 
 
-@_on_a_phone
+@_device_action
 def onboard(request: HttpRequest, device: Device) -> str:
     return admin_actions.calibrate(device, timezone.now())
 
 
-@_on_a_phone
+@_device_action
 def drain(request: HttpRequest, device: Device) -> str:
     return admin_actions.drain(device, str(request.user), timezone.now(), reason_in(request))
 
 
-@_on_a_phone
+@_device_action
 def reserve(request: HttpRequest, device: Device) -> str:
     return admin_actions.reserve(device, str(request.user), timezone.now(), reason_in(request))
 
 
-@_on_a_phone
+@_device_action
 def retire(request: HttpRequest, device: Device) -> str:
     return admin_actions.retire(device, str(request.user), timezone.now(), reason_in(request))
 
 
-@_on_a_phone
+@_device_action
 def release(request: HttpRequest, device: Device) -> str:
     return admin_actions.release(
         device,
@@ -64,7 +64,7 @@ def release(request: HttpRequest, device: Device) -> str:
     )
 
 
-@_on_a_phone
+@_device_action
 def label(request: HttpRequest, device: Device) -> str:
     added = request.POST.get("add", "").replace(",", " ").split()
     removed = request.POST.getlist("remove")

@@ -67,7 +67,7 @@ def plot(
 
 
 def _by_column(readings: Readings, start: datetime, end: datetime) -> list[tuple[int, float]]:
-    """The mean of each, so that two weeks weigh no more than a day."""
+    """Averages the readings in each column, so that two weeks weigh no more than a day."""
     columns = defaultdict(list)
     for at, value in readings:
         share = (at - start) / (end - start)

@@ -9,13 +9,13 @@ from django.db.models.functions import Cast
 
 from devices.inventory.labels import LABEL_PATTERN
 from devices.models import Device
-from web.pages.fleet.problems import HAS_TROUBLE
+from web.pages.fleet.issues import HAS_ISSUE
 
 State, Duty = Device.State, Device.Duty
 
 _SERVING = Q(duty=Duty.IN_SERVICE, quarantined_at=None)
 STATES = {
-    "attention": ("Needs a hand", HAS_TROUBLE),
+    "attention": ("Needs attention", HAS_ISSUE),
     "ready": ("Ready for work", _SERVING & Q(state=State.IDLE)),
     **{state.value: (state.label, Q(state=state)) for state in State},
     "quarantined": ("Quarantined", Q(quarantined_at__isnull=False)),
@@ -36,7 +36,7 @@ class FleetFilter(forms.Form):
         return not self.is_valid() or any(self.cleaned_data.values())
 
     def narrow(self, devices: QuerySet[Device]) -> QuerySet[Device]:
-        """Retired phones are shown only to someone who asks for them, or searches."""
+        """Filters the phones. Retired ones are left out, unless they are asked or searched for."""
         if not self.is_valid():
             return devices.none()
         asked = self.cleaned_data
@@ -56,7 +56,7 @@ class FleetFilter(forms.Form):
         return devices
 
     def menus(self) -> list[tuple[forms.BoundField, list[tuple[str, str]]]]:
-        """Each drop-down's field and options. What was asked for is always among them."""
+        """Returns each drop-down's field and options, which always include the one asked for."""
         pools = set(Device.objects.values_list("pool", flat=True).distinct())
         texts = Device.objects.annotate(text=_LABELS_TEXT).values_list("text", flat=True)
         labels = {label for text in texts.distinct() for label in json.loads(text)}

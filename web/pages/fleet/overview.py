@@ -12,12 +12,12 @@ from scheduler.jobs.derived.aa_checks import false_alarms
 from web.http.links import server_url
 from web.pages.fleet.filters import STATES, FleetFilter
 from web.pages.fleet.forecast import waiting_count
-from web.pages.fleet.problems import Survey, silent_hosts
-from web.pages.fleet.visibility import sight_of
+from web.pages.fleet.issues import FleetStatus, silent_hosts
+from web.pages.fleet.visibility import fleet_access
 from web.pages.parts.pagination import paginate
 
 HOSTS_A_PAGE = 10
-_CONCERNS_A_PAGE = 6
+_ISSUES_A_PAGE = 6
 
 
 @require_safe
@@ -25,24 +25,26 @@ def devices(request: HttpRequest) -> HttpResponse:
     if not Device.objects.exists():
         return add_phone(request)
     now = timezone.now()
-    survey = Survey(sight_of(request), now)
+    status = FleetStatus(fleet_access(request), now)
     form = FleetFilter(request.GET)
-    shown = form.narrow(survey.devices())
+    shown = form.narrow(status.devices())
     hosts = Host.objects.order_by("name")
     if form.narrows:
         hosts = hosts.filter(pk__in=shown.values("host"))
     page = paginate(request, hosts, HOSTS_A_PAGE)
-    phones = survey.read(list(shown.filter(host__in=page.items).order_by("serial")))
-    concerns = paginate(request, survey.troubled(), _CONCERNS_A_PAGE, "concern_")
+    phones = status.read(list(shown.filter(host__in=page.items).order_by("serial")))
+    issues = paginate(request, status.with_issues(), _ISSUES_A_PAGE, "issue_")
     context = {
-        "totals": _totals(survey),
+        "totals": _totals(status),
         "waiting": waiting_count(),
-        "silent": paginate(request, silent_hosts(), _CONCERNS_A_PAGE, "silent_"),
-        "concern_page": concerns,
-        "concerns": survey.read(concerns.items),
+        "silent": paginate(request, silent_hosts(), _ISSUES_A_PAGE, "silent_"),
+        "issue_page": issues,
+        "issues": status.read(issues.items),
         "form": form,
         "page": page,
-        "racks": [(it, [p for p in phones if p.device.host_id == it.pk]) for it in page.items],
+        "phones_by_host": [
+            (it, [p for p in phones if p.device.host_id == it.pk]) for it in page.items
+        ],
         "false_alarms": false_alarms(now),
         "hot_c": HOT_C,
         "level_pct": LEVEL_PCT,
@@ -53,24 +55,24 @@ def devices(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def add_phone(request: HttpRequest) -> HttpResponse:
-    survey = Survey(sight_of(request), timezone.now())
-    present = survey.devices().exclude(Q(state=Device.State.OFFLINE) | Q(duty=Device.Duty.RETIRED))
+    status = FleetStatus(fleet_access(request), timezone.now())
+    present = status.devices().exclude(Q(state=Device.State.OFFLINE) | Q(duty=Device.Duty.RETIRED))
     new = present.filter(Q(onboarding_json__isnull=True) | Q(onboarding_json__pool=None))
     page = paginate(request, new.order_by("-id"), HOSTS_A_PAGE)
     context = {
         "host": Host.objects.filter(devices=None).order_by("-id").first(),
         "has_phones": Device.objects.exists(),
         "page": page,
-        "phones": survey.read(page.items),
+        "phones": status.read(page.items),
         "server_url": server_url(request),
         "live": True,
     }
     return render(request, "web/fleet/add_phone.html", context)
 
 
-def _totals(survey: Survey) -> dict[str, int]:
+def _totals(status: FleetStatus) -> dict[str, int]:
     counted = ("attention", "ready", "busy", "offline", "drained", "reserved")
-    phones = survey.devices().exclude(duty=Device.Duty.RETIRED)
+    phones = status.devices().exclude(duty=Device.Duty.RETIRED)
     totals = phones.aggregate(
         phones=Count("id"),
         new=Count("id", filter=Q(onboarding_json__isnull=True) & ~STATES["offline"][1]),

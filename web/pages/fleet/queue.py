@@ -15,7 +15,7 @@ from scheduler.dispatch.policy.matching import candidates, why_waiting
 from scheduler.dispatch.queue import LAST_POSITION
 from scheduler.models import Attempt, Priority
 from web.pages.fleet.forecast import next_served, waiting_count
-from web.pages.fleet.visibility import Sight, Work, listed, sight_of
+from web.pages.fleet.visibility import FleetAccess, ShownAttempt, fleet_access, for_list
 from web.pages.parts.pagination import paginate
 
 ROWS_A_PAGE = 20
@@ -27,9 +27,9 @@ _PRIORITIES = {
 
 
 @dataclass(frozen=True)
-class Waiter:
+class QueueEntry:
     place: int
-    work: Work
+    work: ShownAttempt
     priority: str
     has_risen: bool
     is_blocked: bool
@@ -38,18 +38,18 @@ class Waiter:
 
 @require_safe
 def queue(request: HttpRequest) -> HttpResponse:
-    sight, now = sight_of(request), timezone.now()
-    leased = listed(Attempt.objects.filter(state=Attempt.State.LEASED))
+    access, now = fleet_access(request), timezone.now()
+    leased = for_list(Attempt.objects.filter(state=Attempt.State.LEASED))
     running = paginate(request, leased.select_related("device__host").order_by("leased_at"), 10)
     skipped = _skipped(request)
-    waiters = _waiters(sight, skipped, now)
-    has_more = len(waiters) > ROWS_A_PAGE
+    queued = _queued(access, skipped, now)
+    has_more = len(queued) > ROWS_A_PAGE
     is_last = skipped + ROWS_A_PAGE >= LAST_POSITION
     context = {
         "running_page": running,
-        "running": [(sight.work(it), _PRIORITIES[it.priority]) for it in running.items],
+        "running": [(access.work(it), _PRIORITIES[it.priority]) for it in running.items],
         "running_count": leased.count(),
-        "waiters": waiters[:ROWS_A_PAGE],
+        "queued": queued[:ROWS_A_PAGE],
         "waiting": waiting_count(),
         "waiting_page": {
             "previous": skipped and f"?skip={max(0, skipped - ROWS_A_PAGE)}",
@@ -66,24 +66,24 @@ def _skipped(request: HttpRequest) -> int:
     return min(int(asked), LAST_POSITION - ROWS_A_PAGE) if asked.isdecimal() else 0
 
 
-def _waiters(sight: Sight, skipped: int, now: datetime) -> list[Waiter]:
-    """A page of them, and the next one."""
+def _queued(access: FleetAccess, skipped: int, now: datetime) -> list[QueueEntry]:
+    """Returns a page of the waiting attempts, and the first of the next page."""
     phones = fleet(now)
     order = next_served(skipped + ROWS_A_PAGE + 1, {phone.pool for phone in phones}, now)[skipped:]
-    found = listed(Attempt.objects.all()).in_bulk(order)
+    found = for_list(Attempt.objects.all()).in_bulk(order)
     attempts = [found[pk] for pk in order if pk in found]
     needs = {attempt.lane: attempt.needs for attempt in attempts}
     blocked = {
         lane: why_waiting(it, phones) for lane, it in needs.items() if not candidates(it, phones)
     }
-    waiters, ageing = [], timedelta(seconds=settings.AGEING_S)
+    queued, ageing = [], timedelta(seconds=settings.AGEING_S)
     for place, attempt in enumerate(attempts, skipped + 1):
-        work, why = sight.work(attempt), blocked.get(attempt.lane)
+        work, why = access.work(attempt), blocked.get(attempt.lane)
         # The reason may name the project's build, or the labels that it asks for.
         told = why if work.visible else "No phone that fits can take it."
         priority_now = aged(attempt.priority, now - attempt.queued_at, ageing)
-        waiters.append(
-            Waiter(
+        queued.append(
+            QueueEntry(
                 place,
                 work,
                 _PRIORITIES[attempt.priority],
@@ -92,4 +92,4 @@ def _waiters(sight: Sight, skipped: int, now: datetime) -> list[Waiter]:
                 why=(why and told) or "Waiting for a phone to be free.",
             )
         )
-    return waiters
+    return queued
