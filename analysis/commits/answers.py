@@ -56,7 +56,9 @@ def answer_of(stored: StoredComparison, sample_sets: Sequence[SampleSet]) -> Ans
     blocks = StoredSamples.objects.filter(sample_set__in=sample_sets)
     # An import has no pool, but its files may name the phone.
     pools = (it.device if stored.imported else it.pool for it in sample_sets)
+    apps = dict(blocks.values_list("side", "build").distinct())
     return Answer(
+        apps=(apps.get("before", ""), apps.get("after", "")),
         comparison=stored.comparison,
         place=(stored.base, stored.pull_request, stored.app, stored.flag),
         request=stored.subject,

@@ -96,10 +96,21 @@ class StoredComparison(models.Model):
 
     @property
     def can_be_accepted(self) -> bool:
-        """A failure can be only where the change meant to stop checking for something."""
+        """Whether a person may let it through.
+
+        A failure is only where the suite was changed to stop checking for it, or where a later run
+        passed and could not answer it, as on a phone with a newer Android.
+        """
         if self.acceptance_id or self.verdict in PASSES:
             return False
-        return self.verdict != Verdict.FAILED or bool(self.comparison.loosened)
+        if self.verdict != Verdict.FAILED:
+            return True
+        failed = {None, *(failure.scenario for failure in self.comparison.failures)}
+        later = StoredComparison.objects.filter(revision=self.revision_id or 0, pk__gt=self.pk)
+        return (
+            any(it.scenario in failed and not it.is_a_limit for it in self.comparison.loosened)
+            or later.filter(subject=self.subject, verdict__in=PASSES).exists()
+        )
 
     @property
     def blocks(self) -> bool:

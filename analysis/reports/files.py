@@ -1,6 +1,7 @@
 """Writes a comparison's reports into a folder."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -45,6 +46,13 @@ def write_reports(
             (folder / name).write_text(content, encoding="utf-8", newline="\n")
     except OSError as error:
         raise unwritable(folder, error) from None
+
+
+def remove_reports(folder: Path) -> None:
+    """Removes an earlier run's verdict, which would stand as this one's if this one gives none."""
+    for name in (PAGE, "comparison.json", "summary.md", "junit.xml", "samples.json", EXPLANATION):
+        with suppress(OSError):  # Writing them will say what is wrong with the folder.
+            (folder / name).unlink()
 
 
 def unwritable(folder: Path, error: OSError) -> BadInput:

@@ -82,6 +82,11 @@ class Loosening(Value):
     proposed: str = ""
     """With `base`: the setting's values, as a suite spells them. Empty for one that is unset."""
 
+    @property
+    def is_a_limit(self) -> bool:
+        """Whether it changes only how samples are judged, and not what is measured."""
+        return self.setting in ("threshold", "min_change", "gate", "direction", "rule")
+
 
 class Conditions(Value):
     """The phone that samples came from, and the state that it was held in."""

@@ -15,6 +15,10 @@ _HARM = re.compile(
     r"\b(jank|janky|drop|drops|dropped|missed|slow|frozen|errors?|failures?|faults?|crashes"
     r"|allocations?|allocated|gcs?|wakeups?|latency)\b"
 )
+_COST = re.compile(
+    r"\b(time|ms|ns|us|cpu|hitch(es)?|stalls?|drain|energy|power|m?ah|m?wh?|m?j|leaks?|misses"
+    r"|recompositions?|renders?|layouts?|invalidations?|retries|timeouts?)\b"
+)
 _NEITHER = re.compile(r"(gfx )?(total )?(frame (total )?count|frames)|iterations?( count)?")
 
 
@@ -26,12 +30,20 @@ def direction_of(metric: str, unit: str = "") -> Direction:
         return Direction.NONE
     if _HARM.search(name):
         return Direction.LOWER
+    if _is_cost_rate(f"{name} {_words(unit)}"):
+        return Direction.LOWER
     if _HIGHER.search(_words(unit)):
         return Direction.HIGHER
     # "scoreScreenMs" is a duration, but "rowsPerSecond" is a rate whatever its unit says.
     if is_time(unit or name.rpartition(" ")[2]) and " per " not in name:
         return Direction.LOWER
     return Direction.HIGHER if _HIGHER.search(name) else Direction.LOWER
+
+
+def _is_cost_rate(words: str) -> bool:
+    """Whether it is a rate of something that is spent, such as milliseconds per second."""
+    spent, per, _ = words.partition(" per ")
+    return bool(per and _COST.search(spent))
 
 
 def _words(text: str) -> str:

@@ -16,6 +16,7 @@ from analysis.stats.comparison import (
 from analysis.stats.expected import Expected
 from analysis.stats.policy import Policy
 from analysis.stats.rule import MIN_SAMPLES, Doubt, Judgement, has_enough
+from analysis.stats.units import is_time
 
 _DOUBTS: dict[Doubt, tuple[str, Owner]] = {
     Doubt.SLOW_TAIL: (
@@ -42,17 +43,19 @@ def metric_gap(
 ) -> Unjudged | None:
     """None for a metric that is new, or that the rule judges as its samples stand."""
     samples, finding = judgement.samples, judgement.finding
-    if finding and finding.verdict is Verdict.REGRESSED:
-        return None
+    is_red = finding is not None and finding.verdict is Verdict.REGRESSED
     for gap in known:
-        if gap.scenario == samples.scenario and gap.metric in (None, samples.metric):
+        is_its = gap.scenario == samples.scenario and gap.metric in (None, samples.metric)
+        # Only a gap that always blocks may stand in for a red.
+        if is_its and (gap.owner == "job" or not is_red):
             return gap.model_copy(update={"metric": samples.metric})
     owner: Owner = "job"
     if not samples.after:
         reason = "Before has it, and after does not."
+    elif is_time(samples.unit) and not any(samples.after) and min(samples.before, default=0) > 0:
+        reason = "It takes no time at all on after, so it was probably not measured."
     elif not samples.before:
-        is_owed = samples.scenario in expected.of_base and not samples.scenario_on_before
-        if not (is_owed or (judgement.limits.gate and not samples.scenario_on_before)):
+        if not _needs_a_before(judgement, expected):
             return None
         reason = "After has it, and before does not, so there is nothing to compare it with."
     elif samples.foreign_unit is not None:
@@ -67,6 +70,14 @@ def metric_gap(
     else:
         return None
     return Unjudged(scenario=samples.scenario, metric=samples.metric, reason=reason, owner=owner)
+
+
+def _needs_a_before(judgement: Judgement, expected: Expected) -> bool:
+    """Whether a metric that only after has cannot be taken for new."""
+    samples, must_gate = judgement.samples, bool(judgement.limits.gate)
+    if samples.scenario_on_before:
+        return must_gate and samples.metric in expected.metrics.get(samples.scenario, ())
+    return must_gate or samples.scenario in expected.of_base
 
 
 def scenario_gaps(

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
-from analysis.stats.comparison import PASSES, Comparison, MetricComparison, Verdict
+from analysis.stats.comparison import PASSES, Comparison, Failure, MetricComparison
 from analysis.stats.pairing import PairedMetric, pair
 from analysis.stats.policy import Direction, Policy, Rule
 from analysis.stats.rule import judge_metric
@@ -34,6 +34,8 @@ class Answer:
     """The phone model that it ran on. Empty if it never did."""
     setups: Mapping[str, str]
     """For each scenario that has samples, a fingerprint of how it was measured."""
+    apps: tuple[str, str] = ("", "")
+    """The hashes of before's and after's app, where they are known."""
 
     @cached_property
     def failed(self) -> set[str]:
@@ -53,7 +55,14 @@ class Answer:
         """Whether both measured the scenario, and as one question."""
         setup = self.setups.get(scenario)
         is_alike = (self.place, self.pool) == (other.place, other.pool)
-        return is_alike and setup is not None and setup == other.setups.get(scenario)
+        (before, after), (its_before, its_after) = self.apps, other.apps
+        is_swapped = before != after and (before == its_after or after == its_before)
+        return (
+            is_alike
+            and not is_swapped
+            and setup is not None
+            and setup == other.setups.get(scenario)
+        )
 
 
 @dataclass(frozen=True)
@@ -105,7 +114,11 @@ def _is_answered(old: Answer, name: str, later: Sequence[Answer], reruns: Sequen
     if any(name in it.failed for it in alike):
         return True
     if name in old.setups:
-        return any(old.asks_as(it, name) for it in later)
+        # Files from two different phones answer for neither, and either may answer for them.
+        is_of_no_model = not old.pool and name not in {
+            it.scenario for it in old.comparison.regressions
+        }
+        return any(old.asks_as(it, name) or (is_of_no_model and name in it.setups) for it in later)
     # A set-up test is no scenario, so any scenario that ran shows that it no longer fails.
     if name in old.failed:
         got_further = not old.setups and any(it.setups and it.pool == old.pool for it in reruns)
@@ -129,7 +142,7 @@ def pooled(new: JudgedRun, earlier: Sequence[JudgedRun], *, is_latest: bool = Tr
         if old.answer.builds != new.answer.builds:
             # Building a commit again often changes only its bytes, and must not forget a red.
             shared &= old.answer.troubled
-            shared -= set(_clearly_apart(old.answer.comparison, comparison) if is_latest else ())
+            shared -= _clearly_apart(old.answer.comparison, comparison) if is_latest else set()
         for samples in pair(old.measurements.only(shared)):
             if not _is_spoiled(samples, old):
                 found[samples.scenario, samples.metric].append((old, samples))
@@ -149,11 +162,41 @@ def pooled(new: JudgedRun, earlier: Sequence[JudgedRun], *, is_latest: bool = Tr
         rows[key] = row = _unless_still_red(row, rows.get(key), last, policy)
         if gap and not row.is_red:
             gaps[key] = gap
-    if not runs:
+    asked = new.answer.place, new.answer.pool, new.answer.builds
+    alike = [
+        it.answer for it in earlier if (it.answer.place, it.answer.pool, it.answer.builds) == asked
+    ]
+    # Results can come in shards, each of which lacks the others' scenarios.
+    left = (gap for gap in gaps.values() if gap.metric or not _was_cleared(gap.scenario, alike))
+    parts = {
+        "metrics": tuple(rows.values()),
+        "unjudged": tuple(left),
+        "failures": (*comparison.failures, *_standing_failures(new.answer, alike)),
+    }
+    if all(value == getattr(comparison, name) for name, value in parts.items()):
         return comparison
-    note = f"Judged together with {counted(len(runs), 'earlier run')} of the same commit and base."
-    parts = {"metrics": tuple(rows.values()), "unjudged": tuple(gaps.values())}
+    count = counted(max(len(runs), len(alike)), "earlier run")
+    note = f"Judged together with {count} of the same commit and base."
     return decide(comparison.model_copy(update=parts | {"warnings": (note, *comparison.warnings)}))
+
+
+def _was_cleared(scenario: str, earlier: Sequence[Answer]) -> bool:
+    tried = [it for it in earlier if scenario in it.setups or scenario in it.failed]
+    return bool(tried) and scenario not in tried[-1].troubled
+
+
+def _standing_failures(new: Answer, earlier: Sequence[Answer]) -> Iterator[Failure]:
+    """Yields a scenario's last failure, until as many runs have got through it as have failed."""
+    for name in sorted(set(new.setups) - new.failed):
+        failed = [it for it in earlier if name in it.failed and name not in it.setups]
+        if len(failed) > (clean := 1 + sum(name in it.setups for it in earlier)):
+            last = next(
+                it
+                for it in failed[-1].comparison.failures
+                if it.scenario == name and it.fails_after
+            )
+            message = f"It failed in {len(failed)} of {len(failed) + clean} runs. {last.message}"
+            yield last.model_copy(update={"message": message, "evidence": ()})
 
 
 def _is_spoiled(samples: PairedMetric, run: JudgedRun) -> bool:
@@ -169,15 +212,16 @@ def _row_of(comparison: Comparison, key: tuple[str, str]) -> MetricComparison | 
     return next((row for row in comparison.metrics if (row.scenario, row.metric) == key), None)
 
 
-def _clearly_apart(old: Comparison, new: Comparison) -> Iterator[str]:
-    """Yields the scenarios in which two builds of a commit differ by more than chance."""
-    intervals = {(row.scenario, row.metric): row.interval_pct for row in old.metrics if row.gating}
-    for row in new.metrics:
-        first, second = intervals.get((row.scenario, row.metric)), row.interval_pct
-        if first and second and row.rounds:
-            gap = max(first[0] - second[1], second[0] - first[1])
-            if gap > 0 and row.verdict is not Verdict.INCONCLUSIVE:
-                yield row.scenario
+def _clearly_apart(old: Comparison, new: Comparison) -> set[str]:
+    """Returns the scenarios whose uncleared metrics are all clearly different in a new build."""
+    apart: dict[str, bool] = {}
+    for was in old.metrics:
+        if was.gating and was.verdict not in PASSES:
+            row = _row_of(new, (was.scenario, was.metric))
+            first, second = was.interval_pct, row.interval_pct if row and row.rounds else None
+            differs = first and second and (first[0] > second[1] or second[0] > first[1])
+            apart[was.scenario] = apart.get(was.scenario, True) and bool(differs)
+    return {name for name, differs in apart.items() if differs}
 
 
 def _joined(runs: Sequence[PairedMetric]) -> PairedMetric:

@@ -129,8 +129,13 @@ def _find(samples: PairedMetric, limits: Limits, direction: Direction, policy: P
     if verdict not in PASSES:
         return Finding(verdict, settled, scale, found)
     harm = margins.sign * found.shift
-    if doubt := _doubt(samples, rounds, scale, margins, harm + found.bound):
+    slow, of = _slow_iterations(rounds, margins)
+    if doubt := _doubt(
+        samples, slow >= max(2, TAIL_SHARE * of), scale, margins, harm + found.bound
+    ):
         return Finding(Verdict.INCONCLUSIVE, False, scale, found, doubt=doubt)
+    # Among a few iterations, a slowdown that comes and goes shows as one stray.
+    settled = settled and slow < TAIL_SHARE / 2 * of
     needed_it = policy.rule is Rule.ROUNDS and harm + PASS_ERRORS * found.error > margins.worse
     widened = margins.widened > margins.worse and (margins.noisy or needed_it)
     ruled_out = margins.sign * (max(harm, 0) + found.bound)
@@ -211,17 +216,27 @@ def _by_median(shifts: Sequence[float], margins: Margins) -> tuple[Verdict, bool
     return Verdict.IMPROVED if max(harms) < -margins.better else Verdict.UNCHANGED, True
 
 
-def _doubt(
-    samples: PairedMetric, rounds: Sequence[Round], scale: Scale, margins: Margins, bound: float
-) -> Doubt | None:
-    if samples.lost_share >= TAIL_SHARE:
-        return Doubt.LOST_ITERATIONS
+def _slow_iterations(rounds: Sequence[Round], margins: Margins) -> tuple[float, int]:
+    """Returns how many more far-slow iterations after has than before would, and of how many.
+
+    They count only if they make the mean worse by more than the margin.
+    """
     before, after = (
         [margins.sign * value for blocks in rounds for value in blocks[side]] for side in (0, 1)
     )
-    usual_worst = sorted(before)[math.ceil(0.9 * len(before)) - 1]
-    slow = sum(value > usual_worst + margins.widened for value in after)
-    if slow >= max(2, TAIL_SHARE * len(after)) and fmean(after) - fmean(before) > margins.widened:
+    if fmean(after) - fmean(before) <= margins.widened:
+        return 0, len(after)
+    far = sorted(before)[math.ceil(0.9 * len(before)) - 1] + margins.widened
+    usual = sum(value > far for value in before) * len(after) / len(before)
+    return sum(value > far for value in after) - usual, len(after)
+
+
+def _doubt(
+    samples: PairedMetric, has_slow_tail: bool, scale: Scale, margins: Margins, bound: float
+) -> Doubt | None:
+    if samples.lost_share >= TAIL_SHARE:
+        return Doubt.LOST_ITERATIONS
+    if has_slow_tail:
         return Doubt.SLOW_TAIL
     # Twice a value that swings about zero, as a frame's overrun does, is no large change.
     doubling = max(scale.shift_of(abs(scale.baseline)), 2 * margins.worse)

@@ -39,9 +39,10 @@ def against_base(own: Suite, base: Suite, *, has_tests: bool, base_has_tests: bo
         elif has_tests or not theirs.test:
             # Its limits are in the policy. Here, a metric that it lacks would fail the change.
             scenarios[name] = theirs.model_copy(update={"metrics": {}})
-    suite = _keeping(own, base, {"flags", "arguments", "compilation"}, loosened)
-    if own.live_network:
-        suite = _keeping(suite, base, {"live_network"}, loosened)
+    held = {"flags", "arguments", "compilation", "clock_pct", "rule"}
+    held |= {"live_network"} if own.live_network else set()
+    held |= {"setup"} if has_tests and base_has_tests else set()
+    suite = _keeping(own, base, held, loosened)
     if base.behaviour.gate:
         ignored = tuple(it for it in own.behaviour.ignore if it in base.behaviour.ignore)
         behaviour = own.behaviour.model_copy(update={"gate": True, "ignore": ignored})
@@ -55,7 +56,7 @@ def against_base(own: Suite, base: Suite, *, has_tests: bool, base_has_tests: bo
     lost_tests = [BASES_TESTS] if BASES_TESTS in removed else []
     return JudgingSuite(
         suite=suite.model_copy(update={"scenarios": scenarios}),
-        policy=stricter(own.policy(), base_policy),
+        policy=stricter(own.policy(), base_policy).model_copy(update={"rule": base.rule}),
         of_base=(*base.scenarios, *lost_tests),
         loosened=tuple(loosened),
         with_defaults=bool(scenarios) and not (own.scenarios and base.scenarios),
@@ -75,14 +76,12 @@ def _keeping(
     own: T, base: T, settings: set[str], loosened: list[Loosening], scenario: str | None = None
 ) -> T:
     """Returns `own` with the base's values of these settings, and notes each that differed."""
-    kept = {}
-    for name in sorted(settings):
-        mine, theirs = getattr(own, name), getattr(base, name)
+    kept = {name: getattr(base, name) for name in sorted(settings)}
+    for name, theirs in kept.items():
+        mine = getattr(own, name)
         if isinstance(mine, dict):
-            kept[name] = mine | theirs
-            loosened += _changes(theirs, mine, f"{name}.", scenario)
+            loosened += _changes(dict.fromkeys(mine) | theirs, mine, f"{name}.", scenario)
         else:
-            kept[name] = theirs
             loosened += _changes({name: theirs}, {name: mine}, "", scenario)
     return own.model_copy(update=kept)
 

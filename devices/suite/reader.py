@@ -14,6 +14,7 @@ from analysis.formats.toml import parse_toml
 from devices.mock.bundle import with_stubs
 from devices.suite.schema import Suite, Table
 
+DEFAULT_SUITE = Path("pacegate.toml")
 _LIKELY_TYPO_SCORE = 70
 
 

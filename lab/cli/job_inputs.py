@@ -15,13 +15,11 @@ from devices.mock.bundle import pack_mocks
 from devices.protocol.messages import SideSpec, Work
 from devices.suite.build_checks import SideBuilds, check_builds, check_shared_tests, check_side
 from devices.suite.flag_checks import check_flags
-from devices.suite.reader import read_suite
+from devices.suite.reader import DEFAULT_SUITE, read_suite
 from devices.suite.schema import Suite, check_flag_name
 from devices.suite.start_metrics import check_start_metrics
 from lab.cli.job_options import JobOptions
 from lab.cli.terminal import print_note, print_warning
-
-_DEFAULT_SUITE = Path("pacegate.toml")
 
 
 @dataclass(frozen=True)
@@ -99,16 +97,16 @@ def job_inputs(options: JobOptions) -> Iterator[JobInputs]:
 
 def with_default_suite(options: JobOptions) -> JobOptions:
     """Takes the working folder's pacegate.toml, unless the options name a suite."""
-    if options.suite or not _DEFAULT_SUITE.exists():
+    if options.suite or not DEFAULT_SUITE.exists():
         return options
-    print_note(f"Using {_DEFAULT_SUITE}. For no suite, pass --suite {os.devnull}.")
+    print_note(f"Using {DEFAULT_SUITE}. For no suite, pass --suite {os.devnull}.")
     tests = options.after_tests or options.tests
-    if tests and not options.store and not read_suite(_DEFAULT_SUITE).runs_tests:
+    if tests and not options.store and not read_suite(DEFAULT_SUITE).runs_tests:
         raise BadInput(
-            f"No test of {tests} would run, because {_DEFAULT_SUITE} names none. Add a scenario "
+            f"No test of {tests} would run, because {DEFAULT_SUITE} names none. Add a scenario "
             'with test = "package.Class#method", or leave out the test APK.'
         )
-    return replace(options, suite=_DEFAULT_SUITE)
+    return replace(options, suite=DEFAULT_SUITE)
 
 
 def chosen_suite(options: JobOptions) -> Suite:

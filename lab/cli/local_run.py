@@ -9,7 +9,7 @@ from analysis.explaining.explainer import Context, explain
 from analysis.explaining.explanation import Explanation
 from analysis.explaining.verdict import with_explanation, with_restored_stacks
 from analysis.formats.r8.mapping import Mapping, read_mapping
-from analysis.reports.files import EVIDENCE_FOLDER
+from analysis.reports.files import EVIDENCE_FOLDER, remove_reports
 from analysis.stats.comparison import Comparison, Failure, FailureKind
 from analysis.stats.samples import Measurements, Side
 from analysis.stats.verdicts import compare, identical_sides
@@ -30,6 +30,7 @@ from lab.cli.terminal import on_interrupt, progress_bar
 def judge_locally(
     options: JobOptions, serial: str | None, out: Path, safety: Safety
 ) -> tuple[Comparison, Measurements, Explanation | None]:
+    remove_reports(out)
     with job_inputs(options) as inputs:
         work = inputs.work
         mappings = _read_mappings(options, work)

@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from analysis.reports.files import unwritable
+from analysis.reports.files import remove_reports, unwritable
 
 
 def prepare_out(out: Path) -> None:
-    """Creates the folder and checks that it is writable, before minutes of measuring."""
+    """Leaves the folder writable and with no earlier verdict, before minutes of measuring."""
     try:
         out.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=out).close()
+        remove_reports(out)
     except OSError as error:
         raise unwritable(out, error) from None
 

@@ -1,5 +1,6 @@
 """`pacegate compare`: a verdict on samples that were measured elsewhere."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 from analysis.errors import BadInput
 from analysis.stats.policy import Rule
-from lab.cli.terminal import JsonOption, print_warning
+from lab.cli.terminal import JsonOption, print_note, print_warning
 
 
 def command(
@@ -22,7 +23,7 @@ def command(
     ] = None,
     suite: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="A pacegate.toml with thresholds and gates to apply."),
+        typer.Option(metavar="FILE", help="Limits to apply. By default, ./pacegate.toml."),
     ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the reports.")] = Path(
         "pacegate-report"
@@ -36,10 +37,13 @@ def command(
     """
     from analysis.formats.samples.comparison import compare_sides, scenarios_of
     from analysis.formats.samples.sides import read_side
-    from devices.suite.reader import read_suite
+    from analysis.reports.files import remove_reports
+    from analysis.stats.expected import Expected
+    from devices.suite.reader import DEFAULT_SUITE, read_suite
     from devices.suite.schema import Suite
     from lab.cli.verdict_output import present
 
+    remove_reports(out)
     if before.suffix == after.suffix == ".apk":
         raise BadInput(
             "`compare` reads results, not builds. To measure these on a phone, use "
@@ -47,8 +51,13 @@ def command(
         )
     if before.exists() and after.exists() and before.samefile(after):
         raise BadInput(f"Both sides are the same, {after}. Give before's results, then after's.")
-    settings = (read_suite(suite, print_warning) if suite else Suite()).overridden(threshold, rule)
+    path = suite or (DEFAULT_SUITE if DEFAULT_SUITE.exists() else None)
+    if path and not suite:
+        print_note(f"Using the limits in {path}. For none, pass --suite {os.devnull}.")
+    settings = (read_suite(path, print_warning) if path else Suite()).overridden(threshold, rule)
     sides = read_side([before]), read_side([after])
     settings = settings.named_as(scenarios_of(*sides))
-    comparison, measurements = compare_sides(*sides, settings.policy(), settings.expected())
+    # A suite that nobody named may list what is measured on a phone, and not in these files.
+    expected = settings.expected() if suite else Expected(metrics=settings.expected().metrics)
+    comparison, measurements = compare_sides(*sides, settings.policy(), expected)
     present(comparison, measurements, out=out, as_json=as_json)

@@ -3,6 +3,7 @@
 from django.db import transaction
 
 from analysis.commits.answers import answers_of
+from scheduler.dispatch.phones import fleet
 from scheduler.dispatch.policy.matching import Needs
 from scheduler.dispatch.timeouts import limit_hopeless_wait
 from scheduler.jobs.attempts import enqueue, needs_of
@@ -29,4 +30,6 @@ def _asking_again(job: Job) -> Needs:
     disputed = {name: it.pool for it in earlier for name in it.troubled & {*it.setups, *it.failed}}
     policy = job.work.policy.model_copy(update={"disputed": tuple(sorted(disputed))})
     job.work = job.work.model_copy(update={"policy": policy})
-    return needs_of(job).model_copy(update={"pool": job.pool or next(iter(disputed.values()), "")})
+    pools = {phone.pool for phone in fleet(job.created_at)} if disputed else set()
+    pool = job.pool or next((it for it in disputed.values() if it in pools), "")
+    return needs_of(job).model_copy(update={"pool": pool})

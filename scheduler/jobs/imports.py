@@ -11,18 +11,17 @@ from analysis.models import IMPORTED_POOL, Project, SampleSet, StoredComparison
 from analysis.results.store import store_comparison, store_samples
 from analysis.stats.samples import Side
 from analysis.stats.strictness import loosenings, stricter
-from devices.suite.schema import Suite
-from scheduler.jobs.suites import base_suite, record_suite
+from scheduler.jobs.suites import SuiteUse, base_suite, record_suite
 from scheduler.tasks.history import publish
 
 
 def import_comparison(
-    project: Project, change: Change, before: SideSamples, after: SideSamples, suite: Suite
+    project: Project, change: Change, before: SideSamples, after: SideSamples, use: SuiteUse
 ) -> StoredComparison:
     names = scenarios_of(before, after)
-    own = suite.named_as(names)
+    own = use.suite.named_as(names)
     policy, expected = own.policy(), own.expected()
-    if known := base_suite(project, change, suite, tests=False):
+    if known := base_suite(project, change, use):
         base = known.suite.named_as(names)
         required = [name for name in base.scenarios if not base.policy().exempts(name)]
         loosened = tuple(loosenings(policy, base.policy()))
@@ -30,10 +29,11 @@ def import_comparison(
         policy = stricter(policy, base.policy())
     policy = with_gates(policy, project, IMPORTED_POOL)
     comparison, measurements = compare_sides(before, after, policy, expected)
+    phones = after.devices if before.devices in (after.devices, frozenset()) else ()
     with transaction.atomic():
         placement = record_revision(project, change)
-        record_suite(project, change, suite, tests=False)
-        sample_set = SampleSet.objects.create(device=", ".join(sorted(after.devices))[:300])
+        record_suite(project, change, use)
+        sample_set = SampleSet.objects.create(device=", ".join(sorted(phones))[:300])
         for side in Side:
             store_samples(project, sample_set, side, measurements.of(side))
         stored = store_comparison(

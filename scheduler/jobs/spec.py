@@ -24,8 +24,8 @@ class Submission:
     before_mapping: Path | None = None
     after_mapping: Path | None = None
     suite: Suite = field(default_factory=Suite)
-    has_suite: bool = True
-    """False for a build that is stored without one, which says nothing of its commit's."""
+    suite_name: str = ""
+    """Of its file. A build that is stored without one says nothing of its commit's suite."""
     warnings: tuple[str, ...] = ()
     """From reading its files."""
     mocks: tuple[Path, ...] = ()

@@ -16,7 +16,7 @@ from devices.protocol.messages import SideSpec, Work
 from devices.suite.build_checks import SideBuilds, check_builds, check_side
 from devices.suite.flag_checks import check_flags
 from devices.suite.pull_requests import against_base
-from devices.suite.schema import Suite, check_flag_name
+from devices.suite.schema import check_flag_name
 from devices.suite.start_metrics import check_start_metrics
 from scheduler.jobs.builds import (
     OfferedBuild,
@@ -28,7 +28,7 @@ from scheduler.jobs.builds import (
 )
 from scheduler.jobs.enqueue import admit
 from scheduler.jobs.spec import Submission, with_both_sides
-from scheduler.jobs.suites import base_suite, record_suite
+from scheduler.jobs.suites import SuiteUse, base_suite, record_suite
 from scheduler.models import Build, Job, Priority
 from scheduler.storage.files import store_file
 
@@ -79,7 +79,7 @@ def submit(project: Project, submission: Submission, now: datetime) -> tuple[Job
         created_at=now,
         **_store_builds(project, offers),
     )
-    job.work = work if job.kind == Job.Kind.AA else _held_to_base(job, work, submission.change)
+    job.work = work if job.kind == Job.Kind.AA else _held_to_base(job, work, submission)
     return _queue_once(job, submission)
 
 
@@ -93,19 +93,24 @@ def store_for_commit(project: Project, submission: Submission) -> Build:
     with transaction.atomic():
         record_revision(project, submission.change)
         _assign_to_commit(submission.change, builds["after"], builds.get("after_tests"))
-        if submission.has_suite:
-            app, tests = builds["after"].apk.package, "after_tests" in builds
-            record_suite(project, submission.change, submission.suite, app, tests=tests)
+        if submission.suite_name:
+            use = _suite_use(submission, builds["after"], builds.get("after_tests"))
+            record_suite(project, submission.change, use)
     return builds["after"]
 
 
-def _held_to_base(job: Job, work: Work, change: Change) -> Work:
+def _suite_use(submission: Submission, app: Build, tests: Build | None) -> SuiteUse:
+    phones = " ".join([submission.pool, *submission.labels]).strip()
+    names = submission.suite_name, app.apk.package, submission.flag, phones
+    return SuiteUse(submission.suite, *names, tests=tests is not None)
+
+
+def _held_to_base(job: Job, work: Work, submission: Submission) -> Work:
     """Returns a pull request's work under the stricter of its suite and its base's."""
-    app, tests = job.after.apk.package, job.after_tests is not None
-    base = base_suite(job.project, change, work.suite, app, job.flag, tests=tests)
-    if base is None:
+    own = _suite_use(submission, job.after, job.after_tests)
+    if not (base := base_suite(job.project, submission.change, own)):
         return work
-    joined = against_base(work.suite, base.suite, has_tests=tests, base_has_tests=base.tests)
+    joined = against_base(own.suite, base.suite, has_tests=own.tests, base_has_tests=base.tests)
     return work.model_copy(update=vars(joined))
 
 
@@ -118,7 +123,7 @@ def _store_builds(project: Project, offers: Offers) -> dict[str, Build]:
 def _queue_once(job: Job, submission: Submission) -> tuple[Job, bool]:
     try:
         with transaction.atomic():
-            _place_in_repository(job, submission.change, submission.suite)
+            _place_in_repository(job, submission)
             admit(job)
     except IntegrityError:
         # The same request came twice at once, and the other one won.
@@ -128,7 +133,8 @@ def _queue_once(job: Job, submission: Submission) -> tuple[Job, bool]:
     return job, True
 
 
-def _place_in_repository(job: Job, change: Change, suite: Suite) -> None:
+def _place_in_repository(job: Job, submission: Submission) -> None:
+    change = submission.change
     if job.kind == Job.Kind.AA:
         # It checks the lab, so it says nothing of where its commit is or which build that has.
         job.revision = record_revision(job.project, Change(change.commit)).revision
@@ -138,8 +144,7 @@ def _place_in_repository(job: Job, change: Change, suite: Suite) -> None:
     job.branch, job.pull_request = placed.branch, placed.pull_request
     if change.commit:
         _assign_to_commit(change, job.after, job.after_tests)
-        app, tests = job.after.apk.package, job.after_tests is not None
-        record_suite(job.project, change, suite, app, job.flag, tests=tests)
+        record_suite(job.project, change, _suite_use(submission, job.after, job.after_tests))
     if change.base and not job.flag:
         assign_build(change.base, job.before, job.before_tests, replace=False)
         between = commits_between(job.project, change.base, change.commit)

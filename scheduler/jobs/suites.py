@@ -1,59 +1,96 @@
 """Keeps the suites that each commit came with, and finds that of a pull request's base."""
 
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
 from analysis.commits.revisions import Change, find_revision
 from analysis.fingerprints import fingerprint
-from analysis.models import Project
+from analysis.models import Project, Revision
+from analysis.stats.strictness import loosenings
 from devices.suite.schema import Suite
 from scheduler.models import CommitSuite
 
 
-def record_suite(
-    project: Project, change: Change, suite: Suite, app: str = "", flag: str = "", *, tests: bool
-) -> None:
-    """`app` is its package, and is empty for an import."""
+@dataclass(frozen=True)
+class SuiteUse:
+    """A suite, and what tells it from the others that a commit may come with."""
+
+    suite: Suite
+    name: str
+    """Of its file."""
+    app: str = ""
+    flag: str = ""
+    phones: str = ""
+    """The pool and labels that were asked for."""
+    tests: bool = False
+
+
+def record_suite(project: Project, change: Change, use: SuiteUse) -> None:
     if not change.commit:
         return
-    suite_json = suite.model_dump(mode="json", exclude_defaults=True, exclude={"mocks"})
+    suite_json = use.suite.model_dump(mode="json", exclude_defaults=True, exclude={"mocks"})
+    facts = {name: value for name, value in vars(use).items() if name != "suite"}
+    facts |= {"suite_json": suite_json, "of_pull_request": change.pull_request is not None}
     row = CommitSuite(
-        project=project,
-        commit=change.commit,
-        app=app,
-        flag=flag,
-        tests=tests,
-        of_pull_request=change.pull_request is not None,
-        suite_json=suite_json,
-        fingerprint=fingerprint(app, flag, tests, change.pull_request is None, suite_json),
+        project=project, commit=change.commit, fingerprint=fingerprint(facts), **facts
     )
     CommitSuite.objects.bulk_create([row], ignore_conflicts=True)
 
 
-def base_suite(
-    project: Project, change: Change, own: Suite, app: str = "", flag: str = "", *, tests: bool
-) -> CommitSuite | None:
-    """Returns the suite of a pull request's base that is most like its own.
-
-    A base that came with none is taken to have those of the newest commit outside a pull request.
-    """
+def base_suite(project: Project, change: Change, use: SuiteUse) -> SuiteUse | None:
+    """Returns the suite of a pull request's base that stands for its own. None outside one."""
     revision = find_revision(project.revisions.all(), change.commit) if change.commit else None
     inherited = revision.pull_request if revision and not change.branch else None
     if not (change.pull_request or inherited):
         return None
-    known = project.commit_suites.filter(app=app, flag=flag).order_by("-id")
     name = change.base or (revision.base if revision else "")
     base = find_revision(project.revisions.all(), name) if name else None
-    suites = list(known.filter(commit=base.commit if base else name))
-    if not suites:
-        merged = known.filter(of_pull_request=False)
-        suites = list(merged.filter(commit=merged.values("commit")[:1]))
-    if not suites:
-        # A team that only stores its main branch shows by its other requests that it has no suite.
-        last = known.exclude(commit=change.commit).first()
-        suites = [last] if last and not last.suite_json else []
+    known = project.commit_suites.filter(app=use.app).exclude(commit=change.commit).order_by("-id")
+    for flag in dict.fromkeys((use.flag, "")):
+        alike = known.filter(flag=flag)
+        rows = list(alike.filter(commit=base.commit if base else name))
+        if rows := rows or _stand_ins(project, alike, base, change.branch):
+            found = max(rows, key=lambda row: _likeness(row, use))
+            if flag == use.flag:
+                return SuiteUse(found.suite, found.name, tests=found.tests)
+            # A flag's job may measure fewer scenarios, but holds them to the usual limits.
+            shared = {
+                it: found.suite.scenarios.get(it, own) for it, own in use.suite.scenarios.items()
+            }
+            suite = found.suite.model_copy(update={"scenarios": shared})
+            return SuiteUse(suite, found.name, tests=use.tests)
+    return None
 
-    def likeness(base: CommitSuite) -> tuple[bool, bool, int, bool]:
-        theirs = base.suite
-        is_same = theirs == own.model_copy(update={"mocks": None}) and base.tests == tests
-        shared = len(theirs.scenarios.keys() & own.scenarios.keys())
-        return not base.of_pull_request, is_same, shared, base.tests == tests
 
-    return max(suites, key=likeness, default=None)
+def _stand_ins(
+    project: Project, known: QuerySet[CommitSuite], base: Revision | None, branch: str
+) -> list[CommitSuite]:
+    """For a base that came with no suite, returns those of the newest commit that was merged."""
+    commits = project.revisions.filter(pull_request=None)
+    if base and base.branch:
+        commits = commits.filter(branch=base.branch)
+    else:
+        proposed = project.revisions.exclude(pull_request=None).exclude(branch="")
+        commits = commits.exclude(branch__in=proposed.values("branch"))
+        commits = commits.exclude(branch=branch) if branch else commits
+    merged = known.filter(of_pull_request=False, commit__in=commits.values("commit"))
+    if rows := list(merged.filter(commit=merged.values("commit")[:1])):
+        return rows
+    # A team that only stores its main branch shows by its other requests that it has no suite.
+    last = known.first()
+    return [last] if last and not last.suite_json else []
+
+
+def _likeness(row: CommitSuite, use: SuiteUse) -> tuple[int, ...]:
+    """Ranks by what a change to the file cannot alter, and then puts the most demanding first."""
+    theirs, own = row.suite, use.suite
+    return (
+        not row.of_pull_request,
+        row.name == use.name,
+        row.phones == use.phones,
+        len(theirs.scenarios.keys() & own.scenarios.keys()),
+        row.tests == use.tests,
+        len(theirs.scenarios),
+        len(list(loosenings(own.policy(), theirs.policy()))),
+    )

@@ -23,6 +23,8 @@ class Migration(migrations.Migration):
                 ("commit", models.CharField(max_length=100)),
                 ("app", models.TextField(blank=True)),
                 ("flag", models.CharField(blank=True, max_length=200)),
+                ("name", models.TextField(blank=True)),
+                ("phones", models.TextField(blank=True)),
                 ("tests", models.BooleanField()),
                 ("of_pull_request", models.BooleanField()),
                 ("suite_json", models.JSONField()),

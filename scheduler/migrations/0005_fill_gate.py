@@ -33,6 +33,7 @@ def fill_suites(apps: Apps, schema_editor: object) -> None:
                 commit=job.revision.commit if job.revision else "",
                 app=job.after.apk_json["package"],
                 flag=job.flag,
+                phones=" ".join([job.pool, *job.labels]).strip(),
                 tests=job.after_tests_id is not None,
                 of_pull_request=False,
                 suite_json=suite,

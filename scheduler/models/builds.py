@@ -61,6 +61,10 @@ class CommitSuite(models.Model):
     app = models.TextField(blank=True)
     """The package that it measures. Empty for an import."""
     flag = models.CharField(max_length=200, blank=True)
+    name = models.TextField(blank=True)
+    """Of its file."""
+    phones = models.TextField(blank=True)
+    """The pool and labels that it was submitted for."""
     tests = models.BooleanField()
     """Whether it came with a test APK."""
     of_pull_request = models.BooleanField()

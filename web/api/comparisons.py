@@ -15,6 +15,7 @@ from analysis.models import StoredComparison
 from analysis.stats.comparison import Accepted, Comparison
 from analysis.stats.samples import Side
 from scheduler.jobs.imports import import_comparison
+from scheduler.jobs.suites import SuiteUse
 from web.api.common.access import named_project, project_of
 from web.api.common.fields import PageLink, text_field
 from web.api.common.forms import file_field
@@ -88,7 +89,9 @@ class Comparisons(ReadOnlyModelViewSet[StoredComparison]):
         warnings = list(after.warnings)
         suite = form.read_suite(warnings.append).overridden(form.checked().get("threshold"))
         after = after.model_copy(update={"warnings": tuple(warnings)})
-        stored = import_comparison(project, form.change(), before, after, suite)
+        stored = import_comparison(
+            project, form.change(), before, after, SuiteUse(suite, form.suite_name)
+        )
         return self._document(stored, HTTPStatus.CREATED)
 
     def _document(self, stored: StoredComparison, status: HTTPStatus) -> Response:

@@ -101,6 +101,11 @@ class CommitForm(Form):
 class SuiteForm(CommitForm):
     suite = file_field("A pacegate.toml.", required=False)
 
+    @property
+    def suite_name(self) -> str:
+        data = self.checked()
+        return str(data["suite"].name) if "suite" in data else ""
+
     def read_suite(self, warn: Callable[[str], None] | None = None) -> Suite:
         data, suite = self.checked(), Suite()
         if "suite" in data:
@@ -163,6 +168,7 @@ class JobForm(ComparingForm):
             after_mapping=_staged(data.get("after_mapping"), stage),
             aa=data["aa"],
             suite=suite,
+            suite_name=self.suite_name,
             warnings=tuple(warnings),
             mocks=tuple(map(stage, data["mocks"])),
             flag=data["flag"],
@@ -191,7 +197,7 @@ class BuildForm(SuiteForm):
             after=_source(data.get("after"), stage),
             after_tests=_source(data.get("tests"), stage),
             suite=self.read_suite(),
-            has_suite="suite" in data,
+            suite_name=self.suite_name,
             after_mapping=_staged(data.get("after_mapping"), stage),
             allow=frozenset(map(Allow, data["allow"])),
             change=self.change(),

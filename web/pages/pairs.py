@@ -9,13 +9,16 @@ from django.utils import timezone
 from django.utils.safestring import mark_safe
 from django.views.decorators.http import require_safe
 
+from analysis.commits.answers import standing_results
 from analysis.errors import BadInput
 from analysis.models import Project, Revision
 from analysis.reports.comparison.html import render_body
 from analysis.reports.wording import one_line
-from analysis.results.pairs import Runs, compare_stored, runs_of
+from analysis.results.pairs import Runs, StoredPair, compare_stored, runs_of
+from analysis.stats.comparison import PASSES
 from scheduler.jobs.builds import build_of_commit
 from scheduler.jobs.derived.pairs import measure_pair, plan_pair
+from scheduler.jobs.samples import comparison_samples
 from web.accounts.roles import project_named
 from web.administration.audit import audit
 from web.http.links import page_path
@@ -61,12 +64,21 @@ def measure(request: HttpRequest, name: str) -> str:
     return page_path(job)
 
 
+def _uncleared(before: _ComparedCommit, after: _ComparedCommit) -> StoredPair | None:
+    """Returns the verdict on this very pair if it is no pass, since no estimate may overrule it."""
+    for stored in standing_results(after.revision) if after.revision else ():
+        is_its = (stored.base, stored.flag) == (before.commit, "") and stored.comparison.metrics
+        if is_its and stored.verdict not in PASSES:
+            return StoredPair(stored.comparison, comparison_samples(stored), caveats=[])
+    return None
+
+
 def _compared(
     project: Project, before: _ComparedCommit, after: _ComparedCommit
 ) -> dict[str, object]:
     if before.commit == after.commit:
         raise BadInput("Both sides name the same commit. Choose two.")
-    pair = compare_stored(before.runs, after.runs, after.revision)
+    pair = _uncleared(before, after) or compare_stored(before.runs, after.runs, after.revision)
     why_not = ""
     try:
         plan_pair(project, before.commit, after.commit)

@@ -65,9 +65,11 @@ def read_jetpack(document: JsonValue, source: str) -> SampleFile:
         scenario = _scenario(benchmark)
         rounds[scenario] += 1
         series = _series(benchmark)
+        sampled_counts = [len(it.runs) for it in benchmark.sampled_metrics.values()]
+        iterations = max([0, *sampled_counts, *(len(values) for _, _, values in series)])
         for metric, unit, values in series:
-            sampled = benchmark.sampled_metrics.get(metric.rpartition("_P")[0])
-            lost = sampled.runs.count(()) if sampled else 0
+            # A Microbenchmark counts allocations in fewer runs than it times.
+            lost = iterations - len(values) if unit == "ms" else 0
             found.add(source, scenario, metric, unit, values, round=rounds[scenario], lost=lost)
             if not values:
                 reason = f"{source} has no runs of it."

@@ -56,7 +56,7 @@ def read_side(inputs: Iterable[Path | Upload]) -> SideSamples:
         place = ", ".join(map(_name, given)) or "the upload"
         raise BadInput(f"There is no file of samples in {place}. Give {KNOWN_FORMATS}.")
     warnings = [warning for _, file in files for warning in file.warnings]
-    files = list(_with_flashlight_tests_apart(files))
+    files = list(_with_tests_apart(files))
     by_file = tuple((name, file.samples) for name, file in files)
     return SideSamples(
         samples=_as_rounds(by_file),
@@ -110,20 +110,28 @@ def _read_if_samples(entry: Path | Upload) -> SampleFile | None:
         return None
 
 
-def _with_flashlight_tests_apart(
+def _with_tests_apart(
     files: list[tuple[str, SampleFile]],
 ) -> Iterator[tuple[str, SampleFile]]:
-    """Flashlight files with different titles are different tests, each named for its file."""
+    """Renames scenarios that share a name and are not one.
+
+    Flashlight files with different titles are different tests, each named for its file. Where the
+    files come from several models of phone, each model's scenarios are its own.
+    """
     titles = {file.title for _, file in files if file.format is SampleFormat.FLASHLIGHT}
+    has_models = len({file.device for _, file in files if file.device}) > 1
     for name, file in files:
-        if file.format is SampleFormat.FLASHLIGHT and len(titles) > 1:
-            renamed = {"scenario": PurePath(name).stem}
-            parts = {
-                part: tuple(it.model_copy(update=renamed) for it in getattr(file, part))
-                for part in ("samples", "unjudged")
-            }
-            file = file.model_copy(update=parts)
-        yield name, file
+        is_titled = file.format is SampleFormat.FLASHLIGHT and len(titles) > 1
+        title = PurePath(name).stem if is_titled else ""
+        model = f"[{file.device}]" if has_models and file.device else ""
+        parts = {
+            part: tuple(
+                it.model_copy(update={"scenario": (title or it.scenario) + model})
+                for it in getattr(file, part)
+            )
+            for part in ("samples", "unjudged")
+        }
+        yield name, file.model_copy(update=parts)
 
 
 def _as_rounds(files: Iterable[tuple[str, tuple[Samples, ...]]]) -> tuple[Samples, ...]:

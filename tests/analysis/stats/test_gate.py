@@ -6,6 +6,7 @@ import pytest
 
 from analysis.stats.comparison import Failure, Unjudged
 from analysis.stats.expected import Expected
+from analysis.stats.planning import next_round
 from analysis.stats.policy import Gate, Limits, Policy
 from analysis.stats.samples import Measurements
 from analysis.stats.verdicts import compare
@@ -149,10 +150,26 @@ def test_a_gate_on_a_metric_that_does_not_exist_is_the_jobs_mistake(judged, arou
     assert (failure.kind, failure.message[-22:]) == ("job", "Did you mean duration?")
 
 
-def test_a_known_gap_stops_a_pass_and_leaves_a_red(judged, around):
+def test_a_known_gap_stops_a_pass_and_only_the_jobs_own_stands_in_for_a_red(judged, around):
     failed = [Unjudged(scenario="open", reason="It was marked as failed.")]
     assert judged(around(100), around(100), unjudged=failed).verdict == "inconclusive"
-    assert judged(around(100), around(300), unjudged=failed).verdict == "regressed"
+    assert judged(around(100), around(300), unjudged=failed).is_own_fault
+    labs = [failed[0].model_copy(update={"owner": "lab"})]
+    assert judged(around(100), around(300), unjudged=labs).verdict == "regressed"
+
+
+def test_one_far_slow_iteration_among_few_buys_another_round(block, around):
+    first = Measurements(before=[block(around(100, 5))], after=[block([300, *around(100, 4)])])
+    assert next_round(["open"], first, DEFAULT).number == 2
+
+
+@pytest.mark.parametrize(
+    ("metric", "unit"),
+    [("hitch_rate", "ms/s"), ("recompositionsPerSecond", ""), ("battery", "mAh/min")],
+)
+def test_a_rate_of_something_that_is_spent_regresses_when_it_rises(block, around, metric, unit):
+    before, after = ([block(around(level), metric=metric, unit=unit)] for level in (10, 30))
+    assert compare(Measurements(before=before, after=after), DEFAULT).verdict == "regressed"
 
 
 @pytest.mark.parametrize("surplus", [1, 2, 3])

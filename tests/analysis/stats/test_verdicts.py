@@ -74,7 +74,7 @@ def test_a_real_seven_percent_slowdown_is_judged_by_the_threshold(corpus, thresh
         ([100] * 5, [110] * 5, "unchanged", 10),
         ([100] * 5, [111] * 5, "regressed", 11),
         ([0] * 5, [3] * 5, "regressed", None),
-        ([3] * 5, [0] * 5, "improved", -100),
+        ([3] * 5, [0] * 5, "inconclusive", -100),
         ([-8, -8.2, -7.8, -8.1, -7.9], [-4, -4.2, -3.8, -4.1, -3.9], "regressed", 50),
         ([-8, -8.2, -7.8, -8.1, -7.9], [-8, -8.2, -7.8], "unchanged", 0),
     ],

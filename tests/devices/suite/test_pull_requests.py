@@ -32,6 +32,9 @@ def told(suite):
             CHAT + 'metrics.duration.direction = "none"',
             "changes direction of chat duration from unset to none",
         ),
+        ("flags.feed = false\n" + CHAT, "changes flags.feed from unset to false"),
+        ('rule = "median"\n' + CHAT, "changes rule from rounds to median"),
+        ('setup = "a.T#skip"\n' + CHAT, "changes setup from unset to a.T#skip"),
         (START, "removes the scenario chat"),
         (CHAT.replace("#chat", "#idle"), "changes test of chat from a.T#chat to a.T#idle"),
     ],
@@ -42,6 +45,7 @@ def test_a_looser_suite_is_named_and_not_applied(own, words):
     assert (limits.threshold_pct, limits.min_change) == (10, 0)
     assert (limits.gate, limits.direction) == (None, None)
     assert suite.suite.scenarios["chat"].test == "a.T#chat"
+    assert (suite.policy.rule, suite.suite.flags, suite.suite.setup) == ("rounds", {}, None)
     assert told(suite) == [words]
 
 
@@ -60,9 +64,9 @@ def test_a_promoted_step_stays_promoted_and_no_other_becomes_so():
 def test_the_bases_flags_and_checks_hold():
     base = "flags.feed = true\nbehaviour.gate = true\n" + CHAT
     suite = joined("flags = {feed = false, new = true}\nlive_network = true\n" + CHAT, base)
-    assert suite.suite.flags == {"feed": True, "new": True}
+    assert suite.suite.flags == {"feed": True}
     assert (suite.suite.behaviour.gate, suite.suite.live_network) == (True, False)
-    assert len(suite.loosened) == 3
+    assert len(suite.loosened) == 4
 
 
 @pytest.mark.parametrize(("own", "base"), [(START, ""), ("", CHAT)])

@@ -87,3 +87,10 @@ def test_a_real_slowdown_of_7_percent_regresses_at_a_threshold_of_5(pacegate, co
     result = pacegate("compare", *files, "--threshold", "5", "--json")
     assert result.returncode == 1
     assert json.loads(result.stdout)["metrics"][0]["change_pct"] == pytest.approx(7, abs=0.5)
+
+
+def test_the_folders_suite_applies_and_bad_input_leaves_no_old_verdict(pacegate, sides, tmp_path):
+    (tmp_path / "pacegate.toml").write_text('threshold = 3\n[scenarios.up]\nstart = "cold"')
+    assert pacegate("compare", *sides(428)).returncode == 1
+    assert pacegate("compare", "before.csv", "gone.csv").returncode == 2
+    assert list((tmp_path / "pacegate-report").iterdir()) == []

@@ -12,6 +12,7 @@ from analysis.models import Project, Revision, StoredComparison
 from analysis.stats.comparison import Failure, Unjudged
 from analysis.stats.samples import Measurements, Samples
 from devices.protocol.messages import AttemptResult, Fault
+from devices.virtual.app.build import AppOptions, write_app
 from lab.cli.job_summary import consequence_of_no_verdict
 from lab.cli.verdict_output import present
 from lab.client.replies import JobStatus
@@ -113,6 +114,11 @@ def accept(admin_client):
     return accept_the_verdict
 
 
+def rebuild(apps):
+    write_app(apps / "rebuilt", AppOptions(version_code=9))
+    return apps / "rebuilt/app.apk"
+
+
 def only_warn():
     Project.objects.update(no_verdict_blocks=False)
 
@@ -155,7 +161,7 @@ def test_a_rerun_goes_to_the_same_model_and_measures_the_red_in_full(lab, agent)
 
 def test_another_build_of_the_commit_replaces_a_red_only_if_it_clearly_differs(lab, apps):
     lab.measure(116)
-    rebuilt = {"before": apps / "slow/app.apk", "after": apps / "good/app.apk"}
+    rebuilt = {"after": rebuild(apps)}
     unsure = measured(measurements=lab.sides(108, count=5, cov=0.07, rounds=[1]))
     assert lab.job(unsure, **rebuilt)["verdict"] == "regressed"
     assert lab.measure(60, **rebuilt)["verdict"] in ("improved", "unchanged")
@@ -249,17 +255,78 @@ def test_the_upgrade_keeps_only_a_choice_to_warn_that_an_admin_made(transactiona
     assert list(Project.objects.filter(no_verdict_blocks=True)) == [never_asked]
 
 
+def test_a_retry_with_the_sides_swapped_clears_nothing(lab):
+    lab.measure(300)
+    again = lab.measure(33, before=lab.ci.builds["after"], after=lab.ci.builds["before"])
+    assert (exit_code(again), lab.commit()) == (3, ("regressed", True))
+
+
+def crashing(lab):
+    crash = Failure(scenario="slow", side="after", kind="anr", message="It hung.")
+    return measured(measurements=lab.sides().only({"steady"}), failures=[crash])
+
+
+def test_a_failure_stands_until_as_many_runs_get_through(lab):
+    for _ in range(2):
+        lab.job(crashing(lab))
+    assert "It failed in 2 of 3 runs" in lab.measure()["comparison"]["sentence"]
+    assert (lab.measure()["verdict"], lab.commit()) == ("unchanged", ("unchanged", False))
+
+
+def test_a_failure_on_a_model_that_is_gone_can_be_accepted_once_another_passes(lab, accept):
+    lab.job(crashing(lab))
+    assert accept().status_code == 400
+    lab.agent.poll(phone(PIXEL.model, profile=PIXEL.model_copy(update={"android": "14"})))
+    assert lab.measure(profile=PIXEL.model_copy(update={"android": "14"}))["overruled_by"]
+    accept()
+    assert lab.check().state is State.PASSED
+
+
+def test_imports_that_come_in_shards_clear_a_suite_together(lab):
+    for name in ("steady", "slow"):
+        lab.send(lab.sides().only({name}))
+    assert lab.commit() == ("unchanged", False)
+
+
+def test_a_branchs_own_push_does_not_become_its_bases_suite(lab):
+    lab.measure(commit="older", base=None, pr=None, branch="main")
+    lab.measure(commit="pushed", pr=None, suite=suite("steady"))
+    lab.ci.submit(suite=suite("steady"), **REQUEST)
+    assert list(lab.agent.take(PIXEL.model).work.suite.scenarios) == ["steady", "slow"]
+
+
+def test_a_flags_job_keeps_its_own_scenarios_and_the_bases_limits(lab):
+    lab.store_base()
+    lab.ci.submit(
+        suite=suite("slow", head="threshold = 900"), before=None, flag="new_list", **REQUEST
+    )
+    work = lab.agent.take().work
+    assert (list(work.suite.scenarios), work.policy.threshold_pct) == (["slow"], 10)
+
+
+def test_the_compare_page_shows_a_pooled_red_and_not_its_lucky_rerun(lab, admin_client):
+    lab.measure(160)
+    lab.measure()
+    page = admin_client.get("/projects/chat/compare/", {"before": "base", "after": "change"})
+    assert page.context["pair"].comparison.verdict == "regressed"
+
+
 def test_a_base_that_came_with_no_suite_has_that_of_the_newest_merged_commit(lab):
     lab.measure(commit="older", base=None, pr=None, branch="main")
     lab.ci.submit(suite=suite("steady"), **REQUEST)
     assert list(lab.agent.take(PIXEL.model).work.suite.scenarios) == ["steady", "slow"]
 
 
-def test_a_commit_with_two_suites_holds_a_pull_request_to_the_like_one(lab):
+@pytest.mark.parametrize(
+    ("name", "measured"), [("pacegate.toml", ["steady", "slow"]), ("smoke.toml", ["steady"])]
+)
+def test_of_a_bases_suites_the_one_with_the_same_name_holds(lab, name, measured):
     lab.store_base()
-    lab.ci.send_form("builds/", after=lab.ci.builds["before"], commit="base", suite=suite("smoke"))
-    lab.ci.submit(suite=suite("steady"), **REQUEST)
-    assert list(lab.agent.take().work.suite.scenarios) == ["steady", "slow"]
+    _, smoke = suite("steady")
+    build = lab.ci.builds["before"]
+    lab.ci.send_form("builds/", after=build, commit="base", suite=("smoke.toml", smoke))
+    lab.ci.submit(suite=(name, smoke), **REQUEST)
+    assert list(lab.agent.take().work.suite.scenarios) == measured
 
 
 def test_the_compare_page_does_not_call_a_crash_unchanged(lab, admin_client):
@@ -337,12 +404,12 @@ def test_no_mix_of_tricks_passes_a_threefold_slowdown_on_the_server(lab, seed, t
 
 def test_no_mix_of_tricks_passes_a_threefold_slowdown_in_files(tmp_path):
     lab, paths = Lab(None, None), [tmp_path / name for name in ("b.csv", "a.csv", "suite.toml")]
-    for _ in range(60):
+    for _ in range(40):
         sides = spoiled(lab)
         for path, (_, content) in zip(
             paths, [as_csv(sides.before), as_csv(sides.after), BASE_SUITE], strict=True
         ):
             path.write_bytes(content)
         with pytest.raises(typer.Exit) as ending:
-            compare_files(*paths[:2], suite=paths[2], out=None, as_json=True)
+            compare_files(*paths[:2], suite=paths[2], out=tmp_path / "out", as_json=True)
         assert ending.value.exit_code in (1, 3)

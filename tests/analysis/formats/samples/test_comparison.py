@@ -67,6 +67,15 @@ def test_a_run_that_is_spoiled_clears_nothing(before, after, words):
     assert words in comparison.sentence
 
 
+def test_each_model_of_phone_in_a_folder_is_judged_apart():
+    def side(*levels):
+        pairs = zip(("Pixel 4a", "Pixel 6", "Pixel 8"), levels, strict=True)
+        return [jetpack(model, a=[it * level for it in RUNS]) for model, level in pairs]
+
+    (red,) = judged(side(1, 1, 1), side(1.01, 1.25, 0.75)).regressions
+    assert red.scenario == "B#a[Pixel 6 (API 33)]"
+
+
 def test_noisy_memory_and_new_metrics_of_a_real_pair_are_no_false_red(corpus):
     paths = (corpus / f"benchmark/pixel4a-click-{side}.json" for side in ("before", "after"))
     comparison, _ = compare_sides(*(read_side([it]) for it in paths), Policy(), Expected())
