@@ -48,6 +48,12 @@ def _start(phone: Phone, block: Block, kind: str) -> tuple[Launch, dict[str, int
     block.append(_OUTPUT, started.output + "\n\n")
     if started.error:
         raise ScenarioFailed(FailureKind.TEST, f"The app did not start: {started.error}")
+    if started.ended_outside(app.package):
+        raise ScenarioFailed(
+            FailureKind.TEST,
+            f"The start ended on a screen of {started.package}, so its time is not the app's. "
+            "Keep the app from closing or leaving at once, as with a `setup` test that signs in.",
+        )
     return started, launch.memory_kb(phone, app.package, _SETTLE_S)
 
 

@@ -10,6 +10,7 @@ from devices.android.phone import Phone
 Argument = str | bool | int | float
 
 _EXTRA_OPTIONS = {str: "--es", bool: "--ez", int: "--ei", float: "--ef"}
+_ASKS = re.compile(r"\.(permissioncontroller|packageinstaller)$")
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,15 @@ class Launch:
     total_ms: int | None
     """Missing when the start took too long for Android to time it."""
     wait_ms: int | None
+    package: str | None
+    """Of the activity whose first frame ended the start."""
+
+    def ended_outside(self, package: str) -> bool:
+        """Whether the time is of another app's screen, as when this one closes itself at once.
+
+        Android's own request for a permission is part of the app's start.
+        """
+        return self.package not in (None, package) and not _ASKS.search(self.package or "")
 
 
 def as_text(value: Argument) -> str:
@@ -64,6 +74,7 @@ def parse_launch(output: str) -> Launch:
         timed_out=field(r"Status: (\w+)") == "timeout",
         total_ms=int(total) if total else None,
         wait_ms=int(wait) if wait else None,
+        package=field(r"Activity: ([\w.]+)/"),
     )
 
 

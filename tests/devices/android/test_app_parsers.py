@@ -9,6 +9,7 @@ from devices.android.apps.art import (
     parse_compiler_filter,
     parse_rejected_context,
 )
+from devices.android.apps.launch import parse_launch
 from devices.android.apps.packages import GrantsRefused, install_fault, parse_uid
 from devices.android.apps.selectors import selection_arguments, split_selectors
 from devices.protocol.faults import JobFault, LabFault
@@ -107,3 +108,16 @@ def test_a_selection_runs_the_tests_that_it_names_and_no_other(names):
     candidates = [*tests, "a.B#run", "a.B#run[mode=COLD,compile=None]2", "a.CC#any"]
     assert [it for it in candidates if re.search(arguments["tests_regex"], it)] == tests
     assert "#" not in arguments["class"]
+
+
+@pytest.mark.parametrize(
+    ("activity", "is_outside"),
+    [
+        ("com.example.chat/.Inbox", False),
+        ("com.google.android.permissioncontroller/.GrantPermissionsActivity", False),
+        ("com.android.launcher3/.Launcher", True),
+    ],
+)
+def test_a_start_that_ends_on_another_apps_screen_is_not_the_apps(activity, is_outside):
+    output = f"Status: ok\nLaunchState: COLD\nActivity: {activity}\nTotalTime: 90\nComplete"
+    assert parse_launch(output).ended_outside("com.example.chat") is is_outside
