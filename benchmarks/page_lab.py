@@ -23,7 +23,7 @@ from devices.models import Device, Host
 from devices.protocol.messages import Profile, SideSpec, Work
 from devices.suite.schema import Suite
 from devices.virtual.app.build import write_app
-from scheduler.jobs.attempts import enqueue
+from scheduler.jobs.attempts import save_job
 from scheduler.models import Attempt, Build, CommitBuild, Job
 from web.models import AuditEntry
 
@@ -101,7 +101,7 @@ class PageLab:
             with transaction.atomic():
                 self._add(range(first, min(first + _BATCH, jobs)))
         self._count = jobs - 1
-        enqueue(Job(pk=jobs, project=self._project, before_id=1, after_id=2, work_json=self._work))
+        save_job(Job(pk=jobs, project=self._project, before_id=1, after_id=2, work_json=self._work))
         if connection.vendor == "postgresql":
             connection.cursor().execute("ANALYZE")  # As autovacuum would have, over the years.
 

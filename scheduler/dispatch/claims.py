@@ -20,8 +20,9 @@ from scheduler.dispatch.queue import lane_heads, ordered
 from scheduler.dispatch.shards import split
 from scheduler.dispatch.stored_baselines import stored_scenarios, with_stored_before
 from scheduler.events import log_attempt_leased
-from scheduler.jobs.attempts import end_unmeasured, lock_job, run_timeout
-from scheduler.jobs.derived.work import without_recordings
+from scheduler.jobs.advance import end_unmeasured
+from scheduler.jobs.attempts import lock_job, run_timeout
+from scheduler.jobs.derived.derive import without_recordings
 from scheduler.models import Attempt, Job
 
 logger = logging.getLogger(__name__)

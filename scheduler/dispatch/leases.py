@@ -14,7 +14,8 @@ from devices.models import Device, Host
 from devices.protocol.messages import Fault, Heartbeat, Lease, Orders, Poll, Progress
 from scheduler.dispatch.claims import claim, lease_end
 from scheduler.events import Kind, log_event
-from scheduler.jobs.attempts import end_unmeasured, lock_job
+from scheduler.jobs.advance import end_unmeasured
+from scheduler.jobs.attempts import lock_job
 from scheduler.models import Attempt
 
 UNCLAIMED_LEASE = timedelta(seconds=10)

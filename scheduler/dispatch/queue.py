@@ -4,13 +4,15 @@ The queue is the waiting attempts. A lane holds those of one project and priorit
 phones could take.
 """
 
+from collections import defaultdict, deque
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
-from operator import itemgetter
+from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery, Window
 from django.db.models.expressions import RawSQL
+from django.db.models.functions import RowNumber
 
 from analysis.models import Project
 from scheduler.dispatch.phones import cross_section, fleet
@@ -21,8 +23,9 @@ from scheduler.models import Attempt, Job, Priority
 LAST_POSITION = 1000
 """Places in the queue are counted no further."""
 
+_IN_A_LANE = ("queued_at", "job_id")
 # Neither database can skip through an index by itself, so this hops from each lane to the next.
-_FIRST_OF_EACH_LANE = """
+_FIRST_OF_EACH_LANE = f"""
     WITH RECURSIVE lanes(name) AS (
         SELECT MIN(lane) FROM scheduler_attempt WHERE state = 'waiting'
         UNION ALL
@@ -31,31 +34,50 @@ _FIRST_OF_EACH_LANE = """
     )
     SELECT (
         SELECT id FROM scheduler_attempt WHERE state = 'waiting' AND lane = name
-        ORDER BY queued_at, job_id LIMIT 1
+        ORDER BY {", ".join(_IN_A_LANE)} LIMIT 1
     ) FROM lanes WHERE name IS NOT NULL
 """
 
 
 def lane_heads() -> list[Request]:
     """The oldest of each lane. A phone that cannot take it cannot take those behind it."""
-    heads = Attempt.objects.filter(pk__in=RawSQL(_FIRST_OF_EACH_LANE, ())).order_by()
-    rows = heads.values_list(
-        *("number", "id", "job", "job__project", "priority", "queued_at"),
+    heads = Attempt.objects.filter(pk__in=RawSQL(_FIRST_OF_EACH_LANE, ()))
+    # The shards of one job have the same turn, so they would come in the order of their random ids.
+    return [lane[0] for lane in _lanes(heads.order_by("number"))]
+
+
+def next_served(count: int, pools: Collection[str], now: datetime) -> list[UUID]:
+    """Returns the attempts that would be served next, if any phone could take anything."""
+    place = Window(RowNumber(), partition_by="lane", order_by=_IN_A_LANE)
+    front = _waiting().order_by().annotate(place=place).filter(place__lte=count).values("pk")
+    lanes = _lanes(Attempt.objects.filter(pk__in=front).order_by(*_IN_A_LANE))
+    shares = _shares_of({lane[0].project for lane in lanes}, pools)
+    served: list[UUID] = []
+    while len(served) < count and (heads := {it[0].attempt: it for it in lanes if it}):
+        turn = in_turn([lane[0] for lane in heads.values()], shares, now, _ageing())[0]
+        served.append(heads[turn.attempt].popleft().attempt)
+        held = shares.get(turn.project, Share()).phones
+        shares[turn.project] = Share(held + 1, now + timedelta(seconds=len(served)))
+    return served
+
+
+def _lanes(attempts: QuerySet[Attempt]) -> list[deque[Request]]:
+    rows = attempts.values_list(
+        *("lane", "number", "id", "job", "job__project", "priority", "queued_at"),
         *("needs_json", "meant_for", "created_at"),
     )
-    # The shards of one job have the same turn, so they would come in the order of their random ids.
-    in_order = sorted(rows, key=itemgetter(0))
-    return [
-        Request(pk, job, project, priority, since, Needs.model_validate(needs), number > 1, *rest)
-        for number, pk, job, project, priority, since, needs, *rest in in_order
-    ]
+    lanes: dict[str, deque[Request]] = defaultdict(deque)
+    for lane, number, pk, job, project, priority, since, needs, *rest in rows:
+        wanted = Needs.model_validate(needs)
+        lanes[lane].append(Request(pk, job, project, priority, since, wanted, number > 1, *rest))
+    return list(lanes.values())
 
 
 def ordered(requests: Sequence[Request], pools: Collection[str], now: datetime) -> list[Request]:
     """In the order that phones of these pools are to serve them."""
     projects = {request.project for request in requests}
     return in_turn(
-        requests, shares_of(projects, pools) if len(projects) > 1 else {}, now, _ageing()
+        requests, _shares_of(projects, pools) if len(projects) > 1 else {}, now, _ageing()
     )
 
 
@@ -63,6 +85,11 @@ def count_waiting(heads: Sequence[Request], at_most: int) -> int:
     """In the lanes of these heads."""
     lanes = Attempt.objects.filter(pk__in=[head.attempt for head in heads]).values("lane")
     return _waiting().filter(lane__in=lanes).order_by("lane")[:at_most].count()
+
+
+def queue_length() -> str:
+    count = _waiting().order_by()[: LAST_POSITION + 1].count()
+    return f"{count:,}" if count <= LAST_POSITION else f"{LAST_POSITION:,}+"
 
 
 def queue_position(attempt: Attempt, now: datetime) -> int:
@@ -86,7 +113,7 @@ def waiting_reason(attempt: Attempt, now: datetime) -> str:
     return why_waiting(needs, some if candidates(needs, some) else fleet(now))
 
 
-def shares_of(projects: Collection[int], pools: Collection[str]) -> dict[int, Share]:
+def _shares_of(projects: Collection[int], pools: Collection[str]) -> dict[int, Share]:
     leases = Attempt.objects.filter(state=Attempt.State.LEASED, device__pool__in=pools)
     held = dict(leases.order_by().values_list("job__project").annotate(Count("id")))
     started = Job.objects.filter(project=OuterRef("pk"), started_at__isnull=False)

@@ -10,7 +10,8 @@ from scheduler.dispatch.phones import cross_section, fleet, has_unidentified_pho
 from scheduler.dispatch.policy.matching import names_a_known_phone, why_never
 from scheduler.dispatch.queue import waiting_reason
 from scheduler.elapsed import elapsed
-from scheduler.jobs.attempts import end_unmeasured, lock_job, queue_timeout
+from scheduler.jobs.advance import end_unmeasured
+from scheduler.jobs.attempts import lock_job, queue_timeout
 from scheduler.models import Attempt
 
 TIME_TO_APPEAR = timedelta(minutes=2)

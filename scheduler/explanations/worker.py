@@ -19,8 +19,8 @@ from analysis.traces.readers import read_traces
 from scheduler.database_errors import is_passing
 from scheduler.explanations.claims import Claim, claim_explanation
 from scheduler.explanations.queue import with_evidence
+from scheduler.jobs.advance import advance
 from scheduler.jobs.attempts import lock_job
-from scheduler.jobs.finalize import conclude
 from scheduler.jobs.verdict import judge
 from scheduler.models import Attempt, Job
 from scheduler.storage import StorageUnavailable
@@ -45,7 +45,7 @@ def explain_due(now: datetime) -> None:
         job = Job.objects.get(attempts__sample_set=claim.stored.sample_set_id)
         with contained(f"explain {job}"):
             _explain(job, claim)
-        conclude(job, moment)
+        advance(job, moment)
     wake(Chore.EXPLAIN)
 
 

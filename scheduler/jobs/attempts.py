@@ -1,24 +1,29 @@
-"""Queues an attempt, and decides what follows one that met a fault.
+"""Saves a new job, and queues its attempts: the first, retries, and a second phone's.
 
 Locks are taken in one order: a job, then its attempts, then its commit. Nothing waits for a job
 while it holds an attempt or a phone.
 """
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django.conf import settings
+from django.db import transaction
 
 from analysis.fingerprints import fingerprint
 from analysis.formats.apk import Apk
-from devices.protocol.messages import Fault
+from analysis.stats.comparison import Comparison
 from scheduler.dispatch.older_agents import least_agent_revision
-from scheduler.dispatch.policy.matching import Needs
-from scheduler.events import log_attempt_ended, log_job_queued
+from scheduler.dispatch.phones import fleet
+from scheduler.dispatch.policy.matching import Needs, candidates
+from scheduler.events import log_job_queued
 from scheduler.models import Attempt, Job, Priority
 from scheduler.outbox.triggers import announce_commit
 
-BACKGROUND_PATIENCE = 12
+BACKGROUND_TIMEOUTS = 12
 """Background work may have to wait for the night, so it gets this many queue time-outs."""
+CONFIRMATION_TIMEOUT = timedelta(seconds=20)
+"""The phone was free. If it has not taken the attempt by then, other work got there first."""
 
 
 def lock_job(job_id: int) -> Job:
@@ -42,7 +47,7 @@ def needs_of(job: Job) -> Needs:
 
 
 def queue_timeout(job: Job) -> timedelta:
-    timeouts = BACKGROUND_PATIENCE if job.priority == Priority.BACKGROUND else 1
+    timeouts = BACKGROUND_TIMEOUTS if job.priority == Priority.BACKGROUND else 1
     return timedelta(seconds=job.queue_timeout_s or settings.QUEUE_TIMEOUT_S * timeouts)
 
 
@@ -50,7 +55,7 @@ def run_timeout(job: Job) -> timedelta:
     return timedelta(seconds=job.run_timeout_s or settings.RUN_TIMEOUT_S)
 
 
-def enqueue(job: Job, needs: Needs | None = None) -> Attempt | None:
+def save_job(job: Job, needs: Needs | None = None) -> Attempt | None:
     """Saves a new job, with its first attempt if it needs a phone."""
     needs_phone = job.needs_phone
     job.state = Job.State.QUEUED if needs_phone else Job.State.RUNNING
@@ -59,10 +64,6 @@ def enqueue(job: Job, needs: Needs | None = None) -> Attempt | None:
     if job.kind == Job.Kind.CHANGE:
         announce_commit(job.revision, f"{job} queued")
     return queue_attempt(job, 1, needs or needs_of(job), job.created_at) if needs_phone else None
-
-
-def next_number(job: Job) -> int:
-    return job.attempts.count() + 1
 
 
 def queue_attempt(
@@ -76,7 +77,7 @@ def queue_attempt(
     policy_json: object = None,
     meant_for: int | None = None,
     confirms: Attempt | None = None,
-    patience: timedelta | None = None,
+    timeout: timedelta | None = None,
 ) -> Attempt:
     return job.attempts.create(
         number=number,
@@ -90,33 +91,12 @@ def queue_attempt(
         needs_json=needs.model_dump(mode="json"),
         lane=fingerprint(job.project_id, int(job.priority), number > 1, needs.key, meant_for),
         created_at=now,
-        expires_at=now + (patience or queue_timeout(job)),
+        expires_at=now + (timeout or queue_timeout(job)),
     )
 
 
-def end_unmeasured(attempt: Attempt, state: Attempt.State, fault: Fault, now: datetime) -> None:
-    """For an open attempt that the server itself ends. Needs its job's lock."""
-    attempt.state, attempt.ended_at = state, now
-    attempt.result_json = {"fault": fault.model_dump(mode="json")}
-    attempt.save(update_fields=["state", "ended_at", "result_json"])
-    log_attempt_ended(attempt)
-    follow_up(attempt, fault, now)
-
-
-def follow_up(attempt: Attempt, fault: Fault, now: datetime) -> None:
-    """The lab's fault is retried, a bounded number of times. The job's ends all of its shards."""
-    if attempt.confirms_id:
-        return  # There is a verdict already, and people are waiting for it.
-    job = attempt.job
-    if fault.owner == "job":
-        others = job.attempts.filter(state__in=Attempt.OPEN)
-        others.update(state=Attempt.State.CANCELLED, ended_at=now)
-    elif attempt.device_id and len(lab_faults(attempt)) < settings.MAX_ATTEMPTS:
-        _retry(attempt, attempt.device_id, now)
-    # The sweep looks for jobs to judge among the running ones alone, however long the queue is.
-    states = set(job.attempts.filter(retried=False).values_list("state", flat=True))
-    state = Job.State.QUEUED if states == {Attempt.State.WAITING} else Job.State.RUNNING
-    Job.objects.filter(pk=job.pk).update(state=state)
+def cancel_attempts(job: Job, now: datetime) -> None:
+    job.attempts.filter(state__in=Attempt.OPEN).update(state=Attempt.State.CANCELLED, ended_at=now)
 
 
 def lab_faults(attempt: Attempt) -> list[Attempt]:
@@ -126,13 +106,13 @@ def lab_faults(attempt: Attempt) -> list[Attempt]:
     return list(ended.select_related("device__host"))
 
 
-def _retry(attempt: Attempt, failed_on: int, now: datetime) -> None:
+def queue_retry(attempt: Attempt, now: datetime) -> None:
     Attempt.objects.filter(pk=attempt.pk).update(retried=True)
-    needs = attempt.needs
-    needs = needs.model_copy(update={"failed_on": tuple(sorted({*needs.failed_on, failed_on}))})
+    failed_on = sorted(filter(None, {*attempt.needs.failed_on, attempt.device_id}))
+    needs = attempt.needs.model_copy(update={"failed_on": tuple(failed_on)})
     queue_attempt(
         attempt.job,
-        next_number(attempt.job),
+        attempt.job.attempts.count() + 1,
         needs,
         now,
         shard=attempt.shard,
@@ -140,3 +120,35 @@ def _retry(attempt: Attempt, failed_on: int, now: datetime) -> None:
         # Shards are judged by one policy. A whole job may move to a pool with other gates.
         policy_json=attempt.policy_json if attempt.only else None,
     )
+
+
+@transaction.atomic
+def queue_confirmations(
+    job: Job, shards: Sequence[Attempt], comparison: Comparison, now: datetime
+) -> bool:
+    """Has a second phone measure each red shard again. Returns False if none is free."""
+    job = lock_job(job.pk)
+    if not job.is_open or job.attempts.exclude(confirms=None).exists():
+        return True
+    red = list(dict.fromkeys(metric.scenario for metric in comparison.regressions))
+    phones, queued = fleet(now), False
+    for first in shards:
+        only = [name for name in red if first.only is None or name in first.only]
+        if not (only and first.sample_set):
+            continue
+        needs = first.needs.like(first.sample_set.pool, first.rooted)
+        needs = needs.model_copy(update={"barred": first.device_id})
+        if any(phone.free for phone in candidates(needs, phones)):
+            queue_attempt(
+                job,
+                job.attempts.count() + 1,
+                needs,
+                now,
+                shard=first.shard,
+                only=only,
+                policy_json=first.policy_json,
+                confirms=first,
+                timeout=CONFIRMATION_TIMEOUT,
+            )
+            queued = True
+    return queued

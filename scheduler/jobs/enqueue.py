@@ -1,27 +1,32 @@
 """Puts a job that someone asked for into the queue, and sees to what follows at once."""
 
+from datetime import datetime
+
 from django.db import transaction
 
 from analysis.commits.answers import answers_of
+from analysis.commits.lineage import Lineage
+from analysis.commits.revisions import lineage_of
+from analysis.models import Revision
 from scheduler.dispatch.phones import fleet
 from scheduler.dispatch.policy.matching import Needs
 from scheduler.dispatch.timeouts import limit_hopeless_wait
-from scheduler.jobs.attempts import enqueue, needs_of
-from scheduler.jobs.finalize import conclude
+from scheduler.jobs.advance import advance
+from scheduler.jobs.attempts import needs_of, save_job
+from scheduler.jobs.finalize import cancel
 from scheduler.jobs.status import uncleared_runs
-from scheduler.jobs.supersede import supersede
 from scheduler.models import Attempt, Job
 
 
 @transaction.atomic
-def admit(job: Job) -> None:
+def enqueue(job: Job) -> None:
     """Saves it. One that needs no phone, or that no phone could run, ends at once."""
-    if attempt := enqueue(job, _asking_again(job)):
+    if attempt := save_job(job, _asking_again(job)):
         limit_hopeless_wait(attempt, job.created_at)
     # These lock other jobs, which must not happen while the caller holds a commit's lock.
     if attempt is None or attempt.state != Attempt.State.WAITING:
-        transaction.on_commit(lambda: conclude(job, job.created_at), robust=True)
-    transaction.on_commit(lambda: supersede(job, job.created_at), robust=True)
+        transaction.on_commit(lambda: advance(job, job.created_at), robust=True)
+    transaction.on_commit(lambda: _supersede(job, job.created_at), robust=True)
 
 
 def _asking_again(job: Job) -> Needs:
@@ -33,3 +38,29 @@ def _asking_again(job: Job) -> Needs:
     pools = {phone.pool for phone in fleet(job.created_at)} if disputed else set()
     pool = job.pool or next((it for it in disputed.values() if it in pools), "")
     return needs_of(job).model_copy(update={"pool": pool})
+
+
+def _supersede(job: Job, now: datetime) -> None:
+    """For a job that has just been stored. Of two that came at once, one at least sees both."""
+    if job.pull_request is None or job.revision is None or job.kind != Job.Kind.CHANGE:
+        return
+    siblings = Job.objects.filter(
+        project=job.project_id, pull_request=job.pull_request, state__in=Job.OPEN, kind=job.kind
+    )
+    others = siblings.exclude(revision=job.revision).select_related("revision")
+    if not (rivals := [other for other in others if other.subject == job.subject]):
+        return
+    lineage = lineage_of(job.project_id)
+    for rival in rivals:
+        first, second = (rival, job) if rival.pk < job.pk else (job, rival)
+        old, new = first.revision, second.revision
+        if old and new and _is_later(new, old, lineage):
+            why = f"A later push, {new.commit[:12]}, took its place. See {second}."
+            cancel(first, now, why, superseded_by=second)
+
+
+def _is_later(commit: Revision, other: Revision, lineage: Lineage) -> bool:
+    """By ancestry or, where that is unknown as after a force-push, by which was first seen."""
+    if lineage.between(commit.commit, other.commit):
+        return False
+    return bool(lineage.between(other.commit, commit.commit)) or commit.pk > other.pk

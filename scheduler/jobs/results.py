@@ -12,13 +12,12 @@ from analysis.models import SampleSet
 from analysis.results.store import store_samples
 from analysis.stats.samples import Side
 from devices.models import Device, Host
-from devices.protocol.messages import AttemptResult, Work
+from devices.protocol.messages import AttemptResult, Fault, Work
 from scheduler.dispatch.durations import durations_in
 from scheduler.dispatch.stored_baselines import checked_against_stored, suite_fingerprint
 from scheduler.events import log_attempt_ended
-from scheduler.jobs.attempts import follow_up, lock_job
-from scheduler.jobs.finalize import conclude
-from scheduler.jobs.result_checks import checked_for_gaps
+from scheduler.jobs.advance import advance, handle_fault
+from scheduler.jobs.attempts import lock_job
 from scheduler.models import Attempt
 from scheduler.storage.files import store_file
 
@@ -40,7 +39,7 @@ def accept_result(
             attempt.job = job
             if attempt.state == Attempt.State.LEASED:
                 _store_result(attempt, result, evidence_sha256, now)
-    conclude(attempt.job, now)
+    advance(attempt.job, now)
 
 
 def _held_attempt(host: Host, attempt_id: UUID) -> Attempt:
@@ -59,7 +58,7 @@ def _store_evidence(path: Path) -> str:
 
 
 def _store_result(attempt: Attempt, result: AttemptResult, evidence: str, now: datetime) -> None:
-    result = checked_for_gaps(attempt, checked_against_stored(attempt, result))
+    result = _checked_for_gaps(attempt, checked_against_stored(attempt, result))
     attempt.state = Attempt.State.FAULTED if result.fault else Attempt.State.MEASURED
     attempt.result_json = result.model_dump(mode="json", exclude={"measurements", "durations_s"})
     attempt.evidence = evidence
@@ -69,7 +68,7 @@ def _store_result(attempt: Attempt, result: AttemptResult, evidence: str, now: d
     attempt.save()
     log_attempt_ended(attempt)
     if result.fault:
-        follow_up(attempt, result.fault, now)
+        handle_fault(attempt, result.fault, now)
 
 
 def _store_sample_set(attempt: Attempt, result: AttemptResult, now: datetime) -> SampleSet:
@@ -97,3 +96,38 @@ def _origin(work: Work, side: Side, scenario: str) -> dict[str, object]:
         "flags": spec.flags,
         "suite_fingerprint": suite_fingerprint(work, scenario),
     }
+
+
+def _checked_for_gaps(attempt: Attempt, result: AttemptResult) -> AttemptResult:
+    """A shard that takes the rest gains the new tests that it found. The caller saves that."""
+    if result.fault:
+        return result
+    expected = set(attempt.scenarios)
+    failed = {failure.scenario for failure in result.failures}
+    measured = {samples.scenario for samples in result.measurements.after}
+    failed |= {gap.scenario for gap in result.unjudged} & expected
+    # A failure outside the suite's scenarios is its set-up's, which leaves all of them unmeasured.
+    missing = set() if failed - expected else expected - failed - measured
+    if missing and not _was_guessed(attempt):
+        return _refused(result, f"The agent sent no result for {', '.join(sorted(missing))}.")
+    if not attempt.only or attempt.confirms_id:
+        return result
+    unplanned = measured - expected
+    extra = unplanned & set(attempt.scenarios_elsewhere) if attempt.takes_the_rest else unplanned
+    if extra:
+        names = ", ".join(sorted(extra))
+        return _refused(result, f"The agent also sent {names}, which another phone measures.")
+    if _was_guessed(attempt) and measured:
+        attempt.only = [it for it in attempt.only if it in measured | failed] + sorted(unplanned)
+    return result
+
+
+def _was_guessed(attempt: Attempt) -> bool:
+    """Its names are those of an earlier job, and the commit may have removed a test."""
+    return bool(attempt.only) and not attempt.confirms_id and not attempt.job.work.suite.scenarios
+
+
+def _refused(result: AttemptResult, message: str) -> AttemptResult:
+    """An agent's mistake says nothing of its phone."""
+    fault = Fault(owner="lab", message=message, spares_phone=True)
+    return result.model_copy(update={"fault": fault})

@@ -26,7 +26,7 @@ from scheduler.jobs.builds import (
     store_build,
     with_mapping,
 )
-from scheduler.jobs.enqueue import admit
+from scheduler.jobs.enqueue import enqueue
 from scheduler.jobs.spec import Submission, with_both_sides
 from scheduler.jobs.suites import SuiteUse, base_suite, record_suite
 from scheduler.models import Build, Job, Priority
@@ -124,7 +124,7 @@ def _queue_once(job: Job, submission: Submission) -> tuple[Job, bool]:
     try:
         with transaction.atomic():
             _place_in_repository(job, submission)
-            admit(job)
+            enqueue(job)
     except IntegrityError:
         # The same request came twice at once, and the other one won.
         if earlier := _earlier_job(job.project, job.idempotency_key, job.request_fingerprint):

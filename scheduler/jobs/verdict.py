@@ -1,18 +1,27 @@
-"""Judges a job's shards as one, and words the faults that kept some from being measured."""
+"""Works out a job's comparison: from its shards, a second phone and its explanation."""
 
 import logging
 from collections.abc import Sequence
 
-from analysis.stats.comparison import Comparison, Failure, FailureKind
+from analysis.explaining.explanation import Explanation
+from analysis.explaining.verdict import with_explanation
+from analysis.stats.caveats import UNCONFIRMED
+from analysis.stats.comparison import Comparison, Failure, FailureKind, Verdict
 from analysis.stats.expected import Expected
 from analysis.stats.samples import Measurements
-from analysis.stats.verdicts import compare
+from analysis.stats.verdicts import compare, confirm
 from devices.protocol.messages import Fault
+from scheduler.explanations.queue import stored_explanation
 from scheduler.jobs.attempts import lab_faults
 from scheduler.jobs.samples import samples_of_shards
-from scheduler.models import Attempt
+from scheduler.models import Attempt, Job
 
 logger = logging.getLogger(__name__)
+
+_NO_EVIDENCE = (
+    "No evidence came with the result, so the regression could not be explained. "
+    "Check the agent's free disk space, and any proxy's limit on uploads."
+)
 
 
 def judge(shards: Sequence[Attempt]) -> Comparison:
@@ -32,6 +41,35 @@ def judge(shards: Sequence[Attempt]) -> Comparison:
         logger.exception("Could not judge job %s", shards[0].job_id)
         failure = Failure(kind=FailureKind.LAB, message=f"The samples cannot be judged: {error}")
         return compare(Measurements(), policy, expected, failures=[*failures, failure])
+
+
+def confirmed(job: Job, red: Comparison, second: Sequence[Attempt]) -> Comparison:
+    """Returns a red together with what a second phone found, or else with why it stands alone."""
+    if measured := [it for it in second if it.state == Attempt.State.MEASURED]:
+        return confirm(red, judge(measured))
+    why = "the job asked for one phone" if job.serial else "none of the pool was free"
+    if faulted := next((it for it in second if it.device and it.result.fault), None):
+        why = f"the attempt on {faulted.device} met a fault"
+    return red.model_copy(update={"warnings": (*red.warnings, f"{UNCONFIRMED}: {why}.")})
+
+
+def explained(job: Job, shards: Sequence[Attempt], comparison: Comparison) -> Comparison:
+    # A bisection asks only whether one scenario got slower.
+    gate = job.work.suite.behaviour.gate and job.kind == Job.Kind.CHANGE
+    stored = stored_explanation(job)
+    explanation = stored.explanation if stored else Explanation()
+    if _lacks_evidence(shards, comparison):
+        warnings = (*explanation.warnings, _NO_EVIDENCE)
+        explanation = explanation.model_copy(update={"warnings": warnings})
+    return with_explanation(comparison, explanation, gate=gate)
+
+
+def _lacks_evidence(shards: Sequence[Attempt], comparison: Comparison) -> bool:
+    """An agent leaves it out if it has no room to pack it, or a proxy finds it too large."""
+    if comparison.verdict is not Verdict.REGRESSED:
+        return False
+    red = {metric.scenario for metric in comparison.regressions}
+    return any(not it.only or red.intersection(it.only) for it in shards if not it.evidence)
 
 
 def _failures(attempt: Attempt) -> Sequence[Failure]:

@@ -8,9 +8,9 @@ from django.db.models import Exists, OuterRef
 from devices.inventory.fleet import drop_unanswered_onboardings, mark_silent_hosts_offline
 from scheduler.dispatch.timeouts import expire, overdue_attempts
 from scheduler.explanations.queue import awaits_explanation
+from scheduler.jobs.advance import advance
 from scheduler.jobs.derived.aa_checks import make_way_for_real_work, schedule_aa_checks
 from scheduler.jobs.derived.bisection import advance_bisections
-from scheduler.jobs.finalize import conclude
 from scheduler.models import Attempt, Job
 from scheduler.tasks.history import sweep_history
 from scheduler.tasks.isolation import contained
@@ -28,7 +28,7 @@ def sweep(now: datetime) -> None:
     for job in Job.objects.filter(~Exists(underway), state=Job.State.RUNNING):
         # Whoever explains a job then judges it.
         if not awaits_explanation(job):
-            conclude(job, now)
+            advance(job, now)
     for step in (advance_bisections, make_way_for_real_work, schedule_aa_checks, sweep_history):
         with contained(step.__name__.replace("_", " ")):
             step(now)

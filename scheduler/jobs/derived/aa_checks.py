@@ -15,9 +15,9 @@ from devices.models import Device
 from scheduler.dispatch.phones import fleet, free_devices
 from scheduler.dispatch.policy.matching import candidates
 from scheduler.dispatch.queue import count_waiting, lane_heads
-from scheduler.jobs.attempts import enqueue
+from scheduler.jobs.attempts import save_job
 from scheduler.jobs.builds import require_files
-from scheduler.jobs.derived.work import for_any_phone, without_recordings
+from scheduler.jobs.derived.derive import StoredSide, derive, without_recordings
 from scheduler.jobs.finalize import cancel
 from scheduler.models import Attempt, Job, Priority
 
@@ -129,23 +129,18 @@ def _job_to_repeat(pool: str, now: datetime) -> Job | None:
 
 
 def _queue_check(source: Job, pool: str, now: datetime) -> None:
-    work = for_any_phone(without_recordings(source.work))
+    side = StoredSide(source.after, source.after_tests)
     period = int(now.timestamp()) // settings.AA_EVERY_S
+    job = derive(
+        source,
+        *(side, side),
+        work=without_recordings(source.work),
+        kind=Job.Kind.AA,
+        priority=Priority.BACKGROUND,
+        pool=pool,
+        idempotency_key=f"aa/{period}/{pool}",
+        created_at=now,
+    )
     # Of two sweeps that come at once, the key lets one through.
     with suppress(IntegrityError), transaction.atomic():
-        job = Job(
-            project=source.project,
-            kind=Job.Kind.AA,
-            priority=Priority.BACKGROUND,
-            before=source.after,
-            after=source.after,
-            before_tests=source.after_tests,
-            after_tests=source.after_tests,
-            pool=pool,
-            labels=source.labels,
-            root=source.root,
-            idempotency_key=f"aa/{period}/{pool}",
-            created_at=now,
-        )
-        job.work = work.model_copy(update={"before": work.after})
-        enqueue(job)
+        save_job(job)

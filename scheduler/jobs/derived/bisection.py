@@ -1,6 +1,5 @@
 """Starts bisections, and turns each step of the pure search into a background job."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
 from django.conf import settings
@@ -11,22 +10,17 @@ from analysis.stats.bisection import Conclusion, Outcome, Step, next_step
 from analysis.stats.comparison import Comparison, FailureKind, Verdict
 from analysis.stats.policy import Limits, Policy
 from analysis.stats.samples import Side
-from scheduler.jobs.attempts import enqueue, lock_job, needs_of
+from scheduler.jobs.attempts import lock_job, needs_of, save_job
 from scheduler.jobs.builds import hold_builds, require_files
-from scheduler.jobs.derived.work import can_lend_tests, for_any_phone, side_of, without_recordings
-from scheduler.models import Attempt, Bisection, Build, Job, Priority
+from scheduler.jobs.derived.derive import (
+    StoredSide,
+    can_lend_tests,
+    derive,
+    without_recordings,
+)
+from scheduler.models import Attempt, Bisection, Job, Priority
 from scheduler.outbox.triggers import announce_bisection
 from scheduler.tasks.isolation import contained
-
-
-@dataclass(frozen=True)
-class _Builds:
-    app: Build
-    tests: Build | None
-
-    @property
-    def is_kept(self) -> bool:
-        return all(build.removed_at is None for build in (self.app, self.tests) if build)
 
 
 def why_not_bisectable(job: Job) -> str | None:
@@ -161,53 +155,50 @@ def _advance(bisection: Bisection, now: datetime) -> None:
     announce_bisection(bisection)
 
 
-def _builds(job: Job) -> dict[str, _Builds]:
+def _builds(job: Job) -> dict[str, StoredSide]:
     """By commit. One that was stored without tests borrows the job's, or else is skipped."""
     stored = job.project.commit_builds.filter(commit__in=job.commits, package=job.after.apk.package)
     builds = {
-        entry.commit: _Builds(entry.app, job.after_tests and (entry.tests or job.after_tests))
+        entry.commit: StoredSide(entry.app, job.after_tests and (entry.tests or job.after_tests))
         for entry in stored.select_related("app", "tests")
         if entry.tests or can_lend_tests(job.after, job.after_tests, entry.app)
     }
-    builds[job.commits[0]] = _Builds(job.before, job.before_tests)
-    builds[job.commits[-1]] = _Builds(job.after, job.after_tests)
-    return {commit: it for commit, it in builds.items() if it.is_kept}
+    builds[job.commits[0]] = StoredSide(job.before, job.before_tests)
+    builds[job.commits[-1]] = StoredSide(job.after, job.after_tests)
+    return {
+        commit: side
+        for commit, side in builds.items()
+        if not any(it and it.removed_at for it in side)
+    }
 
 
-def _lost(step: Step, builds: dict[str, _Builds]) -> set[str]:
+def _lost(step: Step, builds: dict[str, StoredSide]) -> set[str]:
     """Its commits whose files are gone. Those of the others are held against retention."""
     sides = {it: builds[it] for it in (step.before, step.after) if it in builds}
     return {commit for commit, it in sides.items() if not hold_builds(it.app, it.tests)}
 
 
 def _queue_step(
-    bisection: Bisection, step: Step, builds: dict[str, _Builds], now: datetime
+    bisection: Bisection, step: Step, builds: dict[str, StoredSide], now: datetime
 ) -> None:
-    job, before, after = bisection.job, builds[step.before], builds[step.after]
-    work = job.work if job.serial else for_any_phone(job.work)
-    work = without_recordings(work, [bisection.scenario])
+    job = bisection.job
+    work = without_recordings(job.work, [bisection.scenario])
     policy = _gating(work.policy, bisection.scenario, bisection.metric)
-    sides = {"before": side_of(before.app, before.tests), "after": side_of(after.app, after.tests)}
-    queued = Job(
+    queued = derive(
+        job,
+        *(builds[step.before], builds[step.after]),
+        work=work.model_copy(update={"policy": policy}),
         bisection=bisection,
-        project=job.project,
         kind=Job.Kind.BISECTION,
         priority=Priority.BACKGROUND,
         commits=[step.before, step.after],
-        before=before.app,
-        after=after.app,
-        before_tests=before.tests,
-        after_tests=after.tests,
         serial=job.serial,
         pool=bisection.pool,
-        labels=job.labels,
-        root=job.root,
         run_timeout_s=job.run_timeout_s,
         created_at=now,
     )
-    queued.work = work.model_copy(update={**sides, "policy": policy})
     rooted = job.shards.filter(state=Attempt.State.MEASURED).values_list("rooted", flat=True)
-    enqueue(queued, needs_of(queued).like(bisection.pool, rooted.first()))
+    save_job(queued, needs_of(queued).like(bisection.pool, rooted.first()))
 
 
 def _gating(policy: Policy, scenario: str, metric: str) -> Policy:

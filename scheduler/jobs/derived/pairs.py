@@ -8,8 +8,8 @@ from analysis.errors import BadInput
 from analysis.history.ingest import lock_project
 from analysis.models import Project
 from scheduler.jobs.builds import build_of_commit, require_files
-from scheduler.jobs.derived.work import can_lend_tests, for_any_phone, side_of
-from scheduler.jobs.enqueue import admit
+from scheduler.jobs.derived.derive import StoredSide, can_lend_tests, derive
+from scheduler.jobs.enqueue import enqueue
 from scheduler.models import Job
 
 _RECENT_JOBS = 50
@@ -31,20 +31,8 @@ def plan_pair(project: Project, before: str, after: str) -> Job:
                 f"pacegate submit --project {project} --store --after APK --tests APK "
                 f"--commit {side.commit}"
             )
-    job = Job(
-        project=project,
-        commits=[old.commit, new.commit],
-        before=old.app,
-        after=new.app,
-        before_tests=before_tests,
-        after_tests=after_tests,
-        pool=model.pool,
-        labels=model.labels,
-        root=model.root,
-    )
-    sides = {"before": side_of(old.app, before_tests), "after": side_of(new.app, after_tests)}
-    job.work = for_any_phone(model.work).model_copy(update=sides)
-    return job
+    sides = StoredSide(old.app, before_tests), StoredSide(new.app, after_tests)
+    return derive(model, *sides, commits=[old.commit, new.commit])
 
 
 def measure_pair(project: Project, before: str, after: str, now: datetime) -> Job:
@@ -58,7 +46,7 @@ def measure_pair(project: Project, before: str, after: str, now: datetime) -> Jo
         if underway := alike.filter(state__in=Job.OPEN).first():
             return underway
         job.created_at = now
-        admit(job)
+        enqueue(job)
     return job
 
 

@@ -7,15 +7,9 @@ from django.db import transaction
 from analysis.errors import BadInput
 from scheduler.jobs.attempts import lock_job
 from scheduler.jobs.builds import require_files
-from scheduler.jobs.enqueue import admit
+from scheduler.jobs.derived.derive import derive
+from scheduler.jobs.enqueue import enqueue
 from scheduler.models import Job
-
-_REPEATED = (
-    *("project", "revision", "base", "branch", "pull_request", "commits", "kind", "priority"),
-    *("before", "after", "before_tests", "after_tests", "flag", "serial", "pool", "labels", "root"),
-    *("work_json", "scenarios", "warnings", "queue_timeout_s", "run_timeout_s"),
-    "request_fingerprint",
-)
 
 
 def why_not_rerunnable(job: Job) -> str | None:
@@ -35,7 +29,7 @@ def rerun(job: Job, now: datetime) -> Job:
         lock_job(job.pk)
         if underway := job.reruns.filter(state__in=Job.OPEN).first():
             return underway
-        again = Job(rerun_of=job, created_at=now, **{it: getattr(job, it) for it in _REPEATED})
-        admit(again)
+        again = derive(job, rerun_of=job, created_at=now)
+        enqueue(again)
     again.refresh_from_db()
     return again

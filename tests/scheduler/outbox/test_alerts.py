@@ -5,7 +5,7 @@ import pytest
 from analysis.models import Alert
 from devices.models import Host
 from scheduler.events import Kind, log_event
-from scheduler.jobs.attempts import enqueue
+from scheduler.jobs.attempts import save_job
 from scheduler.models import Bisection, Delivery, Job
 from scheduler.outbox.triggers import announce_bisection
 from tests.branches import Branch
@@ -62,7 +62,7 @@ def test_a_bisections_finding_is_announced_once_and_its_steps_never(ci, connect,
     webhook, github, job = connect(Webhook), connect(GitHub), Job.objects.get()
     bisection = Bisection.objects.create(job=job, scenario="open_chat", metric="duration")
     job.pk, job.kind, job.bisection = None, Job.Kind.BISECTION, bisection
-    enqueue(job)
+    save_job(job)
     bisection.refresh_from_db()
     bisection.conclusion_json = {"kind": "culprit", "suspects": ["c2"], "sentence": "It is c2."}
     for _ in range(2):

@@ -7,11 +7,11 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from devices.models import Device, Host
+from scheduler.dispatch.queue import queue_length
 from scheduler.health.diagnosis import HOT_C, LEVEL_PCT
 from scheduler.jobs.derived.aa_checks import false_alarms
 from web.http.links import server_url
 from web.pages.fleet.filters import STATES, FleetFilter
-from web.pages.fleet.forecast import waiting_count
 from web.pages.fleet.issues import FleetStatus, silent_hosts
 from web.pages.fleet.visibility import fleet_access
 from web.pages.parts.pagination import paginate
@@ -36,7 +36,7 @@ def devices(request: HttpRequest) -> HttpResponse:
     issues = paginate(request, status.with_issues(), _ISSUES_A_PAGE, "issue_")
     context = {
         "totals": _totals(status),
-        "waiting": waiting_count(),
+        "waiting": queue_length(),
         "silent": paginate(request, silent_hosts(), _ISSUES_A_PAGE, "silent_"),
         "issue_page": issues,
         "issues": status.read(issues.items),

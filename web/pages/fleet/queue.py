@@ -12,9 +12,8 @@ from django.views.decorators.http import require_safe
 from scheduler.dispatch.phones import fleet
 from scheduler.dispatch.policy.fairness import aged
 from scheduler.dispatch.policy.matching import candidates, why_waiting
-from scheduler.dispatch.queue import LAST_POSITION
+from scheduler.dispatch.queue import LAST_POSITION, next_served, queue_length
 from scheduler.models import Attempt, Priority
-from web.pages.fleet.forecast import next_served, waiting_count
 from web.pages.fleet.visibility import FleetAccess, ShownAttempt, fleet_access, for_list
 from web.pages.parts.pagination import paginate
 
@@ -50,7 +49,7 @@ def queue(request: HttpRequest) -> HttpResponse:
         "running": [(access.work(it), _PRIORITIES[it.priority]) for it in running.items],
         "running_count": leased.count(),
         "queued": queued[:ROWS_A_PAGE],
-        "waiting": waiting_count(),
+        "waiting": queue_length(),
         "waiting_page": {
             "previous": skipped and f"?skip={max(0, skipped - ROWS_A_PAGE)}",
             "next": has_more and not is_last and f"?skip={skipped + ROWS_A_PAGE}",
