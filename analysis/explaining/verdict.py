@@ -45,8 +45,10 @@ def with_explanation(comparison: Comparison, explanation: Explanation, *, gate: 
     worst = comparison.metrics[0].scenario if comparison.metrics else None
     top = next((entry.blame for entry in scenarios if entry.scenario == worst), None)
     if explained.verdict is Verdict.REGRESSED and top and top.suspects:
-        sentence = f"{explained.sentence} {abridged(top.sentence)}"
-        return explained.model_copy(update={"sentence": sentence})
+        suspect = abridged(top.sentence)
+        headline = explained.parts.model_copy(update={"suspect": suspect})
+        sentence = f"{explained.sentence} {suspect}"
+        return explained.model_copy(update={"sentence": sentence, "headline": headline})
     return explained
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from itertools import product
 
 from django.db.models import Q
@@ -139,9 +140,9 @@ def _caveats(before: Run, after: Run) -> Iterator[str]:
     if old == new:
         return
     first, last = sorted((old.created_at, new.created_at))
-    apart = timesince(first, last, depth=1)
+    apart = timesince(first, last, depth=1) if last - first >= timedelta(minutes=1) else "moments"
     yield (
-        f"The sides were measured {'moments' if apart.startswith('0') else apart} apart, not in "
+        f"The sides were measured {apart} apart, not in "
         "alternating rounds. The intervals leave out whatever drifted in between."
     )
     if before.pool == IMPORTED_POOL:

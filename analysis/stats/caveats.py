@@ -8,7 +8,7 @@ from analysis.stats.policy import Direction
 from analysis.stats.rule import Judgement
 from analysis.stats.sentences import counted
 
-UNCONFIRMED = "No second phone has confirmed the regression"
+UNCONFIRMED = "No second phone has confirmed the regression: {}."
 UNDECIDED = "A second phone could neither confirm this nor rule it out."
 DISPUTED = "Two phones disagree about a regression. Check the health of both."
 

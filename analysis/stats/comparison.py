@@ -148,6 +148,10 @@ class MetricComparison(Value):
     rounds: int = 0
     """Zero for a metric that was screened against stored blocks, or not compared."""
     sentence: str = ""
+    gist: str = ""
+    """How `sentence` begins, up to its statistics. Empty if it has none."""
+    second_phone_unsure: bool = False
+    """Of a red: a second phone could neither confirm it nor rule it out."""
 
     @property
     def is_red(self) -> bool:
@@ -160,6 +164,14 @@ class Why(Value):
     kind: Literal["blame", "trace", "behaviour", "contract"]
     scenario: str
     sentence: str
+
+
+class Headline(Value):
+    """The parts of a comparison's sentence, in order."""
+
+    gist: str
+    statistics: str = ""
+    suspect: str = ""
 
 
 class Comparison(Versioned):
@@ -177,6 +189,16 @@ class Comparison(Versioned):
     conditions: tuple[Conditions, ...] = ()
     warnings: tuple[str, ...] = ()
     why: tuple[Why, ...] = ()
+    headline: Headline | None = None
+    """Null for a sentence of one part."""
+    disputed: bool = False
+    """A second phone did not see a regression that the first saw."""
+    unconfirmed_because: str = ""
+    """Why no second phone measured a regression again."""
+
+    @property
+    def parts(self) -> Headline:
+        return self.headline or Headline(gist=self.sentence)
 
     @property
     def regressions(self) -> list[MetricComparison]:

@@ -2,29 +2,38 @@
 
 from collections.abc import Sequence
 
-from analysis.stats.comparison import Comparison, Failure, Loosening, MetricComparison, Verdict
+from analysis.stats.comparison import (
+    Comparison,
+    Failure,
+    Headline,
+    Loosening,
+    MetricComparison,
+    Verdict,
+)
 from analysis.stats.policy import Direction, Rule
 from analysis.stats.rule import Judgement
 from analysis.stats.units import is_time
 
 
-def metric_sentence(metric: MetricComparison, judgement: Judgement, rule: Rule) -> str:
-    samples = judgement.samples
-    if not samples.before:
-        return "Measured on after only, so not compared."
-    interval = ""
+def metric_wording(metric: MetricComparison, judgement: Judgement, rule: Rule) -> dict[str, str]:
+    """Returns a row's `sentence` and `gist`."""
+    if not judgement.samples.before:
+        return {"sentence": "Measured on after only, so not compared."}
+    gist = sentence = _claim(metric, judgement)
+    if metric.verdict in (Verdict.REGRESSED, Verdict.IMPROVED):
+        sentence += f", beyond the {_limit(metric, judgement)}"
     if metric.interval_pct is not None and metric.interval_pct[0] != metric.interval_pct[1]:
-        interval = " (95% interval {:+.1f}% to {:+.1f}%)".format(*metric.interval_pct)
-    ruled_out = (
-        f", which rules out {metric.detectable_pct:.1f}% worse" if metric.detectable_pct else ""
-    )
-    return f"{_claim(metric, judgement)}{interval}, {_evidence(judgement, rule)}{ruled_out}."
+        sentence += " (95% interval {:+.1f}% to {:+.1f}%)".format(*metric.interval_pct)
+    sentence += f", {_evidence(judgement, rule)}"
+    if metric.detectable_pct:
+        sentence += f", which rules out {metric.detectable_pct:.1f}% worse"
+    return {"sentence": f"{sentence}.", "gist": gist}
 
 
 def _claim(metric: MetricComparison, judgement: Judgement) -> str:
     amount, word, limit = _amount(metric), _comparative(metric), _limit(metric, judgement)
     if metric.verdict in (Verdict.REGRESSED, Verdict.IMPROVED):
-        return f"{amount} {word}, beyond the {limit}"
+        return f"{amount} {word}"
     if metric.verdict is Verdict.UNCHANGED:
         found = judgement.finding
         if found is not None and abs(found.estimate.shift) > found.estimate.margin:
@@ -79,54 +88,68 @@ def failure_sentence(failures: Sequence[Failure]) -> str:
     return f"{first.scenario} failed{side}{others}: {cause}"
 
 
-def headline(comparison: Comparison) -> str:
-    """Tells the worst thing in a comparison whose verdict is set and whose rows are in order."""
+def with_headline(comparison: Comparison) -> Comparison:
+    """Adds the sentence to a comparison whose verdict is set and whose rows are in order."""
+    parts = _headline(comparison)
+    sentence = parts.gist + parts.statistics
+    return comparison.model_copy(update={"sentence": sentence, "headline": parts})
+
+
+def _headline(comparison: Comparison) -> Headline:
     verdict, failures = comparison.verdict, comparison.failures
     if verdict is Verdict.FAILED:
-        return failure_sentence([failure for failure in failures if failure.fails_after])
+        return Headline(gist=failure_sentence([it for it in failures if it.fails_after]))
     if verdict is Verdict.INCONCLUSIVE:
-        return failure_sentence(failures) if failures else _no_verdict(comparison)
+        return Headline(gist=failure_sentence(failures)) if failures else _no_verdict(comparison)
     gating = [row for row in comparison.metrics if row.gating]
     total = counted(len(gating), "gating metric")
     if verdict is not Verdict.REGRESSED and (reservation := _reservation(comparison)):
-        return f"{f'None of {total} regressed' if gating else 'Nothing gates'}, but {reservation}"
+        opening = f"None of {total} regressed" if gating else "Nothing gates"
+        return _about(reservation[1], f"{opening}, but {reservation[0]} ")
     if not gating:
-        return "Nothing gates: every metric is exempt, and none regressed."
+        return Headline(gist="Nothing gates: every metric is exempt, and none regressed.")
     alike = [row for row in gating if row.verdict is verdict]
-    detail = _detail(alike[-1] if verdict is Verdict.IMPROVED else alike[0])
+    row = alike[-1] if verdict is Verdict.IMPROVED else alike[0]
     if len(gating) == 1:
-        return detail
+        return _about(row)
     if verdict is Verdict.UNCHANGED:
-        return f"None of {total} regressed; the least favourable is {detail}"
-    return f"{len(alike)} of {total} {verdict}, {'led by' if len(alike) > 1 else 'namely'} {detail}"
+        return _about(row, f"None of {total} regressed; the least favourable is ")
+    leading = "led by" if len(alike) > 1 else "namely"
+    return _about(row, f"{len(alike)} of {total} {verdict}, {leading} ")
 
 
-def _no_verdict(comparison: Comparison) -> str:
+def _no_verdict(comparison: Comparison) -> Headline:
+    rows = {(row.scenario, row.metric): row for row in comparison.metrics}
     if comparison.unjudged:
         first, *others = comparison.unjudged
         name = " ".join(filter(None, (first.scenario, first.metric)))
-        more = f" and {len(others)} more" if others else ""
-        return f"No verdict on {name}{more}: {_lowered(first.reason)}"
-    if not comparison.metrics:
-        return "No verdict: nothing was measured."
-    if all(row.before is None or row.after is None for row in comparison.metrics):
-        return "No verdict: before and after have no metric in common."
-    return f"No verdict: {counted(len(comparison.metrics), 'metric')} measured, and none can gate."
+        opening = f"No verdict on {name}{f' and {len(others)} more' if others else ''}"
+        row = rows.get((first.scenario, first.metric or "")) if first.owner == "noise" else None
+        return _split(opening, first.reason, row.gist if row else "")
+    why = f"{counted(len(rows), 'metric')} measured, and none can gate"
+    if all(row.before is None or row.after is None for row in rows.values()):
+        why = "before and after have no metric in common" if rows else "nothing was measured"
+    return Headline(gist=f"No verdict: {why}.")
 
 
-def _reservation(comparison: Comparison) -> str | None:
-    """The worst that a pass lets by: an exempt regression, a widened margin, a slower step."""
+def _reservation(comparison: Comparison) -> tuple[str, MetricComparison] | None:
+    """Returns the worst that a pass lets by: an exempt red, a widened margin, a slower step."""
     worse = [row for row in comparison.metrics if row.verdict is Verdict.REGRESSED]
     if exempt := [row for row in worse if not row.explains]:
-        return f"{counted(len(exempt), 'exempt metric')} regressed, worst {_detail(exempt[0])}"
+        return f"{counted(len(exempt), 'exempt metric')} regressed, worst", exempt[0]
     if widened := [row for row in comparison.metrics if row.gating and row.widened]:
         blindest = max(widened, key=lambda row: row.detectable_pct or 0)
-        return f"noise widened {len(widened)}, most of all {_detail(blindest)}"
-    return f"a metric that only explains regressed, {_detail(worse[0])}" if worse else None
+        return f"noise widened {len(widened)}, most of all", blindest
+    return ("a metric that only explains regressed,", worse[0]) if worse else None
 
 
-def _detail(row: MetricComparison) -> str:
-    return f"{row.scenario} {row.metric}: {_lowered(row.sentence)}"
+def _about(row: MetricComparison, opening: str = "") -> Headline:
+    return _split(f"{opening}{row.scenario} {row.metric}", row.sentence, row.gist)
+
+
+def _split(subject: str, sentence: str, gist: str) -> Headline:
+    gist = gist or sentence
+    return Headline(gist=f"{subject}: {_lowered(gist)}", statistics=sentence[len(gist) :])
 
 
 def _lowered(sentence: str) -> str:

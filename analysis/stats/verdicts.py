@@ -24,7 +24,7 @@ from analysis.stats.pairing import Block
 from analysis.stats.policy import Direction, Policy
 from analysis.stats.rule import Finding, Judgement, has_enough, judge
 from analysis.stats.samples import Measurements
-from analysis.stats.sentences import headline, metric_sentence
+from analysis.stats.sentences import metric_wording, with_headline
 from analysis.stats.spread import cov, median
 
 _WORST_FIRST = (Verdict.REGRESSED, Verdict.INCONCLUSIVE, Verdict.UNCHANGED, Verdict.IMPROVED)
@@ -96,7 +96,7 @@ def decide(draft: Comparison) -> Comparison:
             "warnings": tuple(dict.fromkeys(draft.warnings)),
         }
     )
-    return decided.model_copy(update={"sentence": headline(decided)})
+    return with_headline(decided)
 
 
 def confirm(first: Comparison, second: Comparison) -> Comparison:
@@ -109,6 +109,7 @@ def confirm(first: Comparison, second: Comparison) -> Comparison:
     disputed = any(old.verdict != new.verdict for old, new in zip(first.metrics, rows, strict=True))
     parts = {
         "metrics": rows,
+        "disputed": disputed,
         "failures": (*first.failures, *(it for it in second.failures if it.fails_after)),
         "conditions": first.conditions + second.conditions,
         "warnings": (
@@ -163,8 +164,8 @@ def judged_row(
         explains=samples.explains and not judgement.may_gate,
         rounds=0 if samples.screened else len(samples.rounds),
     )
-    sentence = gap.reason if gap else metric_sentence(row, judgement, policy.rule)
-    return row.model_copy(update={"sentence": sentence}), gap if row.gating else None
+    words = {"sentence": gap.reason} if gap else metric_wording(row, judgement, policy.rule)
+    return row.model_copy(update=words), gap if row.gating else None
 
 
 def _summary(values: Block) -> Summary | None:
@@ -180,7 +181,8 @@ def _interval_pct(finding: Finding) -> tuple[float, float] | None:
 def _confirmed(red: MetricComparison, again: MetricComparison | None) -> MetricComparison:
     claim = red.sentence.removesuffix(".")
     if again is None or again.verdict is Verdict.INCONCLUSIVE or again.widened:
-        return red.model_copy(update={"warnings": (*red.warnings, caveats.UNDECIDED)})
+        warnings = (*red.warnings, caveats.UNDECIDED)
+        return red.model_copy(update={"warnings": warnings, "second_phone_unsure": True})
     seen = "" if again.change_pct is None else f" ({again.change_pct:+.1f}%)"
     if again.verdict not in PASSES:
         return red.model_copy(update={"sentence": f"{claim}; a second phone confirms it{seen}."})

@@ -6,7 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from analysis.commits.revisions import SHORTEST_PREFIX
-from analysis.errors import BadInput
+from analysis.errors import BadInput, CommandNeeded
 from analysis.fingerprints import sha256_of
 from analysis.formats.apk import Apk, read_build
 from analysis.formats.r8.mapping import read_mapping
@@ -126,10 +126,10 @@ def build_of_commit(project: Project, commit: str, package: str | None) -> Commi
     if not found and len(commit) >= SHORTEST_PREFIX:
         found = list(known.filter(commit__startswith=commit)[:2])
     if not found:
-        raise BadInput(
+        raise CommandNeeded(
             f"{project} has no stored build{f' of {package}' if package else ''} for the commit "
-            f"{commit}. Send the build with a job, or store it first: "
-            f"pacegate submit --project {project} --store --after APK --commit {commit}"
+            f"{commit}. Send the build with a job, or store it first:",
+            f"pacegate submit --project {project} --store --after APK --commit {commit}",
         )
     if len(found) > 1:
         raise BadInput(
@@ -138,9 +138,10 @@ def build_of_commit(project: Project, commit: str, package: str | None) -> Commi
         )
     for build in (found[0].app, found[0].tests):
         if build and build.removed_at:
-            raise BadInput(
+            raise CommandNeeded(
                 f"{why_build_is_absent(build)} The commit {commit} needs it. Send it with this "
-                f"job, or store it again: pacegate submit --project {project} --store --after APK "
-                f"{'--tests APK ' if found[0].tests else ''}--commit {commit}"
+                "job, or store it again:",
+                f"pacegate submit --project {project} --store --after APK "
+                f"{'--tests APK ' if found[0].tests else ''}--commit {commit}",
             )
     return found[0]

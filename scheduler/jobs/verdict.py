@@ -50,7 +50,8 @@ def confirmed(job: Job, red: Comparison, second: Sequence[Attempt]) -> Compariso
     why = "the job asked for one phone" if job.serial else "none of the pool was free"
     if faulted := next((it for it in second if it.device and it.result.fault), None):
         why = f"the attempt on {faulted.device} met a fault"
-    return red.model_copy(update={"warnings": (*red.warnings, f"{UNCONFIRMED}: {why}.")})
+    warnings = (*red.warnings, UNCONFIRMED.format(why))
+    return red.model_copy(update={"warnings": warnings, "unconfirmed_because": why})
 
 
 def explained(job: Job, shards: Sequence[Attempt], comparison: Comparison) -> Comparison:

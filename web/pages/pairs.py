@@ -10,7 +10,7 @@ from django.utils.safestring import mark_safe
 from django.views.decorators.http import require_safe
 
 from analysis.commits.answers import standing_results
-from analysis.errors import BadInput
+from analysis.errors import BadInput, CommandNeeded
 from analysis.models import Project, Revision
 from analysis.reports.comparison.html import render_body
 from analysis.reports.wording import one_line
@@ -79,18 +79,19 @@ def _compared(
     if before.commit == after.commit:
         raise BadInput("Both sides name the same commit. Choose two.")
     pair = _uncleared(before, after) or compare_stored(before.runs, after.runs, after.revision)
-    why_not = ""
+    why_not = command = ""
     try:
         plan_pair(project, before.commit, after.commit)
+    except CommandNeeded as error:
+        why_not, command = error.args
     except BadInput as error:
         why_not = str(error)
-    sentence, program, arguments = why_not.partition("pacegate submit ")
     return {
         "ends": {"before": before, "after": after},
         "pair": pair,
         "report": pair and mark_safe(render_body(pair.comparison, pair.measurements)),
-        "why_not_measurable": sentence,
-        "command": program + arguments,
+        "why_not_measurable": why_not,
+        "command": command,
     }
 
 

@@ -1,6 +1,5 @@
 """A comparison as HTML: a fragment for the server's pages, or a page that stands alone."""
 
-import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
@@ -17,7 +16,6 @@ MAX_PLOTTED_METRICS = 300
 """The worst ones. More would make a page too heavy to open."""
 
 _MAX_POINTERS = 4
-_STATISTICS = re.compile(r", beyond the threshold| \(\d+% interval|, from \d")
 _Blocks = dict[Side, list[Samples]]
 _TALLIED = (Verdict.REGRESSED, Verdict.INCONCLUSIVE, Verdict.IMPROVED, Verdict.UNCHANGED)
 
@@ -47,7 +45,8 @@ def render_body(
 ) -> str:
     """Escaped, and styled by `pacegate/report.css` and an explanation's stylesheets alone."""
     rows = _rows(comparison, measurements)
-    pointers = _pointers(comparison, explanation)
+    top, parts = _top_suspect(comparison, explanation), comparison.parts
+    pointers = top + [_Pointer(*it) for it in outline.reasons(comparison, with_suspect=not top)]
     gating = Counter(metric.verdict for metric in comparison.metrics if metric.gating)
     judged = {(metric.scenario, metric.metric) for metric in comparison.metrics}
     gating[Verdict.INCONCLUSIVE] += sum(
@@ -58,8 +57,9 @@ def render_body(
     return jinja.render(
         "body.html",
         comparison=comparison,
-        headline=_headline(comparison, pointers),
-        pointers=pointers,
+        gist=wording.one_line(outline.with_labels(parts.gist, comparison)),
+        statistics=f"{parts.statistics} {'' if top else wording.one_line(parts.suspect)}".rstrip(),
+        pointers=pointers[:_MAX_POINTERS],
         tally=[(verdict, gating[verdict]) for verdict in _TALLIED],
         not_gating=sum(not metric.gating for metric in comparison.metrics),
         is_virtual=any(phone.virtual for phone in comparison.conditions),
@@ -98,26 +98,14 @@ def render_page(
     )
 
 
-def _pointers(comparison: Comparison, explanation: Explanation | None) -> list[_Pointer]:
-    """The worst scenario's top suspect, then the rest of the short why."""
-    pointers = [_Pointer(*reason) for reason in outline.reasons(comparison)]
+def _top_suspect(comparison: Comparison, explanation: Explanation | None) -> list[_Pointer]:
     worst = comparison.metrics[0].scenario if comparison.metrics else None
     scenarios = explanation.scenarios if explanation else ()
     blame = next((entry.blame for entry in scenarios if entry.scenario == worst), None)
-    if blame and blame.suspects and comparison.verdict is Verdict.REGRESSED:
-        sentence = wording.abridged(blame.sentence)
-        top = _Pointer("Where to look", sentence, wording.trail(blame.suspects[0].path))
-        pointers = [top, *(it for it in pointers if not it.sentence.endswith(sentence))]
-    return pointers[:_MAX_POINTERS]
-
-
-def _headline(comparison: Comparison, pointers: list[_Pointer]) -> tuple[str, str]:
-    """The verdict's sentence, as its gist and its statistics. The top suspect has its own line."""
-    headline = outline.headline(comparison)
-    if pointers:
-        headline = headline.removesuffix(f" {pointers[0].sentence}")
-    cut = found.start() if (found := _STATISTICS.search(headline)) else len(headline)
-    return headline[:cut], headline[cut:]
+    if not (blame and blame.suspects and comparison.verdict is Verdict.REGRESSED):
+        return []
+    trail = wording.trail(blame.suspects[0].path)
+    return [_Pointer("Where to look", wording.abridged(blame.sentence), trail)]
 
 
 def _rows(comparison: Comparison, measurements: Measurements) -> dict[tuple[str, str], _Row]:

@@ -35,7 +35,7 @@ def render_markdown(comparison: Comparison) -> str:
         *(block for failure in comparison.failures[:MAX_FAILURES] for block in _failure(failure)),
         _more(len(comparison.failures) - MAX_FAILURES, "failure"),
         _gate_notes(comparison),
-        *_why(comparison),
+        *_why(outline.reasons(comparison)),
         "\n".join(_table(comparison, shown)),
         wording.left_out(hidden) if hidden else "",
         *_notes(comparison, shown),
@@ -47,17 +47,16 @@ def render_brief(comparison: Comparison, rows: int) -> str:
     """The gist, for a pull request: no stacks, and only the worst of each kind of finding."""
     shown, hidden = outline.worth_a_row(comparison, rows)
     failures = comparison.failures[: min(rows, BRIEF_FINDINGS)]
-    headline = escape(outline.headline(comparison))
-    unsaid = (it for it in _top_reasons(comparison) if escape(it.sentence) not in headline)
+    briefer = comparison.model_copy(update={"why": tuple(_top_reasons(comparison))})
     blocks = [
-        headline,
+        escape(outline.headline(comparison)),
         *map(_failure_line, failures),
         _more(len(comparison.failures) - len(failures), "failure"),
         _gate_notes(comparison, 2 * min(rows, BRIEF_FINDINGS)),
         "\n".join(_table(comparison, shown)),
         wording.left_out(hidden) if hidden else "",
         "\n".join(f"- {escape(doubt)}" for doubt in _doubts(comparison, shown)),
-        *_why(comparison.model_copy(update={"why": tuple(unsaid)})),
+        *_why(outline.reasons(briefer, with_suspect=not comparison.parts.suspect)),
     ]
     return "\n\n".join(filter(None, blocks))
 
@@ -68,9 +67,12 @@ def _gate_notes(comparison: Comparison, most: int = MAX_FAILURES) -> str:
 
 def _doubts(comparison: Comparison, shown: Sequence[MetricComparison]) -> Iterator[str]:
     """Where a red rests on one phone. Other warnings are left to the full report."""
-    yield from (it for it in comparison.warnings if it.startswith((UNCONFIRMED, DISPUTED)))
+    if comparison.disputed:
+        yield DISPUTED
+    if comparison.unconfirmed_because:
+        yield UNCONFIRMED.format(comparison.unconfirmed_because)
     labels = outline.labels(comparison)
-    for metric in [it for it in shown if UNDECIDED in it.warnings][:BRIEF_FINDINGS]:
+    for metric in [it for it in shown if it.second_phone_unsure][:BRIEF_FINDINGS]:
         yield f"{labels[metric.scenario]}, {metric.metric}: {UNDECIDED}"
 
 
@@ -107,8 +109,8 @@ def _failure(failure: Failure) -> Iterator[str]:
         yield "</details>"
 
 
-def _why(comparison: Comparison) -> Iterator[str]:
-    if reasons := outline.reasons(comparison):
+def _why(reasons: list[tuple[str, str]]) -> Iterator[str]:
+    if reasons:
         yield f"**{wording.WHY}**"
         yield "\n".join(f"- {label}, {escape(sentence)}" for label, sentence in reasons)
 

@@ -9,12 +9,6 @@ from analysis.reports.wording import one_line, phone
 from analysis.stats.comparison import Comparison, MetricComparison, Verdict
 from analysis.stats.sentences import loosening_sentence
 
-_REASON_LABELS = {
-    "blame": "Blame",
-    "trace": "Trace",
-    "behaviour": "Behaviour",
-    "contract": "Contract",
-}
 _JAVA_PACKAGE = re.compile(r"^(?:[a-z_]\w*\.)+(?=[\w$]+#)")
 
 
@@ -58,21 +52,26 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
 
 
 def headline(comparison: Comparison) -> str:
-    """The verdict's sentence, with the scenario that it names labelled as it is further down."""
-    sentence = comparison.sentence
+    return one_line(with_labels(comparison.sentence, comparison))
+
+
+def with_labels(sentence: str, comparison: Comparison) -> str:
+    """Returns a sentence with each scenario labelled as it is further down the report."""
     for name, label in labels(comparison).items():
         sentence = sentence.replace(name, label)
-    return one_line(sentence)
+    return sentence
 
 
-def reasons(comparison: Comparison) -> list[tuple[str, str]]:
-    """The short why, as a label and a sentence. A deviation that failed the job is said there."""
+def reasons(comparison: Comparison, *, with_suspect: bool = True) -> list[tuple[str, str]]:
+    """Returns the short why as labels and sentences, less the deviations that failed the job."""
     names = labels(comparison)
-    failed = {failure.message for failure in comparison.failures}
+    said = {("behaviour", it.scenario) for it in comparison.failures if it.kind == "behaviour"}
+    if not with_suspect:
+        said.add(("blame", comparison.metrics[0].scenario))
     return [
-        (_REASON_LABELS[reason.kind], f"{names.get(reason.scenario, '')}: {reason.sentence}")
+        (reason.kind.title(), f"{names.get(reason.scenario, '')}: {reason.sentence}")
         for reason in comparison.why
-        if reason.sentence not in failed
+        if (reason.kind, reason.scenario) not in said
     ]
 
 

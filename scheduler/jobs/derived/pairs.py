@@ -4,7 +4,7 @@ from datetime import datetime
 
 from django.db import transaction
 
-from analysis.errors import BadInput
+from analysis.errors import CommandNeeded
 from analysis.history.ingest import lock_project
 from analysis.models import Project
 from scheduler.jobs.builds import build_of_commit, require_files
@@ -25,11 +25,11 @@ def plan_pair(project: Project, before: str, after: str) -> Job:
     before_tests = after_tests and (old.tests or after_tests)
     for side in (new, old):
         if not (side.tests or can_lend_tests(model.after, after_tests, side.app)):
-            raise BadInput(
+            raise CommandNeeded(
                 f"The commit {side.commit} was stored without tests, and cannot borrow a "
-                "Microbenchmark, which holds the code that it measures. Store it with its own: "
+                "Microbenchmark, which holds the code that it measures. Store it with its own:",
                 f"pacegate submit --project {project} --store --after APK --tests APK "
-                f"--commit {side.commit}"
+                f"--commit {side.commit}",
             )
     sides = StoredSide(old.app, before_tests), StoredSide(new.app, after_tests)
     return derive(model, *sides, commits=[old.commit, new.commit])
@@ -57,7 +57,8 @@ def _model_job(project: Project, commit: str, package: str) -> Job:
         for job in candidates[:_RECENT_JOBS]:
             if job.kind == Job.Kind.CHANGE and not job.flag and job.after.apk.package == package:
                 return job
-    raise BadInput(
+    raise CommandNeeded(
         f"No recent job measured {package}, so there is no suite to run. Submit the pair with its "
-        f"suite: pacegate submit --project {project} --base BEFORE --commit {commit}"
+        "suite:",
+        f"pacegate submit --project {project} --base BEFORE --commit {commit}",
     )

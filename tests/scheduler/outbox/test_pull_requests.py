@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from analysis.commits.revisions import Change, record_revision
 from analysis.models import Project, StoredComparison
 from analysis.results.store import store_comparison
-from analysis.stats.comparison import Failure, Why
+from analysis.stats.comparison import Failure, Headline, Why
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements
 from analysis.stats.verdicts import compare, confirm
@@ -309,7 +309,8 @@ def test_the_comment_has_the_worst_of_each_kind_and_counts_the_rest(github, deli
 
 def test_the_comment_names_the_top_suspect_once(github, deliver):
     why = (Why(kind="blame", scenario="open_chat", sentence="Top suspect: bind."),)
-    store(comparison(25, why=why, sentence="It regressed. Top suspect: bind."))
+    parts = Headline(gist="It regressed.", suspect="Top suspect: bind.")
+    store(comparison(25, why=why, sentence="It regressed. Top suspect: bind.", headline=parts))
     deliver()
     assert only_comment(github).count("Top suspect") == 1
 
