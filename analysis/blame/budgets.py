@@ -8,8 +8,8 @@ from analysis.blame import sentences
 from analysis.blame.call_stacks.stacks import Names
 from analysis.blame.contracts import Budget
 from analysis.blame.findings import Cause, PathEvidence, Status, Suspect
-from analysis.blame.statistics.rows import means, medians
 from analysis.blame.timings import Timings
+from analysis.stats.rows import means, medians
 from analysis.traces.diff.chance import INSTALL_OFFSET
 from analysis.traces.paths import CallPaths
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from analysis.blame.findings import Cause
 from analysis.blame.statistics.ks import ks_test
-from analysis.blame.statistics.rises import Rise, centres, rise
-from analysis.blame.statistics.rows import Flags, Floats, Ints, counts, means, ratio, sum_by_parent
+from analysis.blame.statistics.rises import Rise, rise
 from analysis.blame.timings import SCENARIO, Timings
+from analysis.stats.rows import Flags, Floats, Ints, counts, means, ratio, sum_by_parent
+from analysis.stats.yuen import trimmed_means
 from analysis.traces.diff.chance import INSTALL_OFFSET, MIN_ITERATIONS
 
 FALSE_SUSPECT_RATE = 0.01
@@ -59,7 +60,7 @@ class Causes:
         self._parents = parents
         self._before, self._after = self._sides = before, after
         share = MIN_LEAD_SHARE if proof is Proof.NONE else MIN_SHARE
-        self._least_ms = share * centres(before.total_ms[SCENARIO:]).mean[0]
+        self._least_ms = share * trimmed_means(before.total_ms[SCENARIO:]).mean[0]
         self._calls = means(after.calls)
         self._was_called, self._is_called = (means(side.calls) > 0 for side in self._sides)
         self._rates = [self._per_caller(side, side.calls) for side in self._sides]
@@ -86,12 +87,12 @@ class Causes:
         summed = rise(*(side.own_ms for side in self._sides))
         merged_ms = np.minimum(work_ms, summed.shift) * self._is_clear(summed, self._before.own_ms)
         work_ms = np.where(self._fewer_calls, merged_ms, work_ms)
-        usual = centres(before).mean
+        usual = trimmed_means(before).mean
         return Extra(work_ms * is_slower, usual, usual + each.shift)
 
     def _repeated(self) -> Extra:
         before, after = map(means, self._rates)
-        each_ms = centres(self._before.per_call(self._before.total_ms)).mean
+        each_ms = trimmed_means(self._before.per_call(self._before.total_ms)).mean
         # One call split into ten short ones adds nothing.
         totals = [self._per_caller(side, side.total_ms) for side in self._sides]
         summed = rise(*totals)
@@ -114,7 +115,7 @@ class Causes:
         )
         net = rise(old, new)
         is_net_rise = self._is_clear(net, old, FALSE_SUSPECT_RATE) | (means(old) == 0)
-        total_ms = centres(self._after.total_ms).mean * is_new
+        total_ms = trimmed_means(self._after.total_ms).mean * is_new
         share = ratio(net.shift * self._calls, sum_by_parent(total_ms, self._parents))
         work_ms = total_ms * (np.clip(share, 0, 1) * is_net_rise)[self._parents]
         return Extra(work_ms, np.zeros_like(total_ms), total_ms)
@@ -127,7 +128,7 @@ class Causes:
         level = self._level([side.overlap_ms for side in self._sides])
         is_found = self._is_clear(lost, overlaps[1], level) & self._is_clear(queued, queues[0])
         work_ms = np.minimum(lost.shift, queued.shift) * self._calls
-        before, after = (centres(side.per_call(side.total_ms)).mean for side in self._sides)
+        before, after = (trimmed_means(side.per_call(side.total_ms)).mean for side in self._sides)
         return Extra(work_ms * is_found, before, after)
 
     def _changed_calls(self) -> tuple[Flags, Flags]:

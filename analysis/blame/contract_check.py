@@ -20,9 +20,9 @@ from analysis.blame.contracts import Blessed, Budget, Contract
 from analysis.blame.evidence import gather, unmatched
 from analysis.blame.findings import Blame, PathEvidence
 from analysis.blame.ranking import blame_timings, rank, worst_first
-from analysis.blame.statistics.rises import centres
 from analysis.blame.timings import SCENARIO, Timings, time_sides
 from analysis.stats.sentences import counted
+from analysis.stats.yuen import trimmed_means
 from analysis.traces.identity import NO_RULES, TraceRules
 from analysis.traces.paths import CallPaths
 from analysis.traces.spans import Iteration
@@ -98,7 +98,7 @@ def _within_budgets(held: int, measured: Timings, evidence: dict[int, PathEviden
     kept = f"No suspect: within budget on {counted(held, 'path')}."
     return Blame(
         sentence=kept if held else "No suspect: the contract matches no measured path.",
-        measured_ms=round(centres(measured.total_ms).mean[SCENARIO], 6) if held else None,
+        measured_ms=round(trimmed_means(measured.total_ms).mean[SCENARIO], 6) if held else None,
         measured_iterations=measured.iterations,
         paths=tuple(evidence.values()),
     )

@@ -6,10 +6,10 @@ import numpy as np
 
 from analysis.blame.findings import Durations, PathEvidence, Status, Unmatched
 from analysis.blame.statistics.ks import ks_test
-from analysis.blame.statistics.rows import Floats, counts, means, quantiles
 from analysis.blame.timings import Timings
 from analysis.errors import BadInput
 from analysis.limits import MAX_BLAME_NAMES
+from analysis.stats.rows import Floats, counts, means, quantiles
 from analysis.traces.paths import NO_PATH, CallPaths, children_of, depth_first, depths_of
 
 LEVEL = 0.05

@@ -7,8 +7,8 @@ callee then seems to run beside its neighbours, and the caller to spend the time
 import numpy as np
 
 from analysis.blame.statistics.rises import rise
-from analysis.blame.statistics.rows import Ints, means
 from analysis.blame.timings import SCENARIO, Timings
+from analysis.stats.rows import Ints, means
 from analysis.traces.diff.chance import INSTALL_OFFSET
 
 _DOUBT = 3

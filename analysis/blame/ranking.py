@@ -10,9 +10,10 @@ from analysis.blame.evidence import LEVEL, gather, unmatched
 from analysis.blame.findings import Blame, Cause, PathEvidence, Status, Suspect
 from analysis.blame.hidden_waits import with_hidden_waits
 from analysis.blame.reach import Reach
-from analysis.blame.statistics.rises import centres, rise
-from analysis.blame.statistics.rows import Floats
+from analysis.blame.statistics.rises import rise
 from analysis.blame.timings import SCENARIO, Timings, parent_rows, time_sides
+from analysis.stats.rows import Floats
+from analysis.stats.yuen import trimmed_means
 from analysis.traces.diff.chance import INSTALL_OFFSET
 from analysis.traces.identity import NO_RULES, TraceRules
 from analysis.traces.paths import CallPaths
@@ -90,8 +91,8 @@ def rank(
         sentence="",
         suspects=suspects,
         leads=ranked(Proof.NONE)[0][:MAX_LEADS] if is_unsolved else (),
-        expected_ms=round(centres(old).mean[0], 6),
-        measured_ms=round(centres(new).mean[0], 6),
+        expected_ms=round(trimmed_means(old).mean[0], 6),
+        measured_ms=round(trimmed_means(new).mean[0], 6),
         explained_pct=explained_pct,
         drift_pct=round(100 * drift, 1) if drift > INSTALL_OFFSET else 0,
         expected_iterations=before.iterations,
@@ -139,7 +140,7 @@ def _explained_pct(before_ms: Floats, after_ms: Floats, explained_ms: float) -> 
 
 def _common_slowdown(before: Timings, after: Timings) -> float:
     """The median rise in own time, as a share, so far as four paths in five bear half of it out."""
-    old, new = (centres(side.per_call(side.own_ms)).mean for side in (before, after))
+    old, new = (trimmed_means(side.per_call(side.own_ms)).mean for side in (before, after))
     timed = (old > 0) & (new > 0)
     rises = np.sort(new[timed] / old[timed] - 1)
     if len(rises) < _MIN_PATHS:

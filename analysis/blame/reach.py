@@ -3,8 +3,8 @@
 import numpy as np
 
 from analysis.blame.statistics.rises import rise
-from analysis.blame.statistics.rows import Floats, Ints, means, ratio
 from analysis.blame.timings import SCENARIO, Timings
+from analysis.stats.rows import Floats, Ints, means, ratio
 
 _DOUBT = 3
 """Standard errors by which a caller may seem to have grown less than it has."""

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analysis.blame.statistics.rows import Floats, Ints
 from analysis.errors import BadInput
 from analysis.limits import MAX_BLAME_VALUES
+from analysis.stats.rows import Floats, Ints
 from analysis.traces.paths import NO_PATH, CallPaths
 from analysis.traces.spans import NS_PER_MS, Iteration, Span, copies_of
 from analysis.traces.tallies import own_time_ns

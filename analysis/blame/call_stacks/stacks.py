@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from analysis.blame.evidence import all_names
-from analysis.blame.statistics.rows import Floats, Ints, means, ratio
 from analysis.blame.timings import SCENARIO, Timings, parent_rows, time_sides
+from analysis.stats.rows import Floats, Ints, means, ratio
 from analysis.traces.identity import NO_RULES, Identity, TraceRules, identify
 from analysis.traces.paths import NO_PATH, CallPaths
 from analysis.traces.spans import Iteration, Span, SpanKind

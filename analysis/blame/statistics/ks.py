@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analysis.blame.statistics.rows import Floats, Ints, counts
+from analysis.stats.rows import Floats, Ints, counts
 
 _MAX_EXACT_SIZE = 10_000
 """Beyond it, and where the orderings outnumber the largest float, SciPy approximates too."""

@@ -5,6 +5,10 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
+
+from analysis.stats.yuen import t_tails, trimmed_means, yuen_p_values
+
 MIN_ITERATIONS = 3
 """On each side, for a test of durations."""
 INSTALL_OFFSET = 0.03
@@ -44,22 +48,6 @@ def most_uneven(before: Share, after: Share) -> float:
     return min(ways) / math.comb(before.chances + after.chances, hits) if ways else 1.0
 
 
-class Centre(NamedTuple):
-    """A mean without the extreme tenths, so that one pause neither makes nor hides a shift."""
-
-    mean: float
-    variance: float
-    """Of the mean."""
-    freedom: int
-
-    @classmethod
-    def of(cls, values: Sequence[float]) -> "Centre":
-        kept = trimmed(values)
-        cut = (len(values) - len(kept)) // 2
-        winsorised = kept + [kept[0], kept[-1]] * cut
-        return cls(fmean(kept), _squares(winsorised) / (len(kept) * (len(kept) - 1)), len(kept) - 1)
-
-
 def trimmed(values: Sequence[float]) -> list[float]:
     cut = (len(values) + 2) // 10
     return sorted(values)[cut : len(values) - cut]
@@ -82,11 +70,8 @@ class Noise(NamedTuple):
 
 def ratio_p_value(before: Sequence[float], after: Sequence[float], margin: float) -> float:
     """Yuen's test on logarithms, two-sided, that the sides differ by more than the margin."""
-    sides = [Centre.of([math.log(value) for value in side]) for side in (before, after)]
-    variances = [max(side.variance, MIN_NOISE**2 / side.freedom) for side in sides]
-    spread = sum(v**2 / side.freedom for v, side in zip(variances, sides, strict=True))
-    excess = abs(sides[1].mean - sides[0].mean) - math.log1p(margin)
-    return _t_tails(excess / math.sqrt(sum(variances)), sum(variances) ** 2 / spread)
+    old, new = (trimmed_means(np.log([side])).with_least_sd(MIN_NOISE) for side in (before, after))
+    return float(yuen_p_values(old, new, math.log1p(margin))[0])
 
 
 def moderated_p_value(
@@ -101,16 +86,9 @@ def moderated_p_value(
         return 1.0
     variance = max(own.variance, usual.variance) * (1 / len(before) + 1 / len(after))
     excess = abs(fmean(map(math.log, after)) - fmean(map(math.log, before))) - math.log1p(margin)
-    return _t_tails(excess / math.sqrt(variance), own.freedom + usual.freedom)
+    return float(t_tails(excess / math.sqrt(variance), own.freedom + usual.freedom))
 
 
 def _squares(values: Sequence[float]) -> float:
     middle = fmean(values)
     return sum((value - middle) ** 2 for value in values)
-
-
-def _t_tails(t: float, freedom: float) -> float:
-    # SciPy takes a while to load, and most diffs have no shift large enough to test.
-    from scipy.special import stdtr
-
-    return 2 * float(stdtr(freedom, -t))

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from statistics import median
 
+import numpy as np
+
+from analysis.stats.yuen import trimmed_means
 from analysis.traces.diff import phrases
 from analysis.traces.diff.chance import (
     INSTALL_OFFSET,
     MIN_ITERATIONS,
-    Centre,
     Noise,
     moderated_p_value,
     ratio_p_value,
@@ -141,11 +143,13 @@ def _is_unexplained(total: _Durations, shift_ns: float, explained_ns: float) -> 
 
 def _only_moved(total: _Durations, own_shift_ns: float, explained_ns: float) -> bool:
     """Time went from the span to a callee or back, as when existing work gets a span."""
-    before, after = map(Centre.of, total)
-    shift_ns = after.mean - before.mean
+    before, after = (trimmed_means(np.array([side], float)) for side in total)
+    shift_ns = float(after.mean[0] - before.mean[0])
     if shift_ns / own_shift_ns > 0.5:
         return False
-    is_precise = abs(shift_ns - own_shift_ns) > 3 * math.sqrt(before.variance + after.variance)
+    is_precise = abs(shift_ns - own_shift_ns) > 3 * math.sqrt(
+        before.variance[0] + after.variance[0]
+    )
     return is_precise or explained_ns / own_shift_ns < -0.5
 
 
