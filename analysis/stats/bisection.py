@@ -34,6 +34,10 @@ class Conclusion(Value):
     """The suspects that regressed against their own parent."""
     sentence: str
 
+    @property
+    def finding(self) -> tuple[object, ...]:
+        return self.kind, self.suspects, self.confirmed
+
 
 def next_step(
     commits: Sequence[str], available: Container[str], outcomes: Sequence[Outcome]

@@ -24,6 +24,8 @@ class Bisection(models.Model):
         max_length=10, choices=State.choices, default=State.RUNNING, db_index=True
     )
     conclusion_json = models.JSONField(null=True, blank=True)
+    announced_json = models.JSONField(null=True, blank=True)
+    """The last conclusion that the project's channels were told of."""
     culprits = models.ManyToManyField(Revision, blank=True, related_name="bisections")
     """The commits that regressed against their own parent."""
     created_at = models.DateTimeField(default=timezone.now)

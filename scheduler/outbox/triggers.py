@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 
 from analysis.models import Alert, Revision, StoredComparison
 from analysis.reports.wording import short_commit
+from analysis.stats.bisection import Conclusion
 from devices.models import FleetEvent
 from scheduler.models import Bisection, Delivery, Destination
 from scheduler.tasks.wakeups import Chore, wake
@@ -37,12 +38,14 @@ def announce_alerts(changed: Iterable[Alert]) -> None:
 
 
 def announce_bisection(bisection: Bisection) -> None:
-    """Tells each channel of its finding once, however often it is resumed."""
-    if bisection.conclusion:
-        label = f"Bisection {bisection.pk}: {bisection.conclusion.sentence}"
-        told = Delivery.objects.filter(event=Event.BISECTION, subject_id=bisection.pk, label=label)
-        channels = _channels(bisection.job.project_id).exclude(deliveries__in=told)
-        _queue(channels, Event.BISECTION, bisection.pk, label)
+    """Tells the channels of its finding once, however often it is resumed."""
+    new = bisection.conclusion
+    old = bisection.announced_json and Conclusion.model_validate(bisection.announced_json)
+    if new and not (old and old.finding == new.finding):
+        bisection.announced_json = bisection.conclusion_json
+        bisection.save(update_fields=["announced_json"])
+        label = f"Bisection {bisection.pk}: {new.sentence}"
+        _queue(_channels(bisection.job.project_id), Event.BISECTION, bisection.pk, label)
 
 
 def announce_fleet_event(event: FleetEvent) -> None:
