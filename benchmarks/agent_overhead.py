@@ -19,7 +19,7 @@ from pathlib import Path
 
 from adbutils import AdbClient
 
-from devices.agent.attempt import Attempt
+from devices.agent.attempt import AttemptRunner
 from devices.agent.measurement.evidence import Evidence
 from devices.agent.stability.safety import Safety
 from devices.android.adb import Adb, Output
@@ -68,7 +68,7 @@ def measure(door, inputs, folder):
     def attempt(listed):
         adb, started = door(client, listed.serial), time.perf_counter()
         evidence = Evidence(folder / listed.serial.replace(":", "-"))
-        result = Attempt(
+        result = AttemptRunner(
             Phone(adb), inputs.work, inputs.files, evidence, folder, Safety(), lambda *_: None
         ).run()
         samples = result.measurements.before + result.measurements.after

@@ -19,7 +19,7 @@ from threading import Event
 
 from adbutils import AdbClient
 
-from devices.agent.attempt import Attempt
+from devices.agent.attempt import AttemptRunner
 from devices.agent.measurement.evidence import Evidence
 from devices.agent.stability.safety import Safety
 from devices.android.adb import Adb
@@ -92,7 +92,9 @@ class Bench:
         hashes = work.before.build, work.after.build, work.after.tests
         files = {sha256: stored_path(sha256) for sha256 in hashes}
         evidence, started_s = Evidence(self.folder / "evidence"), uptime_s(lease.serial)
-        attempt = Attempt(phone, work, files, evidence, self.folder, Safety(), lambda *_: None)
+        attempt = AttemptRunner(
+            phone, work, files, evidence, self.folder, Safety(), lambda *_: None
+        )
         accept_result(host, lease.attempt, attempt.run(), None, timezone.now())
         return uptime_s(lease.serial) - started_s
 

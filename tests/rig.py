@@ -8,7 +8,7 @@ from threading import Event
 from adbutils import AdbClient
 
 from analysis.stats.verdicts import compare
-from devices.agent.attempt import Attempt
+from devices.agent.attempt import AttemptRunner
 from devices.agent.measurement.evidence import Evidence
 from devices.agent.stability.safety import Safety
 from devices.android.adb import Adb
@@ -59,7 +59,7 @@ class Rig:
 
     def attempt(self, phone, inputs, safety=None, show=lambda step, done_pct: None):
         evidence = Evidence(self.evidence)
-        return Attempt(
+        return AttemptRunner(
             phone, inputs.work, inputs.files, evidence, self.home, safety or Safety(), show
         ).run()
 

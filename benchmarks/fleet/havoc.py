@@ -15,7 +15,7 @@ from random import Random
 from benchmarks.fleet.proxy import Mishap, Proxy, Route
 from benchmarks.fleet.rack import Rack
 from benchmarks.fleet.stack import Stack, comes_true
-from devices.virtual.faults import Fault
+from devices.virtual.faults import PhoneFault
 
 _AT_ONCE = 3
 
@@ -129,7 +129,7 @@ class Havoc:
     def _unplug(self, random: Random) -> None:
         with self._busy_rack(random) as rack:
             phone = random.choice(rack.borrowed_phones() or rack.phones)
-            phone.inject(Fault.UNPLUG)
+            phone.inject(PhoneFault.UNPLUG)
             time.sleep(self._while_s(random))
             phone.heal()
 

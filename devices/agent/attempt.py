@@ -1,4 +1,4 @@
-"""One attempt, from borrowing the phone to giving it back. `run` and the agent share it."""
+"""Runs one attempt, from locking the phone to restoring it. `run` and the agent share it."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -9,20 +9,20 @@ from analysis.errors import BadInput
 from analysis.stats.comparison import Conditions, Failure
 from analysis.stats.samples import Side
 from devices.agent.installation.installer import Installer
-from devices.agent.measurement.block_setup import Bench
+from devices.agent.measurement.block_runner import BlockRunner
 from devices.agent.measurement.evidence import Evidence
 from devices.agent.measurement.rounds import Rounds, ShowProgress
 from devices.agent.measurement.shared_failures import with_shared_failures_on_before
 from devices.agent.mock_service import MockService, mock_service
+from devices.agent.stability.health_monitor import ShowVitals
 from devices.agent.stability.safety import Safety
 from devices.agent.stability.stabiliser import Stabiliser
-from devices.agent.stability.thermostat import ShowVitals
 from devices.agent.transport.disk import is_full_disk
 from devices.android.controls.network_guard import NetworkGuard
 from devices.android.journal import Journal
 from devices.android.phone import Phone
 from devices.android.profile import read_profile
-from devices.android.session import borrow
+from devices.android.session import phone_session
 from devices.mock.bundle import with_stubs
 from devices.protocol.faults import (
     ConditionsChanged,
@@ -42,7 +42,7 @@ _NO_GRANTS = (
 
 
 @dataclass(frozen=True)
-class Attempt:
+class AttemptRunner:
     phone: Phone
     work: Work
     files: Mapping[str, Path]
@@ -54,48 +54,48 @@ class Attempt:
     show_vitals: ShowVitals = lambda _: None
 
     def run(self) -> AttemptResult:
-        """Raises whatever kept it from a result, once the phone has been given back."""
+        """Measures, restores the phone, and returns the result or raises what prevented one."""
         with ExitStack() as stack:
             self.show("Stabilising the phone", 0)
-            journal = stack.enter_context(borrow(self.phone, self.home))
+            journal = stack.enter_context(phone_session(self.phone, self.home))
             profile = read_profile(self.phone)
-            bench = self._prepare(stack, journal, profile)
-            rounds, failures = self._measure(bench, profile)
+            blocks = self._prepare(stack, journal, profile)
+            rounds, failures = self._measure(blocks, profile)
             rounds.record()
             self.show("Restoring the phone", 99)
         return AttemptResult(
             measurements=rounds.measurements,
             failures=tuple(failures),
-            unjudged=(*rounds.unjudged, *bench.installs.unjudged),
-            conditions=_conditions(bench, profile),
-            vitals=bench.stabiliser.thermostat.history,
+            unjudged=(*rounds.unjudged, *blocks.installs.unjudged),
+            conditions=_conditions(blocks, profile),
+            vitals=blocks.stabiliser.monitor.history,
             durations_s=rounds.durations_s,
         )
 
-    def _measure(self, bench: Bench, profile: Profile) -> tuple[Rounds, list[Failure]]:
-        """Starts over whenever a step is given up, which can happen once to each."""
+    def _measure(self, blocks: BlockRunner, profile: Profile) -> tuple[Rounds, list[Failure]]:
+        """Measures all rounds, and starts over if a stabilising step is given up (once each)."""
         while True:
-            rounds = Rounds(bench, self.show, lambda: _conditions(bench, profile))
+            rounds = Rounds(blocks, self.show, lambda: _conditions(blocks, profile))
             try:
                 rounds.measure()
-                failures = with_shared_failures_on_before(rounds.failures, bench.try_on_before)
+                failures = with_shared_failures_on_before(rounds.failures, blocks.try_on_before)
             except ConditionsChanged:
-                bench.discard_blocks()
+                blocks.discard_blocks()
             else:
                 return rounds, failures
 
-    def _prepare(self, stack: ExitStack, journal: Journal, profile: Profile) -> Bench:
+    def _prepare(self, stack: ExitStack, journal: Journal, profile: Profile) -> BlockRunner:
         installer = Installer(self.phone, journal, self.work, self.files)
         installer.check_phone(profile)
         self.evidence.begin()
         stabiliser = Stabiliser(self.phone, journal, self.safety, self.show_vitals)
-        stack.callback(lambda: self.evidence.write_vitals(stabiliser.thermostat.history))
+        stack.callback(lambda: self.evidence.write_vitals(stabiliser.monitor.history))
         # Frames are drawn by animations, and Gradle leaves them on for a benchmark module.
         animated = installer.builds[Side.AFTER].is_macrobenchmark
         stabiliser.stabilise(self.work.suite.clock_pct, animated=animated)
         guard = NetworkGuard(self.phone, journal, wanted=not self.work.suite.live_network)
         mocks = self._start_mocks(stack, journal)
-        return Bench(
+        return BlockRunner(
             self.phone, journal, self.work, stabiliser, installer, guard, mocks, self.evidence
         )
 
@@ -125,26 +125,26 @@ def fault_of(error: Exception) -> Fault:
     return Fault(owner="lab", message=message, spares_phone=True)
 
 
-def _conditions(bench: Bench, profile: Profile) -> Conditions:
-    warnings = [*bench.warnings, *bench.installer.compiler.warnings]
-    if not bench.installer.grants_permissions:
+def _conditions(blocks: BlockRunner, profile: Profile) -> Conditions:
+    warnings = [*blocks.warnings, *blocks.installer.compiler.warnings]
+    if not blocks.installer.grants_permissions:
         warnings.append(_NO_GRANTS)
-    if bench.guard.mode == "unarmed":
-        warnings.append(f"The network guard could not be armed: {bench.guard.why_unarmed}.")
+    if blocks.guard.mode == "unarmed":
+        warnings.append(f"The network guard could not be armed: {blocks.guard.why_unarmed}.")
     return Conditions(
-        device=bench.phone.serial,
+        device=blocks.phone.serial,
         model=profile.model,
         android=profile.android,
         virtual=profile.virtual,
-        clocks=bench.stabiliser.clocks,
-        steps=bench.stabiliser.outcomes.words,
-        refused=tuple(sorted(bench.stabiliser.outcomes.refused)),
-        drops_page_cache=bench.stabiliser.drops_page_cache,
-        compilation=bench.installs.suite_compilation,
-        scenario_compilation=bench.installs.scenario_compilation,
+        clocks=blocks.stabiliser.clocks,
+        steps=blocks.stabiliser.outcomes.words,
+        refused=tuple(sorted(blocks.stabiliser.outcomes.refused)),
+        drops_page_cache=blocks.stabiliser.drops_page_cache,
+        compilation=blocks.installs.suite_compilation,
+        scenario_compilation=blocks.installs.scenario_compilation,
         agent_revision=AGENT_REVISION,
-        mock_server=bench.mocks.location if bench.mocks else None,
-        network_guard=bench.guard.mode,
-        discarded_blocks=bench.referee.discarded_blocks,
+        mock_server=blocks.mocks.location if blocks.mocks else None,
+        network_guard=blocks.guard.mode,
+        discarded_blocks=blocks.validator.discarded_blocks,
         warnings=tuple(warnings),
     )

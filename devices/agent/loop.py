@@ -12,13 +12,13 @@ from adbutils import AdbClient
 from analysis.errors import BadInput
 from devices.agent.stability.safety import Safety
 from devices.agent.transport.backoff import retrying
-from devices.agent.transport.client import Refused, Server, ServerAway, WrongServer
-from devices.agent.transport.disk import CACHE_MB, MIN_FREE_MB, lack_of_room
+from devices.agent.transport.client import RequestRejected, Server, ServerUnavailable, WrongServer
+from devices.agent.transport.disk import CACHE_MB, MIN_FREE_MB, why_no_disk_space
 from devices.agent.transport.downloads import Downloads
 from devices.agent.transport.spool import Spool
-from devices.agent.worker import Host, Worker
+from devices.agent.worker import Worker, WorkerContext
 from devices.android.adb import Adb
-from devices.android.adb_server import Listed, list_phones
+from devices.android.adb_server import ListedPhone, list_phones
 from devices.host.locks import file_lock
 from devices.inventory.labels import checked_labels
 from devices.protocol.faults import Stopped
@@ -72,14 +72,14 @@ class Agent:
         self._stopping = threading.Event()
         self._poll_now = threading.Event()
         self._send_now = threading.Event()
-        self._host = Host(home, safety, self._spool, downloads, self._announce)
+        self._host = WorkerContext(home, safety, self._spool, downloads, self._announce)
         self._workers: dict[str, Worker] = {}
-        self._trouble = ""
+        self._last_error = ""
         self._no_room = ""
         self._was_answered = False
 
     def run(self) -> None:
-        """Until `stop`. It returns only once every phone has been given back."""
+        """Runs until `stop`, and returns only once every phone has been restored."""
         list_phones(self._adb)  # With no adb at all, say so now.
         # A large upload must not hold up the heartbeats.
         sender = threading.Thread(target=self._keep_sending, name="sender")
@@ -94,7 +94,7 @@ class Agent:
                 worker.join()
             self._send_now.set()
             sender.join()
-            with suppress(ServerAway):
+            with suppress(ServerUnavailable):
                 self._send()
             self._held.close()
 
@@ -117,16 +117,16 @@ class Agent:
         self._poll_now.clear()
         try:
             return self._poll()
-        except Refused as refusal:
+        except RequestRejected as refusal:
             raise BadInput(str(refusal)) from None
-        except ServerAway as away:
+        except ServerUnavailable as away:
             if isinstance(away, WrongServer) and not self._was_answered:
                 raise BadInput(str(away)) from None
-            self._note_trouble(f"{away} Trying again.")
+            self._log_if_changed(f"{away} Trying again.")
             raise
 
     def _poll(self) -> float:
-        """Returns how long to wait for the next one."""
+        """Polls the server once, and returns how long to wait for the next poll."""
         try:
             listed = list_phones(self._adb)
         except BadInput as error:
@@ -134,34 +134,34 @@ class Agent:
             listed = []
         self._match_workers(listed)
         self._check_room()
-        reports = tuple(map(self._as_of_this_host, self._reports(listed)))
+        reports = tuple(map(self._with_host_state, self._reports(listed)))
         # Running before spooled: an attempt that moves in between is then in one or the other.
         beats = {b.attempt: b for worker in self._workers.values() for b in worker.heartbeats()}
         beats |= {id_: Heartbeat(attempt=id_, progress=_SENDING) for id_ in self._spool.waiting()}
         poll = Poll(agent_version=self._version, devices=reports, attempts=tuple(beats.values()))
         orders = self._server.poll(poll)
         self._was_answered = True
-        self._note_trouble("")
+        self._log_if_changed("")
         for report in reports:
             if worker := self._workers.get(report.serial):
                 worker.reported(report)
-        self._obey(orders)
+        self._apply_orders(orders)
         return orders.poll_after_s
 
     def _check_room(self) -> None:
-        if no_room := lack_of_room(self._folder, self._min_free_mb):
+        if no_room := why_no_disk_space(self._folder, self._min_free_mb):
             self._host.downloads.clear()
-            no_room = lack_of_room(self._folder, self._min_free_mb)
+            no_room = why_no_disk_space(self._folder, self._min_free_mb)
         if no_room != self._no_room:
             logger.warning("%s", no_room or "The disk has room again.")
         self._no_room = no_room
 
-    def _as_of_this_host(self, report: DeviceReport) -> DeviceReport:
+    def _with_host_state(self, report: DeviceReport) -> DeviceReport:
         if self._no_room and report.state == "idle":
             report = report.model_copy(update={"state": "unusable", "problem": self._no_room})
         return report.model_copy(update={"labels": self._labels})
 
-    def _match_workers(self, listed: list[Listed]) -> None:
+    def _match_workers(self, listed: list[ListedPhone]) -> None:
         usable = {phone.serial for phone in listed if not phone.problem}
         for serial, worker in list(self._workers.items()):
             if serial not in usable:
@@ -172,7 +172,7 @@ class Agent:
             self._workers[serial] = Worker(Adb(self._adb, serial), self._host)
             self._workers[serial].start()
 
-    def _reports(self, listed: list[Listed]) -> tuple[DeviceReport, ...]:
+    def _reports(self, listed: list[ListedPhone]) -> tuple[DeviceReport, ...]:
         reports = []
         serials_by_identity: dict[str, str] = {}
         for phone in listed:
@@ -187,7 +187,7 @@ class Agent:
                 reports.append(report)
         return tuple(reports)
 
-    def _obey(self, orders: Orders) -> None:
+    def _apply_orders(self, orders: Orders) -> None:
         for attempt in orders.stop:
             for worker in self._workers.values():
                 worker.stop_attempt(attempt)
@@ -201,10 +201,10 @@ class Agent:
             for serial in self._workers.keys() & set(orders.onboard):
                 self._workers[serial].onboard()
 
-    def _note_trouble(self, trouble: str) -> None:
-        if trouble != self._trouble:
-            logger.warning("%s", trouble or "The server answers again.")
-        self._trouble = trouble
+    def _log_if_changed(self, error: str) -> None:
+        if error != self._last_error:
+            logger.warning("%s", error or "The server answers again.")
+        self._last_error = error
 
     def _keep_sending(self) -> None:
         with suppress(Stopped):

@@ -25,7 +25,7 @@ _START_PAUSES = 100
 
 
 class MockService:
-    """Reached through the phone's own port in both cases, so a check covers the app's path."""
+    """The mock server's controls, reached through the phone's port as the app reaches it."""
 
     def __init__(self, phone: Phone, bundle: bytes, port: int, termux: Termux | None) -> None:
         self._phone = phone
@@ -45,7 +45,7 @@ class MockService:
             self._missed_a_reset = True
 
     def drain(self) -> bytes | None:
-        """The log since the last drain. None if the server let the block down meanwhile."""
+        """Returns the log since the last drain, or None if the server failed meanwhile."""
         missed_a_reset, self._missed_a_reset = self._missed_a_reset, False
         try:
             log = self._request("POST", "drain")
@@ -57,7 +57,7 @@ class MockService:
         return None if missed_a_reset else log
 
     def start(self) -> None:
-        """Android kills an app's child processes as it sees fit, so this may be needed again."""
+        """Starts the server. Call it again if Android kills it, as it may any child of an app."""
         if self._termux is not None:
             command = self._termux.python(f"{_SERVER} {_BUNDLE} --port {self._port}")
             self._phone.run(processes.in_background(command, _OUTPUT), root=self._termux.root)
@@ -87,7 +87,7 @@ class MockService:
 
 @contextmanager
 def mock_service(phone: Phone, journal: Journal, bundle: bytes, port: int) -> Iterator[MockService]:
-    """What runs on the phone is ended by the journal, with everything else."""
+    """Starts the mock server. On the phone, it is ended when the journal is undone."""
     try:
         termux = find_termux(phone)
     except NoTermux:
@@ -103,6 +103,6 @@ def mock_service(phone: Phone, journal: Journal, bundle: bytes, port: int) -> It
     with Path(server.__file__).open("rb") as source:
         phone.adb.push(source, _SERVER)
     phone.adb.push(io.BytesIO(bundle), _BUNDLE)
-    journal.record([termux.ending("mock server", _SERVER)])
+    journal.record([termux.kill_undo("mock server", _SERVER)])
     service.start()
     yield service

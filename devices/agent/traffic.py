@@ -1,4 +1,4 @@
-"""Holds the app to the mock server: what it sent in a block, and whether that fails the block."""
+"""Collects what the app sent in a block, and fails it for a live or an unmocked call."""
 
 from collections.abc import Container
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from devices.protocol.faults import ConditionsChanged, ScenarioFailed
 
 
 @dataclass(frozen=True)
-class Sent:
+class SentTraffic:
     mock_log: bytes
     live_packets: int
 
@@ -25,11 +25,11 @@ class Traffic:
     listed: Container[str]
     """The suite's scenarios. For a start that it does not list, nobody has mocked anything yet."""
 
-    def collect(self, block: Block, *, is_policed: bool) -> Sent | None:
-        """None if the mock server or the guard was down, so that nobody can tell."""
+    def collect(self, block: Block, *, is_sampled: bool) -> SentTraffic | None:
+        """Returns what the app sent, or None if the mock server or the guard was down."""
         mock_log = self.mocks.drain() if self.mocks else b""
         mode = self.guard.mode
-        live_packets = self.guard.new_packets() if is_policed else 0
+        live_packets = self.guard.new_packets() if is_sampled else 0
         if self.guard.mode != mode:
             raise ConditionsChanged(f"The network guard could not go on {mode}.")
         if mock_log is None or live_packets is None:
@@ -38,9 +38,9 @@ class Traffic:
             (block.folder / MOCK_LOG).write_bytes(mock_log)
         if overflowed(mock_log):
             block.warn(f"{block.name}: the mock server's log overflowed, and lacks some requests.")
-        return Sent(mock_log, live_packets)
+        return SentTraffic(mock_log, live_packets)
 
-    def failure(self, block: Block, sent: Sent) -> ScenarioFailed | None:
+    def failure(self, block: Block, sent: SentTraffic) -> ScenarioFailed | None:
         if self.mocks and (misses := unmatched(sent.mock_log)):
             return ScenarioFailed(FailureKind.NO_MOCK, explain_miss(misses[0], self.mocks.bundle))
         if not sent.live_packets:

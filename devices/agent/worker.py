@@ -11,13 +11,13 @@ from pathlib import Path
 from uuid import UUID
 
 from analysis.errors import BadInput
-from devices.agent.attempt import Attempt, fault_of
+from devices.agent.attempt import AttemptRunner, fault_of
 from devices.agent.diagnostics.onboarding import mark_reported, onboard, unreported
 from devices.agent.logs import log
 from devices.agent.measurement.evidence import Evidence
 from devices.agent.stability.charge_limit import ChargeWatch, lift_charge_limit, limit_charge
+from devices.agent.stability.health_monitor import shortage
 from devices.agent.stability.safety import Safety
-from devices.agent.stability.thermostat import shortage
 from devices.agent.transport.downloads import Downloads
 from devices.agent.transport.spool import Spool
 from devices.android.adb import Adb
@@ -25,7 +25,7 @@ from devices.android.controls import screen
 from devices.android.phone import Phone
 from devices.android.profile import read_profile
 from devices.android.session import exclusive, restore_leftovers
-from devices.android.vitals import Reading, read_vitals
+from devices.android.vitals import VitalsReading, read_vitals
 from devices.protocol.faults import JobFault, LabFault, Stopped
 from devices.protocol.messages import (
     AttemptResult,
@@ -37,14 +37,14 @@ from devices.protocol.messages import (
     Vitals,
 )
 
-_LOOK_EVERY_S = 30.0
-_LOOK_AGAIN_S = 5.0
-_FIRST_LOOK_S = 10.0
+_CHECK_EVERY_S = 30.0
+_RECHECK_S = 5.0
+_FIRST_CHECK_S = 10.0
 _NO_ANSWER = "It has not answered the agent yet. Try another cable, or a hub with fewer phones."
 
 
 @dataclass(frozen=True)
-class Host:
+class WorkerContext:
     """What the workers of one agent share."""
 
     home: Path
@@ -56,7 +56,7 @@ class Host:
 
 
 class Worker(threading.Thread):
-    def __init__(self, adb: Adb, host: Host) -> None:
+    def __init__(self, adb: Adb, host: WorkerContext) -> None:
         super().__init__(name=adb.serial)
         self._adb = adb
         self._host = host
@@ -68,17 +68,17 @@ class Worker(threading.Thread):
         self._checks: list[Check] = []
         self._step = ""
         self._started_s = time.monotonic()
-        # Probing for root wakes Magisk, so idle looks share one probe until something fails.
+        # Probing for root wakes Magisk, so idle checks share one probe until something fails.
         self._idle_phone = Phone(adb)
-        self._reading: Reading | None = None
+        self._reading: VitalsReading | None = None
         self._charge_watch: ChargeWatch | None = None
         self._report: DeviceReport | None = None
         self.identity: str | None = None
 
     def report(self) -> DeviceReport | None:
-        """None while the first look at the phone is not yet overdue."""
+        """Returns the phone's state, or None while its first check is not yet overdue."""
         if self._report is None:
-            if time.monotonic() - self._started_s < _FIRST_LOOK_S:
+            if time.monotonic() - self._started_s < _FIRST_CHECK_S:
                 return None
             step = "Answering its first commands"
             return DeviceReport(serial=self.name, state="unusable", problem=_NO_ANSWER, step=step)
@@ -88,7 +88,7 @@ class Worker(threading.Thread):
         return self._report
 
     def reported(self, report: DeviceReport) -> None:
-        """The server has this report, so its onboarding need not be sent again."""
+        """Notes that the server has this report, so its onboarding need not be sent again."""
         current = self._report
         if current is not None and report.onboarding and current.onboarding == report.onboarding:
             self._report = current.model_copy(update={"onboarding": None})
@@ -116,20 +116,20 @@ class Worker(threading.Thread):
             stop.set()
 
     def retire(self) -> None:
-        """Ends the thread, once the phone has been given back."""
+        """Ends the thread, once the phone has been restored."""
         self._retired = True
         for stop in filter(None, [*self._stops.values(), self._onboarding_stop]):
             stop.set()
         self._tasks.put(lambda: None)
 
     def run(self) -> None:
-        self._tasks.put(self._look)
+        self._tasks.put(self._check_phone)
         while not (self._retired and self._tasks.empty()):
-            is_well = self._report is not None and not self._report.problem
+            is_healthy = self._report is not None and not self._report.problem
             try:
-                task = self._tasks.get(timeout=_LOOK_EVERY_S if is_well else _LOOK_AGAIN_S)
+                task = self._tasks.get(timeout=_CHECK_EVERY_S if is_healthy else _RECHECK_S)
             except queue.Empty:
-                task = self._look
+                task = self._check_phone
             try:
                 task()
             except Exception:
@@ -143,9 +143,9 @@ class Worker(threading.Thread):
         log(logging.INFO, self.name, lease.job, "Measuring.")
         try:
             result = self._measure(lease)
-            # On disk first: the look may hang, and the phone stays busy until it is over.
+            # On disk first: the check may hang, and the phone stays busy until it is over.
             self._host.spool.put(lease, result)
-            self._look(screen_off=True)
+            self._check_phone(screen_off=True)
         finally:
             self._step = ""
             del self._progress[lease.attempt], self._stops[lease.attempt]
@@ -160,7 +160,7 @@ class Worker(threading.Thread):
         self._step = self._progress[lease.attempt].step
         try:
             with self._host.downloads.files_of(lease, stop) as files:
-                return Attempt(
+                return AttemptRunner(
                     phone=Phone(self._adb, stop),
                     work=lease.work,
                     files=files,
@@ -189,12 +189,12 @@ class Worker(threading.Thread):
             with suppress(Stopped):
                 onboard(Phone(self._adb, stop), host.home, host.safety, show, self._checks)
             self._idle_phone = Phone(self._adb)
-            self._look(screen_off=True)
+            self._check_phone(screen_off=True)
         finally:
             self._onboarding_stop, self._checks, self._step = None, [], ""
             self._host.announce()
 
-    def _look(self, *, screen_off: bool = False) -> None:
+    def _check_phone(self, *, screen_off: bool = False) -> None:
         earlier = self._report
         try:
             with exclusive(self._idle_phone, self._host.home, wait_s=0):

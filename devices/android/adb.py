@@ -1,4 +1,4 @@
-"""The one door to a phone. Every call has a deadline, and every way to fail is a `LabFault`.
+"""All adb calls to a phone. Every call has a deadline, and every failure is a `LabFault`.
 
 adbutils opens the connections. Its shell and push are not used: their time-outs hold for each
 read and not for the whole, a dropped phone reads as success, and push ignores short writes.
@@ -56,7 +56,7 @@ class Exchange:
     failure: str = ""
 
 
-class Overdue(LabFault):
+class CommandTimeout(LabFault):
     """A command was still running at its deadline."""
 
     def __init__(self, message: str, output_so_far: str) -> None:
@@ -78,13 +78,13 @@ class Adb:
         self._transcribe = transcribe
 
     def shell(self, script: str, timeout_s: float, stop: Event | None = None) -> Output:
-        """With `stop`, a command is abandoned as soon as that is set."""
+        """Runs a script. With `stop`, it is abandoned as soon as that is set."""
         streams = {_STDOUT: bytearray(), _STDERR: bytearray()}
         with (
             self._transcribing_failure(script),
             self._service(f"shell,v2,raw:{script}", "running a command") as connection,
         ):
-            reader = _Reader(connection.conn, timeout_s, stop)
+            reader = _SocketReader(connection.conn, timeout_s, stop)
             try:
                 while True:
                     kind, size = struct.unpack("<BI", reader.read(5))
@@ -94,7 +94,7 @@ class Adb:
                     streams.get(kind, bytearray()).extend(payload)
             except TimeoutError:
                 message = f"{self.serial} did not finish a command within {timeout_s:g} s."
-                raise Overdue(message, _as_text(streams[_STDOUT])) from None
+                raise CommandTimeout(message, _as_text(streams[_STDOUT])) from None
         output = Output(payload[0], bytes(streams[_STDOUT]), _as_text(streams[_STDERR]))
         self._transcribe(Exchange(script, output))
         return output
@@ -105,7 +105,7 @@ class Adb:
             self._service("sync:", f"receiving {path}") as connection,
         ):
             channel = connection.conn
-            reader = _Reader(channel, self.deadlines.install_s)
+            reader = _SocketReader(channel, self.deadlines.install_s)
             channel.sendall(_sync_packet(b"SEND", f"{path},{stat.S_IFREG | 0o644}".encode()))
             while chunk := source.read(_SYNC_CHUNK_BYTES):
                 channel.sendall(_sync_packet(b"DATA", chunk))
@@ -117,14 +117,14 @@ class Adb:
             self._transcribing(f"pull {path}"),
             self._service("sync:", f"sending {path}") as connection,
         ):
-            reader = _Reader(connection.conn, self.deadlines.install_s)
+            reader = _SocketReader(connection.conn, self.deadlines.install_s)
             connection.conn.sendall(_sync_packet(b"RECV", path.encode()))
             while (chunk := _read_sync_reply(reader)) is not None:
                 target.write(chunk)
 
     @contextmanager
     def connect(self, port: int) -> Iterator[socket.socket]:
-        """A connection to a port of the phone's loopback."""
+        """Opens a connection to a port of the phone's loopback."""
         with self._service(f"tcp:{port}", f"answering on port {port}") as connection:
             yield connection.conn
 
@@ -179,7 +179,7 @@ class Adb:
             raise LabFault(f"{self.serial} failed while {doing}: {reason}.") from error
 
 
-class _Reader:
+class _SocketReader:
     """Reads exact sizes, against one deadline for all of them."""
 
     def __init__(self, channel: socket.socket, timeout_s: float, stop: Event | None = None) -> None:
@@ -209,8 +209,8 @@ def _sync_packet(verb: bytes, payload: bytes) -> bytes:
     return verb + struct.pack("<I", len(payload)) + payload
 
 
-def _read_sync_reply(reader: _Reader) -> bytes | None:
-    """A chunk of the file, or None at its end."""
+def _read_sync_reply(reader: _SocketReader) -> bytes | None:
+    """Returns the next chunk of the file, or None at its end."""
     verb, size = struct.unpack("<4sI", reader.read(8))
     if verb == b"FAIL":
         raise AdbError(_as_text(reader.read(size)))

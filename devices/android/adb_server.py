@@ -22,14 +22,14 @@ _FIXES = {
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedPhone:
     serial: str
     problem: str = ""
     """Why the phone cannot be used, with the fix. Empty when it can."""
 
 
-def list_phones(client: AdbClient) -> list[Listed]:
-    """Starts the adb server if none is running, as adb itself would."""
+def list_phones(client: AdbClient) -> list[ListedPhone]:
+    """Lists the phones, and starts the adb server if none is running, as adb itself would."""
     try:
         # adbutils' own listing splits on spaces, which mangles "no permissions".
         with client.make_connection(timeout=_LIST_TIMEOUT_S) as connection:
@@ -44,11 +44,13 @@ def list_phones(client: AdbClient) -> list[Listed]:
         ) from None
 
 
-def parse_listing(listing: str) -> list[Listed]:
+def parse_listing(listing: str) -> list[ListedPhone]:
     rows = [line.split("\t", 1) for line in listing.splitlines() if "\t" in line]
     counts = Counter(serial for serial, _ in rows)
     states = {serial: state.strip() for serial, state in rows}
-    return [Listed(serial, _problem(state, counts[serial])) for serial, state in states.items()]
+    return [
+        ListedPhone(serial, _problem(state, counts[serial])) for serial, state in states.items()
+    ]
 
 
 def _problem(state: str, phones_with_serial: int) -> str:
@@ -59,8 +61,8 @@ def _problem(state: str, phones_with_serial: int) -> str:
     return next(known, f"It is in the state {state!r}. Boot it into Android.")
 
 
-def choose_phone(phones: list[Listed], serial: str | None) -> str:
-    """The phone that was named, or else the first that can be used."""
+def choose_phone(phones: list[ListedPhone], serial: str | None) -> str:
+    """Returns the serial that was named, or else that of the first usable phone."""
     candidates = [phone for phone in phones if serial in (None, phone.serial)]
     usable = [phone.serial for phone in candidates if not phone.problem]
     if usable:

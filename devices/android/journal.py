@@ -33,7 +33,7 @@ class Entries(Versioned):
 
 
 class Journal:
-    """An entry reaches the disk before its change reaches the phone."""
+    """An undo log. Each entry reaches the disk before its change reaches the phone."""
 
     def __init__(self, path: Path, entries: Entries) -> None:
         self.path = path
@@ -68,7 +68,7 @@ class Journal:
         self._update(reversed_ports=(*self.entries.reversed_ports, port))
 
     def forget(self, step: str) -> None:
-        """A full disk must not stop a restore, and an entry that stays is safe to repeat."""
+        """Removes a step's entries. A full disk is ignored, since an entry is safe to repeat."""
         with suppress(HostFault):
             self._update(undos=tuple(undo for undo in self.entries.undos if undo.step != step))
 

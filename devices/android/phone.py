@@ -59,7 +59,7 @@ class Phone:
         return re.sub(r"[^A-Za-z0-9_-]", "_", serial_number or self.serial)
 
     def run(self, script: str, *, root: bool = False, timeout_s: float | None = None) -> Output:
-        """Runs to its end even after a stop, so that no change is left half made."""
+        """Runs a script to its end, even after a stop, so that no change is left half made."""
         return self._shell(as_root(self.root, script) if root else script, timeout_s, None)
 
     def wait_for(self, script: str, timeout_s: float | None = None) -> Output:
@@ -71,7 +71,7 @@ class Phone:
         self.wait_for(f"sleep {seconds:g}", seconds + self.adb.deadlines.command_s)
 
     def outputs(self, scripts: Sequence[str], *, root: bool = False) -> list[str]:
-        """What each script prints, from one call. One that fails gives an empty string."""
+        """Runs scripts in one call, and returns what each prints: nothing, if it fails."""
         if not scripts:
             return []
         batch = "; ".join(f"{{ {script}; }}; echo {_SEPARATOR}" for script in scripts)

@@ -7,7 +7,7 @@ from devices.android.phone import Phone
 
 
 def in_background(command: str, log: str = "/dev/null") -> str:
-    """In a session of its own, so that it outlives the adb connection."""
+    """Wraps a command to run in its own session, so that it outlives the adb connection."""
     return f"setsid {command} </dev/null >{log} 2>&1 &"
 
 
@@ -23,7 +23,7 @@ def kill(marker: str, signal: int = 15) -> str:
     return f"pkill -l {signal} -f {_pattern(marker)}"
 
 
-def ending(step: str, marker: str, *, root: bool = False) -> Undo:
+def kill_undo(step: str, marker: str, *, root: bool = False) -> Undo:
     return Undo(
         step=step,
         script=kill(marker),

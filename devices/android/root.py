@@ -9,7 +9,7 @@ _ROOT_ID = "uid=0("
 
 
 def find_root(adb: Adb) -> tuple[Root, bool]:
-    """The kind of root, and whether Magisk is there but denied it."""
+    """Returns the kind of root, and whether Magisk is there but denied it."""
 
     def answer(script: str) -> str:
         return adb.shell(f"{script} </dev/null", adb.deadlines.command_s).everything
@@ -25,7 +25,7 @@ def find_root(adb: Adb) -> tuple[Root, bool]:
 
 
 def as_root(root: Root, script: str) -> str:
-    """Magisk strips one level of quoting, so the script is always a single argument."""
+    """Wraps a script to run as root, as one argument, since Magisk strips a level of quoting."""
     match root:
         case Root.MAGISK:
             return f"su -c {quote(script)} </dev/null"

@@ -1,4 +1,4 @@
-"""A phone is borrowed: by one process at a time, and given back as it was found."""
+"""A session on a phone: one process at a time has it, and restores it at the end."""
 
 import contextlib
 from collections.abc import Iterator
@@ -12,17 +12,17 @@ from devices.android.vitals import READ_BOOT_ID
 from devices.host.locks import SHARED_FOLDER, file_lock
 from devices.protocol.faults import HostFault, LabFault, Unavailable
 
-# Long enough for an idle agent to finish its look at the phone.
+# Long enough for an idle agent to finish its check of the phone.
 _LOCK_WAIT_S = 5.0
 
 
 class NotRestored(LabFault):
-    """The journal is kept, and the next start or `device restore` tries again."""
+    """A change could not be undone. The next start or `device restore` tries again."""
 
 
 @contextlib.contextmanager
 def exclusive(phone: Phone, home: Path, wait_s: float = _LOCK_WAIT_S) -> Iterator[None]:
-    """One lock holds between users; the other where a service has a /tmp of its own."""
+    """Locks the phone: between users, and in `home` for a service with a /tmp of its own."""
     name = f"pacegate-{phone.adb.client.port}-{phone.identity}.lock"
     in_use = Unavailable(
         f"Another Pacegate process is using {phone.serial}. Wait for it, or stop it."
@@ -51,8 +51,8 @@ def _folder(home: Path) -> Path:
 
 
 @contextlib.contextmanager
-def borrow(phone: Phone, home: Path) -> Iterator[Journal]:
-    """Whatever is recorded in the journal is undone on the way out, however that comes about."""
+def phone_session(phone: Phone, home: Path) -> Iterator[Journal]:
+    """Locks the phone and yields a journal, all of which is undone on any exit."""
     with exclusive(phone, home):
         restore_leftovers(phone, home)
         journal = Journal.begin(journal_path(home, phone), boot_id(phone))
@@ -61,14 +61,14 @@ def borrow(phone: Phone, home: Path) -> Iterator[Journal]:
             yield journal
         except LabFault as fault:
             try:
-                _give_back(phone, journal)
+                _restore(phone, journal)
             except NotRestored as also:
                 raise NotRestored(f"{fault} {also}") from fault
             raise
         except BaseException:
-            _give_back(phone, journal)
+            _restore(phone, journal)
             raise
-        _give_back(phone, journal)
+        _restore(phone, journal)
 
 
 def has_leftovers(phone: Phone, home: Path) -> bool:
@@ -82,7 +82,7 @@ def restore_leftovers(phone: Phone, home: Path) -> Literal["all", "clocks"] | No
     is_unwatched = not had_watchdog or watchdog.fire(phone)
     journal = Journal.left_at(journal_path(home, phone))
     if journal is not None:
-        _give_back(phone, journal)
+        _restore(phone, journal)
         return "all"
     if not is_unwatched:
         raise NotRestored(
@@ -113,10 +113,10 @@ def undo_all(phone: Phone, journal: Journal) -> list[str]:
     return problems
 
 
-def _give_back(phone: Phone, journal: Journal) -> None:
-    problems = _try_to_give_back(phone, journal)
+def _restore(phone: Phone, journal: Journal) -> None:
+    problems = _try_to_restore(phone, journal)
     # One dropped command must not leave thermal control off.
-    problems = problems and _try_to_give_back(phone, journal)
+    problems = problems and _try_to_restore(phone, journal)
     if problems:
         raise NotRestored(
             f"{phone.serial} is not fully restored ({problems[0]}). Once it answers again, run "
@@ -124,7 +124,7 @@ def _give_back(phone: Phone, journal: Journal) -> None:
         )
 
 
-def _try_to_give_back(phone: Phone, journal: Journal) -> list[str]:
+def _try_to_restore(phone: Phone, journal: Journal) -> list[str]:
     try:
         if problems := undo_all(phone, journal):
             watchdog.fire(phone)

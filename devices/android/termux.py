@@ -20,11 +20,11 @@ class Termux:
     root: bool
 
     def python(self, arguments: str) -> str:
-        """A command, to be run with `root=termux.root`."""
+        """Returns a command that runs Termux's Python, to be run with `root=termux.root`."""
         return self._inside(f"{_PYTHON} -B {arguments}")  # -B leaves no files of root's.
 
-    def ending(self, step: str, marker: str) -> Undo:
-        undo = processes.ending(step, marker, root=self.root)
+    def kill_undo(self, step: str, marker: str) -> Undo:
+        undo = processes.kill_undo(step, marker, root=self.root)
         return undo.model_copy(update={"script": self._inside(undo.script)})
 
     def _inside(self, command: str) -> str:
@@ -32,7 +32,7 @@ class Termux:
 
 
 class NoTermux(Exception):
-    """The message says why Termux's Python is out of reach, and how to mend that."""
+    """Termux's Python is out of reach. The message says why, and how to fix that."""
 
 
 def find_termux(phone: Phone) -> Termux:

@@ -40,7 +40,7 @@ class Thermal:
 
 
 @dataclass(frozen=True)
-class Reading:
+class VitalsReading:
     vitals: Vitals
     boot_id: str
     thermal: Thermal
@@ -50,8 +50,8 @@ class Reading:
     """How far the clusters' upper limits, taken together, are below their top speeds."""
 
 
-def read_vitals(phone: Phone, previous: Reading | None = None) -> Reading:
-    """With `previous`, the CPU load is the mean since then."""
+def read_vitals(phone: Phone, previous: VitalsReading | None = None) -> VitalsReading:
+    """Reads the phone's vitals. With `previous`, the CPU load is the mean since then."""
     boot_id, uptime, stat, meminfo, df, battery, dump, limits, tops = phone.outputs(_SCRIPTS)
     battery_pct, battery_c = parse_battery(battery)
     thermal, ticks = parse_thermal(dump), parse_cpu_ticks(stat)
@@ -72,7 +72,7 @@ def read_vitals(phone: Phone, previous: Reading | None = None) -> Reading:
         ) from None
     # Both reads leave out a cluster that is offline.
     capped_khz = _sum(tops) - _sum(limits) if len(limits.split()) == len(tops.split()) else 0
-    return Reading(vitals, boot_id, thermal, ticks, capped_khz)
+    return VitalsReading(vitals, boot_id, thermal, ticks, capped_khz)
 
 
 def parse_free_memory_mb(meminfo: str) -> int:
@@ -85,7 +85,7 @@ def parse_free_storage_mb(df: str) -> int:
 
 
 def parse_battery(dump: str) -> tuple[int | None, float | None]:
-    """The charge in percent and the temperature in °C."""
+    """Returns the charge in percent and the temperature in °C."""
     if "UPDATES STOPPED" in dump:
         return None, None  # Somebody faked the values with `dumpsys battery set`.
     # Vendors append lines that repeat these keys, so the first of each wins.

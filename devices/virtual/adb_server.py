@@ -23,7 +23,7 @@ _NO_DISCOVERY = {"ADB_EMU": "0", "ADB_MDNS": "0", "ADB_USB": "0"}
 
 @dataclass(frozen=True)
 class AdbServer:
-    """Spoken to directly, because adbutils starts another server whenever it finds none."""
+    """A minimal adb client. adbutils would start another server whenever it finds none."""
 
     port: int
 
@@ -40,7 +40,7 @@ class AdbServer:
             self._wait_for(serial, None)
 
     def _wait_for(self, serial: str, state: str | None) -> None:
-        """Asks again and again: adb 29 may not tell a tracker that a phone became unauthorised."""
+        """Polls for a state: adb 29 may not tell a tracker that a phone became unauthorised."""
         deadline = time.monotonic() + _TIMEOUT_S
         while (listed := self._states().get(serial)) != state:
             if time.monotonic() > deadline:
@@ -66,7 +66,7 @@ class AdbServer:
 
 @contextmanager
 def private_adb_server(port: int) -> Iterator[AdbServer]:
-    """Port 0 picks a free one."""
+    """Starts an adb server on that port. Port 0 picks a free one."""
     server = AdbServer(_claim(port))
     command = [_adb_program(), "-P", str(server.port), "server", "nodaemon"]
     # Variables such as ADB_SERVER_SOCKET would point it at another server.

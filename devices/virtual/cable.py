@@ -8,7 +8,7 @@ from devices.virtual.adbd.transport import Service, Transport
 
 
 class Cable:
-    """Used on the phone's own thread. The adb server is spoken to from another, in order."""
+    """A phone's connection, used on its own thread. Calls to adb go in order on another."""
 
     def __init__(self, server: AdbServer, banner: str, service: Service) -> None:
         self.serial = ""
@@ -16,8 +16,8 @@ class Cable:
         self.authorised = True
         self._server, self._banner, self._service = server, banner, service
         self._transports: dict[Transport, asyncio.Task[None]] = {}
-        self._hand = ThreadPoolExecutor(max_workers=1, thread_name_prefix="virtual-cable")
-        self._last_move: Future[None] = self._hand.submit(lambda: None)
+        self._executor = ThreadPoolExecutor(max_workers=1, thread_name_prefix="virtual-cable")
+        self._last_change: Future[None] = self._executor.submit(lambda: None)
 
     async def listen(self) -> None:
         self._listener = await asyncio.start_server(self._accept, "127.0.0.1", 0)
@@ -27,7 +27,7 @@ class Cable:
         if not self.plugged:
             self.plugged = True
             state = "device" if self.authorised else "unauthorized"
-            self._last_move = self._hand.submit(self._server.connect, self.serial, state)
+            self._last_change = self._executor.submit(self._server.connect, self.serial, state)
 
     def unplug(self) -> None:
         # The server hangs up, not the phone. Otherwise it would list the phone as offline and
@@ -36,18 +36,18 @@ class Cable:
             self.plugged = False
             for transport in self._transports:
                 transport.mute()
-            self._last_move = self._hand.submit(self._server.disconnect, self.serial)
+            self._last_change = self._executor.submit(self._server.disconnect, self.serial)
 
     def wait_until_settled(self) -> None:
-        """For any thread but the phone's."""
-        self._last_move.result()
+        """Waits until adb has seen the last plug or unplug. Never call it on the phone's thread."""
+        self._last_change.result()
 
     async def close(self) -> None:
         self._listener.close()
         for serving in self._transports.values():
             serving.cancel()
         await asyncio.gather(*self._transports.values(), return_exceptions=True)
-        self._hand.shutdown(wait=False)
+        self._executor.shutdown(wait=False)
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         transport = Transport(writer, self._banner if self.authorised else None, self._service)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Fault(StrEnum):
+class PhoneFault(StrEnum):
     # These last until the phone is healed.
     UNPLUG = "unplug"
     ROOT_DENIED = "root_denied"
@@ -24,7 +24,7 @@ class Fault(StrEnum):
 class Trigger:
     """Counts down the commands that hold `matching`, and fires at the last."""
 
-    fault: Fault
+    fault: PhoneFault
     commands_left: int
     matching: str
 

@@ -6,7 +6,7 @@ from functools import partial
 from devices.virtual.adb_server import AdbServer
 from devices.virtual.adbd import services
 from devices.virtual.cable import Cable
-from devices.virtual.faults import Fault, Trigger
+from devices.virtual.faults import PhoneFault, Trigger
 from devices.virtual.models import Model
 from devices.virtual.programs.catalog import install_programs
 from devices.virtual.system.android import Android
@@ -26,15 +26,15 @@ class Handset:
         self.triggers: list[Trigger] = []
         self._run_scheduled = False
 
-    async def admit(self, command: str) -> bool:
+    async def on_command(self, command: str) -> bool:
         self.commands.append(command)
         faults = [trigger.fault for trigger in self.triggers if trigger.fires_at(command)]
         self.triggers = [trigger for trigger in self.triggers if trigger.commands_left > 0]
         for fault in faults:
-            self.suffer(fault)
-        if not {Fault.HANG, Fault.UNPLUG, Fault.REBOOT}.isdisjoint(faults):
+            self.apply_fault(fault)
+        if not {PhoneFault.HANG, PhoneFault.UNPLUG, PhoneFault.REBOOT}.isdisjoint(faults):
             await asyncio.Event().wait()
-        return Fault.CUT_OUTPUT in faults
+        return PhoneFault.CUT_OUTPUT in faults
 
     def run_processes(self) -> None:
         # A long script runs in slices, so that the host can still be heard between them.
@@ -55,27 +55,27 @@ class Handset:
         if self.cable.plugged:
             self.reconnect()
 
-    def suffer(self, fault: Fault) -> None:
-        """A hang and a cut output belong to one command, so `admit` deals with them."""
+    def apply_fault(self, fault: PhoneFault) -> None:
+        """Applies a fault, except for a hang or a cut output, which `on_command` deals with."""
         android = self.android
         match fault:
-            case Fault.UNPLUG:
+            case PhoneFault.UNPLUG:
                 self.unplug()
-            case Fault.REBOOT:
+            case PhoneFault.REBOOT:
                 self.reboot()
-            case Fault.ROOT_DENIED:
+            case PhoneFault.ROOT_DENIED:
                 android.root_denied = True
-            case Fault.FULL_STORAGE:
+            case PhoneFault.FULL_STORAGE:
                 android.files.full = True
-            case Fault.OVERHEAT:
+            case PhoneFault.OVERHEAT:
                 android.battery.ambient_c = android.battery.skin_c = _OVERHEATED_C
-            case Fault.POWER_HAL_RESET:
+            case PhoneFault.POWER_HAL_RESET:
                 android.reset_clock_limits()
-            case Fault.FAILED_INSTALL:
+            case PhoneFault.FAILED_INSTALL:
                 android.packages.next_install_fails = True
-            case Fault.SLOW:
+            case PhoneFault.SLOW:
                 android.slowness = _SLOW_FACTOR
-            case Fault.JUMPY:
+            case PhoneFault.JUMPY:
                 android.jumpiness = _JUMPY_FACTOR
 
     def heal(self) -> None:

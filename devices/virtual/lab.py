@@ -20,7 +20,7 @@ class VirtualLab:
         self._indexes: dict[VirtualPhone, int] = {}
 
     def add(self, model: str | Model, seed: int | None = None) -> VirtualPhone:
-        """It takes the first free index, so a phone does not depend on those removed before it."""
+        """Adds a phone at the first free index, so that it does not depend on those removed."""
         index = next(it for it in count() if it not in self._indexes.values())
         name = model if isinstance(model, str) else model.codename
         identity = f"{name}/{index}/{self._seed if seed is None else seed}"

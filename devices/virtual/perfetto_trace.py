@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 
 def perfetto_trace(names: Mapping[int, str], markers: Iterable[tuple[int, int, str]]) -> bytes:
-    """`names` are the processes by pid, and each marker is its time in ns, its pid and its text."""
+    """Encodes process names by pid, and markers as (time in ns, pid, text), as a trace."""
     processes = (
         _field(1, _field(1, pid) + _field(3, name.encode())) for pid, name in names.items()
     )

@@ -7,7 +7,7 @@ from threading import Thread
 from typing import TypeVar
 
 from devices.virtual.adb_server import AdbServer
-from devices.virtual.faults import Fault, Trigger
+from devices.virtual.faults import PhoneFault, Trigger
 from devices.virtual.handset import Handset
 from devices.virtual.models import Model
 from devices.virtual.programs import uiautomator
@@ -44,35 +44,35 @@ class VirtualPhone:
     def pass_time(self, seconds: float) -> None:
         self._on_phone(lambda: self._android.kernel.advance(round(seconds * SECOND_NS)))
 
-    def inject(self, fault: Fault, at_command: int | None = None, matching: str = "") -> None:
-        """Fires as the `at_command`th command from now that holds `matching` arrives.
+    def inject(self, fault: PhoneFault, at_command: int | None = None, matching: str = "") -> None:
+        """Injects a fault at the `at_command`th command from now that holds `matching`.
 
         With neither it fires at once, or at the next command if it needs one.
         """
-        if at_command or matching or fault in (Fault.HANG, Fault.CUT_OUTPUT):
+        if at_command or matching or fault in (PhoneFault.HANG, PhoneFault.CUT_OUTPUT):
             trigger = Trigger(fault, at_command or 1, matching)
             self._on_phone(lambda: self._handset.triggers.append(trigger))
         else:
-            self._move_cable(lambda: self._handset.suffer(fault))
+            self._move_cable(lambda: self._handset.apply_fault(fault))
 
     def heal(self) -> None:
         """Clears every fault, cools the phone and plugs it in. Returns once adb lists it."""
         self._move_cable(self._handset.heal)
 
     def slow_down(self, pct: float) -> None:
-        """Until it is healed."""
+        """Slows the phone until it is healed."""
         self._android.slowness = 1 + pct / 100
 
     def set_battery(self, level_pct: float) -> None:
         self._android.battery.level_pct = level_pct
 
     def set_temperature(self, skin_c: float) -> None:
-        """Unlike an overheated phone, it cools as its clock moves on."""
+        """Warms the phone. Unlike an overheated one, it cools as its clock moves on."""
         self._android.battery.skin_c = skin_c
         self._android.throttle()
 
     def hide_temperature(self) -> None:
-        """Until it is healed."""
+        """Makes the temperature unreadable until the phone is healed."""
         self._android.battery.has_sensors = False
 
     def skip_compiles(self, skips: bool = True) -> None:
@@ -82,11 +82,11 @@ class VirtualPhone:
         self._on_phone(lambda: self._android.files.mount(f"{folder}/{name}", File()))
 
     def refuse_to_clear_the_log(self) -> None:
-        """As the OnePlus 5T of YoYoGames/GameMaker-Bugs#4494 does."""
+        """Makes `logcat -c` fail, as on the OnePlus 5T of YoYoGames/GameMaker-Bugs#4494."""
         self._android.keeps_its_log = True
 
     def fail_to_save_traces(self, times: int) -> None:
-        """Jetpack's next copies of a trace fail, as in android/performance-samples#334."""
+        """Makes Jetpack's next copies of a trace fail, as in android/performance-samples#334."""
         self._android.failing_trace_copies = times
 
     def lock_with_pin(self, pin: str = "1234") -> None:
@@ -104,7 +104,7 @@ class VirtualPhone:
         self._on_phone(lambda: self._android.spawn(argv, SHELL_UID, uiautomator.serve))
 
     def revoke_authorisation(self) -> None:
-        """adb lists the phone as `unauthorized` until it is healed."""
+        """Makes adb list the phone as `unauthorized` until it is healed."""
         self._cable.authorised = False
         self._move_cable(self._handset.reconnect)
 

@@ -1,9 +1,9 @@
-"""Everything about a phone that whoever borrows it must give back."""
+"""Everything about a phone that a session must restore."""
 
 import hashlib
 
 from devices.virtual.system.android import Android
-from devices.virtual.system.files import SHARED_STORAGE, Attribute, File, Node
+from devices.virtual.system.files import SHARED_STORAGE, Attribute, File, Inode
 from devices.virtual.system.properties import DROP_CACHES
 
 _WATCHED_FOLDERS = (
@@ -17,7 +17,7 @@ _WATCHED_FOLDERS = (
 
 
 def take_snapshot(android: Android) -> dict[str, str]:
-    """Flat, so that a failed comparison names what differs."""
+    """Returns the state as a flat dict, so that a failed comparison names what differs."""
     state = {"fixed performance mode": str(android.fixed_performance)}
     for folder in _WATCHED_FOLDERS:
         state |= {path: it for path, node in android.files.walk(folder) if (it := _describe(node))}
@@ -38,7 +38,7 @@ def take_snapshot(android: Android) -> dict[str, str]:
     return state
 
 
-def _describe(node: Node) -> str | None:
+def _describe(node: Inode) -> str | None:
     if isinstance(node, Attribute):
         return str(node.show()) if node.store else None
     return hashlib.sha256(node.content).hexdigest() if isinstance(node, File) else "folder"

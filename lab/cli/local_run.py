@@ -13,7 +13,7 @@ from analysis.reports.files import EVIDENCE_FOLDER, remove_reports
 from analysis.stats.comparison import Comparison, Failure, FailureKind
 from analysis.stats.samples import Measurements, Side
 from analysis.stats.verdicts import compare, identical_sides
-from devices.agent.attempt import Attempt, fault_of
+from devices.agent.attempt import AttemptRunner, fault_of
 from devices.agent.measurement.evidence import Evidence
 from devices.agent.stability.safety import Safety
 from devices.host.home import pacegate_home
@@ -41,7 +41,7 @@ def judge_locally(
         try:
             with _writing_to(out), on_interrupt(phone.stop.set), progress_bar() as show:
                 evidence = Evidence(out / EVIDENCE_FOLDER)
-                attempt = Attempt(
+                attempt = AttemptRunner(
                     phone, work, inputs.files, evidence, pacegate_home(), safety, show
                 )
                 result = attempt.run()

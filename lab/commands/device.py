@@ -38,9 +38,9 @@ def list_(as_json: JsonOption = False) -> None:
     """List the phones, with the fix for each that cannot be used."""
     from adbutils import AdbClient
 
-    from devices.agent.diagnostics.survey import survey
+    from devices.agent.diagnostics.survey import describe_phones
 
-    reports = survey(AdbClient(), pacegate_home())
+    reports = describe_phones(AdbClient(), pacegate_home())
     if as_json:
         fields = {"serial", "state", "problem", "profile"}
         print_json({"devices": [r.model_dump(mode="json", include=fields) for r in reports]})

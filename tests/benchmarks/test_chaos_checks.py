@@ -11,7 +11,7 @@ from benchmarks.fleet import checks
 from benchmarks.fleet.checks import BORROW, GIVE_BACK
 from benchmarks.fleet.rack import Rack
 from benchmarks.fleet.record import Attempt, Commit, Job, LeaseChange, Record, Upload, Wire
-from devices.android.session import borrow
+from devices.android.session import phone_session
 from tests.callers import measured
 from tests.rig import Rig
 
@@ -115,7 +115,7 @@ def test_each_check_can_fail(check, words):
 def test_a_rack_sees_a_phone_that_is_not_given_back(adb_program, tmp_path):
     with ExitStack() as exits:
         rack = Rack(SimpleNamespace(folder=tmp_path, exits=exits), "host", phones=1, seed=1)
-        with borrow(Rig(rack.lab, tmp_path).drive(rack.phones[0]), rack.home):
+        with phone_session(Rig(rack.lab, tmp_path).drive(rack.phones[0]), rack.home):
             assert rack.borrowed_phones() == rack.phones
             found = " ".join(rack.leftovers())
         for words in ("left changed: /data/local/tmp", ".lock is still held", "loan.json is left"):

@@ -17,13 +17,13 @@ _STARTS = 10
 
 
 @dataclass(frozen=True)
-class Calibration:
+class CalibrationResult:
     median_ms: float
     cov: float
 
 
-def calibrate(phone: Phone, stabiliser: Stabiliser) -> Calibration:
-    """Repeats the starts until they ran under whatever conditions the phone can keep."""
+def calibrate(phone: Phone, stabiliser: Stabiliser) -> CalibrationResult:
+    """Times the starts, and repeats them until they ran under conditions that the phone keeps."""
     while True:
         with suppress(ConditionsChanged):
             stabiliser.begin_block(is_sampled=True)
@@ -32,7 +32,7 @@ def calibrate(phone: Phone, stabiliser: Stabiliser) -> Calibration:
             if stabiliser.end_block(is_sampled=True):
                 break
     cov = statistics.stdev(times_ms) / statistics.mean(times_ms)
-    return Calibration(statistics.median(times_ms), cov)
+    return CalibrationResult(statistics.median(times_ms), cov)
 
 
 def _cold_start_ms(phone: Phone) -> int:

@@ -21,7 +21,7 @@ from devices.android.controls import power, screen, steps
 from devices.android.controls.network_guard import NetworkGuard
 from devices.android.journal import Journal
 from devices.android.phone import SCRATCH, Phone
-from devices.android.session import NotRestored, borrow
+from devices.android.session import NotRestored, phone_session
 from devices.mock.bundle import with_stubs
 from devices.protocol.faults import JobFault, LabFault, Stopped
 from devices.protocol.messages import Check
@@ -34,9 +34,9 @@ _FIX = "Please report this, with the transcript."
 def check_conformance(phone: Phone, home: Path, safety: Safety) -> list[Check]:
     checks = []
     try:
-        with borrow(phone, home) as journal, TemporaryDirectory() as folder:
-            trial = _Trial(phone, journal, Stabiliser(phone, journal, safety), Path(folder))
-            checks = [_try(name, probe) for name, probe in trial.probes().items()]
+        with phone_session(phone, home) as journal, TemporaryDirectory() as folder:
+            probes = _Probes(phone, journal, Stabiliser(phone, journal, safety), Path(folder))
+            checks = [_try(name, probe) for name, probe in probes.probes().items()]
     except NotRestored as fault:
         return [*checks, Check(name="restoring", status="failed", finding=str(fault), fix=_FIX)]
     return [*checks, Check(name="restoring", status="ok", finding="every change read back undone")]
@@ -58,8 +58,8 @@ def _expect(holds: object, otherwise: str) -> None:
         raise LabFault(otherwise)
 
 
-class _Trial:
-    """Each probe returns its finding, or raises. They build on one another, in order."""
+class _Probes:
+    """The probes, which build on one another in order. Each returns its finding, or raises."""
 
     def __init__(
         self, phone: Phone, journal: Journal, stabiliser: Stabiliser, folder: Path

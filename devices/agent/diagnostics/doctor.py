@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from devices.agent.stability.health_monitor import shortage
 from devices.agent.stability.safety import Safety
-from devices.agent.stability.thermostat import shortage
 from devices.android.controls import screen
 from devices.android.phone import Phone
 from devices.android.session import has_leftovers
@@ -32,7 +32,7 @@ def examine(phone: Phone, profile: Profile, safety: Safety) -> Iterator[Check]:
 
 def leftovers(phone: Phone, home: Path) -> Iterator[Check]:
     if has_leftovers(phone, home):
-        finding = "a process was killed before it gave the phone back"
+        finding = "a process was killed before it restored the phone"
         fix = "Its thermal control may be off. Run `pacegate device restore`."
         yield Check(name="leftovers", status="failed", finding=finding, fix=fix)
 

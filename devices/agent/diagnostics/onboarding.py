@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from devices.agent.diagnostics.calibration import Calibration, calibrate
+from devices.agent.diagnostics.calibration import CalibrationResult, calibrate
 from devices.agent.diagnostics.doctor import examine
 from devices.agent.stability.safety import Safety
 from devices.agent.stability.stabiliser import Stabiliser
@@ -15,7 +15,7 @@ from devices.android.controls import screen
 from devices.android.journal import Journal
 from devices.android.phone import Phone
 from devices.android.profile import read_profile
-from devices.android.session import borrow, journal_path
+from devices.android.session import journal_path, phone_session
 from devices.host.durable_files import write_durably
 from devices.inventory.pools import pool_of
 from devices.protocol.faults import LabFault
@@ -32,7 +32,7 @@ def onboard(
     show: Callable[[str, int], None] = lambda *_: None,
     checks: list[Check] | None = None,
 ) -> Onboarding:
-    """The outcome is also left in `home`, from where this host's agent reports it.
+    """Onboards a phone, and also saves the outcome in `home` for this host's agent to report.
 
     Each check is added to `checks` as it finishes, for another thread to watch.
     """
@@ -40,7 +40,7 @@ def onboard(
     try:
         onboarding = _onboard(phone, home, safety, show, checks)
     except LabFault as fault:
-        fix = "Mend that, and onboard the phone again."
+        fix = "Fix that, and onboard the phone again."
         failed = Check(name="onboarding", status="failed", finding=str(fault), fix=fix)
         onboarding = Onboarding(checks=(*checks, failed))
     with suppress(LabFault, OSError):
@@ -63,7 +63,7 @@ def mark_reported(home: Path, phone: Phone, onboarding: Onboarding) -> None:
 def _onboard(
     phone: Phone, home: Path, safety: Safety, show: Callable[[str, int], None], checks: list[Check]
 ) -> Onboarding:
-    with borrow(phone, home) as journal:
+    with phone_session(phone, home) as journal:
         show("Examining the phone", 0)
         profile = read_profile(phone)
         checks += examine(phone, profile, safety)
@@ -104,7 +104,7 @@ def _dialogs(phone: Phone, journal: Journal) -> Check:
     return Check(name="dialogs", status="ok", finding=f"pressed {pressed}" if pressed else "none")
 
 
-def _noise(calibration: Calibration, stabiliser: Stabiliser) -> Check:
+def _noise(calibration: CalibrationResult, stabiliser: Stabiliser) -> Check:
     finding = (
         f"Settings starts in {calibration.median_ms:g} ms, CoV {calibration.cov:.1%}, "
         f"with {stabiliser.clocks} clocks"

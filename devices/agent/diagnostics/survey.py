@@ -1,4 +1,4 @@
-"""Goes over all of a host's phones. One that fails never keeps the others from their turn."""
+"""Lists or restores all of a host's phones. One that fails does not stop the others."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from adbutils import AdbClient
 
 from devices.agent.stability.charge_limit import lift_charge_limit
 from devices.android.adb import Adb
-from devices.android.adb_server import Listed, choose_phone, list_phones
+from devices.android.adb_server import ListedPhone, choose_phone, list_phones
 from devices.android.phone import Phone
 from devices.android.profile import read_profile
 from devices.android.session import exclusive, restore_leftovers
@@ -14,7 +14,7 @@ from devices.protocol.faults import LabFault, Unavailable
 from devices.protocol.messages import Check, DeviceReport
 
 
-def survey(client: AdbClient, home: Path) -> list[DeviceReport]:
+def describe_phones(client: AdbClient, home: Path) -> list[DeviceReport]:
     return [_describe(client, home, listed) for listed in list_phones(client)]
 
 
@@ -24,7 +24,7 @@ def restore_phones(client: AdbClient, home: Path, serial: str | None) -> list[Ch
     return [_restore(client, home, listed) for listed in phones if serial in (None, listed.serial)]
 
 
-def _describe(client: AdbClient, home: Path, listed: Listed) -> DeviceReport:
+def _describe(client: AdbClient, home: Path, listed: ListedPhone) -> DeviceReport:
     if listed.problem:
         return DeviceReport(serial=listed.serial, state="unusable", problem=listed.problem)
     phone = Phone(Adb(client, listed.serial))
@@ -39,7 +39,7 @@ def _describe(client: AdbClient, home: Path, listed: Listed) -> DeviceReport:
         )
 
 
-def _restore(client: AdbClient, home: Path, listed: Listed) -> Check:
+def _restore(client: AdbClient, home: Path, listed: ListedPhone) -> Check:
     if listed.problem:
         return Check(name=listed.serial, status="warning", finding="skipped", fix=listed.problem)
     phone = Phone(Adb(client, listed.serial))

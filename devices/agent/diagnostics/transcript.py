@@ -33,7 +33,7 @@ _LABELLED_NUMBER = r"(?i)(\b\w*(?:serial\w*|imei\d?|qr_?data|_sn|\bsn)\b[^:=\n]{
 
 
 class RecordedExchange(Value):
-    """The output is in lines, for people to read."""
+    """A command with its output, which is split into lines for people to read."""
 
     request: str
     exit_code: int | None = None
@@ -54,7 +54,7 @@ class ConformanceTranscript(Versioned):
 def write_transcript(
     path: Path, serial: str, exchanges: Sequence[Exchange], checks: Iterable[Check]
 ) -> None:
-    """Writes it without serial numbers, accounts, network names or other apps' logs."""
+    """Writes the transcript without serials, accounts, network names or other apps' logs."""
     numbers = (it.output.text.strip() for it in exchanges if it.output and _reads_serial(it))
     serials = list(filter(None, [serial, *numbers]))
     transcript = ConformanceTranscript(

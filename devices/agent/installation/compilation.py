@@ -39,8 +39,8 @@ class Compiler:
             return self._leave_to_jit(apk)
         if compilation is Compilation.SPEED_PROFILE:
             self._has_profile[side] = True
-        if obstacle := _obstacle(apk, compilation):
-            return self._blame_build(side, apk, compilation, obstacle)
+        if reason := _why_not_compilable(apk, compilation):
+            return self._blame_build(side, apk, compilation, reason)
         for _ in range(_TRIES):
             refusal = None
             if compilation is Compilation.SPEED_PROFILE:
@@ -59,7 +59,7 @@ class Compiler:
         return self._blame_phone(apk, compilation, refusal or _SKIPPED)
 
     def require_fair(self) -> None:
-        """Raises unless what the phone left undone weighs on both sides alike."""
+        """Raises unless what the phone left uncompiled affects both sides alike."""
         serial = self._phone.serial
         for (package, _), refusals in self._refusals.items():
             refusal = next(filter(None, refusals), None)
@@ -95,8 +95,8 @@ class Compiler:
         return f"{self._leave_to_jit(apk)}, through the phone's fault"
 
 
-def _obstacle(apk: Apk, compilation: Compilation) -> str | None:
-    """What in the APK itself keeps it from being compiled that way."""
+def _why_not_compilable(apk: Apk, compilation: Compilation) -> str | None:
+    """Returns what in the APK itself keeps it from being compiled that way."""
     if apk.debuggable:
         return "it is debuggable"
     if apk.forbids_compiling:

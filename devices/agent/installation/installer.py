@@ -45,7 +45,7 @@ class Installer:
                 )
 
     def install(self, side: Side, compilation: Compilation | None) -> str:
-        """Returns how the code to be measured ended up compiled. None asks for the default."""
+        """Installs a side, and returns how its code was compiled. None asks for the default."""
         spec, builds = self._work.side(side), self.builds[side]
         tests = builds.tests
         # Gradle compiles a Microbenchmark in full, whatever profile its libraries bring.
@@ -69,7 +69,7 @@ class Installer:
         return compiled
 
     def app_uid(self, side: Side) -> int:
-        """It changes with each install."""
+        """Returns the app's uid, which changes with each install."""
         package = self.builds[side].app.package
         uid = packages.package_uid(self._phone, package)
         if uid is None:
@@ -90,7 +90,7 @@ class Installer:
         self.grants_permissions &= packages.install(self._phone, self._pushed[sha256], apk.name)
 
     def _push(self, sha256: str, apk: Apk) -> list[tuple[str, int]]:
-        """Once for the attempt: every later install reads the phone's own copy."""
+        """Pushes a build, once per attempt, and returns each APK's path on the phone and size."""
         path, stem = self._files[sha256], f"{SCRATCH}/{sha256[:16]}"
         if not apk.splits:
             with path.open("rb") as file:

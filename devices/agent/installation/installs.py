@@ -43,7 +43,7 @@ class Installs:
 
     @property
     def suite_compilation(self) -> str:
-        """Stored blocks are reused only where this reads the same."""
+        """How the suite was compiled, in words. Stored blocks are reused only if it is the same."""
         in_words = _in_words(self._usual_filters) or self._usual or Compilation.SPEED_PROFILE
         return f"{in_words}, but not under tests" if self._dex2oat_works is False else in_words
 
@@ -91,7 +91,7 @@ class Installs:
         self._compiled_for = CompiledFor.BENCHMARK
 
     def compile_for_tests(self, side: Side, log: str) -> None:
-        """`log` is that of a run that loaded the tests, in which ART states their class path."""
+        """Compiles the app for the class path that ART logged in a run that loaded the tests."""
         app, tests = self._installer.builds[side].app, self._installer.builds[side].tests
         context = art.parse_rejected_context(log, tests.package) if tests else None
         works = context is not None and art.compile_for_context(

@@ -9,14 +9,14 @@ from typing import NamedTuple
 from analysis.explaining.blocks import Purpose
 from analysis.stats.comparison import FailureKind
 from analysis.stats.samples import Side
-from devices.android.adb import Overdue
+from devices.android.adb import CommandTimeout
 from devices.android.apps.launch import Argument
 from devices.protocol.faults import ScenarioFailed
 from devices.suite.build_checks import SideBuilds
 from devices.suite.schema import Scenario
 
 
-class Plan(NamedTuple):
+class BlockPlan(NamedTuple):
     """What a block is for. One with no purpose, such as a set-up, stays out of the index."""
 
     label: str
@@ -55,7 +55,7 @@ class Block:
         """Turns a missed deadline into the scenario's failure, and keeps what it had printed."""
         try:
             yield
-        except Overdue as overdue:
+        except CommandTimeout as overdue:
             self.append(file_name, overdue.output_so_far)
             raise ScenarioFailed(
                 FailureKind.TIMEOUT,

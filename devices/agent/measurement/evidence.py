@@ -20,7 +20,7 @@ class Evidence:
         self._root = root
 
     def begin(self) -> None:
-        """Replaces the evidence of an earlier run, and nothing else."""
+        """Creates the folder, replacing the evidence of an earlier run and nothing else."""
         root = self._root
         if (root / _VITALS).exists():
             shutil.rmtree(root)
@@ -30,7 +30,7 @@ class Evidence:
         self.write_vitals(())
 
     def new_folder(self, scenario: str, block: str) -> Path:
-        """A block that is repeated keeps the evidence of its earlier tries."""
+        """Creates a block's folder. A repeated block gets a new one, so earlier tries stay."""
         parent = self._root / safe_name(scenario)
         names = (block if n == 1 else f"{block}-try-{n}" for n in count(1))
         folder = next(parent / name for name in names if not (parent / name).exists())
@@ -63,7 +63,7 @@ class Evidence:
 
 
 def safe_name(name: str) -> str:
-    """A file name that stays in its folder, and differs for different names."""
+    """Returns a file name that stays in its folder, and differs for different names."""
     plain = re.sub(r"[^A-Za-z0-9_.-]", "_", name).strip(".")
     if plain == name and len(name) <= _LONGEST_NAME and name not in (INDEX, _VITALS):
         return name

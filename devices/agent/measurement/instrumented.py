@@ -25,7 +25,7 @@ from devices.protocol.faults import ScenarioFailed
 TEST_DURATION = "test_duration"
 
 
-class Kind(StrEnum):
+class OutputKind(StrEnum):
     TELEMETRY = "telemetry"
     BENCHMARK = "Jetpack Benchmark results"
     PLAIN = "no results"
@@ -35,7 +35,7 @@ class Instrumented:
     def __init__(self, phone: Phone, journal: Journal) -> None:
         self._phone = phone
         self._journal = journal
-        self._kinds: dict[tuple[str, str | None], Kind] = {}
+        self._kinds: dict[tuple[str, str | None], OutputKind] = {}
         self._with_spans: set[tuple[str, Side]] = set()
 
     def brings_spans(self, name: str) -> bool:
@@ -45,7 +45,7 @@ class Instrumented:
     def is_benchmark(self, name: str, tests_sha256: str | None) -> bool | None:
         """Whether the test writes Jetpack's results, or None before it has been measured."""
         kind = self._kinds.get((name, tests_sha256))
-        return None if kind is None else kind is Kind.BENCHMARK
+        return None if kind is None else kind is OutputKind.BENCHMARK
 
     def measure(self, block: Block) -> list[Samples]:
         folder = instrument.output_folder(runner_of(block.builds).target)
@@ -54,10 +54,10 @@ class Instrumented:
         first = self._run(block, folder)
         written = instrument.list_files(self._phone, folder)
         kind = self._kind(block, written)
-        if kind is Kind.PLAIN:
+        if kind is OutputKind.PLAIN:
             return self._time_whole_runs(block, folder, first)
         try:
-            if kind is Kind.TELEMETRY:
+            if kind is OutputKind.TELEMETRY:
                 samples = self._read_telemetry(block, folder)
             else:
                 samples = self._read_benchmark(block, folder, written)
@@ -79,12 +79,12 @@ class Instrumented:
         }
         return require_a_pass(try_selected(self._phone, block, arguments), block)
 
-    def _kind(self, block: Block, written: Sequence[str]) -> Kind:
-        kind = Kind.PLAIN
+    def _kind(self, block: Block, written: Sequence[str]) -> OutputKind:
+        kind = OutputKind.PLAIN
         if TELEMETRY in written:
-            kind = Kind.TELEMETRY
+            kind = OutputKind.TELEMETRY
         elif any(name.endswith(jetpack.RESULT_SUFFIX) for name in written):
-            kind = Kind.BENCHMARK
+            kind = OutputKind.BENCHMARK
         expected = self._kinds.setdefault((block.name, block.tests_sha256), kind)
         if kind is not expected:
             raise ScenarioFailed(
@@ -95,7 +95,7 @@ class Instrumented:
     def _time_whole_runs(
         self, block: Block, folder: str, first: InstrumentationRun
     ) -> list[Samples]:
-        """JUnit's own time leaves out the start of the process, and adb's delays."""
+        """Times whole runs by JUnit's own time, which leaves out process start and adb's delays."""
         others = block.warmups + block.iterations - 1
         runs = [first, *(self._run(block, folder) for _ in range(others))][block.warmups :]
         values = tuple(1000 * run.seconds for run in runs if run.seconds is not None)
@@ -133,7 +133,7 @@ class Instrumented:
 
 
 def require_a_pass(run: InstrumentationRun, block: Block) -> InstrumentationRun:
-    """A run of zero tests ends with "OK", and must not read as one."""
+    """Raises unless a test passed. A run of zero tests also ends with "OK"."""
     raise_test_failure(run)
     if any(test.status is Status.PASSED for test in run.tests):
         return run
@@ -144,7 +144,7 @@ def require_a_pass(run: InstrumentationRun, block: Block) -> InstrumentationRun:
 
 
 def under_one_scenario(scenario: str, samples: Sequence[Samples]) -> list[Samples]:
-    """A test that reports several scenarios keeps them apart by a prefix on each metric."""
+    """Files samples under one scenario, prefixing the metrics if the test reported several."""
     several = len({entry.scenario for entry in samples}) > 1
 
     def metric(entry: Samples) -> str:

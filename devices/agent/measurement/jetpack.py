@@ -90,7 +90,7 @@ def is_profile_generator(test: InstrumentedTest) -> bool:
 
 
 def explain_refusal(stack: str) -> str | None:
-    """Raises if the phone is the cause, which is no reason to fail a commit."""
+    """Explains Jetpack's refusal to run, or raises LabFault if the phone is the cause."""
     found = _REFUSAL.search(stack)
     if found is None:
         return None
@@ -110,7 +110,7 @@ def is_tracing_failure(headline: str) -> bool:
 
 
 def check_for_magisk_hang(phone: Phone) -> None:
-    """Should Jetpack's probe get past `refusing_root_probe`, the commit is not to blame."""
+    """Raises LabFault if Jetpack's root probe got past `refusing_root_probe`, and hangs."""
     if phone.root is Root.MAGISK and processes.is_running(phone, "su root id"):
         phone.run(processes.kill("su root id"))
         raise LabFault(

@@ -7,7 +7,7 @@ from analysis.stats.comparison import Conditions, Failure, FailureKind, Unjudged
 from analysis.stats.planning import RoundPlan, next_round
 from analysis.stats.samples import Measurements, Samples, Side
 from analysis.stats.verdicts import compare
-from devices.agent.measurement.block_setup import Bench
+from devices.agent.measurement.block_runner import BlockRunner
 from devices.agent.measurement.scenarios import (
     default_scenarios,
     explain_missing,
@@ -26,10 +26,10 @@ _DONE_PCT_BY_ROUND = (5, 55, 72, 84, 90, 94, 96, 97)
 
 class Rounds:
     def __init__(
-        self, bench: Bench, show: ShowProgress, conditions: Callable[[], Conditions]
+        self, blocks: BlockRunner, show: ShowProgress, conditions: Callable[[], Conditions]
     ) -> None:
-        self._bench = bench
-        self._work = bench.work
+        self._blocks = blocks
+        self._work = blocks.work
         self._show = show
         self._conditions = conditions
         self._tests: dict[str | None, list[str]] = {}
@@ -43,46 +43,46 @@ class Rounds:
         try:
             self._scenarios = self._choose_scenarios()
             self.measurements = Measurements(stored=self._comparable_stored())
-            played = 0
+            rounds_done = 0
             while plan := next_round(list(self._scenarios), self.measurements, self._work.policy):
-                self._play(plan, played)
+                self._run_round(plan, rounds_done)
                 self._drop_failed_scenarios()
-                played += 1
+                rounds_done += 1
         except BlockFailed as failed:
             # The set-up test, or the listing of tests: nothing can be measured without them.
             self.failures.append(failed.failure)
             self._scenarios, self.measurements = {}, Measurements()
 
     def record(self) -> None:
-        """Every sample has been found sound by now, so nothing here can cost the verdict."""
+        """Takes recordings and traces. The samples are final, so a failure costs no verdict."""
         when = self._work.suite.record
         red = [] if when == "never" else self._red_scenarios()
         names = list(self._scenarios) if when == "always" else red
         if not names:
             return
         # The side that is still installed goes first, which saves an install.
-        sides = sorted(Side, key=lambda side: side is not self._bench.installed)
+        sides = sorted(Side, key=lambda side: side is not self._blocks.installed)
         try:
             for side in sides:
                 with suppress(BlockFailed):  # The evidence shows what happened.
                     self._record_side(side, names, red)
         except LabFault as fault:
-            self._bench.warn(f"Some recordings and traces are missing: {fault}")
+            self._blocks.warn(f"Some recordings and traces are missing: {fault}")
 
     def _record_side(self, side: Side, names: list[str], red: list[str]) -> None:
-        if side is not self._bench.installed:
-            self._bench.install(side)
+        if side is not self._blocks.installed:
+            self._blocks.install(side)
         for name in names:
             self._show(f"Recording {name} on {side}", 98)
-            self._bench.record(name, self._scenarios[name], side)
-            if name in red and self._bench.lacks_spans(name):
+            self._blocks.record(name, self._scenarios[name], side)
+            if name in red and self._blocks.lacks_spans(name):
                 self._show(f"Tracing {name} on {side}", 98)
-                self._bench.trace(name, self._scenarios[name], side)
+                self._blocks.trace(name, self._scenarios[name], side)
 
     def _choose_scenarios(self) -> dict[str, Scenario]:
         scenarios = listed = self._work.suite.scenarios
         if not listed or self._work.with_defaults:
-            has_launcher = self._bench.installer.builds[Side.BEFORE].app.launcher is not None
+            has_launcher = self._blocks.installer.builds[Side.BEFORE].app.launcher is not None
             tests = self._find_tests() if self._work.after.tests else []
             scenarios = listed | default_scenarios(listed, tests, with_start=has_launcher)
         return {name: entry for name, entry in scenarios.items() if self._work.includes(name)}
@@ -97,7 +97,7 @@ class Rounds:
         if not needs_before:
             sides = [Side.AFTER] if self._tests_differ else sides[1:]
         for side in sides:
-            self._bench.install(side)
+            self._blocks.install(side)
             self._tests_on(side)
         tests = self._tests_on(Side.AFTER)
         if not tests:
@@ -113,13 +113,14 @@ class Rounds:
             return ()
         # Only an install shows how the app gets compiled. Screening starts with this one anyway.
         self._show("Screening, after: installing", 4)
-        self._bench.install(Side.AFTER)
+        self._blocks.install(Side.AFTER)
         is_alike = KeyConditions.of(self._conditions()) == self._work.stored_conditions
         return self._work.stored if is_alike else ()
 
-    def _play(self, plan: RoundPlan, played: int) -> None:
+    def _run_round(self, plan: RoundPlan, rounds_done: int) -> None:
         start_pct, end_pct = (
-            _DONE_PCT_BY_ROUND[min(n, len(_DONE_PCT_BY_ROUND) - 1)] for n in (played, played + 1)
+            _DONE_PCT_BY_ROUND[min(n, len(_DONE_PCT_BY_ROUND) - 1)]
+            for n in (rounds_done, rounds_done + 1)
         )
         steps = [(side, name) for side in plan.sides for name in (None, *plan.scenarios)]
         title = f"Round {plan.number}" if plan.number else "Screening"
@@ -127,15 +128,15 @@ class Rounds:
             done_pct = start_pct + (end_pct - start_pct) * done // len(steps)
             self._show(f"{title}, {side}: {name or 'installing'}", done_pct)
             if name is None:
-                self._bench.install(side)
+                self._blocks.install(side)
             elif not self._is_new_on_after(name, side):
                 self._measure_block(name, side, plan)
 
     def _measure_block(self, name: str, side: Side, plan: RoundPlan) -> None:
-        thermostat = self._bench.stabiliser.thermostat  # It takes a reading after each block.
-        started_s = thermostat.history[-1].uptime_s
+        monitor = self._blocks.stabiliser.monitor  # It takes a reading after each block.
+        started_s = monitor.history[-1].uptime_s
         try:
-            samples = self._bench.measure(
+            samples = self._blocks.measure(
                 name, self._scenarios[name], side, plan.number, plan.warmups, plan.iterations
             )
         except BlockFailed as failed:
@@ -146,11 +147,11 @@ class Rounds:
                 self.failures.append(failed.failure)
         else:
             self.measurements = self.measurements.adding(side, samples)
-            took_s = thermostat.history[-1].uptime_s - started_s
+            took_s = monitor.history[-1].uptime_s - started_s
             self.durations_s[name] = self.durations_s.get(name, 0) + took_s
 
     def _has_lost_its_test(self, name: str, side: Side) -> bool:
-        """Raises for a test that never existed, which is the suite's mistake."""
+        """Returns whether the test was removed. Raises if it never existed: the suite's mistake."""
         test = self._scenarios[name].test
         if test is None or is_listed(test, tests := self._tests_on(side)):
             return False
@@ -160,7 +161,7 @@ class Rounds:
         raise JobFault(explain_missing(test, tests))
 
     def _drop_failed_scenarios(self) -> None:
-        """Only between rounds, so that a failure is looked for on both sides."""
+        """Drops failed scenarios. Call it between rounds, so that both sides have been tried."""
         for name in [it.scenario for it in self.failures] + [it.scenario for it in self.unjudged]:
             self._scenarios.pop(name or "", None)
         self.measurements = self.measurements.only(self._scenarios)
@@ -170,7 +171,7 @@ class Rounds:
         return self._work.before.tests != self._work.after.tests
 
     def _is_new_on_after(self, name: str, side: Side) -> bool:
-        """A commit that adds a test must not fail because its parent lacks it."""
+        """Returns whether before lacks the test, which must not fail the commit that adds it."""
         test = self._scenarios[name].test
         if side is Side.AFTER or test is None or not self._tests_differ:
             return False
@@ -179,7 +180,7 @@ class Rounds:
     def _tests_on(self, side: Side) -> list[str]:
         sha256 = self._work.side(side).tests
         if sha256 not in self._tests:
-            self._tests[sha256] = self._bench.list_tests(side)
+            self._tests[sha256] = self._blocks.list_tests(side)
         return self._tests[sha256]
 
     def _red_scenarios(self) -> list[str]:

@@ -20,7 +20,7 @@ from devices.agent.measurement.jetpack import (
     is_tracing_failure,
 )
 from devices.agent.measurement.phone_faults import may_be_phone_fault, raise_for_phone_fault
-from devices.android.adb import Overdue
+from devices.android.adb import CommandTimeout
 from devices.android.apps.instrument import instrument
 from devices.android.apps.launch import Argument
 from devices.android.apps.selectors import selection_arguments
@@ -47,20 +47,20 @@ def runner_of(builds: SideBuilds) -> Runner:
 
 
 def run_tests(phone: Phone, block: Block, arguments: Mapping[str, Argument]) -> InstrumentationRun:
-    """Returns only a run that reached its end with no failed test."""
+    """Runs the tests, and raises unless the run reached its end with no failure."""
     run = try_tests(phone, block, arguments)
     raise_test_failure(run)
     return run
 
 
 def try_tests(phone: Phone, block: Block, arguments: Mapping[str, Argument]) -> InstrumentationRun:
-    """Returns a run whose tests may have failed."""
+    """Runs the tests, and returns the run even if they failed."""
     component = runner_of(block.builds).component
     arguments = {**gradle_arguments(block.builds), **block.arguments, **arguments}
     with block.timing_out(_OUTPUT):
         try:
             output = instrument(phone, component, arguments, block.scenario.timeout_s)
-        except Overdue:
+        except CommandTimeout:
             check_for_magisk_hang(phone)
             raise
     block.append(_OUTPUT, output)
@@ -103,6 +103,6 @@ def raise_test_failure(run: InstrumentationRun) -> None:
 
 
 def _reason(stack: str) -> str:
-    """The exception's message. Jetpack's run to several lines, and the fix is in the later ones."""
+    """Returns the exception's whole message, since Jetpack puts the fix in its later lines."""
     message = re.split(r"^\s*at [\w$.<>-]+\(", stack, maxsplit=1, flags=re.MULTILINE)[0]
     return textwrap.shorten(message, _REASON_CHARS, placeholder=" ...")

@@ -29,7 +29,7 @@ def default_scenarios(
 
 
 def scenarios_of_tests(tests: Sequence[str]) -> dict[str, Scenario]:
-    """`a.ChatTest#openChat` is `open_chat`. Tests that share a method name keep their own."""
+    """Names `a.ChatTest#openChat` `open_chat`. Tests that share a method keep their full names."""
     short = {test: _snake_case(test.partition("#")[2]) for test in tests}
     uses = Counter(short.values())
     return {
@@ -52,7 +52,7 @@ def explain_missing(selector: str, tests: Sequence[str]) -> str:
 
 
 def _shortened(name: str) -> str:
-    """A test's parameters can make its name longer than a scenario's may be."""
+    """Shortens a name that a test's parameters have made too long for a scenario."""
     return name if len(name) <= NAME_CHARS else f"{name[: NAME_CHARS - 9]}~{fingerprint(name)[:8]}"
 
 

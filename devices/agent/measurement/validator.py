@@ -1,4 +1,4 @@
-"""Runs a block, and repeats one that the lab may have spoiled. Only the app's faults get out."""
+"""Runs a block, and repeats one that the lab may have spoiled. It raises the app's failures."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from analysis.explaining.blocks import BlockEntry, Purpose
 from analysis.stats.comparison import Failure
-from devices.agent.measurement.block import Block, Plan
+from devices.agent.measurement.block import Block, BlockPlan
+from devices.agent.measurement.crashes import diagnose_failure
 from devices.agent.measurement.evidence import Evidence
-from devices.agent.measurement.post_mortem import post_mortem
 from devices.agent.stability.stabiliser import Stabiliser
 from devices.agent.traffic import Traffic
 from devices.android.apps import art, logs, packages
@@ -21,7 +21,7 @@ _MOST_TRIES = 3
 
 
 class BlockFailed(Exception):
-    """A failure of the app or its test, on a phone that was checked and found well."""
+    """A failure of the app or its test, on a phone that was checked and found healthy."""
 
     def __init__(self, failure: Failure) -> None:
         super().__init__(failure.message)
@@ -29,7 +29,7 @@ class BlockFailed(Exception):
 
 
 @dataclass
-class Referee:
+class BlockValidator:
     phone: Phone
     stabiliser: Stabiliser
     traffic: Traffic
@@ -37,16 +37,16 @@ class Referee:
     discarded_blocks: int = 0
 
     def run(
-        self, plan: Plan, new_block: Callable[[], Block], act: Callable[[Block], Result]
+        self, plan: BlockPlan, new_block: Callable[[], Block], act: Callable[[Block], Result]
     ) -> Result:
-        is_policed, doubts, tries = plan.purpose is Purpose.SAMPLES, 0, 0
+        is_sampled, doubts, tries = plan.purpose is Purpose.SAMPLES, 0, 0
         while tries < _MOST_TRIES:
-            self.stabiliser.begin_block(is_sampled=is_policed)
+            self.stabiliser.begin_block(is_sampled=is_sampled)
             block = new_block()
             outcome = self._act_and_stop(block, act)
             try:
-                sent = self.traffic.collect(block, is_policed=is_policed)
-                held = self.stabiliser.end_block(is_sampled=is_policed)
+                sent = self.traffic.collect(block, is_sampled=is_sampled)
+                held = self.stabiliser.end_block(is_sampled=is_sampled)
             except ConditionsChanged:
                 self._discard(block, plan)
                 raise
@@ -59,7 +59,7 @@ class Referee:
                 self._discard(block, plan)
                 tries += held  # The stabiliser gives up by itself what it keeps losing.
                 continue
-            if is_policed:
+            if is_sampled:
                 # A stray request outranks the test's own failure, of which it is the likely cause.
                 outcome = self.traffic.failure(block, sent) or outcome
             self._add_to_index(block, plan, counted=not isinstance(outcome, ScenarioFailed))
@@ -90,13 +90,13 @@ class Referee:
         if (tests := block.builds.tests) and art.rejected_context(self.phone, log, tests.package):
             block.warn(f"{block.name}: with the tests loaded, ART ran the app under the JIT.")
         failed = outcome if isinstance(outcome, ScenarioFailed) else None
-        outcome = post_mortem(self.phone, block, failed, log) or outcome
+        outcome = diagnose_failure(self.phone, block, failed, log) or outcome
         # Closing the shell does not end a test, and an idle app can still call the network.
         apks = filter(None, (block.builds.app, block.builds.tests))
         self.phone.run(packages.force_stop(*(apk.package for apk in apks)))
         return outcome
 
-    def _discard(self, block: Block, plan: Plan) -> None:
+    def _discard(self, block: Block, plan: BlockPlan) -> None:
         self.discarded_blocks += 1
         self._add_to_index(block, plan, counted=False)
 
@@ -110,7 +110,7 @@ class Referee:
             evidence=self.evidence.paths_in(block.folder),
         )
 
-    def _add_to_index(self, block: Block, plan: Plan, *, counted: bool) -> None:
+    def _add_to_index(self, block: Block, plan: BlockPlan, *, counted: bool) -> None:
         if plan.purpose is None:
             return
         entry = BlockEntry(

@@ -47,7 +47,7 @@ class ChargeWatch:
 
 
 def limit_charge(phone: Phone, home: Path, limit_pct: int) -> bool:
-    """Says whether the phone offers a limit and took it. Hold the phone's lock."""
+    """Sets the limit, and returns whether the phone took it. Hold the phone's lock."""
     lift_charge_limit(phone, home)
     if not phone.is_rooted:
         return False
@@ -57,7 +57,7 @@ def limit_charge(phone: Phone, home: Path, limit_pct: int) -> bool:
 
 
 def lift_charge_limit(phone: Phone, home: Path) -> bool:
-    """Says whether there was one."""
+    """Removes the limit, and returns whether there was one."""
     journal = Journal.left_at(journal_path(home, phone, _JOURNAL))
     if journal is None:
         return False

@@ -111,7 +111,7 @@ class ClockLocks:
         self._journal.forget(name)
 
     def _try_statistics(self, pinned_khz: dict[str, int]) -> None:
-        """Before Linux 5.10 they miss fast switches, and can go on counting a stale speed."""
+        """Tests time_in_state, which before Linux 5.10 can miss switches and be stale."""
         self._pinned_khz = pinned_khz
         self.start_block()
         self._phone.sleep(_STATISTICS_TRIAL_S)

@@ -17,7 +17,7 @@ class StepOutcomes:
         """The steps that the phone has, and would not take or keep."""
 
     def apply(self, step: Step, undos: list[Undo]) -> bool:
-        """Returns whether the step took. One that does not take whole is taken back."""
+        """Applies a step, and returns whether it took. One that takes only in part is undone."""
         if not step.knobs:
             self.words[step.name] = ABSENT
             return False

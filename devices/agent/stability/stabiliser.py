@@ -1,4 +1,4 @@
-"""Holds a borrowed phone steady, and knows after each block whether it stayed so.
+"""Holds a phone steady, and knows after each block whether it stayed so.
 
 What the phone refuses, or keeps undoing, is given up and recorded. Measuring goes on without it.
 """
@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import Literal
 
 from devices.agent.stability.clock_locks import ClockLocks
+from devices.agent.stability.health_monitor import HealthMonitor, ShowVitals
 from devices.agent.stability.outcomes import ABSENT, StepOutcomes
 from devices.agent.stability.safety import Safety
-from devices.agent.stability.thermostat import ShowVitals, Thermostat
 from devices.android.apps.dialogs import stop_uiautomator
 from devices.android.controls import power, screen, steps
 from devices.android.controls.clocks import CPU_CLOCKS
@@ -31,7 +31,7 @@ class Stabiliser:
         self._phone = phone
         self._journal = journal
         self._spoiled_in_a_row = 0
-        self.thermostat = Thermostat(phone, safety, show)
+        self.monitor = HealthMonitor(phone, safety, show)
         self.outcomes = StepOutcomes(phone)
         self.drops_page_cache = False
         self._locks = ClockLocks(phone, journal, self.outcomes, safety.abort_at_c)
@@ -41,13 +41,13 @@ class Stabiliser:
         return "locked" if self._locks.holds(CPU_CLOCKS) else "free"
 
     def stabilise(self, clock_pct: int, *, animated: bool = False) -> None:
-        self.thermostat.check()
-        self.thermostat.wait_until_cool()
-        self.thermostat.guards_heat = True
+        self.monitor.check()
+        self.monitor.wait_until_cool()
+        self.monitor.guards_heat = True
         self._ready_screen(animated)
         words = self.outcomes.words
         if self._phone.is_rooted:
-            can_guard = self.thermostat.can_read_temperature
+            can_guard = self.monitor.can_read_temperature
             if not can_guard:
                 words[THERMAL_CONTROL] = "left running: the temperature cannot be read"
             self._locks.take(clock_pct, stops_thermal_control=can_guard)
@@ -60,16 +60,16 @@ class Stabiliser:
 
     def check(self) -> None:
         """Ends the attempt if the phone is unfit to go on, and notes which locks have slipped."""
-        self.thermostat.check()
+        self.monitor.check()
         self._locks.check()
 
     def begin_block(self, *, is_sampled: bool) -> None:
         """Cools the phone and takes its locks again. Only a sampled block can give a step up."""
-        self.thermostat.wait_until_cool()
+        self.monitor.wait_until_cool()
         if refused := self._locks.retake():
             # A thermal cap refuses a lock only for as long as the phone is warm.
-            self.thermostat.start_cooler()
-            self.thermostat.wait_until_cool()
+            self.monitor.start_cooler()
+            self.monitor.wait_until_cool()
             refused = self._locks.retake()
         if self._may_fall_asleep:
             self._wake()
@@ -84,12 +84,12 @@ class Stabiliser:
         if not is_sampled:
             self.check()
             return True
-        self.thermostat.check()
+        self.monitor.check()
         lost = self._locks.lost_in_block() or self._throttling("it is throttled within each block")
         if not lost:
             self._spoiled_in_a_row = 0
             return True
-        self.thermostat.start_cooler()
+        self.monitor.start_cooler()
         self._spoiled_in_a_row += 1
         if self._spoiled_in_a_row == _MOST_SPOILED_IN_A_ROW:
             self._give_up(lost)
@@ -103,9 +103,9 @@ class Stabiliser:
         return screen.STAY_AWAKE in self.outcomes.refused
 
     def _throttling(self, why: str) -> dict[str, str]:
-        """With free clocks, a throttled block of before would hide a slower after."""
+        """Reports throttling with free clocks, where a slow before would hide a slower after."""
         is_avoided = self.clocks == "free" and COOLING not in self.outcomes.refused
-        return {COOLING: why} if is_avoided and self.thermostat.is_throttled else {}
+        return {COOLING: why} if is_avoided and self.monitor.is_throttled else {}
 
     def _give_up(self, reasons: Mapping[str, str]) -> None:
         self._spoiled_in_a_row = 0
@@ -118,8 +118,8 @@ class Stabiliser:
         raise ConditionsChanged(f"{self._phone.serial} lost its {lost}.")
 
     def _follow_locks(self) -> None:
-        self.thermostat.clocks_are_pinned = self._locks.holds(CPU_CLOCKS)
-        self.thermostat.replaces_thermal_control = self._locks.holds(THERMAL_CONTROL)
+        self.monitor.clocks_are_pinned = self._locks.holds(CPU_CLOCKS)
+        self.monitor.replaces_thermal_control = self._locks.holds(THERMAL_CONTROL)
         if self.clocks == "free":
             accepted = power.enable_fixed_performance(self._phone, self._journal)
             self.outcomes.words[power.FIXED_PERFORMANCE] = "requested" if accepted else ABSENT
@@ -136,7 +136,7 @@ class Stabiliser:
             self.outcomes.apply(step, undos)
 
     def _wake(self) -> None:
-        """An app behind a dark or locked screen draws nothing, so its timings would be wrong."""
+        """Wakes the screen, or raises: an app behind a dark or locked one draws nothing."""
         screen.wake(self._phone)
         if screen.is_locked(self._phone):
             raise LabFault(

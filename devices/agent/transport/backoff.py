@@ -5,7 +5,7 @@ from threading import Event
 
 import tenacity
 
-from devices.agent.transport.client import ServerAway
+from devices.agent.transport.client import ServerUnavailable
 from devices.protocol.faults import Stopped
 
 # Jittered, so that a hundred hosts do not all come back at once. The longest waits are well within
@@ -15,13 +15,13 @@ _LONGEST_ASKED_S = 30.0
 
 
 def retrying(stop: Event, within_s: float = math.inf) -> tenacity.Retrying:
-    """Calls a function again while it raises ServerAway. Raises Stopped once `stop` is set."""
+    """Returns a retrier for ServerUnavailable, which raises Stopped once `stop` is set."""
 
     def sleep(seconds: float) -> None:
         if stop.wait(seconds):
             raise Stopped
 
-    is_away = tenacity.retry_if_exception_type(ServerAway)
+    is_away = tenacity.retry_if_exception_type(ServerUnavailable)
     return tenacity.Retrying(
         sleep, tenacity.stop_after_delay(within_s), _wait_s, is_away, reraise=True
     )

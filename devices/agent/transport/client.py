@@ -22,20 +22,20 @@ _NOT_PACEGATE = "The server's answer is not Pacegate's."
 _Upload = tuple[str, bytes | IO[bytes]]
 
 
-class ServerAway(HostFault):
-    """No usable answer this time. Worth trying again."""
+class ServerUnavailable(HostFault):
+    """The server gave no usable answer this time, so the request is worth repeating."""
 
     def __init__(self, message: str, retry_after_s: float = 0) -> None:
         super().__init__(message)
         self.retry_after_s = retry_after_s
 
 
-class WrongServer(ServerAway):
-    """Something else refused: a mistyped address, or a proxy whose server is restarting."""
+class WrongServer(ServerUnavailable):
+    """Something other than Pacegate answered: a mistyped address, or a proxy in front of it."""
 
 
-class Refused(Exception):
-    """The server understood, and said no."""
+class RequestRejected(Exception):
+    """The server rejected the request, so repeating it will not help."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
@@ -53,10 +53,10 @@ class Server:
         try:
             protocol = Greeting.model_validate_json(answer).protocol
             if mismatch := protocol_mismatch(PROTOCOL_VERSION, protocol):
-                raise Refused(HTTPStatus.CONFLICT, mismatch)
+                raise RequestRejected(HTTPStatus.CONFLICT, mismatch)
             return Orders.model_validate_json(answer)
         except ValidationError:
-            raise ServerAway(_NOT_PACEGATE) from None
+            raise ServerUnavailable(_NOT_PACEGATE) from None
 
     def download(self, attempt: UUID, sha256: str, target: Path) -> None:
         digest = hashlib.sha256()
@@ -66,17 +66,17 @@ class Server:
                 digest.update(chunk)
                 file.write(chunk)
         if digest.hexdigest() != sha256:
-            raise ServerAway(f"The file {sha256} arrived damaged.")
+            raise ServerUnavailable(f"The file {sha256} arrived damaged.")
 
     def send_result(self, attempt: UUID, result: bytes, evidence: IO[bytes] | None = None) -> None:
-        """Returns only with the server's receipt."""
+        """Uploads a result, and raises unless the server confirms it."""
         files: dict[str, _Upload] = {"result": ("result.json", result)}
         if evidence is not None:
             files["evidence"] = "evidence.zip", evidence
         with self._request("POST", f"agent/attempts/{attempt}/result/", files=files) as response:
             response.read()
         if _field(response, "attempt") != str(attempt):
-            raise ServerAway(_NOT_PACEGATE)
+            raise ServerUnavailable(_NOT_PACEGATE)
 
     @contextmanager
     def _request(
@@ -97,16 +97,16 @@ class Server:
                     raise _refusal(answer)
                 yield answer
         except httpx.RequestError as error:
-            raise ServerAway(f"No answer from {self._http.base_url}: {error}.") from error
+            raise ServerUnavailable(f"No answer from {self._http.base_url}: {error}.") from error
 
 
 def _refusal(response: httpx.Response) -> Exception:
     status = response.status_code
     if is_worth_retrying(response):
-        return ServerAway(f"The server answered HTTP {status}.", asked_pause_s(response))
+        return ServerUnavailable(f"The server answered HTTP {status}.", asked_pause_s(response))
     if _field(response, "detail") is None and status != HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
         return WrongServer(reason_of(response))
-    return Refused(status, reason_of(response))
+    return RequestRejected(status, reason_of(response))
 
 
 def _field(response: httpx.Response, name: str) -> object:

@@ -9,8 +9,8 @@ MIN_FREE_MB = 1024
 _PROBE = bytes(4096)
 
 
-def lack_of_room(folder: Path, min_free_mb: int) -> str:
-    """Why no work can be taken, with the fix. Empty when there is room."""
+def why_no_disk_space(folder: Path, min_free_mb: int) -> str:
+    """Returns why the disk is too full to take work, with the fix. Empty when there is room."""
     probe = folder / "probe"
     try:
         free_mb = shutil.disk_usage(folder).free >> 20
@@ -26,7 +26,7 @@ def lack_of_room(folder: Path, min_free_mb: int) -> str:
 
 
 def is_full_disk(error: BaseException | None) -> bool:
-    """Also behind another error: a file that cannot be saved looks like a transfer that failed."""
+    """Returns whether an error, or any error that caused it, is a full disk."""
     while error is not None:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             return True

@@ -8,16 +8,16 @@ from threading import Event, Lock
 
 from analysis.fingerprints import has_sha256
 from devices.agent.transport.backoff import retrying
-from devices.agent.transport.client import Refused, Server
+from devices.agent.transport.client import RequestRejected, Server
 from devices.protocol.faults import HostFault
 from devices.protocol.messages import Lease
 
-_PATIENCE_S = 300
+_RETRY_FOR_S = 300
 """Waits out a restart of the server, which would otherwise cost the job an attempt."""
 
 
 class Downloads:
-    """Beyond its size it keeps only the files that attempts are using."""
+    """A cache that evicts the least recently used files, but none that an attempt is using."""
 
     def __init__(self, folder: Path, server: Server, size_mb: int) -> None:
         self._folder = folder
@@ -53,9 +53,11 @@ class Downloads:
             if not has_sha256(path, sha256):
                 draft = path.with_suffix(".draft")
                 try:
-                    retrying(stop, _PATIENCE_S)(self._server.download, lease.attempt, sha256, draft)
+                    retrying(stop, _RETRY_FOR_S)(
+                        self._server.download, lease.attempt, sha256, draft
+                    )
                     draft.replace(path)
-                except Refused as refusal:
+                except RequestRejected as refusal:
                     raise HostFault(f"The server withheld a file: {refusal}") from None
                 finally:
                     draft.unlink(missing_ok=True)

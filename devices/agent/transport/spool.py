@@ -8,7 +8,7 @@ from pathlib import Path
 from uuid import UUID
 
 from devices.agent.logs import log
-from devices.agent.transport.client import Refused, Server, ServerAway
+from devices.agent.transport.client import RequestRejected, Server, ServerUnavailable
 from devices.host.durable_files import write_durably
 from devices.protocol.messages import AttemptResult, Lease
 
@@ -18,7 +18,7 @@ _ABOUT = "job-and-serial.txt"
 
 
 class Spool:
-    """A result for which the disk has no room waits in memory, and is sent from there."""
+    """The results that wait to be sent: on disk or, if that is full, in memory."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -32,7 +32,7 @@ class Spool:
         return self._folder / str(attempt) / _EVIDENCE
 
     def put(self, lease: Lease, result: AttemptResult) -> None:
-        """The result is written last and whole, so that its presence means the rest is there."""
+        """Saves a result, last and atomically, so that its presence means the evidence is there."""
         content = result.model_dump_json().encode()
         self._pack_evidence(lease)
         if not self._save(lease, content):
@@ -49,22 +49,22 @@ class Spool:
         return list(found)
 
     def send(self, server: Server) -> None:
-        """Tries each, so that one that the server or the disk trips over holds up no other."""
+        """Sends every waiting result. An error with one holds up no other."""
         for attempt, (lease, content) in self._unsaved.copy().items():
             if self._save(lease, content):
                 del self._unsaved[attempt]
-        troubles: list[Exception] = []
+        errors: list[Exception] = []
         for attempt in self.waiting():
             try:
                 self._send_one(server, attempt)
-            except ServerAway as away:
+            except ServerUnavailable as away:
                 if away.retry_after_s:
                     raise
-                troubles.append(away)
+                errors.append(away)
             except OSError as error:
-                troubles.append(error)
-        if troubles:
-            raise troubles[0]
+                errors.append(error)
+        if errors:
+            raise errors[0]
 
     def _pack_evidence(self, lease: Lease) -> None:
         evidence = self.evidence_folder(lease.attempt)
@@ -95,9 +95,9 @@ class Spool:
         else:
             (job, serial), content = _job_and_serial(folder), (folder / _RESULT).read_bytes()
         try:
-            _hand_in(server, attempt, content, folder / f"{_EVIDENCE}.zip")
+            _upload(server, attempt, content, folder / f"{_EVIDENCE}.zip")
             log(logging.INFO, serial, job, "The server has the result.")
-        except Refused as refusal:
+        except RequestRejected as refusal:
             if refusal.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
                 return  # A new token will get it through.
             message = f"The server refused the result: {refusal}"
@@ -117,12 +117,12 @@ def _job_and_serial(folder: Path) -> tuple[str, str]:
     return job, serial
 
 
-def _hand_in(server: Server, attempt: UUID, content: bytes, evidence: Path) -> None:
-    """The samples matter more than evidence that cannot be read, or that is not taken."""
+def _upload(server: Server, attempt: UUID, content: bytes, evidence: Path) -> None:
+    """Uploads a result, without its evidence if that cannot be read or is rejected."""
     try:
         with suppress(OSError), evidence.open("rb") as file:
             return server.send_result(attempt, content, file)
-    except Refused as refusal:
+    except RequestRejected as refusal:
         # A power cut can leave the zip empty, and a proxy may balk at its size.
         if refusal.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE):
             raise

@@ -77,7 +77,7 @@ def rejected_context(phone: Phone, log: str, tests_package: str) -> str | None:
 
 
 def parse_rejected_context(log: str, tests_package: str) -> str | None:
-    """Returns it as dex2oat takes it: with no checksums, and each APK named once."""
+    """Returns the context as dex2oat takes it: with no checksums, and each APK named once."""
     for context, class_path in _MISMATCH.findall(log):
         # ART says the same of any file in any process. The app's comes right after the tests'.
         if f"/{tests_package}-" in class_path.rpartition(":")[2]:
@@ -129,7 +129,7 @@ def _section(dump: str, package: str) -> str:
 
 
 def _base_status(dump: str, package: str) -> re.Match[str] | None:
-    """The base APK comes first. Of its instruction sets, the app runs on the primary one."""
+    """Finds the status of the base APK, which comes first, for the primary instruction set."""
     paths = _section(dump, package).partition("known secondary dex")[0].split("path: ")
     statuses = list(_STATUS.finditer("".join(paths[1:2])))
     return max(statuses, key=lambda status: "[primary-abi]" in status["rest"], default=None)

@@ -39,7 +39,7 @@ def recording(
     warn: Callable[[str], None] = lambda warning: None,
 ) -> Iterator[None]:
     """Leaves screen.mp4 and trace.perfetto-trace in `folder`, as far as the phone made them."""
-    journal.record([processes.ending("recorders", _VIDEO)])
+    journal.record([processes.kill_undo("recorders", _VIDEO)])
     with tracing(phone, journal, package, folder, warn) as start_trace:
         phone.run(f"rm -f {_VIDEO}")
         phone.run(processes.in_background(f"screenrecord --time-limit {_LONGEST_S} {_VIDEO}"))
@@ -56,7 +56,7 @@ def tracing(
 ) -> Iterator[Callable[[], None]]:
     """Gives a function that starts a trace afresh. The last one is left in `folder`."""
     trace_removal = Undo(step="trace", script=f"rm -f {_TRACE}", read=f"ls {_TRACE}", original="")
-    journal.record([trace_removal, processes.ending("recorders", _TRACE)])
+    journal.record([trace_removal, processes.kill_undo("recorders", _TRACE)])
     phone.adb.push(io.BytesIO(_trace_config(package).encode()), _CONFIG)
     sdk = int(phone.run("getprop ro.build.version.sdk").text)
     _enable_daemon(phone, journal)
@@ -87,7 +87,7 @@ def pull_if_possible(phone: Phone, source: str, target: Path, warn: Callable[[st
 
 
 def _enable_daemon(phone: Phone, journal: Journal) -> None:
-    """On Android 10, most phones other than Pixels leave Perfetto's daemon off."""
+    """Starts Perfetto's daemon, which on Android 10 most phones other than Pixels leave off."""
     state, switch = phone.outputs(["getprop init.svc.traced", f"getprop {_DAEMON_SWITCH}"])
     if state != "running" and switch != "1":
         # init stops the daemon on 0 alone, so an empty value is reached by way of that.
@@ -98,7 +98,7 @@ def _enable_daemon(phone: Phone, journal: Journal) -> None:
 
 
 def _start_trace(phone: Phone, sdk: int) -> str:
-    """Returns once events are being recorded, or else with Perfetto's reason for failing."""
+    """Starts Perfetto and waits until it records. Returns its reason if it fails."""
     waits = sdk >= _FIRST_SDK_THAT_WAITS
     perfetto = f"perfetto --background{'-wait' if waits else ''} --txt -c - -o {_TRACE}"
     output = phone.run(f"rm -f {_TRACE}; cat {_CONFIG} | {perfetto}")

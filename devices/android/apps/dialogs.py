@@ -32,18 +32,18 @@ _CONSENT_PACKAGES = re.compile(r"vpndialogs|systemui|permissioncontroller|packag
 
 
 def stop_uiautomator(phone: Phone) -> bool:
-    """Returns whether it has ended. Android admits one UiAutomation client: the tests."""
-    return not steps.undo(phone, [processes.ending("uiautomator2", _SERVER)])
+    """Stops uiautomator2, and returns whether it ended. Android allows one UiAutomation client."""
+    return not steps.undo(phone, [processes.kill_undo("uiautomator2", _SERVER)])
 
 
 def clear_dialogs(phone: Phone, journal: Journal) -> list[str]:
-    """The labels of the buttons that were pressed."""
+    """Dismisses dialogs, and returns the labels of the buttons that were pressed."""
     import uiautomator2
 
     if phone.run(f"[ -e {_SERVER_JAR} ]").exit_code != 0:
         removal = f"rm -f {_SERVER_JAR}"
         journal.record([Undo(step="u2.jar", script=removal, read=f"ls {_SERVER_JAR}", original="")])
-    journal.record([processes.ending("uiautomator2", _SERVER)])
+    journal.record([processes.kill_undo("uiautomator2", _SERVER)])
     pressed: list[str] = []
     try:
         device = uiautomator2.connect(phone.adb.client.device(phone.serial))
@@ -66,7 +66,7 @@ def clear_dialogs(phone: Phone, journal: Journal) -> list[str]:
 
 
 def find_button(hierarchy: str) -> tuple[str, int, int] | None:
-    """The label and centre of the button that dismisses what is on the screen."""
+    """Returns the label and centre of the button that dismisses what is on the screen."""
     buttons = {
         node.get("text", "").replace("\u2019", "'").strip().lower(): node
         for node in ElementTree.fromstring(hierarchy).iter("node")

@@ -20,7 +20,7 @@ exec su "$@"
 def instrument(
     phone: Phone, component: str, arguments: Mapping[str, Argument], timeout_s: float
 ) -> str:
-    """The raw output. The exit code is 0 after failures and crashes too."""
+    """Runs the tests and returns the raw output. The exit code is 0 even after a crash."""
     words = ["am", "instrument", "-w", "-r"]
     for key, value in arguments.items():
         words += ["-e", key, as_text(value)]
@@ -31,7 +31,7 @@ def instrument(
 
 
 def refusing_root_probe(phone: Phone, command: str) -> str:
-    """Jetpack probes with `su root id`, to which Magisk answers with a shell that never ends.
+    """Wraps a command so that Jetpack's `su root id` fails, where Magisk would hang on it.
 
     A test's shell commands are children of `am`, so they search its PATH. Root adbd needs this
     too, since Magisk may be there as well.
@@ -42,7 +42,7 @@ def refusing_root_probe(phone: Phone, command: str) -> str:
 
 
 def output_folder(target_package: str) -> str:
-    """Under scoped storage, the one place that both the app and adb may write."""
+    """Returns the one folder that both the app and adb may write under scoped storage."""
     return f"/sdcard/Android/media/{target_package}/pacegate"
 
 

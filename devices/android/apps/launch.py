@@ -79,7 +79,7 @@ def parse_launch(output: str) -> Launch:
 
 
 def memory_kb(phone: Phone, package: str, settle_s: float) -> dict[str, int]:
-    """The PSS and Java heap of the app's main process, once it has settled."""
+    """Returns the PSS and Java heap of the app's main process, once it has settled."""
     return parse_memory(phone.run(f"sleep {settle_s:g}; dumpsys meminfo {quote(package)}").text)
 
 

@@ -28,7 +28,7 @@ def read_log(phone: Phone) -> str:
 
 
 def crash_stack(log: str, package: str) -> str | None:
-    """The app's Java or native crash. Those of other apps are not its fault."""
+    """Returns the stack of the app's own Java or native crash, if the log has one."""
     name = rf"{re.escape(package)}(:[\w.:]+)?"
     return _report(log, "AndroidRuntime", rf"Process: {name},") or _report(
         log, "DEBUG", rf">>> {name} <<<"
@@ -36,14 +36,14 @@ def crash_stack(log: str, package: str) -> str | None:
 
 
 def anr_report(log: str, package: str) -> str | None:
-    """MediaTek's builds of Android report it under a tag of their own, and only as information."""
+    """Returns the app's ANR report. MediaTek logs it under its own tag, as information."""
     anr = rf"ANR in {re.escape(package)}(?![\w.])"
     reports = (_report(log, tag, anr) for tag in ("ActivityManager", "AnrManager", "ANRManager"))
     return next(filter(None, reports), None)
 
 
 def anr_stacks(phone: Phone, package: str) -> str:
-    """The threads at the app's latest ANR, from the drop box, which needs no root."""
+    """Returns the threads at the app's latest ANR, from the drop box, which needs no root."""
     entries = re.split(
         r"^={10,}$", phone.run("dumpsys dropbox --print data_app_anr").text, flags=re.M
     )
@@ -52,7 +52,7 @@ def anr_stacks(phone: Phone, package: str) -> str:
 
 
 def screenshot(phone: Phone) -> bytes | None:
-    """None when a secure window forbids it."""
+    """Returns a PNG of the screen, or None when a secure window forbids it."""
     image = phone.run("screencap -p").raw
     return image if image.startswith(_PNG) else None
 

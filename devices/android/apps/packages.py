@@ -53,7 +53,7 @@ def removal(package: str) -> Undo:
 
 
 def uninstall(phone: Phone, package: str) -> None:
-    """Erases the app's data too. An older build cannot be installed over a newer one."""
+    """Uninstalls the app and its data. An older build cannot be installed over a newer one."""
     undo = removal(package)
     if phone.outputs([undo.script, undo.read])[1] != undo.original:
         raise LabFault(

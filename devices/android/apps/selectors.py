@@ -12,7 +12,7 @@ def split_selectors(selection: str) -> list[str]:
 
 
 def selection_arguments(selection: str, *, with_variants: bool = False) -> dict[str, str]:
-    """`with_variants` lets `a.B#c` stand for every `a.B#c[...]`, as the runner does for numbers.
+    """Returns the runner's arguments. With `with_variants`, `a.B#c` selects every `a.B#c[...]`.
 
     Before version 1.5 the runner splits `class` at every comma, and later ones still stumble over
     nested or open brackets. So a name that holds any of these is matched by `tests_regex`.

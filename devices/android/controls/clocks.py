@@ -79,7 +79,7 @@ def parse_time_in_state(text: str) -> dict[int, int]:
 
 
 def pinned_speed(speeds: Iterable[int], top: int, share_pct: int) -> int:
-    """The lowest speed that is at least that share of the top one, or else the highest."""
+    """Returns the lowest speed that is at least that share of the top one, or else the highest."""
     ordered = sorted(speeds)
     return next((speed for speed in ordered if 100 * speed >= share_pct * top), ordered[-1])
 
@@ -117,7 +117,7 @@ def cpu_step(policies: Sequence[CpuPolicy], share_pct: int) -> Step:
 
 
 def gpu_step(phone: Phone, share_pct: int) -> Step:
-    """Only Adreno has a common interface. Mali's differs from one vendor to the next."""
+    """Returns the step that pins an Adreno GPU. Mali has no interface common to all vendors."""
     speeds_hz = _gpu_speeds_hz(phone)
     if not speeds_hz:
         return Step(GPU_CLOCK, "", (), root=True)
@@ -168,7 +168,7 @@ def _cpu_limits(policy: CpuPolicy, khz: int) -> Knob:
 
 
 def _gpu_speeds_hz(phone: Phone) -> list[int]:
-    """Returns them fastest first, which is the order of the power levels."""
+    """Returns the GPU's speeds fastest first, which is the order of the power levels."""
     # devfreq's own list can also hold the speeds of better chips, which have no power level here.
     listed = phone.outputs([f"cat {_ADRENO}/gpu_available_frequencies"], root=True)
     return sorted(_numbers(*listed), reverse=True)

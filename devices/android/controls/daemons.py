@@ -28,7 +28,8 @@ def boost_step() -> Step:
 
 
 def power_hal_step(phone: Phone) -> Step:
-    """The system needs the HAL to answer, so it is restarted into its wait for a ready flag."""
+    """Returns the step that restarts the power HAL into its wait for a ready flag."""
+    # It cannot be stopped, since the system needs it to answer.
     # SELinux keeps vendor properties from the shell user, to whom they read as empty.
     states = phone.outputs([f"getprop init.svc.{name}" for name in _POWER_HAL_SERVICES], root=True)
     # A restart would also start a service that was stopped.

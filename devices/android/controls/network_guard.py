@@ -25,7 +25,7 @@ class NetworkGuard:
         self.mode: Mode = self._arm(journal) if wanted else "off"
 
     def watch(self, uid: int) -> None:
-        """Starts on a fresh install, whose uid may be new."""
+        """Starts to guard a fresh install, whose uid may be new."""
         self._uid = uid
         if self.mode == "blocking":
             self._block()
@@ -36,12 +36,12 @@ class NetworkGuard:
             packets = self._packets()
         self._packets_seen = packets or 0
 
-    def stand_down(self) -> None:
+    def unblock(self) -> None:
         if self.mode == "blocking":
             self._firewalls(f"-F {_CHAIN}")
 
     def new_packets(self) -> int | None:
-        """How many packets the app has tried to send beyond loopback since the last look.
+        """Returns how many packets the app has tried to send beyond loopback since the last call.
 
         None if nobody can tell, as when netd rebuilt its rules. The guard is then up again,
         and in its next weaker mode if that has happened twice in a row.
@@ -57,7 +57,7 @@ class NetworkGuard:
         return max(packets - earlier, 0)
 
     def _weaken(self) -> None:
-        self.stand_down()
+        self.unblock()
         self._losses_in_a_row = 0
         if self.mode == "blocking":
             self.mode = "detecting"
@@ -109,7 +109,7 @@ def parse_rejected_packets(listing: str) -> int:
 
 
 def parse_sent_packets(dump: str, uid: int) -> int:
-    """Tagged rows repeat the untagged ones, and loopback is in neither."""
+    """Sums a uid's untagged packets. Tagged rows repeat those, and loopback is in neither."""
     sent, counts = 0, False
     for line in dump.partition("UID stats:")[2].splitlines():
         if "ident=" in line:

@@ -15,6 +15,6 @@ _THROUGH_INIT = (
 
 
 def drop_page_cache(phone: Phone) -> bool:
-    """Returns whether the phone confirmed it."""
+    """Drops the page cache, and returns whether the phone confirmed it."""
     script = _AS_ROOT if phone.is_rooted else _THROUGH_INIT
     return phone.outputs([script], root=True) == [_DROPPED]

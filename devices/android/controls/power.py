@@ -15,7 +15,7 @@ _RECHARGE_GAP_PCT = 5
 
 
 def enable_fixed_performance(phone: Phone, journal: Journal) -> bool:
-    """Android offers no way to read this mode, and some phones accept it and do nothing."""
+    """Requests the mode. It cannot be read back, and some phones accept it and do nothing."""
     undo = Undo(
         step=FIXED_PERFORMANCE,
         script=f"{_SET_FIXED_PERFORMANCE} false",

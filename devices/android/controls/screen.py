@@ -74,7 +74,7 @@ def parse_is_locked(dump: str) -> bool:
 
 
 def screen_lock(phone: Phone) -> str | None:
-    """`none`, `pin`, `pattern` or `password`; None where Android does not say."""
+    """Returns `none`, `pin`, `pattern` or `password`, or None where Android does not say."""
     # `locksettings verify` would count as a wrong guess, and enough of those can wipe a phone.
     return parse_screen_lock(phone.run("dumpsys lock_settings | grep CredentialType").text)
 

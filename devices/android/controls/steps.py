@@ -56,7 +56,7 @@ def write_file(path: str, value: object) -> str:
 
 
 def probe(phone: Phone, step: Step) -> tuple[Step, list[Undo]]:
-    """The step with only the knobs that this phone has, and how to undo those that will change."""
+    """Returns the step with only the knobs that this phone has, and how to undo its changes."""
     values = phone.outputs([knob.read for knob in step.knobs], root=step.root)
     present = [
         (knob, value)
@@ -102,7 +102,7 @@ def undo(phone: Phone, undos: Sequence[Undo]) -> list[str]:
 
 
 def slipped(phone: Phone, steps: Sequence[Step]) -> list[str]:
-    """The names of the steps that no longer hold."""
+    """Returns the names of the steps that no longer hold."""
     knobs = [(step.name, knob) for step in steps for knob in step.knobs]
     values = phone.outputs([knob.read for _, knob in knobs], root=any(step.root for step in steps))
     pairs = zip(knobs, values, strict=True)

@@ -37,7 +37,7 @@ def watchdog_script(undos: Sequence[Undo], limit_c: float) -> str:
 
 
 def arm(phone: Phone, undos: Sequence[Undo], limit_c: float) -> bool:
-    """Starts it unless it runs, and returns whether it now does."""
+    """Starts the watchdog unless it runs, and returns whether it now does."""
     if not is_running(phone):
         script = quote(watchdog_script(undos, limit_c))
         phone.run(processes.in_background(f"sh -c {script}"), root=True)
@@ -52,7 +52,7 @@ def is_running(phone: Phone) -> bool:
 
 
 def fire(phone: Phone) -> bool:
-    """Has it restore the phone now, if it runs, and says whether it has ended.
+    """Makes a running watchdog restore the phone now, and returns whether it has ended.
 
     Needs no root, so it still works after root has been taken away.
     """
@@ -68,7 +68,7 @@ def fire(phone: Phone) -> bool:
 
 
 def disarm(phone: Phone) -> None:
-    """Ends it without its undoing anything, so only for a phone that has been restored."""
+    """Ends the watchdog without undoing anything. Call it only once the phone is restored."""
     phone.heartbeat_file = None
     if is_running(phone):
         phone.run(processes.kill(_NAP), root=True)

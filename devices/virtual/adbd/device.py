@@ -6,10 +6,10 @@ from typing import Protocol
 from devices.virtual.system.android import Android
 
 
-class Device(Protocol):
+class AdbdDevice(Protocol):
     android: Android
 
-    def admit(self, command: str) -> Awaitable[bool]:
+    def on_command(self, command: str) -> Awaitable[bool]:
         """Logs a command and fires the faults that are due. Says if its answer is to be cut.
 
         It never returns for a command that hangs, or that the phone does not live to answer.

@@ -4,7 +4,7 @@ import asyncio
 import re
 from contextlib import suppress
 
-from devices.virtual.adbd.device import Device
+from devices.virtual.adbd.device import AdbdDevice
 from devices.virtual.adbd.shell_service import serve_shell
 from devices.virtual.adbd.sync_service import serve_sync
 from devices.virtual.adbd.transport import Channel
@@ -17,13 +17,13 @@ def banner(model: Model) -> str:
     return f"device::{names};ro.product.model={model.title};features=shell_v2,cmd,fixed_push_mkdir"
 
 
-async def serve(device: Device, request: str, channel: Channel) -> None:
+async def serve(device: AdbdDevice, request: str, channel: Channel) -> None:
     service, _, argument = request.partition(":")
     if service.partition(",")[0] in ("shell", "exec"):
         return await serve_shell(device, channel, service, argument)
     if service == "sync":
         return await serve_sync(device, channel)
-    if await device.admit(request):
+    if await device.on_command(request):
         return channel.accept()
     if service == "tcp" and argument.isdecimal():
         await _relay(device, channel, int(argument))
@@ -38,7 +38,7 @@ async def serve(device: Device, request: str, channel: Channel) -> None:
     return None
 
 
-async def _relay(device: Device, channel: Channel, port: int) -> None:
+async def _relay(device: AdbdDevice, channel: Channel, port: int) -> None:
     android = device.android
     try:
         connection = android.network.connect(port, android.adbd_uid)
@@ -62,7 +62,7 @@ async def _relay(device: Device, channel: Channel, port: int) -> None:
 
 
 def _reverse(network: Network, request: str) -> str:
-    """As adb's socket_spec.cpp and adb_listeners.cpp have it, from Android 11."""
+    """Answers `reverse:` as adb's socket_spec.cpp and adb_listeners.cpp do from Android 11."""
     if found := re.fullmatch(r"forward:(norebind:)?tcp:(?:([^;]+):)?(\d+);tcp:(\d+)", request):
         return _listen(network, found[2], int(found[3]), int(found[4]), may_rebind=not found[1])
     if found := re.fullmatch(r"killforward:(tcp:(\d+)|.+)", request):
@@ -99,7 +99,7 @@ def _counted(text: str) -> str:
     return f"{len(text):04x}{text}"
 
 
-async def _restart_adbd(device: Device, channel: Channel, *, as_root: bool) -> None:
+async def _restart_adbd(device: AdbdDevice, channel: Channel, *, as_root: bool) -> None:
     android = device.android
     channel.accept()
     if as_root and (android.root_denied or not android.model.userdebug):

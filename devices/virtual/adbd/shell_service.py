@@ -3,7 +3,7 @@
 import asyncio
 import struct
 
-from devices.virtual.adbd.device import Device
+from devices.virtual.adbd.device import AdbdDevice
 from devices.virtual.adbd.transport import Channel
 from devices.virtual.shell.sh import SH
 from devices.virtual.system.process import SIGHUP, Process
@@ -15,18 +15,20 @@ _FRAME_BYTES = 32 * 1024
 _COMMAND_NS = 10_000_000
 
 
-async def serve_shell(device: Device, channel: Channel, service: str, script: str) -> None:
+async def serve_shell(device: AdbdDevice, channel: Channel, service: str, script: str) -> None:
     name, *options = service.split(",")
     framed = "v2" in options
     on_terminal = "pty" in options or (name == "shell" and not framed and "raw" not in options)
     channel.accept()
-    cut = await device.admit(script)
+    cut = await device.on_command(script)
     session = _Session(device, channel, framed, on_terminal)
     await session.run(script, cut)
 
 
 class _Session:
-    def __init__(self, device: Device, channel: Channel, framed: bool, on_terminal: bool) -> None:
+    def __init__(
+        self, device: AdbdDevice, channel: Channel, framed: bool, on_terminal: bool
+    ) -> None:
         self._device, self._channel = device, channel
         self._framed, self._on_terminal = framed, on_terminal
         self._kernel = device.android.kernel

@@ -4,10 +4,10 @@ import posixpath
 import stat
 import struct
 
-from devices.virtual.adbd.device import Device
+from devices.virtual.adbd.device import AdbdDevice
 from devices.virtual.adbd.transport import Channel
 from devices.virtual.system.android import BOOT_EPOCH_S, Android
-from devices.virtual.system.files import File, Folder, Node
+from devices.virtual.system.files import Directory, File, Inode
 from devices.virtual.system.streams import decode, encode
 
 _HEADER = struct.Struct("<4sI")
@@ -15,7 +15,7 @@ _CHUNK_BYTES = 64 * 1024
 _NAMES = {b"STAT": "stat", b"LIST": "list", b"SEND": "push", b"RECV": "pull"}
 
 
-async def serve_sync(device: Device, channel: Channel) -> None:
+async def serve_sync(device: AdbdDevice, channel: Channel) -> None:
     channel.accept()
     while True:
         verb, size = _HEADER.unpack(await channel.incoming.readexactly(_HEADER.size))
@@ -23,7 +23,7 @@ async def serve_sync(device: Device, channel: Channel) -> None:
             return
         request = decode(await channel.incoming.readexactly(size))
         path, _, mode = request.rpartition(",") if verb == b"SEND" else (request, "", "")
-        cut = await device.admit(f"sync:{_NAMES[verb]} {path}")
+        cut = await device.on_command(f"sync:{_NAMES[verb]} {path}")
         path = posixpath.join("/", path)
         try:
             if verb == b"SEND":
@@ -61,7 +61,7 @@ def _store(android: Android, path: str, mode: int, content: bytes) -> bytes:
 
 
 def _stat(android: Android, path: str) -> bytes:
-    return b"STAT" + _facts(android.files.peek(path, android.adbd_uid))
+    return b"STAT" + _packed_stat(android.files.peek(path, android.adbd_uid))
 
 
 def _list(android: Android, path: str) -> bytes:
@@ -70,7 +70,8 @@ def _list(android: Android, path: str) -> bytes:
     except OSError:
         names = []
     entries = (
-        _packet(b"DENT" + _facts(android.files.peek(f"{path}/{it}")), encode(it)) for it in names
+        _packet(b"DENT" + _packed_stat(android.files.peek(f"{path}/{it}")), encode(it))
+        for it in names
     )
     return b"".join(entries) + b"DONE" + bytes(16)
 
@@ -82,11 +83,11 @@ def _read(android: Android, path: str) -> bytes:
     return b"".join(chunks) + _packet(b"DONE", b"")
 
 
-def _facts(node: Node | None) -> bytes:
-    """Mode, size and time. A missing file is all zeros."""
+def _packed_stat(node: Inode | None) -> bytes:
+    """Packs a file's mode, size and time. A missing file is all zeros."""
     if node is None:
         return bytes(12)
-    kind = stat.S_IFDIR if isinstance(node, Folder) else stat.S_IFREG
+    kind = stat.S_IFDIR if isinstance(node, Directory) else stat.S_IFREG
     size = len(node.content) if isinstance(node, File) else 4096
     return struct.pack("<III", kind | node.mode, size, BOOT_EPOCH_S)
 

@@ -58,8 +58,9 @@ Service = Callable[[str, Channel], Awaitable[None]]
 
 
 class Transport:
+    """One connection. Without a banner the phone does not know the host: it is unauthorised."""
+
     def __init__(self, writer: asyncio.StreamWriter, banner: str | None, service: Service) -> None:
-        """Without a banner the phone does not know this host, and stays unauthorised."""
         self.muted = False
         self._writer, self._banner, self._service = writer, banner, service
         self._packet_bytes = _MAX_PAYLOAD_BYTES

@@ -13,7 +13,7 @@ from analysis.formats.apk.single import BASELINE_PROFILE
 from devices.suite.schema import FLAG_PREFIX
 from devices.virtual.app.binary_xml import Tag, encode, tag
 from devices.virtual.app.options import AppOptions
-from devices.virtual.app.script import ASSET, NAMESPACE, Script
+from devices.virtual.app.script import ASSET, NAMESPACE, AppScript
 from devices.virtual.app.signing import sign
 
 RUNNER = "androidx.test.runner.AndroidJUnitRunner"
@@ -21,13 +21,13 @@ MICROBENCHMARK_RUNNER = "androidx.benchmark.junit4.AndroidBenchmarkRunner"
 TARGET_SDK = 34
 
 
-def app_apk(options: AppOptions, script: Script) -> bytes:
+def app_apk(options: AppOptions, script: AppScript) -> bytes:
     manifest = _app_manifest(options, needs_splits=False)
     return _pack(manifest, _app_files(options, script) | _libraries(options.abis), options)
 
 
-def split_apks(options: AppOptions, script: Script) -> dict[str, bytes]:
-    """The same app as a base, a split for the screen's density and one for each ABI."""
+def split_apks(options: AppOptions, script: AppScript) -> dict[str, bytes]:
+    """Packs the app as a base, a split for the screen's density and one for each ABI."""
     splits = {"config.xxhdpi": _libraries(())} | {
         f"config.{abi.replace('-', '_')}": _libraries([abi]) for abi in options.abis
     }
@@ -42,7 +42,7 @@ def tests_package(options: AppOptions) -> str:
     return options.package + (".benchmark" if options.style.endswith("benchmark") else ".test")
 
 
-def tests_apk(options: AppOptions, script: Script) -> bytes:
+def tests_apk(options: AppOptions, script: AppScript) -> bytes:
     package = tests_package(options)
     micro = options.style == "microbenchmark"
     manifest = tag(
@@ -116,13 +116,13 @@ def _libraries(abis: Iterable[str]) -> dict[str, bytes]:
     return {f"lib/{abi}/libchat.so": b"" for abi in abis}
 
 
-def _app_files(options: AppOptions, script: Script) -> dict[str, bytes]:
+def _app_files(options: AppOptions, script: AppScript) -> dict[str, bytes]:
     # A profile's magic number and version, and no rules.
     profile = {} if options.profile == "none" else {BASELINE_PROFILE: b"pro\x00010\x00"}
     return _code(options, script) | profile
 
 
-def _code(options: AppOptions, script: Script) -> dict[str, bytes]:
+def _code(options: AppOptions, script: AppScript) -> dict[str, bytes]:
     compiler = b"R8" if options.minified else b"D8"
     strings = {b'~~%s{"backend":"dex","compilation-mode":"release"}' % compiler}
     if script.journeys and options.slow_flags:
@@ -134,7 +134,7 @@ def _code(options: AppOptions, script: Script) -> dict[str, bytes]:
 
 
 def _dex(strings: Sequence[bytes]) -> bytes:
-    """A dex whose only content is sorted ASCII strings, as in source.android.com's dex-format."""
+    """Builds a dex that holds only sorted ASCII strings, as in source.android.com's dex-format."""
     count, ids_at = len(strings), 0x70
     data_at = ids_at + 4 * count
     ids = text = b""

@@ -15,10 +15,10 @@ from devices.virtual.app.script import (
     LOGIN,
     MODES_BY_TEST,
     NAMESPACE,
-    Call,
+    AppScript,
     Defect,
     Journey,
-    Script,
+    ScriptedCall,
     Tests,
 )
 
@@ -27,13 +27,13 @@ __all__ = ["AppOptions", "write_app"]
 HEALTHY = AppOptions()
 SETUP_CLASS = f"{NAMESPACE}.SetupTest"
 TESTED = tuple(name for name in JOURNEYS if name != COLD_START.name)
-LIVE_CALL = Call(name="POST https://analytics.example.com/events", self_ms=0.2, live=True)
+LIVE_CALL = ScriptedCall(name="POST https://analytics.example.com/events", self_ms=0.2, live=True)
 UNMOCKED_CALL = http_call("GET", "/users/{id}/avatar", 0.2)
 
 
 def write_app(folder: Path, options: AppOptions = HEALTHY) -> None:
-    """The same options always give the same bytes. Splits go to the folder `splits`."""
-    app = Script(
+    """Writes the build, with any splits in `splits/`. The same options give the same bytes."""
+    app = AppScript(
         journeys={name: _planted(journey, options) for name, journey in JOURNEYS.items()},
         has_harness=options.style == "telemetry",
         needs_login=options.needs_login,
@@ -86,7 +86,7 @@ def _test_class(options: AppOptions) -> str:
     return f"{NAMESPACE}.{'ChatBenchmark' if options.style.endswith('benchmark') else 'ChatTest'}"
 
 
-def _tests_script(app: Script, options: AppOptions) -> Script:
+def _tests_script(app: AppScript, options: AppOptions) -> AppScript:
     # A Microbenchmark APK holds the code that it measures, so each side needs its own.
     self_contained = options.style == "microbenchmark"
     tested = (name for name in TESTED if name not in options.without_tests)
@@ -103,7 +103,7 @@ def _tests_script(app: Script, options: AppOptions) -> Script:
         measured_package=tests_package(options) if self_contained else options.package,
         classes=classes,
     )
-    return (app if self_contained else Script()).model_copy(update={"tests": tests})
+    return (app if self_contained else AppScript()).model_copy(update={"tests": tests})
 
 
 def _suite(options: AppOptions) -> str:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from devices.virtual.app.script import Call, Journey, Recording
+from devices.virtual.app.script import Journey, Recording, ScriptedCall
 
 
 def with_duplicate_request(journey: Journey) -> Journey:
-    """Its last request is made twice, one after the other."""
+    """Returns the journey with its last request made twice in a row."""
     *_, last = (call for step in journey.steps.values() for call in step.walk() if call.request)
 
-    def doubled(call: Call) -> Call:
+    def doubled(call: ScriptedCall) -> ScriptedCall:
         twin = (last,) if last in call.children else ()
         return call.model_copy(update={"children": (*twin, *call.children)})
 
@@ -17,9 +17,9 @@ def with_duplicate_request(journey: Journey) -> Journey:
 
 
 def with_other_behaviour(journey: Journey) -> Journey:
-    """Its recorded functions return capitals, and its requests carry a field more."""
+    """Returns the journey with upper-case outputs, and one more field in its requests."""
 
-    def other(call: Call) -> Call:
+    def other(call: ScriptedCall) -> ScriptedCall:
         if recording := call.recording:
             shouted = Recording(input=recording.input, output=str(recording.output).upper())
             return call.model_copy(update={"recording": shouted})
@@ -31,8 +31,8 @@ def with_other_behaviour(journey: Journey) -> Journey:
     return _changed(journey, other)
 
 
-def _changed(journey: Journey, change: Callable[[Call], Call]) -> Journey:
-    def throughout(call: Call) -> Call:
+def _changed(journey: Journey, change: Callable[[ScriptedCall], ScriptedCall]) -> Journey:
+    def throughout(call: ScriptedCall) -> ScriptedCall:
         return change(call.model_copy(update={"children": tuple(map(throughout, call.children))}))
 
     steps = {name: throughout(call) for name, call in journey.steps.items()}

@@ -5,21 +5,21 @@ from collections.abc import Iterator
 
 from pydantic import JsonValue
 
-from devices.virtual.app.playback import Iteration, Span
-from devices.virtual.app.process import Process, Thrown
+from devices.virtual.app.playback import PlayedIteration, PlayedSpan
+from devices.virtual.app.process import AppProcess, Thrown
 from devices.virtual.app.script import Journey
 
 Line = dict[str, JsonValue]
 
 
 class Harness:
-    def __init__(self, process: Process) -> None:
+    def __init__(self, process: AppProcess) -> None:
         self._process = process
         self._folder = process.arguments.get("pacegate.output")
         self._lines: list[str] = []
 
     def measure(self, journey: Journey) -> None:
-        """With no output folder the harness is off, and the journey is played once."""
+        """Plays and records a journey. With no output folder it plays it once, unrecorded."""
         warmups = self._count("pacegate.warmups", 0) if self._folder else 0
         iterations = self._count("pacegate.iterations", 1) if self._folder else 1
         try:
@@ -31,7 +31,7 @@ class Harness:
         finally:
             self.save()
 
-    def record(self, iteration: Iteration, index: int, *, warmup: bool) -> None:
+    def record(self, iteration: PlayedIteration, index: int, *, warmup: bool) -> None:
         lines = [_scenario(iteration, index, warmup)]
         for position, span in enumerate(iteration.steps.values()):
             lines += _spans(iteration, span, iteration.id, position)
@@ -62,7 +62,7 @@ class Harness:
 
 
 def assert_outcome(journey: Journey) -> None:
-    """The assertion with which each test ends."""
+    """Fails the test if its journey has a planted failure."""
     if journey.defect == "fail":
         raise Thrown(
             f"java.lang.AssertionError: Planted failure in {journey.name}",
@@ -74,11 +74,11 @@ def unwritable(path: str, error: OSError) -> Thrown:
     return Thrown(f"java.io.IOException: {path}: {error.strerror or error}")
 
 
-def _about(iteration: Iteration) -> Line:
+def _about(iteration: PlayedIteration) -> Line:
     return {"scenario": iteration.journey.name, "id": iteration.id}
 
 
-def _scenario(iteration: Iteration, index: int, warmup: bool) -> Line:
+def _scenario(iteration: PlayedIteration, index: int, warmup: bool) -> Line:
     return {
         "type": "scenario",
         "name": iteration.journey.name,
@@ -96,7 +96,9 @@ def _scenario(iteration: Iteration, index: int, warmup: bool) -> Line:
     }
 
 
-def _spans(iteration: Iteration, span: Span, parent: str, position: int) -> Iterator[Line]:
+def _spans(
+    iteration: PlayedIteration, span: PlayedSpan, parent: str, position: int
+) -> Iterator[Line]:
     span_id = f"{parent}.{position}"
     yield {
         "type": "span",

@@ -8,11 +8,11 @@ from devices.virtual.app import runner_text
 from devices.virtual.app.harness import Harness, assert_outcome
 from devices.virtual.app.jetpack import Jetpack, RuleDisabled
 from devices.virtual.app.journeys import COLD_START
-from devices.virtual.app.process import Crashed, NotResponding, Process, Thrown
+from devices.virtual.app.process import AppProcess, Crashed, NotResponding, Thrown
 from devices.virtual.app.runner_text import Case, Transcript
 from devices.virtual.app.runtime import VirtualApp
 from devices.virtual.app.script import GENERATOR, LOGIN, MODES_BY_TEST, Journey, Tests
-from devices.virtual.app.surroundings import Surroundings
+from devices.virtual.app.surroundings import AppEnvironment
 
 NO_SUCH_CLASS = "initializationError"
 LOGIN_NS = 1_500_000_000
@@ -22,7 +22,7 @@ def run_instrumentation(
     tests: VirtualApp,
     app: VirtualApp | None,
     arguments: Mapping[str, str],
-    surroundings: Surroundings,
+    surroundings: AppEnvironment,
 ) -> Iterator[str]:
     """Yields the output of `am instrument -r` in pieces, each ending with a line break.
 
@@ -34,7 +34,7 @@ def run_instrumentation(
     cases = [case for case in selected if re.search(pattern, f"{case.class_name}#{case.method}")]
     transcript = Transcript(cases)
     start_ns = surroundings.now_ns()
-    with closing(Process(tests.measured_package, arguments, surroundings)) as process:
+    with closing(AppProcess(tests.measured_package, arguments, surroundings)) as process:
         runner = _Runner(tests, declared, tests if tests.script.journeys else app, process)
         for case in cases:
             surroundings.log("I", "TestRunner", f"started: {case}")
@@ -60,7 +60,7 @@ def run_instrumentation(
 
 
 def _select(tests: Tests, selection: str) -> list[Case]:
-    """The tests that `-e class` names: classes or `Class#method`, separated by commas."""
+    """Returns the tests that `-e class` names: classes or `Class#method`, separated by commas."""
     cases = []
     for selector in selection.split(",") if selection else tests.classes:
         class_name, _, wanted = selector.partition("#")
@@ -73,7 +73,7 @@ def _select(tests: Tests, selection: str) -> list[Case]:
 
 class _Runner:
     def __init__(
-        self, tests: VirtualApp, declared: Tests, app: VirtualApp | None, process: Process
+        self, tests: VirtualApp, declared: Tests, app: VirtualApp | None, process: AppProcess
     ) -> None:
         self._style = declared.style
         self._app = app
@@ -133,7 +133,7 @@ class _Runner:
         return self._app.script.journeys[name]
 
     def _from_another_process(self, case: Case, journey: Journey) -> dict[str, str]:
-        """A Macrobenchmark outlives the app, so the app's death only fails the test."""
+        """Runs a Macrobenchmark. It outlives the app, so the app's death only fails the test."""
         try:
             return self._jetpack.macrobenchmark(case.class_name, journey)
         except (Crashed, NotResponding) as death:

@@ -10,8 +10,8 @@ from pydantic import JsonValue
 from analysis.formats.apk import Apk
 from devices.virtual.app.harness import assert_outcome, unwritable
 from devices.virtual.app.journeys import FRAME
-from devices.virtual.app.playback import Iteration
-from devices.virtual.app.process import Process, Thrown
+from devices.virtual.app.playback import PlayedIteration
+from devices.virtual.app.process import AppProcess, Thrown
 from devices.virtual.app.script import Journey
 from devices.virtual.perfetto_trace import perfetto_trace
 
@@ -29,7 +29,7 @@ class RuleDisabled(Exception):
 class Jetpack:
     """Measures the tests of one run, and rewrites its report after each."""
 
-    def __init__(self, tests_package: str, measured: Apk, process: Process) -> None:
+    def __init__(self, tests_package: str, measured: Apk, process: AppProcess) -> None:
         self._report_name = f"{tests_package}-benchmarkData.json"
         self._folder = process.arguments.get(
             "additionalTestOutputDir", f"/storage/emulated/0/Android/media/{tests_package}"
@@ -63,7 +63,7 @@ class Jetpack:
             )
 
     def macrobenchmark(self, class_name: str, journey: Journey) -> dict[str, str]:
-        """Returns the paths of the files that it wrote, by name."""
+        """Measures a journey, and returns the paths of the files that it wrote, by name."""
         self._check_setup()
         runs = self._play(journey, 1 if self._is_dry_run else MACRO_ITERATIONS)
         if self._is_dry_run:
@@ -105,7 +105,7 @@ class Jetpack:
         benchmark = _benchmark(class_name, prefix + journey.name, runs, MICRO_WARMUPS) | results
         return self._write(self._report_with(benchmark))
 
-    def _play(self, journey: Journey, times: int) -> list[Iteration]:
+    def _play(self, journey: Journey, times: int) -> list[PlayedIteration]:
         runs = []
         for _ in range(times):
             runs.append(self._process.play(journey))
@@ -157,13 +157,15 @@ class Jetpack:
                 raise unwritable(paths[name], error) from None
         return paths
 
-    def _trace(self, run: Iteration) -> bytes:
+    def _trace(self, run: PlayedIteration) -> bytes:
         pid = self._process.pid
         markers = ((at_ns, pid, marker) for at_ns, marker in run.markers(pid))
         return perfetto_trace({pid: self._process.package}, markers)
 
 
-def _benchmark(class_name: str, name: str, runs: Sequence[Iteration], warmups: int) -> Document:
+def _benchmark(
+    class_name: str, name: str, runs: Sequence[PlayedIteration], warmups: int
+) -> Document:
     return {
         "name": name,
         "params": {},
@@ -180,7 +182,7 @@ def _summary(runs: Sequence[float]) -> Document:
     return {"minimum": min(runs), "maximum": max(runs), "median": median, "runs": list(runs)}
 
 
-def _frame_metrics(runs: Sequence[Iteration]) -> Document:
+def _frame_metrics(runs: Sequence[PlayedIteration]) -> Document:
     frames = [
         [(span.end_ns - span.start_ns) / 1e6 for span in run.spans() if span.name == FRAME]
         for run in runs

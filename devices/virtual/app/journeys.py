@@ -2,29 +2,31 @@
 
 from pydantic import JsonValue
 
-from devices.virtual.app.script import Call, Journey, Recording, Request
+from devices.virtual.app.script import Journey, Recording, ScriptedCall, ScriptedRequest
 
 FRAME = "Choreographer#doFrame"
 
 
-def _call(name: str, self_ms: float, *children: Call) -> Call:
-    return Call(name=name, self_ms=self_ms, children=children)
+def _call(name: str, self_ms: float, *children: ScriptedCall) -> ScriptedCall:
+    return ScriptedCall(name=name, self_ms=self_ms, children=children)
 
 
-def _parallel(name: str, self_ms: float, *children: Call) -> Call:
-    return Call(name=name, self_ms=self_ms, children=children, parallel=True)
+def _parallel(name: str, self_ms: float, *children: ScriptedCall) -> ScriptedCall:
+    return ScriptedCall(name=name, self_ms=self_ms, children=children, parallel=True)
 
 
-def _recorded(name: str, self_ms: float, given: JsonValue, returned: JsonValue) -> Call:
-    return Call(name=name, self_ms=self_ms, recording=Recording(input=given, output=returned))
+def _recorded(name: str, self_ms: float, given: JsonValue, returned: JsonValue) -> ScriptedCall:
+    return ScriptedCall(
+        name=name, self_ms=self_ms, recording=Recording(input=given, output=returned)
+    )
 
 
-def http_call(method: str, path: str, self_ms: float, body: JsonValue = None) -> Call:
-    request = Request(method=method, path=path, body=body)
-    return Call(name=f"{method} {path}", self_ms=self_ms, request=request)
+def http_call(method: str, path: str, self_ms: float, body: JsonValue = None) -> ScriptedCall:
+    request = ScriptedRequest(method=method, path=path, body=body)
+    return ScriptedCall(name=f"{method} {path}", self_ms=self_ms, request=request)
 
 
-def _api(name: str, request: Call, parse_ms: float) -> Call:
+def _api(name: str, request: ScriptedCall, parse_ms: float) -> ScriptedCall:
     return _call(name, 2, request, _call("Json.parse", parse_ms))
 
 
@@ -125,7 +127,7 @@ SCROLL_FEED = Journey(
             "FeedRepository.page",
             6,
             _api("FeedApi.page", http_call("GET", "/feed?page=1", 75), 28),
-            Call(name="ImageCache.evict", self_ms=1, chance=0.5),
+            ScriptedCall(name="ImageCache.evict", self_ms=1, chance=0.5),
             _call("Image.decode", 168),
         ),
         "scroll": _call(

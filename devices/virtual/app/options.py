@@ -16,7 +16,7 @@ MAX_VERSION_CODE = 2**31 - 1
 
 @dataclass(frozen=True, kw_only=True)
 class AppOptions:
-    """Each set holds the names of the scenarios that have that fault."""
+    """The faults and traits of a build. Each set names the scenarios that have that fault."""
 
     slow: Mapping[str, float] = field(default_factory=dict)
     """Percent on a scenario's whole duration. Below zero it is faster."""

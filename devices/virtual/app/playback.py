@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from random import Random
 from uuid import UUID
 
-from devices.virtual.app.script import Call, Journey
+from devices.virtual.app.script import Journey, ScriptedCall
 
 CALL_NOISE = 0.04
 SMALLEST_HOT_SPOT_MS = 1.0
 
 
 @dataclass(frozen=True)
-class Span:
-    call: Call
+class PlayedSpan:
+    call: ScriptedCall
     path_id: int
     """What stands for `{id}` in its name and request."""
     start_ns: int
     end_ns: int
-    children: tuple["Span", ...]
+    children: tuple["PlayedSpan", ...]
 
     @property
     def name(self) -> str:
@@ -29,37 +29,39 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Iteration:
+class PlayedIteration:
     id: str
     journey: Journey
     start_ns: int
     end_ns: int
-    steps: dict[str, Span]
+    steps: dict[str, PlayedSpan]
 
     @property
     def duration_ns(self) -> int:
         return self.end_ns - self.start_ns
 
-    def traceparent(self, span: Span) -> str:
-        """The W3C header of a request. Its trace id is the correlation id."""
+    def traceparent(self, span: PlayedSpan) -> str:
+        """Returns the W3C header of a request. Its trace id is the correlation id."""
         return f"00-{UUID(self.id).hex}-{span.path_id:016x}-01"
 
-    def spans(self) -> Iterator[Span]:
+    def spans(self) -> Iterator[PlayedSpan]:
         pending = list(reversed(self.steps.values()))
         while pending:
             yield (span := pending.pop())
             pending += reversed(span.children)
 
     def markers(self, pid: int) -> Iterator[tuple[int, str]]:
-        """Its atrace markers, in order of time."""
+        """Yields its atrace markers, in order of time."""
         yield self.start_ns, f"B|{pid}|{self.journey.name}"
         inner = [mark for span in self.steps.values() for mark in _markers(span, pid, nests=True)]
         yield from sorted(inner, key=lambda mark: mark[0])
         yield self.end_ns, f"E|{pid}"
 
 
-def draw(journey: Journey, slow_pct: float, factor: float, start_ns: int, rng: Random) -> Iteration:
-    """It lasts its nominal duration, plus `slow_pct` of that in the hot spot, times `factor`."""
+def draw(
+    journey: Journey, slow_pct: float, factor: float, start_ns: int, rng: Random
+) -> PlayedIteration:
+    """Draws an iteration that lasts its nominal time, plus `slow_pct`, times `factor`."""
     extra_ms = journey.nominal_ms * slow_pct / 100
     calls = [_varied(call, journey.hot_spot, extra_ms, rng) for call in journey.steps.values()]
     total_ns = (journey.nominal_ms + extra_ms) * factor * 1e6
@@ -69,10 +71,10 @@ def draw(journey: Journey, slow_pct: float, factor: float, start_ns: int, rng: R
         steps[name] = _placed(call, at_ns, ns_per_ms, rng)
         at_ns = steps[name].end_ns
     correlation_id = str(UUID(int=rng.getrandbits(128), version=4))
-    return Iteration(correlation_id, journey, start_ns, at_ns, steps)
+    return PlayedIteration(correlation_id, journey, start_ns, at_ns, steps)
 
 
-def _varied(call: Call, hot_spot: str, extra_ms: float, rng: Random) -> Call:
+def _varied(call: ScriptedCall, hot_spot: str, extra_ms: float, rng: Random) -> ScriptedCall:
     self_ms = call.self_ms
     if call.name == hot_spot:
         self_ms = max(SMALLEST_HOT_SPOT_MS, self_ms + extra_ms)
@@ -85,18 +87,20 @@ def _varied(call: Call, hot_spot: str, extra_ms: float, rng: Random) -> Call:
     )
 
 
-def _placed(call: Call, start_ns: int, ns_per_ms: float, rng: Random) -> Span:
-    """Half of a call's own time comes before its children, and half after."""
+def _placed(call: ScriptedCall, start_ns: int, ns_per_ms: float, rng: Random) -> PlayedSpan:
+    """Lays a call out in time, with half of its own time before its children and half after."""
     half_ns = round(call.self_ms * ns_per_ms / 2)
     first_ns = at_ns = start_ns + half_ns
     children = []
     for child in call.children:
         children.append(_placed(child, first_ns if call.parallel else at_ns, ns_per_ms, rng))
         at_ns = max(at_ns, children[-1].end_ns)
-    return Span(call, rng.randrange(1000, 100_000), start_ns, at_ns + half_ns, tuple(children))
+    return PlayedSpan(
+        call, rng.randrange(1000, 100_000), start_ns, at_ns + half_ns, tuple(children)
+    )
 
 
-def _markers(span: Span, pid: int, *, nests: bool) -> Iterator[tuple[int, str]]:
+def _markers(span: PlayedSpan, pid: int, *, nests: bool) -> Iterator[tuple[int, str]]:
     # Sections of one thread must nest, so work that overlaps is traced as asynchronous.
     section = f"{pid}|{span.name}"
     yield span.start_ns, f"B|{section}" if nests else f"S|{section}|{span.path_id}"

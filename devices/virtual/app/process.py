@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 from pydantic import JsonValue
 
-from devices.virtual.app.playback import Iteration, draw
+from devices.virtual.app.playback import PlayedIteration, draw
 from devices.virtual.app.script import NAMESPACE, Journey
-from devices.virtual.app.surroundings import Surroundings
+from devices.virtual.app.surroundings import AppEnvironment
 
 NOISY_SIGMA = 0.3
 ANR_AFTER_NS = 5 * 10**9
@@ -34,8 +34,8 @@ class NotResponding(Exception):
     """The main thread is stuck. It holds the system's reason."""
 
 
-class Process:
-    def __init__(self, package: str, arguments: Mapping[str, str], phone: Surroundings) -> None:
+class AppProcess:
+    def __init__(self, package: str, arguments: Mapping[str, str], phone: AppEnvironment) -> None:
         self.package = package
         self.arguments = arguments
         self.phone = phone
@@ -47,8 +47,8 @@ class Process:
             self._connection.close()
             self._connection = None
 
-    def play(self, journey: Journey, earlier_plays: int | None = None) -> Iteration:
-        """`earlier_plays`, in this process, makes the first few slower while caches fill."""
+    def play(self, journey: Journey, earlier_plays: int | None = None) -> PlayedIteration:
+        """Plays one iteration. With few `earlier_plays` it is slower, while caches fill."""
         phone = self.phone
         sigma = math.hypot(phone.noise(), NOISY_SIGMA if journey.noisy else 0)
         factor = phone.slowness() * phone.random.lognormvariate(0, sigma)
@@ -63,7 +63,7 @@ class Process:
         return iteration
 
     def memory_kb(self) -> tuple[int, int]:
-        """Its proportional set size and its Java heap."""
+        """Returns its proportional set size and its Java heap."""
         heap_kb = 18_000 + zlib.crc32(self.package.encode()) % 12_000
         vary = self.phone.random.lognormvariate
         return round(5 * heap_kb * vary(0, 0.005)), round(heap_kb * vary(0, 0.01))
@@ -111,7 +111,7 @@ class Process:
                 ratio *= 1 + pct / 100
         return (ratio - 1) * 100
 
-    def _call_out(self, iteration: Iteration) -> None:
+    def _call_out(self, iteration: PlayedIteration) -> None:
         for span in iteration.spans():
             if span.call.live:
                 self.phone.call_live_host()

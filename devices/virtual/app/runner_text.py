@@ -16,7 +16,7 @@ class Case(NamedTuple):
 
 
 class Transcript:
-    """Each method returns the next piece of the output."""
+    """The output of one run. Each method returns its next piece."""
 
     def __init__(self, cases: Sequence[Case]) -> None:
         self._cases = cases
@@ -66,7 +66,7 @@ class Transcript:
 
 
 def wrote(files: Mapping[str, str]) -> str:
-    """How a test tells Gradle which files to fetch."""
+    """Returns the status by which a test tells Gradle which files to fetch."""
     values = {f"additionalTestOutputFile_{name}": path for name, path in files.items()}
     return _block("STATUS", values) + f"INSTRUMENTATION_STATUS_CODE: {PROGRESS}\n"
 

@@ -13,9 +13,9 @@ from analysis.formats.apk import Apk, read_apk
 from analysis.formats.apk.archive import damaged, open_archive, read_entry
 from devices.virtual.app.harness import Harness
 from devices.virtual.app.journeys import COLD_START
-from devices.virtual.app.process import Crashed, NotResponding, Process, Thrown
-from devices.virtual.app.script import ASSET, Call, Journey, Script
-from devices.virtual.app.surroundings import Surroundings
+from devices.virtual.app.process import AppProcess, Crashed, NotResponding, Thrown
+from devices.virtual.app.script import ASSET, AppScript, Journey, ScriptedCall
+from devices.virtual.app.surroundings import AppEnvironment
 
 StartKind = Literal["cold", "warm", "hot"]
 
@@ -23,7 +23,7 @@ MAX_ASSET_BYTES = 1 << 20
 LAUNCH_TIMEOUT_NS = 10 * 10**9
 # A warm start finds the process alive, and a hot one finds the activity too.
 SKIPPED_STEPS = {"cold": 0, "warm": 1, "hot": 2}
-FOLLOW_LINK = Call(name="Router.open", self_ms=30)
+FOLLOW_LINK = ScriptedCall(name="Router.open", self_ms=30)
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class StartOutcome:
 @dataclass(frozen=True)
 class VirtualApp:
     apk: Apk
-    script: Script
+    script: AppScript
 
     @property
     def measured_package(self) -> str:
@@ -49,10 +49,10 @@ class VirtualApp:
         kind: StartKind,
         link: str | None,
         extras: Mapping[str, str],
-        surroundings: Surroundings,
+        surroundings: AppEnvironment,
     ) -> StartOutcome:
         journey = self._start_journey(kind, link)
-        with closing(Process(self.apk.package, extras, surroundings)) as process:
+        with closing(AppProcess(self.apk.package, extras, surroundings)) as process:
             try:
                 iteration = process.play(journey)
             except Crashed:
@@ -70,9 +70,9 @@ class VirtualApp:
             return StartOutcome(total_ms=None)
         return StartOutcome(total_ms=round(iteration.duration_ns / 1e6))
 
-    def memory(self, surroundings: Surroundings) -> tuple[int, int]:
-        """Its proportional set size and its Java heap, in KB."""
-        return Process(self.apk.package, {}, surroundings).memory_kb()
+    def memory(self, surroundings: AppEnvironment) -> tuple[int, int]:
+        """Returns its proportional set size and its Java heap, in KB."""
+        return AppProcess(self.apk.package, {}, surroundings).memory_kb()
 
     def _start_journey(self, kind: StartKind, link: str | None) -> Journey:
         cold = self.script.journeys.get(COLD_START.name) or _any_start(self.apk.package)
@@ -87,17 +87,19 @@ def load_app(path: Path) -> VirtualApp:
     apk = read_apk(path)
     with open_archive(path, apk.name) as archive:
         if ASSET not in archive.namelist():
-            return VirtualApp(apk, Script())
+            return VirtualApp(apk, AppScript())
         asset = read_entry(archive, archive.getinfo(ASSET), apk.name, MAX_ASSET_BYTES)
     try:
-        return VirtualApp(apk, Script.model_validate_json(asset))
+        return VirtualApp(apk, AppScript.model_validate_json(asset))
     except ValidationError:
         raise damaged(apk.name, f"its {ASSET} does not describe a virtual app") from None
 
 
 def _any_start(package: str) -> Journey:
-    """The start of an app whose code cannot run here. Only its package sets its pace."""
+    """Makes up the start of an app whose code cannot run here, timed by its package name."""
     total_ms = 300 + zlib.crc32(package.encode()) % 300
     shares = {"bindApplication": 0.5, "activityStart": 0.3, "activityResume": 0.2}
-    steps = {name: Call(name=name, self_ms=total_ms * share) for name, share in shares.items()}
+    steps = {
+        name: ScriptedCall(name=name, self_ms=total_ms * share) for name, share in shares.items()
+    }
     return Journey(name=COLD_START.name, steps=steps, hot_spot="bindApplication")

@@ -18,7 +18,7 @@ Style = Literal["telemetry", "plain", "macrobenchmark", "microbenchmark"]
 Defect = Literal["crash", "anr", "fail", "slow_start"]
 
 
-class Request(Value):
+class ScriptedRequest(Value):
     method: str
     path: str
     """`{id}` stands for a number that is new each time."""
@@ -30,15 +30,15 @@ class Recording(Value):
     output: JsonValue
 
 
-class Call(Value):
+class ScriptedCall(Value):
     name: str
     self_ms: float
-    children: tuple["Call", ...] = ()
+    children: tuple["ScriptedCall", ...] = ()
     parallel: bool = False
     """Whether its children run at once."""
     chance: float = 1.0
     """Below 1 for work that a cache sometimes saves."""
-    request: Request | None = None
+    request: ScriptedRequest | None = None
     live: bool = False
     """Whether it calls a host beyond loopback."""
     recording: Recording | None = None
@@ -48,7 +48,7 @@ class Call(Value):
         durations = [child.nominal_ms for child in self.children]
         return self.self_ms + (max(durations, default=0) if self.parallel else sum(durations))
 
-    def walk(self) -> Iterator["Call"]:
+    def walk(self) -> Iterator["ScriptedCall"]:
         yield self
         for child in self.children:
             yield from child.walk()
@@ -58,7 +58,7 @@ class Journey(Value):
     """One scenario: each of its steps is a call tree."""
 
     name: str
-    steps: dict[str, Call]
+    steps: dict[str, ScriptedCall]
     hot_spot: str
     """The leaf that takes any planted slowdown."""
     counts: dict[str, int] = {}
@@ -79,7 +79,7 @@ class Tests(Value):
     """The methods of each test class. A method is named after its journey, or is the template's."""
 
 
-class Script(Value):
+class AppScript(Value):
     journeys: dict[str, Journey] = {}
     has_harness: bool = False
     needs_login: bool = False

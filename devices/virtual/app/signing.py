@@ -60,7 +60,7 @@ def _list_of(only_item: bytes) -> bytes:
 
 @cache
 def _identity(label: str) -> tuple[bytes, bytes]:
-    """A self-signed certificate and its public key, both in DER."""
+    """Returns a self-signed certificate and its public key, both in DER."""
     public_key = (
         _key(label).public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
     )

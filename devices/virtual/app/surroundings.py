@@ -6,7 +6,7 @@ from random import Random
 from typing import Protocol
 
 
-class Surroundings(Protocol):
+class AppEnvironment(Protocol):
     @property
     def random(self) -> Random:
         """The phone's seeded source of noise."""
@@ -36,7 +36,7 @@ class Surroundings(Protocol):
         """Moves the clock on by busy time, which heats the phone."""
 
     def write_file(self, path: str, content: bytes) -> None:
-        """Creates its folders too. Raises OSError where a real app could not write."""
+        """Writes a file and its folders. Raises OSError where a real app could not write."""
 
     def log(self, priority: str, tag: str, message: str, buffer: str = "main") -> None:
         """Writes to logcat. `priority` is a letter, such as E."""

@@ -7,7 +7,7 @@ from devices.virtual.programs.intents import Intent, read_intent
 from devices.virtual.programs.options import unknown_command
 from devices.virtual.system import art
 from devices.virtual.system.android import Android
-from devices.virtual.system.app_surroundings import AppSurroundings
+from devices.virtual.system.app_surroundings import PhoneEnvironment
 from devices.virtual.system.packages import Package
 from devices.virtual.system.process import Outcome, Process
 
@@ -43,7 +43,7 @@ def _start(process: Process, intent: Intent) -> int:
     package, activity = _resolve(android, intent)
     if package is None or activity is None:
         # Android prints these errors and exits 0.
-        process.complain(
+        process.print_error(
             f"Error type 3\nError: Activity class {{{intent.package}/{intent.activity}}} "
             "does not exist."
             if intent.activity
@@ -88,7 +88,7 @@ def _resolve(android: Android, intent: Intent) -> tuple[Package | None, str | No
 
 
 def _launch(process: Process, package: Package, intent: Intent) -> tuple[str, int | None]:
-    """The launch state and the total time, as Android reports them."""
+    """Starts the app, and returns the launch state and the total time as Android reports them."""
     android = process.android
     kind: StartKind
     if package.name not in android.app_processes():
@@ -96,14 +96,14 @@ def _launch(process: Process, package: Package, intent: Intent) -> tuple[str, in
     elif intent.clears_task or intent.link:
         kind = "warm"
     elif android.screen.front_package == package.name:
-        process.complain(
+        process.print_error(
             "Warning: Activity not started, intent has been delivered to currently running "
             "top-most instance."
         )
         return "UNKNOWN (0)", 0
     else:
         kind = "hot"
-    surroundings = AppSurroundings(android, android.launch(package).pid, package, package)
+    surroundings = PhoneEnvironment(android, android.launch(package).pid, package, package)
     outcome = package.app.start(kind, intent.link, intent.extras, surroundings)
     if outcome.crashed:
         android.force_stop(package.name)

@@ -14,7 +14,7 @@ from devices.virtual.programs.termux import python3
 from devices.virtual.programs.uiautomator import app_process
 from devices.virtual.shell.sh import builtin_as_program, sh
 from devices.virtual.system.android import Android
-from devices.virtual.system.files import Executable, Folder
+from devices.virtual.system.files import Directory, Executable
 from devices.virtual.system.packages import TERMUX, TERMUX_UID
 from devices.virtual.system.process import Exit, Outcome, Process, Program
 
@@ -100,7 +100,7 @@ def install_programs(android: Android) -> None:
         android.packages.preinstalled[TERMUX] = TERMUX_UID
         for folder in ("", "/files", "/files/home"):
             android.files.mount(
-                f"/data/data/{TERMUX}{folder}", Folder(owner=TERMUX_UID, mode=0o700)
+                f"/data/data/{TERMUX}{folder}", Directory(owner=TERMUX_UID, mode=0o700)
             )
         _place(android, f"/data/data/{TERMUX}/files/usr/bin", _TOYBOX | {"python3": python3})
 

@@ -19,7 +19,7 @@ _OPTIONS = (
 
 
 def dex2oat(process: Process) -> int:
-    """It explains a failure only in the log, so here it just exits 1."""
+    """Compiles an app. A failure only exits with 1, since the real one explains it in the log."""
     android = process.android
     options, _ = read_options(process, "", _OPTIONS)
     apk, wanted = options.get("--dex-file", ""), options.get("--compiler-filter", "")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from devices.virtual.system import art
 from devices.virtual.system.android import BOOT_EPOCH_S, Android
-from devices.virtual.system.app_surroundings import AppSurroundings
+from devices.virtual.system.app_surroundings import PhoneEnvironment
 from devices.virtual.system.network import CALL_BYTES
 from devices.virtual.system.packages import Package
 from devices.virtual.system.process import Exit, Process
@@ -106,7 +106,7 @@ def _connectivity(android: Android) -> list[str]:
 
 
 def _dropbox(android: Android, words: list[str]) -> list[str]:
-    """Only ANRs are filed."""
+    """Dumps the drop box, which here holds only ANRs."""
     tags = [word for word in words if word != "--print"]
     anrs = [it.message.split()[2] for it in android.log if it.message.startswith("ANR in ")]
     lines = [f"Drop box contents: {len(anrs)} entries", f"Searching for: {' '.join(tags)}", ""]
@@ -125,7 +125,7 @@ def _meminfo(android: Android, words: list[str]) -> list[str]:
     if process is None:
         return [f"No process found for: {words[0]}"]
     package = android.packages.installed[words[0]]
-    pss_kb, heap_kb = package.app.memory(AppSurroundings(android, process.pid, package, package))
+    pss_kb, heap_kb = package.app.memory(PhoneEnvironment(android, process.pid, package, package))
     return [
         "Applications Memory Usage (in Kilobytes):",
         "",

@@ -5,7 +5,7 @@ import hashlib
 import posixpath
 
 from devices.virtual.programs.options import for_each_path, read_options
-from devices.virtual.system.files import File, Folder
+from devices.virtual.system.files import Directory, File
 from devices.virtual.system.process import ROOT_UID, Exit, Process, Task
 from devices.virtual.system.streams import os_error
 
@@ -27,7 +27,7 @@ def ls(process: Process) -> int:
     files = process.android.files
 
     def show(path: str) -> None:
-        if "-d" in options or not isinstance(files.find(path, process.uid), Folder):
+        if "-d" in options or not isinstance(files.find(path, process.uid), Directory):
             process.write(f"{given[path]}\n")
             return
         listed = [it for it in files.names(path, process.uid) if "-A" in options or it[0] != "."]
@@ -51,7 +51,7 @@ def rm(process: Process) -> int:
 
     def remove(path: str) -> None:
         try:
-            if isinstance(files.find(path, process.uid), Folder) and not recursive:
+            if isinstance(files.find(path, process.uid), Directory) and not recursive:
                 raise os_error(errno.EISDIR)
             files.remove(path, process.uid, recursive=recursive)
         except FileNotFoundError:
@@ -76,7 +76,7 @@ def cp(process: Process) -> int:
     files, target = process.android.files, process.path(names[-1])
 
     def copy(source: str) -> None:
-        into_folder = isinstance(files.peek(target, process.uid), Folder)
+        into_folder = isinstance(files.peek(target, process.uid), Directory)
         path = f"{target}/{posixpath.basename(source)}" if into_folder else target
         files.write(path, files.read(source, process.uid), process.uid)
 
@@ -105,7 +105,7 @@ def chmod(process: Process) -> int:
 
 
 def restorecon(process: Process) -> int:
-    """Files have no SELinux labels here, so it only finds them."""
+    """Checks that the files exist. They have no SELinux labels here."""
 
     def find(path: str) -> None:
         process.android.files.find(path, process.uid)

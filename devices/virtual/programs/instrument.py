@@ -5,7 +5,7 @@ from devices.virtual.programs.intents import class_name
 from devices.virtual.programs.uiautomator import ALREADY_REGISTERED
 from devices.virtual.shell.sh import SH
 from devices.virtual.system import art
-from devices.virtual.system.app_surroundings import AppSurroundings
+from devices.virtual.system.app_surroundings import PhoneEnvironment
 from devices.virtual.system.packages import APP_CONTEXT, Package
 from devices.virtual.system.process import Exit, Process, Task
 from devices.virtual.system.streams import Pipe, null
@@ -21,7 +21,7 @@ def instrument(process: Process, words: list[str]) -> Task:
     android.force_stop(target.name)
     context = APP_CONTEXT if tests is target else art.context_under(tests)
     pid = android.launch(target).pid
-    surroundings = AppSurroundings(android, pid, target, measured or target, context)
+    surroundings = PhoneEnvironment(android, pid, target, measured or target, context)
     if mismatch := art.mismatch_warning(target, context):
         surroundings.log("W", target.name[-15:], mismatch)
     android.work(_PROCESS_START_S)
@@ -41,7 +41,7 @@ def instrument(process: Process, words: list[str]) -> Task:
 
 
 def _probe_for_root(process: Process) -> Task:
-    """As Jetpack does, through UiAutomation: in a child of `am` whose stdin is never closed."""
+    """Runs `su root id` as Jetpack does: in a child of `am` whose stdin is never closed."""
     stdin = Pipe()
     stdin.expects_more = True
     probe = process.fork(lambda it: it.execute([SH, "-c", "su root id"]))
@@ -64,7 +64,7 @@ def _read_arguments(words: list[str]) -> tuple[str, dict[str, str]]:
 
 
 def _find(process: Process, component: str) -> tuple[Package, Package]:
-    """The test package and its target."""
+    """Returns the test package and its target."""
     installed = process.android.packages.installed
     name, runner = component.partition("/")[0], class_name(component)
     info = f"ComponentInfo{{{name}/{runner}}}"

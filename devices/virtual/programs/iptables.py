@@ -1,12 +1,18 @@
 """`iptables` and `ip6tables`: the filter table, with matches by owner and by interface."""
 
-from devices.virtual.system.network import BUILT_IN_CHAINS, SYN_BYTES, VERDICTS, Firewall, Rule
+from devices.virtual.system.network import (
+    BUILT_IN_CHAINS,
+    SYN_BYTES,
+    VERDICTS,
+    Firewall,
+    FirewallRule,
+)
 from devices.virtual.system.process import ROOT_UID, Exit, Process
 
 _NO_CHAIN = "No chain/target/match by that name."
 
 
-class _Refused(Exception):
+class _IptablesError(Exception):
     pass
 
 
@@ -24,7 +30,7 @@ def iptables(process: Process) -> str:
             case ["-N", chain]:
                 _create(firewall, chain)
             case [_, chain, *_] if chain not in firewall.chains:
-                raise _Refused(_NO_CHAIN)
+                raise _IptablesError(_NO_CHAIN)
             case ["-L", *chains]:
                 shown = chains or firewall.chains
                 return "\n".join(_listing(process, firewall, chain) for chain in shown)
@@ -36,7 +42,7 @@ def iptables(process: Process) -> str:
                 _edit(firewall, verb, firewall.chains[chain], rule)
             case _:
                 raise ValueError(" ".join(words))
-    except _Refused as refusal:
+    except _IptablesError as refusal:
         raise Exit(f"{process.name}: {refusal}") from None
     except ValueError as error:
         raise Exit(f'{process.name} v1.8.7 (legacy): unknown option "{error}"', 2) from None
@@ -45,17 +51,17 @@ def iptables(process: Process) -> str:
 
 def _create(firewall: Firewall, chain: str) -> None:
     if chain in firewall.chains:
-        raise _Refused("Chain already exists.")
+        raise _IptablesError("Chain already exists.")
     firewall.chains[chain] = []
 
 
 def _delete(firewall: Firewall, chain: str) -> None:
     if chain in BUILT_IN_CHAINS:
-        raise _Refused("Invalid argument.")
+        raise _IptablesError("Invalid argument.")
     if _references(firewall, chain):
-        raise _Refused("Too many links.")
+        raise _IptablesError("Too many links.")
     if firewall.chains[chain]:
-        raise _Refused("Directory not empty.")
+        raise _IptablesError("Directory not empty.")
     del firewall.chains[chain]
 
 
@@ -63,23 +69,23 @@ def _references(firewall: Firewall, chain: str) -> int:
     return sum(rule.target == chain for rules in firewall.chains.values() for rule in rules)
 
 
-def _edit(firewall: Firewall, verb: str, rules: list[Rule], words: list[str]) -> None:
+def _edit(firewall: Firewall, verb: str, rules: list[FirewallRule], words: list[str]) -> None:
     position = len(rules) if verb == "-A" else 0
     if verb == "-I" and words and words[0].isdecimal():
         position, words = int(words[0]) - 1, words[1:]
     rule = _read_rule(words)
     if rule.target not in (*VERDICTS, *firewall.chains) or rule.target in BUILT_IN_CHAINS:
-        raise _Refused(_NO_CHAIN)
+        raise _IptablesError(_NO_CHAIN)
     if verb in ("-A", "-I"):
         rules.insert(position, rule)
     elif rule not in rules:
-        raise _Refused("Bad rule (does a matching rule exist in that chain?).")
+        raise _IptablesError("Bad rule (does a matching rule exist in that chain?).")
     elif verb == "-D":
         rules.remove(rule)
 
 
-def _read_rule(words: list[str]) -> Rule:
-    rule = Rule(target="")
+def _read_rule(words: list[str]) -> FirewallRule:
+    rule = FirewallRule(target="")
     while words:
         match words:
             case ["-m", "owner", "--uid-owner", uid, *words]:

@@ -24,12 +24,12 @@ def number(process: Process, text: str) -> int:
 
 
 def unknown_command(words: list[str]) -> Exit:
-    """How the shell command of a system service refuses."""
+    """Returns the error that a system service gives for an unknown shell command."""
     return Exit(f"Unknown command: {' '.join(words)}", 255)
 
 
 def for_each_path(process: Process, names: list[str], act: Callable[[str], None]) -> int:
-    """Goes on after a failure, as toybox does."""
+    """Calls `act` on each path, going on after a failure as toybox does. Returns the status."""
     if not names:
         raise Exit(f"{process.name}: Needs 1 argument")
     status = 0
@@ -37,6 +37,6 @@ def for_each_path(process: Process, names: list[str], act: Callable[[str], None]
         try:
             act(process.path(name))
         except OSError as error:
-            process.complain(f"{process.name}: {name}: {error.strerror}")
+            process.print_error(f"{process.name}: {name}: {error.strerror}")
             status = 1
     return status

@@ -4,7 +4,7 @@ import re
 
 from devices.virtual.perfetto_trace import perfetto_trace
 from devices.virtual.programs.options import read_options
-from devices.virtual.system.android import Marker
+from devices.virtual.system.android import AtraceMarker
 from devices.virtual.system.process import SIGINT, SIGTERM, Exit, Process, Task, Wait
 from devices.virtual.system.streams import Stream, decode, null
 
@@ -58,11 +58,11 @@ def _record(process: Process, config: str, file: Stream, begins_ns: int) -> Task
     return 0
 
 
-def _trace(markers: list[Marker]) -> bytes:
+def _trace(markers: list[AtraceMarker]) -> bytes:
     names = {_pid(marker): marker.package for marker in markers}
     ordered = sorted(markers, key=lambda marker: marker.at_ns)
     return perfetto_trace(names, ((it.at_ns, _pid(it), it.text) for it in ordered))
 
 
-def _pid(marker: Marker) -> int:
+def _pid(marker: AtraceMarker) -> int:
     return int(marker.text.split("|")[1])

@@ -123,7 +123,7 @@ def _signal_number(process: Process, name: str) -> int:
 def _send(sender: Process, pid: str, target: Process | None, signal: int) -> int:
     if target is None or sender.uid not in (ROOT_UID, target.uid):
         reason = "Operation not permitted" if target else "No such process"
-        sender.complain(f"{sender.name}: kill: {pid}: {reason}")
+        sender.print_error(f"{sender.name}: kill: {pid}: {reason}")
         return 1
     if signal:
         sender.android.kernel.signal(target, signal)

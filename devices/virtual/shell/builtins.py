@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from devices.virtual.programs.processes import send_signals
 from devices.virtual.programs.text import unescape
 from devices.virtual.shell.conditions import holds
-from devices.virtual.system.files import Folder
+from devices.virtual.system.files import Directory
 from devices.virtual.system.process import Exit, Task
 from devices.virtual.system.streams import decode
 
@@ -81,7 +81,7 @@ def _read(shell: "Shell", arguments: list[str]) -> Task:
 def _cd(shell: "Shell", arguments: list[str]) -> int:
     process = shell.process
     path = process.path(arguments[0] if arguments else shell.variable("HOME"))
-    if not isinstance(process.android.files.peek(path, process.uid), Folder):
+    if not isinstance(process.android.files.peek(path, process.uid), Directory):
         raise ValueError(f"{path}: No such file or directory")
     process.folder = posixpath.normpath(path)
     return 0

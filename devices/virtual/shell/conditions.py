@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 
-from devices.virtual.system.files import ENTER, READ, WRITE, Attribute, File, Folder, Node
+from devices.virtual.system.files import ENTER, READ, WRITE, Attribute, Directory, File, Inode
 from devices.virtual.system.process import Process
 
 _NUMBER_TESTS: dict[str, Callable[[int, int], bool]] = {
@@ -14,10 +14,10 @@ _NUMBER_TESTS: dict[str, Callable[[int, int], bool]] = {
     "-gt": operator.gt,
     "-ge": operator.ge,
 }
-_FILE_TESTS: dict[str, Callable[[Node, int], bool]] = {
+_FILE_TESTS: dict[str, Callable[[Inode, int], bool]] = {
     "-e": lambda node, uid: True,
-    "-d": lambda node, uid: isinstance(node, Folder),
-    "-f": lambda node, uid: not isinstance(node, Folder),
+    "-d": lambda node, uid: isinstance(node, Directory),
+    "-f": lambda node, uid: not isinstance(node, Directory),
     "-s": lambda node, uid: not isinstance(node, File) or bool(node.content),
     "-r": lambda node, uid: node.allows(uid, READ),
     "-w": lambda node, uid: node.allows(uid, WRITE),
@@ -26,7 +26,7 @@ _FILE_TESTS: dict[str, Callable[[Node, int], bool]] = {
 
 
 def holds(words: list[str], process: Process) -> bool:
-    """Raises ValueError for an expression that it cannot read."""
+    """Evaluates the expression, and raises ValueError for one that it cannot read."""
     match words:
         case [] | [_]:
             return any(words)

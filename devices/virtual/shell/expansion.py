@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def expand_text(shell: "Shell", word: Word) -> Waiting[str]:
-    """The word as one string, as in an assignment."""
+    """Expands a word into one string, as in an assignment."""
     text = ""
     for part in word:
         text += yield from _substitute(shell, part)

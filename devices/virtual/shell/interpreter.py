@@ -78,9 +78,11 @@ class Shell:
             case _:
                 return self._run_branches(command)
 
-    def _run_branches(self, command: syntax.Series | syntax.AndOr | syntax.Not | syntax.If) -> Task:
+    def _run_branches(
+        self, command: syntax.CommandList | syntax.AndOr | syntax.Not | syntax.If
+    ) -> Task:
         match command:
-            case syntax.Series(commands):
+            case syntax.CommandList(commands):
                 for each in commands:
                     yield from self._run(each)
                 return self.status if commands else 0
@@ -187,5 +189,5 @@ class Shell:
             outcome = BUILTINS[name](self, arguments)
             return outcome if isinstance(outcome, int) else (yield from outcome)
         except ValueError as error:
-            self.process.complain(f"{self.process.argv[0]}: {name}: {error}")
+            self.process.print_error(f"{self.process.argv[0]}: {name}: {error}")
             return 2

@@ -12,14 +12,14 @@ _CLOSERS = rf"\Z|\)|(?:then|elif|else|fi|do|done|\}}){_AT_WORD_END}"
 
 @lru_cache(maxsize=1024)
 def parse(script: str) -> Command:
-    parser = _Parser(script)
+    parser = _ShellParser(script)
     command = parser.read_series()
     if parser.at < len(script):
         raise parser.unexpected()
     return command
 
 
-class _Parser(WordReader):
+class _ShellParser(WordReader):
     def read_series(self) -> Command:
         commands: list[Command] = []
         while not self._skip_lines().take(f"(?={_CLOSERS})"):
@@ -29,7 +29,7 @@ class _Parser(WordReader):
             elif not self._operator(rf";|\n|(?={_CLOSERS})"):
                 raise self.unexpected()
             commands.append(command)
-        return commands[0] if len(commands) == 1 else syntax.Series(tuple(commands))
+        return commands[0] if len(commands) == 1 else syntax.CommandList(tuple(commands))
 
     def read_parenthesised(self) -> Command:
         body = self.read_series()
@@ -41,11 +41,11 @@ class _Parser(WordReader):
         token = next(iter(self.text[self.at :].split()), "EOF")
         return ShellSyntaxError(f"syntax error: unexpected '{token}'")
 
-    def _skip_blanks(self) -> "_Parser":
+    def _skip_blanks(self) -> "_ShellParser":
         self.take(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
         return self
 
-    def _skip_lines(self) -> "_Parser":
+    def _skip_lines(self) -> "_ShellParser":
         while self._skip_blanks().take(r"\n"):
             pass
         return self
@@ -105,7 +105,7 @@ class _Parser(WordReader):
         if self._keyword("else"):
             return syntax.If(condition, then, self._read_until("fi"))
         if self._keyword("fi"):
-            return syntax.If(condition, then, syntax.Series(()))
+            return syntax.If(condition, then, syntax.CommandList(()))
         raise self.unexpected()
 
     def _read_for(self) -> Command:

@@ -5,7 +5,7 @@ from devices.virtual.system.streams import Stream
 
 
 def redirect(process: Process, descriptor: int, operator: str, target: str) -> bool:
-    """Says whether it worked. If not, the process has said why."""
+    """Points a descriptor at a target. On failure it prints why, and returns False."""
     files, path = process.android.files, process.path(target)
     try:
         if operator == ">&":
@@ -15,11 +15,11 @@ def redirect(process: Process, descriptor: int, operator: str, target: str) -> b
         else:
             stream = files.open_for_writing(path, process.uid, append=operator == ">>")
     except (KeyError, ValueError):
-        process.complain(f"{process.argv[0]}: >&{target} : bad file descriptor")
+        process.print_error(f"{process.argv[0]}: >&{target} : bad file descriptor")
         return False
     except OSError as error:
         verb = "open" if operator == "<" else "create"
-        process.complain(f"{process.argv[0]}: can't {verb} {target}: {error.strerror}")
+        process.print_error(f"{process.argv[0]}: can't {verb} {target}: {error.strerror}")
         return False
     process.descriptors[descriptor] = stream
     return True

@@ -31,5 +31,5 @@ def sh(process: Process) -> Task:
 
 
 def builtin_as_program(process: Process) -> Task:
-    """For the builtins that toybox offers too, so that `su 0 kill 1` finds one."""
+    """Runs a builtin that toybox offers too, so that `su 0 kill 1` finds one."""
     return Shell(process, {}).run_builtin(process.name, process.arguments)

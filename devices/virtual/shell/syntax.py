@@ -58,7 +58,7 @@ class Redirected:
 
 
 @dataclass(frozen=True)
-class Series:
+class CommandList:
     commands: tuple["Command", ...]
 
 
@@ -110,5 +110,15 @@ class For:
 
 
 Command = (
-    Simple | Redirected | Series | Pipeline | AndOr | Not | Background | Subshell | If | While | For
+    Simple
+    | Redirected
+    | CommandList
+    | Pipeline
+    | AndOr
+    | Not
+    | Background
+    | Subshell
+    | If
+    | While
+    | For
 )

@@ -7,14 +7,14 @@ from random import Random
 
 from devices.virtual.models import PERF_HAL, Model
 from devices.virtual.system.battery import Battery
-from devices.virtual.system.cpu import Cluster, mount_cpus
+from devices.virtual.system.cpu import CpuCluster, mount_cpus
 from devices.virtual.system.files import (
     SHARED_STORAGE,
     Attribute,
+    Directory,
     FileSystem,
-    Folder,
-    Link,
     NullDevice,
+    Symlink,
 )
 from devices.virtual.system.gpu import Gpu
 from devices.virtual.system.kernel import Kernel
@@ -60,17 +60,16 @@ class LogEntry:
 
 
 @dataclass(frozen=True)
-class Marker:
+class AtraceMarker:
     at_ns: int
     package: str
     text: str
 
 
 class Android:
-    def __init__(self, model: Model, identity: str) -> None:
-        """`identity` seeds everything that is drawn at random."""
+    def __init__(self, model: Model, seed: str) -> None:
         self.model = model
-        self.random = Random(identity)
+        self.random = Random(seed)
         self.files = FileSystem()
         self.kernel = Kernel(self._pass_time)
         self.battery = Battery()
@@ -97,14 +96,14 @@ class Android:
         self.log: deque[LogEntry] = deque(maxlen=5000)
         self.keeps_its_log = False
         self.failing_trace_copies = 0
-        self.traces: dict[Process, list[Marker]] = {}
+        self.traces: dict[Process, list[AtraceMarker]] = {}
         self.network = Network()
         self.screen = Screen(awake=self.model.restricts_shell, pin=self.screen.pin)
         self.properties.boot()
         self.packages.sessions.clear()
         self.battery.reset_charge_limits()
         self.battery.mount(self.files, self.model.charger_folder)
-        self.clusters = [Cluster(spec, self.model.governors) for spec in self.model.clusters]
+        self.clusters = [CpuCluster(spec, self.model.governors) for spec in self.model.clusters]
         mount_cpus(self.clusters, self.files)
         if self.model.gpu_frequencies_hz:
             Gpu(self.model.gpu_frequencies_hz).mount(self.files)
@@ -145,7 +144,7 @@ class Android:
         return {it.argv[0]: it for it in self.kernel.processes if it.argv[0] in installed}
 
     def launch(self, package: Package) -> Process:
-        """The app's process, started if need be."""
+        """Returns the app's process, which is started if need be."""
         if self.properties.power_hal_active:
             self.reset_clock_limits()  # After its launch boost, the HAL writes its own defaults.
         if self.properties.is_running(PERF_HAL):
@@ -187,14 +186,14 @@ class Android:
         mount = self.files.mount
         mount("/dev/null", NullDevice(mode=0o666))
         for path in ("/data", "/data/app", "/data/data", "/data/local", "/data/misc"):
-            mount(path, Folder(mode=0o771))
-        mount("/data/user/0", Link("/data/data"))
-        mount("/data/local/tmp", Folder(owner=SHELL_UID, mode=0o771))
-        mount("/data/misc/perfetto-traces", Folder(owner=SHELL_UID, mode=0o771))
+            mount(path, Directory(mode=0o771))
+        mount("/data/user/0", Symlink("/data/data"))
+        mount("/data/local/tmp", Directory(owner=SHELL_UID, mode=0o771))
+        mount("/data/misc/perfetto-traces", Directory(owner=SHELL_UID, mode=0o771))
         mount("/sys/kernel/tracing/tracing_on", Attribute(lambda: int(bool(self.traces))))
         for name in ("", "/Android", "/Android/data", "/Android/media", "/Download"):
-            mount(SHARED_STORAGE + name, Folder(mode=0o777))
-        mount("/sdcard", Link(SHARED_STORAGE))
+            mount(SHARED_STORAGE + name, Directory(mode=0o777))
+        mount("/sdcard", Symlink(SHARED_STORAGE))
 
 
 def _idle(_: Process) -> Task:

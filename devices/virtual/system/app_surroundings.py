@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from random import Random
 
 from devices.virtual.system import art
-from devices.virtual.system.android import Android, Marker
+from devices.virtual.system.android import Android, AtraceMarker
 from devices.virtual.system.files import SHARED_STORAGE
 from devices.virtual.system.packages import APP_CONTEXT, Package, own_folders
 from devices.virtual.system.streams import os_error
@@ -23,7 +23,7 @@ _SLOWDOWN_PER_C, _NOISE_PER_C = 0.05, 0.015
 
 
 @dataclass(frozen=True)
-class AppSurroundings:
+class PhoneEnvironment:
     android: Android
     pid: int
     runs_as: Package
@@ -92,7 +92,7 @@ class AppSurroundings:
 
     def trace(self, at_ns: int, marker: str) -> None:
         for markers in self.android.traces.values():
-            markers.append(Marker(at_ns, self.measured.name, marker))
+            markers.append(AtraceMarker(at_ns, self.measured.name, marker))
 
     def copies_trace(self) -> bool:
         failing = self.android.failing_trace_copies

@@ -42,7 +42,7 @@ def run_compiler(android: Android, package: Package, wanted: str, context: str) 
 
 
 def context_under(tests: Package) -> str:
-    """The class path that in-process tests put in front of the app."""
+    """Returns the class path that in-process tests put in front of the app."""
     return f"PCL[{_TEST_RUNNER}:{tests.paths[0]}]"
 
 
@@ -52,7 +52,7 @@ def filter_in_use(android: Android, package: Package, context: str) -> str:
 
 
 def mismatch_warning(package: Package, context: str) -> str | None:
-    """What ART logs when it loads the app. With nothing compiled there is nothing to check."""
+    """Returns what ART logs if the app is loaded on a class path it was not compiled for."""
     if context == package.compiled_context or package.compiler_filter == "verify":
         return None
     expected, found = (_with_checksums(it) for it in (package.compiled_context, context))

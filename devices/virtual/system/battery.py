@@ -32,7 +32,7 @@ class Battery:
         return sum(self.skin_c >= threshold for threshold in _STATUS_THRESHOLDS_C)
 
     def pass_time(self, duration_s: float, heating_c: float) -> None:
-        """`heating_c` is how far above the room the present load would take the phone."""
+        """Charges the battery, and moves its heat towards `heating_c` above the room."""
         settled_c = self.ambient_c + heating_c
         self.skin_c += (settled_c - self.skin_c) * -math.expm1(-duration_s / _HEAT_TIME_CONSTANT_S)
         if self.level_pct > self.stop_pct:

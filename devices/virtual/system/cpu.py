@@ -1,14 +1,14 @@
 """CPU clusters, and their cpufreq files."""
 
 from devices.virtual.models import ClusterSpec
-from devices.virtual.system.files import Attribute, FileSystem, Link
+from devices.virtual.system.files import Attribute, FileSystem, Symlink
 from devices.virtual.system.process import SECOND_NS, SYSTEM_UID
 
 _CPU_FOLDER = "/sys/devices/system/cpu"
 _TICK_NS = SECOND_NS // 100
 
 
-class Cluster:
+class CpuCluster:
     def __init__(self, spec: ClusterSpec, governors: tuple[str, ...]) -> None:
         self.spec = spec
         self.top_khz = spec.frequencies_khz[-1]
@@ -58,7 +58,7 @@ class Cluster:
         for name, attribute in self._attributes().items():
             files.mount(f"{policy}/{name}", attribute)
         for cpu in self.spec.cpus:
-            files.mount(f"{_CPU_FOLDER}/cpu{cpu}/cpufreq", Link(policy))
+            files.mount(f"{_CPU_FOLDER}/cpu{cpu}/cpufreq", Symlink(policy))
             files.mount(f"{_CPU_FOLDER}/cpu{cpu}/online", self._online_attribute(cpu))
 
     def _attributes(self) -> dict[str, Attribute]:
@@ -117,11 +117,11 @@ class Cluster:
         self._chosen_khz = int(text)
 
 
-def online_cpus(clusters: list[Cluster]) -> list[int]:
+def online_cpus(clusters: list[CpuCluster]) -> list[int]:
     return [cpu for cluster in clusters for cpu, online in cluster.online.items() if online]
 
 
-def mount_cpus(clusters: list[Cluster], files: FileSystem) -> None:
+def mount_cpus(clusters: list[CpuCluster], files: FileSystem) -> None:
     for cluster in clusters:
         cluster.mount(files)
     files.mount(f"{_CPU_FOLDER}/online", Attribute(lambda: _as_ranges(online_cpus(clusters))))

@@ -13,7 +13,7 @@ SHARED_STORAGE = "/storage/emulated/0"
 
 
 @dataclass(kw_only=True)
-class Node:
+class Inode:
     owner: int = ROOT_UID
     mode: int = 0o644
 
@@ -22,22 +22,22 @@ class Node:
 
 
 @dataclass
-class File(Node):
+class File(Inode):
     content: bytes = b""
 
 
 @dataclass
-class Folder(Node):
-    children: dict[str, Node] = field(default_factory=dict)
+class Directory(Inode):
+    children: dict[str, Inode] = field(default_factory=dict)
 
 
 @dataclass
-class Link(Node):
+class Symlink(Inode):
     target: str
 
 
 @dataclass
-class Attribute(Node):
+class Attribute(Inode):
     """A file of sysfs or procfs. `store` raises ValueError for a value that it refuses."""
 
     show: Callable[[], object]
@@ -45,47 +45,47 @@ class Attribute(Node):
 
 
 @dataclass
-class NullDevice(Node):
+class NullDevice(Inode):
     pass
 
 
 @dataclass
-class Executable(Node):
+class Executable(Inode):
     program: Program
 
 
 class FileSystem:
     def __init__(self) -> None:
         self.full = False
-        self._root = Folder(mode=0o755)
+        self._root = Directory(mode=0o755)
 
-    def mount(self, path: str, node: Node) -> None:
+    def mount(self, path: str, node: Inode) -> None:
         """Puts a node in place, with any missing folders above it, and checks nothing."""
         *folders, name = path.strip("/").split("/")
         parent = self._root
         for folder in folders:
-            child = parent.children.setdefault(folder, Folder(mode=0o755))
-            assert isinstance(child, Folder)
+            child = parent.children.setdefault(folder, Directory(mode=0o755))
+            assert isinstance(child, Directory)
             parent = child
         parent.children[name] = node
 
-    def find(self, path: str, uid: int = ROOT_UID) -> Node:
+    def find(self, path: str, uid: int = ROOT_UID) -> Inode:
         if not path:
             raise os_error(errno.ENOENT, path)
-        node: Node = self._root
+        node: Inode = self._root
         for name in filter(None, posixpath.normpath(path).split("/")):
-            if not isinstance(node, Folder):
+            if not isinstance(node, Directory):
                 raise os_error(errno.ENOTDIR, path)
             if not node.allows(uid, ENTER):
                 raise os_error(errno.EACCES, path)
             if name not in node.children:
                 raise os_error(errno.ENOENT, path)
             node = node.children[name]
-            if isinstance(node, Link):
+            if isinstance(node, Symlink):
                 node = self.find(node.target, uid)
         return node
 
-    def peek(self, path: str, uid: int = ROOT_UID) -> Node | None:
+    def peek(self, path: str, uid: int = ROOT_UID) -> Inode | None:
         try:
             return self.find(path, uid)
         except OSError:
@@ -108,7 +108,7 @@ class FileSystem:
 
     def read(self, path: str, uid: int) -> bytes:
         node = self.find(path, uid)
-        if isinstance(node, Folder):
+        if isinstance(node, Directory):
             raise os_error(errno.EISDIR, path)
         if not node.allows(uid, READ):
             raise os_error(errno.EACCES, path)
@@ -118,7 +118,7 @@ class FileSystem:
 
     def open_for_writing(self, path: str, uid: int, *, append: bool = False) -> Stream:
         node = self.peek(path, uid) or self._create(path, uid, File(owner=uid))
-        if isinstance(node, Folder):
+        if isinstance(node, Directory):
             raise os_error(errno.EISDIR, path)
         if isinstance(node, NullDevice):
             return null()
@@ -137,18 +137,18 @@ class FileSystem:
     def make_folder(self, path: str, uid: int) -> None:
         if self.peek(path, uid):
             raise os_error(errno.EEXIST, path)
-        self._create(path, uid, Folder(owner=uid, mode=0o755))
+        self._create(path, uid, Directory(owner=uid, mode=0o755))
 
     def make_folders(self, path: str, uid: int) -> None:
         path = posixpath.normpath(path)
-        if not isinstance(self.peek(path, uid), Folder):
+        if not isinstance(self.peek(path, uid), Directory):
             self.make_folders(posixpath.dirname(path) or "/", uid)
             self.make_folder(path, uid)
 
     def remove(self, path: str, uid: int, *, recursive: bool = False) -> None:
         node = self.find(path, uid)
         parent, name = self._parent(path, uid)
-        if isinstance(parent.children.get(name), Folder) and isinstance(node, Folder):
+        if isinstance(parent.children.get(name), Directory) and isinstance(node, Directory):
             if node.children and not recursive:
                 raise os_error(errno.ENOTEMPTY, path)
             for child in list(node.children):
@@ -159,24 +159,24 @@ class FileSystem:
         if self.peek(path):
             self.remove(path, ROOT_UID, recursive=True)
 
-    def walk(self, path: str) -> Iterator[tuple[str, Node]]:
+    def walk(self, path: str) -> Iterator[tuple[str, Inode]]:
         folder = self.peek(path)
-        if isinstance(folder, Folder):
+        if isinstance(folder, Directory):
             for name, node in sorted(folder.children.items()):
                 yield f"{path}/{name}", node
-                if isinstance(node, Folder):
+                if isinstance(node, Directory):
                     yield from self.walk(f"{path}/{name}")
 
-    def _folder(self, path: str, uid: int, access: int) -> Folder:
+    def _folder(self, path: str, uid: int, access: int) -> Directory:
         node = self.find(path, uid)
-        if not isinstance(node, Folder):
+        if not isinstance(node, Directory):
             raise os_error(errno.ENOTDIR, path)
         if not node.allows(uid, access):
             raise os_error(errno.EACCES, path)
         return node
 
-    def _parent(self, path: str, uid: int) -> tuple[Folder, str]:
-        """The folder in which `path` may be made or removed, and its name there."""
+    def _parent(self, path: str, uid: int) -> tuple[Directory, str]:
+        """Returns the folder in which `path` may be made or removed, and its name there."""
         path = posixpath.normpath(path)
         folder, name = posixpath.split(path)
         self.find(folder, uid)
@@ -186,12 +186,12 @@ class FileSystem:
             raise os_error(errno.EROFS, path)
         return self._folder(folder, uid, WRITE), name
 
-    def _create(self, path: str, uid: int, node: Node) -> Node:
+    def _create(self, path: str, uid: int, node: Inode) -> Inode:
         parent, name = self._parent(path, uid)
         if self.full:
             raise os_error(errno.ENOSPC, path)
         if parent.mode == 0o777:  # Shared storage keeps no permissions of a file's own.
-            node.mode = 0o777 if isinstance(node, Folder) else 0o666
+            node.mode = 0o777 if isinstance(node, Directory) else 0o666
         parent.children[name] = node
         return node
 

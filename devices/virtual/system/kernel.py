@@ -116,13 +116,13 @@ def _life(process: Process, body: Program) -> Task:
         return (yield from process.run(body))
     except Exit as end:
         if end.message:
-            process.complain(end.message)
+            process.print_error(end.message)
         return end.status
     except OSError as error:
         subject = f"{error.filename}: " if error.filename else ""
-        process.complain(f"{process.name}: {subject}{error.strerror}")
+        process.print_error(f"{process.name}: {subject}{error.strerror}")
         return 1
     except Exception as error:
         # A defect in one program must end that program, not silence the phone.
-        process.complain(f"{process.name}: the virtual phone failed: {error!r}")
+        process.print_error(f"{process.name}: the virtual phone failed: {error!r}")
         return 134

@@ -16,7 +16,7 @@ CALL_BYTES = 1400
 
 
 @dataclass
-class Rule:
+class FirewallRule:
     target: str
     uid: int | None = None
     interface: str = ""  # "lo", or "!lo" for every other.
@@ -30,7 +30,7 @@ class Rule:
 
 class Firewall:
     def __init__(self) -> None:
-        self.chains: dict[str, list[Rule]] = {name: [] for name in BUILT_IN_CHAINS}
+        self.chains: dict[str, list[FirewallRule]] = {name: [] for name in BUILT_IN_CHAINS}
 
     def lets_out(self, uid: int, interface: str) -> bool:
         return self._judge("OUTPUT", uid, interface) in ("ACCEPT", "RETURN")

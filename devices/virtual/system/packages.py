@@ -10,8 +10,8 @@ from random import Random
 from analysis.errors import BadInput
 from analysis.formats.apk import Apk
 from devices.virtual.app.runtime import VirtualApp, load_app
-from devices.virtual.app.script import Script
-from devices.virtual.system.files import SHARED_STORAGE, File, FileSystem, Folder
+from devices.virtual.app.script import AppScript
+from devices.virtual.system.files import SHARED_STORAGE, Directory, File, FileSystem
 from devices.virtual.system.process import FIRST_APP_UID, SYSTEM_UID
 from devices.virtual.system.properties import ABIS
 
@@ -92,7 +92,7 @@ class Packages:
         package.data.clear()
         for folder in own_folders(package.name):
             self._files.discard(folder)
-        self._files.mount(f"/data/data/{package.name}", Folder(owner=package.uid, mode=0o700))
+        self._files.mount(f"/data/data/{package.name}", Directory(owner=package.uid, mode=0o700))
 
     def reinstall(self, package: Package) -> None:
         """Gives it the new uid and the empty data that an uninstall and an install would."""
@@ -128,7 +128,7 @@ def _settings_app() -> Package:
     launcher = f"{SETTINGS}.Settings"
     apk = Apk(name="Settings", package=SETTINGS, launcher=launcher, activities=(launcher,))
     paths = ["/system_ext/priv-app/Settings/Settings.apk"]
-    return Package(VirtualApp(apk, Script()), SYSTEM_UID, paths, 1.0, "speed", "prebuilt")
+    return Package(VirtualApp(apk, AppScript()), SYSTEM_UID, paths, 1.0, "speed", "prebuilt")
 
 
 @lru_cache(maxsize=16)

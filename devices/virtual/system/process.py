@@ -81,7 +81,7 @@ class Process:
         if content:
             self.descriptors[1].write(encode(content) if isinstance(content, str) else content)
 
-    def complain(self, message: str) -> None:
+    def print_error(self, message: str) -> None:
         try:
             self.descriptors[2].write(encode(f"{message}\n"))
         except OSError:
@@ -107,7 +107,7 @@ class Process:
         yield Wait(lambda: self.interrupted, until_ns)
 
     def fork(self, body: Program) -> "Process":
-        """The child first runs when this process next waits, so it can still be adjusted."""
+        """Starts a child. It first runs when this process next waits, so it can be adjusted."""
         child = Process(
             self.android,
             list(self.argv),

@@ -34,12 +34,12 @@ class Properties:
         return self.values.get(name, "")
 
     def readable_by(self, uid: int) -> dict[str, str]:
-        """SELinux hides the vendor's properties from apps and from the shell user."""
+        """Returns what a uid may read. SELinux hides vendor properties from all but root."""
         hidden = () if uid == ROOT_UID else _VENDOR_PREFIXES
         return {name: it for name, it in self.values.items() if not name.startswith(hidden)}
 
     def set(self, name: str, value: str, uid: int) -> bool:
-        """Says whether init accepted it."""
+        """Sets a property, and returns whether init accepted it."""
         if name == DROP_CACHES and self._model.sdk >= 31:
             self.values[name] = "0" if value == "3" else value  # init.rc's sign that it is done.
             return True

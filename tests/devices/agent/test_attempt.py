@@ -5,7 +5,7 @@ import pytest
 from devices.protocol.faults import JobFault, Unavailable
 from devices.protocol.messages import Allow
 from devices.suite.start_metrics import START_METRICS
-from devices.virtual.faults import Fault
+from devices.virtual.faults import PhoneFault
 from lab.cli.job_inputs import JobOptions, job_inputs
 from tests.rig import COLD_START, PACKAGE, failures, scenario, verdict_of, verdicts
 
@@ -245,7 +245,7 @@ def test_recordings_come_from_extra_iterations_that_are_not_samples(rig, phone):
 
 def test_a_fault_of_the_lab_while_recording_costs_only_the_recordings(rig, phone):
     first = phone.snapshot()
-    phone.inject(Fault.CUT_OUTPUT, matching="screenrecord")
+    phone.inject(PhoneFault.CUT_OUTPUT, matching="screenrecord")
     comparison = rig.judge(phone, scenario("open_chat"), after=SLOW)
     assert comparison.verdict == "regressed"
     assert "recordings and traces are missing" in comparison.conditions[0].warnings[0]

@@ -5,7 +5,7 @@ import pytest
 from devices.android.adb import Deadlines
 from devices.android.session import NotRestored, restore_leftovers
 from devices.protocol.faults import LabFault
-from devices.virtual.faults import Fault
+from devices.virtual.faults import PhoneFault
 from tests.rig import COLD_START, scenario, verdict_of
 
 pytestmark = pytest.mark.system
@@ -47,10 +47,10 @@ UNROOTED_STEPS = {
     "starting the app": ("am start", 10),
     "counting traffic": ("netstats --poll", 2),
 }
-OUT_OF_REACH = (Fault.UNPLUG, Fault.REBOOT, Fault.ROOT_DENIED)
+OUT_OF_REACH = (PhoneFault.UNPLUG, PhoneFault.REBOOT, PhoneFault.ROOT_DENIED)
 
 
-@pytest.mark.parametrize("fault", list(Fault))
+@pytest.mark.parametrize("fault", list(PhoneFault))
 @pytest.mark.parametrize("step", STEPS | UNROOTED_STEPS)
 def test_the_phone_ends_as_it_began_and_the_fault_is_no_verdict(rig, step, fault):
     model, suite = ("pixel4a", SUITE) if step in STEPS else ("unrooted", UNROOTED_SUITE)
@@ -58,7 +58,7 @@ def test_the_phone_ends_as_it_began_and_the_fault_is_no_verdict(rig, step, fault
     first = virtual.snapshot()
     matching, number = (STEPS | UNROOTED_STEPS)[step]
     virtual.inject(fault, at_command=number, matching=matching)
-    phone = rig.drive(virtual, Deadlines(1, 1) if fault is Fault.HANG else None)
+    phone = rig.drive(virtual, Deadlines(1, 1) if fault is PhoneFault.HANG else None)
 
     with rig.inputs(suite, after={"version_code": 2}, mocks=True) as inputs:
         try:

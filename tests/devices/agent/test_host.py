@@ -14,7 +14,7 @@ from devices.agent.attempt import fault_of
 from devices.agent.loop import Agent
 from devices.agent.stability.safety import Safety
 from devices.agent.transport.backoff import retrying
-from devices.agent.transport.client import Server, ServerAway
+from devices.agent.transport.client import Server, ServerUnavailable
 from devices.agent.transport.downloads import Downloads
 from devices.agent.transport.spool import Spool
 from devices.android.session import journal_path
@@ -112,7 +112,7 @@ def test_only_a_receipt_takes_a_result_off_the_disk_and_none_holds_up_another(tm
             return httpx.Response(status, text="<html>A proxy's page</html>")
         return usual_answer(request)
 
-    with pytest.raises(ServerAway):
+    with pytest.raises(ServerUnavailable):
         spool.send(server_that(answer))
     assert Spool(tmp_path).waiting() == [unlucky.attempt]
 
@@ -188,7 +188,7 @@ def test_waits_grow_to_a_limit_and_heed_the_server():
 
     def ask():
         if asked_s:
-            raise ServerAway("Restarting.", asked_s.pop(0))
+            raise ServerUnavailable("Restarting.", asked_s.pop(0))
 
     retrying(SimpleNamespace(wait=waits_s.append))(ask)
     assert waits_s[0] <= 0.5 < 5 <= waits_s[8] <= 10

@@ -2,7 +2,7 @@ import pytest
 
 from devices.agent.measurement.jetpack import explain_refusal
 from devices.agent.measurement.scenarios import scenarios_of_tests
-from devices.android.adb import Overdue
+from devices.android.adb import CommandTimeout
 from devices.android.apps.instrument import refusing_root_probe
 from devices.protocol.faults import LabFault
 from tests.rig import PACKAGE, failures, scenario, verdicts
@@ -22,7 +22,7 @@ def test_a_benchmark_gets_its_verdict_under_magisk(rig):
 
 def test_only_jetpack_s_probe_is_kept_from_su(rig):
     phone = rig.drive(rig.lab.add("pixel4a"))
-    with pytest.raises(Overdue):
+    with pytest.raises(CommandTimeout):
         phone.run("su root id", timeout_s=0.3)
     assert phone.run(refusing_root_probe(phone, "su root id")).exit_code == 1
     assert phone.run(refusing_root_probe(phone, "su -c 'id -u'")).text == "0\n"

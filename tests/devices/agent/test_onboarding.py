@@ -2,13 +2,13 @@ import pytest
 
 from devices.agent.diagnostics.onboarding import onboard
 from devices.agent.stability.safety import Safety
-from devices.virtual.faults import Fault
+from devices.virtual.faults import PhoneFault
 
 
 def test_checks_appear_as_they_finish_and_calibration_sees_a_sick_phone(rig):
     virtual, checks, counts = rig.lab.add("pixel6"), [], []
     virtual.slow_down(50)
-    virtual.inject(Fault.JUMPY)
+    virtual.inject(PhoneFault.JUMPY)
     sick = onboard(
         rig.drive(virtual), rig.home, Safety(), lambda *_: counts.append(len(checks)), checks
     )

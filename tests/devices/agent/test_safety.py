@@ -2,13 +2,19 @@ from threading import Event
 
 import pytest
 
+from devices.agent.stability.health_monitor import HealthMonitor
 from devices.agent.stability.safety import Safety
-from devices.agent.stability.thermostat import Thermostat
 from devices.android.adb import Deadlines
 from devices.android.journal import Journal
-from devices.android.session import NotRestored, borrow, exclusive, journal_path, restore_leftovers
+from devices.android.session import (
+    NotRestored,
+    exclusive,
+    journal_path,
+    phone_session,
+    restore_leftovers,
+)
 from devices.protocol.faults import LabFault, Stopped, Unavailable
-from devices.virtual.faults import Fault
+from devices.virtual.faults import PhoneFault
 from tests.rig import scenario, verdict_of
 
 SUITE = scenario("search")
@@ -75,14 +81,14 @@ def test_losing_the_temperature_midway_ends_the_attempt(rig, phone):
 
 def test_a_temperature_that_came_late_is_missed_when_it_goes(rig, phone):
     phone.hide_temperature()
-    thermostat = Thermostat(rig.drive(phone), Safety(), lambda _: None)
+    monitor = HealthMonitor(rig.drive(phone), Safety(), lambda _: None)
     phone.heal()
-    thermostat.check()
-    assert thermostat.can_read_temperature
-    thermostat.replaces_thermal_control = True
+    monitor.check()
+    assert monitor.can_read_temperature
+    monitor.replaces_thermal_control = True
     phone.hide_temperature()
     with pytest.raises(LabFault, match="can no longer be read"):
-        thermostat.check()
+        monitor.check()
 
 
 def test_a_warm_phone_cools_before_anything_is_changed(rig, phone):
@@ -101,7 +107,7 @@ def test_a_phone_that_never_cools_is_given_up_on(rig, phone):
 def test_overheating_aborts_and_restores(rig, phone):
     first = phone.snapshot()
     with pytest.raises(LabFault, match=r"reached 5\d\.\d °C"):
-        run(rig, phone, when_measuring=lambda: phone.inject(Fault.OVERHEAT))
+        run(rig, phone, when_measuring=lambda: phone.inject(PhoneFault.OVERHEAT))
     phone.heal()
     assert phone.snapshot() == first
 
@@ -125,7 +131,7 @@ def test_a_leftover_uiautomator_is_stopped_before_the_tests(rig, phone):
 
 def test_a_block_that_lost_its_locks_is_thrown_away_and_counted(rig, phone):
     def reset_the_limits():
-        phone.inject(Fault.POWER_HAL_RESET, matching="TestOutputDir")
+        phone.inject(PhoneFault.POWER_HAL_RESET, matching="TestOutputDir")
 
     comparison = run(rig, phone, when_measuring=reset_the_limits)
     assert comparison.conditions[0].discarded_blocks == 1
@@ -135,7 +141,7 @@ def test_a_block_that_lost_its_locks_is_thrown_away_and_counted(rig, phone):
 def test_a_test_that_hangs_twice_is_the_test_s_fault(rig, phone):
     def hang_twice():
         for command in (1, 2):
-            phone.inject(Fault.HANG, at_command=command, matching="am instrument")
+            phone.inject(PhoneFault.HANG, at_command=command, matching="am instrument")
 
     comparison = run(rig, phone, when_measuring=hang_twice, suite=SUITE + "timeout_s = 1\n")
     assert [(f.side, f.kind) for f in comparison.failures] == [("after", "timeout")]
@@ -151,7 +157,7 @@ def test_a_stop_restores_the_phone(rig, phone):
 def test_the_watchdog_restores_thermal_control_when_the_host_vanishes(rig, phone):
     first = phone.snapshot()
     with pytest.raises(NotRestored, match="pacegate device restore"):
-        run(rig, phone, when_measuring=lambda: phone.inject(Fault.UNPLUG))
+        run(rig, phone, when_measuring=lambda: phone.inject(PhoneFault.UNPLUG))
     assert phone.snapshot()[THERMAL] == "stopped"
     phone.pass_time(Deadlines().command_s + 130)
     state = phone.snapshot()
@@ -163,22 +169,22 @@ def test_the_watchdog_restores_thermal_control_when_the_host_vanishes(rig, phone
 
 def test_the_watchdog_does_not_wait_for_the_host_when_the_phone_overheats(rig, phone):
     with pytest.raises(NotRestored):
-        run(rig, phone, when_measuring=lambda: phone.inject(Fault.UNPLUG))
-    phone.inject(Fault.OVERHEAT)
+        run(rig, phone, when_measuring=lambda: phone.inject(PhoneFault.UNPLUG))
+    phone.inject(PhoneFault.OVERHEAT)
     phone.pass_time(6)
     assert phone.snapshot()[THERMAL] == "running"
 
 
 def test_the_watchdog_restores_thermal_control_when_root_is_taken_away(rig, phone):
     with pytest.raises(NotRestored):
-        run(rig, phone, when_measuring=lambda: phone.inject(Fault.ROOT_DENIED))
+        run(rig, phone, when_measuring=lambda: phone.inject(PhoneFault.ROOT_DENIED))
     assert phone.snapshot()[THERMAL] == "running"
 
 
 def test_a_restore_without_root_forgets_nothing_that_needs_root(rig, phone):
     first = phone.snapshot()
     with pytest.raises(NotRestored):
-        run(rig, phone, when_measuring=lambda: phone.inject(Fault.ROOT_DENIED))
+        run(rig, phone, when_measuring=lambda: phone.inject(PhoneFault.ROOT_DENIED))
     with pytest.raises(NotRestored):
         restore_leftovers(rig.drive(phone), rig.home)
     phone.heal()
@@ -201,7 +207,7 @@ def test_a_watchdog_that_has_died_is_started_again(rig, phone):
 
 def test_jetpack_s_hang_on_magisk_is_the_lab_s_fault(rig, phone):
     device = rig.client.device(phone.serial)
-    phone.inject(Fault.HANG, matching="am instrument")
+    phone.inject(PhoneFault.HANG, matching="am instrument")
     with device.shell("su root id", stream=True), pytest.raises(LabFault, match="Magisk's su"):
         run(rig, phone, suite=SUITE + "timeout_s = 1\n")
 
@@ -209,7 +215,7 @@ def test_jetpack_s_hang_on_magisk_is_the_lab_s_fault(rig, phone):
 def abandon(rig, phone):
     """Leaves it as a killed process would: thermal control off, and the watchdog waiting."""
     with pytest.raises(NotRestored):
-        run(rig, phone, when_measuring=lambda: phone.inject(Fault.UNPLUG))
+        run(rig, phone, when_measuring=lambda: phone.inject(PhoneFault.UNPLUG))
     phone.heal()
 
 
@@ -230,10 +236,10 @@ def test_an_old_journal_never_disarms_the_watchdog_of_another_home(rig, phone):
 def test_a_watchdog_of_another_home_that_cannot_be_fired_is_left_to_its_work(rig, phone):
     abandon(rig, phone)
     phone.pass_time(6)  # It has taken its last heartbeat, so the next needs a new file.
-    phone.inject(Fault.FULL_STORAGE)
+    phone.inject(PhoneFault.FULL_STORAGE)
     with (
         pytest.raises(NotRestored, match="Reboot the phone"),
-        borrow(rig.drive(phone), rig.folder / "another-home"),
+        phone_session(rig.drive(phone), rig.folder / "another-home"),
     ):
         pass
     phone.pass_time(Deadlines().command_s + 130)
@@ -254,7 +260,7 @@ def test_a_boot_id_that_cannot_be_read_is_not_taken_for_a_reboot(rig, phone):
 
 def test_two_drivers_never_hold_one_phone(rig, phone):
     with (
-        borrow(rig.drive(phone), rig.home),
+        phone_session(rig.drive(phone), rig.home),
         pytest.raises(Unavailable, match="Another Pacegate process"),
         exclusive(rig.drive(phone), rig.folder / "another-home", wait_s=0),
     ):

@@ -8,14 +8,14 @@ from itertools import pairwise
 import pytest
 
 from devices.agent.stability.charge_limit import ChargeWatch
+from devices.agent.stability.health_monitor import HealthMonitor
 from devices.agent.stability.safety import Safety
 from devices.agent.stability.stabiliser import Stabiliser
-from devices.agent.stability.thermostat import Thermostat
 from devices.android.journal import Journal, Undo
-from devices.android.session import boot_id, borrow, journal_path, restore_leftovers
+from devices.android.session import boot_id, journal_path, phone_session, restore_leftovers
 from devices.protocol.faults import ConditionsChanged, LabFault
 from devices.protocol.messages import Vitals
-from devices.virtual.faults import Fault
+from devices.virtual.faults import PhoneFault
 from devices.virtual.system.files import Attribute, File
 from tests.rig import COLD_START, scenario, verdict_of
 
@@ -32,7 +32,9 @@ def steadied(rig):
 
         def stabilise(virtual):
             phone = rig.drive(virtual)
-            stabiliser = Stabiliser(phone, stack.enter_context(borrow(phone, rig.home)), Safety())
+            stabiliser = Stabiliser(
+                phone, stack.enter_context(phone_session(phone, rig.home)), Safety()
+            )
             stabiliser.stabilise(50)
             return stabiliser
 
@@ -64,7 +66,9 @@ def test_clocks_that_will_not_stay_locked_are_freed_and_no_locked_sample_is_kept
     def rewrite_the_limits_in_the_second_block(step, done_pct):
         if step == "Round 1, after: search" and step not in steps:
             for command in (1, 2, 3):
-                phone.inject(Fault.POWER_HAL_RESET, at_command=command, matching="TestOutputDir")
+                phone.inject(
+                    PhoneFault.POWER_HAL_RESET, at_command=command, matching="TestOutputDir"
+                )
         steps.append(step)
         thermal.append(phone.snapshot()[THERMAL])
 
@@ -114,7 +118,7 @@ def test_without_usable_statistics_the_limits_judge_a_lock(rig, steadied, statis
     mount(phone, f"{BIG}/stats/time_in_state", stale if statistics == "stale" else File())
     stabiliser = steadied(phone)
     assert block(stabiliser, phone)
-    assert not block(stabiliser, phone, lambda: phone.inject(Fault.POWER_HAL_RESET))
+    assert not block(stabiliser, phone, lambda: phone.inject(PhoneFault.POWER_HAL_RESET))
 
 
 def test_a_cluster_that_lists_its_speeds_only_in_its_statistics_is_pinned(rig, steadied):
@@ -210,7 +214,7 @@ def test_a_throttled_block_is_repeated_from_cooler_though_the_status_says_none(
     stabiliser = steadied(phone)
     assert not block(stabiliser, phone, lambda: phone.set_temperature(38.9))
     assert block(stabiliser, phone)
-    assert stabiliser.thermostat.history[-1].temperature_c < 34.5
+    assert stabiliser.monitor.history[-1].temperature_c < 34.5
     assert stabiliser.outcomes.refused == []
 
 
@@ -225,12 +229,12 @@ def test_a_phone_that_is_throttled_even_at_rest_is_measured_and_says_so(rig):
 def test_a_cap_is_throttling_only_if_the_phone_lacks_it_when_cool(rig):
     phone = rig.lab.add("unrooted")
     big = phone._android.clusters[-1]
-    thermostat = Thermostat(rig.drive(phone), Safety(), lambda _: None)
+    monitor = HealthMonitor(rig.drive(phone), Safety(), lambda _: None)
     throttled = []
     for big.max_khz, skin_c in ((2401000, 30), (2401000, 37), (1826000, 37)):
         phone.set_temperature(skin_c)
-        thermostat.check()
-        throttled.append(thermostat.is_throttled)
+        monitor.check()
+        throttled.append(monitor.is_throttled)
     assert throttled == [False, False, True]
 
 

@@ -7,7 +7,7 @@ import pytest
 from analysis.traces.readers import read_traces
 from devices.agent.measurement.jetpack import is_tracing_failure
 from devices.protocol.faults import LabFault
-from devices.virtual.faults import Fault
+from devices.virtual.faults import PhoneFault
 from devices.virtual.models import find_model
 from tests.rig import COLD_START, scenario, verdicts
 
@@ -37,7 +37,7 @@ def test_a_phone_that_cannot_trace_keeps_its_verdict_and_its_video(rig):
 
 def test_a_benchmark_s_trace_that_cannot_be_pulled_costs_no_sample(rig):
     phone = rig.lab.add("pixel6")
-    phone.inject(Fault.CUT_OUTPUT, matching="iter000")
+    phone.inject(PhoneFault.CUT_OUTPUT, matching="iter000")
     comparison = rig.judge(phone, SEARCH, MACRO, MACRO)
     assert verdicts(comparison) == {"search": "unchanged"}
     assert any("could not be copied" in it for it in comparison.conditions[0].warnings)

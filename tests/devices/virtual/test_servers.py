@@ -5,7 +5,7 @@ import pytest
 import uiautomator2
 
 from devices.mock import server
-from devices.virtual.faults import Fault
+from devices.virtual.faults import PhoneFault
 
 PYTHON = "/data/data/com.termux/files/usr/bin/python3"
 SERVE = f"cd /data/local/tmp; setsid {PYTHON} server.py bundle --port 8080 >log 2>&1 &"
@@ -22,7 +22,7 @@ def test_termux_really_runs_the_mock_server_until_a_reboot(pixel4a):
     with pixel4a.device.create_connection(adbutils.Network.TCP, 8080) as connection:
         connection.sendall(f"GET {server.CONTROL}health HTTP/1.1\r\nHost: x\r\n\r\n".encode())
         assert connection.recv(15) == b"HTTP/1.1 200 OK"
-    pixel4a.phone.inject(Fault.REBOOT)
+    pixel4a.phone.inject(PhoneFault.REBOOT)
     with pytest.raises(adbutils.AdbError):
         pixel4a.device.create_connection(adbutils.Network.TCP, 8080)
 

@@ -7,7 +7,7 @@ from importlib.metadata import distribution
 import httpx
 import pytest
 
-from devices.virtual.faults import Fault
+from devices.virtual.faults import PhoneFault
 from tests.callers import Caller
 from tests.rig import scenario, wait_until
 
@@ -102,7 +102,7 @@ def test_a_real_apk_goes_from_submit_to_a_cold_start_verdict(rig, lab):
 def test_a_job_whose_phone_drops_is_measured_on_another(rig, lab):
     flaky = rig.lab.add("pixel6")
     first = flaky.snapshot()
-    flaky.inject(Fault.UNPLUG, matching="am instrument")
+    flaky.inject(PhoneFault.UNPLUG, matching="am instrument")
     lab.start_agent()
     job = lab.submit()
     wait_until(lambda: is_measuring(flaky))
@@ -120,7 +120,7 @@ def test_cancelling_a_job_and_ending_the_agent_both_give_the_phone_back(rig, lab
     phone = rig.lab.add("pixel4a")
     first = phone.snapshot()
     (limit,) = (key for key in first if key.endswith("charge_stop_level"))
-    phone.inject(Fault.HANG, matching="am instrument")
+    phone.inject(PhoneFault.HANG, matching="am instrument")
     lab.start_agent("--charge-limit", "70")
     job = lab.submit()
     wait_until(lambda: is_measuring(phone))
@@ -134,7 +134,7 @@ def test_cancelling_a_job_and_ending_the_agent_both_give_the_phone_back(rig, lab
 def test_a_result_outlasts_the_server_s_absence_and_the_agent_s_death(rig, lab):
     phone = rig.lab.add("pixel6")
     # The first try hangs until its time-out, which leaves time to take the server away.
-    phone.inject(Fault.HANG, matching="am instrument")
+    phone.inject(PhoneFault.HANG, matching="am instrument")
     lab.start_agent()
     job = lab.submit("timeout_s = 3\n")
     wait_until(lambda: is_measuring(phone))

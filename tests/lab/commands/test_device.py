@@ -7,7 +7,7 @@ from devices.agent.diagnostics.doctor import examine
 from devices.agent.stability.safety import Safety
 from devices.android.profile import read_profile
 from devices.android.session import exclusive
-from devices.virtual.faults import Fault
+from devices.virtual.faults import PhoneFault
 from tests.replay import replay
 
 
@@ -49,7 +49,7 @@ def test_onboarding_clears_dialogs_calibrates_and_leaves_nothing_behind(rig, dev
 
 
 def test_onboarding_stops_at_denied_root_and_says_how_to_grant_it(rig, device):
-    rig.lab.add("pixel4a").inject(Fault.ROOT_DENIED)
+    rig.lab.add("pixel4a").inject(PhoneFault.ROOT_DENIED)
     code, outcome = device("onboard")
     assert (code, outcome["pool"]) == (1, None)
     assert "Superuser" in by_name(outcome)["root"]["fix"]
@@ -105,7 +105,7 @@ def test_a_replayed_transcript_gives_the_findings_that_its_phone_gave(rig, paceg
 
 
 def test_a_phone_that_is_lost_midway_still_leaves_its_transcript(rig, pacegate):
-    rig.lab.add("pixel6").inject(Fault.UNPLUG, matching="dumpsys battery")
+    rig.lab.add("pixel6").inject(PhoneFault.UNPLUG, matching="dumpsys battery")
     assert pacegate("device", "doctor", "--conformance", env=rig.lab.environment).returncode == 3
     transcript, _ = replay(pacegate.folder / "pacegate-conformance.txt")
     assert "dumpsys battery" in transcript.exchanges[-1].request
@@ -114,7 +114,7 @@ def test_a_phone_that_is_lost_midway_still_leaves_its_transcript(rig, pacegate):
 
 
 def test_conformance_reports_a_command_that_fails_and_goes_on(rig, device):
-    rig.lab.add("pixel6").inject(Fault.CUT_OUTPUT, matching="screencap")
+    rig.lab.add("pixel6").inject(PhoneFault.CUT_OUTPUT, matching="screencap")
     code, outcome = device("doctor", "--conformance")
     failed = [name for name, check in by_name(outcome).items() if check["status"] == "failed"]
     assert (code, failed) == (1, ["evidence"])

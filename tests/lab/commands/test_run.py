@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from devices.virtual.faults import Fault
+from devices.virtual.faults import PhoneFault
 from tests.rig import scenario, wait_until
 
 
@@ -46,7 +46,7 @@ def test_a_failing_scenario_exits_1_and_is_named(rig, pacegate, arguments, defec
 
 
 def test_a_lab_fault_exits_3_and_blames_no_build(rig, pacegate, arguments):
-    rig.lab.add("pixel6").inject(Fault.FAILED_INSTALL)
+    rig.lab.add("pixel6").inject(PhoneFault.FAILED_INSTALL)
     done = pacegate(*arguments(), "--json")
     comparison = json.loads(done.stdout)
     assert (done.returncode, comparison["verdict"]) == (3, "inconclusive")
@@ -105,7 +105,7 @@ def start_and_stall(rig, pacegate, arguments):
     """A run that is stuck in a test, with the clocks locked."""
     phone = rig.lab.add("pixel4a")
     first = phone.snapshot()
-    phone.inject(Fault.HANG, matching="am instrument")
+    phone.inject(PhoneFault.HANG, matching="am instrument")
     process = pacegate.start(*arguments(suite=scenario("search")))
     wait_until(lambda: any("am instrument" in command for command in phone.commands))
     assert phone.snapshot() != first

@@ -15,7 +15,7 @@ from devices.agent.loop import Agent
 from devices.agent.stability.safety import Safety
 from devices.agent.transport.client import Server
 from devices.models import Device
-from devices.virtual.faults import Fault
+from devices.virtual.faults import PhoneFault
 from lab.demo.story import onboard_new_phones
 from scheduler.health import admin_actions
 from scheduler.health.review import review_health
@@ -63,7 +63,7 @@ def test_the_demo_leaves_no_phone_to_onboard(rig, running_agent, admin_client):
 def test_a_slow_phone_is_quarantined_and_returns_once_healed(rig, ci, running_agent, caplog):
     caplog.set_level(logging.INFO, "devices.agent")
     sick, *well = (rig.lab.add("pixel6") for _ in range(3))
-    sick.inject(Fault.SLOW)
+    sick.inject(PhoneFault.SLOW)
     suite = "pacegate.toml", (COLD_START + '[scenarios.warm]\nstart = "warm"\n').encode()
 
     def reviewed():

@@ -1,4 +1,4 @@
-"""A steady phone with one side installed, and the blocks that can be run on it."""
+"""Installs a side on a stabilised phone, and runs blocks on it: to measure, record or trace."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,13 +11,13 @@ from analysis.stats.samples import Samples, Side
 from devices.agent.installation.installer import Installer
 from devices.agent.installation.installs import Installs
 from devices.agent.measurement import jetpack
-from devices.agent.measurement.block import Block, Plan
+from devices.agent.measurement.block import Block, BlockPlan
 from devices.agent.measurement.evidence import Evidence
 from devices.agent.measurement.instrumented import Instrumented
 from devices.agent.measurement.preparation import SETUP, Preparation
 from devices.agent.measurement.runner import run_tests, try_tests
 from devices.agent.measurement.starts import measure_starts
-from devices.agent.measurement.validator import BlockFailed, Referee
+from devices.agent.measurement.validator import BlockFailed, BlockValidator
 from devices.agent.mock_service import MockService
 from devices.agent.stability.stabiliser import Stabiliser
 from devices.agent.traffic import Traffic
@@ -39,7 +39,7 @@ TRACED_ITERATIONS = 10
 
 
 @dataclass
-class Bench:
+class BlockRunner:
     phone: Phone
     journal: Journal
     work: Work
@@ -53,10 +53,10 @@ class Bench:
         self._instrumented = Instrumented(self.phone, self.journal)
         self._is_fresh = False
         self._measured: set[tuple[str, Side]] = set()
-        self._last_blocks: dict[str, tuple[Scenario, Plan]] = {}
+        self._last_blocks: dict[str, tuple[Scenario, BlockPlan]] = {}
         self.installs = Installs(self.phone, self.installer, self.work.suite.compilation)
         traffic = Traffic(self.guard, self.mocks, listed=self.work.suite.scenarios)
-        self.referee = Referee(self.phone, self.stabiliser, traffic, self.evidence)
+        self.validator = BlockValidator(self.phone, self.stabiliser, traffic, self.evidence)
         self.warnings: dict[str, None] = {}
         self._preparation = Preparation(
             self.phone,
@@ -65,7 +65,7 @@ class Bench:
             self.installs,
             self.stabiliser,
             self.guard,
-            self._soundly,
+            self._run_validated,
             self.warn,
         )
 
@@ -85,14 +85,14 @@ class Bench:
             left_out = {self.work.suite.setup, *self._profile_generators(block, len(listed))}
             return [test.selector for test in listed if test.selector not in left_out]
 
-        tests = self._soundly(TEST_LIST, Scenario(test="*"), side, Plan(side), listing)
+        tests = self._run_validated(TEST_LIST, Scenario(test="*"), side, BlockPlan(side), listing)
         self.guard.new_packets()
         return tests
 
     def measure(
         self, name: str, scenario: Scenario, side: Side, number: int, warmups: int, iterations: int
     ) -> tuple[Samples, ...]:
-        plan = Plan(f"{side}-round-{number}", Purpose.SAMPLES, number, warmups, iterations)
+        plan = BlockPlan(f"{side}-round-{number}", Purpose.SAMPLES, number, warmups, iterations)
         samples = self._run_scenario(name, scenario, side, plan, self._measure)
         self._measured.add((name, side))
         self.installer.compiler.require_fair()
@@ -101,21 +101,21 @@ class Bench:
         return tuple(entry.model_copy(update={"round": number}) for entry in samples)
 
     def record(self, name: str, scenario: Scenario, side: Side) -> None:
-        """One extra iteration, whose numbers are thrown away."""
+        """Records the screen and a trace in one extra iteration, whose numbers are thrown away."""
 
         def recorded(block: Block) -> None:
             package = block.builds.app.package
             with recording(self.phone, self.journal, package, block.folder, self.warn):
                 self._measure(block)
 
-        plan = Plan(f"{side}-recording", Purpose.RECORDING)
+        plan = BlockPlan(f"{side}-recording", Purpose.RECORDING)
         self._run_scenario(name, scenario, side, plan, recorded)
 
     def lacks_spans(self, name: str) -> bool:
         return not self._instrumented.brings_spans(name)
 
     def trace(self, name: str, scenario: Scenario, side: Side) -> None:
-        """Extra iterations under Perfetto, for a scenario whose samples came with no spans."""
+        """Runs extra iterations under Perfetto, for a scenario whose samples came with no spans."""
 
         def traced(block: Block) -> bool:
             package = block.builds.app.package
@@ -129,15 +129,15 @@ class Bench:
             return any(block.folder.glob(f"*{TRACE_SUFFIX}"))
 
         for number in range(TRACED_ITERATIONS):
-            plan = Plan(f"{side}-trace-{number + 1}", Purpose.TRACE)
+            plan = BlockPlan(f"{side}-trace-{number + 1}", Purpose.TRACE)
             if not self._run_scenario(name, scenario, side, plan, traced):
                 self.warn(f"{name}: the phone recorded no trace, so nothing explains its result.")
                 break
 
     def discard_blocks(self) -> None:
-        """Leaves no block so far counted."""
+        """Marks every block so far as not counted."""
         self._measured.clear()
-        self.referee.discarded_blocks += self.evidence.uncount_blocks()
+        self.validator.discarded_blocks += self.evidence.uncount_blocks()
 
     def try_on_before(self, failure: Failure) -> Failure | None:
         """Repeats on before what failed on after. The phone may have changed since it passed."""
@@ -159,14 +159,19 @@ class Bench:
         self.warnings[warning] = None
 
     def _run_scenario(
-        self, name: str, scenario: Scenario, side: Side, plan: Plan, act: Callable[[Block], Result]
+        self,
+        name: str,
+        scenario: Scenario,
+        side: Side,
+        plan: BlockPlan,
+        act: Callable[[Block], Result],
     ) -> Result:
         """Runs a block, on an install that is compiled as its scenario asks."""
         self._is_fresh = False
         self._last_blocks[name] = scenario, plan
         is_benchmark = self._instrumented.is_benchmark(name, self.work.side(side).tests)
         compiles = self._preparation.prepare(name, scenario, side, is_benchmark)
-        result = self._soundly(
+        result = self._run_validated(
             name, scenario, side, plan, lambda it: act(replace(it, benchmark_compiles=compiles))
         )
         if compiles:
@@ -174,12 +179,12 @@ class Bench:
         return result
 
     def _profile_generators(self, block: Block, tests: int) -> list[str]:
-        """A listing applies no rules, so it cannot tell a generator from a benchmark."""
+        """Returns the tests that generate a baseline profile, which a listing cannot tell apart."""
         takes_every_test = self.work.with_defaults or not self.work.suite.scenarios
         if not (takes_every_test and block.builds.is_macrobenchmark):
             return []
-        patient = block.scenario.model_copy(update={"timeout_s": block.scenario.timeout_s * tests})
-        run = try_tests(self.phone, replace(block, scenario=patient), jetpack.SKIP_ALL_RULES)
+        longer = block.scenario.model_copy(update={"timeout_s": block.scenario.timeout_s * tests})
+        run = try_tests(self.phone, replace(block, scenario=longer), jetpack.SKIP_ALL_RULES)
         logs.clear_log(self.phone)  # A test that crashes the app is reported when it is measured.
         return [test.selector for test in run.tests if jetpack.is_profile_generator(test)]
 
@@ -188,13 +193,18 @@ class Bench:
             return measure_starts(self.phone, block)
         return self._instrumented.measure(block)
 
-    def _soundly(
-        self, name: str, scenario: Scenario, side: Side, plan: Plan, act: Callable[[Block], Result]
+    def _run_validated(
+        self,
+        name: str,
+        scenario: Scenario,
+        side: Side,
+        plan: BlockPlan,
+        act: Callable[[Block], Result],
     ) -> Result:
         self._last_blocks.setdefault(name, (scenario, plan))
-        return self.referee.run(plan, lambda: self._block(name, scenario, side, plan), act)
+        return self.validator.run(plan, lambda: self._block(name, scenario, side, plan), act)
 
-    def _block(self, name: str, scenario: Scenario, side: Side, plan: Plan) -> Block:
+    def _block(self, name: str, scenario: Scenario, side: Side, plan: BlockPlan) -> Block:
         suite, spec = self.work.suite, self.work.side(side)
         flags = {FLAG_PREFIX + flag: on for flag, on in (suite.flags | spec.flags).items()}
         arguments: dict[str, Argument] = {**suite.arguments, **scenario.arguments, **flags}

@@ -8,10 +8,11 @@ from devices.android.phone import Phone
 from devices.protocol.faults import ScenarioFailed
 
 
-def post_mortem(
+def diagnose_failure(
     phone: Phone, block: Block, failed: ScenarioFailed | None, log: str
 ) -> ScenarioFailed | None:
-    """The log has the last word: a start or a test can end well while the app does not."""
+    """Returns the block's failure, if any, and saves its stack and a screenshot."""
+    # The log has the last word: a start or a test can end well while the app does not.
     package = block.builds.app.package
     report = logs.anr_report(log, package)
     # Under instrumentation Android logs no ANR. It ends the run with this word.

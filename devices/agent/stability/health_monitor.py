@@ -1,10 +1,10 @@
-"""With thermal control stopped, the agent is the thermostat. It also minds charge and storage."""
+"""Watches heat, charge and storage, and stands in for the phone's thermal control."""
 
 from collections.abc import Callable
 
 from devices.agent.stability.safety import Safety
 from devices.android.phone import Phone
-from devices.android.vitals import Reading, read_vitals
+from devices.android.vitals import VitalsReading, read_vitals
 from devices.protocol.faults import LabFault
 from devices.protocol.messages import Vitals
 
@@ -21,7 +21,7 @@ _MIN_STORAGE_MB = 1024
 
 
 def shortage(vitals: Vitals, safety: Safety) -> str | None:
-    """What a phone lacks for measuring, with the fix."""
+    """Returns what a phone lacks for measuring, with the fix."""
     if vitals.battery_pct is not None and vitals.battery_pct < safety.min_battery_pct:
         return (
             f"Its battery is at {vitals.battery_pct}%, under {safety.min_battery_pct}%. "
@@ -35,7 +35,7 @@ def shortage(vitals: Vitals, safety: Safety) -> str | None:
     return None
 
 
-class Thermostat:
+class HealthMonitor:
     def __init__(self, phone: Phone, safety: Safety, show: ShowVitals) -> None:
         self._show = show
         self._phone = phone
@@ -110,7 +110,7 @@ class Thermostat:
             seen_c.append(self._celsius)
         self._start_c = self._celsius
 
-    def _danger(self, reading: Reading) -> str | None:
+    def _danger(self, reading: VitalsReading) -> str | None:
         celsius = reading.vitals.temperature_c
         if reading.boot_id != self._readings[0].boot_id:
             return "It rebooted."
