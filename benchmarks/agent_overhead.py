@@ -26,7 +26,8 @@ from devices.android.adb import Adb, Output
 from devices.android.adb_server import list_phones
 from devices.android.phone import Phone
 from devices.virtual.app.build import AppOptions, write_app
-from lab.cli.job_inputs import JobOptions, job_inputs
+from lab.cli.job_inputs import job_inputs
+from scheduler.jobs.spec import JobSpec
 from tests.services import free_port
 
 PHONES = 16
@@ -89,14 +90,9 @@ def main():
         folder = Path(name)
         write_app(folder / "a")
         write_app(folder / "b", AppOptions(version_code=2))
-        options = JobOptions(
-            [folder / "a/app.apk"],
-            [folder / "b/app.apk"],
-            folder / "a/tests.apk",
-            suite=folder / "a/pacegate.toml",
-        )
+        spec = JobSpec(tests=folder / "a/tests.apk", suite=folder / "a/pacegate.toml")
         print(f"{'':20}{'adb calls a block':>20}{'CPU ms a block':>18}{'Phone time lost':>18}")
-        with job_inputs(options) as inputs:
+        with job_inputs(spec, [folder / "a/app.apk"], [folder / "b/app.apk"]) as inputs:
             for label, door in (("Pacegate", CountingAdb), ("adbutils' shell2", StockShellAdb)):
                 calls, cpu_ms, lost_pct = measure(door, inputs, folder)
                 print(f"{label:20}{calls:20.1f}{cpu_ms:18.1f}{lost_pct:17.2f}%")

@@ -50,7 +50,7 @@ class Lab:
     def _patterns(self, folder: Path, pool: str):
         """Real submissions, of which the rest are copies."""
         from analysis.models import Project
-        from scheduler.jobs.spec import Submission
+        from scheduler.jobs.spec import JobSpec
         from scheduler.jobs.submit import submit
         from scheduler.models import Priority
 
@@ -60,7 +60,7 @@ class Lab:
         for number in range(PROJECTS):
             project, _ = Project.objects.get_or_create(name=f"project-{number}")
             for priority in Priority:
-                asked = Submission(**sides, pool=pool, priority=priority)
+                asked = JobSpec(**sides, pool=pool, priority=priority.label)
                 yield submit(project, asked, self.now)[0].attempts.select_related("job").get()
 
     def grow_to(self, finished: int, waiting: int) -> None:

@@ -26,8 +26,9 @@ from devices.agent.transport.client import Server
 from devices.protocol.connection import connect
 from devices.virtual.app.build import AppOptions, write_app
 from devices.virtual.lab import virtual_lab
-from lab.client.api import Client, JobRequest
+from lab.client.api import Client
 from lab.server.web_server import running_server
+from scheduler.jobs.spec import JobSpec
 
 UNCOUNTED_COMMITS = 2
 CHAINS = {
@@ -85,7 +86,7 @@ def run_chain(client, project, phone, builds, rule, is_stored, commits):
         before, after = after if is_stored else next(builds), next(builds)
         apks = {"before": before / "app.apk", "after": after / "app.apk", "tests": tests}
         started_s = uptime_s(phone)
-        job = client.submit(JobRequest(project, apks, suite=after / "pacegate.toml", rule=rule))
+        job = client.submit(JobSpec(project, **apks, suite=after / "pacegate.toml", rule=rule))
         verdict = client.wait(job.id, lambda *_: None).verdict
         if number >= 0:
             cost += cost_of(client.samples(job.id))

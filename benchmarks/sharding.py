@@ -12,6 +12,7 @@ take over 10.7 times as long as that. The virtual app's are a few seconds a bloc
 
 import argparse
 import os
+import re
 import tempfile
 from itertools import count, cycle, islice
 from pathlib import Path
@@ -26,12 +27,12 @@ from devices.android.adb import Adb
 from devices.android.phone import Phone
 from devices.android.profile import read_profile
 from devices.protocol.messages import DeviceReport, Poll
-from devices.suite.reader import read_suite
 from devices.virtual.app.build import AppOptions, write_app
 from devices.virtual.lab import virtual_lab
 from lab.server.startup import start_django
 
 TARGET = 0.2
+SCENARIO_TABLE = re.compile(r"\[scenarios\.(\w+)\]\n(.*)")
 
 
 class Bench:
@@ -62,20 +63,18 @@ class Bench:
         from django.utils import timezone
 
         from analysis.models import Project
-        from scheduler.jobs.spec import Submission
+        from scheduler.jobs.spec import JobSpec
         from scheduler.jobs.submit import submit
 
         before, after = self.build(), self.build()
-        suite = read_suite(after / "pacegate.toml")
-        own = islice(cycle(suite.scenarios.items()), self.scenarios)
-        scenarios = {f"{name}_{number}": entry for number, (name, entry) in enumerate(own)}
-        submission = Submission(
-            before=before / "app.apk",
-            after=after / "app.apk",
-            tests=after / "tests.apk",
-            suite=suite.model_copy(update={"scenarios": scenarios}),
-        )
-        return submit(Project.objects.get_or_create(name=name)[0], submission, timezone.now())[0]
+        suite = after / "pacegate.toml"
+        text = suite.read_text()
+        own = islice(cycle(SCENARIO_TABLE.findall(text)), self.scenarios)
+        tables = (f"\n[scenarios.{it}_{number}]\n{line}\n" for number, (it, line) in enumerate(own))
+        suite.write_text(SCENARIO_TABLE.sub("", text) + "".join(tables))
+        apks = {"before": before / "app.apk", "after": after / "app.apk"}
+        spec = JobSpec(**apks, tests=after / "tests.apk", suite=suite)
+        return submit(Project.objects.get_or_create(name=name)[0], spec, timezone.now())[0]
 
     def build(self) -> Path:
         version = next(self.versions)

@@ -14,7 +14,8 @@ from devices.agent.stability.safety import Safety
 from devices.android.adb import Adb
 from devices.android.phone import Phone
 from devices.virtual.app.build import AppOptions, write_app
-from lab.cli.job_inputs import JobOptions, job_inputs
+from lab.cli.job_inputs import job_inputs
+from scheduler.jobs.spec import JobSpec
 
 PACKAGE = AppOptions().package
 COLD_START = '[scenarios.cold_start]\nstart = "cold"\n'
@@ -54,7 +55,9 @@ class Rig:
             "before_tests": first / "tests.apk" if tests else None,
             "after_tests": second / "tests.apk" if tests else None,
         }
-        with job_inputs(JobOptions(suite=path, **options | job)) as inputs:
+        options |= job
+        sides = options.pop("before"), options.pop("after")
+        with job_inputs(JobSpec(suite=path, **options), *sides) as inputs:
             yield inputs
 
     def attempt(self, phone, inputs, safety=None, show=lambda step, done_pct: None):

@@ -11,135 +11,111 @@ from pathlib import Path
 from analysis.errors import BadInput
 from analysis.fingerprints import sha256_of
 from analysis.formats.apk import pack_splits, read_build
-from devices.mock.bundle import pack_mocks
-from devices.protocol.messages import SideSpec, Work
-from devices.suite.build_checks import SideBuilds, check_builds, check_shared_tests, check_side
+from devices.protocol.messages import Work
+from devices.suite.build_checks import check_side
 from devices.suite.flag_checks import check_flags
 from devices.suite.reader import DEFAULT_SUITE, read_suite
-from devices.suite.schema import Suite, check_flag_name
-from devices.suite.start_metrics import check_start_metrics
-from lab.cli.job_options import JobOptions
+from devices.suite.schema import Suite
 from lab.cli.terminal import print_note, print_warning
+from scheduler.jobs.spec import (
+    BuildFile,
+    BuildSource,
+    JobSpec,
+    builds_of,
+    mocks_of,
+    plan_work,
+    side_of,
+    suite_of,
+)
+
+NEEDS_BOTH_SIDES = "Give --before APK and --after APK, or --after APK and --flag NAME."
 
 
 @dataclass(frozen=True)
 class JobInputs:
-    work: Work
+    spec: JobSpec
+    """With one file for each side, and one for the mocks."""
+    work: Work | None
+    """None if the server has to supply a side."""
     files: dict[str, Path]
     """Each build, and the packed mocks, by SHA-256."""
 
 
 @contextmanager
-def job_inputs(options: JobOptions) -> Iterator[JobInputs]:
-    """Refuses whatever would waste phone time. Packed splits and mocks last until the exit."""
-    suite = chosen_suite(options)
-    allow = frozenset(options.allow or ())
-    files: dict[str, Path] = {}
-    # The sides often share a file, and both reading and hashing go through all of it.
-    read_once = cache(read_build)
+def job_inputs(
+    spec: JobSpec, before: Sequence[Path], after: Sequence[Path], *, store: bool = False
+) -> Iterator[JobInputs]:
+    """Checks a job whose sides have these APKs. Packed splits and mocks last until the exit."""
+    suite = suite_of(spec, str, print_warning)
+    if spec.flag:
+        before, after = before or after, after or before
+    if before and not after:
+        raise BadInput(NEEDS_BOTH_SIDES)
+    with tempfile.TemporaryDirectory(prefix="pacegate-") as scratch:
+        new = _as_one_file(after, Path(scratch, "after.apks"))
+        old = new if before == after else _as_one_file(before, Path(scratch, "before.apks"))
+        names = {file: str(apks[0]) for file, apks in ((old, before), (new, after)) if apks}
 
-    @cache
-    def keep(path: Path) -> str:
-        sha256 = sha256_of(path)
-        files[sha256] = path
-        return sha256
+        @cache  # The sides often share a file, and both reading and hashing go through all of it.
+        def read(source: BuildSource) -> BuildFile:
+            path = Path(source)
+            apk = read_build(path, names.get(path, str(path)))
+            return BuildFile(sha256_of(path), apk, path)
 
-    def read_side(
-        app: Path, name: str, tests: Path | None, flag_is_on: bool
-    ) -> tuple[SideSpec, SideBuilds]:
-        builds = SideBuilds(
-            app=read_once(app, name),
-            tests=read_once(tests, str(tests)) if tests else None,
-        )
-        flags = {options.flag: flag_is_on} if options.flag else {}
-        return SideSpec(build=keep(app), tests=keep(tests) if tests else None, flags=flags), builds
-
-    with tempfile.TemporaryDirectory(prefix="pacegate-") as folder:
-        scratch = Path(folder)
-        before_apks, after_apks = _apks_of_both_sides(options)
-        before_app = after_app = _as_one_file(before_apks, scratch / "before.apks")
-        if after_apks != before_apks:
-            after_app = _as_one_file(after_apks, scratch / "after.apks")
-        before, before_builds = read_side(
-            before_app, str(before_apks[0]), options.before_tests or options.tests, False
-        )
-        after, after_builds = read_side(
-            after_app, str(after_apks[0]), options.after_tests or options.tests, True
-        )
-        if options.flag and before.build != after.build:
-            raise BadInput(
-                "--flag compares one build with the flag off and on, but --before and --after "
-                "differ. Give --after alone, or leave out --flag."
-            )
-        if options.store:
-            check_side(after_builds, allow)
-        else:
-            for warning in check_builds(before_builds, after_builds, suite, allow):
-                print_warning(warning)
-        if before.build != after.build and options.shares_tests:
-            check_shared_tests(
-                after_builds, "Give each side its own, with --before-tests and --after-tests."
-            )
-        mocks = packed_mocks(suite, options.suite, scratch / "mocks.json")
-        work = Work(
-            before=before,
-            after=after,
-            suite=suite,
-            policy=suite.policy(),
-            mocks=keep(mocks) if mocks else None,
-            allow=allow,
-        )
-        if not options.store:
-            names = {after.build: after_builds.app.name}
-            check_flags(work, lambda it: (files[it], names.get(it, str(files[it]))), allow)
-        yield JobInputs(work, files)
+        # Nobody names one file as both sides by accident, as a pipeline might build it twice.
+        is_aa = spec.aa or bool(old and before == after and not spec.flag)
+        spec = replace(spec, before=old, after=new, aa=is_aa, mocks=_mock_files(suite, spec.suite))
+        spec = _with_shared_tests(spec) if old else spec
+        builds = builds_of(spec, read)
+        mocks = mocks_of(spec, suite, Path(scratch, "mocks.json"), print_warning)
+        files = {it.sha256: it.path for it in builds.values() if it.path}
+        work = None
+        if store:
+            check_side(side_of(builds, "after"), frozenset(spec.allow))
+        elif new:
+            if not old:  # After stands in for the base's build, so that it is checked all the same.
+                builds = {name: it for name, it in builds.items() if name.startswith("after")}
+                builds |= {name.replace("after", "before"): it for name, it in builds.items()}
+            work = plan_work(spec, suite, builds, mocks, print_warning)
+            apks = {it.sha256: it.apk.name for it in builds.values()}
+            check_flags(work, lambda it: (files[it], apks[it]), frozenset(spec.allow))
+        files |= {sha256_of(mocks): mocks} if mocks else {}
+        spec = replace(spec, before=None if spec.flag else old, mocks=[mocks] if mocks else [])
+        yield JobInputs(spec, work if old else None, files)
 
 
-def with_default_suite(options: JobOptions) -> JobOptions:
+def with_default_suite(spec: JobSpec, *, store: bool = False) -> JobSpec:
     """Takes the working folder's pacegate.toml, unless the options name a suite."""
-    if options.suite or not DEFAULT_SUITE.exists():
-        return options
+    if spec.suite or not DEFAULT_SUITE.exists():
+        return spec
     print_note(f"Using {DEFAULT_SUITE}. For no suite, pass --suite {os.devnull}.")
-    tests = options.after_tests or options.tests
-    if tests and not options.store and not read_suite(DEFAULT_SUITE).runs_tests:
+    tests = spec.after_tests or spec.tests
+    if tests and not store and not read_suite(DEFAULT_SUITE).runs_tests:
         raise BadInput(
             f"No test of {tests} would run, because {DEFAULT_SUITE} names none. Add a scenario "
             'with test = "package.Class#method", or leave out the test APK.'
         )
-    return replace(options, suite=DEFAULT_SUITE)
+    return replace(spec, suite=DEFAULT_SUITE)
 
 
-def chosen_suite(options: JobOptions) -> Suite:
-    suite = read_suite(options.suite, print_warning) if options.suite else Suite()
-    check_start_metrics(suite)
-    if options.flag is not None:
-        check_flag_name(options.flag)
-    return suite.model_copy(update={"rule": options.rule}) if options.rule else suite
+def _with_shared_tests(spec: JobSpec) -> JobSpec:
+    """Names one file that is both sides' tests as `tests`. Two with the same bytes are not one."""
+    before, after = spec.before_tests or spec.tests, spec.after_tests or spec.tests
+    if before and after and Path(before).resolve() == Path(after).resolve():
+        return replace(spec, tests=after, before_tests=None, after_tests=None)
+    return replace(spec, tests=None, before_tests=before, after_tests=after)
 
 
-def _apks_of_both_sides(options: JobOptions) -> tuple[Sequence[Path], Sequence[Path]]:
-    if options.before and options.after:
-        return options.before, options.after
-    only = options.before or options.after
-    if only and options.flag:
-        return only, only
-    raise BadInput("Give --before APK and --after APK, or --after APK and --flag NAME.")
-
-
-def _as_one_file(apks: Sequence[Path], packed: Path) -> Path:
+def _as_one_file(apks: Sequence[Path], packed: Path) -> Path | None:
     if len(apks) == 1 and apks[0].is_dir():
         folder, apks = apks[0], sorted(apks[0].glob("*.apk"))
         if not apks:
             raise BadInput(f"{folder} is a folder with no APK in it. Name the APK itself.")
-    if len(apks) == 1:
-        return apks[0]
+    if len(apks) < 2:
+        return next(iter(apks), None)
     pack_splits(apks, packed)
     return packed
 
 
-def packed_mocks(suite: Suite, suite_path: Path | None, packed: Path) -> Path | None:
-    if suite_path is None or suite.mocks is None or not suite.mocks.files:
-        return None
-    files = [suite_path.parent / name for name in suite.mocks.files]
-    packed.write_bytes(pack_mocks(files, print_warning))
-    return packed
+def _mock_files(suite: Suite, path: Path | None) -> list[Path]:
+    return [path.parent / name for name in suite.mocks.files] if path and suite.mocks else []

@@ -1,7 +1,5 @@
 """The options that `run` and `submit` share."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -58,33 +56,3 @@ AllowOption = Annotated[
         "flag whose name is not in the APK, or compare an unminified before with a minified after.",
     ),
 ]
-
-
-@dataclass(frozen=True)
-class JobOptions:
-    """The options as they were typed."""
-
-    before: Sequence[Path] | None = None
-    after: Sequence[Path] | None = None
-    tests: Path | None = None
-    before_tests: Path | None = None
-    after_tests: Path | None = None
-    suite: Path | None = None
-    flag: str | None = None
-    rule: Rule | None = None
-    allow: Sequence[Allow] | None = None
-    aa: bool = False
-    before_mapping: Path | None = None
-    after_mapping: Path | None = None
-    store: bool = False
-
-    @property
-    def shares_tests(self) -> bool:
-        """Whether one file is the test APK of both sides. Two with the same bytes are not one."""
-        before, after = self.before_tests or self.tests, self.after_tests or self.tests
-        return bool(before and after and before.resolve() == after.resolve())
-
-    @property
-    def wants_aa_check(self) -> bool:
-        """Nobody names one file as both sides by accident, as a pipeline might build it twice."""
-        return self.aa or (self.flag is None and self.before == self.after)

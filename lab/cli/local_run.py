@@ -20,21 +20,27 @@ from devices.host.home import pacegate_home
 from devices.host.locks import SHARED_FOLDER, file_lock
 from devices.protocol.faults import JobFault, LabFault, Stopped, Unavailable
 from devices.protocol.messages import Work
-from lab.cli.job_inputs import job_inputs
-from lab.cli.job_options import JobOptions
+from lab.cli.job_inputs import NEEDS_BOTH_SIDES, job_inputs
 from lab.cli.out_folder import prepare_out
 from lab.cli.phone_options import chosen_phone
 from lab.cli.terminal import on_interrupt, progress_bar
+from scheduler.jobs.spec import JobSpec
 
 
 def judge_locally(
-    options: JobOptions, serial: str | None, out: Path, safety: Safety
+    spec: JobSpec,
+    before: list[Path],
+    after: list[Path],
+    serial: str | None,
+    out: Path,
+    safety: Safety,
 ) -> tuple[Comparison, Measurements, Explanation | None]:
     remove_reports(out)
-    with job_inputs(options) as inputs:
-        work = inputs.work
-        mappings = _read_mappings(options, work)
-        if work.before == work.after and not options.wants_aa_check:
+    with job_inputs(spec, before, after) as inputs:
+        if (work := inputs.work) is None:
+            raise BadInput(NEEDS_BOTH_SIDES)
+        mappings = _read_mappings(spec, work)
+        if work.before == work.after and not inputs.spec.aa:
             return identical_sides(work.policy), Measurements(), None
         phone = chosen_phone(serial)
         prepare_out(out)
@@ -73,8 +79,8 @@ def _writing_to(out: Path) -> AbstractContextManager[None]:
     return file_lock(SHARED_FOLDER / f"pacegate-out-{name}.lock", in_use)
 
 
-def _read_mappings(options: JobOptions, work: Work) -> dict[Side, Mapping]:
+def _read_mappings(spec: JobSpec, work: Work) -> dict[Side, Mapping]:
     """A mapping belongs to a build, so one serves both sides of a flag."""
-    paths = {Side.BEFORE: options.before_mapping, Side.AFTER: options.after_mapping}
+    paths = {Side.BEFORE: spec.before_mapping, Side.AFTER: spec.after_mapping}
     by_build = {work.side(side).build: read_mapping(path) for side, path in paths.items() if path}
     return {side: found for side in Side if (found := by_build.get(work.side(side).build))}

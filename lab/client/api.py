@@ -6,9 +6,9 @@
 """
 
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import IO, TypeVar, cast
@@ -21,13 +21,12 @@ from analysis.explaining.explanation import Explanation
 from analysis.fingerprints import sha256_of
 from analysis.redaction import shown_url
 from analysis.stats.comparison import Comparison
-from analysis.stats.policy import Rule
 from analysis.stats.samples import Measurements
 from analysis.values import Value
 from devices.protocol.connection import connect, reason_of
-from devices.protocol.messages import Allow
 from lab.client.replies import BisectionStatus, BuildList, JobStatus, StoredBuild
 from lab.client.retries import Patience, Retrier, until_answered
+from scheduler.jobs.spec import BuildSource, JobSpec
 
 V = TypeVar("V", bound=Value)
 
@@ -36,56 +35,10 @@ _SHORT_HASH = 12
 _CAPTIONS = ("author", "title")
 _NO_CAPTIONS = tuple(f"Unknown field `{name}`" for name in _CAPTIONS)
 """How an older server refuses what `submit` found unasked."""
-
-
-@dataclass(frozen=True)
-class JobRequest:
-    """The fields of `POST jobs/`."""
-
-    project: str
-    builds: Mapping[str, Path]
-    """By field: `before`, `after`, `tests`, `before_tests` or `after_tests`."""
-    hashes: Mapping[Path, str] = field(default_factory=dict)
-    """Of the builds whose SHA-256 is known already."""
-    suite: Path | None = None
-    mocks: Path | None = None
-    before_mapping: Path | None = None
-    after_mapping: Path | None = None
-    flag: str | None = None
-    rule: Rule | None = None
-    allow: Sequence[Allow] = ()
-    commit: str | None = None
-    base: str | None = None
-    branch: str | None = None
-    pr: int | None = None
-    author: str | None = None
-    title: str | None = None
-    serial: str | None = None
-    pool: str | None = None
-    labels: Sequence[str] = ()
-    root: bool = False
-    priority: str | None = None
-    queue_timeout_s: int | None = None
-    run_timeout_s: int | None = None
-    ancestry: Sequence[str] = ()
-    aa: bool = False
-
-    def files(self) -> dict[str, Path]:
-        names = ("suite", "mocks", "before_mapping", "after_mapping")
-        return {name: path for name in names if (path := getattr(self, name))} | dict(self.builds)
-
-    def text_fields(self) -> list[tuple[str, str]]:
-        names = ("project", "flag", "rule", "commit", "base", "branch", "pr", "serial", "pool")
-        queueing = ("priority", "queue_timeout_s", "run_timeout_s")
-        given = [(name, getattr(self, name)) for name in (*names, *_CAPTIONS, *queueing)]
-        given += [("label", label) for label in self.labels]
-        given += [("allow", check) for check in self.allow]
-        given += [
-            ("ancestry", " ".join(self.ancestry) or None),
-            ("root", "true" if self.root else None),
-            ("aa", "true" if self.aa else None),
-        ]
-        return [(name, str(value)) for name, value in given if value is not None]
+_FIELDS_OF_A_BUILD = (
+    *("project", "after", "after_mapping", "suite", "allow"),
+    *("commit", "base", "branch", "pr", "ancestry", *_CAPTIONS),
+)
 
 
 class Client:
@@ -104,14 +57,15 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    def submit(self, request: JobRequest) -> JobStatus:
-        return self._read(JobStatus, self._upload("jobs/", request))
+    def submit(self, spec: JobSpec, files: Mapping[str, Path] | None = None) -> JobStatus:
+        """Sends a job. `files` holds, by SHA-256, the builds that have been hashed already."""
+        return self._read(JobStatus, self._upload("jobs/", spec, files or {}))
 
-    def store(self, request: JobRequest) -> StoredBuild:
+    def store(self, spec: JobSpec, files: Mapping[str, Path] | None = None) -> StoredBuild:
         """Keeps after's build for its commit, and compares nothing."""
-        builds = {name.removeprefix("after_"): path for name, path in request.builds.items()}
-        alone = replace(request, builds=builds, mocks=None, rule=None)
-        return self._read(StoredBuild, self._upload("builds/", alone))
+        fields = {name: getattr(spec, name) for name in _FIELDS_OF_A_BUILD}
+        alone = JobSpec(**fields, tests=spec.after_tests or spec.tests)
+        return self._read(StoredBuild, self._upload("builds/", alone, files or {}))
 
     def has_build_of(self, commit: str) -> bool:
         route = str(httpx.URL("builds/", params={"commit": commit}))
@@ -167,35 +121,41 @@ class Client:
 
         return cast(BisectionStatus, until_answered(look))
 
-    def _upload(self, route: str, request: JobRequest) -> httpx.Response:
+    def _upload(self, route: str, spec: JobSpec, files: Mapping[str, Path]) -> httpx.Response:
         """Sends the builds that the server lacks. Each try has the same idempotency key."""
         key = str(uuid.uuid4())
-        hashes = {it: request.hashes.get(it) or sha256_of(it) for it in {*request.builds.values()}}
-        stored = {path: sha256 for path, sha256 in hashes.items() if self._has_build(sha256)}
+        known = {path: sha256 for sha256, path in files.items()}
+        paths = {it for it in spec.builds.values() if isinstance(it, Path)}
+        hashes = {path: known.get(path) or sha256_of(path) for path in paths}
+        stored: dict[BuildSource, str] = {
+            path: it for path, it in hashes.items() if self._has_build(it)
+        }
         while True:
-            response = self._persist(partial(self._post_form, route, request, stored, key))
+            response = self._persist(partial(self._post_form, route, spec, stored, key))
             reason = reason_of(response) if response.is_client_error else ""
             kept = {path: it for path, it in stored.items() if it[:_SHORT_HASH] not in reason}
             if kept != stored:
                 stored = kept  # The refusal names a build that retention has removed.
-            elif (request.author or request.title) and reason.startswith(_NO_CAPTIONS):
-                request = replace(request, author=None, title=None)
+            elif (spec.author or spec.title) and reason.startswith(_NO_CAPTIONS):
+                spec = replace(spec, author=None, title=None)
             else:
                 return response
 
     def _post_form(
-        self, route: str, request: JobRequest, stored: Mapping[Path, str], key: str
+        self, route: str, spec: JobSpec, stored: Mapping[BuildSource, str], key: str
     ) -> httpx.Response:
-        """httpx reads an open file piece by piece, so no build is ever in memory."""
-        parts: list[tuple[str, tuple[str | None, IO[bytes] | str]]] = [
-            (name, (None, text)) for name, text in request.text_fields()
-        ]
+        """Posts the fields that are set. httpx streams each file, so no build is ever in memory."""
+        fields = vars(spec) | {"ancestry": " ".join(spec.ancestry)}
+        fields |= {name: stored[it] for name, it in spec.builds.items() if it in stored}
+        fields["label"] = fields.pop("labels")
+        parts: list[tuple[str, tuple[str | None, IO[bytes] | str]]] = []
         with ExitStack() as opened:
-            for name, path in request.files().items():
-                if name in request.builds and path in stored:
-                    parts.append((name, (None, stored[path])))
-                else:
-                    parts.append((name, (path.name, opened.enter_context(path.open("rb")))))
+            for name, given in fields.items():
+                for value in filter(None, given if isinstance(given, list | tuple) else [given]):
+                    if isinstance(value, Path):
+                        parts.append((name, (value.name, opened.enter_context(value.open("rb")))))
+                    else:
+                        parts.append((name, (None, "true" if value is True else str(value))))
             return self._http.post(route, files=parts, headers={"Idempotency-Key": key})
 
     def _has_build(self, sha256: str) -> bool:

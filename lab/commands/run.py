@@ -43,22 +43,21 @@ def command(
     from lab.cli.job_inputs import with_default_suite
     from lab.cli.local_run import judge_locally
     from lab.cli.verdict_output import present
+    from scheduler.jobs.spec import JobSpec
 
-    options = job.JobOptions(
-        before,
-        after,
-        tests,
-        before_tests,
-        after_tests,
-        suite,
-        flag,
-        rule,
-        allow,
-        aa,
-        before_mapping,
-        after_mapping,
+    spec = JobSpec(
+        tests=tests,
+        before_tests=before_tests,
+        after_tests=after_tests,
+        before_mapping=before_mapping,
+        after_mapping=after_mapping,
+        suite=suite,
+        flag=flag,
+        rule=rule,
+        allow=allow or (),
+        aa=aa,
     )
-    options = with_default_suite(options)
+    spec = with_default_suite(spec)
     safety = Safety(cool_to, abort_at, min_battery)
-    comparison, measurements, explanation = judge_locally(options, serial, out, safety)
-    present(comparison, measurements, explanation, out=out, as_json=as_json)
+    judged = judge_locally(spec, before or [], after or [], serial, out, safety)
+    present(*judged, out=out, as_json=as_json)

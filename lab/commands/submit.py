@@ -1,7 +1,6 @@
 """`pacegate submit`."""
 
 import os
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -103,11 +102,12 @@ def command(
     The commit, its base, branch, pull request, author and title come from git and the pipeline,
     unless given. Without --before, it is compared with the stored build of its base.
     """
-    from lab.cli.job_inputs import with_default_suite
+    from analysis.formats.r8.mapping import read_mapping
+    from lab.cli.job_inputs import job_inputs, with_default_suite
     from lab.cli.job_summary import note_consequence
     from lab.cli.out_folder import prepare_out
-    from lab.client.build_origin import Place
-    from lab.client.submission import connected, job_request, placed
+    from lab.client.submission import connected, with_commit
+    from scheduler.jobs.spec import JobSpec
 
     if out and not wait:
         raise BadInput("--out writes the reports of a verdict. Add --wait, or leave out --out.")
@@ -115,50 +115,54 @@ def command(
         raise BadInput("--store keeps one build and compares nothing. Give it --after and --tests.")
     if not (before or after or commit):
         raise BadInput("Give --after APK, or the --commit whose build the server has stored.")
-    options = shared.JobOptions(
-        before,
-        after,
-        tests,
-        before_tests,
-        after_tests,
-        suite,
-        flag,
-        rule,
-        allow,
-        aa,
-        before_mapping,
-        after_mapping,
-        store,
+    spec = JobSpec(
+        project,
+        tests=tests,
+        before_tests=before_tests,
+        after_tests=after_tests,
+        before_mapping=before_mapping,
+        after_mapping=after_mapping,
+        suite=suite,
+        flag=flag,
+        rule=rule,
+        allow=allow or (),
+        aa=aa,
+        commit=commit,
+        base=base,
+        branch=branch,
+        pr=pr,
+        author=author,
+        title=title,
+        serial=serial or "",
+        pool=pool or "",
+        labels=labels or (),
+        root=root,
+        priority=priority,
+        queue_timeout_s=queue_timeout_s,
+        run_timeout_s=run_timeout_s,
     )
-    options = with_default_suite(options)
+    spec = with_default_suite(spec, store=store)
     if out:
         prepare_out(out)
         note_consequence(out, None)
-    with job_request(project, options) as files, connected(wait, patience_s) as client:
-        captioned = replace(files, author=author, title=title)
-        request = placed(captioned, Place(commit, base, branch, pr), client)
+    for mapping in filter(None, (before_mapping, after_mapping)):
+        read_mapping(mapping)
+    with (
+        job_inputs(spec, before or [], after or [], store=store) as inputs,
+        connected(wait, patience_s) as client,
+    ):
+        spec = with_commit(inputs.spec, client)
         if store:
-            build = client.store(request)
-            _print(build, f"Stored the build of the commit {request.commit}.", as_json)
+            build = client.store(spec, inputs.files)
+            _print(build, f"Stored the build of the commit {spec.commit}.", as_json)
             return
-        if not (before or flag or aa or request.base):
+        if not (before or flag or aa or spec.base):
             raise BadInput(
                 "A job needs two builds, and no base commit was found to take the other from. In a "
                 "shallow clone, fetch the history. For a first commit, keep its build with --store "
                 "and no --wait. Or give --base REV, or --before APK."
             )
-        job = client.submit(
-            replace(
-                request,
-                serial=serial,
-                pool=pool,
-                labels=labels or (),
-                root=root,
-                priority=priority,
-                queue_timeout_s=queue_timeout_s,
-                run_timeout_s=run_timeout_s,
-            )
-        )
+        job = client.submit(spec, inputs.files)
         if wait:
             _wait_and_present(client, job, out, as_json)
         _print(job, f"Job {job.id}: {job.url}\n{job.describe().step}", as_json)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from devices.virtual.app.build import HEALTHY, AppOptions, write_app
-from lab.client.api import JobRequest
 from lab.demo.temporary_lab import PROJECT, TemporaryLab
+from scheduler.jobs.spec import JobSpec
 
 TRUNK = "main"
 
@@ -57,15 +57,23 @@ class DemoPipeline:
         """Submits an A/A job of the trunk's head to one phone."""
         head = self._head
         return self._submit(
-            JobRequest(PROJECT, head.builds, suite=head.suite, serial=serial, aa=True)
+            JobSpec(
+                PROJECT,
+                after=head.after,
+                tests=head.tests,
+                suite=head.suite,
+                serial=serial,
+                aa=True,
+            )
         )
 
-    def _build(self, commit: Commit) -> JobRequest:
+    def _build(self, commit: Commit) -> JobSpec:
         folder = self._lab.builds / commit.sha
         write_app(folder, replace(commit.app or self.app, version_code=next(self._version_codes)))
-        return JobRequest(
+        return JobSpec(
             PROJECT,
-            {"after": folder / "app.apk", "tests": folder / "tests.apk"},
+            after=folder / "app.apk",
+            tests=folder / "tests.apk",
             suite=folder / "pacegate.toml",
             commit=commit.sha,
             branch=TRUNK,
@@ -73,5 +81,5 @@ class DemoPipeline:
             title=commit.title,
         )
 
-    def _submit(self, request: JobRequest) -> int:
+    def _submit(self, request: JobSpec) -> int:
         return self._lab.client.submit(request).id

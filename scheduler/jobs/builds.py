@@ -1,62 +1,78 @@
 """Reads a build that a job brings or names, stores it, and knows which commit has which."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from dataclasses import replace
 from pathlib import Path
 
 from analysis.commits.revisions import SHORTEST_PREFIX
 from analysis.errors import BadInput, CommandNeeded
 from analysis.fingerprints import sha256_of
-from analysis.formats.apk import Apk, read_build
+from analysis.formats.apk import read_build
 from analysis.formats.r8.mapping import read_mapping
 from analysis.models import Project
+from scheduler.jobs.spec import BuildFile, BuildFiles, BuildSource, JobSpec
 from scheduler.models import Build, CommitBuild, Job
 from scheduler.storage.files import (
     hold_files,
     is_stored,
     store_file,
-    stored_path,
     stored_size,
     why_absent,
 )
 
-BuildSource = Path | str
-"""A file, or the SHA-256 of a build that the project has stored."""
 
-
-@dataclass(frozen=True)
-class OfferedBuild:
-    sha256: str
-    apk: Apk
-    origin: Path | Build
-    """The upload, or the stored build that was named by its hash."""
-    mapping: Path | None = None
-
-    @property
-    def path(self) -> Path:
-        """It may download a stored build."""
-        return self.origin if isinstance(self.origin, Path) else stored_path(self.sha256)
-
-
-ReadOffer = Callable[[BuildSource], OfferedBuild]
-
-
-def offer_reader(project: Project) -> ReadOffer:
-    """For one request, which hashes and parses each of its files only once."""
-    return cache(partial(_read_offer, project))
-
-
-def _read_offer(project: Project, source: BuildSource) -> OfferedBuild:
+def read_source(project: Project, source: BuildSource) -> BuildFile:
     if isinstance(source, Path):
-        return OfferedBuild(sha256_of(source), read_build(source, source.name), source)
+        return BuildFile(sha256_of(source), read_build(source, source.name), source)
     build = project.builds.filter(sha256=source).first()
     if build is None:
         raise BadInput(f"{project} has no stored build {source}. Send the file, not its hash.")
     hold_files(filter(None, (source, build.mapping)))
     if build.removed_at or stored_size(source) != build.size_bytes:
         raise BadInput(f"{why_build_is_absent(build)} Send the file again, not its hash or commit.")
-    return OfferedBuild(source, build.apk, build)
+    return BuildFile(source, build.apk, None)
+
+
+def with_both_sides(
+    project: Project, spec: JobSpec, read: Callable[[BuildSource], BuildFile]
+) -> JobSpec:
+    """Returns the spec with a stored build in place of each side that it leaves out."""
+    before, after, base = spec.before, spec.after, spec.base
+    tests, before_tests, after_tests = spec.tests, spec.before_tests, spec.after_tests or spec.tests
+    has_one_build = bool(spec.flag) or spec.aa
+    if has_one_build:
+        after = after or before
+    if after is None and before is None and spec.commit:
+        stored = build_of_commit(project, spec.commit, package=None)
+        after, after_tests = stored.app.sha256, after_tests or _tests_of(stored)
+    if before is None and has_one_build:
+        before, before_tests = after, before_tests or after_tests
+    if before is None and after and base:
+        stored = build_of_commit(project, base, read(after).apk.package)
+        before, base = stored.app.sha256, stored.commit
+        _check_base_is_another(spec.commit or "", base)
+        # Tests are compiled against their own commit's app, and may not run on another.
+        tests, before_tests = after_tests, before_tests or (after_tests and _tests_of(stored))
+    if before is None or after is None:
+        raise BadInput(
+            "A job needs two builds, `before` and `after`; or `after` and the `base` commit of a "
+            "stored build; or one build and a `flag`."
+        )
+    spec = replace(spec, tests=tests, before_tests=before_tests, after_tests=after_tests)
+    return replace(spec, before=before, after=after, base=base)
+
+
+def _check_base_is_another(commit: str, base: str) -> None:
+    shorter, longer = sorted((commit, base), key=len)
+    if shorter == longer or (len(shorter) >= SHORTEST_PREFIX and longer.startswith(shorter)):
+        raise BadInput(
+            f"The base is the commit itself, {commit}, so nothing could get slower. "
+            "Give the commit that it is built on as the base, or ask for an A/A check with --aa."
+        )
+
+
+def _tests_of(stored: CommitBuild) -> str | None:
+    return stored.tests.sha256 if stored.tests else None
 
 
 def why_build_is_absent(build: Build) -> str:
@@ -84,31 +100,32 @@ def require_files(job: Job) -> None:
         raise BadInput(f"{' '.join(sorted(gone))} Submit the job again, with its files.")
 
 
-def with_mapping(offer: OfferedBuild, mapping: Path | None) -> OfferedBuild:
-    if mapping:
-        read_mapping(mapping)
-    return replace(offer, mapping=mapping)
-
-
-def store_build(project: Project, offer: OfferedBuild) -> Build:
-    origin = offer.origin
-    build = origin if isinstance(origin, Build) else _store_upload(project, offer, origin)
-    if offer.mapping:
-        build.mapping = sha256_of(offer.mapping)
-        store_file(offer.mapping, build.mapping)
+def store_builds(project: Project, spec: JobSpec, files: BuildFiles) -> dict[str, Build]:
+    """Stores the uploads and their mappings, and returns each build by the job's field."""
+    given = {"before": spec.before_mapping, "after": spec.after_mapping}
+    mappings = {side: path for side, path in given.items() if path}
+    for path in mappings.values():
+        read_mapping(path)
+    stored = {file: _store_build(project, file) for file in dict.fromkeys(files.values())}
+    for side, path in mappings.items():
+        build = stored[files[side]]
+        build.mapping = sha256_of(path)
+        store_file(path, build.mapping)
         build.save(update_fields=["mapping"])
-    return build
+    return {name: stored[file] for name, file in files.items()}
 
 
-def _store_upload(project: Project, offer: OfferedBuild, path: Path) -> Build:
-    store_file(path, offer.sha256)
-    Build.objects.filter(sha256=offer.sha256).exclude(removed_at=None).update(removed_at=None)
+def _store_build(project: Project, file: BuildFile) -> Build:
+    if file.path is None:
+        return project.builds.get(sha256=file.sha256)
+    store_file(file.path, file.sha256)
+    Build.objects.filter(sha256=file.sha256).exclude(removed_at=None).update(removed_at=None)
     facts = {
-        "name": offer.apk.name,
-        "size_bytes": path.stat().st_size,
-        "apk_json": offer.apk.model_dump(mode="json"),
+        "name": file.apk.name,
+        "size_bytes": file.path.stat().st_size,
+        "apk_json": file.apk.model_dump(mode="json"),
     }
-    return project.builds.get_or_create(sha256=offer.sha256, defaults=facts)[0]
+    return project.builds.get_or_create(sha256=file.sha256, defaults=facts)[0]
 
 
 def assign_build(commit: str, app: Build, tests: Build | None, *, replace: bool) -> None:

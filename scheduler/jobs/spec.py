@@ -1,20 +1,31 @@
-"""What a pipeline asks for, and the stored builds that stand in for a side it leaves out."""
+"""What a job asks for, and the checks that turn it into work, for the commands and the server."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from analysis.commits.revisions import SHORTEST_PREFIX, Change
 from analysis.errors import BadInput
-from analysis.models import Project
-from devices.protocol.messages import Allow
-from devices.suite.build_checks import SideBuilds, check_shared_tests
-from devices.suite.schema import Suite
-from scheduler.jobs.builds import BuildSource, OfferedBuild, ReadOffer, build_of_commit
-from scheduler.models import CommitBuild, Priority
+from analysis.fingerprints import sha256_of
+from analysis.formats.apk import Apk
+from analysis.formats.text import read_bytes
+from analysis.stats.policy import Rule
+from devices.mock.bundle import pack_mocks
+from devices.protocol.messages import Allow, SideSpec, Work
+from devices.suite.build_checks import SideBuilds, check_builds, check_shared_tests
+from devices.suite.reader import parse_suite
+from devices.suite.schema import Suite, check_flag_name
+from devices.suite.start_metrics import check_start_metrics
+
+BuildSource = Path | str
+"""A file, or the SHA-256 of a build that the project has stored."""
+Warn = Callable[[str], None]
 
 
 @dataclass(frozen=True)
-class Submission:
+class JobSpec:
+    """The fields of `POST jobs/`, which are also the options of `submit` and `run`."""
+
+    project: str = ""
     before: BuildSource | None = None
     after: BuildSource | None = None
     tests: BuildSource | None = None
@@ -23,80 +34,112 @@ class Submission:
     after_tests: BuildSource | None = None
     before_mapping: Path | None = None
     after_mapping: Path | None = None
-    suite: Suite = field(default_factory=Suite)
-    suite_name: str = ""
-    """Of its file. A build that is stored without one says nothing of its commit's suite."""
-    warnings: tuple[str, ...] = ()
-    """From reading its files."""
-    mocks: tuple[Path, ...] = ()
-    flag: str = ""
+    suite: Path | None = None
+    mocks: Sequence[Path] = ()
+    flag: str | None = None
+    rule: Rule | None = None
+    allow: Sequence[Allow] = ()
     aa: bool = False
-    allow: frozenset[Allow] = frozenset()
-    change: Change = field(default_factory=Change)
+    commit: str | None = None
+    base: str | None = None
+    branch: str | None = None
+    pr: int | None = None
+    ancestry: Sequence[str] = ()
+    author: str | None = None
+    title: str | None = None
     serial: str = ""
     pool: str = ""
-    labels: tuple[str, ...] = ()
+    labels: Sequence[str] = ()
     root: bool = False
-    priority: Priority | None = None
-    """By default, it follows from whether there is a pull request."""
+    priority: str | None = None
     queue_timeout_s: int | None = None
     run_timeout_s: int | None = None
-    idempotency_key: str = ""
+
+    @property
+    def builds(self) -> dict[str, BuildSource]:
+        names = ("before", "after", "tests", "before_tests", "after_tests")
+        return {name: source for name in names if (source := getattr(self, name))}
 
 
-def with_both_sides(project: Project, asked: Submission, read: ReadOffer) -> Submission:
-    """The same submission, with each side's build and tests spelled out."""
-    change, before, after = asked.change, asked.before, asked.after
-    before_tests, after_tests = asked.before_tests, asked.after_tests or asked.tests
-    shared_tests = asked.tests
-    has_one_build = bool(asked.flag) or asked.aa
-    if has_one_build:
-        after = after or before
-    if after is None and before is None and change.commit:
-        stored = build_of_commit(project, change.commit, package=None)
-        after, after_tests = stored.app.sha256, after_tests or _tests_of(stored)
-    if before is None and has_one_build:
-        before, before_tests = after, before_tests or after_tests
-    if before is None and after and change.base:
-        stored = build_of_commit(project, change.base, read(after).apk.package)
-        before, change = stored.app.sha256, replace(change, base=stored.commit)
-        _check_base_is_another(asked.change, stored.commit)
-        # Tests are compiled against their own commit's app, and may not run on another.
-        before_tests = before_tests or (after_tests and _tests_of(stored))
-        shared_tests = after_tests
-    if before is None or after is None:
+@dataclass(frozen=True)
+class BuildFile:
+    sha256: str
+    apk: Apk
+    path: Path | None
+    """None for a stored build that was named by its hash."""
+
+
+BuildFiles = dict[str, BuildFile]
+"""By the name of the job's field: `before`, `after`, `before_tests` or `after_tests`."""
+
+
+def suite_of(spec: JobSpec, name_of: Callable[[Path], str], warn: Warn) -> Suite:
+    path = spec.suite
+    suite = parse_suite(read_bytes(path), name_of(path), warn) if path else Suite()
+    check_start_metrics(suite)
+    if spec.flag is not None:
+        check_flag_name(spec.flag)
+    return suite.overridden(None, spec.rule)
+
+
+def builds_of(spec: JobSpec, read: Callable[[BuildSource], BuildFile]) -> BuildFiles:
+    builds = {name: read(source) for name, source in spec.builds.items()}
+    if shared := builds.pop("tests", None):
+        builds |= {name: builds.get(name, shared) for name in ("before_tests", "after_tests")}
+    return builds
+
+
+def mocks_of(spec: JobSpec, suite: Suite, packed: Path, warn: Warn) -> Path | None:
+    """Packs the mocks into one file, and returns that if there are any."""
+    if spec.mocks:
+        packed.write_bytes(pack_mocks(spec.mocks, warn))
+        return packed
+    if suite.mocks and suite.mocks.files:
         raise BadInput(
-            "A job needs two builds, `before` and `after`; or `after` and the `base` commit of a "
-            "stored build; or one build and a `flag`."
+            f"The suite names the mocks {', '.join(suite.mocks.files)}, but none came "
+            "with the job. Send each file, or a zip of each folder, as `mocks`."
         )
-    if not before_tests and shared_tests and shared_tests == after_tests:
-        _check_sharing(read(before), read(after), read(shared_tests))
-    return replace(
-        asked,
-        before=before,
-        after=after,
-        before_tests=before_tests or shared_tests,
-        after_tests=after_tests,
-        change=change,
-    )
+    return None
 
 
-def _check_base_is_another(change: Change, stored_base: str) -> None:
-    shorter, longer = sorted((change.commit, stored_base), key=len)
-    if shorter == longer or (len(shorter) >= SHORTEST_PREFIX and longer.startswith(shorter)):
+def side_of(builds: BuildFiles, side: str) -> SideBuilds:
+    tests = builds.get(f"{side}_tests")
+    return SideBuilds(app=builds[side].apk, tests=tests.apk if tests else None)
+
+
+def plan_work(
+    spec: JobSpec, suite: Suite, builds: BuildFiles, mocks: Path | None, warn: Warn
+) -> Work:
+    """Returns what a phone is to measure. Refuses what would waste its time."""
+    before, after = side_of(builds, "before"), side_of(builds, "after")
+    sides_differ = builds["before"].sha256 != builds["after"].sha256
+    if sides_differ and spec.flag:
         raise BadInput(
-            f"The base is the commit itself, {change.commit}, so nothing could get slower. "
-            "Give the commit that it is built on as the base, or ask for an A/A check with --aa."
+            "--flag compares one build with the flag off and on, but `before` and `after` differ. "
+            "Give `after` alone, or leave out `flag`."
         )
-
-
-def _check_sharing(before: OfferedBuild, after: OfferedBuild, tests: OfferedBuild) -> None:
-    if before.sha256 != after.sha256:
+    for warning in check_builds(before, after, suite, frozenset(spec.allow)):
+        warn(warning)
+    shares_tests = spec.tests and not spec.before_tests and spec.after_tests in (None, spec.tests)
+    if sides_differ and shares_tests:
         check_shared_tests(
-            SideBuilds(app=after.apk, tests=tests.apk),
-            "Send before's own as `before_tests` (--before-tests), or store the base with its own.",
+            after,
+            "Give each side its own, with --before-tests and --after-tests (`before_tests` and "
+            "`after_tests` in a form), or store the base with its own.",
         )
 
+    def side_spec(side: str) -> SideSpec:
+        tests = builds.get(f"{side}_tests")
+        flags = {spec.flag: side == "after"} if spec.flag else {}
+        return SideSpec(
+            build=builds[side].sha256, tests=tests.sha256 if tests else None, flags=flags
+        )
 
-def _tests_of(stored: CommitBuild) -> str | None:
-    return stored.tests.sha256 if stored.tests else None
+    return Work(
+        before=side_spec("before"),
+        after=side_spec("after"),
+        suite=suite,
+        policy=suite.policy(),
+        mocks=sha256_of(mocks) if mocks else None,
+        allow=frozenset(spec.allow),
+    )

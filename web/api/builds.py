@@ -66,5 +66,5 @@ class Builds(ReadOnlyModelViewSet[Build]):
         form = BuildForm(data=request.data)
         project = named_project(request, form.checked().get("project"))
         with staging() as stage:
-            build = store_for_commit(project, form.submission(stage))
+            build = store_for_commit(project, form.spec(stage))
         return Response(self.get_serializer(build).data, HTTPStatus.CREATED)

@@ -168,8 +168,8 @@ class Jobs(ReadOnlyModelViewSet[Job]):
         form = JobForm(data=request.data)
         project = named_project(request, form.checked().get("project"))
         with staging() as stage:
-            submission = form.submission(stage, _idempotency_key(request))
-            job, is_new = submit(project, submission, timezone.now())
+            key = _idempotency_key(request)
+            job, is_new = submit(project, form.spec(stage), timezone.now(), key)
         return self._current(job, HTTPStatus.CREATED if is_new else HTTPStatus.OK)
 
     @extend_schema(request=None)

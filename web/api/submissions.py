@@ -1,8 +1,6 @@
 """The forms in which a pipeline names a commit, and sends its builds and suite."""
 
 import re
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from django.core.files.uploadedfile import TemporaryUploadedFile
@@ -16,8 +14,7 @@ from devices.inventory.labels import checked_labels
 from devices.protocol.messages import Allow
 from devices.suite.reader import parse_suite
 from devices.suite.schema import Suite
-from scheduler.jobs.builds import BuildSource
-from scheduler.jobs.spec import Submission
+from scheduler.jobs.spec import JobSpec, Warn
 from scheduler.models import Priority
 from web.api.common.forms import Form, file_field
 from web.api.common.uploads import Stage, in_memory
@@ -44,14 +41,6 @@ class BuildField(serializers.Field[TemporaryUploadedFile | str, object, str, obj
         )
 
 
-def _source(given: TemporaryUploadedFile | str | None, stage: Stage) -> BuildSource | None:
-    return given if given is None or isinstance(given, str) else stage(given)
-
-
-def _staged(upload: TemporaryUploadedFile | None, stage: Stage) -> Path | None:
-    return None if upload is None else stage(upload)
-
-
 def _allow_field() -> serializers.ListField:
     checks = serializers.ChoiceField([check.value for check in Allow])
     return serializers.ListField(child=checks, default=list, help_text="Checks to waive.")
@@ -61,11 +50,6 @@ def _timeout_field(help_text: str) -> serializers.IntegerField:
     return serializers.IntegerField(
         required=False, min_value=1, max_value=_LONGEST_TIMEOUT_S, help_text=help_text
     )
-
-
-def _caption(text: str) -> str:
-    """Cut, not refused: a wordy commit message must not fail a pipeline."""
-    return text.partition("\n")[0].strip()[:_CAPTION_CHARS]
 
 
 class CommitForm(Form):
@@ -91,33 +75,52 @@ class CommitForm(Form):
             raise serializers.ValidationError(f"Send the newest {_LONGEST_ANCESTRY} at most.")
         return commits
 
+    def validate_title(self, text: str) -> str:
+        """Cuts it to one short line, since a wordy commit message must not fail a pipeline."""
+        return text.partition("\n")[0].strip()[:_CAPTION_CHARS]
+
+    validate_author = validate_title
+
     def change(self) -> Change:
         data = self.checked()
-        names = {name: data.get(name, "") for name in ("commit", "base", "branch")}
-        names |= {name: _caption(data.get(name, "")) for name in ("author", "title")}
+        names = {it: data.get(it, "") for it in ("commit", "base", "branch", "author", "title")}
         return Change(**names, pull_request=data.get("pr"), ancestry=tuple(data["ancestry"]))
 
 
 class SuiteForm(CommitForm):
     suite = file_field("A pacegate.toml.", required=False)
 
-    @property
-    def suite_name(self) -> str:
-        data = self.checked()
-        return str(data["suite"].name) if "suite" in data else ""
+    def spec(self, stage: Stage) -> JobSpec:
+        def staged(value: Any) -> Any:
+            if isinstance(value, list):
+                return tuple(map(staged, value))
+            return stage(value) if isinstance(value, TemporaryUploadedFile) else value
 
-    def read_suite(self, warn: Callable[[str], None] | None = None) -> Suite:
-        data, suite = self.checked(), Suite()
-        if "suite" in data:
-            name, content = in_memory(data["suite"])
-            suite = parse_suite(content, name, warn)
-        return suite.overridden(None, Rule(data["rule"]) if "rule" in data else None)
+        data = {name: staged(value) for name, value in self.checked().items()}
+        labels = tuple(sorted(checked_labels(list(filter(None, data.pop("label", ()))))))
+        data["allow"], data["flag"] = tuple(map(Allow, data["allow"])), data.get("flag") or None
+        return JobSpec(**data, labels=labels)
 
 
 class ComparingForm(SuiteForm):
     rule = serializers.ChoiceField(
         [rule.value for rule in Rule], required=False, help_text="Overrides the suite's."
     )
+
+    def validate_rule(self, rule: str) -> Rule:
+        return Rule(rule)
+
+    @property
+    def suite_name(self) -> str:
+        data = self.checked()
+        return str(data["suite"].name) if "suite" in data else ""
+
+    def read_suite(self, warn: Warn) -> Suite:
+        data, suite = self.checked(), Suite()
+        if "suite" in data:
+            name, content = in_memory(data["suite"])
+            suite = parse_suite(content, name, warn)
+        return suite.overridden(None, data.get("rule"))
 
 
 class JobForm(ComparingForm):
@@ -156,49 +159,9 @@ class JobForm(ComparingForm):
         root = serializers.BooleanField(default=False, help_text="Only a rooted phone.")
         return super().get_fields() | {"label": labels, "root": root}
 
-    def submission(self, stage: Stage, idempotency_key: str) -> Submission:
-        data = self.checked()
-        roles = ("before", "after", "tests", "before_tests", "after_tests")
-        builds: dict[str, Any] = {role: _source(data.get(role), stage) for role in roles}
-        warnings: list[str] = []
-        suite = self.read_suite(warnings.append)
-        return Submission(
-            **builds,
-            before_mapping=_staged(data.get("before_mapping"), stage),
-            after_mapping=_staged(data.get("after_mapping"), stage),
-            aa=data["aa"],
-            suite=suite,
-            suite_name=self.suite_name,
-            warnings=tuple(warnings),
-            mocks=tuple(map(stage, data["mocks"])),
-            flag=data["flag"],
-            allow=frozenset(map(Allow, data["allow"])),
-            change=self.change(),
-            serial=data["serial"],
-            pool=data["pool"],
-            labels=tuple(sorted(checked_labels(list(filter(None, data["label"]))))),
-            root=data["root"],
-            priority=Priority[data["priority"].upper()] if "priority" in data else None,
-            queue_timeout_s=data.get("queue_timeout_s"),
-            run_timeout_s=data.get("run_timeout_s"),
-            idempotency_key=idempotency_key,
-        )
-
 
 class BuildForm(SuiteForm):
     after = BuildField("The commit's build.")
     tests = BuildField("Its test APK.")
     after_mapping = file_field("Its R8 mapping.txt.", required=False)
     allow = _allow_field()
-
-    def submission(self, stage: Stage) -> Submission:
-        data = self.checked()
-        return Submission(
-            after=_source(data.get("after"), stage),
-            after_tests=_source(data.get("tests"), stage),
-            suite=self.read_suite(),
-            suite_name=self.suite_name,
-            after_mapping=_staged(data.get("after_mapping"), stage),
-            allow=frozenset(map(Allow, data["allow"])),
-            change=self.change(),
-        )

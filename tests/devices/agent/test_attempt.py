@@ -6,7 +6,8 @@ from devices.protocol.faults import JobFault, Unavailable
 from devices.protocol.messages import Allow
 from devices.suite.start_metrics import START_METRICS
 from devices.virtual.faults import PhoneFault
-from lab.cli.job_inputs import JobOptions, job_inputs
+from lab.cli.job_inputs import job_inputs
+from scheduler.jobs.spec import JobSpec
 from tests.rig import COLD_START, PACKAGE, failures, scenario, verdict_of, verdicts
 
 TWO = scenario("open_chat") + scenario("search")
@@ -109,7 +110,9 @@ def test_a_microbenchmark_apk_can_be_both_the_build_and_the_tests(rig, phone):
     )
     suite = rig.folder / "suite.toml"
     suite.write_text(scenario("search", "ChatBenchmark"))
-    with job_inputs(JobOptions([before], [after], None, before, after, suite)) as inputs:
+    with job_inputs(
+        JobSpec(before_tests=before, after_tests=after, suite=suite), [before], [after]
+    ) as inputs:
         comparison = verdict_of(rig.attempt(rig.drive(phone), inputs), inputs.work)
     assert verdicts(comparison) == {"search": "regressed"}
 

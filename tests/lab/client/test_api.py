@@ -16,8 +16,9 @@ from typer.testing import CliRunner
 from analysis.errors import BadInput
 from devices.virtual.app.build import AppOptions, write_app
 from lab.cli import build_app
-from lab.client.api import Client, JobRequest
+from lab.client.api import Client
 from lab.client.retries import Patience, ServerUnreachable
+from scheduler.jobs.spec import JobSpec
 from tests.callers import Pipeline
 from tests.conftest import Command
 
@@ -98,7 +99,7 @@ def job_request(tmp_path):
     for number, side in enumerate(("before", "after"), 1):
         package = f"com.example.{tmp_path.name}"
         write_app(tmp_path / side, AppOptions(package=package, version_code=number))
-    return JobRequest("chat", {side: tmp_path / side / "app.apk" for side in ("before", "after")})
+    return JobSpec("chat", **{side: tmp_path / side / "app.apk" for side in ("before", "after")})
 
 
 @pytest.fixture
@@ -187,5 +188,5 @@ def test_a_build_is_never_held_in_memory(server, job_request):
 def test_a_server_from_before_authors_still_takes_the_job(proxy, client, job_request):
     refusal = {"detail": "Unknown field `author`. The fields are project, commit, base."}
     proxy.on_post = [lambda _: httpx.Response(400, json=refusal)]
-    client.submit(JobRequest("chat", job_request.builds, author="dev-1", title="Cache it"))
+    client.submit(JobSpec("chat", **job_request.builds, author="dev-1", title="Cache it"))
     assert [b"dev-1" in body for body in proxy.posts] == [True, False]

@@ -12,7 +12,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from analysis.errors import BadInput
 from devices.virtual.app.build import AppOptions, write_app
-from lab.client.api import Client, JobRequest
+from lab.client.api import Client
+from scheduler.jobs.spec import JobSpec
 from tests.callers import Agent, Pipeline, measured, zipped
 from tests.conftest import Command
 
@@ -87,12 +88,12 @@ def test_the_client_names_a_stored_build_by_its_hash(lab, tmp_path):
     """The server's messages call an upload by its file name, and a stored build by its first."""
     write_app(tmp_path, AppOptions(debuggable=True, slow_flags={"new_list": {}}))
     stored = (tmp_path / "app.apk").rename(tmp_path / "first.apk")
-    request = JobRequest("chat", {"after": stored}, flag="new_list", allow=["debuggable"])
+    request = JobSpec("chat", after=stored, flag="new_list", allow=["debuggable"])
     with closing(Client(lab.url, lab.pacegate.env["PACEGATE_TOKEN"])) as client:
         lab.ci.post(f"jobs/{client.submit(request).id}/cancel/")
         renamed = {"after": stored.rename(tmp_path / "second.apk")}
         with pytest.raises(BadInput, match=r"^first\.apk is debuggable"):
-            client.submit(JobRequest("chat", renamed, flag="new_list"))
+            client.submit(JobSpec("chat", **renamed, flag="new_list"))
 
 
 def test_submit_with_a_revoked_token_is_bad_input(lab):
