@@ -11,8 +11,8 @@ from analysis.stats.samples import Side
 from devices.agent.installation.installer import Installer
 from devices.agent.measurement.block_runner import BlockRunner
 from devices.agent.measurement.evidence import Evidence
+from devices.agent.measurement.failures import with_shared_failures_on_before
 from devices.agent.measurement.rounds import Rounds, ShowProgress
-from devices.agent.measurement.shared_failures import with_shared_failures_on_before
 from devices.agent.mock_service import MockService, mock_service
 from devices.agent.stability.health_monitor import ShowVitals
 from devices.agent.stability.safety import Safety

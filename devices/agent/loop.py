@@ -11,8 +11,13 @@ from adbutils import AdbClient
 
 from analysis.errors import BadInput
 from devices.agent.stability.safety import Safety
-from devices.agent.transport.backoff import retrying
-from devices.agent.transport.client import RequestRejected, Server, ServerUnavailable, WrongServer
+from devices.agent.transport.client import (
+    RequestRejected,
+    Server,
+    ServerUnavailable,
+    WrongServer,
+    retrying,
+)
 from devices.agent.transport.disk import CACHE_MB, MIN_FREE_MB, why_no_disk_space
 from devices.agent.transport.downloads import Downloads
 from devices.agent.transport.spool import Spool

@@ -37,12 +37,8 @@ def _refuse_repeated_options(command: Any, words: list[str]) -> None:
                 f"{' or '.join(option.opts + option.secondary_opts)} is given {count} times, and "
                 "takes one value. Keep one, and run the command again for each other."
             )
-    if (
-        isinstance(command, TyperGroup)
-        and rest
-        and (inner := command.get_command(context, rest[0]))
-    ):
-        _refuse_repeated_options(inner, rest[1:])
+    if isinstance(command, TyperGroup) and rest and (sub := command.get_command(context, rest[0])):
+        _refuse_repeated_options(sub, rest[1:])
 
 
 def build_app(command: str = "") -> typer.Typer:
@@ -85,6 +81,13 @@ def _global_options(
     ] = False,
 ) -> None:
     pass
+
+
+def start_django(*, migrate: bool = True) -> None:
+    """Starts Django for a server's command. It is too slow to import for every command."""
+    from lab.server import startup
+
+    startup.start_django(migrate=migrate)
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
+from lab.cli import start_django
 from lab.cli.terminal import JsonOption, print_json, print_note, stdout
 
 if TYPE_CHECKING:
@@ -29,8 +30,6 @@ _LISTED = (
 @group.command()
 def fleet(as_json: JsonOption = False) -> None:
     """On the server: list every host's phones, with their duty and health."""
-    from lab.server.startup import start_django
-
     start_django()
     from devices.models import Device
 
@@ -131,8 +130,6 @@ class _AdminAction:
 @contextmanager
 def _admin_action(phone: str, by: str | None) -> Iterator[_AdminAction]:
     """Starts Django and finds the phone. Afterwards, audits what was done and says it."""
-    from lab.server.startup import start_django
-
     start_django()
     from scheduler.health.admin_actions import device_named
     from web.administration.audit import COMMAND_LINE, audit

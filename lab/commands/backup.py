@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from analysis.errors import BadInput
+from lab.cli import start_django
 from lab.cli.terminal import ExitCode, JsonOption, print_error, print_json, print_note
 
 
@@ -31,8 +32,6 @@ def command(
 
     Exits with 1 if it saved the rest, but a stored file is missing or damaged.
     """
-    from lab.server.startup import start_django
-
     start_django(migrate=False)
     from lab.backups.save import save_backup
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from lab.cli import start_django
 from lab.cli.terminal import ExitCode, print_error, print_note
 
 
@@ -13,8 +14,6 @@ def command(
     ] = False,
 ) -> None:
     """Check the server's settings, its database, its Redis and its bucket."""
-    from lab.server.startup import start_django
-
     start_django(migrate=False)
     from lab.server.checks import problems
 

@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from analysis.errors import BadInput
+from lab.cli import start_django
 from lab.cli.terminal import JsonOption, print_json, print_note, stdout
 
 if TYPE_CHECKING:
@@ -81,8 +82,6 @@ def set_one(
 @group.command("list")
 def list_all(as_json: JsonOption = False) -> None:
     """List the destinations of the lab and of every project."""
-    from lab.server.startup import start_django
-
     start_django()
     from scheduler.models import Destination
 
@@ -133,8 +132,6 @@ def remove(name: NameArgument, project: ProjectOption = None, lab: LabOption = F
 
 def _owner(project: str | None, lab: bool) -> "Project | None":
     """Starts Django, and returns the project, or None for --lab."""
-    from lab.server.startup import start_django
-
     if lab == (project is not None):
         raise BadInput("Give either --project NAME, or --lab for the fleet's alerts.")
     start_django()

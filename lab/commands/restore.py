@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from lab.cli import start_django
 from lab.cli.terminal import ExitCode, JsonOption, print_json, print_note, print_warning
 
 
@@ -38,8 +39,6 @@ def command(
                 f"were lost or damaged, such as {min(lost)}. Keep an older backup that has them."
             )
     else:
-        from lab.server.startup import start_django
-
         start_django()
         from lab.backups.restore import restore_backup
 

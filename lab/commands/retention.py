@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lab.cli import start_django
 from lab.cli.terminal import JsonOption, print_json, print_note
 
 
@@ -21,8 +22,6 @@ def command(
     in the last 180 days, and a build that was stored with no branch and never measured. Uploading a
     removed file again brings it back.
     """
-    from lab.server.startup import start_django
-
     start_django()
     from django.conf import settings
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from analysis.errors import BadInput
+from lab.cli import start_django
 from lab.cli.terminal import print_note
 
 group = typer.Typer(help="Manage where builds and artefacts are stored. Run it on the server.")
@@ -15,8 +16,6 @@ group = typer.Typer(help="Manage where builds and artefacts are stored. Run it o
 @group.command()
 def move() -> None:
     """Move this machine's stored files to the S3 bucket. The server may keep running."""
-    from lab.server.startup import start_django
-
     start_django()
     from django.conf import settings
 
@@ -35,8 +34,6 @@ def forget(
     ],
 ) -> None:
     """Give up stored files that are lost or damaged, so that backups stop reporting them."""
-    from lab.server.startup import start_django
-
     start_django()
     from scheduler.storage.files import delete_file, is_intact, mark_removed
 

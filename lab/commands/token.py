@@ -6,6 +6,7 @@ import typer
 from rich.table import Table
 
 from analysis.errors import BadInput
+from lab.cli import start_django
 from lab.cli.terminal import JsonOption, print_json, print_note, stdout
 
 group = typer.Typer(help="Manage the tokens of pipelines and agents. Run it on the server.")
@@ -26,8 +27,6 @@ def create(
     as_json: JsonOption = False,
 ) -> None:
     """Print a new token. It cannot be shown again."""
-    from lab.server.startup import start_django
-
     if (project is None) == (host is None):
         raise BadInput("Give either --project NAME, for a pipeline, or --host NAME, for an agent.")
     start_django()
@@ -46,8 +45,6 @@ def create(
 @group.command("list")
 def list_tokens(as_json: JsonOption = False) -> None:
     """List the tokens that are valid."""
-    from lab.server.startup import start_django
-
     start_django()
     from web.accounts.tokens import valid_tokens
 
@@ -78,8 +75,6 @@ def revoke(
     token_id: Annotated[int, typer.Argument(metavar="ID", help="As `token list` shows it.")],
 ) -> None:
     """Stop a token from working, at once."""
-    from lab.server.startup import start_django
-
     start_django()
     from web.accounts.tokens import revoke_token
 

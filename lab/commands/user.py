@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
+from lab.cli import start_django
 from lab.cli.terminal import JsonOption, print_json, print_note, stdout
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def create(
     ] = False,
 ) -> None:
     """Create an account, and print a link that signs it in."""
-    _start_django()
+    start_django()
     from web.accounts.users import create_user, issue_sign_in_link, set_lab_admin
 
     where = _project(project)
@@ -60,7 +61,7 @@ def create(
 @group.command()
 def link(name: NameArgument = "admin") -> None:
     """Print a link that signs a user in, once."""
-    _start_django()
+    start_django()
     from web.accounts.users import account_for_link, issue_sign_in_link
 
     user = account_for_link(name)
@@ -70,7 +71,7 @@ def link(name: NameArgument = "admin") -> None:
 @group.command("list")
 def list_users(as_json: JsonOption = False) -> None:
     """List the accounts and their roles."""
-    _start_django()
+    start_django()
     from web.accounts.users import all_accounts
 
     users = all_accounts()
@@ -168,15 +169,8 @@ def reset(name: NameArgument) -> None:
     _print_link(user, reset_password(user))
 
 
-def _start_django() -> None:
-    """Imports and starts Django, which is too slow to import for every command."""
-    from lab.server.startup import start_django
-
-    start_django()
-
-
 def _account(name: str) -> "User":
-    _start_django()
+    start_django()
     from web.accounts.users import account_named
 
     return account_named(name)

@@ -69,7 +69,7 @@ MIDDLEWARE = [
     "web.middleware.content_security.middleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "web.middleware.rate_limits.middleware",
-    "web.middleware.database_errors.DatabaseErrorMiddleware",
+    "web.middleware.outages.DatabaseErrorMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -77,7 +77,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "web.middleware.storage_errors.StorageErrorMiddleware",
+    "web.middleware.outages.StorageErrorMiddleware",
 ]
 ROOT_URLCONF = "lab.urls"
 WSGI_APPLICATION = "lab.wsgi.application"

@@ -16,7 +16,7 @@ from devices.suite.build_checks import SideBuilds
 from devices.suite.schema import Scenario
 
 
-class BlockPlan(NamedTuple):
+class Plan(NamedTuple):
     """What a block is for. One with no purpose, such as a set-up, stays out of the index."""
 
     label: str

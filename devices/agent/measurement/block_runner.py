@@ -11,7 +11,7 @@ from analysis.stats.samples import Samples, Side
 from devices.agent.installation.installer import Installer
 from devices.agent.installation.installs import Installs
 from devices.agent.measurement import jetpack
-from devices.agent.measurement.block import Block, BlockPlan
+from devices.agent.measurement.block import Block, Plan
 from devices.agent.measurement.evidence import Evidence
 from devices.agent.measurement.instrumented import Instrumented
 from devices.agent.measurement.preparation import SETUP, Preparation
@@ -53,7 +53,7 @@ class BlockRunner:
         self._instrumented = Instrumented(self.phone, self.journal)
         self._is_fresh = False
         self._measured: set[tuple[str, Side]] = set()
-        self._last_blocks: dict[str, tuple[Scenario, BlockPlan]] = {}
+        self._last_blocks: dict[str, tuple[Scenario, Plan]] = {}
         self.installs = Installs(self.phone, self.installer, self.work.suite.compilation)
         traffic = Traffic(self.guard, self.mocks, listed=self.work.suite.scenarios)
         self.validator = BlockValidator(self.phone, self.stabiliser, traffic, self.evidence)
@@ -85,14 +85,14 @@ class BlockRunner:
             left_out = {self.work.suite.setup, *self._profile_generators(block, len(listed))}
             return [test.selector for test in listed if test.selector not in left_out]
 
-        tests = self._run_validated(TEST_LIST, Scenario(test="*"), side, BlockPlan(side), listing)
+        tests = self._run_validated(TEST_LIST, Scenario(test="*"), side, Plan(side), listing)
         self.guard.new_packets()
         return tests
 
     def measure(
         self, name: str, scenario: Scenario, side: Side, number: int, warmups: int, iterations: int
     ) -> tuple[Samples, ...]:
-        plan = BlockPlan(f"{side}-round-{number}", Purpose.SAMPLES, number, warmups, iterations)
+        plan = Plan(f"{side}-round-{number}", Purpose.SAMPLES, number, warmups, iterations)
         samples = self._run_scenario(name, scenario, side, plan, self._measure)
         self._measured.add((name, side))
         self.installer.compiler.require_fair()
@@ -108,7 +108,7 @@ class BlockRunner:
             with recording(self.phone, self.journal, package, block.folder, self.warn):
                 self._measure(block)
 
-        plan = BlockPlan(f"{side}-recording", Purpose.RECORDING)
+        plan = Plan(f"{side}-recording", Purpose.RECORDING)
         self._run_scenario(name, scenario, side, plan, recorded)
 
     def lacks_spans(self, name: str) -> bool:
@@ -129,7 +129,7 @@ class BlockRunner:
             return any(block.folder.glob(f"*{TRACE_SUFFIX}"))
 
         for number in range(TRACED_ITERATIONS):
-            plan = BlockPlan(f"{side}-trace-{number + 1}", Purpose.TRACE)
+            plan = Plan(f"{side}-trace-{number + 1}", Purpose.TRACE)
             if not self._run_scenario(name, scenario, side, plan, traced):
                 self.warn(f"{name}: the phone recorded no trace, so nothing explains its result.")
                 break
@@ -159,12 +159,7 @@ class BlockRunner:
         self.warnings[warning] = None
 
     def _run_scenario(
-        self,
-        name: str,
-        scenario: Scenario,
-        side: Side,
-        plan: BlockPlan,
-        act: Callable[[Block], Result],
+        self, name: str, scenario: Scenario, side: Side, plan: Plan, act: Callable[[Block], Result]
     ) -> Result:
         """Runs a block, on an install that is compiled as its scenario asks."""
         self._is_fresh = False
@@ -194,17 +189,12 @@ class BlockRunner:
         return self._instrumented.measure(block)
 
     def _run_validated(
-        self,
-        name: str,
-        scenario: Scenario,
-        side: Side,
-        plan: BlockPlan,
-        act: Callable[[Block], Result],
+        self, name: str, scenario: Scenario, side: Side, plan: Plan, act: Callable[[Block], Result]
     ) -> Result:
         self._last_blocks.setdefault(name, (scenario, plan))
         return self.validator.run(plan, lambda: self._block(name, scenario, side, plan), act)
 
-    def _block(self, name: str, scenario: Scenario, side: Side, plan: BlockPlan) -> Block:
+    def _block(self, name: str, scenario: Scenario, side: Side, plan: Plan) -> Block:
         suite, spec = self.work.suite, self.work.side(side)
         flags = {FLAG_PREFIX + flag: on for flag, on in (suite.flags | spec.flags).items()}
         arguments: dict[str, Argument] = {**suite.arguments, **scenario.arguments, **flags}

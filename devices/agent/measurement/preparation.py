@@ -9,7 +9,7 @@ from analysis.stats.samples import Side
 from devices.agent.installation.installer import Installer
 from devices.agent.installation.installs import Installs
 from devices.agent.measurement import jetpack
-from devices.agent.measurement.block import Block, BlockPlan
+from devices.agent.measurement.block import Block, Plan
 from devices.agent.measurement.instrumented import require_a_pass
 from devices.agent.measurement.runner import raise_test_failure, try_selected
 from devices.agent.measurement.validator import BlockFailed
@@ -32,12 +32,7 @@ _UNWATCHED = (
 
 class RunBlock(Protocol):
     def __call__(
-        self,
-        name: str,
-        scenario: Scenario,
-        side: Side,
-        plan: BlockPlan,
-        act: Callable[[Block], Result],
+        self, name: str, scenario: Scenario, side: Side, plan: Plan, act: Callable[[Block], Result]
     ) -> Result: ...
 
 
@@ -101,9 +96,7 @@ class Preparation:
         if self.suite.setup is not None:
             self.guard.unblock()
             try:
-                self.run_block(
-                    SETUP, Scenario(test=self.suite.setup), side, BlockPlan(side), run_setup
-                )
+                self.run_block(SETUP, Scenario(test=self.suite.setup), side, Plan(side), run_setup)
             except BlockFailed:
                 self.installs.abandon()
                 raise
@@ -116,7 +109,7 @@ class Preparation:
             logs.clear_log(self.phone)  # Or the block would warn of what is about to be mended.
             return log
 
-        log = self.run_block(name, scenario, side, BlockPlan(f"{side}-compile"), load_tests)
+        log = self.run_block(name, scenario, side, Plan(f"{side}-compile"), load_tests)
         self.installs.compile_for_tests(side, log)
         self.stabiliser.check()
 
@@ -135,7 +128,7 @@ class Preparation:
                 raise_test_failure(run)
             return sum(test.status in (Status.PASSED, Status.FAILED) for test in run.tests)
 
-        tests = self.run_block(name, scenario, side, BlockPlan(f"{side}-compile"), dry_run)
+        tests = self.run_block(name, scenario, side, Plan(f"{side}-compile"), dry_run)
         if self.installer.app_uid(side) != self._uid:
             self._set_up(side)
         return tests <= 1

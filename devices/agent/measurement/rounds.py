@@ -43,11 +43,11 @@ class Rounds:
         try:
             self._scenarios = self._choose_scenarios()
             self.measurements = Measurements(stored=self._comparable_stored())
-            rounds_done = 0
+            index = 0
             while plan := next_round(list(self._scenarios), self.measurements, self._work.policy):
-                self._run_round(plan, rounds_done)
+                self._run_round(plan, index)
                 self._drop_failed_scenarios()
-                rounds_done += 1
+                index += 1
         except BlockFailed as failed:
             # The set-up test, or the listing of tests: nothing can be measured without them.
             self.failures.append(failed.failure)
@@ -117,10 +117,9 @@ class Rounds:
         is_alike = KeyConditions.of(self._conditions()) == self._work.stored_conditions
         return self._work.stored if is_alike else ()
 
-    def _run_round(self, plan: RoundPlan, rounds_done: int) -> None:
+    def _run_round(self, plan: RoundPlan, index: int) -> None:
         start_pct, end_pct = (
-            _DONE_PCT_BY_ROUND[min(n, len(_DONE_PCT_BY_ROUND) - 1)]
-            for n in (rounds_done, rounds_done + 1)
+            _DONE_PCT_BY_ROUND[min(n, len(_DONE_PCT_BY_ROUND) - 1)] for n in (index, index + 1)
         )
         steps = [(side, name) for side in plan.sides for name in (None, *plan.scenarios)]
         title = f"Round {plan.number}" if plan.number else "Screening"

@@ -13,17 +13,16 @@ from analysis.formats.instrumentation import (
 )
 from analysis.stats.comparison import FailureKind
 from devices.agent.measurement.block import Block
+from devices.agent.measurement.failures import may_be_phone_fault, raise_for_phone_fault
 from devices.agent.measurement.jetpack import (
     check_for_magisk_hang,
     explain_refusal,
     gradle_arguments,
     is_tracing_failure,
 )
-from devices.agent.measurement.phone_faults import may_be_phone_fault, raise_for_phone_fault
 from devices.android.adb import CommandTimeout
-from devices.android.apps.instrument import instrument
+from devices.android.apps.instrument import instrument, selection_arguments
 from devices.android.apps.launch import Argument
-from devices.android.apps.selectors import selection_arguments
 from devices.android.phone import Phone
 from devices.protocol.faults import JobFault, LabFault, ScenarioFailed, TracingFailed
 from devices.suite.build_checks import SideBuilds

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from rapidfuzz import fuzz, process
 
 from analysis.fingerprints import fingerprint
-from devices.android.apps.selectors import split_selectors
+from devices.android.apps.instrument import split_selectors
 from devices.suite.schema import NAME_CHARS, Scenario
 
 

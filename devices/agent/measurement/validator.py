@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from analysis.explaining.blocks import BlockEntry, Purpose
 from analysis.stats.comparison import Failure
-from devices.agent.measurement.block import Block, BlockPlan
-from devices.agent.measurement.crashes import diagnose_failure
+from devices.agent.measurement.block import Block, Plan
 from devices.agent.measurement.evidence import Evidence
+from devices.agent.measurement.failures import diagnose_failure
 from devices.agent.stability.stabiliser import Stabiliser
 from devices.agent.traffic import Traffic
 from devices.android.apps import art, logs, packages
@@ -37,7 +37,7 @@ class BlockValidator:
     discarded_blocks: int = 0
 
     def run(
-        self, plan: BlockPlan, new_block: Callable[[], Block], act: Callable[[Block], Result]
+        self, plan: Plan, new_block: Callable[[], Block], act: Callable[[Block], Result]
     ) -> Result:
         is_sampled, doubts, tries = plan.purpose is Purpose.SAMPLES, 0, 0
         while tries < _MOST_TRIES:
@@ -96,7 +96,7 @@ class BlockValidator:
         self.phone.run(packages.force_stop(*(apk.package for apk in apks)))
         return outcome
 
-    def _discard(self, block: Block, plan: BlockPlan) -> None:
+    def _discard(self, block: Block, plan: Plan) -> None:
         self.discarded_blocks += 1
         self._add_to_index(block, plan, counted=False)
 
@@ -110,7 +110,7 @@ class BlockValidator:
             evidence=self.evidence.paths_in(block.folder),
         )
 
-    def _add_to_index(self, block: Block, plan: BlockPlan, *, counted: bool) -> None:
+    def _add_to_index(self, block: Block, plan: Plan, *, counted: bool) -> None:
         if plan.purpose is None:
             return
         entry = BlockEntry(

@@ -1,20 +1,27 @@
-"""The agent's side of the HTTP API. It only ever calls out."""
+"""The agent's side of the HTTP API, and its retries. It only ever calls out."""
 
 import hashlib
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from pathlib import Path
+from threading import Event
 from typing import IO
 from uuid import UUID
 
 import httpx
+import tenacity
 from pydantic import ValidationError
 
 from devices.protocol.connection import asked_pause_s, is_worth_retrying, reason_of
-from devices.protocol.faults import HostFault
+from devices.protocol.faults import HostFault, Stopped
 from devices.protocol.messages import PROTOCOL_VERSION, Greeting, Orders, Poll, protocol_mismatch
 
+# Jittered, so that a hundred hosts do not all come back at once. The longest waits are well within
+# a lease, so that one is renewed in time once the server is back.
+_STEP = tenacity.wait_exponential(0.25, max=5) + tenacity.wait_random_exponential(0.25, max=5)
+_LONGEST_ASKED_S = 30.0
 # A poll that hangs must give up while its leases can still be renewed.
 _POLL_TIMEOUT = httpx.Timeout(30.0, connect=10.0)
 _NOT_PACEGATE = "The server's answer is not Pacegate's."
@@ -113,3 +120,21 @@ def _field(response: httpx.Response, name: str) -> object:
     with suppress(ValueError, KeyError, TypeError):
         return response.json()[name]
     return None
+
+
+def retrying(stop: Event, within_s: float = math.inf) -> tenacity.Retrying:
+    """Returns a retrier for ServerUnavailable, which raises Stopped once `stop` is set."""
+
+    def sleep(seconds: float) -> None:
+        if stop.wait(seconds):
+            raise Stopped
+
+    is_away = tenacity.retry_if_exception_type(ServerUnavailable)
+    return tenacity.Retrying(
+        sleep, tenacity.stop_after_delay(within_s), _wait_s, is_away, reraise=True
+    )
+
+
+def _wait_s(state: tenacity.RetryCallState) -> float:
+    asked_s = getattr(state.outcome and state.outcome.exception(), "retry_after_s", 0)
+    return max(_STEP(state), min(asked_s, _LONGEST_ASKED_S))

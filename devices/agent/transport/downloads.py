@@ -7,12 +7,11 @@ from pathlib import Path
 from threading import Event, Lock
 
 from analysis.fingerprints import has_sha256
-from devices.agent.transport.backoff import retrying
-from devices.agent.transport.client import RequestRejected, Server
+from devices.agent.transport.client import RequestRejected, Server, retrying
 from devices.protocol.faults import HostFault
 from devices.protocol.messages import Lease
 
-_RETRY_FOR_S = 300
+_RETRY_S = 300
 """Waits out a restart of the server, which would otherwise cost the job an attempt."""
 
 
@@ -53,9 +52,7 @@ class Downloads:
             if not has_sha256(path, sha256):
                 draft = path.with_suffix(".draft")
                 try:
-                    retrying(stop, _RETRY_FOR_S)(
-                        self._server.download, lease.attempt, sha256, draft
-                    )
+                    retrying(stop, _RETRY_S)(self._server.download, lease.attempt, sha256, draft)
                     draft.replace(path)
                 except RequestRejected as refusal:
                     raise HostFault(f"The server withheld a file: {refusal}") from None

@@ -61,7 +61,7 @@ def _store(android: Android, path: str, mode: int, content: bytes) -> bytes:
 
 
 def _stat(android: Android, path: str) -> bytes:
-    return b"STAT" + _packed_stat(android.files.peek(path, android.adbd_uid))
+    return b"STAT" + _pack_stat(android.files.peek(path, android.adbd_uid))
 
 
 def _list(android: Android, path: str) -> bytes:
@@ -70,7 +70,7 @@ def _list(android: Android, path: str) -> bytes:
     except OSError:
         names = []
     entries = (
-        _packet(b"DENT" + _packed_stat(android.files.peek(f"{path}/{it}")), encode(it))
+        _packet(b"DENT" + _pack_stat(android.files.peek(f"{path}/{it}")), encode(it))
         for it in names
     )
     return b"".join(entries) + b"DONE" + bytes(16)
@@ -83,7 +83,7 @@ def _read(android: Android, path: str) -> bytes:
     return b"".join(chunks) + _packet(b"DONE", b"")
 
 
-def _packed_stat(node: Inode | None) -> bytes:
+def _pack_stat(node: Inode | None) -> bytes:
     """Packs a file's mode, size and time. A missing file is all zeros."""
     if node is None:
         return bytes(12)

@@ -78,11 +78,9 @@ class Shell:
             case _:
                 return self._run_branches(command)
 
-    def _run_branches(
-        self, command: syntax.CommandList | syntax.AndOr | syntax.Not | syntax.If
-    ) -> Task:
+    def _run_branches(self, command: syntax.List | syntax.AndOr | syntax.Not | syntax.If) -> Task:
         match command:
-            case syntax.CommandList(commands):
+            case syntax.List(commands):
                 for each in commands:
                     yield from self._run(each)
                 return self.status if commands else 0

@@ -29,7 +29,7 @@ class _ShellParser(WordReader):
             elif not self._operator(rf";|\n|(?={_CLOSERS})"):
                 raise self.unexpected()
             commands.append(command)
-        return commands[0] if len(commands) == 1 else syntax.CommandList(tuple(commands))
+        return commands[0] if len(commands) == 1 else syntax.List(tuple(commands))
 
     def read_parenthesised(self) -> Command:
         body = self.read_series()
@@ -105,7 +105,7 @@ class _ShellParser(WordReader):
         if self._keyword("else"):
             return syntax.If(condition, then, self._read_until("fi"))
         if self._keyword("fi"):
-            return syntax.If(condition, then, syntax.CommandList(()))
+            return syntax.If(condition, then, syntax.List(()))
         raise self.unexpected()
 
     def _read_for(self) -> Command:

@@ -58,7 +58,7 @@ class Redirected:
 
 
 @dataclass(frozen=True)
-class CommandList:
+class List:
     commands: tuple["Command", ...]
 
 
@@ -110,15 +110,5 @@ class For:
 
 
 Command = (
-    Simple
-    | Redirected
-    | CommandList
-    | Pipeline
-    | AndOr
-    | Not
-    | Background
-    | Subshell
-    | If
-    | While
-    | For
+    Simple | Redirected | List | Pipeline | AndOr | Not | Background | Subshell | If | While | For
 )

@@ -5,7 +5,7 @@ from devices.virtual.system.files import Attribute, FileSystem, Symlink
 from devices.virtual.system.process import SECOND_NS, SYSTEM_UID
 
 _CPU_FOLDER = "/sys/devices/system/cpu"
-_TICK_NS = SECOND_NS // 100
+TICK_NS = SECOND_NS // 100
 
 
 class CpuCluster:
@@ -91,7 +91,7 @@ class CpuCluster:
         }
 
     def _time_in_state(self) -> str:
-        return "\n".join(f"{khz} {ns // _TICK_NS}" for khz, ns in self._time_in_state_ns.items())
+        return "\n".join(f"{khz} {ns // TICK_NS}" for khz, ns in self._time_in_state_ns.items())
 
     def _online_attribute(self, cpu: int) -> Attribute:
         def store(text: str) -> None:

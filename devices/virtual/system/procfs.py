@@ -2,14 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from devices.virtual.system.cpu import online_cpus
+from devices.virtual.system.cpu import TICK_NS, online_cpus
 from devices.virtual.system.files import Attribute
 from devices.virtual.system.process import SECOND_NS
 
 if TYPE_CHECKING:
     from devices.virtual.system.android import Android
 
-_TICK_NS = SECOND_NS // 100
 _BUSY_SHARE = 0.4  # An app keeps some of the cores busy, never all.
 
 
@@ -26,8 +25,8 @@ def mount_procfs(android: "Android") -> None:
 
 
 def _stat(android: "Android") -> str:
-    busy = int(android.busy_ns * _BUSY_SHARE) // _TICK_NS
-    ticks = [busy - busy // 4, 0, busy // 4, android.kernel.now_ns // _TICK_NS - busy, *[0] * 6]
+    busy = int(android.busy_ns * _BUSY_SHARE) // TICK_NS
+    ticks = [busy - busy // 4, 0, busy // 4, android.kernel.now_ns // TICK_NS - busy, *[0] * 6]
     cpus = online_cpus(android.clusters)
     total = " ".join(str(count * len(cpus)) for count in ticks)
     return "\n".join([f"cpu  {total}", *(f"cpu{it} {' '.join(map(str, ticks))}" for it in cpus)])

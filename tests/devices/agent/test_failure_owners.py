@@ -4,8 +4,7 @@ import pytest
 
 from analysis.stats.comparison import Failure
 from analysis.stats.samples import Samples
-from devices.agent.measurement.phone_faults import raise_for_phone_fault
-from devices.agent.measurement.shared_failures import with_shared_failures_on_before
+from devices.agent.measurement.failures import raise_for_phone_fault, with_shared_failures_on_before
 from devices.protocol.faults import LabFault
 from devices.protocol.messages import KeyConditions
 from lab.cli.job_inputs import JobInputs

@@ -13,8 +13,7 @@ from analysis.stats.policy import Policy
 from devices.agent.attempt import fault_of
 from devices.agent.loop import Agent
 from devices.agent.stability.safety import Safety
-from devices.agent.transport.backoff import retrying
-from devices.agent.transport.client import Server, ServerUnavailable
+from devices.agent.transport.client import Server, ServerUnavailable, retrying
 from devices.agent.transport.downloads import Downloads
 from devices.agent.transport.spool import Spool
 from devices.android.session import journal_path

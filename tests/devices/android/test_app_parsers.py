@@ -9,9 +9,9 @@ from devices.android.apps.art import (
     parse_compiler_filter,
     parse_rejected_context,
 )
+from devices.android.apps.instrument import selection_arguments, split_selectors
 from devices.android.apps.launch import parse_launch
 from devices.android.apps.packages import GrantsRefused, install_fault, parse_uid
-from devices.android.apps.selectors import selection_arguments, split_selectors
 from devices.protocol.faults import JobFault, LabFault
 
 TESTS = "/data/app/~~Zg==/a.app.test-Yg==/base.apk"

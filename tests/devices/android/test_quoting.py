@@ -12,7 +12,7 @@ from devices.android.apps import launch
 from devices.android.controls.steps import write_file
 from devices.android.controls.watchdog import watchdog_script
 from devices.android.journal import Undo
-from devices.android.root import as_root
+from devices.android.phone import as_root
 from devices.protocol.messages import Root
 
 # Magisk joins what follows -c and hands it to a shell. AOSP's su runs its words as they are.

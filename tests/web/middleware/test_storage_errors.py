@@ -13,7 +13,7 @@ from lab.server.request_bodies import SpoolingChannel
 from lab.wsgi import application
 from scheduler.storage import StorageUnavailable
 from tests.callers import Caller
-from web.middleware.storage_errors import StorageErrorMiddleware
+from web.middleware.outages import StorageErrorMiddleware
 
 FULL = Path("/dev/full")
 BUILD = ("app.apk", bytes(2**21))
