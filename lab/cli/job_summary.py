@@ -31,8 +31,8 @@ def consequence_of_no_verdict(job: JobStatus | None) -> Consequence:
     return "warn" if job and not (job.no_verdict_blocks or job.overruled_by) else "block"
 
 
-def note_consequence(out: Path | None, job: JobStatus | None) -> None:
-    """Written whenever more is known, so that it stands even if the server is then lost."""
+def write_consequence(out: Path | None, job: JobStatus | None) -> None:
+    """Writes no-verdict.txt. Call it whenever more is known, in case the server is then lost."""
     if out:
         write_out(out, {NO_VERDICT_FILE: f"{consequence_of_no_verdict(job)}\n"})
 
@@ -45,7 +45,7 @@ def job_summary(job: JobStatus, comparison: Comparison) -> str:
 
 
 def publish_summary(summary: str, variables: Variables, *, stdout_is_taken: bool) -> None:
-    """GitLab has no place for one, and keeps summary.md as an artefact."""
+    """Shows the summary on GitHub or Azure. GitLab keeps summary.md as an artefact instead."""
     try:
         if variables.get("GITHUB_ACTIONS") and (path := variables.get("GITHUB_STEP_SUMMARY")):
             with Path(path).open("a", encoding="utf-8") as file:

@@ -1,4 +1,4 @@
-"""The way of one commit with the server left out: the agent measures, the analysis decides."""
+"""Measures and judges one job without a server, for `pacegate run`."""
 
 import hashlib
 from contextlib import AbstractContextManager
@@ -80,7 +80,7 @@ def _writing_to(out: Path) -> AbstractContextManager[None]:
 
 
 def _read_mappings(spec: JobSpec, work: Work) -> dict[Side, Mapping]:
-    """A mapping belongs to a build, so one serves both sides of a flag."""
+    """Reads each side's R8 mapping. It belongs to a build, so one serves both sides of a flag."""
     paths = {Side.BEFORE: spec.before_mapping, Side.AFTER: spec.after_mapping}
     by_build = {work.side(side).build: read_mapping(path) for side, path in paths.items() if path}
     return {side: found for side in Side if (found := by_build.get(work.side(side).build))}

@@ -8,7 +8,6 @@
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import IO, TypeVar, cast
@@ -25,34 +24,31 @@ from analysis.stats.samples import Measurements
 from analysis.values import Value
 from devices.protocol.connection import connect, reason_of
 from lab.client.replies import BisectionStatus, BuildList, JobStatus, StoredBuild
-from lab.client.retries import Patience, Retrier, until_answered
+from lab.client.retries import Retrier, RetryLimits, until_answered
 from scheduler.jobs.spec import BuildSource, JobSpec
 
 V = TypeVar("V", bound=Value)
 
-_USUAL_PATIENCE = Patience()
+_DEFAULT_LIMITS = RetryLimits()
 _SHORT_HASH = 12
-_CAPTIONS = ("author", "title")
-_NO_CAPTIONS = tuple(f"Unknown field `{name}`" for name in _CAPTIONS)
-"""How an older server refuses what `submit` found unasked."""
 _FIELDS_OF_A_BUILD = (
     *("project", "after", "after_mapping", "suite", "allow"),
-    *("commit", "base", "branch", "pr", "ancestry", *_CAPTIONS),
+    *("commit", "base", "branch", "pr", "ancestry", "author", "title"),
 )
 
 
 class Client:
-    """Close it when done, as with `contextlib.closing`."""
+    """A client of one server, which retries through outages. Close it when done."""
 
     def __init__(
         self,
         url: str,
         token: str,
         on_outage: Callable[[str], None] = lambda _: None,
-        patience: Patience = _USUAL_PATIENCE,
+        limits: RetryLimits = _DEFAULT_LIMITS,
     ) -> None:
         self._http = connect(url, token)
-        self._persist = Retrier(shown_url(url.strip()), patience, on_outage).persist
+        self._send = Retrier(shown_url(url.strip()), limits, on_outage).send
 
     def close(self) -> None:
         self._http.close()
@@ -74,13 +70,13 @@ class Client:
     def wait(self, job_id: int, show: Callable[[str, int], None]) -> Comparison:
         """Calls `show(step, done_pct)` until the job ends."""
 
-        def look() -> Comparison | None:
+        def poll() -> Comparison | None:
             if (job := self.job(job_id)).comparison is None:
                 progress = job.describe()
                 show(progress.step, progress.done_pct)
             return job.comparison
 
-        return cast(Comparison, until_answered(look))
+        return cast(Comparison, until_answered(poll))
 
     def job(self, job_id: int) -> JobStatus:
         return self._read(JobStatus, self._get(f"jobs/{job_id}/"))
@@ -102,16 +98,16 @@ class Client:
                     response.read()
             return response
 
-        if not (response := self._persist(download)).is_success:
+        if not (response := self._send(download)).is_success:
             raise BadInput(reason_of(response))
 
     def bisect(self, job_id: int, scenario: str) -> BisectionStatus:
         form = {"job": (None, str(job_id)), "scenario": (None, scenario)}
-        reply = self._persist(lambda: self._http.post("bisections/", files=form))
+        reply = self._send(lambda: self._http.post("bisections/", files=form))
         return self._read(BisectionStatus, reply)
 
     def wait_for_bisection(self, pk: int, show: Callable[[str, int], None]) -> BisectionStatus:
-        def look() -> BisectionStatus | None:
+        def poll() -> BisectionStatus | None:
             bisection = self._read(BisectionStatus, self._get(f"bisections/{pk}/"))
             if bisection.state != "running":
                 return bisection
@@ -119,7 +115,7 @@ class Client:
             show(bisection.describe(), 100 - 200 // 2 ** max(len(bisection.steps), 1))
             return None
 
-        return cast(BisectionStatus, until_answered(look))
+        return cast(BisectionStatus, until_answered(poll))
 
     def _upload(self, route: str, spec: JobSpec, files: Mapping[str, Path]) -> httpx.Response:
         """Sends the builds that the server lacks. Each try has the same idempotency key."""
@@ -131,15 +127,12 @@ class Client:
             path: it for path, it in hashes.items() if self._has_build(it)
         }
         while True:
-            response = self._persist(partial(self._post_form, route, spec, stored, key))
+            response = self._send(partial(self._post_form, route, spec, stored, key))
             reason = reason_of(response) if response.is_client_error else ""
             kept = {path: it for path, it in stored.items() if it[:_SHORT_HASH] not in reason}
-            if kept != stored:
-                stored = kept  # The refusal names a build that retention has removed.
-            elif (spec.author or spec.title) and reason.startswith(_NO_CAPTIONS):
-                spec = replace(spec, author=None, title=None)
-            else:
+            if kept == stored:
                 return response
+            stored = kept  # The refusal names a build that retention has removed.
 
     def _post_form(
         self, route: str, spec: JobSpec, stored: Mapping[BuildSource, str], key: str
@@ -166,7 +159,7 @@ class Client:
         return True
 
     def _get(self, route: str) -> httpx.Response:
-        return self._persist(lambda: self._http.get(route))
+        return self._send(lambda: self._http.get(route))
 
     def _read(self, shape: type[V], response: httpx.Response) -> V:
         if response.is_success:

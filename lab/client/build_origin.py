@@ -1,18 +1,18 @@
-"""Places a build in its repository: from the options first, then the pipeline, then git."""
+"""Finds a build's commit, base and branch: from the options first, then the pipeline, then git."""
 
 from dataclasses import dataclass, replace
 
 from analysis.errors import BadInput
 from analysis.reports.wording import one_line
 from lab.client.ci_environment import PipelineRun
-from lab.client.git import Repository
+from lab.client.git import GitCheckout
 
 LONGEST_ANCESTRY = 1000
 _LONGEST_CAPTION = 200
 
 
 @dataclass(frozen=True)
-class Place:
+class BuildOrigin:
     commit: str | None = None
     base: str | None = None
     branch: str | None = None
@@ -24,8 +24,8 @@ class Place:
         return ", ".join(f"{name} {value}" for name, value in facts.items() if value)
 
 
-def find_place(given: Place, run: PipelineRun | None, git: Repository) -> Place:
-    """A name that git knows becomes its hash, so that a tag and its commit are one thing."""
+def find_origin(given: BuildOrigin, run: PipelineRun | None, git: GitCheckout) -> BuildOrigin:
+    """Completes what was given. A name that git knows, such as a tag, becomes its hash."""
     commit, base = (name and (git.resolve(name) or name) for name in (given.commit, given.base))
     if run is None and not commit and git.has_uncommitted_changes():
         # The build is of no commit, and must not be remembered as HEAD's.
@@ -35,12 +35,12 @@ def find_place(given: Place, run: PipelineRun | None, git: Repository) -> Place:
     commit = commit or _built_commit(run, git)
     if commit and not base:
         base = (_base_of_pull_request if run.pr else _base_on_branch)(commit, run, git)
-    return with_ancestry(Place(commit or None, base or None, run.branch or None, run.pr), git)
+    return with_ancestry(BuildOrigin(commit or None, base or None, run.branch or None, run.pr), git)
 
 
-def check_order(place: Place, git: Repository) -> None:
+def check_order(origin: BuildOrigin, git: GitCheckout) -> None:
     """Refuses a base that descends from the commit, where a slowdown would read as a gain."""
-    commit, base = place.commit, place.base
+    commit, base = origin.commit, origin.base
     if commit and base and commit != base and git.merge_base(commit, base) == commit:
         raise BadInput(
             f"The base {base} is newer than the commit {commit}, so a slowdown would look like a "
@@ -49,15 +49,17 @@ def check_order(place: Place, git: Repository) -> None:
         )
 
 
-def with_ancestry(place: Place, git: Repository) -> Place:
-    if not place.commit:
-        return place
-    chain = git.first_parents(place.commit, LONGEST_ANCESTRY, place.base or "")
-    return replace(place, ancestry=tuple(chain))
+def with_ancestry(origin: BuildOrigin, git: GitCheckout) -> BuildOrigin:
+    if not origin.commit:
+        return origin
+    chain = git.first_parents(origin.commit, LONGEST_ANCESTRY, origin.base or "")
+    return replace(origin, ancestry=tuple(chain))
 
 
-def find_author_and_title(commit: str, run: PipelineRun | None, git: Repository) -> tuple[str, str]:
-    """Git comes first, since a pipeline may only know those of the pull request."""
+def find_author_and_title(
+    commit: str, run: PipelineRun | None, git: GitCheckout
+) -> tuple[str, str]:
+    """Returns them from git if it can, since a pipeline may only know the pull request's."""
     found = git.author_and_title(commit)
     if not any(found) and run and run.commit == commit:
         found = run.author, run.title
@@ -65,18 +67,18 @@ def find_author_and_title(commit: str, run: PipelineRun | None, git: Repository)
     return author, title
 
 
-def _local_run(commit: str | None, git: Repository) -> PipelineRun:
+def _local_run(commit: str | None, git: GitCheckout) -> PipelineRun:
     is_checked_out = not commit or commit == git.resolve("HEAD")
     return PipelineRun(branch=git.branch() if is_checked_out else "")
 
 
-def _built_commit(run: PipelineRun, git: Repository) -> str:
-    """A trial merge is thrown away, so its verdict goes to the pull request's own commit."""
+def _built_commit(run: PipelineRun, git: GitCheckout) -> str:
+    """Returns the commit that gets the verdict: for a trial merge, the pull request's own."""
     merged = git.parents(run.trial_merge)[1:]
     return run.commit or next(iter(merged), "") or run.trial_merge or git.resolve("HEAD")
 
 
-def _base_of_pull_request(commit: str, run: PipelineRun, git: Repository) -> str:
+def _base_of_pull_request(commit: str, run: PipelineRun, git: GitCheckout) -> str:
     head = git.resolve("HEAD")
     parents = git.parents(head)
     if head != commit and len(parents) == 2 and (head == run.trial_merge or parents[1] == commit):
@@ -88,8 +90,8 @@ def _base_of_pull_request(commit: str, run: PipelineRun, git: Repository) -> str
     return git.merge_base(commit, target) or run.base
 
 
-def _base_on_branch(commit: str, run: PipelineRun, git: Repository) -> str:
-    was_rewritten = git.is_whole() and git.merge_base(commit, run.base) != run.base
+def _base_on_branch(commit: str, run: PipelineRun, git: GitCheckout) -> str:
+    was_rewritten = git.has_full_history() and git.merge_base(commit, run.base) != run.base
     if run.base not in ("", commit) and not was_rewritten:
         return run.base
     default = run.target or git.default_branch()

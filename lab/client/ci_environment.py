@@ -165,10 +165,10 @@ def _number(text: str) -> int | None:
 
 
 def _branch_of(ref: str) -> str:
-    """A tag is on no branch."""
+    """Returns the branch that a ref names, or nothing for a tag."""
     return ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else ""
 
 
 def _unless_zeros(sha: str) -> str:
-    """A new branch has zeros for its previous commit."""
+    """Returns the hash, or nothing for the zeros that precede a new branch."""
     return sha if sha.strip("0") else ""

@@ -6,21 +6,21 @@ from pathlib import Path
 _TIMEOUT_S = 30
 
 
-class Repository:
+class GitCheckout:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def resolve(self, name: str) -> str:
-        """The hash of the commit that a tag, a branch or a short hash names."""
+        """Returns the hash of the commit that a tag, a branch or a short hash names."""
         return self._git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
 
     def parents(self, commit: str) -> list[str]:
-        """From the commit object itself, since a shallow clone hides them from other commands."""
+        """Reads the parents from the commit object, since a shallow clone hides them elsewhere."""
         header = self._git("cat-file", "commit", "--end-of-options", commit).partition("\n\n")[0]
         return [line.split()[1] for line in header.splitlines() if line.startswith("parent ")]
 
     def first_parents(self, commit: str, limit: int, base: str = "") -> list[str]:
-        """From `commit` back, newest first, to the first that `base` has or the clone lacks."""
+        """Lists first parents from `commit` to the first that `base` has or the clone lacks."""
         if not (start := self.resolve(commit)):
             return []
         stop = [f"^{known}"] if (known := self.resolve(base)) else []
@@ -50,7 +50,7 @@ class Repository:
     def tip_of(self, branch: str) -> str:
         return self.resolve(f"refs/remotes/origin/{branch}") or self.resolve(f"refs/heads/{branch}")
 
-    def is_whole(self) -> bool:
+    def has_full_history(self) -> bool:
         return self._git("rev-parse", "--is-shallow-repository") == "false"
 
     def has_uncommitted_changes(self) -> bool:

@@ -20,7 +20,7 @@ _PAUSE = wait_exponential(0.2, max=3)
 until_answered = Retrying(
     retry=retry_if_result(lambda answer: answer is None), wait=wait_exponential(0.2, 3, 1.1)
 )
-"""Calls a function until it returns something else than None, ever less often."""
+"""Calls a function until it returns something other than None, ever less often."""
 
 
 class ServerUnreachable(Exception):
@@ -28,8 +28,8 @@ class ServerUnreachable(Exception):
 
 
 @dataclass(frozen=True)
-class Patience:
-    """How long the server may be away at a time."""
+class RetryLimits:
+    """How long to retry while the server is unreachable."""
 
     at_first_s: float = 5.0
     """Until anything answers, the address may simply be wrong."""
@@ -37,36 +37,36 @@ class Patience:
 
 
 class Retrier:
-    def __init__(self, url: str, patience: Patience, on_outage: Callable[[str], None]) -> None:
+    def __init__(self, url: str, limits: RetryLimits, on_outage: Callable[[str], None]) -> None:
         self._url = url
-        self._patience = patience
-        self._patience_s = patience.at_first_s
+        self._limits = limits
+        self._limit_s = limits.at_first_s
         self._on_outage = on_outage
         self._away_since = 0.0
 
-    def persist(self, send: Callable[[], httpx.Response]) -> httpx.Response:
+    def send(self, request: Callable[[], httpx.Response]) -> httpx.Response:
         failed = retry_if_exception_type(httpx.RequestError) | retry_if_result(is_worth_retrying)
-        response = Retrying(retry=failed, wait=self._pause_s)(send)
-        self._patience_s = self._patience.later_s
+        response = Retrying(retry=failed, wait=self._pause_s)(request)
+        self._limit_s = self._limits.later_s
         return response
 
     def _pause_s(self, state: RetryCallState) -> float:
-        """Raises once the patience is used up."""
+        """Returns the pause before the next try, or raises once the time limit is used up."""
         assert state.outcome
         if error := state.outcome.exception():
-            trouble, asked_s = str(error).rstrip(".") or type(error).__name__, 0.0
+            cause, asked_s = str(error).rstrip(".") or type(error).__name__, 0.0
         else:
             response = state.outcome.result()
-            trouble, asked_s = f"HTTP {response.status_code}", asked_pause_s(response)
-            self._patience_s = self._patience.later_s
+            cause, asked_s = f"HTTP {response.status_code}", asked_pause_s(response)
+            self._limit_s = self._limits.later_s
         if state.attempt_number == 1:
             self._away_since = time.monotonic()
-            self._on_outage(f"No answer from {self._url} ({trouble}). Trying again.")
-        left_s = self._away_since + self._patience_s - time.monotonic()
+            self._on_outage(f"No answer from {self._url} ({cause}). Trying again.")
+        left_s = self._away_since + self._limit_s - time.monotonic()
         if left_s <= asked_s:
             asking = f", with a pause of {asked_s:.0f} s asked for" if asked_s else ""
             raise ServerUnreachable(
-                f"Cannot reach the server at {self._url}: {trouble}{asking}. "
+                f"Cannot reach the server at {self._url}: {cause}{asking}. "
                 "Check PACEGATE_URL, and that `pacegate serve` is running."
             )
         return max(asked_s, min(_PAUSE(state), left_s))

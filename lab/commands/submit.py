@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from lab.client.replies import JobStatus
 
 
-class Priority(StrEnum):
+class PriorityName(StrEnum):
     PULL_REQUEST = "pull_request"
     BRANCH = "branch"
     BACKGROUND = "background"
@@ -44,7 +44,8 @@ def command(
     ] = None,
     root: Annotated[bool, typer.Option("--root", help="Only a rooted phone.")] = False,
     priority: Annotated[
-        Priority | None, typer.Option("--priority", help="By default, by whether it has a --pr.")
+        PriorityName | None,
+        typer.Option("--priority", help="By default, by whether it has a --pr."),
     ] = None,
     queue_timeout_s: Annotated[
         int | None,
@@ -104,7 +105,7 @@ def command(
     """
     from analysis.formats.r8.mapping import read_mapping
     from lab.cli.job_inputs import job_inputs, with_default_suite
-    from lab.cli.job_summary import note_consequence
+    from lab.cli.job_summary import write_consequence
     from lab.cli.out_folder import prepare_out
     from lab.client.submission import connected, with_commit
     from scheduler.jobs.spec import JobSpec
@@ -144,7 +145,7 @@ def command(
     spec = with_default_suite(spec, store=store)
     if out:
         prepare_out(out)
-        note_consequence(out, None)
+        write_consequence(out, None)
     for mapping in filter(None, (before_mapping, after_mapping)):
         read_mapping(mapping)
     with (
@@ -171,17 +172,17 @@ def command(
 def _wait_and_present(
     client: "Client", job: "JobStatus", out: Path | None, as_json: bool
 ) -> NoReturn:
-    from lab.cli.job_summary import job_summary, note_consequence, publish_summary
+    from lab.cli.job_summary import job_summary, publish_summary, write_consequence
     from lab.cli.verdict_output import present
     from lab.client.submission import fetch_explanation
 
     print_note(f"Job {job.id}: {job.url}")
-    note_consequence(out, job)
+    write_consequence(out, job)
     with progress_bar() as show:
         comparison = client.wait(job.id, show)
     job, samples = client.job(job.id), client.samples(job.id)
     comparison = job.standing(comparison)
-    note_consequence(out, job)
+    write_consequence(out, job)
     explanation = fetch_explanation(client, job.id, comparison, out) if out else None
     summary = job_summary(job, comparison)
     publish_summary(summary, os.environ, stdout_is_taken=as_json)

@@ -54,7 +54,7 @@ class Builds(ReadOnlyModelViewSet[Build]):
         return builds.filter(removed_at=None) if self.action == "list" else builds
 
     def get_object(self) -> Build:
-        """`submit` uploads a build only when this answers 404."""
+        """Returns the build, or 404 if its file is gone, which makes `submit` upload it again."""
         build = super().get_object()
         if build.removed_at or not is_intact(build.sha256):
             raise NotFound(f"{why_build_is_absent(build)} Upload it again.")

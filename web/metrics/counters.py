@@ -23,7 +23,7 @@ _OUTCOMES = (*Attempt.REPORTED, Attempt.State.EXPIRED)
 
 
 def counters(caps: Caps) -> Iterator[Metric]:
-    """Must meet the caps first: a name that lost its label would make a counter fall."""
+    """Yields the counters. Call it first: a name that lost its label would make a counter fall."""
     rows = _labelled_tallies(caps)
     projects = {caps.projects.label(it) for it in _names(Project.objects.values_list("name"))}
     pools = {caps.pools.label(it) for it in _names(Device.objects.values_list("pool").distinct())}
@@ -65,7 +65,7 @@ def _names(rows: Iterable[tuple[str]]) -> list[str]:
 def _counts(
     rows: Iterable[Tally], subjects: Iterable[str], kinds: Iterable[str]
 ) -> dict[tuple[str, str], int]:
-    """With zeros, since `increase` misses the first step of a counter that starts at 1."""
+    """Sums rows by label, with zeros, since `increase` misses a counter that starts at 1."""
     counts = defaultdict(int, dict.fromkeys(product(subjects, kinds), 0))
     for row in rows:
         counts[row.subject, row.kind] += row.count

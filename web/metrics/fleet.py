@@ -54,7 +54,7 @@ def fleet(caps: Caps, now: datetime) -> Iterator[Metric]:
         for it in phones
         if caps.phones.admits(str(it))
     }
-    yield from _troubles(labelled, stuck)
+    yield from _issues(labelled, stuck)
     yield from _vitals(labelled)
     for name, (about, read) in _FINDINGS.items():
         yield gauge(f"phone_{name}", about, _PHONE, {key: read(it) for key, it in labelled.items()})
@@ -80,19 +80,19 @@ def _use_of(phone: Device, is_leased: bool) -> str:
     return "quarantined" if phone.quarantined_at else phone.state
 
 
-def _troubles(phones: Labelled, stuck: set[int]) -> Iterator[Metric]:
-    ailing = {(*key, it.ailment): it for key, it in phones.items()}
+def _issues(phones: Labelled, stuck: set[int]) -> Iterator[Metric]:
+    by_ailment = {(*key, it.ailment): it for key, it in phones.items()}
     labels = f"{_PHONE} ailment"
-    out = {key: 1 for key, it in ailing.items() if it.quarantined_at}
+    out = {key: 1 for key, it in by_ailment.items() if it.quarantined_at}
     yield gauge("phone_quarantined", "1 while it is in quarantine.", labels, out)
-    kept = {key: 1 for key, it in ailing.items() if it.ailment and not it.quarantined_at}
-    yield gauge("phone_suspected", "1 while it ails, but stays in service.", labels, kept)
+    kept = {key: 1 for key, it in by_ailment.items() if it.ailment and not it.quarantined_at}
+    yield gauge("phone_suspected", "1 while it seems faulty, but stays in service.", labels, kept)
     hung = {key: 1 for key, it in phones.items() if it.pk in stuck}
     yield gauge("phone_stuck", "1 while it has been too long at one step.", _PHONE, hung)
 
 
 def _vitals(phones: Labelled) -> Iterator[Metric]:
-    """An offline phone's are stale, and would hold an alert open."""
+    """Yields the vitals of the phones that are online. Stale ones would hold an alert open."""
     present = {
         key: it.vitals_json
         for key, it in phones.items()

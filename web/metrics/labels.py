@@ -8,7 +8,7 @@ OTHER = "(other)"
 
 
 class Cap:
-    """The first names that it meets keep a label of their own. The rest share one."""
+    """A limit on one label's values. The first names keep their own, and the rest share one."""
 
     def __init__(self, most: int) -> None:
         self.most = most
@@ -26,7 +26,7 @@ class Cap:
 
 
 class Caps:
-    """Those of one scrape."""
+    """The label limits of one scrape."""
 
     def __init__(self, most: Mapping[str, int]) -> None:
         self._all = {what: Cap(count) for what, count in most.items()}

@@ -58,12 +58,12 @@ def open_alerts(caps: Caps) -> Iterator[Metric]:
 
 
 def _factor(unit: str, base: str) -> float:
-    """0 if it is of another kind."""
+    """Returns the factor from a unit to a base unit, or 0 if they are of different kinds."""
     return (conversion_factor(unit, base) or 0) if unit.strip() else 0
 
 
 def _chosen_series(caps: Caps, now: datetime) -> dict[int, tuple[Key, str]]:
-    """Labels and unit, by id. Of a metric whose unit has changed, the newer series counts."""
+    """Returns labels and unit by series id. If a metric's unit has changed, the newer counts."""
     recent = Series.objects.filter(explains=False, measured_at__gte=now - MEASURED_WITHIN)
     rows = recent.order_by("-measured_at", "-id").values_list("id", "metric__unit", *_NAMES)
     chosen: dict[Key, tuple[int, str]] = {}
@@ -74,7 +74,7 @@ def _chosen_series(caps: Caps, now: datetime) -> dict[int, tuple[Key, str]]:
 
 
 def _latest_points(series: list[int]) -> list[tuple[int, float, float | None, datetime]]:
-    """On the trunk or, with none, on any branch. Each is one step into an index."""
+    """Returns each series' latest point on the trunk, or else on any branch, by index lookups."""
     points = Point.objects.filter(series=OuterRef("pk"), flag="").values("id")
     trunks = [points.filter(branch=name).order_by("-revision_id", "-id") for name in TRUNKS]
     latest = Coalesce(*(Subquery(it[:1]) for it in (*trunks, points.order_by("-id"))))

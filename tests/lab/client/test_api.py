@@ -17,7 +17,7 @@ from analysis.errors import BadInput
 from devices.virtual.app.build import AppOptions, write_app
 from lab.cli import build_app
 from lab.client.api import Client
-from lab.client.retries import Patience, ServerUnreachable
+from lab.client.retries import RetryLimits, ServerUnreachable
 from scheduler.jobs.spec import JobSpec
 from tests.callers import Pipeline
 from tests.conftest import Command
@@ -104,7 +104,7 @@ def job_request(tmp_path):
 
 @pytest.fixture
 def client(proxy, server):
-    with closing(Client(proxy.url, server.token, patience=Patience(5, 30))) as client:
+    with closing(Client(proxy.url, server.token, limits=RetryLimits(5, 30))) as client:
         yield client
 
 
@@ -183,10 +183,3 @@ def test_a_build_is_never_held_in_memory(server, job_request):
         finally:
             tracemalloc.stop()
     assert peak < size / 8
-
-
-def test_a_server_from_before_authors_still_takes_the_job(proxy, client, job_request):
-    refusal = {"detail": "Unknown field `author`. The fields are project, commit, base."}
-    proxy.on_post = [lambda _: httpx.Response(400, json=refusal)]
-    client.submit(JobSpec("chat", **job_request.builds, author="dev-1", title="Cache it"))
-    assert [b"dev-1" in body for body in proxy.posts] == [True, False]

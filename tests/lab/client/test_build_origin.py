@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from lab.client.build_origin import Place, find_author_and_title, find_place
+from lab.client.build_origin import BuildOrigin, find_author_and_title, find_origin
 from lab.client.ci_environment import pipeline_run
-from lab.client.git import Repository
+from lab.client.git import GitCheckout
 from tests.checkout import Checkout
 
 TOPIC = "team/topic"
-NO_OPTIONS = Place()
+NO_OPTIONS = BuildOrigin()
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def place(repo, tmp_path):
     def find(branch, variables=None, given=NO_OPTIONS, shallow=False):
         depth = ["--depth=1"] if shallow else []
         repo.origin.git("clone", *depth, "-b", branch, repo.origin.folder.as_uri(), tmp_path / "ci")
-        return find_place(given, pipeline_run(variables or {}), Repository(tmp_path / "ci"))
+        return find_origin(given, pipeline_run(variables or {}), GitCheckout(tmp_path / "ci"))
 
     return find
 
@@ -102,18 +102,18 @@ def test_a_pull_requests_own_commit_is_compared_with_the_merge_base(
     repo, place, pull_requests, service
 ):
     found = place(TOPIC, pull_requests[service])
-    assert found == Place(repo.t2, repo.m2, TOPIC, 7, (repo.t2, repo.t1, repo.m2))
+    assert found == BuildOrigin(repo.t2, repo.m2, TOPIC, 7, (repo.t2, repo.t1, repo.m2))
 
 
 def test_a_push_is_compared_with_where_the_branch_stood(repo, place, github):
     found = place("main", github(repo.m3, "refs/heads/main", before=repo.m1))
-    assert found == Place(repo.m3, repo.m1, "main", None, (repo.m3, repo.m2, repo.m1))
+    assert found == BuildOrigin(repo.m3, repo.m1, "main", None, (repo.m3, repo.m2, repo.m1))
 
 
 def test_a_shallow_clone_still_knows_the_parent(repo, place):
     azure = {"TF_BUILD": "True", "BUILD_SOURCEBRANCH": "refs/heads/main"}
     found = place("main", azure | {"BUILD_SOURCEVERSION": repo.m3}, shallow=True)
-    assert found == Place(repo.m3, repo.m2, "main", None, (repo.m3, repo.m2))
+    assert found == BuildOrigin(repo.m3, repo.m2, "main", None, (repo.m3, repo.m2))
 
 
 @pytest.mark.parametrize("before", ["0" * 40, "f" * 40])
@@ -123,16 +123,18 @@ def test_a_new_or_rewritten_branch_is_compared_with_where_it_forked(repo, place,
 
 
 def test_git_alone_is_enough(repo, place):
-    assert place(TOPIC) == Place(repo.t2, repo.m2, TOPIC, None, (repo.t2, repo.t1, repo.m2))
+    assert place(TOPIC) == BuildOrigin(repo.t2, repo.m2, TOPIC, None, (repo.t2, repo.t1, repo.m2))
 
 
 def test_options_win_and_a_tag_becomes_its_hash(repo, place, pull_requests):
-    found = place("merge", pull_requests["github"], Place(repo.m3[:8], "v1", "release", 9))
-    assert found == Place(repo.m3, repo.m1, "release", 9, (repo.m3, repo.m2, repo.m1))
+    found = place("merge", pull_requests["github"], BuildOrigin(repo.m3[:8], "v1", "release", 9))
+    assert found == BuildOrigin(repo.m3, repo.m1, "release", 9, (repo.m3, repo.m2, repo.m1))
 
 
 def test_a_name_that_git_does_not_know_is_sent_as_it_is(place):
-    assert place("main", given=Place("nightly-7", "--all")) == Place("nightly-7", "--all")
+    assert place("main", given=BuildOrigin("nightly-7", "--all")) == BuildOrigin(
+        "nightly-7", "--all"
+    )
 
 
 def test_a_build_with_uncommitted_changes_is_of_no_commit(tmp_path):
@@ -140,16 +142,16 @@ def test_a_build_with_uncommitted_changes_is_of_no_commit(tmp_path):
     head = checkout.commit("First")
     (tmp_path / "Chat.kt").touch()
     checkout.git("add", "Chat.kt")
-    assert find_place(NO_OPTIONS, None, Repository(tmp_path)) == Place(base=head)
+    assert find_origin(NO_OPTIONS, None, GitCheckout(tmp_path)) == BuildOrigin(base=head)
 
 
 def test_author_and_title_are_of_the_pull_requests_commit_and_not_of_its_merge(repo, pull_requests):
     run = pipeline_run(pull_requests["azure"] | {"BUILD_SOURCEVERSIONMESSAGE": "Merge 7"})
-    assert find_author_and_title(repo.t2, run, Repository(repo.origin.folder)) == ("Test", "t2")
+    assert find_author_and_title(repo.t2, run, GitCheckout(repo.origin.folder)) == ("Test", "t2")
 
 
 def test_the_pipeline_names_the_author_and_title_that_the_clone_lacks(github, tmp_path):
-    sha, git = "a" * 40, Repository(tmp_path)
+    sha, git = "a" * 40, GitCheckout(tmp_path)
     pushed = {"message": "Cache it\n\nWhy.", "author": {"name": "dev-1"}}
     pull = {"number": 7, "title": "Cache it", "user": {"login": "dev-1"}, "head": {"sha": sha}}
     gitlab = {"GITLAB_CI": "true", "CI_COMMIT_SHA": sha, "CI_COMMIT_TITLE": "Cache it"}
@@ -165,4 +167,4 @@ def test_the_pipeline_names_the_author_and_title_that_the_clone_lacks(github, tm
 
 
 def test_outside_a_repository_it_goes_without(tmp_path):
-    assert find_place(NO_OPTIONS, None, Repository(tmp_path)) == Place()
+    assert find_origin(NO_OPTIONS, None, GitCheckout(tmp_path)) == BuildOrigin()
