@@ -5,8 +5,8 @@ from django.db import DatabaseError, DataError, InterfaceError, OperationalError
 _PROGRAM_LIMIT_EXCEEDED = "54000"
 
 
-def is_passing(error: Exception) -> bool:
-    """A database that is away or busy, or a deadlock."""
+def is_transient(error: Exception) -> bool:
+    """Whether the database is away or busy, or met a deadlock."""
     # psycopg2 raises the bare class for a connection that breaks in the middle of a reply.
     broke_off = type(error) is DatabaseError and error.__cause__ is not None
     away = broke_off or isinstance(error, OperationalError | InterfaceError)
@@ -14,7 +14,7 @@ def is_passing(error: Exception) -> bool:
 
 
 def is_unstorable(error: Exception) -> bool:
-    """A NUL, or a value that is too large for its column or for an index."""
+    """Whether a value has a NUL, or is too large for its column or for an index."""
     if isinstance(error, ValueError):
         return "NUL (0x00)" in str(error)  # psycopg2 refuses it before the database sees it.
     code = getattr(error.__cause__, "pgcode", None)
@@ -22,5 +22,5 @@ def is_unstorable(error: Exception) -> bool:
 
 
 def cause_of(error: Exception) -> str:
-    """The later lines of PostgreSQL's messages quote the data."""
+    """Returns the message's first line, since PostgreSQL's later ones quote the data."""
     return str(error).strip().partition("\n")[0].rstrip(".")

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Model, QuerySet
 
-from devices.models import Device, HealthSample, Outing
+from devices.models import AttemptSummary, Device, HealthSample
 from devices.protocol.messages import Vitals
 
 SAMPLE_EVERY = timedelta(minutes=5)
@@ -33,8 +33,8 @@ def samples_before(before: datetime) -> QuerySet[HealthSample]:
 
 
 def prune_health_samples(before: datetime) -> int:
-    """Deletes older samples and `Outing` rows, and returns the number of samples deleted."""
-    _delete_in_batches(Outing.objects.filter(at__lt=before))
+    """Deletes older samples and attempt summaries, and returns the number of samples deleted."""
+    _delete_in_batches(AttemptSummary.objects.filter(at__lt=before))
     return _delete_in_batches(samples_before(before))
 
 

@@ -1,6 +1,6 @@
 """The fleet, and the evidence of each phone's health."""
 
 from devices.models.fleet import Device, FleetEvent, Host
-from devices.models.health import Calibration, HealthSample, Outing
+from devices.models.health import AttemptSummary, Calibration, HealthSample
 
-__all__ = ["Calibration", "Device", "FleetEvent", "HealthSample", "Host", "Outing"]
+__all__ = ["AttemptSummary", "Calibration", "Device", "FleetEvent", "HealthSample", "Host"]

@@ -25,11 +25,11 @@ class HealthSample(models.Model):
         return f"health sample {self.pk}"
 
 
-class Outing(models.Model):
+class AttemptSummary(models.Model):
     """What one attempt says about its phone, small enough to read a whole pool's at once."""
 
     attempt = models.UUIDField(unique=True)
-    device = models.ForeignKey(Device, models.CASCADE, related_name="outings", db_index=False)
+    device = models.ForeignKey(Device, models.CASCADE, related_name="summaries", db_index=False)
     job = models.PositiveBigIntegerField()
     shard = models.PositiveSmallIntegerField(default=1)
     fault = models.TextField(blank=True)
@@ -40,13 +40,14 @@ class Outing(models.Model):
     """True once its pool has been compared with it."""
 
     class Meta:
+        db_table = "devices_outing"
         indexes = [
             models.Index(fields=["device", "-at"]),
             models.Index(fields=["device"], condition=models.Q(weighed=False), name="unweighed"),
         ]
 
     def __str__(self) -> str:
-        return f"outing {self.pk}"
+        return f"attempt summary {self.pk}"
 
 
 class Calibration(models.Model):

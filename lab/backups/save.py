@@ -20,7 +20,7 @@ from lab.backups.archive import FORMAT, MANIFEST, MISSING, SECRET_KEY, Backup, M
 from lab.backups.needed import describe_missing, needed_files
 from lab.backups.tables import MigrationKey, Table, dump_table, tables_after
 from scheduler.database_errors import cause_of
-from scheduler.models import Pulse
+from scheduler.models import ProcessHeartbeat
 from scheduler.storage import DamagedObject
 from scheduler.storage.files import check_storage, open_stored, stored_hashes
 from scheduler.tasks.heartbeats import another_secret_was_last_used
@@ -61,7 +61,7 @@ def _write(
     with snapshot():
         migrations = _applied_migrations()
         tables = tables_after(migrations)
-        if Pulse._meta.db_table in tables:
+        if ProcessHeartbeat._meta.db_table in tables:
             _check_secret_key()
         rows = {name: _dump(table, scratch / name) for name, table in tables.items()}
         unsaved = set(needed_files(tables))

@@ -12,10 +12,10 @@ from django.db.models import DateTimeField, F, Model
 from django.utils import timezone
 
 from analysis.models import Point
-from devices.models import Outing
+from devices.models import AttemptSummary
 from lab.cli.terminal import progress_bar
 from scheduler.models import Attempt, Bisection, Build, Job
-from scheduler.tasks.wakeups import Chore, wake
+from scheduler.tasks.wakeups import Task, wake
 
 _POLL_S = 0.2
 _TIMEOUT_S = 60
@@ -40,7 +40,7 @@ class Days:
         self.ends.append(timezone.now())
 
 
-def wait_for(is_done: Callable[[], bool], waking: Chore | None = None) -> None:
+def wait_for(is_done: Callable[[], bool], waking: Task | None = None) -> None:
     """Polls until `is_done`. A time-out is silent, since the chapter reports it."""
     deadline = time.monotonic() + _TIMEOUT_S
     while not is_done() and time.monotonic() < deadline:
@@ -79,7 +79,7 @@ def back_date(ends: Sequence[datetime]) -> None:
 
 def _dated_fields() -> list[tuple[type[Model], str]]:
     """Returns the history's date fields. Hosts, phones and sign-ins stay in the present."""
-    models: list[type[Model]] = [Attempt, Bisection, Build, Job, Outing]
+    models: list[type[Model]] = [Attempt, Bisection, Build, Job, AttemptSummary]
     models += apps.get_app_config("analysis").get_models()
     fields = ((model, field) for model in models for field in model._meta.fields)
     return [(model, field.name) for model, field in fields if isinstance(field, DateTimeField)]

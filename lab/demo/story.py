@@ -17,7 +17,7 @@ from lab.demo.chapters import Chapter
 from lab.demo.days import Days, wait_for
 from lab.demo.pipeline import Commit, DemoPipeline
 from lab.demo.temporary_lab import TemporaryLab
-from scheduler.tasks.wakeups import Chore
+from scheduler.tasks.wakeups import Task
 
 _DAYS = 21
 _CREEP_PCT = 3
@@ -167,7 +167,7 @@ class Story:
             onboard_new_phones()
             for _ in range(_CHECKS_OF_A_NEW_PHONE):
                 self._ci.check_phone(slow.serial)
-        wait_for(known.exclude(quarantined_at=None).exists, waking=Chore.REVIEW_HEALTH)
+        wait_for(known.exclude(quarantined_at=None).exists, waking=Task.REVIEW_HEALTH)
         return chapters.quarantined_phone(slow.serial)
 
     def _check_phones(self) -> None:

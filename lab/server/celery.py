@@ -1,4 +1,4 @@
-"""The Celery app. A task only says that a chore is due, so losing Redis loses nothing."""
+"""The Celery app. A message only says that a task is due, so losing Redis loses nothing."""
 
 import gc
 import logging
@@ -10,7 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from celery import Celery, Task
+from celery import Celery
+from celery import Task as CeleryTask
 from celery.signals import setup_logging
 from django.conf import settings
 from django.db import connection
@@ -19,14 +20,14 @@ from filelock import FileLock, Timeout
 from kombu.exceptions import OperationalError
 from redis import Redis, RedisError
 
-from lab.server.tasks import ROUTINES, do_chore, surviving
-from scheduler.tasks.heartbeats import record_worker_pulse
-from scheduler.tasks.wakeups import Chore, woken
+from lab.server.tasks import SCHEDULE, background_turn, run_task
+from scheduler.tasks.heartbeats import record_worker_heartbeat
+from scheduler.tasks.wakeups import Task, woken
 
 logger = logging.getLogger(__name__)
 
 _TASK = "pacegate.chore"
-_QUEUES = {chore: f"pacegate.{chore}" for chore in Chore}
+_QUEUES = {task: f"pacegate.{task}" for task in Task}
 _TIMEOUTS: dict[str, Any] = {"socket_connect_timeout": 2, "socket_timeout": 5}
 _SCHEDULER = "celery.beat:Scheduler"  # The default one keeps a file.
 
@@ -36,8 +37,8 @@ _URL = settings.REDIS_URL.replace(";", "%3B")
 app = Celery("pacegate", fixups=[])
 app.conf.update(
     beat_schedule={
-        chore.value: {"task": _TASK, "schedule": routine.every_s, "args": [chore.value]}
-        for chore, routine in ROUTINES.items()
+        task.value: {"task": _TASK, "schedule": periodic.every_s, "args": [task.value]}
+        for task, periodic in SCHEDULE.items()
     },
     beat_scheduler=_SCHEDULER,
     broker_connection_max_retries=None,
@@ -58,7 +59,7 @@ if settings.REDIS_URL.startswith("rediss:"):
 
 @setup_logging.connect
 def _keep_djangos_logging(**_: object) -> None:
-    """Celery leaves logging alone if this signal has a receiver."""
+    """Keeps Celery from setting up logging, which it skips if this signal has a receiver."""
 
 
 @cache
@@ -66,35 +67,35 @@ def broker() -> Redis:
     return Redis.from_url(settings.REDIS_URL, **_TIMEOUTS)
 
 
-def send(chore: Chore) -> None:
-    """Unless a call is waiting already, so that none pile up while the workers are away."""
+def send(task: Task) -> None:
+    """Queues a task unless it is waiting already, so that none pile up without workers."""
     try:
-        if not broker().llen(_QUEUES[chore]):
-            app.send_task(_TASK, [chore.value], queue=_QUEUES[chore], ignore_result=True)
+        if not broker().llen(_QUEUES[task]):
+            app.send_task(_TASK, [task.value], queue=_QUEUES[task], ignore_result=True)
     except (RedisError, OperationalError) as error:
-        logger.warning("%s waits for Redis: %s", chore, error)
+        logger.warning("%s waits for Redis: %s", task, error)
 
 
-class _SentSparingly(Task):  # type: ignore[type-arg]
+class _SentSparingly(CeleryTask):  # type: ignore[type-arg]
     def apply_async(self, args: Any = None, *_: Any, **__: Any) -> Any:
-        """Beat calls this."""
-        send(Chore(args[0]))
+        """Queues the task for beat."""
+        send(Task(args[0]))
 
 
 @app.task(name=_TASK, base=_SentSparingly)
 def _do(name: str) -> None:
-    chore = Chore(name)
-    if chore is Chore.SWEEP:
-        with surviving("pulse"):
-            record_worker_pulse(timezone.now())
-    with _seat(app.conf["seats"][chore]) as seated:
-        if seated:
-            do_chore(chore)
+    task = Task(name)
+    if task is Task.SWEEP:
+        with background_turn("heartbeat"):
+            record_worker_heartbeat(timezone.now())
+    with _slot(app.conf["slots"][task]) as has_slot:
+        if has_slot:
+            run_task(task)
 
 
 @contextmanager
-def _seat(locks: list[Path]) -> Iterator[bool]:
-    """Keeps a slow chore from taking every process. A file lock ends with a killed holder."""
+def _slot(locks: list[Path]) -> Iterator[bool]:
+    """Keeps a slow task from taking every process. A file lock ends with a killed holder."""
     for lock in map(FileLock, locks):
         with suppress(Timeout):
             lock.acquire(blocking=False)
@@ -107,20 +108,20 @@ def _seat(locks: list[Path]) -> Iterator[bool]:
     yield False
 
 
-def _send_woken(sender: Chore, **_: object) -> None:
+def _send_woken(sender: Task, **_: object) -> None:
     send(sender)
 
 
 def run_worker(explanations: int, with_beat: bool) -> None:
-    """With a process for each explanation at once, and one for each other chore."""
+    """Runs a worker with a process for each explanation at once, and for each other task."""
     woken.connect(_send_woken)
     connection.close()  # The processes must not inherit it.
     gc.freeze()  # Or each full collection walks all that was imported.
-    counts = dict.fromkeys(Chore, 1) | {Chore.EXPLAIN: explanations}
+    counts = dict.fromkeys(Task, 1) | {Task.EXPLAIN: explanations}
     with tempfile.TemporaryDirectory(prefix="pacegate-worker-") as folder:
-        app.conf["seats"] = {
-            chore: [Path(folder, f"{chore}-{seat}") for seat in range(count)]
-            for chore, count in counts.items()
+        app.conf["slots"] = {
+            task: [Path(folder, f"{task}-{slot}") for slot in range(count)]
+            for task, count in counts.items()
         }
         worker = app.Worker(
             queues=list(_QUEUES.values()),

@@ -44,7 +44,7 @@ def prepared_home() -> Path:
 
 
 def secret_key(home: Path) -> str:
-    """The configured secret, or one that is generated once and that only its owner can read."""
+    """Returns the configured secret, or one that is generated once for its owner's eyes."""
     if configured := os.environ.get("PACEGATE_SECRET_KEY"):
         return configured
     path = home / "secret-key"
@@ -71,7 +71,7 @@ def database_url() -> str:
 
 
 def postgresql_database(url: str) -> dict[str, Any]:
-    """Django's settings for it. No error repeats the URL, which holds a password."""
+    """Returns Django's settings for it. No error repeats the URL, which holds a password."""
     database: dict[str, Any] = {}
     with suppress(ValueError):
         parts = urlsplit(url)
@@ -138,7 +138,7 @@ def positive_integer(name: str, default: int) -> int:
 
 
 def whole_number(name: str, default: int) -> int:
-    """For a setting that 0 turns off."""
+    """Reads a setting that 0 turns off."""
     text = os.environ.get(name, "").strip() or str(default)
     if not text.isdecimal() or int(text) >= 10**9:
         raise BadInput(f"{name} is {text!r}. Set it to a whole number, such as {default}, or to 0.")
@@ -146,7 +146,7 @@ def whole_number(name: str, default: int) -> int:
 
 
 def public_url() -> str:
-    """In lower case, as a browser names its origin."""
+    """Returns the server's address in lower case, as a browser names its origin."""
     url = os.environ.get("PACEGATE_PUBLIC_URL", "").strip().rstrip("/")
     if url and not _is_origin(url):
         raise BadInput(

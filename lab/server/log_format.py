@@ -20,7 +20,7 @@ _BARE = re.compile(r"[\w./:@-]+", re.ASCII)
 
 
 class Plain(logging.Formatter):
-    """A traceback's lines are indented, so only a record starts at the margin."""
+    """Formats text with tracebacks indented, so that only a record starts at the margin."""
 
     def format(self, record: logging.LogRecord) -> str:
         words = [f"{name}={_quoted(value)}" for name, value in _about(record).items()]
@@ -55,7 +55,7 @@ def chosen_format() -> type[logging.Formatter]:
 
 
 def log_events_by_default() -> None:
-    """For a command that runs as a service. Call it before Django starts."""
+    """Turns the log of events on for a service. Call it before Django starts."""
     if not os.environ.get("PACEGATE_LOG_LEVEL", "").strip():
         os.environ["PACEGATE_LOG_LEVEL"] = "info"
 

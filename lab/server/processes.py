@@ -17,7 +17,7 @@ _Serving = Callable[[socket.socket], AbstractContextManager[object]]
 
 
 def serve_from_processes(serving: _Serving, listener: socket.socket, count: int) -> None:
-    """Until an interrupt, which each process hears as SIGTERM. One that dies is replaced."""
+    """Serves until an interrupt, which each process hears as SIGTERM. Replaces one that dies."""
     forking = multiprocessing.get_context("fork")
     try:
         while True:

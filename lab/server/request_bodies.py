@@ -15,7 +15,7 @@ from web.http.body_limits import BodyLimit
 
 
 class _Spool:
-    """After a failed write it discards the body, and raises the error at whoever reads it."""
+    """Buffers a body. After a failed write it discards it, and raises at whoever reads it."""
 
     def __init__(self, buffer: OverflowableBuffer) -> None:
         self._buffer = buffer

@@ -22,7 +22,7 @@ _MIGRATION_LOCK = int.from_bytes(b"pacegate")
 
 
 def start_django(*, migrate: bool = True) -> None:
-    """Call this before importing anything that imports a model."""
+    """Sets Django up and migrates. Call it before importing anything that imports a model."""
     os.environ["DJANGO_SETTINGS_MODULE"] = "lab.settings"
     django.setup()
     with _using_database(), _alone():
@@ -53,7 +53,7 @@ def needs_migrating() -> bool:
 
 
 def check_what_is_shared() -> None:
-    """Every server and worker needs the same files and the same secret."""
+    """Checks that this process has the same files and secret as every server and worker."""
     from scheduler.storage.files import check_storage
     from scheduler.tasks.heartbeats import another_secret_is_in_use
 

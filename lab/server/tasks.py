@@ -1,4 +1,4 @@
-"""What each chore runs and how often, whether on a thread of the server or in a worker."""
+"""What each task runs and how often, whether on a thread of the server or in a worker."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -15,44 +15,44 @@ from scheduler.health.review import review_health
 from scheduler.outbox.delivery import deliver_due
 from scheduler.storage.retention import apply_retention
 from scheduler.tasks.heartbeats import agents_could_report
-from scheduler.tasks.isolation import contained
+from scheduler.tasks.isolation import log_and_continue
 from scheduler.tasks.sweep import sweep
-from scheduler.tasks.wakeups import Chore
+from scheduler.tasks.wakeups import Task
 from web.metrics.tasks import record_run
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Routine:
+class PeriodicTask:
     work: Callable[[datetime], object]
     every_s: float
-    judges_silence: bool = False
+    needs_agents: bool = False
     """Such work waits while no agent could have reported."""
 
 
-ROUTINES = {
-    Chore.SWEEP: Routine(sweep, 1, judges_silence=True),
-    Chore.EXPLAIN: Routine(explain_due, 1),
-    Chore.DELIVER: Routine(deliver_due, 5),
-    Chore.REVIEW_HEALTH: Routine(review_health, 30, judges_silence=True),
-    Chore.APPLY_RETENTION: Routine(apply_retention, 3600),
+SCHEDULE = {
+    Task.SWEEP: PeriodicTask(sweep, 1, needs_agents=True),
+    Task.EXPLAIN: PeriodicTask(explain_due, 1),
+    Task.DELIVER: PeriodicTask(deliver_due, 5),
+    Task.REVIEW_HEALTH: PeriodicTask(review_health, 30, needs_agents=True),
+    Task.APPLY_RETENTION: PeriodicTask(apply_retention, 3600),
 }
 
 
-def do_chore(chore: Chore) -> None:
-    routine, now = ROUTINES[chore], timezone.now()
-    with surviving(chore):
-        if not routine.judges_silence or agents_could_report(now):
-            routine.work(now)
-            record_run(chore, timezone.now())
+def run_task(task: Task) -> None:
+    periodic, now = SCHEDULE[task], timezone.now()
+    with background_turn(task):
+        if not periodic.needs_agents or agents_could_report(now):
+            periodic.work(now)
+            record_run(task, timezone.now())
 
 
 @contextmanager
-def surviving(name: str) -> Iterator[None]:
-    """One turn of background work, on a connection that is known to be alive."""
+def background_turn(name: str) -> Iterator[None]:
+    """Runs one turn of background work on a live connection, and logs whatever goes wrong."""
     try:
-        with contained(f"finish {name}, which will run again"):
+        with log_and_continue(f"finish {name}, which will run again"):
             close_old_connections()
             yield
     except Exception as error:

@@ -1,4 +1,4 @@
-"""The threads beside a server: its pulse, and the chores or else the calls to the workers."""
+"""The threads beside a server: its heartbeat, and the tasks or else the calls to the workers."""
 
 import logging
 import threading
@@ -10,7 +10,7 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
-from lab.server.tasks import ROUTINES, do_chore, surviving
+from lab.server.tasks import SCHEDULE, background_turn, run_task
 from scheduler.tasks import heartbeats
 from scheduler.tasks.wakeups import woken
 from web.metrics.responses import save_responses
@@ -19,43 +19,43 @@ logger = logging.getLogger(__name__)
 
 _GATHER_WAKES_S = 0.1
 _FINISH_WITHIN_S = 20
-"""A chore that is cut off is taken up again."""
+"""A task that is cut off is taken up again."""
 
 
 @contextmanager
 def background_work() -> Iterator[None]:
     with ExitStack() as threads:
-        pulse_every_s = heartbeats.shortest_outage().total_seconds() / 4
-        threads.enter_context(_repeating("pulse", _record_pulse, pulse_every_s))
+        heartbeat_every_s = heartbeats.shortest_outage().total_seconds() / 4
+        threads.enter_context(_repeating("heartbeat", _record_heartbeat, heartbeat_every_s))
         if settings.REDIS_URL:
             watch_every_s = heartbeats.WORKER_SILENCE.total_seconds()
             threads.enter_context(_repeating("watch", _watch_workers, watch_every_s))
         # Each has its own thread: an explanation can take minutes, which leases must not wait for.
-        for chore, routine in ROUTINES.items():
+        for task, periodic in SCHEDULE.items():
             if settings.REDIS_URL:
                 from lab.server.celery import send
 
-                threads.enter_context(_repeating(chore, partial(send, chore), every_s=None))
+                threads.enter_context(_repeating(task, partial(send, task), every_s=None))
             else:
-                threads.enter_context(_repeating(chore, partial(do_chore, chore), routine.every_s))
+                threads.enter_context(_repeating(task, partial(run_task, task), periodic.every_s))
         yield
 
 
-def _record_pulse() -> None:
-    with surviving("pulse"):
-        heartbeats.record_server_pulse(timezone.now())
+def _record_heartbeat() -> None:
+    with background_turn("heartbeat"):
+        heartbeats.record_server_heartbeat(timezone.now())
         save_responses()
 
 
 def _watch_workers() -> None:
-    with surviving("watch"):
+    with background_turn("watch"):
         if not heartbeats.a_worker_runs(timezone.now()):
             logger.error(heartbeats.NO_WORKER)
 
 
 @contextmanager
 def _repeating(name: str, work: Callable[[], None], every_s: float | None) -> Iterator[None]:
-    """On a thread of its own until the exit, and early if a chore of that name is woken."""
+    """Repeats work on a thread until the exit, and early if a task of that name is woken."""
     due, stopping = threading.Event(), threading.Event()
 
     def hear(sender: object, **_: object) -> None:

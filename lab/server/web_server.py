@@ -37,7 +37,7 @@ def running_server(port: int, host: str = "127.0.0.1") -> Iterator[str]:
 
 
 def serve(port: int, host: str, workers: int, announce: Callable[[str], None]) -> None:
-    """Until a signal ends it."""
+    """Serves until a signal ends it."""
     if workers > 1 and sys.platform == "win32":
         raise BadInput("Windows cannot serve from several processes. Leave out --workers.")
     with _listen(host, port) as listener:
@@ -58,12 +58,12 @@ def serve(port: int, host: str, workers: int, announce: Callable[[str], None]) -
 def _prepare(host: str, listener: socket.socket) -> str:
     start_django()
     from scheduler.dispatch.leases import extend_leases
-    from scheduler.tasks.heartbeats import record_server_pulse
+    from scheduler.tasks.heartbeats import record_server_heartbeat
     from web.http.links import remember_server_url
 
     check_what_is_shared()
     extend_leases(timezone.now())
-    record_server_pulse(timezone.now())
+    record_server_heartbeat(timezone.now())
     url = _url_of(host, listener)
     remember_server_url(url)
     return url

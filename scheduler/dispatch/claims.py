@@ -11,11 +11,11 @@ from django.db import IntegrityError, transaction
 
 from analysis.history.gates import with_gates
 from devices.protocol.messages import Fault, Lease, Work
-from scheduler.database_errors import is_passing
+from scheduler.database_errors import is_transient
 from scheduler.dispatch.older_agents import work_for_agent
 from scheduler.dispatch.phones import STILL_POLLING, fleet, free_fleet, free_phones_of
-from scheduler.dispatch.policy.fairness import Request
-from scheduler.dispatch.policy.matching import Phone, can_take, candidates, choose
+from scheduler.dispatch.policy.fairness import QueueEntry
+from scheduler.dispatch.policy.matching import FleetPhone, can_take, candidates, choose
 from scheduler.dispatch.queue import lane_heads, ordered
 from scheduler.dispatch.shards import split
 from scheduler.dispatch.stored_baselines import stored_scenarios, with_stored_before
@@ -33,9 +33,9 @@ def lease_end(now: datetime) -> datetime:
 
 
 def claim(host_id: int, now: datetime) -> Iterator[Lease]:
-    """The rest of the fleet is read only if something waits that one of these phones could take."""
+    """Yields leases for a host's free phones. Reads the fleet only if work waits for them."""
     free = {phone.id: phone for phone in free_phones_of(host_id, now)}
-    phones: list[Phone] = []
+    phones: list[FleetPhone] = []
     while free and (requests := _in_reach(list(free.values()), now)):
         # A retry waits for a busy phone rather than go back to one that failed it.
         if any(free.keys() & set(request.needs.failed_on) for request in requests):
@@ -55,14 +55,14 @@ def claim(host_id: int, now: datetime) -> Iterator[Lease]:
             yield granted
 
 
-def _in_reach(free: Sequence[Phone], now: datetime) -> list[Request]:
+def _in_reach(free: Sequence[FleetPhone], now: datetime) -> list[QueueEntry]:
     heads = [head for head in lane_heads() if any(can_take(it, head.needs) for it in free)]
     return ordered(heads, {phone.pool for phone in free}, now)
 
 
 def _phone_for(
-    request: Request, free: dict[int, Phone], phones: Sequence[Phone], now: datetime
-) -> Phone | None:
+    request: QueueEntry, free: dict[int, FleetPhone], phones: Sequence[FleetPhone], now: datetime
+) -> FleetPhone | None:
     # Its lane waits with it, so the preferred phone has only a few polls' time to ask.
     may_wait = request.created_at is not None and now < request.created_at + STILL_POLLING
     fitting = [it for it in candidates(request.needs, phones) if it.free]
@@ -73,7 +73,7 @@ def _phone_for(
     return choose(fitting, free, preferred, may_wait)
 
 
-def _with_stored_before(request: Request, now: datetime) -> list[int]:
+def _with_stored_before(request: QueueEntry, now: datetime) -> list[int]:
     attempt = Attempt.objects.select_related("job").get(pk=request.attempt)
     try:
         return list(stored_scenarios(attempt, now))
@@ -82,13 +82,13 @@ def _with_stored_before(request: Request, now: datetime) -> list[int]:
 
 
 def _lease_or_fail(
-    request: Request, phone: Phone, phones: Sequence[Phone], now: datetime
+    request: QueueEntry, phone: FleetPhone, phones: Sequence[FleetPhone], now: datetime
 ) -> Lease | None:
-    """A job that cannot be handed out must not stop every poll of the fleet."""
+    """Leases an attempt, or faults it, so that one bad job cannot stop every poll."""
     try:
         return _lease(request, phone, phones, now)
     except Exception as error:
-        if is_passing(error) or isinstance(error, IntegrityError):
+        if is_transient(error) or isinstance(error, IntegrityError):
             raise
         logger.exception("Could not lease job %s", request.job)
         message = f"The job could not be handed to a phone, through a fault in Pacegate: {error!r}"
@@ -101,8 +101,10 @@ def _lease_or_fail(
 
 
 @transaction.atomic
-def _lease(request: Request, phone: Phone, phones: Sequence[Phone], now: datetime) -> Lease | None:
-    """The job's lock says who won the attempt, and a constraint who won the phone."""
+def _lease(
+    request: QueueEntry, phone: FleetPhone, phones: Sequence[FleetPhone], now: datetime
+) -> Lease | None:
+    """Grants a lease. The job's lock says who won the attempt, and a constraint who the phone."""
     job = lock_job(request.job)
     if not (attempt := _still_waiting(request.attempt)):
         return None

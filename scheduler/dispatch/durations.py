@@ -20,7 +20,7 @@ _RECENT_JOBS = 20
 
 
 def durations_in(result: AttemptResult) -> dict[str, float]:
-    """Of each scenario that it has samples of. An agent of 0.1 does not time them."""
+    """Returns each measured scenario's seconds, guessed for an agent of 0.1, which times none."""
     timed_s = {name: round(it, 1) for name, it in result.durations_s.items() if 0 < it < _DAY_S}
     return {name: timed_s.get(name, guess_s) for name, guess_s in _guesses_s(result).items()}
 
@@ -43,7 +43,7 @@ def _guesses_s(result: AttemptResult) -> dict[str, float]:
 
 
 def known_durations(job: Job, scenarios: Sequence[str], pool: str) -> dict[str, float]:
-    """As in the project's latest jobs, on this pool if it can be. A new one counts as typical."""
+    """Returns each scenario's seconds in recent jobs, best on this pool. A new one is typical."""
     attempts = Attempt.objects.filter(job__in=_recent_jobs(job)).order_by()
     anywhere: dict[str, list[float]] = defaultdict(list)
     here: dict[str, list[float]] = defaultdict(list)
@@ -56,7 +56,7 @@ def known_durations(job: Job, scenarios: Sequence[str], pool: str) -> dict[str, 
 
 
 def tests_last_found(job: Job) -> list[str]:
-    """For a suite that lists no scenarios: those of the latest such job with this test package."""
+    """Returns the tests of the latest job that had this test package and listed no scenarios."""
     if job.after_tests is None:
         return []
     measured = Attempt.objects.filter(

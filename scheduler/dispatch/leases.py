@@ -28,7 +28,7 @@ _WAIT_TO_CLAIM_S = 3
 
 
 def answer_poll(host: Host, poll: Poll, now: datetime) -> Orders:
-    """Each part commits by itself, so that a poll never waits for a job while it holds a phone."""
+    """Returns a host's orders. Each part commits alone, so it never waits holding a phone."""
     with transaction.atomic(savepoint=False):
         if record_reports(host, poll.devices, now, poll.agent_version):
             log_event(host, Kind.HOST_BACK, f"{host} reports again.", now)
@@ -46,7 +46,7 @@ def answer_poll(host: Host, poll: Poll, now: datetime) -> Orders:
 
 
 def _claim_in_turn(host: Host, now: datetime) -> tuple[Lease, ...]:
-    """In a rush, new work is left for the next poll, so that heartbeats still get through."""
+    """Claims work, or in a rush leaves that to the next poll, so that heartbeats get through."""
     if not _CLAIMING.acquire(timeout=_WAIT_TO_CLAIM_S):
         return ()
     try:
@@ -56,7 +56,7 @@ def _claim_in_turn(host: Host, now: datetime) -> tuple[Lease, ...]:
 
 
 def _pause_s(poll: Poll, held: Mapping[UUID, str]) -> float:
-    """A full rack has only heartbeats to send, and its agent polls at once when an attempt ends."""
+    """Returns the pause between polls: longer for a full rack, which polls as an attempt ends."""
     usual_s, measuring = Orders().poll_after_s, set(held.values())
     states = {it.state for it in poll.devices if it.state == "idle" or it.serial not in measuring}
     if states - {"unusable"}:
@@ -69,13 +69,13 @@ def leased_attempt(host: Host, attempt_id: UUID) -> Attempt | None:
 
 
 def extend_leases(now: datetime) -> None:
-    """For a server that has just started: no agent could renew a lease while it was down."""
+    """Gives each lease a new term, since no agent could renew it while the server was down."""
     with transaction.atomic():
         _unlocked(_leases()).update(expires_at=lease_end(now))
 
 
 @transaction.atomic
-def take_back(device: Device, why: str, now: datetime) -> bool:
+def revoke_lease(device: Device, why: str, now: datetime) -> bool:
     """Ends the phone's lease, if it has one, and queues the work again. It costs the job no try."""
     if not (seen := _leases().filter(device=device).first()):
         return False
@@ -91,7 +91,7 @@ def _leases() -> QuerySet[Attempt]:
 
 
 def _unlocked(leases: QuerySet[Attempt]) -> QuerySet[Attempt]:
-    """For a change without the jobs' locks. To wait for a row could deadlock, and it is ending."""
+    """Returns the leases that nobody has locked. The rest are ending, and could deadlock us."""
     return Attempt.objects.filter(pk__in=leases.select_for_update(skip_locked=True).values("pk"))
 
 

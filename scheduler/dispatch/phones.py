@@ -9,7 +9,7 @@ from django.db.models.functions import Cast
 
 from devices.models import Device
 from devices.protocol.messages import Profile
-from scheduler.dispatch.policy.matching import Phone
+from scheduler.dispatch.policy.matching import FleetPhone
 from scheduler.models import Attempt
 
 STILL_POLLING = timedelta(seconds=6)
@@ -18,26 +18,26 @@ ONLINE = (Device.State.IDLE, Device.State.BUSY)
 
 
 def free_devices(now: datetime) -> QuerySet[Device]:
-    """Those that any job may take."""
+    """Returns the phones that any job may take."""
     return Device.objects.filter(_is_free(now), duty=Device.Duty.IN_SERVICE, quarantined_at=None)
 
 
-def fleet(now: datetime) -> list[Phone]:
-    """Without retired phones, and those that have yet to say what they are."""
+def fleet(now: datetime) -> list[FleetPhone]:
+    """Returns all phones but the retired ones, and those that have yet to say what they are."""
     return _phones(Device.objects.all(), now)
 
 
-def cross_section(now: datetime) -> list[Phone]:
-    """A phone of each pool, state and duty. If one could take a job, the rest need not be read."""
+def cross_section(now: datetime) -> list[FleetPhone]:
+    """Returns a phone of each pool, state and duty. If one fits a job, no more need be read."""
     return _phones(Device.objects.filter(_is_first_of_its_kind()), now)
 
 
-def free_fleet(now: datetime) -> list[Phone]:
-    """With a cross-section of the others, by which matching knows whether the lab has hardware."""
+def free_fleet(now: datetime) -> list[FleetPhone]:
+    """Returns the free phones, and enough others to tell whether the lab has hardware."""
     return _phones(Device.objects.filter(_is_free(now) | _is_first_of_its_kind()), now)
 
 
-def free_phones_of(host_id: int, now: datetime) -> list[Phone]:
+def free_phones_of(host_id: int, now: datetime) -> list[FleetPhone]:
     return _phones(Device.objects.filter(_is_free(now), host=host_id), now)
 
 
@@ -57,8 +57,8 @@ def _is_free(now: datetime) -> Q:
     return is_idle & Q(~Exists(leases))
 
 
-def _phones(devices: QuerySet[Device], now: datetime) -> list[Phone]:
-    """JSON comes as text, so that a phone is parsed only when its row has changed."""
+def _phones(devices: QuerySet[Device], now: datetime) -> list[FleetPhone]:
+    """Reads phones with their JSON as text, so that each is parsed only when it has changed."""
     known = devices.filter(profile_json__isnull=False).exclude(duty=Device.Duty.RETIRED)
     rows = known.annotate(
         profile_text=Cast("profile_json", TextField()),
@@ -83,9 +83,9 @@ def _phone(
     labels: str,
     is_quarantined: bool,
     is_free: bool,
-) -> Phone:
+) -> FleetPhone:
     drained = "drained" if duty == Device.Duty.DRAINED else ""
-    return Phone(
+    return FleetPhone(
         pk,
         serial,
         pool,

@@ -16,7 +16,7 @@ from django.db.models.functions import RowNumber
 
 from analysis.models import Project
 from scheduler.dispatch.phones import cross_section, fleet
-from scheduler.dispatch.policy.fairness import TOP_PRIORITY, Request, Share, aged, in_turn
+from scheduler.dispatch.policy.fairness import TOP_PRIORITY, ProjectShare, QueueEntry, aged, in_turn
 from scheduler.dispatch.policy.matching import Needs, candidates, why_waiting
 from scheduler.models import Attempt, Job, Priority
 
@@ -39,8 +39,8 @@ _FIRST_OF_EACH_LANE = f"""
 """
 
 
-def lane_heads() -> list[Request]:
-    """The oldest of each lane. A phone that cannot take it cannot take those behind it."""
+def lane_heads() -> list[QueueEntry]:
+    """Returns the oldest of each lane. A phone that cannot take it can take none behind it."""
     heads = Attempt.objects.filter(pk__in=RawSQL(_FIRST_OF_EACH_LANE, ()))
     # The shards of one job have the same turn, so they would come in the order of their random ids.
     return [lane[0] for lane in _lanes(heads.order_by("number"))]
@@ -56,33 +56,35 @@ def next_served(count: int, pools: Collection[str], now: datetime) -> list[UUID]
     while len(served) < count and (heads := {it[0].attempt: it for it in lanes if it}):
         turn = in_turn([lane[0] for lane in heads.values()], shares, now, _ageing())[0]
         served.append(heads[turn.attempt].popleft().attempt)
-        held = shares.get(turn.project, Share()).phones
-        shares[turn.project] = Share(held + 1, now + timedelta(seconds=len(served)))
+        held = shares.get(turn.project, ProjectShare()).phones
+        shares[turn.project] = ProjectShare(held + 1, now + timedelta(seconds=len(served)))
     return served
 
 
-def _lanes(attempts: QuerySet[Attempt]) -> list[deque[Request]]:
+def _lanes(attempts: QuerySet[Attempt]) -> list[deque[QueueEntry]]:
     rows = attempts.values_list(
         *("lane", "number", "id", "job", "job__project", "priority", "queued_at"),
         *("needs_json", "meant_for", "created_at"),
     )
-    lanes: dict[str, deque[Request]] = defaultdict(deque)
+    lanes: dict[str, deque[QueueEntry]] = defaultdict(deque)
     for lane, number, pk, job, project, priority, since, needs, *rest in rows:
         wanted = Needs.model_validate(needs)
-        lanes[lane].append(Request(pk, job, project, priority, since, wanted, number > 1, *rest))
+        lanes[lane].append(QueueEntry(pk, job, project, priority, since, wanted, number > 1, *rest))
     return list(lanes.values())
 
 
-def ordered(requests: Sequence[Request], pools: Collection[str], now: datetime) -> list[Request]:
-    """In the order that phones of these pools are to serve them."""
+def ordered(
+    requests: Sequence[QueueEntry], pools: Collection[str], now: datetime
+) -> list[QueueEntry]:
+    """Returns them in the order that phones of these pools are to serve them."""
     projects = {request.project for request in requests}
     return in_turn(
         requests, _shares_of(projects, pools) if len(projects) > 1 else {}, now, _ageing()
     )
 
 
-def count_waiting(heads: Sequence[Request], at_most: int) -> int:
-    """In the lanes of these heads."""
+def count_waiting(heads: Sequence[QueueEntry], at_most: int) -> int:
+    """Counts the attempts in the lanes of these heads."""
     lanes = Attempt.objects.filter(pk__in=[head.attempt for head in heads]).values("lane")
     return _waiting().filter(lane__in=lanes).order_by("lane")[:at_most].count()
 
@@ -93,7 +95,7 @@ def queue_length() -> str:
 
 
 def queue_position(attempt: Attempt, now: datetime) -> int:
-    """1 is next. It goes by priority and age alone, so fair shares may move it."""
+    """Estimates its place, from 1, by priority and age alone. Fair shares may move it."""
     ageing, since = _ageing(), attempt.queued_at
     own = aged(attempt.priority, now - since, ageing)
     ahead = Q()
@@ -113,13 +115,13 @@ def waiting_reason(attempt: Attempt, now: datetime) -> str:
     return why_waiting(needs, some if candidates(needs, some) else fleet(now))
 
 
-def _shares_of(projects: Collection[int], pools: Collection[str]) -> dict[int, Share]:
+def _shares_of(projects: Collection[int], pools: Collection[str]) -> dict[int, ProjectShare]:
     leases = Attempt.objects.filter(state=Attempt.State.LEASED, device__pool__in=pools)
     held = dict(leases.order_by().values_list("job__project").annotate(Count("id")))
     started = Job.objects.filter(project=OuterRef("pk"), started_at__isnull=False)
     last = Subquery(started.order_by("-started_at").values("started_at")[:1])
     served = Project.objects.filter(pk__in=projects).annotate(last=last).values_list("id", "last")
-    return {project: Share(held.get(project, 0), at) for project, at in served}
+    return {project: ProjectShare(held.get(project, 0), at) for project, at in served}
 
 
 def _ageing() -> timedelta:
@@ -127,5 +129,5 @@ def _ageing() -> timedelta:
 
 
 def _waiting() -> QuerySet[Attempt]:
-    """Order a slice by an index, or PostgreSQL looks for its rows among all finished attempts."""
+    """Returns the queue. Order a slice by an index, or PostgreSQL scans finished attempts."""
     return Attempt.objects.filter(state=Attempt.State.WAITING)

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from devices.models import Device
 from scheduler.dispatch.durations import known_durations, tests_last_found
-from scheduler.dispatch.policy.fairness import Request
-from scheduler.dispatch.policy.matching import Phone, can_take, candidates
+from scheduler.dispatch.policy.fairness import QueueEntry
+from scheduler.dispatch.policy.matching import FleetPhone, can_take, candidates
 from scheduler.dispatch.policy.shard_plan import fair_part, share_out
 from scheduler.dispatch.queue import count_waiting, lane_heads
 from scheduler.dispatch.stored_baselines import stored_scenarios
@@ -14,7 +14,7 @@ from scheduler.jobs.attempts import queue_attempt
 from scheduler.models import Attempt, Job, Priority
 
 
-def split(attempt: Attempt, phone: Phone, fleet: Sequence[Phone], now: datetime) -> None:
+def split(attempt: Attempt, phone: FleetPhone, fleet: Sequence[FleetPhone], now: datetime) -> None:
     """Keeps one share for the attempt, which is being leased, and queues the others.
 
     Only a phone can tell the tests of a suite that lists none. Those of an earlier job are shared
@@ -59,12 +59,12 @@ def split(attempt: Attempt, phone: Phone, fleet: Sequence[Phone], now: datetime)
 
 
 def _likely_scenarios(job: Job, pool: str) -> list[str]:
-    """An agent of 0.1, which states no version, cannot leave scenarios out."""
+    """Returns the tests last found, unless an agent of 0.1, which cannot skip any, is there."""
     names = tests_last_found(job)
     too_old = Device.objects.filter(pool=pool, host__online=True, host__agent_version="")
     return [] if names and too_old.exists() else names
 
 
-def _rivals(heads: Sequence[Request], spare: Sequence[Phone]) -> list[Request]:
+def _rivals(heads: Sequence[QueueEntry], spare: Sequence[FleetPhone]) -> list[QueueEntry]:
     unplaced = (head for head in heads if head.meant_for is None)
     return [head for head in unplaced if any(can_take(phone, head.needs) for phone in spare)]

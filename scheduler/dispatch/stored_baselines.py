@@ -38,7 +38,7 @@ def _measuring_settings(table: Table) -> dict[str, object]:
 
 
 def stored_scenarios(attempt: Attempt, now: datetime) -> dict[int, set[str]]:
-    """For each phone that has any, the attempt's scenarios of which it has a stored before."""
+    """Returns, by phone, the attempt's scenarios of which that phone has a stored before."""
     blocks = _blocks_of_before(attempt, now)
     found = defaultdict(set)
     pairs = blocks.values_list("sample_set__attempt__device", "metric__scenario__name")
@@ -85,7 +85,7 @@ def checked_against_stored(attempt: Attempt, result: AttemptResult) -> AttemptRe
 
 
 def _blocks_of_before(attempt: Attempt, now: datetime) -> QuerySet[StoredSamples]:
-    """On any phone. Whatever measures again, and A/A checks and bisections, want fresh evidence."""
+    """Returns those of any phone. Repeats, A/A checks and bisections get none, to be fresh."""
     job, work = attempt.job, attempt.job.work
     is_again = attempt.needs.failed_on or attempt.confirms_id or job.rerun_of_id
     screens = work.policy.rule is Rule.ROUNDS and not work.policy.disputed

@@ -18,8 +18,8 @@ TIME_TO_APPEAR = timedelta(minutes=2)
 """For a phone that the lab does not know yet: a script may have only just started its agent."""
 
 
-def limit_hopeless_wait(attempt: Attempt, now: datetime) -> None:
-    """For a job's first attempt, as it is queued. A job with its own time-out means to wait."""
+def shorten_wait_if_unfit(attempt: Attempt, now: datetime) -> None:
+    """Ends or shortens a first wait if no phone fits, unless the job set its own time-out."""
     needs = attempt.needs
     if attempt.job.queue_timeout_s or not why_never(needs, cross_section(now)):
         return
@@ -56,7 +56,7 @@ def expire(overdue: Attempt, now: datetime) -> None:
 
 
 def _why_untaken(attempt: Attempt, now: datetime) -> Fault | None:
-    """None if it was waiting only for its phone to appear, and that has."""
+    """Returns the fault, or None if it waited only for its phone to appear, and that has."""
     if attempt.number == 1 and now < attempt.created_at + queue_timeout(attempt.job):
         why = why_never(attempt.needs, fleet(now))
         return Fault(owner="job", message=why) if why else None

@@ -15,13 +15,13 @@ from scheduler.jobs.attempts import lock_job
 from scheduler.models import Job
 from scheduler.storage.evidence import why_no_evidence
 from scheduler.storage.files import hold_files, store_file
-from scheduler.tasks.wakeups import Chore, wake
+from scheduler.tasks.wakeups import Task, wake
 
 _BACKEND_FORMATS = (TraceFormat.OTLP, TraceFormat.JAEGER, TraceFormat.ZIPKIN)
 
 
 def add_backend_traces(job: Job, path: Path, now: datetime) -> TraceFile:
-    """The explanation is then worked out again. A file that came before changes nothing."""
+    """Stores a file and has the job explained again. A file that came before changes nothing."""
     file = read_traces(read_bytes(path), path.name)
     if file.format not in _BACKEND_FORMATS:
         raise BadInput(
@@ -40,7 +40,7 @@ def add_backend_traces(job: Job, path: Path, now: datetime) -> TraceFile:
         store_file(path, sha256)
         job.save(update_fields=["backend_traces"])
         StoredExplanation.objects.filter(sample_set__attempt__job=job).update(due_at=now, tries=0)
-        wake(Chore.EXPLAIN)
+        wake(Task.EXPLAIN)
     return file
 
 

@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 
 from analysis.models import StoredExplanation
 
-_PATIENCE_S = 240
+_TIMEOUT_S = 240
 """A try that has not ended by then is taken to hang, and its claim is renewed no more."""
 
 
@@ -25,7 +25,7 @@ class Claim:
 
     @property
     def row(self) -> QuerySet[StoredExplanation]:
-        """Empty once another try has taken over, or the explanation was asked for again."""
+        """Returns its row, unless another try has taken over or it was asked for again."""
         return StoredExplanation.objects.filter(pk=self.stored.pk, due_at=self.until)
 
     @contextmanager
@@ -42,7 +42,7 @@ class Claim:
     def _renew_until(self, done: threading.Event) -> None:
         first, started_s = self.until, time.monotonic()
         while not done.wait(settings.LEASE_S / 3):
-            if (elapsed_s := time.monotonic() - started_s) > _PATIENCE_S:
+            if (elapsed_s := time.monotonic() - started_s) > _TIMEOUT_S:
                 return
             later = first + timedelta(seconds=elapsed_s)
             with suppress(Error):  # The database may be back by the next turn.
@@ -52,7 +52,7 @@ class Claim:
 
 
 def claim_explanation(stored: StoredExplanation, now: datetime) -> Claim | None:
-    """One conditional update says who does the work. Its time fences out an overtaken try."""
+    """Claims it with one conditional update, whose time fences out an overtaken try."""
     until = now + timedelta(seconds=settings.LEASE_S)
     due = StoredExplanation.objects.filter(pk=stored.pk, tries=stored.tries, due_at__lte=now)
     return Claim(stored, until) if due.update(due_at=until, tries=stored.tries + 1) else None

@@ -17,11 +17,11 @@ _UNLIKE_SUITES = "The builds ran under different suites or mocks, which can look
 
 
 class NoSuchBuild(BadInput):
-    """Nothing is stored under that name."""
+    """Nothing is stored under the name that was given."""
 
 
 def find_build(project: Project, name: str, package: str | None = None) -> Build:
-    """By its commit, a prefix that only that commit has, or its SHA-256."""
+    """Finds a build by its commit, a prefix that only that commit has, or its SHA-256."""
     name = name.replace("\0", "")
 
     def builds(ids: Iterable[int]) -> list[Build]:
@@ -50,7 +50,7 @@ def observed_of(build: Build) -> dict[str, Observed]:
 
 
 def diff_builds(before: Build, after: Build) -> Explanation:
-    """Fields are ignored as the suite of after's latest job says."""
+    """Compares two builds, ignoring fields as the suite of after's latest job says."""
     old, new = list(_latest(before)), list(_latest(after))
     jobs = Job.objects.filter(attempts__sample_set__in=[row.sample_set_id for row in new])
     job = jobs.order_by("id").last()
@@ -74,7 +74,7 @@ def ran_on_virtual_phones(build: Build) -> bool:
 
 
 def _latest(build: Build) -> QuerySet[Observation]:
-    """Of each scenario. Those of a flag's job are left out, since a flag was forced."""
+    """Returns each scenario's latest observation in which no flag was forced."""
     seen = Observation.objects.filter(project=build.project_id, build=build.sha256, flags={})
     newest = seen.filter(scenario=OuterRef("scenario")).order_by("-sample_set", "-id")
     latest = seen.filter(id=Subquery(newest.values("id")[:1]))

@@ -7,17 +7,17 @@ from analysis.explaining.blocks import INDEX
 from analysis.models import StoredExplanation
 from scheduler.models import Attempt, Job
 from scheduler.storage.evidence import evidence_files
-from scheduler.tasks.wakeups import Chore, wake
+from scheduler.tasks.wakeups import Task, wake
 
 
 def ask_for_explanation(shards: Sequence[Attempt], now: datetime) -> bool:
-    """False if they have no evidence. It is explained together, and filed under the first shard.
+    """Queues one explanation for all shards, under the first. False if they have no evidence.
 
     A second phone only confirms a red, so its evidence has no part in it.
     """
     if first := next(filter(_is_explainable, with_evidence(shards)), None):
         StoredExplanation.objects.get_or_create({"due_at": now}, sample_set=first.sample_set)
-        wake(Chore.EXPLAIN)
+        wake(Task.EXPLAIN)
     return first is not None
 
 

@@ -16,7 +16,7 @@ from analysis.formats.text import read_bytes
 from analysis.models import Observation, StoredContract, StoredExplanation
 from analysis.stats.samples import Side
 from analysis.traces.readers import read_traces
-from scheduler.database_errors import is_passing
+from scheduler.database_errors import is_transient
 from scheduler.explanations.claims import Claim, claim_explanation
 from scheduler.explanations.queue import with_evidence
 from scheduler.jobs.advance import advance
@@ -25,8 +25,8 @@ from scheduler.jobs.verdict import judge
 from scheduler.models import Attempt, Job
 from scheduler.storage import StorageUnavailable
 from scheduler.storage.files import is_stored, stored_path
-from scheduler.tasks.isolation import contained
-from scheduler.tasks.wakeups import Chore, wake
+from scheduler.tasks.isolation import log_and_continue
+from scheduler.tasks.wakeups import Task, wake
 
 MAX_TRIES = 2
 
@@ -43,14 +43,14 @@ def explain_due(now: datetime) -> None:
         if not (claim := _take_next(moment)):
             return
         job = Job.objects.get(attempts__sample_set=claim.stored.sample_set_id)
-        with contained(f"explain {job}"):
+        with log_and_continue(f"explain {job}"):
             _explain(job, claim)
         advance(job, moment)
-    wake(Chore.EXPLAIN)
+    wake(Task.EXPLAIN)
 
 
 def _take_next(now: datetime) -> Claim | None:
-    """The oldest, unless it was screened against blocks whose own explanation is to come."""
+    """Claims the oldest that was not screened against blocks which are still unexplained."""
     due = StoredExplanation.objects.filter(due_at__lte=now)
     for stored in due.defer("explanation_json").order_by("id")[:_LOOK_AHEAD]:
         if not _awaits_another(stored) and (claim := claim_explanation(stored, now)):
@@ -83,7 +83,7 @@ def _explain(job: Job, claim: Claim) -> None:
         claim.row.update(tries=claim.stored.tries)
         raise
     except Exception as error:
-        if is_passing(error):
+        if is_transient(error):
             raise
         _store(job, shards, unexplained(error), {}, claim.row)
 
@@ -109,7 +109,7 @@ def _context(job: Job, shards: Sequence[Attempt], mappings: dict[Side, Mapping])
 
 
 def _stored_before(job: Job, shards: Sequence[Attempt]) -> dict[str, Observed]:
-    """From the very runs whose samples it was screened against. The newest of each counts."""
+    """Returns what the runs that it was screened against saw. The newest of each counts."""
     before = job.work.before
     observations = Observation.objects.filter(
         sample_set__in=_screened_against(shards),

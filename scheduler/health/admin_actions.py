@@ -9,7 +9,7 @@ from analysis.errors import BadInput
 from devices.inventory.fleet import ask_for_onboarding
 from devices.inventory.labels import checked_labels
 from devices.models import Device
-from scheduler.dispatch.leases import take_back
+from scheduler.dispatch.leases import revoke_lease
 from scheduler.events import Kind, log_event
 from scheduler.health import quarantine
 
@@ -25,7 +25,7 @@ _KINDS = {
 
 
 def device_named(name: str) -> Device:
-    """By `host/serial`, or by its serial if only one host has that."""
+    """Finds a phone by `host/serial`, or by its serial if only one host has that."""
     host, _, serial = name.partition("/")
     devices = Device.objects.select_related("host").order_by("id")
     found = list(devices.filter(serial=name) | devices.filter(host__name=host, serial=serial))
@@ -37,21 +37,21 @@ def device_named(name: str) -> Device:
 
 
 def drain(device: Device, by: str, now: datetime, reason: str = "") -> str:
-    """It finishes its attempt, and takes no other."""
+    """Lets it finish its attempt, and gives it no other."""
     return _assign(device, Duty.DRAINED, by, now, reason)
 
 
 def reserve(device: Device, by: str, now: datetime, reason: str) -> str:
-    """It finishes its attempt, and then takes only jobs that name its serial."""
+    """Lets it finish its attempt, and then gives it only jobs that name its serial."""
     if not reason.strip():
         raise BadInput("Say why the phone is reserved, so that others know when to ask for it.")
     return _assign(device, Duty.RESERVED, by, now, reason)
 
 
 def retire(device: Device, by: str, now: datetime, reason: str = "") -> str:
-    """Its attempt goes to another phone. Its history stays."""
+    """Takes it out for good, and gives its attempt to another phone. Its history stays."""
     done = _assign(device, Duty.RETIRED, by, now, reason)
-    take_back(device, f"{by} retired {device}.", now)
+    revoke_lease(device, f"{by} retired {device}.", now)
     return done
 
 
@@ -66,7 +66,7 @@ def release(
     """Puts it back in service, and frees it from its attempt, which is queued again."""
     done = _assign(device, Duty.IN_SERVICE, by, now, "")
     if not keep_attempt:
-        take_back(device, f"{by} released {device}.", now)
+        revoke_lease(device, f"{by} released {device}.", now)
     if lift_quarantine and device.quarantined_at:
         quarantine.lift_quarantine(device, f"{by} lifted it.", now, by)
         device.refresh_from_db()
@@ -75,7 +75,7 @@ def release(
 
 
 def calibrate(device: Device, now: datetime) -> str:
-    """Once it is free. A quarantined phone that passes goes back to work."""
+    """Has it calibrated once it is free. A quarantined phone that passes goes back to work."""
     if device.state == Device.State.OFFLINE:
         raise BadInput(f"{device} is offline. Plug it in, and check that its host's agent runs.")
     ask_for_onboarding(device, now)

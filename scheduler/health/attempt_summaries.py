@@ -1,4 +1,4 @@
-"""Sums up each attempt that has ended as an outing, and reads a pool's outings back."""
+"""Sums up each attempt that has ended, and reads a pool's summaries back."""
 
 from collections import defaultdict
 from datetime import datetime, timedelta
@@ -11,7 +11,7 @@ from analysis.fingerprints import fingerprint
 from analysis.models import StoredSamples
 from analysis.stats.phone_deviation import WorkTiming, work_timing
 from analysis.stats.units import is_time
-from devices.models import Device, Outing
+from devices.models import AttemptSummary, Device
 from devices.protocol.messages import KeyConditions
 from scheduler.models import Attempt
 
@@ -22,35 +22,35 @@ _COMMITTED_WITHIN = timedelta(minutes=10)
 _BATCH = 50
 
 
-def record_outings(now: datetime) -> None:
-    newest = Outing.objects.aggregate(at=Max("at"))["at"]
+def record_summaries(now: datetime) -> None:
+    newest = AttemptSummary.objects.aggregate(at=Max("at"))["at"]
     since = min(newest, now) - _COMMITTED_WITHIN if newest else now - COUNTS_FOR
-    recorded = Outing.objects.filter(attempt=OuterRef("pk"))
+    recorded = AttemptSummary.objects.filter(attempt=OuterRef("pk"))
     new = Attempt.objects.filter(~Exists(recorded), ended_at__gte=since, state__in=Attempt.REPORTED)
     ids = iter(list(new.order_by("ended_at").values_list("id", flat=True)))
     while batch := list(islice(ids, _BATCH)):
         attempts = Attempt.objects.filter(pk__in=batch).select_related("sample_set")
-        outings = [outing for attempt in attempts if (outing := _outing_of(attempt))]
-        outings.sort(key=lambda outing: outing.attempt)  # Two reviews then insert in one order.
-        Outing.objects.bulk_create(outings, ignore_conflicts=True)
+        summaries = [summary for attempt in attempts if (summary := _summary_of(attempt))]
+        summaries.sort(key=lambda summary: summary.attempt)  # Two reviews then insert in one order.
+        AttemptSummary.objects.bulk_create(summaries, ignore_conflicts=True)
 
 
-def outings_of(pool: str, now: datetime) -> QuerySet[Outing]:
-    """Each phone's latest. Those from before its return from quarantine are spent."""
-    outings = Outing.objects.filter(device__pool=pool, at__gte=now - COUNTS_FOR)
-    outings = outings.exclude(device__duty=Device.Duty.RETIRED)
-    unspent = outings.filter(Q(device__returned_at=None) | Q(at__gt=F("device__returned_at")))
+def summaries_of(pool: str, now: datetime) -> QuerySet[AttemptSummary]:
+    """Returns each phone's latest, since its last return from quarantine."""
+    summaries = AttemptSummary.objects.filter(device__pool=pool, at__gte=now - COUNTS_FOR)
+    summaries = summaries.exclude(device__duty=Device.Duty.RETIRED)
+    unspent = summaries.filter(Q(device__returned_at=None) | Q(at__gt=F("device__returned_at")))
     age = Window(RowNumber(), partition_by="device", order_by="-at")
     return unspent.alias(age=age).filter(age__lte=_LATEST_OF_A_PHONE)
 
 
-def _outing_of(attempt: Attempt) -> Outing | None:
+def _summary_of(attempt: Attempt) -> AttemptSummary | None:
     fault = attempt.result.fault
     if attempt.device_id is None or attempt.ended_at is None:
         return None
     if fault and (fault.owner == "job" or fault.spares_phone):
         return None
-    return Outing(
+    return AttemptSummary(
         attempt=attempt.pk,
         device_id=attempt.device_id,
         job=attempt.job_id,
@@ -62,7 +62,7 @@ def _outing_of(attempt: Attempt) -> Outing | None:
 
 
 def _paces(attempt: Attempt) -> list[WorkTiming]:
-    """Work is one timing of one build under one set of conditions, whatever its job and side.
+    """Returns the pace of each timing of a build under one set of conditions, on any side.
 
     The test APK is left out: most commits rebuild it, and then one commit's after would no
     longer be the same work as the next one's before.

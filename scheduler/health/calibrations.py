@@ -10,7 +10,7 @@ from devices.models import Calibration, Device
 from scheduler.dispatch.phones import ONLINE
 from scheduler.events import Kind, log_event
 from scheduler.health.quarantine import back_off, lift_quarantine
-from scheduler.health.recovery import ENOUGH_PEERS, choose_yardstick, judge, needs_yardstick
+from scheduler.health.recovery import ENOUGH_PEERS, choose_reference, judge, needs_reference
 
 _FRESH_FOR = timedelta(days=30)
 """Settings changes with each update of Android."""
@@ -27,8 +27,8 @@ def order_calibrations(now: datetime) -> None:
             calibration_tries=tries,
             next_calibration_at=now + back_off(tries),
         )
-        if is_ordered and needs_yardstick(device.ailment):
-            _order_yardstick(device, now)
+        if is_ordered and needs_reference(device.ailment):
+            _order_reference(device, now)
 
 
 def judge_calibrations(now: datetime) -> None:
@@ -36,17 +36,17 @@ def judge_calibrations(now: datetime) -> None:
         device = calibration.device
         peers = _latest_of_peers(device, now).filter(_same_clocks(calibration))
         own = device.calibrations.filter(_same_clocks(calibration), pool=device.pool, passed=True)
-        yardstick = choose_yardstick(list(peers), own.order_by("at").last())
-        is_lacking = yardstick is None and needs_yardstick(device.ailment)
+        reference = choose_reference(list(peers), own.order_by("at").last())
+        is_lacking = reference is None and needs_reference(device.ailment)
         if is_lacking and calibration.median_ms and now - calibration.at < back_off(0):
-            _order_yardstick(device, now)
+            _order_reference(device, now)
             if _peers(device).exclude(onboarding_asked_at=None).exists():
                 continue
-        _conclude(calibration, *judge(calibration, device.ailment, yardstick), now)
+        _record_finding(calibration, *judge(calibration, device.ailment, reference), now)
 
 
 @transaction.atomic
-def _conclude(calibration: Calibration, passed: bool, finding: str, now: datetime) -> None:
+def _record_finding(calibration: Calibration, passed: bool, finding: str, now: datetime) -> None:
     unjudged = Calibration.objects.filter(pk=calibration.pk, passed=None)
     if not unjudged.update(passed=passed, finding=finding):
         return
@@ -57,8 +57,8 @@ def _conclude(calibration: Calibration, passed: bool, finding: str, now: datetim
         log_event(device, Kind.CALIBRATED, f"{device} failed its calibration. {finding}", now)
 
 
-def _order_yardstick(device: Device, now: datetime) -> None:
-    """A phone takes jobs without ever being calibrated, so a pool may have nothing to go by."""
+def _order_reference(device: Device, now: datetime) -> None:
+    """Orders calibrations of its peers, since a phone takes jobs without ever having one."""
     calibrated = set(_latest_of_peers(device, now).values_list("device", flat=True))
     others = _peers(device).filter(state__in=ONLINE).exclude(pk__in=calibrated)
     untried = others.filter(Q(onboarded_at=None) | Q(onboarded_at__lt=now - back_off(0)))
@@ -82,5 +82,5 @@ def _latest_of_peers(device: Device, now: datetime) -> QuerySet[Calibration]:
 
 
 def _same_clocks(calibration: Calibration) -> Q:
-    """An agent of 0.1 does not say whether they were locked."""
+    """Matches the same clocks, or the unstated ones of an agent of 0.1."""
     return Q(clocks__in=(calibration.clocks, "")) if calibration.clocks else Q()

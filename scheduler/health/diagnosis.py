@@ -1,4 +1,4 @@
-"""Decides what ails a phone, and whether that is reason to take it out of service."""
+"""Decides what is wrong with a phone, and whether that is reason to take it out of service."""
 
 import statistics
 from collections.abc import Mapping, Sequence
@@ -69,13 +69,13 @@ def diagnose_pace(deviation: Deviation) -> Diagnosis | None:
 
 
 def is_beyond(change_pct: float, limit_pct: float) -> bool:
-    """As a ratio, in either direction."""
+    """Whether a change is past a limit as a ratio, in either direction."""
     ratio = 1 + change_pct / 100
     return max(ratio, 1 / ratio) > 1 + limit_pct / 100
 
 
 def diagnose_heat(heat: Heat, neighbours_c: Sequence[float]) -> Diagnosis | None:
-    """`neighbours_c` holds the coolest recent temperature of each phone that shares its room."""
+    """Judges a phone's heat against the coolest recent reading of each phone in its room."""
     is_lasting = heat.samples >= _HOT_SAMPLES and heat.span >= _HOT_FOR and heat.idle_samples
     if not is_lasting or heat.coolest_c < HOT_C:
         return None
@@ -91,10 +91,10 @@ def diagnose_heat(heat: Heat, neighbours_c: Sequence[float]) -> Diagnosis | None
     return Diagnosis(Ailment.HOT, f"{reason} {advice}")
 
 
-def sparing_the_pool(
+def limit_quarantines(
     diagnoses: Mapping[int, Diagnosis], serving: set[int], quarantined: int
 ) -> dict[int, Diagnosis]:
-    """At least half of a pool stays in service: what ails more than that is not the phones.
+    """Keeps half of a pool in service: a problem of more than that is not the phones'.
 
     `serving` holds the pool's phones that take jobs, and `quarantined` counts those that are out.
     """

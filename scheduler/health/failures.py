@@ -14,7 +14,7 @@ _FINE_FAULT_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class Turn:
+class PastAttempt:
     """An attempt that was measured, or that met a lab fault."""
 
     phone: int
@@ -25,9 +25,9 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Record:
+class FaultRecord:
     attempts: int
-    own_faults: tuple[Turn, ...]
+    own_faults: tuple[PastAttempt, ...]
     """The newest first."""
 
     @property
@@ -35,22 +35,22 @@ class Record:
         return 100 * len(self.own_faults) / self.attempts
 
 
-def records(pool: Sequence[Turn]) -> dict[int, Record]:
-    """Each phone's, over its latest attempts."""
-    by_phone: dict[int, list[Turn]] = defaultdict(list)
-    by_job: dict[int, list[Turn]] = defaultdict(list)
+def records(pool: Sequence[PastAttempt]) -> dict[int, FaultRecord]:
+    """Returns each phone's record over its latest attempts."""
+    by_phone: dict[int, list[PastAttempt]] = defaultdict(list)
+    by_job: dict[int, list[PastAttempt]] = defaultdict(list)
     for turn in sorted(pool, key=lambda turn: turn.at, reverse=True):
         by_job[turn.job].append(turn)
         if len(by_phone[turn.phone]) < _LATEST:
             by_phone[turn.phone].append(turn)
     recent = [turn for turns in by_phone.values() for turn in turns]
     return {
-        phone: Record(len(turns), _own_faults(turns, by_job, recent))
+        phone: FaultRecord(len(turns), _own_faults(turns, by_job, recent))
         for phone, turns in by_phone.items()
     }
 
 
-def diagnose_failures(record: Record) -> Diagnosis | None:
+def diagnose_failures(record: FaultRecord) -> Diagnosis | None:
     if len({turn.job for turn in record.own_faults}) < _SEVERAL_JOBS:
         return None
     reason = (
@@ -62,8 +62,10 @@ def diagnose_failures(record: Record) -> Diagnosis | None:
 
 
 def _own_faults(
-    turns: Sequence[Turn], by_job: dict[int, list[Turn]], recent: Sequence[Turn]
-) -> tuple[Turn, ...]:
+    turns: Sequence[PastAttempt],
+    by_job: dict[int, list[PastAttempt]],
+    recent: Sequence[PastAttempt],
+) -> tuple[PastAttempt, ...]:
     faults = [turn for turn in turns if turn.fault]
     elsewhere = {f: [turn for turn in by_job[f.job] if turn.phone != f.phone] for f in faults}
     own = {fault for fault in faults if _then_succeeded(fault, elsewhere[fault])}
@@ -75,11 +77,11 @@ def _own_faults(
     return tuple(fault for fault in faults if fault in own)
 
 
-def _then_succeeded(fault: Turn, elsewhere: Sequence[Turn]) -> bool:
+def _then_succeeded(fault: PastAttempt, elsewhere: Sequence[PastAttempt]) -> bool:
     return any(it.shard == fault.shard and it.at >= fault.at and not it.fault for it in elsewhere)
 
 
-def _pool_does_fine(first_fault: Turn, recent: Sequence[Turn]) -> bool:
+def _pool_does_fine(first_fault: PastAttempt, recent: Sequence[PastAttempt]) -> bool:
     others = [it for it in recent if it.phone != first_fault.phone and it.at >= first_fault.at]
     faults = sum(bool(turn.fault) for turn in others)
     return len(others) >= _SEVERAL_JOBS and faults <= _FINE_FAULT_SHARE * len(others)

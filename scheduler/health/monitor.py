@@ -101,7 +101,7 @@ def _log_silence(host: Host, now: datetime) -> None:
 def _log_once(
     host: Host, kind: Kind, messages: Mapping[Device, str], advice: str, now: datetime
 ) -> None:
-    """Each phone gets its event. Several at once share a cause, so only their host's alerts."""
+    """Logs an event for each phone. Several at once share a cause, so only their host alerts."""
     Host.objects.select_for_update(no_key=True).get(pk=host.pk)
     unnoticed = Device.objects.filter(step_noticed=False)
     new = [

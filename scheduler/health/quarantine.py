@@ -25,7 +25,7 @@ def back_off(tries: int) -> timedelta:
 
 @transaction.atomic
 def quarantine(device: Device, diagnosis: Diagnosis, now: datetime) -> None:
-    """It finishes its attempt. A phone that relapses waits longer each time."""
+    """Takes a phone out once its attempt ends. One that relapses waits longer each time."""
     relapsed = device.returned_at is not None and now - device.returned_at < _RELAPSE_WITHIN
     tries = device.calibration_tries if relapsed else 0
     # The diagnosis is void if the phone has been out and back since it was read.
@@ -58,7 +58,7 @@ def suspect(device: Device, diagnosis: Diagnosis, now: datetime) -> None:
 
 
 def _host_is_known_hot(device: Device) -> bool:
-    """A hot room is one alert. The host's lock keeps two reviews from each sending it."""
+    """Whether its room has had its one alert. The host's lock keeps out a second review."""
     Host.objects.select_for_update(no_key=True).get(pk=device.host_id)
     warned = Device.objects.filter(host=device.host_id, ailment=Ailment.HOT, quarantined_at=None)
     # Nothing clears the warning of a retired phone.

@@ -17,28 +17,32 @@ _QUIET_COV, _NOISY_COV = 0.03, 0.10
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class ReferenceTiming:
     name: str
     median_ms: float
     cov: float
 
 
-def needs_yardstick(ailment: str) -> bool:
+def needs_reference(ailment: str) -> bool:
     return ailment in _PACE_AILMENTS
 
 
-def choose_yardstick(peers: Sequence[Calibration], own: Calibration | None) -> Yardstick | None:
-    """The pool's if it has enough: the phone may have been sick at its own earlier one."""
+def choose_reference(
+    peers: Sequence[Calibration], own: Calibration | None
+) -> ReferenceTiming | None:
+    """Returns the pool's if it has enough: the phone may have been sick at its own last one."""
     name, chosen = "its pool's", peers
     if own and len(peers) < ENOUGH_PEERS:
         name, chosen = "its own earlier", [own]
     if not chosen:
         return None
     median_ms = statistics.median(it.median_ms or 0 for it in chosen)
-    return Yardstick(name, median_ms, statistics.median(it.cov or 0 for it in chosen))
+    return ReferenceTiming(name, median_ms, statistics.median(it.cov or 0 for it in chosen))
 
 
-def judge(calibration: Calibration, ailment: str, yardstick: Yardstick | None) -> tuple[bool, str]:
+def judge(
+    calibration: Calibration, ailment: str, reference: ReferenceTiming | None
+) -> tuple[bool, str]:
     """Whether it passed, and a sentence that says why."""
     median_ms, cov, celsius = calibration.median_ms, calibration.cov, calibration.temperature_c
     if not median_ms or cov is None:
@@ -46,16 +50,16 @@ def judge(calibration: Calibration, ailment: str, yardstick: Yardstick | None) -
     if celsius is not None and celsius >= HOT_C and ailment == Ailment.HOT:
         return False, f"It is still at {celsius:.0f} °C."
     found = f"Settings starts in {median_ms:g} ms with a CoV of {cov:.1%}"
-    if yardstick is None and needs_yardstick(ailment):
+    if reference is None and needs_reference(ailment):
         return False, (
             f"{found}, but no phone of its pool has a calibration with the same clocks to hold "
             "that against. Onboard one, or lift the quarantine yourself."
         )
-    if yardstick is None:
+    if reference is None:
         return cov < _NOISY_COV, f"{found}, against a limit of {_NOISY_COV:.0%}."
     limit_pct = LEVEL_PCT if ailment in (Ailment.SLOW, Ailment.FAST) else _LENIENT_PCT
     ratio = SPREAD_RATIO if ailment == Ailment.JUMPY else _LENIENT_RATIO
-    is_off = is_beyond(100 * (median_ms / yardstick.median_ms - 1), limit_pct)
-    is_jumpy = cov > max(ratio * yardstick.cov, _QUIET_COV)
-    against = f"{yardstick.name} {yardstick.median_ms:g} ms and {yardstick.cov:.1%}"
+    is_off = is_beyond(100 * (median_ms / reference.median_ms - 1), limit_pct)
+    is_jumpy = cov > max(ratio * reference.cov, _QUIET_COV)
+    against = f"{reference.name} {reference.median_ms:g} ms and {reference.cov:.1%}"
     return not (is_off or is_jumpy), f"{found}, against {against}."

@@ -8,8 +8,8 @@ from django.db.models import Count, F, Max, Min, Q
 
 from analysis.stats.phone_deviation import WorkTiming, phone_deviations
 from devices.inventory.problems import Ailment
-from devices.models import Device, HealthSample, Outing
-from scheduler.health.attempt_summaries import outings_of, record_outings
+from devices.models import AttemptSummary, Device, HealthSample
+from scheduler.health.attempt_summaries import record_summaries, summaries_of
 from scheduler.health.calibrations import judge_calibrations, order_calibrations
 from scheduler.health.diagnosis import (
     HOT_C,
@@ -17,9 +17,9 @@ from scheduler.health.diagnosis import (
     Heat,
     diagnose_heat,
     diagnose_pace,
-    sparing_the_pool,
+    limit_quarantines,
 )
-from scheduler.health.failures import Turn, diagnose_failures, records
+from scheduler.health.failures import PastAttempt, diagnose_failures, records
 from scheduler.health.monitor import notice_trouble
 from scheduler.health.quarantine import clear_suspicion, quarantine, suspect
 
@@ -29,17 +29,19 @@ _REST_PER_PHONE = timedelta(seconds=1)
 
 
 def review_health(now: datetime) -> None:
-    """Safe to run at any time, and in several processes at once."""
+    """Judges every phone and acts on it. Safe at any time, and in several processes at once."""
     notice_trouble(now)
     judge_calibrations(now)
-    record_outings(now)
+    record_summaries(now)
     devices = Device.objects.exclude(duty=Device.Duty.RETIRED).exclude(pool="")
     lean = devices.select_related("host").defer("profile_json", "vitals_json", "onboarding_json")
     pools = defaultdict(list)
     for device in (fleet := list(lean)):
         pools[device.pool].append(device)
     hot = _diagnose_heat(fleet, now)
-    with_news = set(Outing.objects.filter(weighed=False).values_list("device__pool", flat=True))
+    with_news = set(
+        AttemptSummary.objects.filter(weighed=False).values_list("device__pool", flat=True)
+    )
     for pool, phones in pools.items():
         is_due = pool in with_news and _has_rested(phones, now)
         _act(phones, _compare(pool, phones, now) if is_due else None, hot, now)
@@ -53,12 +55,14 @@ def _has_rested(phones: Sequence[Device], now: datetime) -> bool:
 
 def _compare(pool: str, phones: Sequence[Device], now: datetime) -> dict[int, Diagnosis]:
     """Stores each phone's figures on the way."""
-    Outing.objects.filter(weighed=False, device__pool=pool).update(weighed=True)
-    outings = list(outings_of(pool, now))
+    AttemptSummary.objects.filter(weighed=False, device__pool=pool).update(weighed=True)
+    summaries = list(summaries_of(pool, now))
     found = phone_deviations(
-        [(it.device_id, [WorkTiming(*pace) for pace in it.paces]) for it in outings]
+        [(it.device_id, [WorkTiming(*pace) for pace in it.paces]) for it in summaries]
     )
-    faults = records([Turn(it.device_id, it.job, it.shard, it.fault, it.at) for it in outings])
+    faults = records(
+        [PastAttempt(it.device_id, it.job, it.shard, it.fault, it.at) for it in summaries]
+    )
     diagnoses = {}
     for phone in phones:
         deviation, record = found.get(phone.pk), faults.get(phone.pk)
@@ -76,7 +80,7 @@ def _compare(pool: str, phones: Sequence[Device], now: datetime) -> dict[int, Di
 
 
 def _diagnose_heat(fleet: Sequence[Device], now: datetime) -> dict[int, Diagnosis]:
-    """A phone shares its room with its host's others or, failing those, perhaps with its pool."""
+    """Diagnoses hot phones against their host's others or, failing those, their pool."""
     samples = HealthSample.objects.filter(at__gte=now - _HEAT_WINDOW, temperature_c__isnull=False)
     unspent = samples.filter(Q(device__returned_at=None) | Q(at__gt=F("device__returned_at")))
     rows = unspent.values_list("device").annotate(
@@ -104,7 +108,7 @@ def _act(
     hot: Mapping[int, Diagnosis],
     now: datetime,
 ) -> None:
-    """`compared` is None if the pool was not compared this time."""
+    """Quarantines, warns of or clears each phone. `compared` is None if the pool was not."""
     at_work = [phone for phone in phones if phone.quarantined_at is None]
     diagnoses = {}
     for phone in at_work:
@@ -123,5 +127,5 @@ def _act(
     serving |= {it.pk for it in at_work if it.pk in diagnoses and it.duty == Device.Duty.IN_SERVICE}
     out = sum(phone.quarantined_at is not None for phone in present)
     by_id = {phone.pk: phone for phone in at_work}
-    for pk, diagnosis in sparing_the_pool(diagnoses, serving, out).items():
+    for pk, diagnosis in limit_quarantines(diagnoses, serving, out).items():
         (suspect if diagnosis.doubt else quarantine)(by_id[pk], diagnosis, now)

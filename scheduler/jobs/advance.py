@@ -9,7 +9,7 @@ from django.conf import settings
 
 from analysis.stats.verdicts import identical_sides
 from devices.protocol.messages import Fault
-from scheduler.database_errors import is_passing
+from scheduler.database_errors import is_transient
 from scheduler.events import log_attempt_ended
 from scheduler.explanations.queue import ask_for_explanation, stored_explanation
 from scheduler.jobs.attempts import cancel_attempts, lab_faults, queue_confirmations, queue_retry
@@ -18,7 +18,7 @@ from scheduler.jobs.lifecycle import JobState, JobStep, next_step
 from scheduler.jobs.verdict import confirmed, explained, judge
 from scheduler.models import Attempt, Job
 from scheduler.storage import StorageUnavailable
-from scheduler.tasks.isolation import contained
+from scheduler.tasks.isolation import log_and_continue
 
 
 def advance(job: Job, now: datetime) -> None:
@@ -26,7 +26,7 @@ def advance(job: Job, now: datetime) -> None:
 
     What the job then waits for, an attempt or its explanation, calls this again when it is done.
     """
-    with contained(f"judge {job}"):
+    with log_and_continue(f"judge {job}"):
         try:
             # Read first: an explanation is stored together with the attempts' restored stacks.
             stored = stored_explanation(job)
@@ -44,7 +44,7 @@ def advance(job: Job, now: datetime) -> None:
             while (step := next_step(state)) is not JobStep.WAIT:
                 state = _carry_out(step, state, job, attempts, now)
         except Exception as error:
-            if not (is_passing(error) or isinstance(error, StorageUnavailable)):
+            if not (is_transient(error) or isinstance(error, StorageUnavailable)):
                 give_up_if_due(job, error, now)
             raise
 

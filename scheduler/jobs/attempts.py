@@ -27,7 +27,7 @@ CONFIRMATION_TIMEOUT = timedelta(seconds=20)
 
 
 def lock_job(job_id: int) -> Job:
-    """Every change to a job's attempts takes this lock first, within a transaction."""
+    """Locks a job within a transaction, as every change to its attempts must do first."""
     return Job.objects.select_for_update(no_key=True).get(pk=job_id)
 
 
@@ -100,7 +100,7 @@ def cancel_attempts(job: Job, now: datetime) -> None:
 
 
 def lab_faults(attempt: Attempt) -> list[Attempt]:
-    """The tries at its share of the job that a phone began, and that ended in a fault."""
+    """Returns the tries at its share of the job that a phone began, and that met a fault."""
     tries = attempt.job.attempts.filter(shard=attempt.shard, confirms=None, device__isnull=False)
     ended = tries.filter(state__in=[Attempt.State.FAULTED, Attempt.State.EXPIRED])
     return list(ended.select_related("device__host"))

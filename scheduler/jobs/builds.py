@@ -83,14 +83,14 @@ def why_build_is_absent(build: Build) -> str:
 
 
 def hold_builds(*builds: Build | None) -> bool:
-    """For a job that is about to be made from stored builds. Returns whether all are there."""
+    """Keeps retention off stored builds, and returns whether all are there."""
     hashes = {build.sha256 for build in builds if build}
     hold_files(hashes)
     return all(map(is_stored, hashes))
 
 
 def require_files(job: Job) -> None:
-    """Before a job is run again or bisected: holds its builds and mocks, or says which is gone."""
+    """Keeps retention off a job's builds and mocks, or says which is gone."""
     mocks = job.work.mocks
     hold_files(filter(None, (mocks, *(build.sha256 for build in job.builds))))
     gone = [why_build_is_absent(it) for it in set(job.builds) if not is_stored(it.sha256)]
@@ -135,7 +135,7 @@ def assign_build(commit: str, app: Build, tests: Build | None, *, replace: bool)
 
 
 def build_of_commit(project: Project, commit: str, package: str | None) -> CommitBuild:
-    """By its whole name, or a prefix that only it has. No `package` means its only app."""
+    """Finds a commit's build by its name or a unique prefix. No `package` means its only app."""
     known = project.commit_builds.select_related("app", "tests")
     if package:
         known = known.filter(package=package)

@@ -10,7 +10,7 @@ from analysis.commits.revisions import lineage_of
 from analysis.models import Revision
 from scheduler.dispatch.phones import fleet
 from scheduler.dispatch.policy.matching import Needs
-from scheduler.dispatch.timeouts import limit_hopeless_wait
+from scheduler.dispatch.timeouts import shorten_wait_if_unfit
 from scheduler.jobs.advance import advance
 from scheduler.jobs.attempts import needs_of, save_job
 from scheduler.jobs.finalize import cancel
@@ -21,15 +21,15 @@ from scheduler.models import Attempt, Job
 @transaction.atomic
 def enqueue(job: Job) -> None:
     """Saves it. One that needs no phone, or that no phone could run, ends at once."""
-    if attempt := save_job(job, _asking_again(job)):
-        limit_hopeless_wait(attempt, job.created_at)
+    if attempt := save_job(job, _needs_with_disputes(job)):
+        shorten_wait_if_unfit(attempt, job.created_at)
     # These lock other jobs, which must not happen while the caller holds a commit's lock.
     if attempt is None or attempt.state != Attempt.State.WAITING:
         transaction.on_commit(lambda: advance(job, job.created_at), robust=True)
     transaction.on_commit(lambda: _supersede(job, job.created_at), robust=True)
 
 
-def _asking_again(job: Job) -> Needs:
+def _needs_with_disputes(job: Job) -> Needs:
     """Has a rerun measure what is disputed as a red would be, and on the same model of phone."""
     earlier = answers_of(uncleared_runs(job))
     disputed = {name: it.pool for it in earlier for name in it.troubled & {*it.setups, *it.failed}}
@@ -41,7 +41,7 @@ def _asking_again(job: Job) -> Needs:
 
 
 def _supersede(job: Job, now: datetime) -> None:
-    """For a job that has just been stored. Of two that came at once, one at least sees both."""
+    """Cancels the jobs that a later push makes useless. Of two at once, one sees both."""
     if job.pull_request is None or job.revision is None or job.kind != Job.Kind.CHANGE:
         return
     siblings = Job.objects.filter(
@@ -60,7 +60,7 @@ def _supersede(job: Job, now: datetime) -> None:
 
 
 def _is_later(commit: Revision, other: Revision, lineage: Lineage) -> bool:
-    """By ancestry or, where that is unknown as after a force-push, by which was first seen."""
+    """Whether it came later by ancestry or, as after a force-push, by when it was first seen."""
     if lineage.between(commit.commit, other.commit):
         return False
     return bool(lineage.between(other.commit, commit.commit)) or commit.pk > other.pk

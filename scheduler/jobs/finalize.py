@@ -75,7 +75,7 @@ def finalize(
 def cancel(
     job: Job, now: datetime, why: str = "The job was cancelled.", superseded_by: Job | None = None
 ) -> None:
-    """Its agents are told to stop at their next poll. A job that has ended stays as it is."""
+    """Ends a job that is still open. Its agents are told to stop at their next poll."""
     comparison = _unjudged(job, Failure(kind=FailureKind.CANCELLED, message=why))
     with transaction.atomic():
         if superseded_by and lock_job(job.pk).is_open:

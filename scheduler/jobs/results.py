@@ -29,7 +29,7 @@ class LeaseGone(Exception):
 def accept_result(
     host: Host, attempt_id: UUID, result: AttemptResult, evidence: Path | None, now: datetime
 ) -> None:
-    """A result that is sent again is accepted, and changes nothing."""
+    """Stores a result and advances its job. One that is sent again changes nothing."""
     attempt = _held_attempt(host, attempt_id)
     if attempt.state == Attempt.State.LEASED:
         evidence_sha256 = _store_evidence(evidence) if evidence else ""
@@ -51,7 +51,7 @@ def _held_attempt(host: Host, attempt_id: UUID) -> Attempt:
 
 
 def _store_evidence(path: Path) -> str:
-    """Even if it is damaged: to refuse it would lose the samples too."""
+    """Stores it even if it is damaged, since to refuse it would lose the samples too."""
     sha256 = sha256_of(path)
     store_file(path, sha256)
     return sha256
@@ -99,7 +99,7 @@ def _origin(work: Work, side: Side, scenario: str) -> dict[str, object]:
 
 
 def _checked_for_gaps(attempt: Attempt, result: AttemptResult) -> AttemptResult:
-    """A shard that takes the rest gains the new tests that it found. The caller saves that."""
+    """Faults a result with the wrong scenarios. Adds new tests to `only`, which is not saved."""
     if result.fault:
         return result
     expected = set(attempt.scenarios)
@@ -123,11 +123,11 @@ def _checked_for_gaps(attempt: Attempt, result: AttemptResult) -> AttemptResult:
 
 
 def _was_guessed(attempt: Attempt) -> bool:
-    """Its names are those of an earlier job, and the commit may have removed a test."""
+    """Whether its names are an earlier job's, of which the commit may have removed some."""
     return bool(attempt.only) and not attempt.confirms_id and not attempt.job.work.suite.scenarios
 
 
 def _refused(result: AttemptResult, message: str) -> AttemptResult:
-    """An agent's mistake says nothing of its phone."""
+    """Returns it with a fault that is the agent's, and says nothing of its phone."""
     fault = Fault(owner="lab", message=message, spares_phone=True)
     return result.model_copy(update={"fault": fault})

@@ -9,7 +9,7 @@ from scheduler.models import Attempt
 
 
 def samples_of_shards(shards: Sequence[Attempt]) -> Measurements:
-    """No two of them have the same scenario, so their rounds keep their numbers."""
+    """Returns their samples. No two share a scenario, so the rounds keep their numbers."""
     measured = load_measurements([shard.sample_set for shard in shards if shard.sample_set])
     links = Attempt.stored_samples.through.objects.filter(attempt__in=shards)
     stored = StoredSamples.objects.filter(pk__in=links.values("storedsamples"))
@@ -18,7 +18,7 @@ def samples_of_shards(shards: Sequence[Attempt]) -> Measurements:
 
 
 def comparison_samples(stored: StoredComparison) -> Measurements:
-    """A second phone's rounds are numbered on from the first's, so that no two share a number."""
+    """Returns its samples, with a second phone's rounds numbered on from the first's."""
     attempts = Attempt.objects.filter(sample_set__comparison=stored).select_related("sample_set")
     if not attempts:
         return load_measurements(stored.sample_sets.all())

@@ -14,32 +14,32 @@ from scheduler.models import Attempt, Job
 
 
 @dataclass(frozen=True)
-class Status:
+class QueueStatus:
     queue_position: int | None = None
     waiting_reason: str | None = None
     progress: Progress | None = None
 
 
-def job_status(job: Job) -> Status:
+def job_status(job: Job) -> QueueStatus:
     # Not filtered in the query, so that attempts which the caller has prefetched will do.
     attempts = [it for it in job.attempts.all() if not it.retried] if job.is_open else []
     underway = [attempt for attempt in attempts if attempt.state in Attempt.OPEN]
     if not underway:
-        return Status(progress=Progress(step="Judging", done_pct=99) if attempts else None)
+        return QueueStatus(progress=Progress(step="Judging", done_pct=99) if attempts else None)
     now, slowest = timezone.now(), min(underway, key=lambda attempt: attempt.done_pct)
     if job.state == Job.State.QUEUED:
-        return Status(queue_position(slowest, now), waiting_reason(slowest, now))
+        return QueueStatus(queue_position(slowest, now), waiting_reason(slowest, now))
     step = slowest.step or "Starting"
     if slowest.confirms_id:
         step = f"Confirming on a second phone. {step}"
-        return Status(progress=Progress(step=step, done_pct=slowest.done_pct))
+        return QueueStatus(progress=Progress(step=step, done_pct=slowest.done_pct))
     done = len(attempts) - len(underway)
     done_pct = (100 * done + sum(attempt.done_pct for attempt in underway)) // len(attempts)
     is_waiting = slowest.state == Attempt.State.WAITING
     reason = waiting_reason(slowest, now) if is_waiting else None
     if len(attempts) > 1:
         step = f"{done} of {len(attempts)} shards done. {reason or step}"
-    return Status(waiting_reason=reason, progress=Progress(step=step, done_pct=done_pct))
+    return QueueStatus(waiting_reason=reason, progress=Progress(step=step, done_pct=done_pct))
 
 
 def uncleared_runs(job: Job) -> list[StoredComparison]:
@@ -64,7 +64,7 @@ def overruling_result(job: Job) -> StoredComparison | None:
 
 
 def with_verdicts(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
-    """Each also says whether it is `pending`: whether an open job will judge it."""
+    """Adds to each its verdict, and `pending`: whether an open job will judge it."""
     open_jobs = Job.objects.filter(revision=OuterRef("pk"), state__in=Job.OPEN)
     open_jobs = open_jobs.filter(kind=Job.Kind.CHANGE)
     revisions = revisions.select_related("deciding__acceptance", "deciding__project")

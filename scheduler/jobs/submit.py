@@ -109,10 +109,10 @@ def _fingerprint(spec: JobSpec, change: Change, work: Work) -> str:
     # Keys outlive an upgrade, so a job that uses no later field keeps its fingerprint.
     place = asdict(change)
     del place["author"], place["title"]
-    wishes = [spec.labels, spec.root] if spec.labels or spec.root else []
+    filters = [spec.labels, spec.root] if spec.labels or spec.root else []
     measured = work.model_dump(mode="json", exclude={"allow", "policy", "stored", *_FROM_THE_BASE})
     return fingerprint(
-        measured, sorted(work.allow), place, spec.serial, spec.pool, spec.aa, *wishes
+        measured, sorted(work.allow), place, spec.serial, spec.pool, spec.aa, *filters
     )
 
 

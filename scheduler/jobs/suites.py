@@ -66,7 +66,7 @@ def base_suite(project: Project, change: Change, use: SuiteUse) -> SuiteUse | No
 def _stand_ins(
     project: Project, known: QuerySet[CommitSuite], base: Revision | None, branch: str
 ) -> list[CommitSuite]:
-    """For a base that came with no suite, returns those of the newest commit that was merged."""
+    """Returns, for a base that came with no suite, those of the newest commit that was merged."""
     commits = project.revisions.filter(pull_request=None)
     if base and base.branch:
         commits = commits.filter(branch=base.branch)

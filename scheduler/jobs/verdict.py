@@ -25,7 +25,7 @@ _NO_EVIDENCE = (
 
 
 def judge(shards: Sequence[Attempt]) -> Comparison:
-    """Each has its own scenarios, and all have one policy."""
+    """Compares the shards as one. Each has its own scenarios, and all have one policy."""
     measurements, policy = samples_of_shards(shards), shards[0].policy
     failures = list(dict.fromkeys(failure for shard in shards for failure in _failures(shard)))
     conditions = list(filter(None, (shard.result.conditions for shard in shards)))
@@ -66,7 +66,7 @@ def explained(job: Job, shards: Sequence[Attempt], comparison: Comparison) -> Co
 
 
 def _lacks_evidence(shards: Sequence[Attempt], comparison: Comparison) -> bool:
-    """An agent leaves it out if it has no room to pack it, or a proxy finds it too large."""
+    """Whether a red shard came without evidence, as when a disk is full or a proxy refuses it."""
     if comparison.verdict is not Verdict.REGRESSED:
         return False
     red = {metric.scenario for metric in comparison.regressions}
@@ -88,8 +88,8 @@ def _gave_up(attempt: Attempt, last: Fault) -> str:
     tries = lab_faults(attempt)
     if len(tries) < 2 or attempt not in tries:
         return last.message
-    stricken = (it for it in tries if it.result.fault and not it.result.fault.spares_phone)
-    phones = list(dict.fromkeys(str(it.device) for it in stricken))
+    failing = (it for it in tries if it.result.fault and not it.result.fault.spares_phone)
+    phones = list(dict.fromkeys(str(it.device) for it in failing))
     blame = (
         f" Every phone that ran it failed ({', '.join(phones)}), so suspect the job: look for "
         "what in its build or tests could hang, reboot or overheat a phone."

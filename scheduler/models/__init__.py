@@ -3,7 +3,7 @@
 from scheduler.models.attempts import Attempt
 from scheduler.models.bisections import Bisection
 from scheduler.models.builds import Build, CommitBuild, CommitSuite
-from scheduler.models.heartbeats import Pulse
+from scheduler.models.heartbeats import ProcessHeartbeat
 from scheduler.models.jobs import Job, Priority
 from scheduler.models.outbox import Delivery, Destination
 from scheduler.models.tallies import Tally
@@ -18,6 +18,6 @@ __all__ = [
     "Destination",
     "Job",
     "Priority",
-    "Pulse",
+    "ProcessHeartbeat",
     "Tally",
 ]

@@ -14,7 +14,7 @@ from scheduler.models.jobs import Job, Priority
 
 
 class Attempt(models.Model):
-    """Leased at most once. A retry is a new attempt, so its id fences out a late writer."""
+    """One try on one phone. A retry is a new attempt, so its id fences out a late writer."""
 
     class State(models.TextChoices):
         WAITING = "waiting"
@@ -111,13 +111,13 @@ class Attempt(models.Model):
 
     @property
     def scenarios(self) -> list[str]:
-        """What it must measure. Empty if the suite lists none."""
+        """Returns what it must measure, which is empty if the suite lists none."""
         work = self.job.work
         return list(self.only or work.only or work.suite.scenarios)
 
     @property
     def takes_the_rest(self) -> bool:
-        """The first shard of a suite that lists nothing also has each test that is new."""
+        """Whether it has each new test too, as the first shard of a suite that lists nothing."""
         is_first_shard = bool(self.only) and self.shard == 1 and not self.confirms_id
         return is_first_shard and not self.job.work.suite.scenarios
 

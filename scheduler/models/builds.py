@@ -88,7 +88,7 @@ class CommitSuite(models.Model):
 
 
 class StoredFile(models.Model):
-    """Where retention and those who want a file meet: each writes this row before it acts."""
+    """A file's record, which retention and those who want the file write before they act."""
 
     sha256 = models.CharField(max_length=64, primary_key=True)
     wanted_at = models.DateTimeField(null=True, blank=True)

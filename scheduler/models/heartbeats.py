@@ -3,7 +3,7 @@
 from django.db import models
 
 
-class Pulse(models.Model):
+class ProcessHeartbeat(models.Model):
     class Part(models.TextChoices):
         SERVER = "server"
         WORKER = "worker"
@@ -13,6 +13,9 @@ class Pulse(models.Model):
     resumed_at = models.DateTimeField(null=True)
     """When its last outage ended."""
     secret_fingerprint = models.CharField(max_length=64)
+
+    class Meta:
+        db_table = "scheduler_pulse"
 
     def __str__(self) -> str:
         return self.part

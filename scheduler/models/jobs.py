@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Priority(models.IntegerChoices):
-    """The lowest number is served first."""
+    """A job's rank in the queue. The lowest number is served first."""
 
     PULL_REQUEST = 1, "pull_request"
     BRANCH = 2, "branch"
@@ -128,12 +128,12 @@ class Job(models.Model):
 
     @property
     def subject(self) -> str:
-        """The question that it asks of its commit, whichever commit that is."""
+        """Returns a hash of the question that it asks, whichever its commit is."""
         tests = self.after_tests.apk.package if self.after_tests else None
         asked = self.after.apk.package, tests, sorted(self.work.suite.scenarios), self.flag
         # Left out when unset, so that a subject which is already stored stays the same.
-        wishes = [self.labels, self.root] if self.labels or self.root else []
-        return fingerprint(self.kind, *asked, self.pool, self.serial, *wishes)
+        filters = [self.labels, self.root] if self.labels or self.root else []
+        return fingerprint(self.kind, *asked, self.pool, self.serial, *filters)
 
     @property
     def placement(self) -> Placement:
@@ -151,7 +151,7 @@ class Job(models.Model):
 
     @property
     def shards(self) -> "models.QuerySet[Attempt]":
-        """The latest attempt at each share of its scenarios."""
+        """Returns the latest attempt at each share of its scenarios."""
         return self.attempts.filter(retried=False, confirms=None).order_by("shard")
 
     @property

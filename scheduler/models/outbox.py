@@ -28,7 +28,7 @@ class Destination(models.Model):
     kind = models.CharField(max_length=10, choices=Kind.choices)
     address = models.TextField()
     """Only to show: a repository's URL, or the host of a URL that is a secret."""
-    sealed = models.TextField()
+    encrypted = models.TextField()
     """The URL and its secret, encrypted together, so that neither changes without the other."""
     paused_until = models.DateTimeField(null=True, blank=True)
     claim = models.UUIDField(null=True, blank=True)

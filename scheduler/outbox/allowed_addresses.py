@@ -5,7 +5,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 
 import httpx
 
-from scheduler.outbox.errors import Refused
+from scheduler.outbox.errors import Undeliverable
 
 # AWS over IPv6, Google Cloud over IPv6 and Alibaba Cloud serve an instance's credentials from
 # addresses that are not link-local.
@@ -13,7 +13,7 @@ _METADATA = frozenset(map(ip_address, ("fd00:ec2::254", "fd20:ce::254", "100.100
 
 
 def allowed_addresses(url: httpx.URL) -> list[str]:
-    """What its host resolves to now, which may be nothing. Connect to no other address."""
+    """Returns what its host resolves to now, if anything. Connect to no other address."""
     try:
         found = socket.getaddrinfo(url.raw_host, None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
@@ -28,13 +28,15 @@ def check_address(address: IPv4Address | IPv6Address, url: httpx.URL) -> None:
     if isinstance(address, IPv6Address) and address.ipv4_mapped:
         address = address.ipv4_mapped
     if address.is_link_local or address in _METADATA:
-        raise Refused(
+        raise Undeliverable(
             f"{url.host} is a link-local or metadata address, where a cloud keeps this server's "
             "own credentials. Give the service's usual address."
         )
     if address.is_unspecified or address.is_multicast:
-        raise Refused(f"{url.host} is not the address of one machine. Give the service's own.")
+        raise Undeliverable(
+            f"{url.host} is not the address of one machine. Give the service's own."
+        )
     if url.scheme == "http" and address.is_global:
-        raise Refused(
+        raise Undeliverable(
             f"{url.host} is on the internet, where http:// would give the secret away. Use https://."
         )

@@ -20,13 +20,13 @@ _SMALLEST_EPOCH_S = 10**9
 
 
 def wait_after(tries: int, chance: float) -> timedelta:
-    """`chance`, from 0 to 1, spreads the tries of deliveries that failed together."""
+    """Returns the wait. `chance`, from 0 to 1, spreads out deliveries that failed together."""
     wait: timedelta = min(FIRST_WAIT * 2 ** (tries - 1), LONGEST_WAIT)
     return wait * (1 + _JITTER * chance)
 
 
 def asked_wait(headers: Mapping[str, str], now: datetime) -> timedelta | None:
-    """How long a reply asks us to send nothing. The headers' names are in lower case."""
+    """Returns how long a reply asks us to send nothing. Header names are in lower case."""
     wait_s = retry_after_s(headers.get("retry-after", ""), now)
     if wait_s is None:
         wait_s = _until_reset_s(headers, now)

@@ -37,7 +37,7 @@ def slack_message(notice: Notice) -> dict[str, object]:
 
 
 def teams_message(notice: Notice) -> dict[str, object]:
-    """For the Workflows trigger "When a Teams webhook request is received"."""
+    """Returns a card for the Workflows trigger "When a Teams webhook request is received"."""
     body = [
         _paragraph(_plain(notice.title, _MAX_TITLE_CHARS), weight="Bolder", size="Medium"),
         _paragraph(_plain(notice.text, _MAX_TEXT_CHARS)),
@@ -56,7 +56,7 @@ def teams_message(notice: Notice) -> dict[str, object]:
 
 
 def _paragraph(text: str, **style: str) -> dict[str, object]:
-    """A TextBlock would render Markdown. A TextRun does not."""
+    """Returns a TextRun, since a TextBlock would render Markdown."""
     return {"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": text, **style}]}
 
 

@@ -7,7 +7,7 @@ from analysis.reports.comparison.markdown import escape, render_brief
 from analysis.reports.wording import short_commit
 from analysis.stats.comparison import Verdict
 from analysis.stats.sentences import counted
-from scheduler.outbox.commit_state import Check, State, job_of
+from scheduler.outbox.commit_state import CheckState, CommitCheck, job_of
 from scheduler.outbox.links import link_to
 
 # GitHub refuses a body over 65,536 characters, GitLab over 1,000,000. Azure DevOps states no limit.
@@ -23,11 +23,11 @@ _SIGNS: dict[str, str] = {
 
 
 def marker_of(project: Project) -> str:
-    """A comment's first line. It defines a link that nothing uses, so Markdown hides it."""
+    """Returns a comment's first line: a link that nothing uses, so that Markdown hides it."""
     return f"[//]: # (pacegate:{project.name})"
 
 
-def render_comment(check: Check) -> str:
+def render_comment(check: CommitCheck) -> str:
     for results, rows in _SIZES:
         body = "\n\n".join(filter(None, _blocks(check, results, rows)))
         if len(body) <= MAX_CHARS:
@@ -35,7 +35,7 @@ def render_comment(check: Check) -> str:
     return body
 
 
-def _blocks(check: Check, results: int, rows: int) -> Iterator[str]:
+def _blocks(check: CommitCheck, results: int, rows: int) -> Iterator[str]:
     revision = check.revision
     outcome = "measuring" if check.open_jobs and not check.blocks else check.answers[0].outcome
     word = "no verdict" if outcome == Verdict.INCONCLUSIVE else outcome
@@ -54,9 +54,9 @@ def _blocks(check: Check, results: int, rows: int) -> Iterator[str]:
         yield f"{counted(more, 'more result')} left out, none of them worse."
     if check.open_jobs:
         yield f"Still measuring: {counted(check.open_jobs, 'job')} to go."
-    elif check.state is State.WARNING:
+    elif check.state is CheckState.WARNING:
         yield "This is a warning, and does not block."
-    elif check.state is State.UNDECIDED:
+    elif check.state is CheckState.UNDECIDED:
         yield f"No verdict blocks. Fix the cause, run it again, or [accept it]({check.link})."
     elif check.blocks and check.answers[0].can_be_accepted:
         what = "the regression" if outcome == Verdict.REGRESSED else "the change to the suite"

@@ -16,7 +16,7 @@ from scheduler.models import Job
 from scheduler.outbox.links import link_to
 
 
-class State(Enum):
+class CheckState(Enum):
     PENDING = auto()
     PASSED = auto()
     WARNING = auto()
@@ -27,20 +27,20 @@ class State(Enum):
 
 
 @dataclass(frozen=True)
-class Check:
+class CommitCheck:
     revision: Revision
     answers: list[StoredComparison]
     """Those that no rerun has replaced, worst first."""
     open_jobs: int
 
     @property
-    def state(self) -> State:
+    def state(self) -> CheckState:
         if self.open_jobs:
-            return State.PENDING
+            return CheckState.PENDING
         worst = self.answers[0]
         if worst.outcome == Verdict.INCONCLUSIVE:
-            return State.UNDECIDED if worst.blocks else State.WARNING
-        return State.FAILED if worst.blocks else State.PASSED
+            return CheckState.UNDECIDED if worst.blocks else CheckState.WARNING
+        return CheckState.FAILED if worst.blocks else CheckState.PASSED
 
     @property
     def blocks(self) -> bool:
@@ -64,7 +64,7 @@ class Check:
         if job and job.superseded_by and (newer := job.superseded_by.revision):
             sentence = f"No verdict: the newer commit {short_commit(newer.commit)} took its place."
         notes = {
-            "Warning": self.state is State.WARNING,
+            "Warning": self.state is CheckState.WARNING,
             "Accepted": worst.acceptance_id is not None,
             "Virtual phones": self.virtual,
         }
@@ -75,10 +75,10 @@ class Check:
         return any(map(_is_news, self.answers))
 
 
-def check_of(revision: Revision) -> Check:
+def check_of(revision: Revision) -> CommitCheck:
     # Jobs are read first: one that ends between the two queries is then seen twice, not missed.
     open_jobs = _judging(revision).filter(state__in=Job.OPEN).count()
-    return Check(revision, standing_results(revision), open_jobs)
+    return CommitCheck(revision, standing_results(revision), open_jobs)
 
 
 def job_of(stored: StoredComparison) -> Job | None:
@@ -94,7 +94,7 @@ def pull_requests_of(revision: Revision) -> list[int]:
 
 
 def newest_revision(project: Project, pull_request: int, head: str) -> Revision:
-    """The pull request's head if it was submitted, or else the commit that was first seen last."""
+    """Returns the pull request's head if it was submitted, or else its commit last added."""
     submitted = {
         pk
         for rows in (_judging(project), _answers(project))
@@ -109,7 +109,7 @@ def is_commit(name: str, sha: str) -> bool:
 
 
 def _judging(owner: Project | Revision) -> QuerySet[Job]:
-    """A/A checks and the steps of bisections say nothing of a commit."""
+    """Returns the jobs that judge a commit, which A/A checks and bisections' steps do not."""
     return owner.jobs.filter(kind=Job.Kind.CHANGE)
 
 

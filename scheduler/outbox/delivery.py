@@ -14,8 +14,8 @@ from django.db.models import F, Q, QuerySet
 from scheduler.models import Delivery, Destination
 from scheduler.outbox.backoff import FIRST_WAIT, MAX_TRIES, wait_after
 from scheduler.outbox.http_client import Clock
-from scheduler.outbox.sender import Outcome, send
-from scheduler.tasks.wakeups import Chore, wake
+from scheduler.outbox.sender import SendResult, send
+from scheduler.tasks.wakeups import Task, wake
 
 logger = logging.getLogger("events")
 
@@ -36,7 +36,7 @@ _BURST = 3
 
 
 def deliver_due(now: datetime) -> None:
-    """Each destination has a thread, and work that comes due meanwhile waits for no slow one."""
+    """Sends what is due, on a thread for each destination, so that none waits for a slow one."""
     clock, stop_at = _running_from(now), now + _TURN
     if (old := Delivery.objects.filter(due_at__lt=now - KEPT_FOR)).exists():
         old.delete()
@@ -77,7 +77,7 @@ def retry(deliveries: QuerySet[Delivery], now: datetime) -> int:
     retried = undelivered.exclude(event=Delivery.Event.TEST).update(
         state=State.WAITING, tries=0, outcome="", due_at=now
     )
-    wake(Chore.DELIVER)
+    wake(Task.DELIVER)
     return retried
 
 
@@ -127,7 +127,7 @@ def _drain(held: QuerySet[Destination], clock: Clock, stop_at: datetime) -> None
             return
 
 
-def _try(delivery: Delivery, held: QuerySet[Destination], clock: Clock) -> Outcome:
+def _try(delivery: Delivery, held: QuerySet[Destination], clock: Clock) -> SendResult:
     waiting = Delivery.objects.filter(destination__in=held, state=State.WAITING)
     this = waiting.filter(pk=delivery.pk)
     # Read before rendering: these changes are committed, so what is sent will cover them.
@@ -135,7 +135,7 @@ def _try(delivery: Delivery, held: QuerySet[Destination], clock: Clock) -> Outco
     covered = list(alike.exclude(pk=delivery.pk).values_list("pk", flat=True))
     tries = delivery.tries + 1
     if tries > MAX_TRIES:
-        outcome = Outcome(State.WAITING, "The worker stopped during the last try.")
+        outcome = SendResult(State.WAITING, "The worker stopped during the last try.")
     else:
         # Counted first, so that a delivery that kills its worker is bounded too.
         this.update(tries=F("tries") + 1)

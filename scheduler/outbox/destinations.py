@@ -12,8 +12,8 @@ from analysis.models import Project
 from scheduler.models import Destination
 from scheduler.outbox.allowed_addresses import allowed_addresses
 from scheduler.outbox.delivery import retry
-from scheduler.outbox.encryption import Credentials, seal
-from scheduler.outbox.errors import Refused
+from scheduler.outbox.encryption import Credentials, encrypt
+from scheduler.outbox.errors import Undeliverable
 from scheduler.outbox.sender import FORGES
 from scheduler.outbox.webhooks import new_signing_secret, signing_key
 
@@ -57,7 +57,7 @@ def set_destination(
     facts = {
         "kind": kind,
         "address": address,
-        "sealed": seal(Credentials(str(url), made or secret)),
+        "encrypted": encrypt(Credentials(str(url), made or secret)),
         "paused_until": None,
     }
     with transaction.atomic():
@@ -72,7 +72,7 @@ def describe(destination: Destination) -> str:
 
 
 def _parsed(text: str) -> httpx.URL:
-    """No error quotes it, since it may be a secret."""
+    """Parses a URL. No error quotes it, since it may be a secret."""
     try:
         url = httpx.URL(text if _ONE_WORD.fullmatch(text) else "")
         is_sound = url.scheme in ("http", "https") and url.host and (url.port or 1) in _PORTS
@@ -110,7 +110,7 @@ def _check_hook(kind: str, url: httpx.URL, secret: str) -> None:
 def _check_reach(url: httpx.URL) -> None:
     try:
         allowed_addresses(url)
-    except Refused as refusal:
+    except Undeliverable as refusal:
         raise BadInput(str(refusal)) from None
 
 

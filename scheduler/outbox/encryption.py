@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from cryptography.fernet import Fernet, InvalidToken
 from django.utils.crypto import salted_hmac
 
-from scheduler.outbox.errors import Refused
+from scheduler.outbox.errors import Undeliverable
 
 
 @dataclass(frozen=True)
@@ -17,15 +17,15 @@ class Credentials:
     """A forge's token, or a webhook's signing secret."""
 
 
-def seal(credentials: Credentials) -> str:
+def encrypt(credentials: Credentials) -> str:
     return _cipher().encrypt(json.dumps([credentials.url, credentials.secret]).encode()).decode()
 
 
-def unseal(sealed: str) -> Credentials:
+def decrypt(encrypted: str) -> Credentials:
     try:
-        return Credentials(*json.loads(_cipher().decrypt(sealed)))
+        return Credentials(*json.loads(_cipher().decrypt(encrypted)))
     except InvalidToken:
-        raise Refused(
+        raise Undeliverable(
             "Its secret cannot be decrypted, because the server's secret key has changed. "
             "Put the old key back, or set the destination again."
         ) from None

@@ -19,7 +19,7 @@ import httpx
 from analysis.reports.wording import abridged, one_line
 from scheduler.outbox.allowed_addresses import allowed_addresses
 from scheduler.outbox.backoff import UNSTATED_LIMIT, asked_wait
-from scheduler.outbox.errors import Refused, Unavailable
+from scheduler.outbox.errors import TryLater, Undeliverable
 
 Clock = Callable[[], datetime]
 
@@ -49,7 +49,7 @@ def _trust() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-class Line:
+class HttpSession:
     """Serves one delivery, and sends to one origin only."""
 
     def __init__(
@@ -68,7 +68,7 @@ class Line:
     ) -> httpx.Response:
         """Raises for a fault that may pass. Any other reply is the caller's to judge."""
         if _origin_of(url) != _origin_of(self.origin):
-            raise Refused(
+            raise Undeliverable(
                 f"{self.origin.host} pointed to another address, and the secret is sent to no "
                 "other. Check that it is still valid. If the service has moved, set the "
                 "destination again."
@@ -78,7 +78,7 @@ class Line:
         reply = self._exchange(method, url, headers, body)
         self._heed_limits(reply)
         if reply.is_server_error or reply.status_code in _PASSING:
-            raise Unavailable(
+            raise TryLater(
                 f"{self.origin.host} answered {reply.status_code}. "
                 "If it goes on, check that service's status."
             )
@@ -87,7 +87,7 @@ class Line:
     def follow(
         self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes = b""
     ) -> httpx.Response:
-        """GitHub redirects the requests for a repository that was renamed."""
+        """Sends and follows redirects, which GitHub gives for a repository that was renamed."""
         for _ in range(_MAX_REDIRECTS + 1):
             reply = self.send(method, url, headers, body)
             keeps_method = method == "GET" or reply.status_code in _KEEP_THE_METHOD
@@ -110,8 +110,8 @@ class Line:
         # Azure DevOps puts Retry-After on a success too. That delays only the next delivery.
         self._is_spent = wait is not None and "retry-after" not in reply.headers
 
-    def _rate_limited(self) -> Unavailable:
-        return Unavailable(
+    def _rate_limited(self) -> TryLater:
+        return TryLater(
             f"The rate limit of {self.origin.host} is used up, so deliveries wait for it. "
             "If that is common, give Pacegate an account or a webhook of its own."
         )
@@ -122,7 +122,7 @@ class Line:
         addresses = allowed_addresses(url)
         # Connecting to the address that was checked leaves DNS no second answer to give.
         targets = [url] if proxy_for(url) else [url.copy_with(host=it) for it in addresses]
-        fault = Unavailable(
+        fault = TryLater(
             f"The name {url.host} does not resolve. Check its spelling, and this server's DNS."
         )
         own = {"Host": url.netloc.decode(), "User-Agent": "Pacegate"}
@@ -141,7 +141,7 @@ class Line:
             except httpx.TimeoutException:
                 raise self._too_slow() from None
             except httpx.HTTPError:
-                raise Unavailable(
+                raise TryLater(
                     f"The connection to {url.host} broke before its reply. "
                     "If it goes on, check any proxy on the way."
                 ) from None
@@ -154,7 +154,7 @@ class Line:
                 self._time_left_s()
                 content += chunk
                 if len(content) > MAX_REPLY_BYTES:
-                    raise Refused(f"{self.origin.host} sent an endless reply. Check the URL.")
+                    raise Undeliverable(f"{self.origin.host} sent an endless reply. Check the URL.")
         # No compression was offered, so a reply cannot grow once it has been measured.
         reply.headers.pop("content-encoding", None)
         return httpx.Response(reply.status_code, headers=reply.headers, content=bytes(content))
@@ -165,8 +165,8 @@ class Line:
             raise self._too_slow()
         return left_s
 
-    def _too_slow(self) -> Unavailable:
-        return Unavailable(
+    def _too_slow(self) -> TryLater:
+        return TryLater(
             f"{self.origin.host} did not answer in time. If it goes on, check that service."
         )
 
@@ -176,7 +176,7 @@ def encoded(document: object) -> bytes:
 
 
 def complaint(reply: httpx.Response, secret: str) -> str:
-    """What a forge says is wrong, with the token taken out in case it is quoted."""
+    """Returns what a forge says is wrong, with the token taken out in case it is quoted."""
     document: Any = None
     with suppress(ValueError):
         document = reply.json()
@@ -190,12 +190,12 @@ def _origin_of(url: httpx.URL) -> tuple[str, str, int | None]:
     return url.scheme, url.host, url.port
 
 
-def _unreachable(host: str, error: Exception) -> Unavailable:
+def _unreachable(host: str, error: Exception) -> TryLater:
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
-        return Unavailable(
+        return TryLater(
             f"The certificate of {host} is not trusted. "
             "For a private CA, set SSL_CERT_FILE on the server and its workers."
         )
-    return Unavailable(
+    return TryLater(
         f"Cannot connect to {host}. Check the URL and the firewall, or set HTTPS_PROXY."
     )

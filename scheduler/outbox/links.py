@@ -6,5 +6,5 @@ from django.utils.module_loading import import_string
 
 
 def link_to(thing: Model | None) -> str:
-    """With nothing, to the fleet."""
+    """Returns the address of its page or, given nothing, of the fleet's."""
     return str(import_string(settings.OUTBOX_LINK_MAKER)(thing))

@@ -24,7 +24,7 @@ class Notice:
 
 
 def notice_of(delivery: Delivery) -> Notice | None:
-    """None if it is no longer true."""
+    """Returns what to say, or None if it is no longer true."""
     pk, alerts = delivery.subject_id, with_culprits(Alert.objects.all())
     match delivery.event:
         case Event.ALERT_OPENED:

@@ -16,13 +16,13 @@ from scheduler.outbox import webhooks
 from scheduler.outbox.chat import slack_message, teams_message
 from scheduler.outbox.comments import marker_of, render_comment
 from scheduler.outbox.commit_state import check_of, newest_revision, pull_requests_of
-from scheduler.outbox.encryption import Credentials, unseal
-from scheduler.outbox.errors import Refused, Unavailable
+from scheduler.outbox.encryption import Credentials, decrypt
+from scheduler.outbox.errors import TryLater, Undeliverable
 from scheduler.outbox.forges.azure import Azure
 from scheduler.outbox.forges.forge import Forge
 from scheduler.outbox.forges.github import GitHub
 from scheduler.outbox.forges.gitlab import GitLab
-from scheduler.outbox.http_client import Clock, Line, encoded, transport_to
+from scheduler.outbox.http_client import Clock, HttpSession, encoded, transport_to
 from scheduler.outbox.notices import notice_of
 
 logger = logging.getLogger(__name__)
@@ -35,32 +35,32 @@ _ERROR_CODE = re.compile(r"[a-z]+(_[a-z]+){1,7}")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SendResult:
     state: Delivery.State
     """WAITING if another try may work."""
     message: str
     paused_until: datetime | None = None
 
 
-def send(delivery: Delivery, clock: Clock, within_s: float) -> Outcome:
-    line = None
+def send(delivery: Delivery, clock: Clock, within_s: float) -> SendResult:
+    session = None
     try:
-        credentials = unseal(delivery.destination.sealed)
+        credentials = decrypt(delivery.destination.encrypted)
         url = httpx.URL(credentials.url)
         forge = FORGES.get(delivery.destination.kind)
         repository = forge.locate(url) if forge else None
         origin = repository.api if repository else url
         with transport_to(origin) as transport:
-            line = Line(origin, transport, clock, within_s)
+            session = HttpSession(origin, transport, clock, within_s)
             if forge and repository:
-                done = _report(delivery, forge(line, repository, credentials.secret))
+                done = _report(delivery, forge(session, repository, credentials.secret))
             else:
-                done = _notify(delivery, line, credentials)
+                done = _notify(delivery, session, credentials)
         state = State.DELIVERED if done else State.SKIPPED
         message = done or "It was no longer true when its turn came."
-    except Refused as refusal:
+    except Undeliverable as refusal:
         state, message = State.FAILED, str(refusal)
-    except Unavailable as fault:
+    except TryLater as fault:
         state, message = State.WAITING, str(fault)
     except Exception as error:
         # The error's own words might quote a secret, so only its kind and place are logged.
@@ -71,7 +71,7 @@ def send(delivery: Delivery, clock: Clock, within_s: float) -> Outcome:
             f"The reply was not as expected, or Pacegate itself failed ({type(error).__name__}). "
             "Check the URL. The server's log has more."
         )
-    return Outcome(state, one_line(message), line.paused_until if line else None)
+    return SendResult(state, one_line(message), session.paused_until if session else None)
 
 
 def _report(delivery: Delivery, forge: Forge) -> str | None:
@@ -81,7 +81,7 @@ def _report(delivery: Delivery, forge: Forge) -> str | None:
     return _report_commit(forge, revision) if revision else None
 
 
-def _notify(delivery: Delivery, line: Line, credentials: Credentials) -> str | None:
+def _notify(delivery: Delivery, session: HttpSession, credentials: Credentials) -> str | None:
     notice, kind = notice_of(delivery), delivery.destination.kind
     if notice is None:
         return None
@@ -89,20 +89,20 @@ def _notify(delivery: Delivery, line: Line, credentials: Credentials) -> str | N
     if kind == Kind.WEBHOOK:
         body = encoded(webhooks.payload(delivery, notice))
         message_id = f"msg_{delivery.message_id.hex}"
-        headers = webhooks.signed_headers(credentials.secret, message_id, body, line.clock())
+        headers = webhooks.signed_headers(credentials.secret, message_id, body, session.clock())
     else:
         body = encoded(slack_message(notice) if kind == Kind.SLACK else teams_message(notice))
     # Standard Webhooks counts a redirect as a failure, so none is followed.
-    reply = line.send("POST", line.origin, headers, body)
+    reply = session.send("POST", session.origin, headers, body)
     if reply.is_success:
-        return f"Sent to {line.origin.host}."
+        return f"Sent to {session.origin.host}."
     is_code = _ERROR_CODE.fullmatch(reply.text) and reply.text not in credentials.url
     code = f" ({reply.text})" if is_code else ""
-    answer = f"{line.origin.host} answered {reply.status_code}{code}."
+    answer = f"{session.origin.host} answered {reply.status_code}{code}."
     if kind == Kind.WEBHOOK and reply.status_code != HTTPStatus.GONE:
         # The specification has every failure but 410 tried again: a receiver may be mid-deploy.
-        raise Unavailable(f"{answer} Check the URL, and the receiver's copy of the signing secret.")
-    raise Refused(
+        raise TryLater(f"{answer} Check the URL, and the receiver's copy of the signing secret.")
+    raise Undeliverable(
         f"{answer} Check that the webhook and its channel still exist, "
         "or set the destination again with a new URL."
     )
@@ -111,25 +111,25 @@ def _notify(delivery: Delivery, line: Line, credentials: Credentials) -> str | N
 def _report_commit(forge: Forge, revision: Revision) -> str:
     """Sets a commit's status and comments, and says what it did. One refusal stops no other."""
     done: list[str] = []
-    refusals: list[Refused] = []
+    refusals: list[Undeliverable] = []
     try:
         forge.set_status(check_of(revision))
         done.append("Set the status.")
-    except Refused as refusal:
+    except Undeliverable as refusal:
         refusals.append(refusal)
     for number in pull_requests_of(revision):
         try:
             done.append(_update_pull_request(forge, revision.project, number))
-        except Refused as refusal:
+        except Undeliverable as refusal:
             refusals.append(refusal)
     said = " ".join(filter(None, [*dict.fromkeys(map(str, refusals)), *done]))
     if refusals:
-        raise Refused(said)
+        raise Undeliverable(said)
     return said
 
 
 def _update_pull_request(forge: Forge, project: Project, number: int) -> str:
-    """Whichever commit caused it, a pull request shows its newest one."""
+    """Shows a pull request its newest commit's result, whichever commit caused this."""
     check = check_of(newest_revision(project, number, forge.head_of(number)))
     forge.set_pull_request_status(number, check)
     if not check.answers:

@@ -9,7 +9,7 @@ from analysis.reports.wording import short_commit
 from analysis.stats.bisection import Conclusion
 from devices.models import FleetEvent
 from scheduler.models import Bisection, Delivery, Destination
-from scheduler.tasks.wakeups import Chore, wake
+from scheduler.tasks.wakeups import Task, wake
 
 Event = Delivery.Event
 
@@ -65,4 +65,4 @@ def _queue(destinations: QuerySet[Destination], event: Event, subject_id: int, l
         for pk in destinations.values_list("pk", flat=True)
     )
     if queued:
-        wake(Chore.DELIVER)
+        wake(Task.DELIVER)

@@ -49,7 +49,7 @@ def payload(delivery: Delivery, notice: Notice) -> dict[str, object]:
 
 
 def signed_headers(secret: str, message_id: str, body: bytes, now: datetime) -> dict[str, str]:
-    """The timestamp is the try's own, so that a receiver can refuse a replay."""
+    """Signs a body with the try's own timestamp, so that a receiver can refuse a replay."""
     timestamp = str(int(now.timestamp()))
     digest = hmac.digest(
         signing_key(secret), f"{message_id}.{timestamp}.".encode() + body, "sha256"

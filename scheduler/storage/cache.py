@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from analysis.fingerprints import sha256_of
 from scheduler.storage import DamagedObject
-from scheduler.storage.folder import Folder
+from scheduler.storage.folder import DiskStore
 
 if TYPE_CHECKING:
     from scheduler.storage.bucket import Bucket
@@ -22,11 +22,11 @@ _MAY_BE_IN_USE_S = 300
 
 @dataclass(frozen=True)
 class Cache:
-    folder: Folder
+    folder: DiskStore
     limit_bytes: int
 
     def fetch(self, bucket: "Bucket", sha256: str) -> Path:
-        """The path does not exist if the bucket lacks the file."""
+        """Returns the path of the local copy, which does not exist if the bucket lacks the file."""
         path = self.folder.path(sha256)
         path.parent.mkdir(parents=True, exist_ok=True)
         # Eight hosts that ask for one build at once cause one download.

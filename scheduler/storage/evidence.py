@@ -22,7 +22,7 @@ def evidence_files(attempt: Attempt) -> list[zipfile.ZipInfo]:
 
 
 def why_no_evidence(attempt: Attempt) -> str | None:
-    """A sentence, if the attempt had evidence and the server no longer has."""
+    """Says why, if the attempt had evidence and the server no longer has."""
     if not attempt.evidence or is_stored(attempt.evidence):
         return None
     why = why_absent(f"the evidence of job {attempt.job_id}", attempt.evidence)
@@ -30,7 +30,7 @@ def why_no_evidence(attempt: Attempt) -> str | None:
 
 
 def open_evidence(attempt: Attempt, member: str | None = None) -> IO[bytes] | None:
-    """One member, or the whole zip."""
+    """Opens one member, or the whole zip."""
     if not attempt.evidence:
         return None
     try:

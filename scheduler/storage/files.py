@@ -16,14 +16,14 @@ from django.utils import timezone
 from scheduler.models.builds import Build, StoredFile
 from scheduler.storage import DamagedObject
 from scheduler.storage.cache import Cache
-from scheduler.storage.folder import Folder, remove_abandoned
+from scheduler.storage.folder import DiskStore, remove_abandoned
 
 if TYPE_CHECKING:
     from scheduler.storage.bucket import Bucket
 
 
 def stored_path(sha256: str) -> Path:
-    """For reading now. It may download the file, so ask `is_stored` whether there is one."""
+    """Returns a path to read now. It may download, so ask `is_stored` whether there is one."""
     path = _folder().path(sha256)
     if path.exists() or not (bucket := _bucket()):
         return path
@@ -57,7 +57,7 @@ def is_intact(sha256: str) -> bool:
 
 
 def stored_hashes() -> Iterator[str]:
-    """Each file that this machine can reach, once."""
+    """Yields each file that this machine can reach, once."""
     local = set(_folder().hashes())
     yield from local
     if bucket := _bucket():
@@ -72,7 +72,7 @@ def store_file(source: Path, sha256: str) -> None:
 
 
 def write_file(content: IO[bytes], sha256: str) -> None:
-    """The bytes alone, with no word to the database. They replace a damaged copy."""
+    """Writes the bytes over any damaged copy, with no word to the database."""
     if bucket := _bucket():
         bucket.put(content, sha256)  # To check the object would cost as much.
         _folder().remove_if_damaged(sha256)
@@ -108,7 +108,7 @@ def mark_removed(sha256: str, now: datetime) -> None:
 
 
 def why_absent(what: str, sha256: str) -> str:
-    """A sentence on a file that is not stored, or not intact."""
+    """Says why a file is not stored, or not intact."""
     removed = StoredFile.objects.filter(pk=sha256).values_list("removed_at", flat=True).first()
     if removed:
         return f"Retention removed {what} on {removed:%Y-%m-%d}."
@@ -151,16 +151,16 @@ def tidy_disk(now: datetime) -> None:
     _cache().trim()
 
 
-def _main_store() -> "Bucket | Folder":
+def _main_store() -> "Bucket | DiskStore":
     return _bucket() or _folder()
 
 
-def _folder() -> Folder:
-    return Folder(settings.FILES_FOLDER)
+def _folder() -> DiskStore:
+    return DiskStore(settings.FILES_FOLDER)
 
 
 def _cache() -> Cache:
-    return Cache(Folder(settings.S3_CACHE_FOLDER), settings.S3_CACHE_MB * 2**20)
+    return Cache(DiskStore(settings.S3_CACHE_FOLDER), settings.S3_CACHE_MB * 2**20)
 
 
 def _bucket() -> "Bucket | None":
@@ -171,7 +171,7 @@ def _bucket() -> "Bucket | None":
 
 @cache
 def _connect(pid: int, name: str, prefix: str, endpoint: str) -> "Bucket":
-    """Once for each process: a forked worker must not share its parent's connections."""
+    """Connects once for each process: a forked worker must not share its parent's connections."""
     from scheduler.storage.bucket import Bucket
 
     return Bucket(name, prefix, endpoint)

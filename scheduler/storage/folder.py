@@ -16,7 +16,7 @@ _ABANDONED_AFTER = timedelta(days=1)
 
 
 @dataclass(frozen=True)
-class Folder:
+class DiskStore:
     root: Path
 
     def path(self, sha256: str) -> Path:
@@ -43,7 +43,7 @@ class Folder:
 
     @contextmanager
     def drafting(self, sha256: str) -> Iterator[Path]:
-        """What is written to the draft is whole and on the disk before it has its name."""
+        """Yields a draft, which is whole and on the disk before it gets its name."""
         target = self.path(sha256)
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
@@ -61,7 +61,7 @@ class Folder:
 
 
 def remove_abandoned(scratch: Iterator[Path], now: datetime) -> None:
-    """What a process that was killed while it wrote has left behind."""
+    """Removes what a process that was killed while it wrote has left behind."""
     for path in scratch:
         with suppress(FileNotFoundError):  # Its process, or another that tidies up, was quicker.
             if path.stat().st_mtime < (now - _ABANDONED_AFTER).timestamp():

@@ -24,7 +24,7 @@ def builds_of(jobs: QuerySet[Job]) -> set[str]:
 
 
 def artefacts_of(jobs: QuerySet[Job]) -> set[str]:
-    """Evidence, mocks and backend traces. A mapping belongs to a build, not to a job."""
+    """Returns their evidence, mocks and backend traces. A mapping belongs to a build."""
     evidence = Attempt.objects.filter(job__in=jobs).order_by().values_list("evidence")
     mocks = jobs.filter(work_json__mocks__regex="^.{64}$").values_list(KT("work_json__mocks"))
     traces = jobs.values_list("backend_traces", flat=True)
@@ -32,7 +32,7 @@ def artefacts_of(jobs: QuerySet[Job]) -> set[str]:
 
 
 def unfinished_jobs() -> QuerySet[Job]:
-    """Those that are open, being bisected, or due to be explained again."""
+    """Returns the jobs that are open, being bisected, or due to be explained again."""
     bisected = Bisection.objects.filter(state=Bisection.State.RUNNING).values("job")
     due = StoredExplanation.objects.exclude(due_at=None).values("sample_set")
     unexplained = Attempt.objects.filter(sample_set__in=due).values("job")
@@ -64,7 +64,7 @@ def _commits_to_come_back_to(project: Project, now: datetime) -> set[str]:
 
 
 def _branch_heads(project: Project) -> Iterator[str]:
-    """For each app, each branch's last commit to arrive and its last by ancestry, with bases."""
+    """Yields each app's last commit on each branch, by arrival and by ancestry, with bases."""
     on_branches = project.revisions.filter(pull_request=None).exclude(branch="").order_by("id")
     revisions = list(on_branches.values_list("branch", "commit", "base"))
     built = CommitBuild.objects.filter(project=project)

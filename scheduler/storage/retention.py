@@ -15,7 +15,7 @@ from scheduler.models.builds import StoredFile
 from scheduler.storage.files import delete_file, mark_removed, share_local_files, tidy_disk
 from scheduler.storage.needed_files import artefacts_of, builds_of, needed_builds, unfinished_jobs
 
-_DAWN = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def expired_health_samples(now: datetime) -> int:
 
 
 def expired_files(now: datetime) -> list[ExpiredFile]:
-    """Only files that this database knows, so a lab that starts on the wrong one loses none."""
+    """Lists only files that this database knows, so a lab on the wrong one loses none."""
     if not (settings.KEEP_BUILDS_DAYS or settings.KEEP_ARTEFACTS_DAYS):
         return []
     # Read first: whoever wants a file from here on changes its row, and so keeps it.
@@ -74,7 +74,7 @@ def expired_files(now: datetime) -> list[ExpiredFile]:
 
 @transaction.atomic
 def remove_file(file: ExpiredFile, now: datetime) -> bool:
-    """False if it was wanted meanwhile. Its row stays locked until the file is gone."""
+    """Removes a file under its row's lock. Returns False if it was wanted meanwhile."""
     StoredFile.objects.bulk_create([StoredFile(sha256=file.sha256)], ignore_conflicts=True)
     as_judged = StoredFile.objects.filter(pk=file.sha256, wanted_at=file.wanted_at, removed_at=None)
     if not as_judged.update(removed_at=now):
@@ -85,7 +85,7 @@ def remove_file(file: ExpiredFile, now: datetime) -> bool:
 
 
 def _cutoff(now: datetime, days: int) -> datetime:
-    return now - timedelta(days=days) if 0 < days < (now - _DAWN).days else _DAWN
+    return now - timedelta(days=days) if 0 < days < (now - _EPOCH).days else _EPOCH
 
 
 def _jobs_since(since: datetime) -> QuerySet[Job]:

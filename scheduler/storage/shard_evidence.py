@@ -18,7 +18,7 @@ _DAMAGE = (BadZipFile, EOFError, RuntimeError, ValueError, zlib.error)
 
 
 def open_joined_evidence(shards: Sequence[Attempt]) -> IO[bytes] | None:
-    """A scenario's folder is in one shard only. What several have goes under `shard-N/`."""
+    """Opens one zip of all shards' evidence. What several have goes under `shard-N/`."""
     if len(shards) == 1:
         return open_evidence(shards[0])
     listed = {shard: files for shard in shards if (files := evidence_files(shard))}

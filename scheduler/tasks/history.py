@@ -12,7 +12,7 @@ from analysis.history.ingest import file_comparison, lock_project
 from analysis.history.series import history_of
 from analysis.models import Point, Series, StoredComparison
 from scheduler.outbox.triggers import announce_alerts, announce_result
-from scheduler.tasks.isolation import contained
+from scheduler.tasks.isolation import log_and_continue
 
 _BATCH = 100
 """Of each kind of work in one sweep, so that a large import does not hold up the leases."""
@@ -34,7 +34,7 @@ def sweep_history(now: datetime) -> None:
     """Ingests what was missed, and searches what is new. Safe in several processes at once."""
     unfiled = StoredComparison.objects.filter(filed=False)
     for stored in unfiled.order_by("id")[:_BATCH]:
-        with contained(f"add {stored} to the history"):
+        with log_and_continue(f"add {stored} to the history"):
             _ingest(stored)
         unfiled.filter(pk=stored.pk).update(filed=True)
     _search_new_points(now)
@@ -59,7 +59,7 @@ def _search_new_points(now: datetime) -> None:
     lineage = cache(lineage_of)
     for (series_id, branch), last_id in due.items():
         project_id = series[series_id].metric.scenario.project_id
-        with contained(f"search the history of {series[series_id]}"), transaction.atomic():
+        with log_and_continue(f"search the history of {series[series_id]}"), transaction.atomic():
             lock_project(project_id)
             history = history_of(series[series_id], branch, lineage(project_id))
             announce_alerts(update_alerts(history, now))

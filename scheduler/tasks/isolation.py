@@ -4,17 +4,17 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from scheduler.database_errors import is_passing
+from scheduler.database_errors import is_transient
 
 logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def contained(what: str) -> Iterator[None]:
-    """Not for use within a transaction. Without a database, the rest would fail too."""
+def log_and_continue(what: str) -> Iterator[None]:
+    """Logs an error and goes on, unless the database is away. Not for use in a transaction."""
     try:
         yield
     except Exception as error:
-        if is_passing(error):
+        if is_transient(error):
             raise
         logger.exception("Could not %s", what)

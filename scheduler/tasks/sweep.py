@@ -9,19 +9,19 @@ from devices.inventory.fleet import drop_unanswered_onboardings, mark_silent_hos
 from scheduler.dispatch.timeouts import expire, overdue_attempts
 from scheduler.explanations.queue import awaits_explanation
 from scheduler.jobs.advance import advance
-from scheduler.jobs.derived.aa_checks import make_way_for_real_work, schedule_aa_checks
+from scheduler.jobs.derived.aa_checks import preempt_aa_checks, schedule_aa_checks
 from scheduler.jobs.derived.bisection import advance_bisections
 from scheduler.models import Attempt, Job
 from scheduler.tasks.history import sweep_history
-from scheduler.tasks.isolation import contained
+from scheduler.tasks.isolation import log_and_continue
 
 
 def sweep(now: datetime) -> None:
-    """Safe to run at any time, and in several processes at once."""
+    """Expires, advances and schedules what is due. Safe in several processes at once."""
     mark_silent_hosts_offline(now - timedelta(seconds=settings.LEASE_S))
     drop_unanswered_onboardings(now)
     for attempt in overdue_attempts(now):
-        with contained(f"expire {attempt}"):
+        with log_and_continue(f"expire {attempt}"):
             expire(attempt, now)
     # These have just expired, or the server stopped between their result and its verdict.
     underway = Attempt.objects.filter(job=OuterRef("pk")).exclude(state__in=Attempt.ENDED)
@@ -29,6 +29,6 @@ def sweep(now: datetime) -> None:
         # Whoever explains a job then judges it.
         if not awaits_explanation(job):
             advance(job, now)
-    for step in (advance_bisections, make_way_for_real_work, schedule_aa_checks, sweep_history):
-        with contained(step.__name__.replace("_", " ")):
+    for step in (advance_bisections, preempt_aa_checks, schedule_aa_checks, sweep_history):
+        with log_and_continue(step.__name__.replace("_", " ")):
             step(now)

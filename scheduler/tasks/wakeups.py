@@ -7,8 +7,8 @@ from django.db import transaction
 from django.dispatch import Signal
 
 
-class Chore(StrEnum):
-    """Each reads what is due from the database, so a call that is lost or repeated is harmless."""
+class Task(StrEnum):
+    """A kind of background work. Each reads what is due, so a lost or second call is harmless."""
 
     SWEEP = "sweep"
     EXPLAIN = "explain"
@@ -18,8 +18,8 @@ class Chore(StrEnum):
 
 
 woken = Signal()
-"""Sent with a `Chore` as its sender."""
+"""Sent with a `Task` as its sender."""
 
 
-def wake(chore: Chore) -> None:
-    transaction.on_commit(partial(woken.send, chore), robust=True)
+def wake(task: Task) -> None:
+    transaction.on_commit(partial(woken.send, task), robust=True)

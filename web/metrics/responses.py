@@ -1,4 +1,4 @@
-"""Counts HTTP responses in memory, for the server's pulse to add to the tallies."""
+"""Counts HTTP responses in memory, for the server's heartbeat to add to the tallies."""
 
 import threading
 from collections import Counter

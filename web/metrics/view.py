@@ -22,7 +22,7 @@ from web.metrics.families import gauge
 from web.metrics.fleet import fleet
 from web.metrics.labels import Caps
 from web.metrics.scenarios import open_alerts, scenarios
-from web.metrics.tasks import chores
+from web.metrics.tasks import tasks
 
 METRICS_PATH = "/metrics"
 
@@ -51,7 +51,7 @@ class LabCollector(Collector):
         yield from scenarios(caps, now)
         yield from open_alerts(caps)
         yield from outbox(now)
-        yield from chores()
+        yield from tasks()
         yield gauge("left_out", "Names past the cap on their label.", "what", caps.left_out())
 
 

@@ -9,7 +9,7 @@ from django.db import DatabaseError, connection
 from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
-from scheduler.database_errors import cause_of, is_passing, is_unstorable
+from scheduler.database_errors import cause_of, is_transient, is_unstorable
 from scheduler.storage import StorageUnavailable
 from web.http.errors import error_response
 from web.http.healthz import HEALTH_PATH, RETRY_SOON
@@ -37,7 +37,7 @@ class DatabaseErrorMiddleware(MiddlewareMixin):
         return None
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if is_passing(error):
+        if is_transient(error):
             logger.warning("Could not answer %r: %s", request.path, cause_of(error))
             return error_response(request, HTTPStatus.SERVICE_UNAVAILABLE, _AWAY, RETRY_SOON)
         if is_unstorable(error):

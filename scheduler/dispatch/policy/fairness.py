@@ -12,7 +12,7 @@ TOP_PRIORITY = 1
 
 
 @dataclass(frozen=True)
-class Request:
+class QueueEntry:
     """A waiting attempt."""
 
     attempt: UUID
@@ -29,7 +29,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Share:
+class ProjectShare:
     """What a project has had of the lab."""
 
     phones: int = 0
@@ -37,20 +37,23 @@ class Share:
 
 
 def aged(priority: int, waited: timedelta, ageing: timedelta) -> int:
-    """It rises one step for each period that it has waited, so that nothing starves."""
+    """Returns a priority raised one step for each period of waiting, so that nothing starves."""
     return max(TOP_PRIORITY, priority - max(0, waited // ageing))
 
 
 def in_turn(
-    requests: Iterable[Request], shares: Mapping[int, Share], now: datetime, ageing: timedelta
-) -> list[Request]:
-    """By priority; then work that is underway; then the project with the fewest phones.
+    requests: Iterable[QueueEntry],
+    shares: Mapping[int, ProjectShare],
+    now: datetime,
+    ageing: timedelta,
+) -> list[QueueEntry]:
+    """Sorts by priority; then work that is underway; then the project with the fewest phones.
 
     Projects with as many take turns, which is all the fairness that a lab of one phone can have.
     """
 
-    def turn(request: Request) -> tuple[float, ...]:
-        share = shares.get(request.project, Share())
+    def turn(request: QueueEntry) -> tuple[float, ...]:
+        share = shares.get(request.project, ProjectShare())
         return (
             aged(request.priority, now - request.queued_at, ageing),
             not request.is_underway,

@@ -11,7 +11,7 @@ from devices.suite.build_checks import why_incompatible
 
 
 @dataclass(frozen=True)
-class Phone:
+class FleetPhone:
     id: int
     serial: str
     pool: str
@@ -47,29 +47,32 @@ class Needs(Value):
 
     @property
     def key(self) -> str:
-        """The same for all needs that the same phones meet, whatever their builds."""
+        """Returns one hash for all needs that the same phones meet, whatever their builds."""
         demands = sorted({(apk.min_sdk, tuple(sorted(apk.abis))) for apk in self.apks})
         return fingerprint(self.model_dump(mode="json", exclude={"apks"}), demands)
 
     def like(self, pool: str, rooted: bool | None) -> "Needs":
-        """Only root can lock the clocks, so timings are alike only if pool and root both are."""
+        """Narrows it to phones with like timings: the same pool, and root to lock the clocks."""
         return self.model_copy(update={"pool": pool, "rooted": rooted})
 
 
-def can_take(phone: Phone, needs: Needs) -> bool:
-    """As far as the phone alone can say. `candidates` weighs it against the rest of the fleet."""
+def can_take(phone: FleetPhone, needs: Needs) -> bool:
+    """Whether the phone fits, taken alone. `candidates` weighs it against the rest of the fleet."""
     return _is_named(phone, needs) and _serves(phone, needs) and not _misfit(phone, needs)
 
 
-def candidates(needs: Needs, fleet: Sequence[Phone]) -> list[Phone]:
+def candidates(needs: Needs, fleet: Sequence[FleetPhone]) -> list[FleetPhone]:
     fitting = [phone for phone in _asked_for(needs, fleet) if can_take(phone, needs)]
     return [phone for phone in fitting if phone.id not in needs.failed_on] or fitting
 
 
 def choose(
-    fitting: Sequence[Phone], asking: Collection[int], preferred: Collection[int], may_wait: bool
-) -> Phone | None:
-    """One of the phones that are `asking` for work, or None to wait for a better one to ask."""
+    fitting: Sequence[FleetPhone],
+    asking: Collection[int],
+    preferred: Collection[int],
+    may_wait: bool,
+) -> FleetPhone | None:
+    """Returns a phone that is `asking` for work, or None to wait for a better one to ask."""
     here = [phone for phone in fitting if phone.id in asking]
     if best := next((phone for phone in here if phone.id in preferred), None):
         return best
@@ -78,8 +81,8 @@ def choose(
     return next(iter(here), None)
 
 
-def why_never(needs: Needs, fleet: Sequence[Phone]) -> str | None:
-    """None for an empty lab, and if a phone would do once it is online, free or back in service."""
+def why_never(needs: Needs, fleet: Sequence[FleetPhone]) -> str | None:
+    """Says why no phone would do even once online, free and in service. None in an empty lab."""
     asked_for = _asked_for(needs, fleet)
     if not fleet or any(not _misfit(phone, needs) for phone in asked_for):
         return None
@@ -94,11 +97,11 @@ def why_never(needs: Needs, fleet: Sequence[Phone]) -> str | None:
     return f"No phone of this lab can run the job: {why}"
 
 
-def names_a_known_phone(needs: Needs, fleet: Sequence[Phone]) -> bool:
+def names_a_known_phone(needs: Needs, fleet: Sequence[FleetPhone]) -> bool:
     return bool(_asked_for(needs, fleet))
 
 
-def why_waiting(needs: Needs, fleet: Sequence[Phone]) -> str:
+def why_waiting(needs: Needs, fleet: Sequence[FleetPhone]) -> str:
     if candidates(needs, fleet):
         return "Waiting for a phone to be free."
     if never := why_never(needs, fleet):
@@ -117,22 +120,22 @@ def why_waiting(needs: Needs, fleet: Sequence[Phone]) -> str:
     return f"Only virtual phones are online. Connect a real one, or name a pool: {_pools(online)}."
 
 
-def _asked_for(needs: Needs, fleet: Sequence[Phone]) -> list[Phone]:
-    """A lab that has hardware never answers from a virtual phone unless the job names one."""
+def _asked_for(needs: Needs, fleet: Sequence[FleetPhone]) -> list[FleetPhone]:
+    """Returns the phones that it may mean: beside hardware, virtual ones only by name."""
     takes_virtual = bool(needs.serial or needs.pool) or all(p.profile.virtual for p in fleet)
     return [p for p in fleet if _is_named(p, needs) and (takes_virtual or not p.profile.virtual)]
 
 
-def _is_named(phone: Phone, needs: Needs) -> bool:
+def _is_named(phone: FleetPhone, needs: Needs) -> bool:
     is_named = needs.serial in ("", phone.serial) and needs.pool in ("", phone.pool)
     return is_named and phone.id != needs.barred
 
 
-def _serves(phone: Phone, needs: Needs) -> bool:
+def _serves(phone: FleetPhone, needs: Needs) -> bool:
     return phone.online and not phone.withheld and (bool(needs.serial) or not phone.reserved)
 
 
-def _misfit(phone: Phone, needs: Needs) -> str | None:
+def _misfit(phone: FleetPhone, needs: Needs) -> str | None:
     for apk in needs.apks:
         if why := why_incompatible(apk, phone.profile):
             return why
@@ -153,10 +156,10 @@ def _misfit(phone: Phone, needs: Needs) -> str | None:
     return None
 
 
-def _nearness(phone: Phone, needs: Needs) -> tuple[bool, int, int]:
+def _nearness(phone: FleetPhone, needs: Needs) -> tuple[bool, int, int]:
     runs_it = not any(why_incompatible(apk, phone.profile) for apk in needs.apks)
     return runs_it, len(phone.labels.intersection(needs.labels)), phone.profile.sdk
 
 
-def _pools(phones: Sequence[Phone]) -> str:
+def _pools(phones: Sequence[FleetPhone]) -> str:
     return ", ".join(sorted({phone.pool for phone in phones}))

@@ -23,7 +23,7 @@ def share_out(
     stored: Mapping[int, Container[str]],
     others_waiting: int,
 ) -> Shares:
-    """Each phone's scenarios, in the suite's order, on the fewest phones that are as quick.
+    """Returns each phone's scenarios, in the suite's order, on the fewest that are as quick.
 
     `free` are in order of preference, and `stored` says whose stored before each one has.
     """
@@ -42,7 +42,7 @@ def share_out(
 def _longest_first(
     durations_s: Mapping[str, float], phones: Sequence[int], stored: Mapping[int, Container[str]]
 ) -> tuple[Shares, float]:
-    """The shares, and how long the longest takes."""
+    """Returns the shares, and how long the longest takes."""
     loads_s = dict.fromkeys(phones, 0.0)
     phone_of = {}
     for name in sorted(durations_s, key=lambda name: -durations_s[name]):

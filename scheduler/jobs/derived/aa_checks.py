@@ -38,7 +38,7 @@ class FalseAlarms(Value):
 
 
 def schedule_aa_checks(now: datetime) -> None:
-    """At most one for each pool and period, and only in a pool that has been quiet."""
+    """Queues at most one check for each pool and period, in a pool that has been quiet."""
     every = timedelta(seconds=settings.AA_EVERY_S)
     if not every or lane_heads():
         return
@@ -52,7 +52,7 @@ def schedule_aa_checks(now: datetime) -> None:
             _queue_check(source, pool, now)
 
 
-def make_way_for_real_work(now: datetime) -> None:
+def preempt_aa_checks(now: datetime) -> None:
     """Cancels a scheduled check whose phone could serve a job that has no other."""
     running = _scheduled().filter(state=Job.State.RUNNING)
     leases = Attempt.objects.filter(state=Attempt.State.LEASED, job__in=running)
@@ -94,7 +94,7 @@ def false_alarms(now: datetime) -> FalseAlarms:
 
 
 def _wilson_interval_pct(hits: int, trials: int) -> tuple[float, float]:
-    """Unlike the plain normal interval, it has a width when there are no hits."""
+    """Returns a 95% interval that, unlike the normal one, has a width when there are no hits."""
     middle = hits + _Z_95**2 / 2
     reach = _Z_95 * math.sqrt(hits * (trials - hits) / trials + _Z_95**2 / 4)
     low, high = (round(100 * (middle + side) / (trials + _Z_95**2), 6) for side in (-reach, reach))
@@ -102,14 +102,14 @@ def _wilson_interval_pct(hits: int, trials: int) -> tuple[float, float]:
 
 
 def _scheduled() -> QuerySet[Job]:
-    """Those that nobody asked for."""
+    """Returns the A/A checks that nobody asked for."""
     return Job.objects.filter(
         kind=Job.Kind.AA, priority=Priority.BACKGROUND, request_fingerprint="", rerun_of=None
     )
 
 
 def _job_to_repeat(pool: str, now: datetime) -> Job | None:
-    """The latest sound job in the pool, of the active project that was checked longest ago."""
+    """Returns the pool's latest sound job of the active project that was checked longest ago."""
     sound = Job.objects.filter(
         kind=Job.Kind.CHANGE,
         created_at__gte=now - ACTIVE_WITHIN,

@@ -20,7 +20,7 @@ from scheduler.jobs.derived.derive import (
 )
 from scheduler.models import Attempt, Bisection, Job, Priority
 from scheduler.outbox.triggers import announce_bisection
-from scheduler.tasks.isolation import contained
+from scheduler.tasks.isolation import log_and_continue
 
 
 def why_not_bisectable(job: Job) -> str | None:
@@ -59,7 +59,7 @@ def start_bisection(job: Job, scenario: str, now: datetime) -> tuple[Bisection, 
 
 
 def bisect_if_due(job: Job, now: datetime) -> None:
-    """For a branch's job that has just ended. The sweep takes it from here."""
+    """Starts bisections for a branch's job that has just ended. The sweep advances them."""
     is_on_branch = job.pull_request is None and job.priority != Priority.BACKGROUND
     if is_on_branch and not why_not_bisectable(job) and len(_builds(job)) > 2:
         for scenario in list(_worst_metrics(job))[: settings.AUTO_BISECTIONS]:
@@ -69,14 +69,14 @@ def bisect_if_due(job: Job, now: datetime) -> None:
 def advance_bisections(now: datetime) -> None:
     running = Bisection.objects.filter(state=Bisection.State.RUNNING)
     for pk, job_id in running.exclude(steps__state__in=Job.OPEN).values_list("id", "job"):
-        with contained(f"advance bisection {pk}"), transaction.atomic():
+        with log_and_continue(f"advance bisection {pk}"), transaction.atomic():
             lock_job(job_id)
             if bisection := running.filter(pk=pk).first():
                 _advance(bisection, now)
 
 
 def scenarios_to_bisect(job: Job) -> list[str]:
-    """Those that could be bisected, and have neither a running bisection nor a finished one."""
+    """Returns those that could be bisected, and have no running or finished bisection."""
     taken = job.bisections.exclude(state=Bisection.State.CANCELLED).values_list(
         "scenario", flat=True
     )
@@ -90,7 +90,7 @@ def steps_of(bisection: Bisection) -> list[tuple[Job, Outcome | None]]:
 def steps_of_each(
     bisections: list[Bisection],
 ) -> dict[Bisection, list[tuple[Job, Outcome | None]]]:
-    """In one query, however many they are."""
+    """Reads the steps of any number of bisections in one query."""
     steps = Job.objects.filter(bisection__in=bisections).select_related("comparison")
     steps = steps.defer("work_json").order_by("id")
     return {
@@ -100,7 +100,7 @@ def steps_of_each(
 
 
 def _outcome_of(step: Job, bisection: Bisection) -> Outcome | None:
-    """What a job says of the bisected metric. None until it has finished."""
+    """Returns what a job says of the bisected metric, once it has finished."""
     if step.state != Job.State.FINISHED or step.comparison is None:
         return None
     verdict, change_pct = _finding(step.comparison.comparison, bisection)
@@ -119,7 +119,7 @@ def _finding(comparison: Comparison, bisection: Bisection) -> tuple[Verdict, flo
 
 
 def _worst_metrics(job: Job) -> dict[str, str]:
-    """Of each regressed scenario, worst first."""
+    """Returns the worst metric of each regressed scenario, worst first."""
     worst: dict[str, str] = {}
     for metric in job.comparison.comparison.regressions if job.comparison else ():
         worst.setdefault(metric.scenario, metric.metric)
@@ -133,7 +133,7 @@ def _get_or_create(job: Job, scenario: str, now: datetime) -> tuple[Bisection, b
 
 
 def _advance(bisection: Bisection, now: datetime) -> None:
-    """Needs the lock of the bisected job. Everything follows from the steps so far."""
+    """Queues the next step or stores the finding. Needs the lock of the bisected job."""
     steps = steps_of(bisection)
     if any(step.is_open for step, _ in steps):
         return
@@ -156,7 +156,7 @@ def _advance(bisection: Bisection, now: datetime) -> None:
 
 
 def _builds(job: Job) -> dict[str, StoredSide]:
-    """By commit. One that was stored without tests borrows the job's, or else is skipped."""
+    """Returns each commit's builds. One without tests borrows the job's, or else is skipped."""
     stored = job.project.commit_builds.filter(commit__in=job.commits, package=job.after.apk.package)
     builds = {
         entry.commit: StoredSide(entry.app, job.after_tests and (entry.tests or job.after_tests))
@@ -173,7 +173,7 @@ def _builds(job: Job) -> dict[str, StoredSide]:
 
 
 def _lost(step: Step, builds: dict[str, StoredSide]) -> set[str]:
-    """Its commits whose files are gone. Those of the others are held against retention."""
+    """Returns its commits whose files are gone, and keeps retention off the others'."""
     sides = {it: builds[it] for it in (step.before, step.after) if it in builds}
     return {commit for commit, it in sides.items() if not hold_builds(it.app, it.tests)}
 
@@ -202,7 +202,7 @@ def _queue_step(
 
 
 def _gating(policy: Policy, scenario: str, metric: str) -> Policy:
-    """Only a gating metric is measured until it is settled, whatever its noise on the day."""
+    """Makes a metric gate, so that it is measured until it is settled, whatever its noise."""
     metrics = policy.metrics.get(scenario, {})
     limits = metrics.get(metric, Limits()).model_copy(update={"gate": True})
     gated = policy.metrics | {scenario: metrics | {metric: limits}}

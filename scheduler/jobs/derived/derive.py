@@ -44,7 +44,7 @@ def derive(source: Job, *sides: StoredSide, work: Work | None = None, **own: obj
 
 
 def without_recordings(work: Work, only: Sequence[str] | None = None) -> Work:
-    """For work that measures again what another attempt has already recorded."""
+    """Returns work that measures again what another attempt has already recorded."""
     suite = work.suite.model_copy(update={"record": "never"})
     return work.model_copy(update={"suite": suite, "only": tuple(only) if only else None})
 

@@ -16,7 +16,7 @@ _RECENT_JOBS = 50
 
 
 def plan_pair(project: Project, before: str, after: str) -> Job:
-    """A job that is not saved yet, with the suite that last measured after, or else its app."""
+    """Returns an unsaved job, with the suite that last measured after, or else its app."""
     new = build_of_commit(project, after, package=None)
     old = build_of_commit(project, before, new.package)
     model = _model_job(project, new.commit, new.package)
@@ -36,7 +36,7 @@ def plan_pair(project: Project, before: str, after: str) -> Job:
 
 
 def measure_pair(project: Project, before: str, after: str, now: datetime) -> Job:
-    """While a job for the pair is open, asking again gives that one."""
+    """Queues a job for the pair, or returns the one that is still open."""
     job = plan_pair(project, before, after)
     require_files(job)
     with transaction.atomic():

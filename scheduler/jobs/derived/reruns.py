@@ -21,7 +21,7 @@ def why_not_rerunnable(job: Job) -> str | None:
 
 
 def rerun(job: Job, now: datetime) -> Job:
-    """While one rerun of the job is open, asking again gives that one."""
+    """Queues a rerun of the job, or returns the one that is still open."""
     if why_not := why_not_rerunnable(job):
         raise BadInput(why_not)
     require_files(job)

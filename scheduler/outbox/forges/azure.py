@@ -6,18 +6,18 @@ from collections.abc import Iterator, Mapping
 import httpx
 
 from analysis.reports.wording import clipped
-from scheduler.outbox.commit_state import Check, State, is_commit
-from scheduler.outbox.forges.forge import Comment, Forge, Repository, path_segments
+from scheduler.outbox.commit_state import CheckState, CommitCheck, is_commit
+from scheduler.outbox.forges.forge import Comment, Forge, ForgeRepo, path_segments
 
 # 6.0 reaches back to Azure DevOps Server 2020. In it, a pull request's statuses are a preview.
 _VERSION = "6.0"
 _PREVIEW = "6.0-preview.1"
 _STATES = {
-    State.PENDING: "pending",
-    State.PASSED: "succeeded",
-    State.WARNING: "succeeded",
-    State.UNDECIDED: "error",
-    State.FAILED: "failed",
+    CheckState.PENDING: "pending",
+    CheckState.PASSED: "succeeded",
+    CheckState.WARNING: "succeeded",
+    CheckState.UNDECIDED: "error",
+    CheckState.FAILED: "failed",
 }
 # The specification states no limit, so this is GitLab's.
 _MAX_DESCRIPTION_CHARS = 255
@@ -29,7 +29,7 @@ class Azure(Forge):
     ACCESS = "the scopes Code (Read & write) and Code (Status)"
 
     @staticmethod
-    def locate(url: httpx.URL) -> Repository | None:
+    def locate(url: httpx.URL) -> ForgeRepo | None:
         match path_segments(url):
             case [*collection, project, "_git", name]:
                 if url.host == "dev.azure.com" and not collection:
@@ -37,7 +37,7 @@ class Azure(Forge):
                     collection, project = [project], name
                 root = "".join(f"/{segment}" for segment in collection)
                 api = url.copy_with(raw_path=f"{root}/".encode())
-                return Repository(api, f"{project}/_apis/git/repositories/{name}")
+                return ForgeRepo(api, f"{project}/_apis/git/repositories/{name}")
         return None
 
     def headers(self) -> Mapping[str, str]:
@@ -57,11 +57,11 @@ class Azure(Forge):
     def check_access(self) -> None:
         self.call("GET", self._at(""))
 
-    def set_status(self, check: Check) -> None:
+    def set_status(self, check: CommitCheck) -> None:
         self.call("POST", self._at(f"commits/{check.revision.commit}/statuses"), _status(check))
 
-    def set_pull_request_status(self, number: int, check: Check) -> None:
-        """Branch policies read these. One with no iteration would vouch for every push."""
+    def set_pull_request_status(self, number: int, check: CommitCheck) -> None:
+        """Sets what branch policies read, on one iteration, or it would vouch for every push."""
         iterations = [
             push["id"]
             for push in self.call("GET", self._at(f"pullRequests/{number}/iterations"))["value"]
@@ -76,7 +76,7 @@ class Azure(Forge):
         return str(pull_request["lastMergeSourceCommit"]["commitId"])
 
     def comments(self, number: int) -> Iterator[Comment]:
-        """The list of threads has no paging, and keeps what was deleted."""
+        """Yields each thread's first comment. The list has no paging, and keeps deleted ones."""
         threads = f"pullRequests/{number}/threads"
         for thread in self.call("GET", self._at(threads))["value"]:
             for first in thread["comments"][:1]:
@@ -99,7 +99,7 @@ class Azure(Forge):
         return self.url(path).copy_set_param("api-version", version)
 
 
-def _status(check: Check) -> dict[str, object]:
+def _status(check: CommitCheck) -> dict[str, object]:
     return {
         "state": _STATES[check.state],
         "context": {"genre": "pacegate", "name": check.revision.project.name},
@@ -109,5 +109,5 @@ def _status(check: Check) -> dict[str, object]:
 
 
 def _thread_status(blocks: bool) -> str:
-    """A policy can keep a pull request with an active thread from merging."""
+    """Returns `active` if it blocks, since a policy can keep such a pull request from merging."""
     return "active" if blocks else "closed"

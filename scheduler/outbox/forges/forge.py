@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 import httpx
 
-from scheduler.outbox.commit_state import Check
-from scheduler.outbox.errors import Refused
-from scheduler.outbox.http_client import Line, complaint, encoded
+from scheduler.outbox.commit_state import CommitCheck
+from scheduler.outbox.errors import Undeliverable
+from scheduler.outbox.http_client import HttpSession, complaint, encoded
 
 MAX_PAGES = 100
 # The most that GitHub and GitLab give in a page.
@@ -18,7 +18,7 @@ PAGE_SIZE = 100
 
 
 @dataclass(frozen=True)
-class Repository:
+class ForgeRepo:
     api: httpx.URL
     """The root of the forge's API, ending in a slash."""
     path: str
@@ -40,37 +40,37 @@ class Forge(ABC):
     ACCESS: ClassVar[str]
     """What its token needs."""
 
-    def __init__(self, line: Line, repository: Repository, token: str) -> None:
-        self.line, self.repository, self.token = line, repository, token
+    def __init__(self, session: HttpSession, repository: ForgeRepo, token: str) -> None:
+        self.session, self.repository, self.token = session, repository, token
 
     @staticmethod
     @abstractmethod
-    def locate(url: httpx.URL) -> Repository | None:
-        """From the address of a repository's page. None if it cannot be one."""
+    def locate(url: httpx.URL) -> ForgeRepo | None:
+        """Returns the repository whose page has this address, or None if it cannot be one."""
 
     @abstractmethod
     def headers(self) -> Mapping[str, str]: ...
 
     @abstractmethod
     def account(self) -> tuple[object, str]:
-        """The id and the name of the token's owner."""
+        """Returns the id and the name of the token's owner."""
 
     @abstractmethod
     def check_access(self) -> None:
-        """As far as the forge will say without a write."""
+        """Checks the token, as far as the forge will say without a write."""
 
     @abstractmethod
-    def set_status(self, check: Check) -> None: ...
+    def set_status(self, check: CommitCheck) -> None: ...
 
-    def set_pull_request_status(self, number: int, check: Check) -> None:  # noqa: B027
-        """Most forges show the status of the head commit, and need nothing more."""
+    def set_pull_request_status(self, number: int, check: CommitCheck) -> None:  # noqa: B027
+        """Does nothing on most forges, which show the status of the head commit."""
 
     @abstractmethod
     def head_of(self, number: int) -> str: ...
 
     @abstractmethod
     def comments(self, number: int) -> Iterator[Comment]:
-        """Oldest first."""
+        """Yields the pull request's comments, oldest first."""
 
     @abstractmethod
     def add_comment(self, number: int, body: str, *, blocks: bool) -> None: ...
@@ -79,7 +79,7 @@ class Forge(ABC):
     def edit_comment(self, number: int, comment: Comment, body: str, *, blocks: bool) -> None: ...
 
     def own_comment(self, number: int, marker: str) -> Comment | None:
-        """Anyone can copy the marker, so the author counts too."""
+        """Finds our comment by its marker and, since anyone can copy that, by its author."""
         marked = (it for it in self.comments(number) if it.body.startswith(marker))
         own_id = None
         for comment in marked:
@@ -102,18 +102,20 @@ class Forge(ABC):
 
     def request(self, method: str, url: httpx.URL, document: object = None) -> httpx.Response:
         body = b"" if document is None else encoded(document)
-        reply = self.line.follow(method, url, self.headers(), body)
+        reply = self.session.follow(method, url, self.headers(), body)
         status = reply.status_code
         if status in (HTTPStatus.OK, HTTPStatus.CREATED):
             if "json" not in reply.headers.get("content-type", ""):
-                raise Refused(f"{url.host} does not answer as {self.NAME} does. Check the URL.")
+                raise Undeliverable(
+                    f"{url.host} does not answer as {self.NAME} does. Check the URL."
+                )
             return reply
         said = complaint(reply, self.token)
         quoted = f" ({said})" if said else ""
-        raise Refused(f"{self.NAME} answered {status}{quoted}. {self._fix(status)}")
+        raise Undeliverable(f"{self.NAME} answered {status}{quoted}. {self._fix(status)}")
 
-    def too_many_pages(self) -> Refused:
-        return Refused(
+    def too_many_pages(self) -> Undeliverable:
+        return Undeliverable(
             f"The pull request has over {MAX_PAGES * PAGE_SIZE:,} comments, too many to search "
             "for ours. Open a new one."
         )
@@ -133,11 +135,11 @@ class Forge(ABC):
 
 
 def path_segments(url: httpx.URL) -> list[str]:
-    """Still percent-encoded, and without the `.git` of a clone URL."""
+    """Splits a path, still percent-encoded, without the `.git` of a clone URL."""
     path = url.raw_path.decode().partition("?")[0].strip("/").removesuffix(".git")
     return [segment for segment in path.split("/") if segment]
 
 
-def context_of(check: Check) -> str:
-    """Two projects on one repository each have their own status."""
+def context_of(check: CommitCheck) -> str:
+    """Names the status, so that two projects on one repository each have their own."""
     return f"pacegate/{check.revision.project.name}"

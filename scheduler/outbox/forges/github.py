@@ -6,25 +6,25 @@ from collections.abc import Iterator, Mapping
 import httpx
 
 from analysis.reports.wording import clipped
-from scheduler.outbox.commit_state import Check, State
-from scheduler.outbox.errors import Refused
+from scheduler.outbox.commit_state import CheckState, CommitCheck
+from scheduler.outbox.errors import Undeliverable
 from scheduler.outbox.forges.forge import (
     MAX_PAGES,
     PAGE_SIZE,
     Comment,
     Forge,
-    Repository,
+    ForgeRepo,
     context_of,
     path_segments,
 )
 
 # A status has no state for a warning.
 _STATES = {
-    State.PENDING: "pending",
-    State.PASSED: "success",
-    State.WARNING: "success",
-    State.UNDECIDED: "error",
-    State.FAILED: "failure",
+    CheckState.PENDING: "pending",
+    CheckState.PASSED: "success",
+    CheckState.WARNING: "success",
+    CheckState.UNDECIDED: "error",
+    CheckState.FAILED: "failure",
 }
 # GitHub answers 422: "description is too long (maximum is 140 characters)", and "description
 # doesn't accept 4-byte Unicode".
@@ -38,12 +38,12 @@ class GitHub(Forge):
     ACCESS = "write access to the repository's commit statuses and pull requests"
 
     @staticmethod
-    def locate(url: httpx.URL) -> Repository | None:
+    def locate(url: httpx.URL) -> ForgeRepo | None:
         match path_segments(url):
             case [owner, name]:
                 is_cloud = url.host == "github.com" or url.host.endswith(".ghe.com")
                 host, root = (f"api.{url.host}", "/") if is_cloud else (url.host, "/api/v3/")
-                return Repository(url.copy_with(host=host, path=root), f"repos/{owner}/{name}")
+                return ForgeRepo(url.copy_with(host=host, path=root), f"repos/{owner}/{name}")
         return None
 
     def headers(self) -> Mapping[str, str]:
@@ -60,9 +60,9 @@ class GitHub(Forge):
     def check_access(self) -> None:
         # "Users with push access in a repository can create commit statuses."
         if not self.call("GET", self.url()).get("permissions", {}).get("push", True):
-            raise Refused(f"The token can only read the repository. It needs {self.ACCESS}.")
+            raise Undeliverable(f"The token can only read the repository. It needs {self.ACCESS}.")
 
-    def set_status(self, check: Check) -> None:
+    def set_status(self, check: CommitCheck) -> None:
         status = {
             "state": _STATES[check.state],
             "context": context_of(check),

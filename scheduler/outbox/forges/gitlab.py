@@ -8,14 +8,14 @@ from typing import Any
 import httpx
 
 from analysis.reports.wording import clipped
-from scheduler.outbox.commit_state import Check, State, is_commit, pull_requests_of
-from scheduler.outbox.errors import Refused
+from scheduler.outbox.commit_state import CheckState, CommitCheck, is_commit, pull_requests_of
+from scheduler.outbox.errors import Undeliverable
 from scheduler.outbox.forges.forge import (
     MAX_PAGES,
     PAGE_SIZE,
     Comment,
     Forge,
-    Repository,
+    ForgeRepo,
     context_of,
     path_segments,
 )
@@ -23,11 +23,11 @@ from scheduler.outbox.forges.forge import (
 # GitLab's Ci::CreateCommitStatusService moves a status that is pending or running, and starts a
 # new one after any other state. Its API has no state for a warning.
 _STATES = {
-    State.PENDING: "pending",
-    State.PASSED: "success",
-    State.WARNING: "success",
-    State.UNDECIDED: "failed",
-    State.FAILED: "failed",
+    CheckState.PENDING: "pending",
+    CheckState.PASSED: "success",
+    CheckState.WARNING: "success",
+    CheckState.UNDECIDED: "failed",
+    CheckState.FAILED: "failed",
 }
 # Its CommitStatus has no move from pending to pending, and answers 400 with these words.
 _ALREADY_PENDING = "Cannot transition status via :enqueue"
@@ -44,13 +44,13 @@ class GitLab(Forge):
     ACCESS = "the scope api and the role Developer, or Maintainer for a protected branch"
 
     @staticmethod
-    def locate(url: httpx.URL) -> Repository | None:
-        """Groups nest, so a GitLab below a path is told by `/api/v4/` before the group."""
+    def locate(url: httpx.URL) -> ForgeRepo | None:
+        """Finds the project. Groups nest, so a GitLab below a path has `/api/v4/` before them."""
         root, is_below, rest = f"/{'/'.join(path_segments(url))}".partition("/api/v4/")
         root, names = (root, rest.split("/")) if is_below else ("", path_segments(url))
         if not names[1:] or "-" in names:
             return None
-        return Repository(url.copy_with(path=f"{root}/api/v4/"), f"projects/{'%2F'.join(names)}")
+        return ForgeRepo(url.copy_with(path=f"{root}/api/v4/"), f"projects/{'%2F'.join(names)}")
 
     def headers(self) -> Mapping[str, str]:
         return {"PRIVATE-TOKEN": self.token}
@@ -63,9 +63,9 @@ class GitLab(Forge):
         permissions = self.call("GET", self.url()).get("permissions") or {}
         levels = [held["access_level"] for held in permissions.values() if held]
         if levels and max(levels) < _DEVELOPER:
-            raise Refused(f"The token's role is too low. It needs {self.ACCESS}.")
+            raise Undeliverable(f"The token's role is too low. It needs {self.ACCESS}.")
 
-    def set_status(self, check: Check) -> None:
+    def set_status(self, check: CommitCheck) -> None:
         status = {
             "state": _STATES[check.state],
             "name": context_of(check),
@@ -107,14 +107,14 @@ class GitLab(Forge):
     def _post_status(self, sha: str, status: Mapping[str, object]) -> None:
         try:
             self.call("POST", self.url(f"statuses/{sha}"), status)
-        except Refused as refusal:
+        except Undeliverable as refusal:
             if _ALREADY_PENDING not in str(refusal):
                 raise
 
     def _pipeline_of(self, number: int, commit: str) -> Any:
-        """GitLab lists a merge request's own pipelines before its branch's, and newest first."""
+        """Returns the commit's newest pipeline. GitLab lists a merge request's own first."""
         listing = self.url(f"merge_requests/{number}/pipelines", per_page=_PIPELINES_SEARCHED)
-        with suppress(Refused):  # The commit itself may still take the status.
+        with suppress(Undeliverable):  # The commit itself may still take the status.
             for pipeline in self.call("GET", listing):
                 if is_commit(commit, self._built_by(pipeline)):
                     return pipeline

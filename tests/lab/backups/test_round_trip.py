@@ -21,7 +21,7 @@ from lab.backups.save import save_backup, snapshot
 from lab.backups.tables import tables_after
 from scheduler.models import Build, Job
 from scheduler.storage.files import stored_hashes, stored_path
-from scheduler.tasks.heartbeats import record_server_pulse
+from scheduler.tasks.heartbeats import record_server_heartbeat
 from tests.callers import Pipeline, measured, zipped
 from tests.rig import wait_until
 from tests.services import free_port
@@ -203,12 +203,12 @@ def test_another_secret_key_is_refused_before_anything_changes(settings, monkeyp
 
 
 def test_a_backup_without_the_servers_secret_key_is_refused(settings, ci, path):
-    record_server_pulse(timezone.now())
+    record_server_heartbeat(timezone.now())
     settings.SECRET_KEY = "from a shell that lacks the server's settings"
     with pytest.raises(BadInput, match="another secret key"):
         save(path)
     assert not path.exists()
-    record_server_pulse(timezone.now())
+    record_server_heartbeat(timezone.now())
     assert save(path).secret_key == settings.SECRET_KEY
 
 

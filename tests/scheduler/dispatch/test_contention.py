@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from analysis.models import StoredComparison, StoredSamples
 from devices.models import Device
-from scheduler.dispatch.leases import extend_leases, take_back
+from scheduler.dispatch.leases import extend_leases, revoke_lease
 from scheduler.models import Attempt, Job
 from scheduler.tasks.sweep import sweep
 from tests.callers import LAB_FAULT, at_once, measured, phone
@@ -39,7 +39,7 @@ def look_after_the_lab():
     devices = list(Device.objects.all())
     while is_busy():
         if devices:
-            take_back(devices.pop(0), "It was released.", timezone.now())
+            revoke_lease(devices.pop(0), "It was released.", timezone.now())
         extend_leases(timezone.now())
         sweep(timezone.now())
         time.sleep(0.2)

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from devices.models import Device, Host
 from devices.protocol.messages import Heartbeat, Poll, Progress
-from scheduler.dispatch.leases import answer_poll, take_back
+from scheduler.dispatch.leases import answer_poll, revoke_lease
 from scheduler.models import Attempt, Job
 from scheduler.tasks.sweep import sweep
 from tests.callers import LAB_FAULT, PIXEL, measured, phone
@@ -132,7 +132,7 @@ def test_a_phone_that_is_taken_back_costs_the_job_no_try(ci, agent, settings):
     settings.MAX_ATTEMPTS = 1
     job = ci.submit()
     lease, device = agent.take(), Device.objects.get()
-    assert [take_back(device, "It was released.", timezone.now()) for _ in "12"] == [True, False]
+    assert [revoke_lease(device, "It was released.", timezone.now()) for _ in "12"] == [True, False]
     assert agent.hand_in(lease, measured()).status_code == 410
     agent.finish(measured())
     assert ci.status(job)["verdict"] == "unchanged"

@@ -42,10 +42,10 @@ class Rack:
             self.poll()
         self.review(0)
 
-    def outing(self, serial, job, fault="", slowness=1.0, jumpiness=1.0):
+    def summary(self, serial, job, fault="", slowness=1.0, jumpiness=1.0):
         self.now += timedelta(seconds=1)
         pace = [f"build {job}", math.log(200 * slowness), math.log(0.03 * jumpiness), 4]
-        self[serial].outings.create(
+        self[serial].summaries.create(
             attempt=uuid.uuid4(), job=job, fault=fault, paces=[] if fault else [pace], at=self.now
         )
 
@@ -53,7 +53,7 @@ class Rack:
         """Every phone measures each job."""
         for job in itertools.islice(self.jobs, jobs):
             for serial in self.serials:
-                self.outing(serial, job, **ailing.get(serial, {}))
+                self.summary(serial, job, **ailing.get(serial, {}))
         self.review()
 
     def calibrate(self, serial, median_ms, cov=0.025):

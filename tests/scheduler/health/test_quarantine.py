@@ -68,8 +68,8 @@ def test_a_hot_room_or_a_hot_only_phone_is_a_warning(rack_of, serials):
 def test_faults_count_when_the_same_work_then_succeeds_elsewhere(rack):
     for job in range(3):
         assert rack.quarantined() == {}
-        rack.outing("A", job, fault="It rebooted.")
-        rack.outing("B", job)
+        rack.summary("A", job, fault="It rebooted.")
+        rack.summary("B", job)
         rack.review()
     assert rack.quarantined() == {"A": "failing"}
     assert rack["A"].last_fault == "It rebooted."
@@ -79,11 +79,11 @@ def test_faults_count_when_the_same_work_then_succeeds_elsewhere(rack):
 
 def test_faults_of_several_jobs_count_while_the_pool_does_fine(rack):
     for job in range(3):
-        rack.outing("A", job, fault="It rebooted.")
+        rack.summary("A", job, fault="It rebooted.")
     rack.review()
     assert rack.quarantined() == {}
     for serial in "BCD":
-        rack.outing(serial, 9)
+        rack.summary(serial, 9)
     rack.review()
     assert rack.quarantined() == {"A": "failing"}
 
@@ -91,7 +91,7 @@ def test_faults_of_several_jobs_count_while_the_pool_does_fine(rack):
 def test_jobs_that_kill_every_phone_they_touch_count_against_none(rack):
     for job in range(100, 104):
         for serial in "ABC":
-            rack.outing(serial, job, fault="It rebooted.")
+            rack.summary(serial, job, fault="It rebooted.")
         rack.work(1)
     assert (rack.quarantined(), rack.events()) == ({}, [])
     assert set(Device.objects.values_list("failure_rate_pct", flat=True)) == {0}
@@ -100,8 +100,8 @@ def test_jobs_that_kill_every_phone_they_touch_count_against_none(rack):
 def test_at_least_half_of_a_pool_stays_in_service(rack):
     for job in range(6):
         for serial in "ABC":
-            rack.outing(serial, job, fault="It rebooted.")
-        rack.outing("D", job)
+            rack.summary(serial, job, fault="It rebooted.")
+        rack.summary("D", job)
         rack.review()
     assert rack.quarantined() == {"A": "failing", "B": "failing"}
     assert "half of a pool" in rack["C"].health_warning

@@ -18,7 +18,7 @@ from lab.cli.verdict_output import present
 from lab.client.replies import JobStatus
 from lab.commands.compare import command as compare_files
 from scheduler.outbox.comments import render_comment
-from scheduler.outbox.commit_state import State, check_of
+from scheduler.outbox.commit_state import CheckState, check_of
 from tests.callers import LAB_FAULT, PIXEL, measured, phone
 from web.models import AuditEntry
 
@@ -193,22 +193,22 @@ def test_a_pipeline_that_is_retried_with_the_bases_own_build_does_not_pass(lab):
 @pytest.mark.parametrize(
     ("result", "warned"),
     [
-        (LAB_FAULT, State.WARNING),
-        (AttemptResult(fault=Fault(owner="job", message="No such test.")), State.UNDECIDED),
+        (LAB_FAULT, CheckState.WARNING),
+        (AttemptResult(fault=Fault(owner="job", message="No such test.")), CheckState.UNDECIDED),
     ],
 )
 def test_no_verdict_blocks_unless_the_project_excuses_the_lab(lab, result, warned):
     job = lab.job(result)
-    assert (lab.check().state, job["blocks"]) == (State.UNDECIDED, True)
+    assert (lab.check().state, job["blocks"]) == (CheckState.UNDECIDED, True)
     only_warn()
     assert lab.check().state is warned
-    assert lab.ci.status(job)["no_verdict_blocks"] is (warned is State.UNDECIDED)
+    assert lab.ci.status(job)["no_verdict_blocks"] is (warned is CheckState.UNDECIDED)
 
 
 def test_no_verdict_can_be_rerun_or_accepted_and_that_covers_no_later_red(lab, accept):
     job = lab.job(LAB_FAULT)
     accept()
-    assert (lab.check().state, exit_code(lab.ci.status(job))) == (State.PASSED, 0)
+    assert (lab.check().state, exit_code(lab.ci.status(job))) == (CheckState.PASSED, 0)
     lab.measure(130)
     assert lab.commit() == ("regressed", True)
 
@@ -219,7 +219,7 @@ def test_a_pull_request_is_judged_by_its_bases_threshold_until_that_is_accepted(
     assert lab.measure(125, suite=raised)["verdict"] == "regressed"
     assert "changes threshold of slow from 10 to 40" in render_comment(lab.check())
     accept()
-    assert lab.check().state is State.PASSED
+    assert lab.check().state is CheckState.PASSED
     merged = {"commit": "merged", "pr": None, "branch": "main"}
     assert lab.measure(125, suite=raised, **merged)["verdict"] == "unchanged"
 
@@ -238,13 +238,13 @@ def test_one_acceptance_retires_a_scenario(lab, accept, rest):
     assert "removes the scenario slow" in render_comment(lab.check())
     accept()
     assert exit_code(lab.job(result, suite=suite("steady"))) == 0
-    assert lab.check().state is State.PASSED
+    assert lab.check().state is CheckState.PASSED
 
 
 def test_a_change_of_the_suite_alone_passes_and_is_named(lab):
     lab.store_base()
     lab.measure(after=lab.ci.builds["before"], suite=suite("steady"))
-    assert (lab.check().state, lab.check().is_worth_a_comment) == (State.PASSED, True)
+    assert (lab.check().state, lab.check().is_worth_a_comment) == (CheckState.PASSED, True)
     assert "removes the scenario slow" in render_comment(lab.check())
 
 
@@ -279,7 +279,7 @@ def test_a_failure_on_a_model_that_is_gone_can_be_accepted_once_another_passes(l
     lab.agent.poll(phone(PIXEL.model, profile=PIXEL.model_copy(update={"android": "14"})))
     assert lab.measure(profile=PIXEL.model_copy(update={"android": "14"}))["overruled_by"]
     accept()
-    assert lab.check().state is State.PASSED
+    assert lab.check().state is CheckState.PASSED
 
 
 def test_imports_that_come_in_shards_clear_a_suite_together(lab):
@@ -398,7 +398,7 @@ def test_no_mix_of_tricks_passes_a_threefold_slowdown_on_the_server(lab, seed, t
                 junit = fromstring((tmp_path / "junit.xml").read_text())
                 assert int(junit.get("failures")) + int(junit.get("errors")) > 0
         assert lab.commit()[1] is True
-        assert lab.check().state in (State.FAILED, State.UNDECIDED)
+        assert lab.check().state in (CheckState.FAILED, CheckState.UNDECIDED)
     assert not StoredComparison.objects.exclude(acceptance=None).exists()
 
 

@@ -8,11 +8,11 @@ import pytest
 
 from scheduler.outbox.allowed_addresses import check_address
 from scheduler.outbox.backoff import LONGEST_WAIT, asked_wait
-from scheduler.outbox.errors import Refused, Unavailable
+from scheduler.outbox.errors import TryLater, Undeliverable
 from scheduler.outbox.forges.azure import Azure
 from scheduler.outbox.forges.github import GitHub
 from scheduler.outbox.forges.gitlab import GitLab
-from scheduler.outbox.http_client import Line
+from scheduler.outbox.http_client import HttpSession
 from scheduler.outbox.webhooks import signed_headers
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -24,13 +24,13 @@ def send(url, sent, within_s=10):
         return httpx.Response(200, stream=httpx.ByteStream(b"ok"))
 
     url = httpx.URL(url)
-    return Line(url, httpx.MockTransport(take), lambda: NOW, within_s).send("POST", url, {})
+    return HttpSession(url, httpx.MockTransport(take), lambda: NOW, within_s).send("POST", url, {})
 
 
 @pytest.mark.parametrize("host", ["169.254.10.20", "2851998228", "[fe80::1]", "[::ffff:a9fe:a14]"])
 def test_nothing_is_sent_to_a_link_local_address_however_it_is_spelt(host):
     sent = []
-    with pytest.raises(Refused, match="link-local"):
+    with pytest.raises(Undeliverable, match="link-local"):
         send(f"https://{host}/hook", sent)
     assert sent == []
 
@@ -45,7 +45,7 @@ def test_a_request_goes_to_the_address_that_was_checked_under_its_own_name():
 
 def test_nothing_is_sent_past_the_deadline():
     sent = []
-    with pytest.raises(Unavailable, match="in time"):
+    with pytest.raises(TryLater, match="in time"):
         send("https://localhost/hook", sent, within_s=0)
     assert sent == []
 
@@ -53,7 +53,7 @@ def test_nothing_is_sent_past_the_deadline():
 def test_plain_http_is_for_private_networks_only():
     url = httpx.URL("http://forge.example/")
     check_address(ip_address("10.1.2.3"), url)
-    with pytest.raises(Refused, match="Use https"):
+    with pytest.raises(Undeliverable, match="Use https"):
         check_address(ip_address("2600::1"), url)
 
 

@@ -9,7 +9,7 @@ from analysis.errors import BadInput
 from analysis.models import Project
 from lab.commands.integration import group
 from scheduler.models import Delivery, Destination
-from scheduler.outbox.encryption import unseal
+from scheduler.outbox.encryption import decrypt
 from tests.destinations import TOKEN, Azure, GitHub, GitLab, Reply, Slack, Webhook
 from web.models import AuditEntry, Membership, Role
 
@@ -65,7 +65,7 @@ def test_the_form_offers_a_name_that_replaces_nothing(connect, admin_client):
 def test_a_new_url_never_inherits_the_old_token(connect, start, save):
     old, other = connect(GitHub), start(GitHub)
     assert save("github", url=other.url, name="github").status_code == 400
-    assert unseal(Destination.objects.get().sealed).url == old.url
+    assert decrypt(Destination.objects.get().encrypted).url == old.url
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,10 @@ from analysis.models import Project
 from analysis.stats.samples import Measurements, Samples
 from devices.models import Device
 from devices.protocol.messages import AttemptResult, Fault
-from lab.server.tasks import do_chore
+from lab.server.tasks import run_task
 from scheduler.models import Attempt, Delivery, Destination, Job
 from scheduler.models.tallies import Tally, observe, tally
-from scheduler.tasks.wakeups import Chore
+from scheduler.tasks.wakeups import Task
 from tests.callers import LAB_FAULT, VITALS, at_once, measured, phone
 from web.metrics.responses import save_responses
 
@@ -207,7 +207,7 @@ def test_the_outbox_and_the_chores_show_how_late_they_are(scrape):
     for state, age_s in (("waiting", 600), ("failed", 9000), ("delivered", 9000)):
         since = now - timedelta(seconds=age_s)
         Delivery.objects.create(destination=hook, subject_id=1, state=state, created_at=since)
-    do_chore(Chore.EXPLAIN)
+    run_task(Task.EXPLAIN)
     late = scrape()
     assert [it.value for it in late.all("outbox_deliveries")] == [1, 1]
     assert late("outbox_oldest_seconds") == pytest.approx(600, abs=60)

@@ -16,7 +16,7 @@ from devices.inventory.fleet import mark_silent_hosts_offline, record_reports
 from devices.models import Device, Host
 from devices.protocol.messages import AttemptResult, Check, Fault, Onboarding
 from scheduler.health import quarantine
-from scheduler.health.failures import Record, Turn, diagnose_failures
+from scheduler.health.failures import FaultRecord, PastAttempt, diagnose_failures
 from scheduler.health.monitor import notice_trouble
 from scheduler.models import Attempt
 from tests.callers import PIXEL, VITALS, measured, phone
@@ -160,10 +160,10 @@ def test_a_member_sees_phones_but_nothing_of_other_projects(pipeline_of, ci, age
     now = timezone.now()
     Device.objects.update(step_since=now - HOUR)
     notice_trouble(now)
-    faults = tuple(Turn(1, job, 1, "secret crash", now) for job in range(3))
+    faults = tuple(PastAttempt(1, job, 1, "secret crash", now) for job in range(3))
     rack("other", phone("B"))
     sick = Device.objects.get(serial="B")
-    quarantine.quarantine(sick, diagnose_failures(Record(3, faults)), now)
+    quarantine.quarantine(sick, diagnose_failures(FaultRecord(3, faults)), now)
 
     member = browser_of("dev-1", Role.VIEWER, Project.objects.get(name="chat"))
     for path in (FLEET, QUEUE, ADD, page_of("A"), page_of("B")):
@@ -194,7 +194,7 @@ def test_a_lab_admin_s_actions_change_the_phone_and_are_audited(ci, agent, admin
     assert act("labels", add="sim, rack-2") == (302, "in_service", ["rack-2", "sim"], "leased")
     assert act("labels", add="no!")[0] == act("labels")[0] == 400
     assert act("labels", remove="sim") == (302, "in_service", ["rack-2"], "leased")
-    assert act("release", take_back=1) == (302, "in_service", ["rack-2"], "cancelled")
+    assert act("release", revoke_lease=1) == (302, "in_service", ["rack-2"], "cancelled")
     Device.objects.update(quarantined_at=timezone.now())
     act("release", lift_quarantine=1)
     assert Device.objects.get().quarantined_at is None
@@ -226,7 +226,7 @@ def test_a_phone_s_charts_part_idle_from_tests_and_hold_it_against_its_pool(admi
     rack("rack", phone("A", "busy", vitals=warm), phone("B"), phone("C"), ago=HOUR)
     for device, level_ms in zip(Device.objects.order_by("serial"), (220, 200, 200), strict=True):
         paces = [["shared", math.log(level_ms), -3, 4], [device.serial, 9, -3, 4]]
-        device.outings.create(attempt=uuid.uuid4(), job=1, paces=paces, at=timezone.now())
+        device.summaries.create(attempt=uuid.uuid4(), job=1, paces=paces, at=timezone.now())
     shown = admin_client.get(f"{page_of('A')}?days=7").context
     heat = shown["charts"][0]
     assert (heat.summary, heat.line.count("M"), heat.dots.count("M")) == ("31 °C to 37 °C", 1, 1)

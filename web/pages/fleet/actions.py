@@ -60,7 +60,7 @@ def release(request: HttpRequest, device: Device) -> str:
         str(request.user),
         timezone.now(),
         lift_quarantine="lift_quarantine" in request.POST,
-        keep_attempt="take_back" not in request.POST,
+        keep_attempt="revoke_lease" not in request.POST,
     )
 
 

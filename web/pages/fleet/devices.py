@@ -11,7 +11,7 @@ from django.views.decorators.http import require_safe
 
 from analysis.stats.phone_deviation import WorkTiming, phone_deviations
 from devices.inventory.health_samples import samples_since
-from devices.models import Device, FleetEvent, Outing
+from devices.models import AttemptSummary, Device, FleetEvent
 from scheduler.health.attempt_summaries import COUNTS_FOR
 from scheduler.health.diagnosis import HOT_C, LEVEL_PCT
 from web.pages.fleet.charts import Chart, plot
@@ -79,7 +79,7 @@ def vitals_charts(device: Device, span: timedelta, now: datetime) -> list[Chart]
 
 def deviation_chart(device: Device, now: datetime) -> Chart | None:
     """Charts each attempt against the pool, as the phone's own deviation is worked out."""
-    recent = Outing.objects.filter(at__gte=now - COUNTS_FOR).order_by("-at")
+    recent = AttemptSummary.objects.filter(at__gte=now - COUNTS_FOR).order_by("-at")
     others = recent.filter(device__pool=device.pool).exclude(device=device)
     rows = [*recent.filter(device=device)[:_OWN_ATTEMPTS], *others[:_POOL_ATTEMPTS]]
     timings = [(it.device_id, [WorkTiming(*timing) for timing in it.paces]) for it in rows]

@@ -1,7 +1,7 @@
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
-from scheduler.dispatch.policy.fairness import Request, Share, in_turn
+from scheduler.dispatch.policy.fairness import ProjectShare, QueueEntry, in_turn
 from scheduler.dispatch.policy.matching import Needs
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -11,7 +11,7 @@ PULL_REQUEST, BRANCH, BACKGROUND = 1, 2, 3
 
 def request(job, priority=BRANCH, minutes=0, project=1, **more):
     since = NOW - timedelta(minutes=minutes)
-    return Request(uuid4(), job, project, priority, since, Needs(), **more)
+    return QueueEntry(uuid4(), job, project, priority, since, Needs(), **more)
 
 
 def order(*requests, shares=None):
@@ -30,17 +30,17 @@ def test_waiting_raises_a_priority_one_step_each_period():
 
 
 def test_the_project_with_fewer_phones_goes_first_within_a_priority_only():
-    shares = {1: Share(phones=5), 2: Share(phones=1)}
+    shares = {1: ProjectShare(phones=5), 2: ProjectShare(phones=1)}
     waiting = request(1, minutes=9), request(2, project=2), request(3, PULL_REQUEST)
     assert order(*waiting, shares=shares) == [3, 2, 1]
 
 
 def test_projects_with_as_many_phones_take_turns():
-    shares = {1: Share(last_served=NOW), 2: Share(last_served=NOW - AGEING)}
+    shares = {1: ProjectShare(last_served=NOW), 2: ProjectShare(last_served=NOW - AGEING)}
     waiting = [request(project, project=project) for project in (1, 2, 3)]
     assert order(*waiting, shares=shares) == [3, 2, 1]
 
 
 def test_a_job_that_is_underway_is_finished_before_another_is_begun():
     waiting = request(1, minutes=9, project=2), request(2, is_underway=True)
-    assert order(*waiting, shares={1: Share(phones=7)}) == [2, 1]
+    assert order(*waiting, shares={1: ProjectShare(phones=7)}) == [2, 1]

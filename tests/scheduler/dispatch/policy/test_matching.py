@@ -2,8 +2,8 @@ import pytest
 
 from analysis.formats.apk import Apk
 from scheduler.dispatch.policy.matching import (
+    FleetPhone,
     Needs,
-    Phone,
     candidates,
     choose,
     why_never,
@@ -14,7 +14,7 @@ from tests.callers import PIXEL
 
 def phone(id, pool="pixel", sdk=33, virtual=False, root="magisk", labels=(), **state):
     profile = type(PIXEL)(**dict(PIXEL) | {"sdk": sdk, "virtual": virtual, "root": root})
-    return Phone(id, f"S{id}", pool, profile, frozenset(labels), **state)
+    return FleetPhone(id, f"S{id}", pool, profile, frozenset(labels), **state)
 
 
 def needs(min_sdk=26, name="app.apk", **wishes):
