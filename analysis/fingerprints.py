@@ -15,7 +15,7 @@ def sha256_of(path: Path) -> str:
 
 
 def has_sha256(path: Path, sha256: str) -> bool:
-    """False for a file that is missing, too."""
+    """Whether a file exists and has this digest."""
     try:
         return sha256_of(path) == sha256
     except FileNotFoundError:

@@ -14,10 +14,10 @@ _IN_SETTING = re.compile(r"\A(\s*\w+://)?.*(?=@)", re.DOTALL)
 
 
 def without_url_passwords(text: str) -> str:
-    """For any text, which may have URLs in it."""
+    """Hides the password of each URL in a text."""
     return _IN_TEXT.sub(lambda found: f"{found[found.lastindex or 0]}{_HIDDEN}", text)
 
 
 def shown_url(url: str) -> str:
-    """For a value that should be one URL, and may be too mistyped to parse."""
+    """Hides the password in a value that should be one URL, and may be too mistyped to parse."""
     return without_url_passwords(_IN_SETTING.sub(rf"\1{_HIDDEN}", url))

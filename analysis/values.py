@@ -8,13 +8,13 @@ from analysis.errors import BadInput
 
 
 class Value(BaseModel):
-    """Frozen, and free of NaN. Unknown fields are dropped, so a newer writer can add some."""
+    """A frozen value, free of NaN. Unknown fields are dropped, so a newer writer can add some."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
 class NewerFormat(BadInput):
-    """A later release wrote it."""
+    """The value was written by a later release."""
 
 
 class Versioned(Value):

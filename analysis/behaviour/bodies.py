@@ -25,7 +25,7 @@ _MULTIPART_BOUNDARY = re.compile(rb"--([^\r\n]{1,70})\r\n")
 
 
 def sent_body(line: Fields) -> tuple[str, JsonValue] | None:
-    """None for a request that takes no body, or whose body the log could not keep."""
+    """Returns a request's route and body. None if it takes no body, or the log lost it."""
     method, content = line.required("method"), _content(line)
     if line.values.get("body_truncated"):
         digest = line.text("body_sha256")

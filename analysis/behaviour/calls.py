@@ -18,7 +18,7 @@ class Kind(StrEnum):
 
 
 class Call(NamedTuple):
-    """Its input and output are canonical."""
+    """One call of a function, with its input and output in canonical form."""
 
     kind: Kind
     name: str
@@ -39,7 +39,7 @@ class Function(Value):
 
 
 class Behaviour(Versioned):
-    """Nothing is ignored yet, so a stored build can be compared under any later settings."""
+    """All that a build's functions did. Nothing is ignored yet, so any later settings can apply."""
 
     called = "recorded behaviour"
 
@@ -53,7 +53,7 @@ class Behaviour(Versioned):
 
 
 def behaviour_of(calls: Iterable[Call]) -> Behaviour:
-    """The same for any order of the calls, and any number of repeats."""
+    """Groups calls by function and input, whatever their order and however often they repeat."""
     grouped: dict[tuple[Kind, str], dict[str, list[Call]]] = defaultdict(lambda: defaultdict(list))
     for call in calls:
         grouped[call.kind, call.name][key_of(call.input)].append(call)

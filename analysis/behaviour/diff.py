@@ -16,7 +16,7 @@ MAX_LISTED_FIELDS = 20
 
 
 class BehaviourVerdict(StrEnum):
-    """Worst first."""
+    """Whether two builds behave alike, worst first."""
 
     DEVIATES = "deviates"
     INCOMPARABLE = "incomparable"
@@ -82,7 +82,7 @@ _Cases = dict[str, Case]
 def diff_behaviour(
     before: Behaviour, after: Behaviour, ignore: Iterable[str] = ()
 ) -> BehaviourDiff:
-    """The fields in `ignore` are left out of both inputs and outputs."""
+    """Compares two builds, leaving the fields in `ignore` out of both inputs and outputs."""
     ignored = tuple(dict.fromkeys(ignore))
     old, new = _cases_by_function(before, ignored), _cases_by_function(after, ignored)
     functions = [_compare(*key, old.get(key, {}), new.get(key, {})) for key in old | new]
@@ -136,7 +136,7 @@ def _compare(kind: Kind, name: str, before: _Cases, after: _Cases) -> FunctionDi
 
 
 def _disagreeing_with_itself(function: FunctionDiff, torn: list[tuple[Side, Case]]) -> FunctionDiff:
-    """It depends on more than its input, so even an input that it saw only once proves nothing."""
+    """Marks a function that depends on more than its input, so that no input proves anything."""
     listed = tuple(
         SelfDisagreement(
             side=side,
@@ -192,7 +192,7 @@ def _argument_counts(cases: _Cases) -> set[int]:
 
 
 def _shown(kind: Kind, outputs: tuple[JsonValue, ...]) -> tuple[JsonValue, ...]:
-    """Where each iteration sent one body, it is shown bare, and not as a list of one."""
+    """Returns the outputs to show: bare bodies, where each iteration sent only one."""
     bare = tuple(output[0] for output in outputs if isinstance(output, list) and len(output) == 1)
     return bare if kind is Kind.REQUEST and len(bare) == len(outputs) else outputs
 

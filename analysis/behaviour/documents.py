@@ -11,7 +11,7 @@ _Path = tuple[str, ...]
 
 
 class TooDeep(Exception):
-    """Past MAX_CALL_NESTING, which is what lets this module recurse."""
+    """JSON is nested past MAX_CALL_NESTING, the limit that lets this module recurse."""
 
 
 def canonical(value: JsonValue, room: int = MAX_CALL_NESTING) -> JsonValue:
@@ -26,18 +26,18 @@ def canonical(value: JsonValue, room: int = MAX_CALL_NESTING) -> JsonValue:
 
 
 def key_of(value: JsonValue) -> str:
-    """Equal for equal canonical values. Python's own == takes true for 1."""
+    """Returns text that is equal for equal canonical values. Python's own == takes true for 1."""
     return json.dumps(value, sort_keys=True, ensure_ascii=False)
 
 
 def distinct(values: Iterable[JsonValue]) -> list[JsonValue]:
-    """In an order that does not depend on the order given."""
+    """Returns each value once, in an order that does not depend on the order given."""
     by_key = {key_of(value): value for value in values}
     return [by_key[key] for key in sorted(by_key)]
 
 
 def without(value: JsonValue, fields: tuple[str, ...], path: str = "") -> JsonValue:
-    """A field is a key at any depth, or keys joined by dots. Arrays add nothing to a path."""
+    """Removes fields: keys at any depth, or keys joined by dots. Arrays add nothing to a path."""
     if not fields:
         return value
     if isinstance(value, list):
@@ -53,7 +53,7 @@ def without(value: JsonValue, fields: tuple[str, ...], path: str = "") -> JsonVa
 
 
 def differing_fields(one: JsonValue, other: JsonValue, path: _Path = ()) -> Iterator[str]:
-    """Named as `without` takes them."""
+    """Yields the fields in which two values differ, named as `without` takes them."""
     if isinstance(one, dict) and isinstance(other, dict):
         for key in sorted(one.keys() | other.keys()):
             if key in one and key in other:

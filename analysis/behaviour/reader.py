@@ -28,7 +28,7 @@ class NotTelemetry(BadInput):
 
 
 def read_behaviour(data: bytes, source: str, scenario: str | None = None) -> Behaviour:
-    """`scenario` is the input of a log's requests, since two scenarios may share a route."""
+    """Reads one file. `scenario` is the input of its requests, as scenarios may share a route."""
     text = decode(data, source)
     check_not_empty(text, source)
     if not (_JSON_LINE.match(text) and TELEMETRY_TYPE.search(text)):
@@ -37,7 +37,7 @@ def read_behaviour(data: bytes, source: str, scenario: str | None = None) -> Beh
 
 
 def read_behaviour_at(path: Path) -> Behaviour:
-    """Of a file, or of all the files in a folder. There, a file of another kind is skipped."""
+    """Reads a file, or all the files in a folder. There, a file of another kind is skipped."""
     if not path.is_dir():
         return read_behaviour(read_bytes(path), str(path))
     found = []

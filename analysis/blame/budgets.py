@@ -45,7 +45,7 @@ class Budgets:
         }
 
     def suspects(self) -> list[Suspect]:
-        """A caller is named only for what it overruns by more than its callees do."""
+        """Returns the paths over budget. A caller counts only for what its callees do not."""
         places = {path: index for index, path in enumerate(self._evidence)}
         below_ms = np.zeros(len(self._parents) + 1)
         found = []

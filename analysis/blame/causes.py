@@ -121,7 +121,7 @@ class Causes:
         return Extra(work_ms, np.zeros_like(total_ms), total_ms)
 
     def _composition(self) -> Extra:
-        """Callees overlap less, and queue more. A callee that merely changed speed does one."""
+        """Finds callees that overlap less and queue more. A mere change of speed does one."""
         overlaps = [side.per_call(side.overlap_ms) for side in self._sides]
         queues = [side.per_call(side.queue_ms) for side in self._sides]
         lost, queued = rise(overlaps[1], overlaps[0]), rise(*queues)
@@ -132,7 +132,7 @@ class Causes:
         return Extra(work_ms * is_found, before, after)
 
     def _changed_calls(self) -> tuple[Flags, Flags]:
-        """More, and fewer, for each call of the caller. A cache changes them by chance."""
+        """Flags the paths called more, and less, per call of their caller. A cache varies them."""
         before, after = self._rates
         if self._proof is not Proof.TESTS:
             shift = (means(after) - means(before)) * (counts(before) * counts(after) > 0)
@@ -153,7 +153,7 @@ class Causes:
         return ratio(values, side.calls[self._parents])
 
     def _level(self, sides_ms: list[Floats]) -> float:
-        """A path too short ever to be named, on either side, costs the others no power."""
+        """Returns the significance level. Paths too short to be named cost the rest no power."""
         longest_ms = np.fmax.reduce(np.concatenate(sides_ms, axis=1), axis=1)
         return _level_among(longest_ms > self._least_ms)
 
@@ -172,5 +172,5 @@ class Causes:
 
 
 def _level_among(tested: Flags) -> float:
-    """Bonferroni's correction."""
+    """Returns the significance level of each test, by Bonferroni's correction."""
     return FALSE_SUSPECT_RATE / max(1, int(tested.sum()))

@@ -41,14 +41,14 @@ def check_contract(
 def blame_stacks(
     before: Sequence[Stack], after: Sequence[Stack], rules: TraceRules = NO_RULES
 ) -> Blame:
-    """For two sides of which at least one is a table."""
+    """Blames one side against another, where at least one is a table."""
     sides = [with_calls(normalised(side, rules)) for side in (before, after)]
     paths = _numbered(*sides)
     return blame_timings(paths, *(time_stacks(paths, side) for side in sides))
 
 
 def check_stacks(contract: Contract, after: Sequence[Stack], rules: TraceRules = NO_RULES) -> Blame:
-    """A contract of stacks and budgets may leave out any path, which is then not judged."""
+    """Checks stacks against a contract. A path that the contract leaves out is not judged."""
     if blessed := contract.blessed:
         before = as_stacks(_paths_of(blessed, rules), _restored(blessed, len(blessed.parents)))
         return blame_stacks(before, after, rules)
@@ -82,7 +82,7 @@ def _against_stacks(
     measured: list[Stack],
     evidence: dict[int, PathEvidence],
 ) -> Blame | None:
-    """None if no stack matches. An unlisted call's time is its caller's own, unless it is new."""
+    """Blames the stacks that match, if any. An unlisted call is its caller's time, unless new."""
     shared = {stack.path for stack in expected} & {stack.path for stack in measured}
     if not shared:
         return None
@@ -119,7 +119,7 @@ def _paths_of(blessed: Blessed, rules: TraceRules) -> CallPaths:
 
 
 def _restored(blessed: Blessed, paths: int) -> Timings:
-    """With empty rows for the paths that only the measured side has."""
+    """Returns the stored timings, with empty rows for the paths that only the measured side has."""
     stored = (np.array(blessed.timings[name]) for name in Timings._fields)
     gap = [SCENARIO] * (paths - len(blessed.parents))
     return Timings(*(np.insert(rows, np.array(gap, dtype=int), 0, axis=0) for rows in stored))

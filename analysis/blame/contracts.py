@@ -52,7 +52,7 @@ class Contract(Versioned):
 
 
 class _Terms(Versioned):
-    """The TOML form."""
+    """A contract as it is written in TOML."""
 
     called = "contract"
 
@@ -82,7 +82,7 @@ def read_contract(
     rules: TraceRules = NO_RULES,
     read_beside: Callable[[str], bytes] | None = None,
 ) -> Contract:
-    """`read_beside` gives the CSV file that the TOML form may name. Without it, none is read."""
+    """Reads a contract in any form. `read_beside`, if given, reads the CSV that its TOML names."""
     try:
         return bless(iterations_of([read_traces(data, source)]), rules)
     except NotATrace:
@@ -106,7 +106,7 @@ def read_contract(
 
 
 def _contract(found: StackFile, budgets: tuple[Budget, ...]) -> Contract:
-    """A stack with one row has no spread to test against, so that row is its budget."""
+    """Builds a contract. A stack with one row has no spread to test against, so it is a budget."""
     single = (stack for stack in found.stacks if len(stack.durations_ms) == 1)
     return Contract(
         stacks=tuple(stack for stack in found.stacks if len(stack.durations_ms) > 1),

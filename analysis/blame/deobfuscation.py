@@ -8,7 +8,7 @@ from analysis.traces.spans import Iteration, Trace, copies_of
 
 
 def restore_names(iterations: Sequence[Iteration], mapping: Mapping) -> list[Iteration]:
-    """A copy: restoring the same spans twice would take original names for obfuscated ones."""
+    """Returns a copy with the original names, so that no span is ever restored twice."""
     restore = cache(mapping.restore_name)
 
     def restored(trace: Trace) -> Trace:

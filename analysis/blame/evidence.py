@@ -23,7 +23,7 @@ _QUANTILES |= {"max_ms": 1}
 def gather(
     paths: CallPaths, expected: Timings, measured: Timings, *, is_complete: bool = True
 ) -> dict[int, PathEvidence]:
-    """By path number, depth first. If expected is complete, a path that it lacks took no time."""
+    """Returns each path's evidence, depth first. A path that a complete side lacks took no time."""
     sides = expected, measured
     tested = [_tested_ms(side) if is_complete else side.when_run(side.total_ms) for side in sides]
     higher, lower = map(_optional, ks_test(*tested))

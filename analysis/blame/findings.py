@@ -90,10 +90,10 @@ class Blame(Value):
 
     @property
     def compared(self) -> bool:
-        """False if a side has no traces, or a contract matches nothing."""
+        """Whether there was anything to compare: both sides have traces, or a contract matches."""
         return self.measured_ms is not None
 
     @property
     def is_clean(self) -> bool:
-        """Nothing is slower, or even looks it."""
+        """Whether nothing is slower, or even looks it."""
         return self.compared and self.explained_pct is None and not (self.suspects or self.leads)

@@ -62,7 +62,7 @@ def rank(
     drift: float = 0.0,
     only_red: bool = False,
 ) -> Blame:
-    """With `only_red`, a path that takes no longer than expected may spend its time as it likes."""
+    """Ranks the suspects. With `only_red`, a path no slower than expected is never one."""
     parents, expected = parent_rows(paths), before.slowed(1 + drift)
     measured = with_hidden_waits(parents, expected, after)
     reach = Reach(parents, expected, measured)
@@ -116,7 +116,7 @@ def _is_within_contract(seen: PathEvidence) -> bool:
 def _suspect(
     path: int, index: int, seen: PathEvidence, extras: dict[Cause, Extra], added_ms: float
 ) -> Suspect:
-    """A path with several causes is named once, for the largest."""
+    """Names a path as a suspect once, for the largest of its causes."""
     work_ms = {cause: float(extra.work_ms[path]) for cause, extra in extras.items()}
     cause = max(work_ms, key=work_ms.__getitem__)
     before, after = float(extras[cause].before[path]), float(extras[cause].after[path])

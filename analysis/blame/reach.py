@@ -30,7 +30,7 @@ class Reach:
         return np.where(work_ms <= self._most_ms, work_ms, part_ms)
 
     def together_ms(self, added_ms: Floats) -> float:
-        """Not their sum: two slow calls that run side by side delay their caller once."""
+        """Returns the joint delay. Two slow calls side by side delay their caller only once."""
         from_callees_ms = np.zeros_like(added_ms)
         for path in reversed(range(len(self._parents))):
             passed_ms = min(from_callees_ms[path], self._most_room_ms[path])
@@ -38,7 +38,7 @@ class Reach:
         return float(from_callees_ms[SCENARIO])
 
     def _saved_below(self, saved_ms: Floats, critical_share: Floats) -> Floats:
-        """A callee that got faster hides what another added, and does not excuse it."""
+        """Returns what faster callees saved each path, which hides but excuses no other cost."""
         below_ms = [0.0] * len(saved_ms)
         callees = zip(self._parents, saved_ms.tolist(), critical_share.tolist(), strict=False)
         for path, (parent, own_ms, share) in reversed(list(enumerate(callees))):

@@ -13,7 +13,7 @@ _CLEARLY_MORE = 1.25
 
 
 def deed(title: str, cause: Cause, before: float, after: float) -> str:
-    """The figures are calls for each call of its caller, or else milliseconds."""
+    """Words a cause. The figures are calls for each call of its caller, or else milliseconds."""
     if cause is Cause.CALLS:
         return f"{title} is called {_times(after)}, not {_times(before)}"
     if cause is Cause.NEW:
@@ -66,7 +66,7 @@ def _top_suspect(blame: Blame) -> str:
 
 
 def _share(added_ms: float, regression_ms: float) -> str:
-    """Each is an estimate, so a part can come out a little larger than the whole."""
+    """Words a share of the regression. Both are estimates, so a part can exceed the whole."""
     share = added_ms / regression_ms
     if share <= 1 or duration(added_ms) == duration(regression_ms):
         return f"{min(share, 1):.0%} of"

@@ -52,7 +52,7 @@ class Timings(NamedTuple):
         return int(self.calls.shape[1])
 
     def when_run(self, values: Floats) -> Floats:
-        """NaN in the iterations where the path did not run, or did not finish."""
+        """Returns the values, with NaN where the path did not run, or did not finish."""
         return np.where((self.calls > 0) & (self.unfinished == 0), values, np.nan)
 
     def per_call(self, values: Floats) -> Floats:
@@ -64,12 +64,12 @@ class Timings(NamedTuple):
 
 
 def parent_rows(paths: CallPaths) -> Ints:
-    """The scenario stands in as its own parent."""
+    """Returns each row's parent. The scenario stands in as its own."""
     return np.array([*paths.parents, SCENARIO], dtype=np.int64)
 
 
 def time_sides(paths: CallPaths, *sides: Sequence[Iteration]) -> list[Timings]:
-    """Over the paths of all sides. An iteration without spans is left out."""
+    """Returns each side's timings, over the paths of all. Iterations without spans are left out."""
     walked = [
         [_visits(paths, iteration) for iteration in side if any(t.roots for t in iteration)]
         for side in sides

@@ -37,7 +37,7 @@ def standing_results(revision: Revision) -> list[StoredComparison]:
 
 
 def results_of(revision: Revision) -> QuerySet[StoredComparison]:
-    """Oldest first. One that measured nothing has the age of its request, not of its end."""
+    """Returns a commit's results, oldest first. An unmeasured one dates from its request."""
     asked_at = Coalesce("job__created_at", "created_at")
     age = Case(When(measured=True, then=F("created_at")), default=asked_at)
     return revision.comparisons.exclude(informs=StoredComparison.Informs.NOTHING).order_by(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 class Lineage:
     def __init__(self, links: Iterable[tuple[str, str, bool]]) -> None:
-        """Each link is a commit, an ancestor, and whether that is its parent. Newest first."""
+        """Takes links, newest first: a commit, an ancestor, and whether that is its parent."""
         self._parents: dict[str, str] = {}
         self._bases: dict[str, list[str]] = defaultdict(list)
         for commit, ancestor, is_parent in links:
@@ -48,7 +48,7 @@ class Lineage:
         return order
 
     def _left_behind(self, arrived: Sequence[str]) -> set[str]:
-        """Where two lines fork from one parent, the one with the latest commit is the branch."""
+        """Finds force-pushed commits. Of two lines from one parent, the later is the branch."""
         continued: set[str] = set()
         current: set[str] = set()
         behind: set[str] = set()

@@ -48,7 +48,7 @@ class Placement:
 
 
 def record_revision(project: Project, change: Change) -> Placement:
-    """What a later submission leaves out stays as it was."""
+    """Stores a commit and its ancestry. What a later submission leaves out stays as it was."""
     if not change.commit:
         return Placement(pull_request=change.pull_request)
     facts = {"base": change.base, "branch": change.branch, "pull_request": change.pull_request}
@@ -82,12 +82,12 @@ def lineage_from(links: QuerySet[Link]) -> Lineage:
 
 
 def commits_between(project: Project, base: str, commit: str) -> list[str]:
-    """Those after `base` up to `commit` itself, oldest first. Empty if no known path joins them."""
+    """Returns the commits after `base` up to `commit`, oldest first, if a known path joins them."""
     return lineage_of(project.pk).between(base, commit)
 
 
 def find_revision(revisions: QuerySet[Revision], commit: str) -> Revision | None:
-    """By its whole name or, as git does, by a prefix that only it has."""
+    """Finds a commit by its whole name or, as git does, by a prefix that only it has."""
     if exact := revisions.filter(commit=commit).first():
         return exact
     if len(commit) < SHORTEST_PREFIX:

@@ -41,7 +41,7 @@ class BlockEntry(Versioned):
 
     @property
     def measured_mock_iterations(self) -> range | None:
-        """None unless the mock server was reset for each iteration, which Jetpack does not do."""
+        """The mock server's numbers for them. None if it was not reset for each, as in Jetpack."""
         first, last = self.mock_iterations or (0, 0)
         if last - first < self.warmups + self.iterations:
             return None

@@ -18,7 +18,7 @@ def compare_builds(
     *,
     with_latency: bool,
 ) -> Explanation:
-    """Each side is by scenario."""
+    """Compares two builds in each scenario that either was observed in."""
     scenarios = []
     for name in sorted({*before, *after}):
         old, new = before.get(name, Observed()), after.get(name, Observed())
@@ -51,7 +51,7 @@ def compare_scenario(
 
 
 def ranked_changes(scenarios: Iterable[ScenarioExplanation]) -> list[tuple[str, Change]]:
-    """New errors first, and then each scenario's worst before any scenario's second worst."""
+    """Ranks trace changes: new errors, then each scenario's worst before any second worst."""
     found = [
         (change.kind is not ChangeKind.ERROR, rank, entry.scenario, change)
         for entry in scenarios
@@ -89,7 +89,7 @@ def _harm(entry: ScenarioExplanation) -> tuple[int, bool, int]:
 
 
 def _source(before: Observed, after: Observed) -> Source | None:
-    """The best that both have. With none, the diff says which side has no traces."""
+    """Returns the best source of spans that both sides have, or else one side's."""
     shared = (source for source in Source if before.has(source) and after.has(source))
     return next(shared, after.best_source or before.best_source)
 

@@ -20,7 +20,7 @@ _TOO_LARGE = f"The evidence is over {MAX_EVIDENCE_BYTES // MIB} MiB, the limit."
 
 
 class EvidenceFiles:
-    """Only a path that it lists can be read, so the index cannot point outside the evidence."""
+    """An attempt's files. Only listed paths can be read, so the index cannot point outside."""
 
     def __init__(self, paths: Iterable[str], read: Callable[[str], bytes]) -> None:
         self._read = read
@@ -34,7 +34,7 @@ class EvidenceFiles:
         return INDEX in self._folders[""]
 
     def blocks(self) -> list[BlockEntry]:
-        """Those that counted."""
+        """Returns the blocks that counted."""
         if not self.has_index:
             return []
         lines = parse_json_lines(decode(self.read(INDEX), INDEX), INDEX)
@@ -75,7 +75,7 @@ def open_evidence(path: Path) -> Iterator[EvidenceFiles]:
 
 
 def unpack_evidence(packed: IO[bytes], folder: Path) -> None:
-    """zipfile keeps each member within the folder, and within its declared size."""
+    """Extracts a zip. zipfile keeps each member within the folder, and within its declared size."""
     try:
         with open_zip(packed, "The evidence") as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_EVIDENCE_BYTES:

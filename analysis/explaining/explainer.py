@@ -57,7 +57,7 @@ def explain(evidence: Path, comparison: Comparison, context: Context) -> Explain
 
 
 def explain_shards(evidence: Sequence[Path], comparison: Comparison, context: Context) -> Explained:
-    """Each has its own scenarios, so one that is damaged costs only those."""
+    """Explains a comparison from several shards. A damaged one costs only its own scenarios."""
     explainer, damaged = _Explainer(context), []
     try:
         with ExitStack() as stack:
@@ -139,7 +139,7 @@ class _Explainer:
         return _NO_SPANS
 
     def _check(self, after: Gathered) -> Blame | None:
-        """None where the contract says nothing of this scenario."""
+        """Checks after against the contract. None where it says nothing of this scenario."""
         source = next((source for source in _TIMED_SOURCES if source in after.iterations), None)
         if self._context.contract is None or source is None:
             return None
@@ -151,7 +151,7 @@ class _Explainer:
         return found if any(held) else None
 
     def _unused_inputs(self) -> Iterator[str]:
-        """What matched nothing must not pass for what showed no change."""
+        """Warns of inputs that matched nothing, which must not pass for showing no change."""
         if self._unmatched and (paths := set.intersection(*self._unmatched)):
             yield (
                 f"The contract names {counted(len(paths), 'path')} that no scenario has, such as "

@@ -33,7 +33,7 @@ class FlowListing(Value):
 
 
 def best_flows(observed: Mapping[str, Observed]) -> Iterator[tuple[str, Source, Flows]]:
-    """Of each scenario that has any."""
+    """Yields each scenario that has flows, with the best source of them."""
     for scenario, seen in observed.items():
         if source := seen.best_source:
             yield scenario, source, seen.flows[source]

@@ -49,7 +49,7 @@ def gather(
     mapping: Mapping | None,
     backend: Sequence[Trace],
 ) -> Gathered:
-    """A block that cannot be read is left out, and listed among the failures."""
+    """Reads one side's blocks. One that cannot be read is listed among the failures."""
     reader = _Reader(files)
     for block in blocks:
         try:
@@ -104,7 +104,7 @@ class _Reader:
         return log.requests
 
     def _own_iterations(self, block: BlockEntry, requests: list[list[Span]]) -> list[Iteration]:
-        """Each has the scenario as its root, and under it the requests that have no span."""
+        """Returns a block's iterations, with the requests that have no span under the scenario."""
         iterations = self._telemetry(block)
         if iterations is None:
             iterations = [[Trace("", [Span(block.scenario)])] for _ in requests]
@@ -126,7 +126,7 @@ class _Reader:
         return None
 
     def _system_traces(self, block: BlockEntry) -> Iterator[Iteration]:
-        """A trace that cannot be read is left out, and the block's others still count."""
+        """Yields a block's Perfetto traces. One that cannot be read is left out."""
         for path in self._files.paths(block, TRACE_SUFFIX):
             try:
                 file = read_traces(self._files.read(path), path)

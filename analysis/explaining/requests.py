@@ -23,7 +23,7 @@ class MockLog(NamedTuple):
 
 
 def read_mock_log(data: bytes, source: str, block: BlockEntry) -> MockLog:
-    """Leaves out the warm-ups."""
+    """Reads a block's requests and their bodies, without the warm-ups."""
     by_iteration: dict[str, list[Fields]] = defaultdict(list)
     for number, document in parse_json_lines(decode(data, source), source):
         line = Fields(document, f"{source}, line {number}")
@@ -52,7 +52,7 @@ def unrecorded(requests: list[Span], iteration: Iteration) -> list[Span]:
 
 
 def _requests(lines: list[Fields], source: str) -> list[Span]:
-    """They lose their times, which are the mock server's and say nothing of the app."""
+    """Returns requests as spans, without the mock server's times, which say nothing of the app."""
     spans = [span for trace in read_telemetry_traces(lines, source).traces for span in trace.roots]
     for span in spans:
         span.start_ns, span.duration_ns = 0, None

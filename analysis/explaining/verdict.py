@@ -22,7 +22,7 @@ _WITH_STACKS = (FailureKind.CRASH, FailureKind.ANR, FailureKind.TEST)
 
 
 def with_explanation(comparison: Comparison, explanation: Explanation, *, gate: bool) -> Comparison:
-    """With `gate`, a function that deviates fails the whole."""
+    """Adds an explanation to its comparison. With `gate`, a deviating function fails the whole."""
     scenarios = explanation.scenarios
     deviations = [
         Failure(
@@ -66,7 +66,7 @@ def with_restored_stacks(
 
 
 def _uncollected(explanation: Explanation) -> list[str]:
-    """In the terminal, silence would read as no change. The page lists them all."""
+    """Warns of missing traces, since in the terminal silence would read as no change."""
     failures = explanation.summary.failures if explanation.summary else ()
     return [f"Some traces are missing. {abridged(first)}" for first in failures[:1]]
 
@@ -74,7 +74,7 @@ def _uncollected(explanation: Explanation) -> list[str]:
 def _uncompared(
     comparison: Comparison, scenarios: tuple[ScenarioExplanation, ...]
 ) -> list[Unjudged]:
-    """A gate that saw nothing must not pass for one that held."""
+    """Returns what the behaviour gate could not compare, which must not pass as if it held."""
     verdicts = {it.scenario: it.behaviour.verdict for it in scenarios if it.behaviour}
     names = [name for name, it in verdicts.items() if it is BehaviourVerdict.INCOMPARABLE]
     reason = "Behaviour gates, but no function could be compared."

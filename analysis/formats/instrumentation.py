@@ -48,7 +48,7 @@ class InstrumentationRun(Value):
 
     @property
     def complete(self) -> bool:
-        """The run reached its end, and every test that it announced has a result."""
+        """Whether the run reached its end, and every test that it announced has a result."""
         return self.error is None
 
 
@@ -97,7 +97,7 @@ def is_instrumentation(output: str) -> bool:
 
 
 def parse_instrumentation(output: str) -> InstrumentationRun:
-    """Takes any text: whatever is not a whole run comes back with an `error` that says why."""
+    """Parses any text. Whatever is not a whole run comes back with an `error` that says why."""
     output = output.replace("\r", "")
     transcript = _scan(output)
     if not transcript.is_raw:
@@ -203,7 +203,7 @@ def _missing_results(tests: list[InstrumentedTest], announced: int, stray: _Bloc
 
 
 def _announced(blocks: list[_Block]) -> int:
-    """Summed over runs, since one log may hold several shards."""
+    """Counts the announced tests over all runs, since one log may hold several shards."""
     per_run = [0]
     for block in blocks:
         per_run[-1] = max(per_run[-1], _integer(block["numtests"]) or 0)
@@ -213,7 +213,7 @@ def _announced(blocks: list[_Block]) -> int:
 
 
 def _seconds(output: str) -> float | None:
-    """JUnit formats the time for the phone's locale: 1,070.416 or 1.070,416, in any digits."""
+    """Reads JUnit's time, which is in the phone's locale: 1,070.416 or 1.070,416, in any digits."""
     times = _TIME.findall(output)
     return _localised_number(times[-1]) if times else None
 

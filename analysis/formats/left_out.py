@@ -9,7 +9,7 @@ _MOST_NAMED = 10
 
 
 class LeftOut:
-    """For a recording of many independent entries, where one that is odd spoils no other."""
+    """The odd entries of a recording whose entries are independent, so that one spoils no other."""
 
     def __init__(self, source: str) -> None:
         self._source = source
@@ -17,7 +17,7 @@ class LeftOut:
         self._count = 0
 
     def add(self, problem: str) -> None:
-        """`problem` is a sentence that names the entry."""
+        """Notes an odd entry. `problem` is a sentence that names it."""
         self._count += 1
         if self._count <= _MOST_NAMED:
             self._named.append(problem)

@@ -58,7 +58,7 @@ def read_table(
     optional: Sequence[str] = (),
     column_named: ColumnNamer = lambda heading, _: heading,
 ) -> Table | None:
-    """None if no line looks like the header. Columns that were not asked for are ignored."""
+    """Reads the wanted columns of a CSV, or returns None if no line looks like the header."""
     lines = text[:_HEADER_WITHIN_CHARS].split("\n")[:_HEADER_WITHIN_LINES]
     header = _find_header(lines, required, column_named)
     if header is None:
@@ -105,7 +105,7 @@ def _find_header(
 
 
 def _place_of(name: str, header: _Header, columns: list[str], first: list[str], where: str) -> int:
-    """The column with that very name counts, unless it is blank and another stands for it."""
+    """Finds a column: the one of that very name, unless it is blank and another stands for it."""
     alike = [at for at, column in enumerate(columns) if column == name]
     exact = [at for at in alike if header.names[at] == name]
     if len(exact) == 1 and any(first[exact[0] : exact[0] + 1]):
@@ -144,7 +144,7 @@ def _rows(
 
 
 def _has_split_cell(cells: list[str], header: _Header, needed: list[int]) -> bool:
-    """Of a row that is too long. Blank cells at its end are harmless, unless 1,234 made one."""
+    """Whether a long row has a split cell. Blank ones at its end are harmless, but for 1,234."""
     pairs = (header.delimiter.join(cells[at : at + 2]) for at in needed)
     return any(cells[len(header.names) :]) or any(map(_SPLIT_THOUSANDS.fullmatch, pairs))
 

@@ -126,7 +126,7 @@ class Telemetry(Value):
     """The numbers of the lines whose type this release does not know."""
 
     def samples(self) -> tuple[Samples, ...]:
-        """Of the measured iterations only: no warm-up, failed or abandoned one counts."""
+        """Returns the samples of the measured iterations: no warm-up, failed or abandoned one."""
         found = Collector()
         for iteration in self.iterations:
             if iteration.is_sample:
@@ -199,7 +199,7 @@ def read_telemetry(data: bytes, source: str) -> Telemetry:
 
 
 def parse_telemetry(text: str, source: str) -> Telemetry:
-    """Unknown types and fields are ignored, so that a newer writer can add some."""
+    """Parses telemetry. Unknown types and fields are ignored, so a newer writer can add some."""
     if not text.strip():
         raise BadInput(f"{source} is empty. Check that the scenario ran and was stopped.")
     iterations, spans, metrics, calls, unknown = [], [], [], [], []
@@ -233,7 +233,7 @@ def parse_telemetry(text: str, source: str) -> Telemetry:
 
 
 def _durations_ms(iteration: Iteration) -> dict[str, float]:
-    """A step that an iteration takes twice is one sample: the sum."""
+    """Returns an iteration's duration and its steps'. A step taken twice is one sample: the sum."""
     totals: dict[str, float] = defaultdict(float)
     parts: list[tuple[str, Iteration | Step]] = [(DURATION, iteration)]
     parts += [(STEP_PREFIX + step.name, step) for step in iteration.steps]

@@ -93,7 +93,7 @@ def check_not_empty(text: str, source: str) -> None:
 def parse_json(
     text: str, source: str, *, first_line: int = 1, unique_keys: bool = False
 ) -> JsonValue:
-    """Refuses NaN and infinity. `first_line` is where `text` starts within `source`."""
+    """Parses JSON, refusing NaN and infinity. `first_line` is where `text` starts in `source`."""
     check_not_empty(text, source)
     _limit_json_values(text, source, MAX_JSON_VALUES)
     try:
@@ -255,7 +255,7 @@ def _lines_before_bad_number(text: str) -> int:
 
 
 def _without_lone_surrogates(document: JsonValue) -> JsonValue:
-    """JSON can escape half of a character, which could be neither printed nor stored."""
+    """Replaces each escaped half of a character, which could be neither printed nor stored."""
     mended: JsonValue = json.loads(
         json.dumps(document, ensure_ascii=False).encode(errors="replace")
     )

@@ -18,7 +18,7 @@ class _NotFinite(Exception):
 
 
 def parse_toml(text: str, source: str, fix: str = "Correct it there.") -> dict[str, Any]:
-    """Refuses NaN and infinity. `fix` ends the message for a syntax error."""
+    """Parses TOML, refusing NaN and infinity. `fix` ends the message for a syntax error."""
     if len(text) > MAX_TOML_CHARS:
         raise BadInput(
             f"{source} holds more than {MAX_TOML_CHARS // MIB} MiB, the limit for TOML. "

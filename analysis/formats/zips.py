@@ -31,7 +31,7 @@ _LONGEST_END_RECORD_BYTES = 1 << 17
 
 
 def open_zip(file: Path | IO[bytes], source: str) -> ZipFile:
-    """No entry unpacks to more than its `file_size`, which is for the caller to bound."""
+    """Opens a zip. No entry unpacks to more than its `file_size`, which the caller must bound."""
     if _directory_bytes(file) > MAX_ZIP_DIRECTORY_BYTES:
         raise BadInput(
             f"{source} has too many files: their list alone is over "
@@ -47,7 +47,7 @@ def open_zip(file: Path | IO[bytes], source: str) -> ZipFile:
 
 
 def _check_unbounded_methods(archive: ZipFile, source: str) -> None:
-    """With bzip2 and LZMA, zipfile unpacks all that it reads at once, whatever size is declared."""
+    """Refuses oversized bzip2 and LZMA entries, which zipfile unpacks whatever they declare."""
     entries = [it for it in archive.filelist if it.compress_type in (ZIP_BZIP2, ZIP_LZMA)]
     if sum(entry.file_size for entry in entries) > MAX_TEXT_BYTES or any(
         size > entry.file_size for entry in entries for size in _sizes_so_far(archive, entry)
@@ -74,14 +74,14 @@ def _bzip2_sizes(packed: IO[bytes]) -> Iterator[int]:
 
 
 def _lzma_sizes(packed: IO[bytes]) -> Iterator[int]:
-    """LZMA shrinks by about 7,000 times at most, so a small read is a bound."""
+    """Yields unpacked sizes. LZMA shrinks about 7,000 times at most, so a small read is a bound."""
     unpacker = zipfile.LZMADecompressor()  # type: ignore[attr-defined]
     while piece := packed.read(1024):
         yield len(unpacker.decompress(piece))
 
 
 def _directory_bytes(file: Path | IO[bytes]) -> int:
-    """0 if it is small. The size is the one that zipfile believes, since zipfile finds it."""
+    """Returns the size of a zip's directory as zipfile itself finds it, or 0 if it is small."""
     if isinstance(file, Path):
         with file.open("rb") as stream:
             return _directory_bytes(stream)

@@ -59,7 +59,7 @@ def _check_budget(history: History, alert: Alert | None, now: datetime) -> None:
 
 
 def _check_changes(history: History, alerts: Sequence[Alert], now: datetime) -> None:
-    """`alerts` come newest first."""
+    """Updates the alerts on steps and creep, which come newest first, and raises new ones."""
     places = history.places
     worse = [change for change in history.changes if change.worse]
     episodes = [Episode(places[c.commit], places[c.last_commit], c.before, c.after) for c in worse]
@@ -103,7 +103,7 @@ def _follow(
 
 
 def _is_news(change: Change, alert: Alert | None, history: History) -> bool:
-    """A change that was settled is news again once it has gone another threshold further."""
+    """Whether a change is worth an alert. A closed one is, once it goes a threshold further."""
     if alert is None:
         return True
     if alert.is_unresolved or alert.after is None:
@@ -113,7 +113,7 @@ def _is_news(change: Change, alert: Alert | None, history: History) -> bool:
 
 
 def _may_be_noise(change: Change, history: History) -> bool:
-    """Changes are sought with the whole history's noise, which a series on probation has left."""
+    """Whether a change could be chance, on a series noisier now than its history as a whole."""
     if history.series.standing != Standing.PROBATION:
         return False
     commits = len(history.points) - history.places[change.commit]

@@ -28,7 +28,7 @@ def culprits_of(alert: Alert) -> tuple[str, ...]:
 
 
 def culprits_at(series: Series, commits: Iterable[str]) -> dict[str, tuple[str, ...]]:
-    """By the last commit of each batch that was bisected."""
+    """Returns the culprits of each batch that was bisected, by its last commit."""
     scenario = series.metric.scenario
     bisected = _bisected(scenario.project_id, scenario.name, series.pool)
     # Django skips the query for an empty list, and a page's count of queries must not vary.

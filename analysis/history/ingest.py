@@ -44,7 +44,7 @@ SeriesKey = tuple[int, str]
 
 
 def lock_project(project_id: int) -> None:
-    """Every change to a project's series and alerts takes this lock first, within a transaction."""
+    """Takes the lock that every change to a project's series and alerts needs, in a transaction."""
     Project.objects.select_for_update(no_key=True).get(pk=project_id)
 
 
@@ -95,7 +95,7 @@ def _measured(stored: StoredComparison) -> dict[SeriesKey, _Measured]:
 
 
 def _stand_ins_for_before(sample_set: SampleSet) -> QuerySet[StoredSamples]:
-    """A screened job measures no before, so the noise of its stored blocks counts in its place.
+    """Returns the stored blocks that give the noise of a screened job, which measures no before.
 
     Not that of a red commit or a pull request, which could be submitted again and be excused by it.
     """
@@ -107,7 +107,7 @@ def _stand_ins_for_before(sample_set: SampleSet) -> QuerySet[StoredSamples]:
 
 
 def _first(measured: dict[SeriesKey, _Measured]) -> list[tuple[SeriesKey, _Measured]]:
-    """A metric's figures come from the first pool that measured it."""
+    """Keeps, for each metric, the first pool that measured it."""
     first: dict[int, tuple[SeriesKey, _Measured]] = {}
     for key, found in measured.items():
         first.setdefault(key[0], (key, found))
@@ -185,7 +185,7 @@ def _point(
 
 
 def _budget(metric: MetricComparison, series: Series, suite_policy: Policy) -> float | None:
-    """A scenario's budget is a ceiling for its main metrics, not for its steps or frame rate."""
+    """Returns a metric's budget. A scenario's is for its main metrics, not steps or frame rate."""
     if series.explains or metric.direction is not Direction.LOWER:
         return suite_policy.metrics.get(metric.scenario, {}).get(metric.metric, Limits()).budget
     return suite_policy.limits(metric.scenario, metric.metric).budget

@@ -72,7 +72,7 @@ class History:
 
 
 def history_of(series: Series, branch: str, lineage: Lineage) -> History:
-    """The latest commits. Of a commit that was measured again, the last result counts."""
+    """Returns a branch's latest commits. Of one that was measured again, the last result counts."""
     newest = points_on(series, branch).select_related("revision")
     latest = {point.commit: point for point in reversed(list(newest[:MAX_POINTS]))}
     order = lineage.ordered(list(latest))
@@ -80,7 +80,7 @@ def history_of(series: Series, branch: str, lineage: Lineage) -> History:
 
 
 def points_on(series: Series, branch: str) -> QuerySet[Point]:
-    """Newest first."""
+    """Returns a branch's points, newest first."""
     return series.points.filter(flag="", branch=branch).order_by("-revision_id", "-id")
 
 
@@ -93,7 +93,7 @@ def lineage_for(series: Series, branch: str) -> Lineage:
 
 
 def branches_of(series: Series) -> list[str]:
-    """Those measured lately, the trunk first. Commits that name no branch share the name ''."""
+    """Returns the branches measured lately, trunk first. Commits with none share the name ''."""
     points = series.points.filter(flag="")
     recent = points.order_by("-id").values_list("branch", flat=True)[:_POINTS_FOR_BRANCHES]
     return sorted(dict.fromkeys(recent), key=lambda name: name not in TRUNKS)[:_MAX_BRANCHES]
@@ -110,14 +110,14 @@ def rollouts_of(series: Series) -> list[Point]:
 
 
 def scenarios_of(project: Project) -> QuerySet[Scenario]:
-    """Those that have a series, each ready for `series_of`."""
+    """Returns the scenarios that have a series, each ready for `series_of`."""
     measured = Exists(Series.objects.filter(metric__scenario=OuterRef("pk")))
     series = Prefetch("metrics__series", Series.objects.select_related("override"))
     return project.scenarios.filter(measured).prefetch_related(series)
 
 
 def series_of(scenario: Scenario) -> list[Series]:
-    """The main metrics first. Among those, hardware comes before imports and virtual pools."""
+    """Returns a scenario's series: main metrics first, and hardware before imports and virtual."""
 
     def rank(series: Series) -> tuple[bool, bool, bool, int]:
         return not series.is_watched, series.virtual, series.pool == IMPORTED_POOL, series.pk

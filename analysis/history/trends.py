@@ -28,7 +28,7 @@ class Trend:
 
     @property
     def change_pct(self) -> float | None:
-        """From its first few commits to its last few, so that one odd commit moves nothing."""
+        """The change from its first few commits to its last few, so no odd commit moves it."""
         ends = min(_LEVEL_POINTS, len(self.values) // 2)
         if not ends or (first := median(self.values[:ends])) <= 0:
             return None
@@ -36,12 +36,12 @@ class Trend:
 
     @property
     def least_span(self) -> float:
-        """A move within the threshold should look small."""
+        """The least range for its plot, so that a move within the threshold looks small."""
         return abs(self.values[-1]) * self.series.threshold_pct / 50 if self.values else 0
 
 
 def trends_of(every_series: Sequence[Series]) -> list[Trend]:
-    """In two queries, however many series there are and however long their histories."""
+    """Reads the trends in two queries, however many series there are and however long."""
     points = Point.objects.filter(series=OuterRef("pk"), flag="")
     branches = [points.filter(branch=trunk) for trunk in TRUNKS] + [points.order_by("-id")]
     on_trunk = points.filter(branch=OuterRef("trunk")).order_by("-revision_id")

@@ -26,7 +26,7 @@ def alerts_of(project: Project) -> QuerySet[Alert]:
 
 
 def sentence_of(alert: Alert) -> str:
-    """Of an alert that was read `with_culprits`."""
+    """Words an alert that was read `with_culprits`."""
     if alert.before is None or alert.after is None:
         return f"Turned noisy, with a CoV of {PROBATION_COV:.0%} or more, and was put on probation."
     unit = alert.series.metric.unit

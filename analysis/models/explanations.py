@@ -10,7 +10,7 @@ from analysis.models.projects import Project
 
 
 class StoredExplanation(models.Model):
-    """Of the evidence that came with a sample set. It is made empty, for the worker to fill."""
+    """The explanation of a sample set's evidence. It is made empty, for the worker to fill."""
 
     sample_set = models.OneToOneField(SampleSet, models.CASCADE, related_name="+")
     explanation_json = models.JSONField(null=True, blank=True)

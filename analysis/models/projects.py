@@ -89,7 +89,7 @@ class Scenario(models.Model):
 
 
 class Metric(models.Model):
-    """A metric whose unit changes is a new one: its values cannot share a series."""
+    """What a scenario measures. A new unit makes a new metric, as values cannot share a series."""
 
     scenario = models.ForeignKey(Scenario, models.CASCADE, related_name="metrics")
     name = models.TextField()

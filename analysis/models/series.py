@@ -173,7 +173,7 @@ class Alert(models.Model):
         return self.state in self.UNRESOLVED
 
     def recover(self, now: datetime) -> None:
-        """One that was accepted or marked false keeps that state."""
+        """Closes the alert. One that was accepted or marked false keeps that state."""
         if self.recovered_at is None:
             self.recovered_at = now
             self.state = self.State.RECOVERED if self.is_unresolved else self.state

@@ -33,7 +33,7 @@ class _View(NamedTuple):
 
 
 def render_explanation(explanation: Explanation, evidence_url: EvidenceUrl | None = None) -> str:
-    """Empty if nothing changed, and all that was due was collected."""
+    """Returns HTML, which is empty if nothing changed and all that was due was collected."""
     found = [entry for entry in explanation.scenarios if entry.has_findings]
     failures = explanation.summary.failures if explanation.summary else ()
     if not found and not failures:
@@ -88,7 +88,7 @@ def _behaviour(diff: BehaviourDiff) -> _View:
 
 
 def _folded(blame: Blame) -> dict[str, str]:
-    """As addresses that hold the file itself, so that a report needs nothing beside it."""
+    """Returns the folded stacks as data URLs, so that a report needs nothing beside it."""
     stacks = {side: render_folded(blame, side).encode() for side in Side}
     return {
         f"{side}.folded": f"data:text/plain;base64,{base64.b64encode(text).decode()}"

@@ -27,7 +27,7 @@ def write_reports(
     accepted: Accepted | None = None,
     summary: str | None = None,
 ) -> None:
-    """The page links to such evidence as the folder holds, under `evidence/`."""
+    """Writes every report. The page links to such evidence as the folder holds in `evidence/`."""
     evidence_url = _evidence_urls(folder / EVIDENCE_FOLDER).get
     samples = {"version": SAMPLES_VERSION, **measurements.model_dump(mode="json")}
     reports = {

@@ -53,7 +53,7 @@ def clipped(text: str, most: int) -> str:
 
 
 def abridged(text: str) -> str:
-    """A span's name can be a whole query. The middle goes, as a sentence ends with its figures."""
+    """Cuts the middle of a long sentence: a span's name can be a query, and figures come last."""
     if len(text) <= _MAX_SENTENCE_CHARS:
         return text
     kept = _MAX_SENTENCE_CHARS // 2 - 1
@@ -71,7 +71,7 @@ def trail(path: Sequence[str]) -> str:
 
 
 def number(value: float) -> str:
-    """Four significant digits, without an exponent at everyday sizes."""
+    """Words a number with four significant digits, without an exponent at everyday sizes."""
     if value == 0:
         return "0"
     if not 1e-4 <= abs(value) < 1e12:
@@ -124,7 +124,7 @@ def cov(ratio: float) -> str:
 
 
 def change(metric: MetricComparison) -> str:
-    """In percent or, where a percentage means nothing, in the metric's unit."""
+    """Words the change in percent or, where a percentage means nothing, in the metric's unit."""
     if metric.change_pct is not None:
         return percent(metric.change_pct)
     if metric.change is None:

@@ -67,7 +67,7 @@ def settle(revision: Revision) -> None:
 
 
 def _excuse_steps(revision: Revision, acceptance: Acceptance) -> None:
-    """Those already raised. One that is raised later starts as accepted."""
+    """Accepts the step alerts that a commit already has. One raised later starts as accepted."""
     accepted = revision.points.filter(
         comparison__acceptance=acceptance, verdict=Verdict.REGRESSED, flag=""
     )
@@ -112,7 +112,7 @@ def _gaps(comparison: Comparison) -> set[tuple[str | None, str | None, str]]:
 
 
 def _covers(accepted: MetricComparison, found: MetricComparison) -> bool:
-    """The same metric, and not worse than was accepted by a whole threshold."""
+    """Whether it is the same metric, and not worse than was accepted by a whole threshold."""
     if (accepted.scenario, accepted.metric) != (found.scenario, found.metric):
         return False
     if accepted.change_pct is not None and found.change_pct is not None:

@@ -47,7 +47,7 @@ class StoredPair:
 
 
 def runs_of(revision: Revision | None, builds: Collection[str]) -> Runs:
-    """A commit was measured as the after of its own jobs, and wherever else its builds ran."""
+    """Finds a commit's samples: as the after of its own jobs, and wherever else its builds ran."""
     own = SampleSet.objects.filter(comparison__revision=revision.pk if revision else 0)
     judged = own.filter(comparison__flag="").order_by("-id").values_list("id", flat=True)
     ran = StoredSamples.objects.filter(build__in=builds, flags={})
@@ -66,7 +66,7 @@ def runs_of(revision: Revision | None, builds: Collection[str]) -> Runs:
 
 
 def compare_stored(before: Runs, after: Runs, of_after: Revision | None) -> StoredPair | None:
-    """None unless both ran a scenario in one pool, or after failed.
+    """Compares two commits. None unless both ran a scenario in one pool, or after failed.
 
     Other pools' timings are not comparable.
     """
@@ -119,7 +119,7 @@ def _closest(before: Sequence[Run], after: Sequence[Run]) -> tuple[Run, Run] | N
 
 
 def _without_screening(before: Run, after: Run) -> tuple[Run, Run]:
-    """Within one job, a screening block led to the rounds by looking bad, and so is biased."""
+    """Drops a job's screening block, which led to the rounds by looking bad, and so is biased."""
     if before.sample_set != after.sample_set or before.pool == IMPORTED_POOL:
         return before, after
     return before, Run(after.sample_set, [it for it in after.blocks if it.round] or after.blocks)
@@ -130,7 +130,7 @@ def _share_suite(before: Run, after: Run) -> bool:
 
 
 def _policy(sample_set: SampleSet) -> Policy:
-    """The one that after was judged by."""
+    """Returns the policy that a sample set was judged by."""
     judged = StoredComparison.objects.filter(sample_sets=sample_set)
     return Policy.model_validate(judged.values_list("policy_json", flat=True).first() or {})
 

@@ -31,7 +31,7 @@ def store_samples(
     blocks: Sequence[Samples],
     origin: Callable[[str], dict[str, object]] = lambda _scenario: {},
 ) -> None:
-    """`origin` gives a scenario's `build`, `tests`, `flags` and `suite_fingerprint`, if known."""
+    """Stores blocks. `origin` gives a scenario's `build`, `tests`, `flags`, `suite_fingerprint`."""
     metric_ids = _metric_ids(project, {_key(samples) for samples in blocks})
     StoredSamples.objects.bulk_create(
         StoredSamples(
@@ -160,7 +160,7 @@ def _earlier_runs(revision: Revision, new: StoredComparison) -> list[JudgedRun]:
 
 
 def _paired_rounds(stored: StoredComparison) -> Measurements:
-    """Each phone's rounds follow the last one's. A screening block has no before, and no place."""
+    """Returns a result's rounds, phone after phone, less screening blocks, which have no before."""
     merged = Measurements()
     for sample_set in stored.sample_sets.order_by("id"):
         measured = load_measurements([sample_set])

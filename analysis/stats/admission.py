@@ -52,7 +52,7 @@ def with_blocks(recent: Sequence[Block], new: Sequence[Block]) -> list[Block]:
 
 
 def next_standing(standing: Standing, blocks: Sequence[Block]) -> Standing:
-    """`blocks` are the series' recent blocks of before, oldest first."""
+    """Returns a series' state, given its recent blocks of before, oldest first."""
     recent = _window_covs(blocks)[:WINDOWS_TO_CHANGE]
     if standing is Standing.CANDIDATE:
         return Standing.GATING if recent and recent[0] < MAX_COV else standing
@@ -70,7 +70,7 @@ def recent_cov(blocks: Sequence[Block]) -> float | None:
 
 
 def sensitivity(blocks: Sequence[Block], threshold_pct: float) -> Sensitivity | None:
-    """None with too few iterations, or when the values swing about zero."""
+    """Estimates how fine a change shows. None with too few iterations, or values around zero."""
     blocks = [block for block in blocks if len(block) > 1]
     iteration_sd = _pooled_cov(blocks) if sum(map(len, blocks)) >= COV_ITERATIONS else math.inf
     if iteration_sd > 10:
@@ -111,7 +111,7 @@ def _window_covs(blocks: Sequence[Block]) -> list[float]:
 
 
 def _pooled_cov(blocks: Sequence[Block]) -> float:
-    """Within blocks only: what differs between them may be a change in the app."""
+    """Returns the CoV within blocks, since what differs between them may be a change in the app."""
     squares = 0.0
     for block in blocks:
         variation = robust_cov(block)
@@ -120,7 +120,7 @@ def _pooled_cov(blocks: Sequence[Block]) -> float:
 
 
 def _install_sd(blocks: Sequence[Block], iteration_sd: float) -> float:
-    """From the typical gap between neighbouring blocks, which a few real changes do not move."""
+    """Estimates the SD between installs from the median gap between blocks, which steps spare."""
     levels = [math.log(abs(middle)) for middle in map(median, blocks) if middle]
     gaps = [abs(later - earlier) for earlier, later in pairwise(levels)]
     if len(gaps) < 4:

@@ -58,7 +58,7 @@ class MetricChange(Change):
 
 
 class HistoryChanges(Value):
-    """Its JSON is a public format."""
+    """The changes in a history. Its JSON is a public format."""
 
     changes: tuple[MetricChange, ...]
     """Worst first."""
@@ -152,7 +152,7 @@ def _for_fitting(values: Floats) -> tuple[Floats, float]:
 
 
 def _ramps_of(values: Floats) -> list[Ramp]:
-    """With levels in the metric's unit."""
+    """Fits the ramps of a series, with their levels in the metric's unit."""
     span = float(np.abs(values).max()) or 1.0
     positive = values.min() > 0
     ramps = fit_ramps(*_for_fitting(values))
@@ -167,7 +167,7 @@ def _ramps_of(values: Floats) -> list[Ramp]:
 
 
 def _joined(ramps: Sequence[Ramp]) -> Iterator[Ramp]:
-    """A quiet series shows creep as a staircase. Its stairs are one change."""
+    """Joins the stairs of a staircase into one change, since a quiet series shows creep so."""
     runs: list[list[Ramp]] = []
     for ramp in ramps:
         if runs and _continues(runs[-1][-1], ramp):

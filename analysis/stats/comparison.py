@@ -56,7 +56,7 @@ class Failure(Value):
 
     @property
     def owner(self) -> Owner:
-        """What before does is not the change's fault."""
+        """Whose fault it is. What before does is not the change's fault."""
         return "lab" if self.kind is FailureKind.LAB or self.side is Side.BEFORE else "job"
 
 

@@ -24,7 +24,7 @@ _NEITHER = re.compile(r"(gfx )?(total )?(frame (total )?count|frames)|iterations
 
 @lru_cache(maxsize=4096)
 def direction_of(metric: str, unit: str = "") -> Direction:
-    """Lower is better, except for rates of useful work and for plain counts of frames."""
+    """Guesses which way is better: lower, but for rates of useful work and counts of frames."""
     name = _words(metric)
     if _NEITHER.fullmatch(name):
         return Direction.NONE

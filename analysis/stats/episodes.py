@@ -46,7 +46,7 @@ def as_one(first: Change, last: Change) -> Change:
 def with_stairs_joined(
     changes: Sequence[Change], places: Mapping[str, int], red: Container[str]
 ) -> list[Change]:
-    """Noise cuts creep into stairs. Close ones are one change, but a `red` commit's is its own."""
+    """Joins close changes, since noise cuts creep into stairs. A `red` commit's stays its own."""
 
     def is_stair(earlier: Change, later: Change) -> bool:
         is_close = places[later.commit] - places[earlier.last_commit] <= _STAIRS_WITHIN_COMMITS
@@ -90,6 +90,6 @@ def is_back(before: float, after: float, values: Sequence[float]) -> bool:
 
 
 def is_within_budget(excesses: Sequence[float], budget: float) -> bool:
-    """Clearly or lastingly, so that a series that sits at its budget alerts once."""
+    """Whether it is clearly or lastingly within, so that a series at its budget alerts once."""
     is_clear = excesses[-1] <= -_BUDGET_MARGIN * budget
     return is_clear or max(excesses[-_RECOVERY_COMMITS:]) <= 0

@@ -41,7 +41,7 @@ _MOST_SUGGESTIONS = 5
 def metric_gap(
     judgement: Judgement, expected: Expected, known: Sequence[Unjudged]
 ) -> Unjudged | None:
-    """None for a metric that is new, or that the rule judges as its samples stand."""
+    """Returns why a metric is unjudged. None if it is new, or its samples stand as they are."""
     samples, finding = judgement.samples, judgement.finding
     is_red = finding is not None and finding.verdict is Verdict.REGRESSED
     for gap in known:

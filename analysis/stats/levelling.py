@@ -33,13 +33,13 @@ class Reading:
 
 
 def changes_by_commits(readings: Sequence[Reading], direction: Direction) -> list[Change]:
-    """Oldest first, as `readings` are. Levels are those of the average phone."""
+    """Returns the changes, oldest first as `readings` are, at the levels of the average phone."""
     values = levelled(readings)
     points = [Point(r.commit, value, r.suite) for r, value in zip(readings, values, strict=True)]
     places = {reading.commit: place for place, reading in enumerate(readings)}
 
     def came_with_a_phone(change: Change) -> bool:
-        """One handover gives a rough offset, and what it leaves over can look like a change."""
+        """Whether it may be what is left of a phone's offset, which one handover gives roughly."""
         first = max(places[change.commit] - _NEAR_COMMITS, 1)
         last = min(places[change.last_commit] + _NEAR_COMMITS, len(readings) - 1)
         if not any(_is_for_good(readings, place) for place in range(first, last + 1)):
@@ -66,7 +66,7 @@ def levelled(readings: Sequence[Reading]) -> list[float]:
 
 
 def _offsets(readings: Sequence[Reading], place: Callable[[float], float]) -> dict[str, float]:
-    """By median polish of the gaps where one phone hands over to another."""
+    """Returns each phone's offset, by median polish of the gaps where one takes over."""
     offsets = {readings[0].setup: 0.0}
     gaps: dict[str, list[tuple[str, float]]] = defaultdict(list)
     for earlier, later in pairwise(readings):
@@ -85,7 +85,7 @@ def _offsets(readings: Sequence[Reading], place: Callable[[float], float]) -> di
 
 
 def _gap(earlier: Reading, later: Reading, place: Callable[[float], float]) -> float:
-    """Between two phones' readings of one build, as nearly as there are any."""
+    """Returns the gap between two phones' readings of one build, as nearly as there are any."""
     if later.before is None:
         return place(later.value) - place(earlier.value)
     if later.base and later.base == earlier.base and earlier.before is not None:

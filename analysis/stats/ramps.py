@@ -48,7 +48,7 @@ class Leap:
 
 
 def last_leap(series: Floats, min_sd: float) -> Leap | None:
-    """None unless the last value rises above those before it by far more than their noise."""
+    """Finds a rise of the last value above those before it, by far more than their noise."""
     earlier = series[:-1]
     level_at = len(earlier) - 3 + int(np.argsort(earlier[-3:])[1])
     # A short series hides its noise more.
@@ -74,7 +74,7 @@ def fit_ramps(series: Floats, min_sd: float) -> list[Ramp]:
 
 
 def _rough_sd(series: Floats) -> float:
-    """From the gaps between neighbours, of which steps and spikes touch only a few."""
+    """Estimates the noise from the gaps between neighbours, which few steps and spikes touch."""
     gaps = np.sort(np.abs(np.diff(series)))
     # The 80th percentile, and not the median, which is zero when values are coarsely rounded.
     return float(gaps[int(0.8 * (len(gaps) - 1))]) / (1.28 * math.sqrt(2))
@@ -200,7 +200,7 @@ class _Fit:
     def _moments(
         self, stretch: range, starts: Positions, ends: Positions
     ) -> tuple[Floats, Floats, Floats]:
-        """Of shapes that rise from 0 to 1: sum, centred sum of squares, product with the series."""
+        """Returns, of shapes from 0 to 1: sum, centred sum of squares, product with the series."""
         lengths = (ends - starts).astype(np.float64)
         totals = (stretch.stop - 0.5) - (starts + ends) / 2
         variances = totals - totals**2 / len(stretch) - (lengths - 1 / lengths) / 6

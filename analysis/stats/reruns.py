@@ -85,7 +85,7 @@ def standing(oldest_first: Sequence[Answer]) -> list[int]:
 
 
 def _outlasts(earlier: Answer, answer: Answer) -> bool:
-    """A rerun that measured nothing adds nothing to what is known of the same builds."""
+    """Whether an answer survives a rerun of the same builds, because that measured nothing."""
     asked = (earlier.place, earlier.request, earlier.builds)
     is_rerun = asked == (answer.place, answer.request, answer.builds)
     return is_rerun and answer.is_empty and not earlier.is_empty
@@ -255,7 +255,7 @@ def _unless_still_red(
     last: MetricComparison | None,
     policy: Policy,
 ) -> MetricComparison:
-    """A red stands until all the evidence together clears it, at its own threshold."""
+    """Keeps a red row until all the evidence together clears it, at its own threshold."""
     reds = [it for it in (own, last) if it and it.is_red]
     harm = (row.change_pct or 0) * (-1 if row.direction is Direction.HIGHER else 1)
     is_cleared = row.verdict in PASSES and not (row.widened and harm > row.threshold_pct)

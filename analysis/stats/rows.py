@@ -16,20 +16,20 @@ def counts(rows: Floats) -> Ints:
 
 
 def ratio(top: Floats, bottom: Floats | Ints) -> Floats:
-    """NaN where there is nothing to divide by."""
+    """Divides, giving NaN where there is nothing to divide by."""
     quotient: Floats = top / np.where(bottom > 0, bottom, np.nan)
     return quotient
 
 
 def means(rows: Floats) -> Floats:
-    """Zero for an empty row."""
+    """Returns each row's mean, which is zero for an empty row."""
     is_value = ~np.isnan(rows)
     found: Floats = np.where(is_value, rows, 0).sum(axis=1) / np.maximum(is_value.sum(axis=1), 1)
     return found
 
 
 def quantiles(rows: Floats, shares: tuple[float, ...]) -> Floats:
-    """A column for each share. NumPy's nanquantile gives the same, but loops over the rows."""
+    """Returns each row's quantiles, a column each. NumPy's nanquantile loops over the rows."""
     ordered = np.sort(rows, axis=1)
     places = np.maximum(counts(rows) - 1, 0)[:, None] * np.array(shares)
     below, above = (

@@ -150,7 +150,7 @@ def _margins(
     policy: Policy,
     unseen_sd: float,
 ) -> Margins:
-    """Only before and history widen, so that a commit cannot escape by adding noise."""
+    """Returns the margins. Only before and history widen them, so adding noise is no escape."""
     size = abs(scale.baseline)
     allowed = max(size * (limits.threshold_pct or 0) / 100, limits.min_change or 0)
     # The nudge keeps rounding from pushing a change of exactly the threshold over it.

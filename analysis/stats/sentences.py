@@ -153,7 +153,7 @@ def _split(subject: str, sentence: str, gist: str) -> Headline:
 
 
 def _lowered(sentence: str) -> str:
-    """A unit such as KB keeps its capitals."""
+    """Lowers a sentence's first letter. A unit such as KB keeps its capitals."""
     return (
         sentence[:1].lower() + sentence[1:] if sentence[1:2].lower() == sentence[1:2] else sentence
     )

@@ -86,7 +86,7 @@ def estimate(rounds: Sequence[Round], install_sd: float) -> Estimate:
 
 
 def _margin(rounds: int, assumed: float, between: float) -> float:
-    """From three rounds on, their scatter gives the interval. Fewer lean on what is assumed."""
+    """Returns half the interval: from the scatter of three rounds or more, or else as assumed."""
     # Student's factor for two rounds, 12.7, would give an interval too wide to say anything.
     observed = between * _student_95(max(rounds - 1, 2))
     # Rounds can agree by luck, so a share of the assumed margin is the least that is claimed.

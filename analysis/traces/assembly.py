@@ -105,7 +105,7 @@ class _Twins:
         return latest_before(self._by_service.get(child.service, self._innermost), child.start_ns)
 
     def other_half(self, record: Record) -> Span | None:
-        """A server's half goes under the client's, and a part with no time under the whole."""
+        """Returns the client's half for a server's, and the whole for a part with no time."""
         if _serves(record) and self._clients:
             client = latest_before(self._clients, record.span.start_ns)
             return client if record.shared or client.kind is SpanKind.CLIENT else None

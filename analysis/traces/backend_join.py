@@ -44,12 +44,12 @@ def _carriers(trace: Trace) -> Iterator[tuple[str, str, Span]]:
 
 
 def _comparable(recorded_id: str) -> str:
-    """A correlation id is a UUID, with dashes. Tracers differ on case and on leading zeros."""
+    """Normalises an id. A correlation id has dashes, and tracers differ on case and zeros."""
     return recorded_id.lower().replace("-", "").lstrip("0")
 
 
 def _hang(caller: Span, roots: list[Span]) -> None:
-    """The phone's clock counts from its boot and the backend's from 1970, so the roots move."""
+    """Puts roots under a caller, moving them from the backend's clock to the phone's."""
     start_ns = min(root.start_ns for root in roots)
     shift_ns = skew_ns(caller, start_ns, max(root.end_ns for root in roots) - start_ns)
     for span in walk(roots):

@@ -50,13 +50,13 @@ class Identity(NamedTuple):
 
     @property
     def mention(self) -> str:
-        """For a sentence, where a title such as `get` would not say enough."""
+        """The title for a sentence, with the service where one such as `get` says too little."""
         is_vague = self.service and _BARE_METHOD.fullmatch(self.title)
         return f"{self.title} in {self.service}" if is_vague else self.title
 
 
 def identify(span: Span, rules: TraceRules = NO_RULES) -> Identity | None:
-    """None for a span that the rules exclude."""
+    """Returns what identifies a span across runs, or None if the rules exclude it."""
     name, route = span.name, span.route
     for rule in rules.rewrite:
         name = rewritten(rule.pattern, rule.replacement, name)
@@ -69,7 +69,7 @@ def identify(span: Span, rules: TraceRules = NO_RULES) -> Identity | None:
 
 
 def _is_excluded(names: tuple[str, str], routes: tuple[str, str], globs: tuple[str, ...]) -> bool:
-    """A glob may be written for the text as recorded, or as a report shows it."""
+    """Whether a glob matches the text, either as it was recorded or as a report shows it."""
     urls = [*routes, *(name.partition(" ")[2] for name in names if "/" in name)]
     urls += [without_origin(url) for url in urls]
     texts = {form for text in (*names, *urls) for form in (text, text.partition("?")[0]) if form}

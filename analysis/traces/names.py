@@ -56,7 +56,7 @@ def without_origin(url: str) -> str:
 
 
 def _without_plain_ids(text: str) -> str:
-    """Most ids go in one cheap pass, which lets the full rules be cached for what is left."""
+    """Replaces most ids in one cheap pass, which lets the full rules be cached for what is left."""
     return _PLAIN_ID.sub(ID, text)
 
 
@@ -92,7 +92,7 @@ def _normalise_path(url: str) -> str:
 
 @lru_cache(maxsize=_CACHED)
 def _normalise_segment(segment: str) -> str:
-    """A path holds ids more often than a name does, so less evidence is needed here."""
+    """Replaces a segment's ids, on less evidence than in a name, as paths hold them more often."""
     if segment.isdecimal() or "@" in segment[1:] or "%40" in segment:
         return ID
     if segment.startswith(("{", ":", "<")) or _TERM.fullmatch(segment.partition(".")[0]):
@@ -135,5 +135,5 @@ def _looks_random(token: str) -> bool:
 
 
 def _join_ids(text: str) -> str:
-    """A date, an address or a list of any length is one id."""
+    """Makes one id of a date, an address or a list of any length."""
     return _RUN_OF_IDS.sub(ID, text) if ID in text else text

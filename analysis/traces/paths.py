@@ -66,7 +66,7 @@ class CallPaths:
 
 
 def names_of(path: int, parents: Sequence[int], identities: Sequence[Identity]) -> tuple[str, ...]:
-    """From the root down, as JSON gives a path."""
+    """Returns a path's names from the root down, as JSON gives them."""
     names = []
     while path != NO_PATH:
         names.append(identities[path].name)
@@ -75,7 +75,6 @@ def names_of(path: int, parents: Sequence[int], identities: Sequence[Identity]) 
 
 
 def flow_roots(parents: Sequence[int]) -> list[int]:
-    """The root of each path."""
     roots: list[int] = []
     for path, parent in enumerate(parents):
         roots.append(path if parent == NO_PATH else roots[parent])
@@ -90,7 +89,7 @@ def depths_of(parents: Sequence[int]) -> list[int]:
 
 
 def children_of(parents: Iterable[int]) -> dict[int, list[int]]:
-    """The roots are under NO_PATH."""
+    """Returns each path's children. The roots are under NO_PATH."""
     children = defaultdict(list)
     for path, parent in enumerate(parents):
         children[parent].append(path)

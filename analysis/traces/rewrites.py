@@ -7,7 +7,6 @@ from analysis.limits import MAX_MATCH_S
 
 
 def rewritten(pattern: str, replacement: str, text: str) -> str:
-    """As `re.sub`."""
     try:
         return regex.sub(pattern, replacement, text, timeout=MAX_MATCH_S)
     except TimeoutError:

@@ -47,7 +47,7 @@ class Span:
 
     @property
     def end_ns(self) -> int:
-        """A span of unknown length ends where it starts."""
+        """When it ends. A span of unknown length ends where it starts."""
         return self.start_ns + (self.duration_ns or 0)
 
 
@@ -69,7 +69,7 @@ Iteration: TypeAlias = list[Trace]
 
 
 def walk(roots: Iterable[Span]) -> Iterator[Span]:
-    """Depth first: each span comes before its children, and so after them in reverse."""
+    """Yields spans depth first: each before its children, and so after them in reverse."""
     pending = list(roots)[::-1]
     while pending:
         span = pending.pop()

@@ -11,7 +11,7 @@ _MIN_SHARE_OF_CALLER = 0.1
 
 
 def with_calls(stacks: Sequence[Stack]) -> list[Stack]:
-    """Rows that are a whole multiple of their caller's, and fit in its time, are repeated calls."""
+    """Infers repeats: rows that are a whole multiple of their caller's, and fit in its time."""
     by_path = _by_path(stacks)
     repeats: dict[Names, int] = {}
     for stack in sorted(stacks, key=lambda stack: len(stack.path)):
@@ -24,7 +24,7 @@ def with_calls(stacks: Sequence[Stack]) -> list[Stack]:
 
 
 def alike(contract: Sequence[Stack], measured: Sequence[Stack]) -> tuple[list[Stack], list[Stack]]:
-    """A model may give each stack any number of rows, so its calls are taken as measured.
+    """Gives both sides the measured call counts, since a model may have any number of rows.
 
     Its rows do count where the calls beyond them are just what the caller has grown by.
     """
@@ -44,7 +44,7 @@ def alike(contract: Sequence[Stack], measured: Sequence[Stack]) -> tuple[list[St
 
 
 def new_calls(contract: Sequence[Stack], measured: Sequence[Stack]) -> set[Names]:
-    """Each is the only callee that the contract leaves out, and what its caller has grown by."""
+    """Returns each caller's only unlisted callee, where that is what the caller has grown by."""
     old, new = _by_path(contract), _by_path(measured)
     detailed = {path[:-1] for path in old} & old.keys() & new.keys()
     unlisted = [path for path in new if path not in old and path[:-1] in detailed]
@@ -64,7 +64,7 @@ def _has_grown_by(extra_ms: float, before: Stack, after: Stack) -> bool:
 
 
 def _called(stack: Stack, calls: float) -> Stack:
-    """As if each of its durations were that of so many calls, in an iteration of its own."""
+    """Returns the stack as if each duration were that of so many calls, in its own iteration."""
     ran = stack.calls or (1,) * len(stack.durations_ms)
     return stack.model_copy(update={"calls": tuple(calls if count else 0 for count in ran)})
 

@@ -35,7 +35,7 @@ class StackFile(NamedTuple):
 
 
 def read_stacks(text: str, source: str, unit: str = "ms") -> StackFile | None:
-    """None if the text has no such header. `unit` holds where the file names none."""
+    """Reads a CSV of stacks, or returns None for other text. `unit` holds if it names none."""
     headings = find_headings(text)
     table = headings and read_table(text, source, [h.lower() for h in headings.values()])
     if not table:
@@ -62,7 +62,7 @@ def read_stacks(text: str, source: str, unit: str = "ms") -> StackFile | None:
 
 
 def join_files(files: Sequence[StackFile], source: str) -> StackFile:
-    """The files of a folder. Each of several is an iteration, unless it numbers its own."""
+    """Joins the files of a folder. Each of several is an iteration, unless it numbers its own."""
     if len(files) == 1:
         return files[0]
     calls: _Calls = defaultdict(dict)
@@ -93,7 +93,7 @@ def splitter(stacks: Sequence[str]) -> Callable[[str], Names]:
 
 
 def _mark_between_rows(stacks: set[str]) -> str:
-    """Names hold these marks too, so one separates only if each caller it implies has a row."""
+    """Finds a mark that separates calls. Names hold them too, so each caller must have a row."""
     for mark in _MARKS_IN_NAMES:
         callers = {stack.rpartition(mark)[0].strip() for stack in stacks if mark in stack}
         if callers and callers <= stacks:
@@ -111,7 +111,7 @@ def _mixed_units(table: Table, units: list[str]) -> tuple[str, ...]:
 
 
 def _paths(table: Table, column: str) -> list[Names]:
-    """From the root down, also where the file starts each stack at the innermost call."""
+    """Returns each row's path from the root down, also where the file starts at the innermost."""
     cells = list({row.filled(column) for row in table.rows})
     split = dict(zip(cells, map(splitter(cells), cells), strict=True))
     listed = set(split.values())

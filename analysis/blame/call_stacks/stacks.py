@@ -26,7 +26,7 @@ class Stack(Value):
 
 
 def stacks_of(iterations: Sequence[Iteration], rules: TraceRules = NO_RULES) -> list[Stack]:
-    """Paths with the same names become one, since a table knows nothing but names."""
+    """Reduces traces to stacks. Paths with the same names merge, since a table has only names."""
     paths = CallPaths(rules)
     [timings] = time_sides(paths, iterations)
     return as_stacks(paths, timings)
@@ -47,13 +47,13 @@ def renamed(stacks: Sequence[Stack], rename: Callable[[str], str]) -> list[Stack
 
 
 def normalised(stacks: Sequence[Stack], rules: TraceRules) -> list[Stack]:
-    """Named as spans are, and without those that the rules exclude."""
+    """Names the stacks as spans are named, and drops those that the rules exclude."""
     kept = [(stack, stable_names(stack.path, rules)) for stack in stacks]
     return _merged([stack.model_copy(update={"path": names}) for stack, names in kept if names])
 
 
 def stable_names(path: Names, rules: TraceRules) -> Names:
-    """Empty if the rules exclude the path."""
+    """Returns a path's normalised names, or none if the rules exclude it."""
     found = [identity for name in path if (identity := identify(Span(name), rules))]
     return tuple(identity.name for identity in found) if len(found) == len(path) else ()
 
@@ -66,7 +66,7 @@ def number(paths: CallPaths, names: Names) -> int:
 
 
 def time_stacks(paths: CallPaths, stacks: Sequence[Stack]) -> Timings:
-    """Takes stacks whose calls are known, and whose paths are already numbered."""
+    """Returns the timings of stacks whose calls are known, and whose paths are already numbered."""
     timings = Timings.zeros(len(paths.parents), max((len(s.calls) for s in stacks), default=1))
     is_listed = np.zeros(len(timings.calls), dtype=bool)
     for stack in stacks:

@@ -17,7 +17,7 @@ _MAX_EXACT_SIZE = 10_000
 
 
 class PValues(NamedTuple):
-    """That measured would look so much higher, or lower, by chance. NaN if a side is empty."""
+    """The chances that measured would look so much higher, or lower. NaN if a side is empty."""
 
     higher: Floats
     lower: Floats
@@ -62,7 +62,7 @@ def _tail(few: int, many: int, gaps: Ints) -> Floats:
 
 
 def _lattice_tail(few: int, many: int, gaps: Ints) -> Floats:
-    """An ordering is a walk across a grid. Counts, row by row, the walks that reached the gap."""
+    """Counts, row by row, the orderings that reach the gap. Each is a walk across a grid."""
     behind = np.arange(many + 1) * few
     walks = np.ones(many + 1)
     reached = np.zeros((len(gaps), many + 1))

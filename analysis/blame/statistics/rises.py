@@ -19,7 +19,7 @@ class Rise(NamedTuple):
 
 
 def rise(before: Floats, after: Floats) -> Rise:
-    """Takes the keener of Yuen's test (few iterations) and Kolmogorov-Smirnov (wild ones)."""
+    """Tests each row's rise, by Yuen (for few iterations) and Kolmogorov-Smirnov (wild ones)."""
     sides = trimmed_means(before), trimmed_means(after)
     old, new = (side.with_least_sd(MIN_NOISE * side.mean) for side in sides)
     shift, margin = new.mean - old.mean, INSTALL_OFFSET * np.abs(old.mean)

@@ -30,7 +30,7 @@ class PackedClass(NamedTuple):
 
 
 def read_classes(file: IO[bytes], source: str) -> dict[str, PackedClass]:
-    """By obfuscated name."""
+    """Returns a mapping's classes by their obfuscated names."""
     return dict(_classes(_pieces(file, source), source))
 
 

@@ -62,7 +62,7 @@ class Mapping:
         return _SPELLINGS.sub(restored, name)
 
     def restore_stack(self, text: str) -> str:
-        """Any line may have a prefix, as in logcat. Lines that name no class stay as they are."""
+        """Restores a stack trace. A line may have a prefix, as in logcat, or name no class."""
         restored: list[str] = []
         thrown, outline_line = "", None
         for line in text.replace("\r\n", "\n").split("\n"):
@@ -164,7 +164,7 @@ class Mapping:
 
 
 def read_mapping(file: Path | IO[bytes], source: str = "mapping.txt") -> Mapping:
-    """A stream must be able to seek, and `source` names it in messages. It may be gzipped."""
+    """Reads a mapping, which may be gzipped. A stream must be able to seek; `source` names it."""
     try:
         if isinstance(file, Path):
             source = str(file)
@@ -189,6 +189,6 @@ def _method_names(positions: list[Position], mark: str) -> str:
 
 
 def _at_line(positions: list[Position], line: int) -> list[Position]:
-    """Without a line, or with one that is in no range, it could be any method of that name."""
+    """Returns the positions at a line. With none in range, it could be any method of that name."""
     within = [p for p in positions if p.lines is not None and line in p.lines]
     return within or [p for p in positions if line and p.lines is None] or positions

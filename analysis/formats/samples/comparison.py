@@ -59,7 +59,7 @@ def _unlike(before: SideSamples, after: SideSamples) -> str:
 
 
 def _on_both_sides(before: SideSamples, after: SideSamples) -> Iterator[Unjudged]:
-    """A folder can keep a file from the last run, for a benchmark that wrote no new one."""
+    """Finds after's files that before has too, as when a benchmark wrote no new one."""
     old = {_content(samples) for _, samples in before.files}
     for name, samples in after.files:
         if _varies(samples) and _content(samples) in old:
@@ -69,7 +69,7 @@ def _on_both_sides(before: SideSamples, after: SideSamples) -> Iterator[Unjudged
 
 
 def _varies(blocks: Iterable[Samples]) -> bool:
-    """Exact counts can be the same in two runs. Timings cannot."""
+    """Whether any block's values differ. Exact counts can repeat in two runs; timings cannot."""
     return any(len(set(block.values)) > 1 for block in blocks)
 
 

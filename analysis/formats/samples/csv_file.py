@@ -24,7 +24,7 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def read_samples_csv(text: str, source: str) -> SampleFile | None:
-    """None if the text has no such header."""
+    """Reads a samples CSV, or returns None if the text has no such header."""
     table = read_table(text, source, REQUIRED_COLUMNS, OPTIONAL_COLUMNS, column_named)
     if table is None:
         return None
@@ -50,7 +50,7 @@ def read_samples_csv(text: str, source: str) -> SampleFile | None:
 
 
 def read_history(data: bytes, source: str) -> SampleHistory:
-    """Commits keep the file's order, which is oldest first."""
+    """Reads a CSV of many commits, which keep the file's order, oldest first."""
     required, optional = ("commit", *REQUIRED_COLUMNS), ("unit", "round", "date")
     table = read_table(decode(data, source), source, required, optional, column_named)
     if table is None or not table.rows:
@@ -100,7 +100,7 @@ def _assumed_decimals(table: Table, column: Column, units: list[str]) -> tuple[A
 
 
 def _check_oldest_first(table: Table) -> None:
-    """In the order of `git log`, every slowdown would read as a gain."""
+    """Refuses a history in the order of `git log`, where every slowdown would read as a gain."""
     dates = {row.cells["commit"]: row.cells.get("date", "") for row in table.rows}.values()
     if all(map(_ISO_DATE.match, dates)) and sorted(dates)[::-1] == list(dates) != sorted(dates):
         raise BadInput(
@@ -110,7 +110,7 @@ def _check_oldest_first(table: Table) -> None:
 
 
 def _near_duplicate_names(table: Table) -> tuple[str, ...]:
-    """A slip of the keyboard would otherwise take samples out of their metric unnoticed."""
+    """Warns of a mistyped name, which would take samples out of their metric unnoticed."""
     spellings: dict[tuple[str, str], tuple[str, str]] = {}
     for row in table.rows:
         scenario, metric = _names(row)

@@ -98,7 +98,7 @@ def read_jetpack(document: JsonValue, source: str) -> SampleFile:
 
 
 def _scenario(benchmark: _Benchmark) -> str:
-    """`package.Class#method[params]`: unique whatever else the file holds, so files match up."""
+    """Names it `package.Class#method[params]`, whatever else the file holds, so files match up."""
     prefix = _SUPPRESSED_ERRORS.match(benchmark.name)
     name = benchmark.name[prefix.end() :] if prefix else benchmark.name
     # JUnit's parameterised runner has usually put the parameters in the name already.

@@ -26,7 +26,7 @@ _JSON_LINES_START = re.compile(r"\s*+\{[^\n]*\}[ \t]*+\n\s*+\S")
 
 
 def read_samples(data: bytes, source: str) -> SampleFile:
-    """Raises NotSamples or NotText for a file of another kind, and BadInput for a faulty one."""
+    """Reads a file of samples. Raises NotSamples or NotText for a file of another kind."""
     text = decode(data, source)
     check_not_empty(text, source)
     read = _read_json if _JSON_START.match(text) else read_samples_csv

@@ -41,7 +41,7 @@ class SideSamples(Value):
 
 
 def read_side(inputs: Iterable[Path | Upload]) -> SideSamples:
-    """Among several files, one of another kind is skipped. A faulty file of samples never is."""
+    """Reads one side. Of several files, one of another kind is skipped; a faulty one never is."""
     given = list(inputs)
     is_one_file = len(given) == 1 and not (isinstance(given[0], Path) and given[0].is_dir())
     files: list[tuple[str, SampleFile]] = []
@@ -84,7 +84,7 @@ def _entries(given: list[Path | Upload]) -> list[Path | Upload]:
 
 
 def _natural_order(entry: Path | Upload) -> str:
-    """run2 comes before run10, so that the rounds of two sides pair up."""
+    """Returns a sort key that puts run2 before run10, so that the rounds of two sides pair up."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), _name(entry))
 
 
@@ -135,7 +135,7 @@ def _with_tests_apart(
 
 
 def _as_rounds(files: Iterable[tuple[str, tuple[Samples, ...]]]) -> tuple[Samples, ...]:
-    """A block keeps its round, unless an earlier file took it: then it follows the last one."""
+    """Merges files. A block keeps its round, unless an earlier file took it: then it comes last."""
     merged = Collector()
     taken: dict[tuple[str, str], set[int]] = defaultdict(set)
     for name, blocks in files:

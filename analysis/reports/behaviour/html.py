@@ -16,7 +16,7 @@ _TONES = {
 
 
 def render_behaviour(diff: BehaviourDiff) -> str:
-    """Escaped, and styled by the classes of `pacegate/report.css` and `behaviour.css` alone."""
+    """Returns escaped HTML, styled by `pacegate/report.css` and `behaviour.css` alone."""
     return render(
         "behaviour.html",
         diff=diff,

@@ -42,7 +42,7 @@ def explanation(function: FunctionDiff) -> str:
 
 
 def share(percent: float | None) -> str:
-    """Never rounds a few to 0%, or nearly all to 100%."""
+    """Words a percentage, never rounding a few to 0%, or nearly all to 100%."""
     if percent is None:
         return ABSENT
     return f"{percent if percent in (0, 100) else min(max(percent, 1), 99):.0f}%"
@@ -59,7 +59,7 @@ def value(document: JsonValue, max_chars: int) -> str:
 
 
 def contrast(before: JsonValue, after: JsonValue, max_chars: int) -> tuple[str, str]:
-    """Long values are cut around the first place where they differ."""
+    """Returns two values as text. Long ones are cut around the first place where they differ."""
     old, new = key_of(before), key_of(after)
     pairs = enumerate(zip(old, new, strict=False))
     first = next((at for at, (a, b) in pairs if a != b), min(len(old), len(new)))

@@ -10,7 +10,7 @@ from analysis.traces.paths import NO_PATH
 
 
 def render_folded(blame: Blame, side: Side) -> str:
-    """A line gives its path's median less its callees' medians, since readers add those back."""
+    """Returns a line for each path: its median less its callees', since readers add those back."""
     parents = parents_of(blame.paths)
     sides = [path.expected if side is Side.BEFORE else path.measured for path in blame.paths]
     total_ms = widths_ms(sides, parents)

@@ -15,7 +15,7 @@ MAX_UNMATCHED = 50
 def render_blame(
     blame: Blame, *, key: str = "blame", downloads: Mapping[str, str] | None = None
 ) -> str:
-    """Escaped, and without inline style or script.
+    """Returns escaped HTML, without inline style or script.
 
     It needs `pacegate/report.css` and `blame.css`, and `blame.js` for zoom, search and the arrow
     keys. Each blame on a page needs its own `key`. `downloads` are addresses by label.
@@ -37,7 +37,6 @@ def render_blame(
 
 
 def render_page(blame: Blame, downloads: Mapping[str, str] | None = None) -> str:
-    """A page that stands alone."""
     script, script_source = inline_script()
     return jinja.render(
         "blame_page.html",

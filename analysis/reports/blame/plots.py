@@ -27,7 +27,7 @@ class Frame(NamedTuple):
 
 
 class Box(NamedTuple):
-    """Places on an axis that both sides share. The high whisker leaves out the top 1%."""
+    """A box plot, on an axis that both sides share. The high whisker leaves out the top 1%."""
 
     low: float
     q1: float
@@ -44,7 +44,7 @@ class BoxPlots(NamedTuple):
 
 
 def parents_of(paths: Sequence[PathEvidence]) -> list[int]:
-    """Paths come depth first, so each one's caller is the last that was one name shorter."""
+    """Returns each path's caller: depth first, that is the last path that was one name shorter."""
     latest = {0: NO_PATH}
     parents = []
     for place, path in enumerate(paths):
@@ -54,7 +54,7 @@ def parents_of(paths: Sequence[PathEvidence]) -> list[int]:
 
 
 def widths_ms(sides: Sequence[Durations | None], parents: Sequence[int]) -> list[float]:
-    """The medians. A path with no durations of its own is as wide as its callees."""
+    """Returns each path's median. One with no durations of its own is as wide as its callees."""
     widths = [side.median_ms if side else 0.0 for side in sides]
     for place in reversed(range(len(sides))):
         if parents[place] != NO_PATH and sides[parents[place]] is None:
@@ -63,7 +63,7 @@ def widths_ms(sides: Sequence[Durations | None], parents: Sequence[int]) -> list
 
 
 def plot_frames(blame: Blame) -> list[Frame]:
-    """Depth first. Callees that ran side by side, and so outlast their caller, shrink to fit."""
+    """Lays out the frames, depth first. Callees that ran side by side shrink to fit."""
     parents = parents_of(blame.paths)
     widths = widths_ms([path.measured for path in blame.paths], parents)
     callees_ms: dict[int, float] = defaultdict(float)

@@ -43,7 +43,7 @@ def render_body(
     evidence_url: EvidenceUrl | None = None,
     explanation: Explanation | None = None,
 ) -> str:
-    """Escaped, and styled by `pacegate/report.css` and an explanation's stylesheets alone."""
+    """Returns escaped HTML, styled by `pacegate/report.css` and an explanation's sheets alone."""
     rows = _rows(comparison, measurements)
     top, parts = _top_suspect(comparison, explanation), comparison.parts
     pointers = top + [_Pointer(*it) for it in outline.reasons(comparison, with_suspect=not top)]
@@ -83,7 +83,7 @@ def render_page(
     evidence_url: EvidenceUrl | None = None,
     explanation: Explanation | None = None,
 ) -> str:
-    """Its only script is the blame graph's."""
+    """Returns a page that stands alone. Its only script is the blame graph's."""
     scenarios = explanation.scenarios if explanation else ()
     has_graph = any(entry.blame or entry.breaks_contract for entry in scenarios)
     script, script_source = inline_script() if has_graph else ("", "'none'")
@@ -127,7 +127,7 @@ def _rows(comparison: Comparison, measurements: Measurements) -> dict[tuple[str,
 
 
 def _blocks_by_metric(measurements: Measurements) -> dict[tuple[str, str], _Blocks]:
-    """Stored samples are the before side of the screening round, where there was one."""
+    """Groups the blocks to plot. Stored samples are the before side of a screening round."""
     found: dict[tuple[str, str], _Blocks] = defaultdict(lambda: defaultdict(list))
     for side in Side:
         for block in measurements.of(side):

@@ -66,7 +66,7 @@ def _gate_notes(comparison: Comparison, most: int = MAX_FAILURES) -> str:
 
 
 def _doubts(comparison: Comparison, shown: Sequence[MetricComparison]) -> Iterator[str]:
-    """Where a red rests on one phone. Other warnings are left to the full report."""
+    """Yields the warnings that a red rests on one phone. Others are left to the full report."""
     if comparison.disputed:
         yield DISPUTED
     if comparison.unconfirmed_because:

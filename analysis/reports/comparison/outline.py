@@ -20,7 +20,7 @@ class Section:
 
 
 def sections(comparison: Comparison, metrics: Iterable[MetricComparison]) -> list[Section]:
-    """`metrics` by scenario. Since they come worst first, so do the scenarios."""
+    """Groups metrics by scenario. Since they come worst first, so do the scenarios."""
     grouped = defaultdict(list)
     for metric in metrics:
         grouped[metric.scenario].append(metric)
@@ -76,7 +76,7 @@ def reasons(comparison: Comparison, *, with_suspect: bool = True) -> list[tuple[
 
 
 def phones(comparison: Comparison) -> list[str]:
-    """Each once, though it may have measured several shards and a confirmation."""
+    """Describes each phone once, though it may have measured several shards and a confirmation."""
     return list(dict.fromkeys(f"Phone: {phone(it)}" for it in comparison.conditions))
 
 

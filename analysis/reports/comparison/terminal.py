@@ -46,7 +46,7 @@ class _Layout:
 
 
 def render_terminal(comparison: Comparison, width: int) -> Text:
-    """Already wrapped to `width`, except for names and stacks, which stay whole to be copied."""
+    """Returns text wrapped to `width`, but for names and stacks, which stay whole to be copied."""
     headline = _wrapped(f"{comparison.verdict.upper()}: {outline.headline(comparison)}", width)
     headline.stylize(f"bold {_STYLES[comparison.verdict]}", 0, len(comparison.verdict))
     paragraphs = [
@@ -72,7 +72,7 @@ def _failure(failure: Failure, width: int) -> Iterator[Text]:
 
 
 def _table(comparison: Comparison, width: int) -> Iterator[Text]:
-    """Scenarios head their metrics: a Jetpack name alone would fill half of 80 columns."""
+    """Yields the metrics under their scenarios: a Jetpack name would fill half of 80 columns."""
     shown, hidden = outline.worth_a_row(comparison, MAX_ROWS)
     if not shown:
         return
@@ -104,7 +104,7 @@ def _row(metric: MetricComparison, layout: _Layout) -> Iterator[Text]:
 
 
 def _layout(metrics: Sequence[MetricComparison], width: int) -> _Layout:
-    """Where the names do not fit, the interval goes. A name still too long gets its own line."""
+    """Fits the columns. If names do not fit, the interval goes; a longer name gets its own line."""
     widths = {
         heading: max(map(cell_len, (heading, *map(figure, metrics))))
         for heading, figure in _FIGURES.items()

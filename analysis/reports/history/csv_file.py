@@ -13,7 +13,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 def render_history_csv(
     scenario: str, metric: str, unit: str, points: Iterable[tuple[str, float, str]]
 ) -> str:
-    """Each point is a commit, its median and the phone that measured it, oldest first."""
+    """Returns a CSV of points, oldest first: each a commit, its median and its phone."""
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(_COLUMNS)
@@ -25,6 +25,6 @@ def render_history_csv(
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet runs a cell that looks like a formula, unless an apostrophe comes first."""
+    """Puts an apostrophe before a cell that a spreadsheet would run as a formula."""
     cell = one_line(cell)
     return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell

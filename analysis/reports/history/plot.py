@@ -103,13 +103,13 @@ def plot_history(
 
 
 def _dated(dots: Sequence[Dot]) -> list[Dot]:
-    """Evenly spaced, and no day twice running."""
+    """Chooses the dots that get a date: evenly spaced, and no day twice running."""
     places = (int(len(dots) * (part + 0.5) / _MOST_DATES) for part in range(_MOST_DATES))
     return [next(same) for _, same in groupby((dots[at] for at in places), lambda dot: dot.day)]
 
 
 def _band(values: Sequence[float]) -> list[tuple[float, float]]:
-    """About a running median, which keeps steps sharp."""
+    """Returns the noise band about a running median, which keeps steps sharp."""
     reach = _BAND_SDS * neighbour_sd(values)
     levels = (
         median(values[max(place - _BAND_REACH, 0) : place + _BAND_REACH + 1])

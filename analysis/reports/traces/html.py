@@ -48,7 +48,6 @@ def render_side_by_side(before: Flows, after: Flows) -> str:
 
 
 def render_waterfall(flows: Flows, sample: Sample) -> str:
-    """One of the samples of these flows."""
     return _render(
         "trace_waterfall.html",
         flows.identities,
@@ -80,7 +79,6 @@ def render_flows(flows: Flows) -> str:
 
 
 def render_page(diff: TraceDiff, before: Flows, after: Flows) -> str:
-    """All the views, in a page that stands alone."""
     return jinja.render(
         "trace_page.html",
         stylesheet=jinja.static_file("report.css") + jinja.static_file("traces.css"),
@@ -91,7 +89,7 @@ def render_page(diff: TraceDiff, before: Flows, after: Flows) -> str:
 
 
 def _folded(edits: Sequence[Edit]) -> Iterator[Edit | int]:
-    """A long stretch that both sides share becomes the number of its spans."""
+    """Replaces a long stretch that both sides share with the number of its spans."""
     for is_shared, group in groupby(edits, lambda edit: edit.is_shared):
         rows = list(group)
         hidden = len(rows) - 2 * _CONTEXT_ROWS

@@ -78,7 +78,7 @@ def plot_waterfall(sample: Sample) -> Waterfall:
 
 
 def _shortened(title: str) -> str:
-    """Both ends are kept: routes and class names differ at the end."""
+    """Cuts the middle out of a long title, since routes and class names differ at the end."""
     half = _MAX_TITLE_CHARS // 2
     return title if len(title) <= _MAX_TITLE_CHARS else f"{title[: half - 1]}…{title[-half:]}"
 

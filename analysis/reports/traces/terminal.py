@@ -57,7 +57,7 @@ def _tree(diff: TraceDiff) -> Iterator[Text]:
 
 
 def _guides(rows: list[Row]) -> list[str]:
-    """Drawn from the bottom up, where it is known which levels have a row to come."""
+    """Returns the tree's lines, drawn bottom up, where it is known which levels have more rows."""
     guides = []
     to_come: set[int] = set()
     for row in reversed(rows):

@@ -77,7 +77,7 @@ def ratio_p_value(before: Sequence[float], after: Sequence[float], margin: float
 def moderated_p_value(
     before: Sequence[float], after: Sequence[float], margin: float, usual: Noise
 ) -> float:
-    """The same question, for a few values that are about as noisy as many others are.
+    """Runs a moderated t-test, for a few values that are about as noisy as many others are.
 
     The others add degrees of freedom, but never make the values seem steadier than they are.
     """

@@ -38,13 +38,13 @@ def diff_traces(
     *,
     with_graph: bool = True,
 ) -> TraceDiff:
-    """Only a view needs the merged graph. The changes and the summary are the same without it."""
+    """Compares two sides. Only a view needs the graph; all else is the same without it."""
     sides = align_traces(before, after, rules)
     return _diff(sides, len(before), len(after), with_graph)
 
 
 def diff_flows(before: Flows, after: Flows, *, with_latency: bool = True) -> TraceDiff:
-    """The same answer as `diff_traces` gives for the traces behind the two."""
+    """Returns what `diff_traces` would for the traces behind the two."""
     old, new = (len(flows.tallies) + flows.empty_iterations for flows in (before, after))
     return _diff(align_flows(before, after), old, new, with_graph=True, with_latency=with_latency)
 
@@ -143,7 +143,7 @@ def _headline(findings: Sequence[Finding]) -> str:
 
 
 def _changed_pct(statuses: list[Status]) -> float:
-    """Each path is one edge: the call that leads to it."""
+    """Returns the share of edges that changed. Each path is one: the call that leads to it."""
     changed = len(statuses) - statuses.count(Status.SAME) - statuses.count(Status.OCCASIONAL)
     return 100 * changed / len(statuses) if statuses else 0.0
 

@@ -53,7 +53,7 @@ class _Side:
         self._parents = flows.parents
 
     def ordered(self, sample: Sample) -> list[SampleSpan]:
-        """Depth first, with concurrent siblings in an order that their timing cannot change."""
+        """Returns spans depth first, with concurrent siblings in an order that ignores timing."""
         spans = sample.spans
         children: list[list[int]] = [[] for _ in spans]
         latest: dict[int, int] = {}

@@ -44,7 +44,7 @@ def graph_of(flows: Flows) -> tuple[Node, ...]:
 def statuses_of(
     parents: Sequence[int], before: TalliedSide, after: TalliedSide, findings: Sequence[Finding]
 ) -> list[Status]:
-    """All that an added or removed span calls is added or removed with it."""
+    """Returns each path's status. All that an added or removed span calls shares its status."""
     statuses = [Status.SAME] * len(parents)
     for path, (were, are) in enumerate(zip(before.sums.calls, after.sums.calls, strict=True)):
         if not were or not are:

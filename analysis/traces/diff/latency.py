@@ -115,7 +115,7 @@ class Latency:
         return explained_ns * each
 
     def _waiting_shift(self, path: int) -> float:
-        """Excluded callees are not tallied, but the time spent waiting for callees is."""
+        """Returns the shift in a call's wait for its callees, which covers excluded ones too."""
         before, after = (
             (sums.total_ns[path] - sums.own_ns[path]) / (sums.calls[path] or 1)
             for sums in (self._before.sums, self._after.sums)
@@ -136,13 +136,13 @@ class Latency:
 
 
 def _is_unexplained(total: _Durations, shift_ns: float, explained_ns: float) -> bool:
-    """Callees explain under half, by the plain mean too: that is how their part was measured."""
+    """Whether callees explain under half, by the plain mean too, which measured their part."""
     mean_shift_ns = _mean(total[1]) - _mean(total[0])
     return all((whole - explained_ns) / shift_ns > 0.5 for whole in (shift_ns, mean_shift_ns))
 
 
 def _only_moved(total: _Durations, own_shift_ns: float, explained_ns: float) -> bool:
-    """Time went from the span to a callee or back, as when existing work gets a span."""
+    """Whether time only moved to or from a callee, as when existing work gets a span."""
     before, after = (trimmed_means(np.array([side], float)) for side in total)
     shift_ns = float(after.mean[0] - before.mean[0])
     if shift_ns / own_shift_ns > 0.5:

@@ -46,7 +46,7 @@ def times(calls: int) -> str:
 
 
 def duration(ms: float) -> str:
-    """Three significant digits."""
+    """Words a duration with three significant digits."""
     value, unit = (ms / 1000, "s") if ms >= 999.5 else (ms, "ms")
     if 0 < ms < 0.9995:
         value, unit = ms * 1000, "µs"

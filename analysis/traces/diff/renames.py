@@ -28,7 +28,7 @@ def suggest_renames(paths: CallPaths, findings: Sequence[Finding]) -> tuple[Rena
 
 
 def _pairs(paths: CallPaths, removed: list[int], added: list[int]) -> Iterator[tuple[int, int]]:
-    """The most similar first, and each span once."""
+    """Pairs removed spans with added ones: the most similar first, and each span once."""
     titles = {path: paths.identities[path].title for path in added[:MAX_CANDIDATES]}
     scored = [
         (-score, old, new)

@@ -39,7 +39,7 @@ class Structure:
                 yield finding
 
     def errors(self) -> tuple[list[Finding], list[str]]:
-        """The new ones, and warnings of those too rare to be called new."""
+        """Returns the new errors, and warnings of those too rare to be called new."""
         new, warnings = [], []
         for path, errors in enumerate(self._after.sums.errors):
             if not errors or self._before.sums.errors[path] or not self._is_shared(path):
@@ -77,7 +77,7 @@ class Structure:
         return share_p_value(*shares) <= FALSE_ABSENCE_RATE / self._scarce_paths
 
     def _count_change(self, path: int) -> Finding | None:
-        """Among the iterations that call it at all, so that a cache does not blur the count."""
+        """Finds a changed count, in the iterations that call it, so that no cache blurs it."""
         before, after = (side.usual_calls(path) for side in self._sides)
         if before == after or self._follows_caller(path, before, after):
             return None
@@ -92,7 +92,7 @@ class Structure:
         return self._finding(ChangeKind.COUNT, path, before, after, sentence)
 
     def _frequency_change(self, path: int) -> Finding | None:
-        """A call that was occasional is now made every time, as when a cache breaks; or back."""
+        """Finds an occasional call now made every time, as when a cache breaks; or the reverse."""
         before, after = self._presence(path)
         if (before.hits == before.chances) == (after.hits == after.chances):
             return None
@@ -122,13 +122,13 @@ class Structure:
 
     @cached_property
     def _has_wandering_counts(self) -> bool:
-        """Some path, in the iterations that have it, is called now more and now less often."""
+        """Whether some path, in the iterations that have it, is called now more, now less."""
         rows = zip(self._before.calls, self._after.calls, strict=True)
         return any(all(len(set(calls) - {0}) > 1 for calls in row) for row in rows)
 
     @cached_property
     def _scarce_paths(self) -> int:
-        """Tarone's rule: a path too common or too rare to pass the test takes no share of it."""
+        """Counts the tests by Tarone's rule: none for a path too common or too rare to pass."""
         shares = (
             self._presence(path)
             for path, parent in enumerate(self._paths.parents)
@@ -139,7 +139,7 @@ class Structure:
 
     @cached_property
     def _varying_paths(self) -> int:
-        """Those that only vary in step with their caller add no chance of their own."""
+        """Counts the paths whose calls vary, less those that only vary with their caller."""
         varying = {
             path
             for calls in (self._before.calls, self._after.calls)
@@ -149,7 +149,7 @@ class Structure:
         return len(varying) or 1
 
     def _is_steady(self, path: int) -> bool:
-        """Every run of its flow has it, on both sides."""
+        """Whether every run of its flow has it, on both sides."""
         if path == NO_PATH:
             return True
         root = self._roots[path]

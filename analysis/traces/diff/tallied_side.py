@@ -13,7 +13,7 @@ Column = list[tuple[int, ...]]
 
 
 class TalliedSide:
-    """Needs at least one iteration."""
+    """One side's tallies by path. It needs at least one iteration."""
 
     def __init__(self, tallies: Sequence[Tally], parents: Sequence[int]) -> None:
         self.iterations = len(tallies)
@@ -52,11 +52,11 @@ class TalliedSide:
         return leading
 
     def seen(self, path: int) -> int:
-        """In how many iterations. The caller of a root is in all of them."""
+        """Counts the iterations that have a path. The caller of a root is in all of them."""
         return self.iterations - (0 if path == NO_PATH else self.calls[path].count(0))
 
     def usual_calls(self, path: int) -> int:
-        """In an iteration that has any."""
+        """Returns a path's median number of calls, in an iteration that has any."""
         return 1 if path == NO_PATH else usual(self.calls[path])
 
     def per_call(self, column: Column, path: int) -> list[float]:
@@ -69,12 +69,12 @@ class TalliedSide:
         return self.sums.total_ns[path] / self.iterations
 
     def mean_calls(self, roots: Sequence[int]) -> list[float]:
-        """For every path, in an iteration that has its flow."""
+        """Returns every path's mean number of calls, in an iteration that has its flow."""
         runs = {root: self.seen(root) or 1 for root in set(roots)}
         return [calls / runs[root] for calls, root in zip(self.sums.calls, roots, strict=True)]
 
     def mean_call_ms(self) -> list[float | None]:
-        """For every path. None where no call finished."""
+        """Returns every path's mean time for a call, or None where no call finished."""
         rows = zip(self.sums.total_ns, self.sums.calls, self.sums.unfinished, strict=True)
         return [ns / (n - open_) / NS_PER_MS if n > open_ else None for ns, n, open_ in rows]
 

@@ -42,7 +42,7 @@ def http_error(status: str) -> str:
 
 
 def _tagged_error(tags: Mapping[str, str]) -> str:
-    """In Zipkin, the `error` tag holds a message, and marks a failure even when it is empty."""
+    """Reads the error tags. In Zipkin, `error` is a message, and marks a failure even if empty."""
     flag = tags.get("error", "false")
     if flag.lower() == "false" and tags.get("otel.status_code") != "ERROR":
         return tags.get("error.type", "")

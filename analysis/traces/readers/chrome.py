@@ -26,7 +26,7 @@ _PHASES = {
 
 
 def with_array_closed(text: str) -> str:
-    """The format lets a program that may be killed leave its array of events open."""
+    """Closes an array of events, which the format lets a program that may be killed leave open."""
     if not (text.lstrip().startswith("[") and '"ph"' in text[:_SNIFFED_CHARS]):
         return text
     events = text.rstrip().removesuffix("]").rstrip().removesuffix(",")
@@ -87,7 +87,7 @@ def _event(fields: Fields, letter: str, thread: Thread) -> Event:
 
 
 def _id(fields: Fields, thread: Thread) -> Hashable:
-    """An id holds across processes, unless it is given as a local one."""
+    """Returns an event's id, which holds across processes unless it is given as a local one."""
     scoped = fields.child("id2")
     shared = fields.text("id") or scoped.text("global")
     return fields.text("cat"), fields.text("scope"), shared or (thread.pid, scoped.text("local"))

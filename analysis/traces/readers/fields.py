@@ -57,7 +57,7 @@ class Fields:
         return int(value) * unit_ns + round((value - int(value)) * unit_ns)
 
     def duration_ns(self, key: str, unit_ns: int) -> int | None:
-        """Recorders write a negative duration for work that had not ended."""
+        """Returns a duration, or None for a negative one, which marks work that had not ended."""
         duration_ns = self.time_ns(key, unit_ns)
         return None if duration_ns is None or duration_ns < 0 else duration_ns
 

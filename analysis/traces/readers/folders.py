@@ -11,7 +11,7 @@ _MEDIA_SUFFIXES = (".mp4", ".png", ".apk")
 
 
 def files_in(folder: Path) -> list[Path]:
-    """At any depth, by name. Hidden files are left out."""
+    """Lists a folder's files at any depth, by name. Hidden files are left out."""
     found = (
         path
         for path in folder.rglob("*")

@@ -65,7 +65,7 @@ class Ftrace:
         self._name_processes(timeline.process_names, set(pids.values()))
 
     def _parsed(self) -> Iterator[tuple[Marker, re.Match[str]]]:
-        """Counters, instants and free text are not spans."""
+        """Yields the markers of spans, and not counters, instants or free text."""
         for marker in self.markers:
             if parts := _MARKER.fullmatch(marker.text.rstrip()):
                 yield marker, parts
@@ -114,7 +114,7 @@ class _NamedEnds:
 
 
 def _event(at_ns: int, thread: Thread, letter: str, pid: str, rest: str) -> Event:
-    """`B|pid|name`, `E|pid`, `S|pid|name|cookie` and `F|…`, or with a track:
+    """Parses `B|pid|name`, `E|pid`, `S|pid|name|cookie` and `F|…`, or with a track:
     `G|pid|track|name|cookie` and `H|pid|track|cookie`, which may have a name too."""
     if letter == "B":
         return Event(Phase.BEGIN, thread, at_ns, sys.intern(rest))

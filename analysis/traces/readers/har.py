@@ -24,7 +24,7 @@ def is_har(document: JsonValue) -> bool:
 
 
 def read_har(documents: Iterable[tuple[str, JsonValue]], source: str) -> TraceFile:
-    """An odd entry is left out with a warning."""
+    """Reads a HAR file. An odd entry is left out with a warning."""
     left_out = LeftOut(source)
     records = (r for where, document in documents for r in _records(document, where, left_out))
     return assembled_file(TraceFormat.HAR, records, source).without(left_out)

@@ -21,7 +21,7 @@ _BACKEND_FORMATS = (TraceFormat.OTLP, TraceFormat.JAEGER, TraceFormat.ZIPKIN)
 
 
 def read_iterations(path: Path, warn: Warn = lambda warning: None) -> list[Iteration]:
-    """In a folder, each file is an iteration, unless it is telemetry or the mock server's log."""
+    """Reads a file, or a folder in which each file is an iteration, but for telemetry or logs."""
     if not path.is_dir():
         file = _read(path, warn)
         return _unmarked_repeats(file) or iterations_of([file])
@@ -38,7 +38,7 @@ def read_iterations(path: Path, warn: Warn = lambda warning: None) -> list[Itera
 
 
 def iterations_of(files: Iterable[TraceFile]) -> list[Iteration]:
-    """Traces with the same root are repeats of one flow. Iteration n has the nth of each flow."""
+    """Groups traces into iterations. Those with one root are repeats: iteration n has the nth."""
     iterations: list[Iteration] = []
     repeats: Counter[Hashable] = Counter()
     for file in files:
@@ -54,7 +54,7 @@ def iterations_of(files: Iterable[TraceFile]) -> list[Iteration]:
 
 
 def _unmarked_repeats(file: TraceFile) -> list[Iteration]:
-    """Telemetry of spans alone, whose roots are all one tree over again, has a run in each."""
+    """Splits telemetry of spans alone into runs, if its roots are all one tree over again."""
     if file.format is not TraceFormat.TELEMETRY or len(file.traces) != 1:
         return []
     roots = file.traces[0].roots
@@ -70,7 +70,7 @@ def _read(path: Path, warn: Warn) -> TraceFile:
 
 
 def _trace_files(folder: Path, warn: Warn) -> Iterator[TraceFile]:
-    """A file of another kind is skipped. A faulty trace never is."""
+    """Yields a folder's traces. A file of another kind is skipped; a faulty trace never is."""
     for path in files_in(folder):
         try:
             # An empty trace is a recorder that died. An empty log or marker is nothing.
@@ -81,7 +81,7 @@ def _trace_files(folder: Path, warn: Warn) -> Iterator[TraceFile]:
 
 
 def _app_iterations(files: list[TraceFile], format: TraceFormat, warn: Warn) -> list[Iteration]:
-    """Other recordings of the same runs would count each run twice."""
+    """Reads the app's own format alone, as other recordings would count each run twice."""
     own = iterations_of(file for file in files if file.format is format)
     backend = [t for file in files if file.format in _BACKEND_FORMATS for t in file.traces]
     if unused := {file.format for file in files} - {format, *_BACKEND_FORMATS}:

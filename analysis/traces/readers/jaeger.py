@@ -59,5 +59,5 @@ def _record(fields: Fields, processes: Fields, trace_id: str) -> Record:
 
 
 def _id(text: str) -> str:
-    """Some versions of Jaeger drop an id's leading zeros."""
+    """Normalises an id, since some versions of Jaeger drop its leading zeros."""
     return text.lower().zfill(16)

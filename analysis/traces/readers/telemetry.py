@@ -54,7 +54,7 @@ class _Reader:
         self.warnings: list[str] = []
 
     def records(self, lines: Iterable[Fields]) -> Iterator[Record]:
-        """Until a scenario claims it, a span's trace is named for its `iteration`, if any."""
+        """Yields the spans. Until a scenario claims one, its trace is its `iteration`, if any."""
         for line in lines:
             kind = line.required("type")
             if kind == "scenario":
@@ -100,7 +100,7 @@ def _span(line: Fields) -> Record:
 def _measured_traces(
     records: list[Record], scenarios: dict[Span, telemetry.Iteration]
 ) -> tuple[list[Trace], list[str]]:
-    """A span with no parent in the file belongs to the iteration during which it started."""
+    """Returns the measured iterations, each with the parentless spans that started during it."""
     for record in records:
         record.trace_id = ""
     [whole] = assemble(records)

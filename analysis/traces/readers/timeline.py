@@ -102,7 +102,7 @@ class Timeline:
                 yield event.span
 
     def _service(self, thread: Thread) -> str:
-        """Names such as `Renderer 4211` hold the process's or thread's id, which never lasts."""
+        """Names a process, less the id in a name such as `Renderer 4211`, which never lasts."""
         ids = {str(thread.pid), str(thread.tid)}
         name = self.process_names.get(thread.pid, "")
         return _NUMBER.sub(lambda n: "" if n[1] in ids and len(n[1]) > 2 else n[0], name)
@@ -138,8 +138,8 @@ def _ended_by(event: Event, stack: list[Span]) -> int:
 
 
 def _outermost_first(events: list[Event]) -> Iterator[Event]:
-    """Begins and ends keep their order. Complete events are written as they end, so theirs is
-    no guide: of those that start together, the longest goes first."""
+    """Sorts events. Begins and ends keep their order. Complete ones are written as they end, so
+    of those that start together, the longest goes first."""
 
     def order(event: Event) -> tuple[int, float]:
         if event.phase in (Phase.END, Phase.MISSING_END, Phase.GAP):
@@ -193,7 +193,7 @@ class _Nesting:
             self._bind_flows(event, span, event.flows_in)
 
     def _bind_flows(self, event: Event, span: Span, flows_in: Sequence[Hashable]) -> None:
-        """A span that has no parent on its thread goes under the one that sent it its work."""
+        """Puts a span that has no parent on its thread under the one that sent it its work."""
         for flow in flows_in:
             if flow in self._flow_origins:
                 origin, thread = self._flow_origins.pop(flow)

@@ -71,7 +71,7 @@ def assembled_file(format: TraceFormat, records: Iterable[Record], source: str) 
 
 
 def count_warning(count: int, what: str) -> list[str]:
-    """Empty if the count is zero."""
+    """Returns a warning with a count, or none if the count is zero."""
     return [f"{what}: {count:,}."] if count else []
 
 

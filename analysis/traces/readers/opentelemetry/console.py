@@ -38,7 +38,7 @@ _AS_OTLP: dict[str, Callable[[Fields], JsonValue]] = {
 
 
 def is_console_output(text: str) -> bool:
-    """A file that starts with OTLP's own JSON is not: there, any other line is an error."""
+    """Whether it is console output. OTLP's own JSON is not: there, any other line is an error."""
     found = _START.search(text, 0, _SNIFFED_CHARS)
     return found is not None and not (
         found["otlp"] and text[: found.start("otlp")].strip() in ("", "[")
@@ -46,7 +46,7 @@ def is_console_output(text: str) -> bool:
 
 
 def read_console_output(text: str, source: str) -> TraceFile:
-    """A span that is cut off, as logcat cuts a long line, is left out with a warning."""
+    """Reads the printed spans. One that is cut off, as by logcat, is left out with a warning."""
     left_out = LeftOut(source)
     file = assembled_file(TraceFormat.OTLP, _records(text, source, left_out), source)
     return file.without(left_out)

@@ -24,7 +24,7 @@ def is_otlp(document: JsonValue) -> bool:
 
 
 def otlp_records(document: JsonValue, where: str) -> Iterator[Record]:
-    """A collector's file may also hold lines of metrics and logs, which have no spans."""
+    """Yields a document's spans. A collector's lines of metrics and logs have none."""
     # `jq --slurp` makes an array of the lines.
     requests = document if isinstance(document, list) else [document]
     listed = (Fields(_unwrapped(request), where) for request in requests)
@@ -70,7 +70,7 @@ def _record(fields: Fields, service: str) -> Record:
 
 
 def _attributes(fields: Fields) -> dict[str, str]:
-    """A value is an object with one field, which is named for its type."""
+    """Returns attributes as text. Each value is an object with one field, named for its type."""
     return {
         attribute.text("key"): str(value)
         for attribute in fields.children("attributes")
@@ -79,7 +79,7 @@ def _attributes(fields: Fields) -> dict[str, str]:
 
 
 def _id(text: str) -> str:
-    """OTLP asks for hex, but protobuf's own JSON is base64, which pads both 8 and 16 bytes."""
+    """Returns an id in hex. Protobuf's own JSON has base64, which pads both 8 and 16 bytes."""
     if text.endswith("="):
         with suppress(ValueError):
             return base64.b64decode(text, altchars=b"-_").hex()

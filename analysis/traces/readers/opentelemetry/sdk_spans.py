@@ -62,7 +62,7 @@ def from_go(span: Fields) -> JsonValue:
 
 
 def from_node(span: Fields) -> JsonValue:
-    """The same exporter prints log records, which have no id, and give no span here."""
+    """Converts Node's span. The same exporter prints log records, which have no id or span."""
     if "id" not in span.values:
         return {}
     start_ns = span.time_ns("timestamp", NS_PER_US)

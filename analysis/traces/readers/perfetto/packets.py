@@ -67,7 +67,7 @@ def read_packets(data: bytes, source: str) -> Iterator[TracePacket]:
 
 
 def text(value: str | bytes) -> str:
-    """A string field that is not UTF-8 comes as bytes. The kernel cuts names mid-character."""
+    """Decodes a string field, which is bytes if the kernel cut a name mid-character."""
     return value if isinstance(value, str) else value.decode(errors="replace")
 
 

@@ -77,7 +77,7 @@ class TrackEvents:
             self._legacy_count += 1
 
     def add_to(self, timeline: Timeline) -> None:
-        """Only now are all tracks described, so only now does each event get its thread."""
+        """Adds the events, each with its thread, which is known only once all tracks are."""
         threads = {Thread("", uuid): self._thread(uuid, timeline) for uuid in self._tracks}
         for event in self._events:
             event.thread = threads.get(event.thread, event.thread)
@@ -109,7 +109,7 @@ class TrackEvents:
         return sequence
 
     def _synchronise(self, writer: int, snapshot: ClockSnapshot) -> None:
-        """A snapshot reads several clocks at one moment. The one best known places the rest."""
+        """Aligns the clocks that a snapshot read at one moment, by the one best known."""
         if not snapshot.clocks:
             return
         known = min(
@@ -125,7 +125,7 @@ class TrackEvents:
             )
 
     def _thread(self, uuid: int, timeline: Timeline) -> Thread:
-        """A track that is no thread stands for one, in the process of its nearest ancestor."""
+        """Returns a track's thread. Any other track stands for one, in its ancestor's process."""
         track = self._tracks[uuid]
         name = track.process.process_name or track.name or track.static_name
         if track.HasField("process") and name:
