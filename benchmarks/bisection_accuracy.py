@@ -11,7 +11,7 @@ import argparse
 import numpy as np
 from noise_models import Job, Noise, admitting, models_with_corpus
 
-from analysis.stats.bisection import Outcome, Step, next_step
+from analysis.stats.bisection import CommitPair, PairOutcome, next_step
 from analysis.stats.comparison import Verdict
 from analysis.stats.verdicts import compare
 
@@ -27,11 +27,11 @@ class Branch:
         self.noise, self.random = noise, random
         self.culprit = int(random.integers(1, len(COMMITS)))
 
-    def measure(self, before: str, after: str) -> Outcome:
+    def measure(self, before: str, after: str) -> PairOutcome:
         ratio = SLOWDOWN if int(before) < self.culprit <= int(after) else 1.0
         job = Job(self.noise, {"scenario": ratio}, self.random)
         metric = compare(job.follow_plan(POLICY), POLICY).metrics[0]
-        return Outcome(
+        return PairOutcome(
             before=before, after=after, verdict=metric.verdict, change_pct=metric.change_pct
         )
 
@@ -50,7 +50,7 @@ def product(branch: Branch) -> tuple[bool, bool, int]:
     while (trigger := branch.measure(COMMITS[0], COMMITS[-1])).verdict is not Verdict.REGRESSED:
         pass
     outcomes = [trigger]
-    while isinstance(step := next_step(COMMITS, COMMITS, outcomes), Step):
+    while isinstance(step := next_step(COMMITS, COMMITS, outcomes), CommitPair):
         outcomes.append(branch.measure(step.before, step.after))
     right = step.suspects == (str(branch.culprit),)
     return step.kind == "culprit" and right, step.kind == "culprit" and not right, len(outcomes) - 1

@@ -22,9 +22,9 @@ from random import Random
 import numpy as np
 from scipy.stats import ks_2samp
 
-from analysis.blame.findings import Blame, Cause, PathEvidence, Status
+from analysis.blame.findings import Blame, Cause, PathEvidence, PathStatus
 from analysis.blame.ranking import blame
-from analysis.blame.statistics.ks import ks_test
+from analysis.blame.significance import ks_test
 from analysis.blame.timings import time_sides
 from analysis.traces.paths import CallPaths
 from analysis.traces.spans import Iteration, Span, Trace
@@ -137,7 +137,7 @@ def rise_in_median(path: PathEvidence) -> float:
 
 
 def first_three(found: Blame) -> dict[str, list[Names]]:
-    red = [path for path in found.paths if path.status is Status.RED]
+    red = [path for path in found.paths if path.status is PathStatus.RED]
     deepest = sorted(red, key=lambda path: (-len(path.path), -rise_in_median(path)))
     risen = [path for path in found.paths if rise_in_median(path) > 0]
     ranked = found.suspects, deepest, sorted(risen, key=rise_in_median, reverse=True)

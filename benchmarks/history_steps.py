@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 from noise_models import Job, Noise, models_with_corpus
 
-from analysis.stats.changes import Point, find_changes
+from analysis.stats.changes import CommitValue, find_changes
 from analysis.stats.policy import Direction
 from analysis.stats.samples import Side
 
@@ -53,7 +53,9 @@ def history(noise: Noise, random: np.random.Generator) -> tuple[list[float], lis
 
 
 def run_pacegate(histories: list[list[float]]) -> tuple[Steps, float]:
-    series = [[Point(str(at), value) for at, value in enumerate(values)] for values in histories]
+    series = [
+        [CommitValue(str(at), value) for at, value in enumerate(values)] for values in histories
+    ]
     started = time.process_time()
     found = [[int(c.commit) for c in find_changes(points, Direction.LOWER)] for points in series]
     return found, time.process_time() - started

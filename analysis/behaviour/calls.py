@@ -17,7 +17,7 @@ class Kind(StrEnum):
     """A route of the mock server. Each output is the list of bodies that one iteration sent."""
 
 
-class Call(NamedTuple):
+class RecordedCall(NamedTuple):
     """One call of a function, with its input and output in canonical form."""
 
     kind: Kind
@@ -26,7 +26,7 @@ class Call(NamedTuple):
     output: JsonValue
 
 
-class Case(Value):
+class InputCase(Value):
     input: JsonValue
     outputs: tuple[JsonValue, ...]
     """More than one if the function disagrees with itself."""
@@ -35,39 +35,38 @@ class Case(Value):
 class Function(Value):
     kind: Kind
     name: str
-    cases: tuple[Case, ...]
+    cases: tuple[InputCase, ...]
 
 
-class Behaviour(Versioned):
+class BehaviourLog(Versioned):
     """All that a build's functions did. Nothing is ignored yet, so any later settings can apply."""
 
     called = "recorded behaviour"
 
     functions: tuple[Function, ...] = ()
 
-    def calls(self) -> Iterator[Call]:
+    def calls(self) -> Iterator[RecordedCall]:
         for function in self.functions:
             for case in function.cases:
                 for output in case.outputs:
-                    yield Call(function.kind, function.name, case.input, output)
+                    yield RecordedCall(function.kind, function.name, case.input, output)
 
 
-def behaviour_of(calls: Iterable[Call]) -> Behaviour:
+def behaviour_of(calls: Iterable[RecordedCall]) -> BehaviourLog:
     """Groups calls by function and input, whatever their order and however often they repeat."""
-    grouped: dict[tuple[Kind, str], dict[str, list[Call]]] = defaultdict(lambda: defaultdict(list))
+    grouped: dict[tuple[Kind, str], dict[str, list[RecordedCall]]] = defaultdict(dict)
     for call in calls:
-        grouped[call.kind, call.name][key_of(call.input)].append(call)
-    functions = (
-        Function(kind=kind, name=name, cases=tuple(_case(inputs[key]) for key in sorted(inputs)))
-        for (kind, name), inputs in sorted(grouped.items())
-    )
-    return Behaviour(functions=tuple(functions))
+        grouped[call.kind, call.name].setdefault(key_of(call.input), []).append(call)
+    functions = []
+    for (kind, name), inputs in sorted(grouped.items()):
+        cases = tuple(
+            InputCase(input=same[0].input, outputs=tuple(distinct(call.output for call in same)))
+            for same in map(inputs.__getitem__, sorted(inputs))
+        )
+        functions.append(Function(kind=kind, name=name, cases=cases))
+    return BehaviourLog(functions=tuple(functions))
 
 
-def merge(behaviours: Iterable[Behaviour]) -> Behaviour:
+def merge(behaviours: Iterable[BehaviourLog]) -> BehaviourLog:
     """Joins what several runs of one build saw."""
     return behaviour_of(call for behaviour in behaviours for call in behaviour.calls())
-
-
-def _case(calls: list[Call]) -> Case:
-    return Case(input=calls[0].input, outputs=tuple(distinct(call.output for call in calls)))

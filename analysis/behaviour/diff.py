@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from pydantic import JsonValue
 
-from analysis.behaviour.calls import Behaviour, Call, Case, Kind, behaviour_of
+from analysis.behaviour.calls import BehaviourLog, InputCase, Kind, RecordedCall, behaviour_of
 from analysis.behaviour.documents import differing_fields, distinct, key_of, without
 from analysis.stats.samples import Side
 from analysis.values import Value
@@ -76,11 +76,11 @@ class BehaviourDiff(Value):
     ignored: tuple[str, ...] = ()
 
 
-_Cases = dict[str, Case]
+_Cases = dict[str, InputCase]
 
 
 def diff_behaviour(
-    before: Behaviour, after: Behaviour, ignore: Iterable[str] = ()
+    before: BehaviourLog, after: BehaviourLog, ignore: Iterable[str] = ()
 ) -> BehaviourDiff:
     """Compares two builds, leaving the fields in `ignore` out of both inputs and outputs."""
     ignored = tuple(dict.fromkeys(ignore))
@@ -90,18 +90,13 @@ def diff_behaviour(
         key=lambda f: (list(BehaviourVerdict).index(f.verdict), f.agree_pct or 0, f.name, f.kind)
     )
     verdicts = {function.verdict for function in functions}
-    verdict = next(
-        (v for v in (BehaviourVerdict.DEVIATES, BehaviourVerdict.SAME) if v in verdicts), None
-    )
-    return BehaviourDiff(
-        verdict=verdict or BehaviourVerdict.INCOMPARABLE,
-        functions=tuple(functions),
-        ignored=ignored,
-    )
+    order = BehaviourVerdict.DEVIATES, BehaviourVerdict.SAME
+    verdict = next((it for it in order if it in verdicts), BehaviourVerdict.INCOMPARABLE)
+    return BehaviourDiff(verdict=verdict, functions=tuple(functions), ignored=ignored)
 
 
 def _cases_by_function(
-    behaviour: Behaviour, ignored: tuple[str, ...]
+    behaviour: BehaviourLog, ignored: tuple[str, ...]
 ) -> dict[tuple[Kind, str], _Cases]:
     return {
         (function.kind, function.name): {key_of(case.input): case for case in function.cases}
@@ -109,7 +104,7 @@ def _cases_by_function(
     }
 
 
-def _as_compared(call: Call, ignored: tuple[str, ...]) -> Call:
+def _as_compared(call: RecordedCall, ignored: tuple[str, ...]) -> RecordedCall:
     output = without(call.output, ignored)
     if call.kind is Kind.REQUEST and isinstance(output, list):
         # Bodies that differed in an ignored field are now one.
@@ -135,7 +130,9 @@ def _compare(kind: Kind, name: str, before: _Cases, after: _Cases) -> FunctionDi
     return _on_shared_inputs(function, [(before[key], after[key]) for key in shared])
 
 
-def _disagreeing_with_itself(function: FunctionDiff, torn: list[tuple[Side, Case]]) -> FunctionDiff:
+def _disagreeing_with_itself(
+    function: FunctionDiff, torn: list[tuple[Side, InputCase]]
+) -> FunctionDiff:
     """Marks a function that depends on more than its input, so that no input proves anything."""
     listed = tuple(
         SelfDisagreement(
@@ -157,7 +154,9 @@ def _disagreeing_with_itself(function: FunctionDiff, torn: list[tuple[Side, Case
     )
 
 
-def _on_shared_inputs(function: FunctionDiff, cases: list[tuple[Case, Case]]) -> FunctionDiff:
+def _on_shared_inputs(
+    function: FunctionDiff, cases: list[tuple[InputCase, InputCase]]
+) -> FunctionDiff:
     differing = [
         (old.input, (old.outputs[0], new.outputs[0]))
         for old, new in cases

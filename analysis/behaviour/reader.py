@@ -9,14 +9,14 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from analysis.behaviour.bodies import sent_body
-from analysis.behaviour.calls import Behaviour, Call, Kind, behaviour_of, merge
+from analysis.behaviour.calls import BehaviourLog, Kind, RecordedCall, behaviour_of, merge
 from analysis.behaviour.documents import TooDeep, canonical, distinct
 from analysis.errors import BadInput
 from analysis.formats.telemetry import TELEMETRY_TYPE
 from analysis.formats.text import NotText, check_not_empty, decode, parse_json_lines, read_bytes
 from analysis.limits import MAX_CALL_NESTING
 from analysis.traces.readers.fields import Fields
-from analysis.traces.readers.folders import files_in
+from analysis.traces.readers.iterations import files_in
 from analysis.traces.readers.telemetry import is_mock_request
 
 _GIVE = "Give telemetry with call lines, or the mock server's log, as JSON Lines."
@@ -27,7 +27,7 @@ class NotTelemetry(BadInput):
     """The file is of another kind, as opposed to faulty telemetry."""
 
 
-def read_behaviour(data: bytes, source: str, scenario: str | None = None) -> Behaviour:
+def read_behaviour(data: bytes, source: str, scenario: str | None = None) -> BehaviourLog:
     """Reads one file. `scenario` is the input of its requests, as scenarios may share a route."""
     text = decode(data, source)
     check_not_empty(text, source)
@@ -36,7 +36,7 @@ def read_behaviour(data: bytes, source: str, scenario: str | None = None) -> Beh
     return behaviour_of(_calls(text, source, scenario))
 
 
-def read_behaviour_at(path: Path) -> Behaviour:
+def read_behaviour_at(path: Path) -> BehaviourLog:
     """Reads a file, or all the files in a folder. There, a file of another kind is skipped."""
     if not path.is_dir():
         return read_behaviour(read_bytes(path), str(path))
@@ -50,7 +50,7 @@ def read_behaviour_at(path: Path) -> Behaviour:
     return merge(found)
 
 
-def _calls(text: str, source: str, scenario: str | None) -> Iterator[Call]:
+def _calls(text: str, source: str, scenario: str | None) -> Iterator[RecordedCall]:
     bodies: dict[tuple[str, str], list[JsonValue]] = defaultdict(list)
     for number, document in parse_json_lines(text, source):
         line = Fields(document, f"{source}, line {number}")
@@ -61,10 +61,10 @@ def _calls(text: str, source: str, scenario: str | None) -> Iterator[Call]:
             bodies[name, line.text("iteration")].append(body)
     # Concurrent requests arrive in any order, and how often one is sent is the trace diff's matter.
     for (name, _), sent in bodies.items():
-        yield Call(Kind.REQUEST, name, scenario, distinct(sent))
+        yield RecordedCall(Kind.REQUEST, name, scenario, distinct(sent))
 
 
-def _call(line: Fields) -> Call:
+def _call(line: Fields) -> RecordedCall:
     try:
         given, returned = canonical(line.values.get("input")), canonical(line.values.get("output"))
     except TooDeep:
@@ -72,4 +72,4 @@ def _call(line: Fields) -> Call:
             f"{line.where}: the input or output is nested more than {MAX_CALL_NESTING} deep. "
             "Record a flatter value."
         ) from None
-    return Call(Kind.CALL, line.required("name"), given, returned)
+    return RecordedCall(Kind.CALL, line.required("name"), given, returned)

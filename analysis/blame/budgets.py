@@ -7,7 +7,7 @@ import numpy as np
 from analysis.blame import sentences
 from analysis.blame.call_stacks.stacks import Names
 from analysis.blame.contracts import Budget
-from analysis.blame.findings import Cause, PathEvidence, Status, Suspect
+from analysis.blame.findings import Cause, PathEvidence, PathStatus, Suspect
 from analysis.blame.timings import Timings
 from analysis.stats.rows import means, medians
 from analysis.traces.diff.chance import INSTALL_OFFSET
@@ -63,8 +63,8 @@ class Budgets:
         return float(round(self._each_ms[path] - self.limits_ms[path], 6) * self._calls[path])
 
     def _judged(self, path: int, seen: PathEvidence) -> PathEvidence:
-        within = seen.status if seen.expected else Status.GREEN
-        status = Status.RED if self._over_ms(path) > 0 else within
+        within = seen.status if seen.expected else PathStatus.GREEN
+        status = PathStatus.RED if self._over_ms(path) > 0 else within
         return seen.model_copy(update={"status": status, "budget_ms": self.limits_ms[path]})
 
     def _suspect(self, path: int, index: int, over_ms: float) -> Suspect:

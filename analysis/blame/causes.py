@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from analysis.blame.findings import Cause
-from analysis.blame.statistics.ks import ks_test
-from analysis.blame.statistics.rises import Rise, rise
+from analysis.blame.significance import Rise, ks_test, rise
 from analysis.blame.timings import SCENARIO, Timings
 from analysis.stats.rows import Flags, Floats, Ints, counts, means, ratio, sum_by_parent
 from analysis.stats.yuen import trimmed_means
@@ -36,7 +35,7 @@ class Proof(Enum):
     NONE = auto()
 
 
-class Extra(NamedTuple):
+class ExtraWork(NamedTuple):
     """What one cause adds to each path, and the figures that show it."""
 
     work_ms: Floats
@@ -66,7 +65,7 @@ class Causes:
         self._rates = [self._per_caller(side, side.calls) for side in self._sides]
         self._more_calls, self._fewer_calls = self._changed_calls()
 
-    def extras(self) -> dict[Cause, Extra]:
+    def extras(self) -> dict[Cause, ExtraWork]:
         found = {
             Cause.SELF_TIME: self._self_time(),
             Cause.CALLS: self._repeated(),
@@ -78,7 +77,7 @@ class Causes:
             extra.work_ms[SCENARIO] = 0
         return found
 
-    def _self_time(self) -> Extra:
+    def _self_time(self) -> ExtraWork:
         before, after = (side.per_call(side.own_ms) for side in self._sides)
         each = rise(before, after)
         work_ms = each.shift * self._calls
@@ -88,9 +87,9 @@ class Causes:
         merged_ms = np.minimum(work_ms, summed.shift) * self._is_clear(summed, self._before.own_ms)
         work_ms = np.where(self._fewer_calls, merged_ms, work_ms)
         usual = trimmed_means(before).mean
-        return Extra(work_ms * is_slower, usual, usual + each.shift)
+        return ExtraWork(work_ms * is_slower, usual, usual + each.shift)
 
-    def _repeated(self) -> Extra:
+    def _repeated(self) -> ExtraWork:
         before, after = map(means, self._rates)
         each_ms = trimmed_means(self._before.per_call(self._before.total_ms)).mean
         # One call split into ten short ones adds nothing.
@@ -98,9 +97,9 @@ class Causes:
         summed = rise(*totals)
         work_ms = np.minimum((after - before) * each_ms, summed.shift) * self._calls[self._parents]
         is_found = self._more_calls & self._is_clear(summed, totals[0])
-        return Extra(work_ms * is_found, before, after)
+        return ExtraWork(work_ms * is_found, before, after)
 
-    def _new(self) -> Extra:
+    def _new(self) -> ExtraWork:
         """Less what it replaces: a span that was renamed, or its caller's work that got a span."""
         is_new = self._more_calls & ~self._was_called
         is_gone = self._was_called & ~self._is_called
@@ -118,9 +117,9 @@ class Causes:
         total_ms = trimmed_means(self._after.total_ms).mean * is_new
         share = ratio(net.shift * self._calls, sum_by_parent(total_ms, self._parents))
         work_ms = total_ms * (np.clip(share, 0, 1) * is_net_rise)[self._parents]
-        return Extra(work_ms, np.zeros_like(total_ms), total_ms)
+        return ExtraWork(work_ms, np.zeros_like(total_ms), total_ms)
 
-    def _composition(self) -> Extra:
+    def _composition(self) -> ExtraWork:
         """Finds callees that overlap less and queue more. A mere change of speed does one."""
         overlaps = [side.per_call(side.overlap_ms) for side in self._sides]
         queues = [side.per_call(side.queue_ms) for side in self._sides]
@@ -129,7 +128,7 @@ class Causes:
         is_found = self._is_clear(lost, overlaps[1], level) & self._is_clear(queued, queues[0])
         work_ms = np.minimum(lost.shift, queued.shift) * self._calls
         before, after = (trimmed_means(side.per_call(side.total_ms)).mean for side in self._sides)
-        return Extra(work_ms * is_found, before, after)
+        return ExtraWork(work_ms * is_found, before, after)
 
     def _changed_calls(self) -> tuple[Flags, Flags]:
         """Flags the paths called more, and less, per call of their caller. A cache varies them."""

@@ -14,7 +14,7 @@ from analysis.formats.records import Number, read_record
 from analysis.formats.text import decode
 from analysis.formats.toml import parse_toml
 from analysis.limits import MAX_SAMPLE_MAGNITUDE
-from analysis.traces.identity import NO_RULES, Identity, TraceRules
+from analysis.traces.identity import NO_RULES, SpanKey, TraceRules
 from analysis.traces.paths import CallPaths
 from analysis.traces.readers import NotATrace, iterations_of, read_traces
 from analysis.traces.spans import Iteration
@@ -35,7 +35,7 @@ class Blessed(Value):
     """All that blame needs of a build's traces."""
 
     parents: tuple[int, ...]
-    identities: tuple[Identity, ...]
+    identities: tuple[SpanKey, ...]
     timings: dict[str, list[list[float]]]
     """By field of `Timings`."""
 

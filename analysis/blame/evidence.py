@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from analysis.blame.findings import Durations, PathEvidence, Status, Unmatched
-from analysis.blame.statistics.ks import ks_test
+from analysis.blame.findings import Durations, PathEvidence, PathStatus, Unmatched
+from analysis.blame.significance import ks_test
 from analysis.blame.timings import Timings
 from analysis.errors import BadInput
 from analysis.limits import MAX_BLAME_NAMES
@@ -46,12 +46,10 @@ def gather(
 
 
 def unmatched(evidence: dict[int, PathEvidence]) -> Unmatched:
-    paths = evidence.values()
+    unbudgeted = (it for it in evidence.values() if it.budget_ms is None)
     return Unmatched(
-        expected=tuple(e.path for e in paths if e.expected and not e.measured),
-        measured=tuple(
-            e.path for e in paths if e.measured and not e.expected and e.budget_ms is None
-        ),
+        expected=tuple(it.path for it in evidence.values() if it.expected and not it.measured),
+        measured=tuple(it.path for it in unbudgeted if it.measured and not it.expected),
     )
 
 
@@ -60,12 +58,12 @@ def _tested_ms(side: Timings) -> Floats:
     return np.where(never_ran[:, None], 0.0, side.when_run(side.total_ms))
 
 
-def _status(p_higher: float | None, p_lower: float | None) -> Status:
+def _status(p_higher: float | None, p_lower: float | None) -> PathStatus:
     is_higher = p_higher is not None and p_higher <= LEVEL + _ROUNDING
     is_lower = p_lower is not None and p_lower <= LEVEL + _ROUNDING
     if is_higher == is_lower:
-        return Status.YELLOW
-    return Status.RED if is_higher else Status.GREEN
+        return PathStatus.YELLOW
+    return PathStatus.RED if is_higher else PathStatus.GREEN
 
 
 def _durations(side: Timings) -> list[Durations | None]:

@@ -12,7 +12,7 @@ class Cause(StrEnum):
     COMPOSITION = "composition"
 
 
-class Status(StrEnum):
+class PathStatus(StrEnum):
     """Whether a path's measured durations are lower than expected, undecided, or higher."""
 
     GREEN = "green"
@@ -36,7 +36,7 @@ class Durations(Value):
 
 class PathEvidence(Value):
     path: tuple[str, ...]
-    status: Status
+    status: PathStatus
     title: str
     service: str = ""
     expected: Durations | None = None

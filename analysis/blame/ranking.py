@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from analysis.blame import sentences
-from analysis.blame.causes import Causes, Extra, Proof, proof_for
+from analysis.blame.causes import Causes, ExtraWork, Proof, proof_for
 from analysis.blame.evidence import LEVEL, gather, unmatched
-from analysis.blame.findings import Blame, Cause, PathEvidence, Status, Suspect
-from analysis.blame.hidden_waits import with_hidden_waits
-from analysis.blame.reach import Reach
-from analysis.blame.statistics.rises import rise
+from analysis.blame.findings import Blame, Cause, PathEvidence, PathStatus, Suspect
+from analysis.blame.reach import Reach, with_hidden_waits
+from analysis.blame.significance import rise
 from analysis.blame.timings import SCENARIO, Timings, parent_rows, time_sides
 from analysis.stats.rows import Floats
 from analysis.stats.yuen import trimmed_means
@@ -110,11 +109,11 @@ def worst_first(suspects: Sequence[Suspect]) -> tuple[Suspect, ...]:
 
 
 def _is_within_contract(seen: PathEvidence) -> bool:
-    return seen.expected is not None and seen.status is not Status.RED
+    return seen.expected is not None and seen.status is not PathStatus.RED
 
 
 def _suspect(
-    path: int, index: int, seen: PathEvidence, extras: dict[Cause, Extra], added_ms: float
+    path: int, index: int, seen: PathEvidence, extras: dict[Cause, ExtraWork], added_ms: float
 ) -> Suspect:
     """Names a path as a suspect once, for the largest of its causes."""
     work_ms = {cause: float(extra.work_ms[path]) for cause, extra in extras.items()}
@@ -126,7 +125,7 @@ def _suspect(
         added_ms=round(added_ms, 6),
         work_ms=round(sum(work_ms.values()), 6),
         index=index,
-        sentence=sentences.deed(seen.title, cause, before, after),
+        sentence=sentences.cause_sentence(seen.title, cause, before, after),
     )
 
 

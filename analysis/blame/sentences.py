@@ -12,7 +12,7 @@ _CLEARLY_MORE = 1.25
 """Than the whole regression, as when another path got faster."""
 
 
-def deed(title: str, cause: Cause, before: float, after: float) -> str:
+def cause_sentence(title: str, cause: Cause, before: float, after: float) -> str:
     """Words a cause. The figures are calls for each call of its caller, or else milliseconds."""
     if cause is Cause.CALLS:
         return f"{title} is called {_times(after)}, not {_times(before)}"

@@ -22,13 +22,13 @@ WORST_FIRST = (
 
 def update_verdict(revision: Revision) -> None:
     """Stores which result decides the commit. An A/A check counts only if there is no other."""
-    results = standing_results(revision) or revision.comparisons.order_by("-id")[:1]
+    results = current_results(revision) or revision.comparisons.order_by("-id")[:1]
     revision.deciding = next(iter(results), None)
     revision.outcome = revision.deciding.outcome if revision.deciding else ""
     revision.save(update_fields=["deciding", "outcome"])
 
 
-def standing_results(revision: Revision) -> list[StoredComparison]:
+def current_results(revision: Revision) -> list[StoredComparison]:
     """Returns the commit's results that have not been replaced, worst first."""
     results = list(results_of(revision).select_related("acceptance", "project"))
     if len(results) > 1:

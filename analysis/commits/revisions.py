@@ -17,7 +17,7 @@ _NEWEST_LINKS = 10_000
 
 
 @dataclass(frozen=True)
-class Change:
+class CommitInfo:
     """Where a comparison belongs in its repository. All of it is optional."""
 
     commit: str = ""
@@ -47,7 +47,7 @@ class Placement:
     pull_request: int | None = None
 
 
-def record_revision(project: Project, change: Change) -> Placement:
+def record_revision(project: Project, change: CommitInfo) -> Placement:
     """Stores a commit and its ancestry. What a later submission leaves out stays as it was."""
     if not change.commit:
         return Placement(pull_request=change.pull_request)
@@ -64,7 +64,7 @@ def record_revision(project: Project, change: Change) -> Placement:
     return Placement(revision, revision.base, revision.branch, pull_request)
 
 
-def _links(project: Project, change: Change) -> Iterator[Link]:
+def _links(project: Project, change: CommitInfo) -> Iterator[Link]:
     chain = dict.fromkeys(filter(None, (change.commit, *change.ancestry)))
     for commit, parent in pairwise(chain):
         yield Link(project=project, commit=commit, ancestor=parent, is_parent=True)

@@ -29,13 +29,9 @@ class EvidenceFiles:
         for path in sorted(paths):
             self._folders[posixpath.dirname(path)].append(path)
 
-    @property
-    def has_index(self) -> bool:
-        return INDEX in self._folders[""]
-
     def blocks(self) -> list[BlockEntry]:
         """Returns the blocks that counted."""
-        if not self.has_index:
+        if INDEX not in self._folders[""]:
             return []
         lines = parse_json_lines(decode(self.read(INDEX), INDEX), INDEX)
         blocks = [

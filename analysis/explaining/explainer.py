@@ -52,11 +52,7 @@ class Explained:
     """What this attempt saw of each side, by scenario."""
 
 
-def explain(evidence: Path, comparison: Comparison, context: Context) -> Explained:
-    return explain_shards([evidence], comparison, context)
-
-
-def explain_shards(evidence: Sequence[Path], comparison: Comparison, context: Context) -> Explained:
+def explain(evidence: Sequence[Path], comparison: Comparison, context: Context) -> Explained:
     """Explains a comparison from several shards. A damaged one costs only its own scenarios."""
     explainer, damaged = _Explainer(context), []
     try:
@@ -141,11 +137,10 @@ class _Explainer:
     def _check(self, after: Gathered) -> Blame | None:
         """Checks after against the contract. None where it says nothing of this scenario."""
         source = next((source for source in _TIMED_SOURCES if source in after.iterations), None)
-        if self._context.contract is None or source is None:
+        context = self._context
+        if context.contract is None or source is None:
             return None
-        found = check_contract(
-            self._context.contract, after.iterations[source], self._context.rules
-        )
+        found = check_contract(context.contract, after.iterations[source], context.rules)
         self._unmatched.append(set(found.unmatched.expected))
         held = (p.measured and (p.expected or p.budget_ms is not None) for p in found.paths)
         return found if any(held) else None

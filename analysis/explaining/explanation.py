@@ -2,9 +2,10 @@
 
 from enum import StrEnum
 
-from analysis.behaviour.calls import Behaviour
+from analysis.behaviour.calls import BehaviourLog
 from analysis.behaviour.diff import BehaviourDiff, FunctionDiff
 from analysis.blame.findings import Blame
+from analysis.stats.comparison import Comparison, Verdict
 from analysis.stats.samples import Side
 from analysis.traces.diff.changes import TraceDiff, TraceSummary
 from analysis.traces.flows import Flows
@@ -26,7 +27,7 @@ class Observed(Value):
     """What one build did in one scenario. It can be compared with that of any other build."""
 
     flows: dict[Source, Flows] = {}
-    behaviour: Behaviour = Behaviour()
+    behaviour: BehaviourLog = BehaviourLog()
 
     @property
     def best_source(self) -> Source | None:
@@ -79,3 +80,9 @@ class Explanation(Versioned):
     """Worst first."""
     warnings: tuple[str, ...] = ()
     """Faults in explaining, and what matched nothing."""
+
+    def top_blame(self, comparison: Comparison) -> Blame | None:
+        """Returns the blame of a red comparison's worst scenario, if it names a suspect."""
+        worst = comparison.metrics[0].scenario if comparison.verdict is Verdict.REGRESSED else None
+        blames = (entry.blame for entry in self.scenarios if entry.scenario == worst)
+        return next((blame for blame in blames if blame and blame.suspects), None)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from analysis.behaviour.calls import Behaviour, merge
+from analysis.behaviour.calls import BehaviourLog, merge
 from analysis.behaviour.reader import read_behaviour
 from analysis.blame.deobfuscation import restore_names
 from analysis.errors import BadInput
@@ -34,7 +34,7 @@ _ANDROID_PROCESSES = (
 @dataclass
 class Gathered:
     iterations: dict[Source, list[Iteration]] = field(default_factory=dict)
-    behaviour: Behaviour = field(default_factory=Behaviour)
+    behaviour: BehaviourLog = field(default_factory=BehaviourLog)
     raw_trace: str | None = None
     failures: list[str] = field(default_factory=list)
 
@@ -50,7 +50,7 @@ def gather(
     backend: Sequence[Trace],
 ) -> Gathered:
     """Reads one side's blocks. One that cannot be read is listed among the failures."""
-    reader = _Reader(files)
+    reader = _BlockReader(files)
     for block in blocks:
         try:
             reader.add(block)
@@ -66,9 +66,9 @@ def gather(
     return Gathered(iterations, merge(reader.behaviours), next(traces, None), reader.failures)
 
 
-class _Reader:
+class _BlockReader:
     def __init__(self, files: EvidenceFiles) -> None:
-        self.behaviours: list[Behaviour] = []
+        self.behaviours: list[BehaviourLog] = []
         self.failures: list[str] = []
         self._files = files
         self._iterations: dict[Source, list[Iteration]] = defaultdict(list)

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from typing import NamedTuple
 
-from analysis.behaviour.calls import Behaviour
+from analysis.behaviour.calls import BehaviourLog
 from analysis.behaviour.reader import read_behaviour
 from analysis.explaining.blocks import BlockEntry
 from analysis.formats.text import decode, parse_json_lines
@@ -19,7 +19,7 @@ _Route = tuple[str, str]
 class MockLog(NamedTuple):
     requests: list[list[Span]]
     """Of each measured iteration. Empty if the log cannot tell the iterations apart."""
-    bodies: Behaviour
+    bodies: BehaviourLog
 
 
 def read_mock_log(data: bytes, source: str, block: BlockEntry) -> MockLog:
@@ -31,7 +31,7 @@ def read_mock_log(data: bytes, source: str, block: BlockEntry) -> MockLog:
     measured = [by_iteration[str(number)] for number in block.measured_mock_iterations or ()]
     lines = (line for lines in measured or by_iteration.values() for line in lines)
     kept = "\n".join(json.dumps(line.values) for line in lines).encode()
-    bodies = read_behaviour(kept, source, block.scenario) if kept else Behaviour()
+    bodies = read_behaviour(kept, source, block.scenario) if kept else BehaviourLog()
     return MockLog([_requests(lines, source) for lines in measured], bodies)
 
 

@@ -9,7 +9,7 @@ from analysis.explaining.explanation import Explanation, ScenarioExplanation
 from analysis.formats.r8 import mapping as r8_mapping
 from analysis.reports.behaviour import wording
 from analysis.reports.wording import abridged
-from analysis.stats.comparison import Comparison, Failure, FailureKind, Unjudged, Verdict, Why
+from analysis.stats.comparison import Comparison, Failure, FailureKind, Unjudged, Why
 from analysis.stats.samples import Side
 from analysis.stats.verdicts import decide
 from analysis.traces.diff.comparison import TOP_CHANGES
@@ -42,9 +42,7 @@ def with_explanation(comparison: Comparison, explanation: Explanation, *, gate: 
         parts = {"failures": (*comparison.failures, *deviations), "unjudged": gaps}
         explained = decide(explained.model_copy(update=parts))
     # A second phone may have cleared the scenario that was worst when it was explained.
-    worst = comparison.metrics[0].scenario if comparison.metrics else None
-    top = next((entry.blame for entry in scenarios if entry.scenario == worst), None)
-    if explained.verdict is Verdict.REGRESSED and top and top.suspects:
+    if top := explanation.top_blame(explained):
         suspect = abridged(top.sentence)
         headline = explained.parts.model_copy(update={"suspect": suspect})
         sentence = f"{explained.sentence} {suspect}"

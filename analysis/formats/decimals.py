@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from analysis.errors import BadInput
-from analysis.formats.tables import Row, Table
+from analysis.formats.tables import CsvRow, CsvTable
 
 _GROUPING_SPACE = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'\u2019](?=\d{3}(?!\d))")
 _SPELLINGS = {
@@ -26,7 +26,7 @@ class Column:
     """The places of cells such as 1.234, which only the file's delimiter makes decimals."""
 
 
-def read_numbers(table: Table, column: str) -> Column:
+def read_numbers(table: CsvTable, column: str) -> Column:
     readings = [_readings(row, column) for row in table.rows]
     unclear = [i for i, reading in enumerate(readings) if len(set(reading.values())) > 1]
     proven = {mark for reading in readings if len(reading) == 1 for mark in reading}
@@ -55,7 +55,7 @@ def ambiguous_number(where: str, cell: str, beside: float | None = None) -> BadI
     )
 
 
-def _readings(row: Row, column: str) -> dict[str, float]:
+def _readings(row: CsvRow, column: str) -> dict[str, float]:
     """The cell's value under each decimal mark that its spelling allows."""
     cell = row.filled(column)
     text = _GROUPING_SPACE.sub("", cell).replace("\u2212", "-")

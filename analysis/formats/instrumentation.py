@@ -8,7 +8,7 @@ from analysis.formats.lookalikes import describe_test_output
 from analysis.values import Value
 
 
-class Status(StrEnum):
+class JUnitStatus(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
     IGNORED = "ignored"
@@ -29,7 +29,7 @@ class Ending(StrEnum):
 class InstrumentedTest(Value):
     class_name: str
     name: str
-    status: Status
+    status: JUnitStatus
     stack: str = ""
 
     @property
@@ -55,11 +55,11 @@ class InstrumentationRun(Value):
 _STARTED = 1
 _NORMAL_END = -1
 _STATUS_BY_CODE = {
-    0: Status.PASSED,
-    -1: Status.FAILED,
-    -2: Status.FAILED,
-    -3: Status.IGNORED,
-    -4: Status.SKIPPED,
+    0: JUnitStatus.PASSED,
+    -1: JUnitStatus.FAILED,
+    -2: JUnitStatus.FAILED,
+    -3: JUnitStatus.IGNORED,
+    -4: JUnitStatus.SKIPPED,
 }
 _LINE = re.compile(
     r"(?:android\.util\.AndroidException: |onError: commandError=\w+ message=)?"
@@ -71,7 +71,7 @@ _TIME = re.compile(r"^Time: (\d.{0,30})$", re.MULTILINE)
 
 
 @dataclass
-class _Block:
+class _StatusBlock:
     """The values printed up to a code: a status, or the result that ends a run."""
 
     ends_run: bool = False
@@ -83,8 +83,8 @@ class _Block:
 
 
 @dataclass
-class _Transcript:
-    blocks: list[_Block] = field(default_factory=list)
+class _RawOutput:
+    blocks: list[_StatusBlock] = field(default_factory=list)
     """Only those that a code closed."""
     notices: dict[str, str] = field(default_factory=dict)
     """What followed FAILED or ABORTED."""
@@ -103,7 +103,7 @@ def parse_instrumentation(output: str) -> InstrumentationRun:
     if not transcript.is_raw:
         return _run_that_printed_no_status(output)
     tests, strays = _follow_tests(transcript.blocks)
-    stray = strays[0] if strays else _Block()
+    stray = strays[0] if strays else _StatusBlock()
     ending, error = _ending(transcript, stray)
     return InstrumentationRun(
         ending=ending,
@@ -114,8 +114,8 @@ def parse_instrumentation(output: str) -> InstrumentationRun:
     )
 
 
-def _scan(output: str) -> _Transcript:
-    transcript, block = _Transcript(), _Block()
+def _scan(output: str) -> _RawOutput:
+    transcript, block = _RawOutput(), _StatusBlock()
     value: list[str] = []
     for line in output.split("\n"):
         match = _LINE.match(line)
@@ -133,44 +133,40 @@ def _scan(output: str) -> _Transcript:
         elif (code := _integer(rest)) is not None:
             block.ends_run, block.code = tag == "CODE", code
             transcript.blocks.append(block)
-            block = _Block()
+            block = _StatusBlock()
     transcript.stops_in_block = bool(block.lines)
     return transcript
 
 
-def _follow_tests(blocks: list[_Block]) -> tuple[list[InstrumentedTest], list[_Block]]:
+def _follow_tests(blocks: list[_StatusBlock]) -> tuple[list[InstrumentedTest], list[_StatusBlock]]:
     """The tests in order, and the failures that belong to none."""
     tests: list[InstrumentedTest] = []
     strays = []
     for block in blocks:
-        status = Status.UNFINISHED if block.code == _STARTED else _STATUS_BY_CODE.get(block.code)
+        status = (
+            JUnitStatus.UNFINISHED if block.code == _STARTED else _STATUS_BY_CODE.get(block.code)
+        )
         if block.ends_run or status is None:
             continue
-        running = tests[-1] if tests and tests[-1].status is Status.UNFINISHED else None
+        running = tests[-1] if tests and tests[-1].status is JUnitStatus.UNFINISHED else None
         if running and _is_about(block, running):
             tests[-1] = running.model_copy(update={"status": status, "stack": block["stack"]})
         elif block["test"]:
-            tests.append(
-                InstrumentedTest(
-                    class_name=block["class"],
-                    name=block["test"],
-                    status=status,
-                    stack=block["stack"],
-                )
-            )
-        elif status is Status.FAILED and (block["stack"] or block["Error"]):
+            owner, name, stack = block["class"], block["test"], block["stack"]
+            tests.append(InstrumentedTest(class_name=owner, name=name, status=status, stack=stack))
+        elif status is JUnitStatus.FAILED and (block["stack"] or block["Error"]):
             strays.append(block)
     return tests, strays
 
 
-def _is_about(block: _Block, test: InstrumentedTest) -> bool:
+def _is_about(block: _StatusBlock, test: InstrumentedTest) -> bool:
     if block["test"]:
         return block["test"] == test.name and block["class"] in ("", test.class_name)
     # The runner may drop the name from a result. A test's own sendStatus() has neither key.
     return bool(block["current"] or block["stack"])
 
 
-def _ending(transcript: _Transcript, stray: _Block) -> tuple[Ending, str | None]:
+def _ending(transcript: _RawOutput, stray: _StatusBlock) -> tuple[Ending, str | None]:
     if "ABORTED" in transcript.notices:
         return Ending.SYSTEM_CRASHED, f"Android aborted the run: {transcript.notices['ABORTED']}"
     if "FAILED" in transcript.notices or stray["Error"]:
@@ -184,7 +180,7 @@ def _ending(transcript: _Transcript, stray: _Block) -> tuple[Ending, str | None]
     return Ending.FINISHED, None
 
 
-def _crash(result: _Block) -> str:
+def _crash(result: _StatusBlock) -> str:
     short, long = result["shortMsg"], result["longMsg"]
     if short or long:
         return long if short in long else f"{short} {long}".strip()
@@ -194,15 +190,17 @@ def _crash(result: _Block) -> str:
     return ""
 
 
-def _missing_results(tests: list[InstrumentedTest], announced: int, stray: _Block) -> str | None:
+def _missing_results(
+    tests: list[InstrumentedTest], announced: int, stray: _StatusBlock
+) -> str | None:
     expected = max(announced, len(tests))
-    finished = sum(test.status is not Status.UNFINISHED for test in tests)
+    finished = sum(test.status is not JUnitStatus.UNFINISHED for test in tests)
     if finished < expected:
         return f"The run ended with results for {finished} of {expected} tests."
     return f"The run failed outside any test: {_headline(stray)}" if stray["stack"] else None
 
 
-def _announced(blocks: list[_Block]) -> int:
+def _announced(blocks: list[_StatusBlock]) -> int:
     """Counts the announced tests over all runs, since one log may hold several shards."""
     per_run = [0]
     for block in blocks:
@@ -238,7 +236,7 @@ def _run_that_printed_no_status(output: str) -> InstrumentationRun:
     return InstrumentationRun(ending=Ending.NOT_STARTED, error=error)
 
 
-def _headline(block: _Block) -> str:
+def _headline(block: _StatusBlock) -> str:
     return block["stack"].partition("\n")[0]
 
 

@@ -54,7 +54,5 @@ def describe_lookalike(data: bytes) -> str | None:
 
 
 def _first_match(descriptions: tuple[tuple[str, str], ...], text: str) -> str | None:
-    for pattern, description in descriptions:
-        if re.search(pattern, text[:_SNIFFED_CHARS], re.MULTILINE):
-            return description
-    return None
+    head = text[:_SNIFFED_CHARS]
+    return next((it for pattern, it in descriptions if re.search(pattern, head, re.M)), None)

@@ -24,7 +24,7 @@ ColumnNamer = Callable[[str, str], str]
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class CsvRow:
     where: str
     """The file and the line, for messages."""
     cells: dict[str, str]
@@ -37,9 +37,9 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class CsvTable:
     delimiter: str
-    rows: list[Row]
+    rows: list[CsvRow]
     headings: dict[str, str]
     """How the header spells each column, in lower case."""
 
@@ -57,7 +57,7 @@ def read_table(
     required: Sequence[str],
     optional: Sequence[str] = (),
     column_named: ColumnNamer = lambda heading, _: heading,
-) -> Table | None:
+) -> CsvTable | None:
     """Reads the wanted columns of a CSV, or returns None if no line looks like the header."""
     lines = text[:_HEADER_WITHIN_CHARS].split("\n")[:_HEADER_WITHIN_LINES]
     header = _find_header(lines, required, column_named)
@@ -84,7 +84,7 @@ def read_table(
         names = [name for name in required if cells and not _NUMBER.fullmatch(cells[places[name]])]
         if any(row.cells[name] == cells[places[name]] for name in names for row in rows):
             raise BadInput(f"{source}, line {number} is a row above the header. Move it below.")
-    return Table(header.delimiter, rows, {name: header.names[at] for name, at in places.items()})
+    return CsvTable(header.delimiter, rows, {name: header.names[at] for name, at in places.items()})
 
 
 def _find_header(
@@ -123,7 +123,7 @@ def split_line(line: str, delimiter: str) -> list[str]:
 
 def _rows(
     text: str, source: str, header: _Header, places: dict[str, int], needed: list[int]
-) -> Iterator[Row]:
+) -> Iterator[CsvRow]:
     for number, cells in _records(text, source, header):
         if not any(cells) or _names(cells) == header.names:
             continue
@@ -138,7 +138,7 @@ def _rows(
             raise BadInput(
                 f"{where}: a double quote runs on over the rows below. Close it, or remove it."
             )
-        yield Row(
+        yield CsvRow(
             where, {name: cells[at] if at < len(cells) else "" for name, at in places.items()}
         )
 

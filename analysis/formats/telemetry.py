@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import StrEnum
+from functools import partial
 from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
@@ -35,7 +36,7 @@ class IterationStatus(StrEnum):
     ABANDONED = "abandoned"
 
 
-class _Record(Value):
+class _TelemetryLine(Value):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
@@ -46,14 +47,14 @@ class _Record(Value):
         return {name: value for name, value in fields.items() if value is not None}
 
 
-class Step(_Record):
+class ScenarioStep(_TelemetryLine):
     name: Name
     start_ns: Nanoseconds
     end_ns: Nanoseconds | None = None
     """None if it never ended."""
 
 
-class Iteration(_Record):
+class ScenarioLine(_TelemetryLine):
     """A `scenario` line."""
 
     name: Name
@@ -63,7 +64,7 @@ class Iteration(_Record):
     status: IterationStatus = IterationStatus.OK
     start_ns: Nanoseconds | None = None
     end_ns: Nanoseconds | None = None
-    steps: Many[Step] = ()
+    steps: Many[ScenarioStep] = ()
     metadata: dict[str, JsonValue] = {}
 
     @property
@@ -84,14 +85,14 @@ class Iteration(_Record):
             return self
         if self.start_ns is None or self.end_ns is None:
             raise ValueError(f"{self.name} lacks start_ns or end_ns. Give both.")
-        parts: tuple[Iteration | Step, ...] = (self, *self.steps)
+        parts: tuple[ScenarioLine | ScenarioStep, ...] = (self, *self.steps)
         for part in parts:
             if (_duration_ms(part) or 0) < 0:
                 raise ValueError(f"{part.name} ends before it starts. Use a monotonic clock.")
         return self
 
 
-class Span(_Record):
+class SpanLine(_TelemetryLine):
     name: Name
     id: str
     parent: str | None = None
@@ -101,7 +102,7 @@ class Span(_Record):
     """None if it never ended."""
 
 
-class Metric(_Record):
+class MetricLine(_TelemetryLine):
     scenario: Name
     name: Name
     value: Number
@@ -110,7 +111,7 @@ class Metric(_Record):
     """The id of its iteration."""
 
 
-class Call(_Record):
+class CallLine(_TelemetryLine):
     name: Name
     input: JsonValue = None
     output: JsonValue = None
@@ -118,35 +119,25 @@ class Call(_Record):
 
 class Telemetry(Value):
     source: str
-    iterations: tuple[Iteration, ...] = ()
-    spans: tuple[Span, ...] = ()
-    metrics: tuple[Metric, ...] = ()
-    calls: tuple[Call, ...] = ()
+    iterations: tuple[ScenarioLine, ...] = ()
+    spans: tuple[SpanLine, ...] = ()
+    metrics: tuple[MetricLine, ...] = ()
+    calls: tuple[CallLine, ...] = ()
     unknown_lines: tuple[int, ...] = ()
     """The numbers of the lines whose type this release does not know."""
 
     def samples(self) -> tuple[Samples, ...]:
         """Returns the samples of the measured iterations: no warm-up, failed or abandoned one."""
         found = Collector()
+        add = partial(found.add, self.source)
         for iteration in self.iterations:
             if iteration.is_sample:
                 for name, duration_ms in _durations_ms(iteration).items():
-                    explains = name != DURATION
-                    found.add(
-                        self.source, iteration.name, name, "ms", [duration_ms], explains=explains
-                    )
+                    add(iteration.name, name, "ms", [duration_ms], explains=name != DURATION)
             elif not iteration.warmup:
-                found.add(self.source, iteration.name, DURATION, "ms", [], lost=1)
-        for metric in self._measured_metrics():
-            explains = metric.name in EXPLAINING_METRICS
-            found.add(
-                self.source,
-                metric.scenario,
-                metric.name,
-                metric.unit,
-                [metric.value],
-                explains=explains,
-            )
+                add(iteration.name, DURATION, "ms", [], lost=1)
+        for it in self._measured_metrics():
+            add(it.scenario, it.name, it.unit, [it.value], explains=it.name in EXPLAINING_METRICS)
         return found.samples()
 
     def left_out(self) -> tuple[str, ...]:
@@ -176,7 +167,7 @@ class Telemetry(Value):
             if found
         )
 
-    def _measured_metrics(self) -> Iterator[Metric]:
+    def _measured_metrics(self) -> Iterator[MetricLine]:
         timed = {iteration.name for iteration in self.iterations}
         measured = {(it.name, it.id) for it in self.iterations if it.is_sample}
         with_samples = {name for name, _ in measured}
@@ -208,14 +199,14 @@ def parse_telemetry(text: str, source: str) -> Telemetry:
         where = f"{source}, line {number}"
         match line:
             case {"type": "scenario"}:
-                iterations.append(read_record(Iteration, line, where))
+                iterations.append(read_record(ScenarioLine, line, where))
             case {"type": "span"}:
-                spans.append(read_record(Span, line, where))
+                spans.append(read_record(SpanLine, line, where))
             case {"type": "metric"}:
-                metrics.append(metric := read_record(Metric, line, where))
+                metrics.append(metric := read_record(MetricLine, line, where))
                 units.hold_to_unit(where, metric.scenario, metric.name, metric.unit)
             case {"type": "call"}:
-                calls.append(read_record(Call, line, where))
+                calls.append(read_record(CallLine, line, where))
             case {"type": str(kind)} if slip := _MISSPELT_TYPE.fullmatch(kind):
                 raise BadInput(f'{where}: the type is {kind!r}. Write "{slip[1].lower()}".')
             case {"type": str()}:
@@ -232,10 +223,10 @@ def parse_telemetry(text: str, source: str) -> Telemetry:
     )
 
 
-def _durations_ms(iteration: Iteration) -> dict[str, float]:
+def _durations_ms(iteration: ScenarioLine) -> dict[str, float]:
     """Returns an iteration's duration and its steps'. A step taken twice is one sample: the sum."""
     totals: dict[str, float] = defaultdict(float)
-    parts: list[tuple[str, Iteration | Step]] = [(DURATION, iteration)]
+    parts: list[tuple[str, ScenarioLine | ScenarioStep]] = [(DURATION, iteration)]
     parts += [(STEP_PREFIX + step.name, step) for step in iteration.steps]
     for name, part in parts:
         if (duration_ms := _duration_ms(part)) is not None:
@@ -243,7 +234,7 @@ def _durations_ms(iteration: Iteration) -> dict[str, float]:
     return totals
 
 
-def _duration_ms(part: Iteration | Step) -> float | None:
+def _duration_ms(part: ScenarioLine | ScenarioStep) -> float | None:
     if part.start_ns is None or part.end_ns is None:
         return None
     return (part.end_ns - part.start_ns) / _NS_PER_MS

@@ -56,7 +56,8 @@ def read_bytes(path: Path) -> bytes:
         raise BadInput(
             f"{path} cannot be read: {error.strerror}. Check the path and its permissions."
         ) from None
-    return _within_limit(data, str(path))
+    check_size(len(data), str(path))
+    return data
 
 
 def decode(data: bytes, source: str) -> str:
@@ -82,7 +83,8 @@ def unpack(data: bytes, source: str) -> bytes:
                 data = file.read(MAX_TEXT_BYTES + 1)
         except (OSError, EOFError, zlib.error):
             raise BadInput(f"{source} is a damaged or cut-off gzip file. Copy it again.") from None
-    return _within_limit(data, source)
+    check_size(len(data), source)
+    return data
 
 
 def check_not_empty(text: str, source: str) -> None:
@@ -138,10 +140,8 @@ def parse_json_lines(
     _limit_json_values(text, source, MAX_JSON_LINES_VALUES)
     for number, line in enumerate(lines_of(text, source), start=1):
         if line.strip():
-            yield (
-                number,
-                parse_json(line.rstrip(), source, first_line=number, unique_keys=unique_keys),
-            )
+            value = parse_json(line.rstrip(), source, first_line=number, unique_keys=unique_keys)
+            yield number, value
 
 
 def lines_of(text: str, source: str) -> Iterator[str]:
@@ -175,13 +175,12 @@ def _limit_json_values(text: str, source: str, limit: int) -> None:
         raise BadInput(f"{source} holds more than {limit:,} JSON values. Split it.")
 
 
-def _within_limit(data: bytes, source: str) -> bytes:
-    if len(data) > MAX_TEXT_BYTES:
+def check_size(unpacked_bytes: int, source: str) -> None:
+    if unpacked_bytes > MAX_TEXT_BYTES:
         raise BadInput(
             f"{source} holds more than {MAX_TEXT_BYTES // MIB} MiB, the limit for one file. "
             "Split it, or record less."
         )
-    return data
 
 
 def _as_text(data: bytes, source: str) -> str:

@@ -8,16 +8,16 @@ from itertools import takewhile
 
 from analysis.history.series import History
 from analysis.models import Acceptance, Alert, StoredComparison
-from analysis.stats.admission import Standing, chance_shift
-from analysis.stats.changes import Change
+from analysis.stats.admission import NoiseState, chance_shift
+from analysis.stats.changes import ChangePoint
 from analysis.stats.comparison import Verdict
 from analysis.stats.episodes import (
-    Episode,
-    as_one,
+    ChangeRange,
     found_again,
-    is_back,
+    has_recovered,
     is_undone,
     is_within_budget,
+    merged_change,
 )
 from analysis.stats.policy import Direction
 
@@ -62,16 +62,18 @@ def _check_changes(history: History, alerts: Sequence[Alert], now: datetime) -> 
     """Updates the alerts on steps and creep, which come newest first, and raises new ones."""
     places = history.places
     worse = [change for change in history.changes if change.worse]
-    episodes = [Episode(places[c.commit], places[c.last_commit], c.before, c.after) for c in worse]
-    followed: list[tuple[Alert, Episode, list[Change]]] = []
+    ranges = [
+        ChangeRange(places[c.commit], places[c.last_commit], c.before, c.after) for c in worse
+    ]
+    followed: list[tuple[Alert, ChangeRange, list[ChangePoint]]] = []
     for alert in alerts:
         ends = [places[commit] for commit in (alert.commit, alert.last_commit) if commit in places]
         if not ends:
             if alert.commit in history.left_behind:
                 alert.recover(now)
             continue
-        known = Episode(min(ends), max(ends), alert.before or 0, alert.after or 0)
-        again = [worse[i] for i in found_again(known, episodes, is_over=bool(alert.recovered_at))]
+        known = ChangeRange(min(ends), max(ends), alert.before or 0, alert.after or 0)
+        again = [worse[i] for i in found_again(known, ranges, is_over=bool(alert.recovered_at))]
         followed.append((alert, known, again))
     claims = {change: alert for alert, _, again in reversed(followed) for change in again}
     sharing = Counter(c for alert, _, again in followed if alert.is_unresolved for c in again)
@@ -80,29 +82,29 @@ def _check_changes(history: History, alerts: Sequence[Alert], now: datetime) -> 
         lasting = _lasting(again, history)
         # Two alerts whose changes have merged each keep their own part, and do not say the same.
         if lasting and alert.is_unresolved and all(sharing[change] <= 1 for change in lasting):
-            _describe(alert, as_one(lasting[0], lasting[-1]))
+            _describe(alert, merged_change(lasting[0], lasting[-1]))
             alert.save()
     for change in _lasting(worse, history):
         if _is_news(change, claims.get(change), history) and not _may_be_noise(change, history):
             _raise(change, history, now)
 
 
-def _lasting(changes: Sequence[Change], history: History) -> list[Change]:
+def _lasting(changes: Sequence[ChangePoint], history: History) -> list[ChangePoint]:
     return [change for change in changes if not is_undone(change, history.changes)]
 
 
 def _follow(
-    alert: Alert, known: Episode, again: Sequence[Change], history: History, now: datetime
+    alert: Alert, known: ChangeRange, again: Sequence[ChangePoint], history: History, now: datetime
 ) -> None:
     """Closes or reopens an alert, by what is now found in its place."""
     if _lasting(again, history):
         alert.relapse()
-    # A change can also stop being found, as two slow commits do once they count as strays.
-    elif again or is_back(known.before, known.after, history.levelled):
+    # A change can also stop being found, as two slow commits do once they count as outliers.
+    elif again or has_recovered(known.before, known.after, history.corrected_values):
         alert.recover(now)
 
 
-def _is_news(change: Change, alert: Alert | None, history: History) -> bool:
+def _is_news(change: ChangePoint, alert: Alert | None, history: History) -> bool:
     """Whether a change is worth an alert. A closed one is, once it goes a threshold further."""
     if alert is None:
         return True
@@ -112,16 +114,16 @@ def _is_news(change: Change, alert: Alert | None, history: History) -> bool:
     return further > abs(alert.after) * history.series.threshold_pct / 100
 
 
-def _may_be_noise(change: Change, history: History) -> bool:
+def _may_be_noise(change: ChangePoint, history: History) -> bool:
     """Whether a change could be chance, on a series noisier now than its history as a whole."""
-    if history.series.standing != Standing.PROBATION:
+    if history.series.standing != NoiseState.PROBATION:
         return False
     commits = len(history.points) - history.places[change.commit]
     by_chance = abs(change.before) * chance_shift(history.series.blocks, commits)
     return abs(change.after - change.before) <= by_chance
 
 
-def _raise(change: Change, history: History, now: datetime) -> None:
+def _raise(change: ChangePoint, history: History, now: datetime) -> None:
     alert = _new_alert(history, now)
     _describe(alert, change)
     if alert.kind == Alert.Kind.STEP and (acceptance := _acceptance_at(change.commit, history)):
@@ -143,7 +145,7 @@ def _new_alert(history: History, now: datetime) -> Alert:
     return Alert(project_id=project_id, series=series, branch=history.branch, created_at=now)
 
 
-def _describe(alert: Alert, change: Change) -> None:
+def _describe(alert: Alert, change: ChangePoint) -> None:
     alert.kind, alert.change_pct = change.kind, change.change_pct
     alert.commit, alert.last_commit = change.commit, change.last_commit
     alert.before, alert.after = change.before, change.after

@@ -7,23 +7,23 @@ from django.db import transaction
 
 from analysis.errors import BadInput
 from analysis.models import Override, Project, Series
-from analysis.stats.admission import Standing
+from analysis.stats.admission import NoiseState
 from analysis.stats.policy import Direction, Gate, Policy
 
-_BY_STANDING = {
-    Standing.GATING: "It has proved steady.",
-    Standing.CANDIDATE: "It has not proved steady yet, so its noise may widen its margin.",
-    Standing.PROBATION: "It has turned noisy, so its noise widens its margin.",
+_BY_NOISE_STATE = {
+    NoiseState.GATING: "It has proved steady.",
+    NoiseState.CANDIDATE: "It has not proved steady yet, so its noise may widen its margin.",
+    NoiseState.PROBATION: "It has turned noisy, so its noise widens its margin.",
 }
 
 
 @dataclass(frozen=True)
-class Ruling:
+class GateDecision:
     """Whether a series can block a commit under the suite that it was last measured with."""
 
     blocks: bool
     reason: str
-    by_standing: bool = False
+    by_noise_state: bool = False
 
 
 def with_gates(policy: Policy, project: Project, pool: str) -> Policy:
@@ -44,16 +44,18 @@ def with_gates(policy: Policy, project: Project, pool: str) -> Policy:
     return policy.model_copy(update={"gates": gates or None, "noise": noise})
 
 
-def gate_today(series: Series) -> Ruling:
+def current_gate(series: Series) -> GateDecision:
     if series.direction == Direction.NONE:
-        return Ruling(False, "Neither direction is better.")
+        return GateDecision(False, "Neither direction is better.")
     if series.override:
-        return Ruling(series.override.gate, f"{series.override.by} overrode its state.")
+        return GateDecision(series.override.gate, f"{series.override.by} overrode its state.")
     if series.explains:
-        return Ruling(False, "It only explains a change.")
+        return GateDecision(False, "It only explains a change.")
     if series.suite_gate is not None:
-        return Ruling(series.suite_gate, f"The suite says gate = {str(series.suite_gate).lower()}.")
-    return Ruling(True, _BY_STANDING[Standing(series.standing)], by_standing=True)
+        return GateDecision(
+            series.suite_gate, f"The suite says gate = {str(series.suite_gate).lower()}."
+        )
+    return GateDecision(True, _BY_NOISE_STATE[NoiseState(series.standing)], by_noise_state=True)
 
 
 @transaction.atomic

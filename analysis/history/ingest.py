@@ -16,12 +16,12 @@ from analysis.models import (
     StoredComparison,
     StoredSamples,
 )
-from analysis.stats.admission import Standing, next_standing, recent_cov, with_blocks
+from analysis.stats.admission import NoiseState, next_noise_state, recent_cov, with_blocks
 from analysis.stats.comparison import MetricComparison, Verdict
 from analysis.stats.policy import Direction, Limits, Policy
 from analysis.stats.samples import Side
 
-_FILED_FIELDS = (
+_UPDATED_FIELDS = (
     *("standing", "blocks", "recent_cov", "direction", "threshold_pct", "min_change"),
     *("explains", "suite_gate", "measured_at"),
 )
@@ -49,7 +49,7 @@ def lock_project(project_id: int) -> None:
 
 
 @transaction.atomic
-def file_comparison(stored: StoredComparison) -> list[Alert]:
+def ingest_comparison(stored: StoredComparison) -> list[Alert]:
     """Returns the alerts that it raised or closed. Safe twice, and in several processes at once."""
     lock_project(stored.project_id)
     is_mine = StoredComparison.objects.filter(pk=stored.pk, filed=False).update(filed=True)
@@ -59,14 +59,14 @@ def file_comparison(stored: StoredComparison) -> list[Alert]:
     measured = _measured(stored)
     series = _series_of(stored, measured)
     for key, found in measured.items():
-        _take_in_settings(series[key], found, suite_policy)
+        _update_settings(series[key], found, suite_policy)
         # With a flag, before is the pull request's own build, whose noise must not excuse it.
         if not (stored.flag and stored.pull_request):
-            _take_in_noise(series[key], found.before)
+            _update_noise(series[key], found.before)
         series[key].measured_at = max(series[key].measured_at, stored.created_at)
     changed = [series[key] for key in measured]
     Series.objects.bulk_create(
-        changed, update_conflicts=True, update_fields=_FILED_FIELDS, unique_fields=["id"]
+        changed, update_conflicts=True, update_fields=_UPDATED_FIELDS, unique_fields=["id"]
     )
     if stored.informs == StoredComparison.Informs.HISTORY:
         points = (_point(stored, series[k], found, suite_policy) for k, found in _first(measured))
@@ -88,13 +88,13 @@ def _measured(stored: StoredComparison) -> dict[SeriesKey, _Measured]:
             if row.side == Side.BEFORE:
                 found.before.append(row.values)
     for sample_set in sample_sets.values():
-        for row in _stand_ins_for_before(sample_set).order_by("-id"):
+        for row in _stored_before(sample_set).order_by("-id"):
             if (key := (row.metric_id, sample_set.pool)) in measured:
                 measured[key].before.insert(0, row.values)
     return measured
 
 
-def _stand_ins_for_before(sample_set: SampleSet) -> QuerySet[StoredSamples]:
+def _stored_before(sample_set: SampleSet) -> QuerySet[StoredSamples]:
     """Returns the stored blocks that give the noise of a screened job, which measures no before.
 
     Not that of a red commit or a pull request, which could be submitted again and be excused by it.
@@ -126,13 +126,13 @@ def _series_of(
     return {(series.metric_id, series.pool): series for series in known}
 
 
-def _take_in_noise(series: Series, before: list[list[float]]) -> None:
+def _update_noise(series: Series, before: list[list[float]]) -> None:
     series.blocks = with_blocks(series.blocks, before)
-    series.standing = next_standing(Standing(series.standing), series.blocks)
+    series.standing = next_noise_state(NoiseState(series.standing), series.blocks)
     series.recent_cov = recent_cov(series.blocks)
 
 
-def _take_in_settings(series: Series, found: _Measured, suite_policy: Policy) -> None:
+def _update_settings(series: Series, found: _Measured, suite_policy: Policy) -> None:
     metric = found.metric
     limits = suite_policy.limits(metric.scenario, metric.metric)
     series.direction = metric.direction
@@ -151,9 +151,11 @@ def _alert_on_probation(stored: StoredComparison, changed: list[Series]) -> list
     raised = [
         series.alerts.create(kind=Alert.Kind.PROBATION, **facts)
         for series in changed
-        if series.standing == Standing.PROBATION and series.is_watched and series.pk not in alerted
+        if series.standing == NoiseState.PROBATION
+        and series.is_watched
+        and series.pk not in alerted
     ]
-    for alert in (recovered := list(lasting.filter(series__standing=Standing.GATING))):
+    for alert in (recovered := list(lasting.filter(series__standing=NoiseState.GATING))):
         alert.recover(stored.created_at)
     return raised + recovered
 
@@ -177,7 +179,7 @@ def _point(
         verdict=metric.verdict,
         budget=_budget(metric, series, suite_policy),
         device=sample_set.device,
-        setup=fingerprint(sample_set.device, sample_set.os_fingerprint, *sample_set.steadiness),
+        setup=fingerprint(sample_set.device, sample_set.os_fingerprint, *sample_set.stabilisation),
         suite_fingerprint=found.suite_fingerprint,
         searched=bool(stored.flag),
         created_at=stored.created_at,

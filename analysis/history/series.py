@@ -14,10 +14,10 @@ from django.db.models.functions import Coalesce
 from analysis.commits.lineage import Lineage
 from analysis.commits.revisions import lineage_from
 from analysis.models import IMPORTED_POOL, Link, Point, Project, Scenario, Series
-from analysis.stats.changes import Change
+from analysis.stats.changes import ChangePoint
 from analysis.stats.comparison import Verdict
 from analysis.stats.episodes import with_stairs_joined
-from analysis.stats.levelling import Reading, changes_by_commits, levelled
+from analysis.stats.levelling import CommitResult, changes_by_commits, without_phone_offsets
 from analysis.stats.policy import Direction
 
 MAX_POINTS = 500
@@ -38,29 +38,22 @@ class History:
     """Commits that were measured, and that a force-push took off the branch."""
 
     @cached_property
-    def readings(self) -> list[Reading]:
+    def readings(self) -> list[CommitResult]:
         return [
-            Reading(
-                commit=point.commit,
-                value=point.value,
-                before=point.before,
-                base=point.base,
-                setup=point.setup,
-                suite=point.suite_fingerprint,
-            )
-            for point in self.points
+            CommitResult(it.commit, it.value, it.before, it.base, it.setup, it.suite_fingerprint)
+            for it in self.points
         ]
 
     @cached_property
-    def levelled(self) -> list[float]:
-        return levelled(self.readings)
+    def corrected_values(self) -> list[float]:
+        return without_phone_offsets(self.readings)
 
     @cached_property
     def places(self) -> dict[str, int]:
         return {point.commit: place for place, point in enumerate(self.points)}
 
     @cached_property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[ChangePoint]:
         found = changes_by_commits(self.readings, Direction(self.series.direction))
         red = {point.commit for point in self.points if point.verdict == Verdict.REGRESSED}
         joined = with_stairs_joined(found, self.places, red)
@@ -97,10 +90,6 @@ def branches_of(series: Series) -> list[str]:
     points = series.points.filter(flag="")
     recent = points.order_by("-id").values_list("branch", flat=True)[:_POINTS_FOR_BRANCHES]
     return sorted(dict.fromkeys(recent), key=lambda name: name not in TRUNKS)[:_MAX_BRANCHES]
-
-
-def usual_branch(series: Series) -> str:
-    return next(iter(branches_of(series)), "")
 
 
 def rollouts_of(series: Series) -> list[Point]:

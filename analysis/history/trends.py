@@ -11,7 +11,7 @@ from django.db.models.functions import Coalesce
 
 from analysis.history.series import TRUNKS
 from analysis.models import Point, Series
-from analysis.stats.levelling import Reading, levelled
+from analysis.stats.levelling import CommitResult, without_phone_offsets
 from analysis.stats.spread import median
 
 TREND_POINTS = 30
@@ -56,11 +56,8 @@ def trends_of(every_series: Sequence[Series]) -> list[Trend]:
     ]
     latest = Point.objects.filter(reduce(or_, stretches, Q(pk__in=[])))
     facts = ("revision__commit", "value", "before", "base", "setup", "suite_fingerprint")
-    readings: dict[int, dict[int, Reading]] = defaultdict(dict)
+    readings: dict[int, dict[int, CommitResult]] = defaultdict(dict)
     for pk, revision, _, *reading in sorted(latest.values_list("series", "revision", "id", *facts)):
-        readings[pk][revision] = Reading(*reading)
-    return [_trend(series, list(readings[series.pk].values())) for series in every_series]
-
-
-def _trend(series: Series, readings: list[Reading]) -> Trend:
-    return Trend(series, levelled(readings), readings[-1].value if readings else None)
+        readings[pk][revision] = CommitResult(*reading)
+    rows = ((series, list(readings[series.pk].values())) for series in every_series)
+    return [Trend(s, without_phone_offsets(it), it[-1].value if it else None) for s, it in rows]

@@ -147,7 +147,7 @@ class SampleSet(models.Model):
         return f"sample set {self.pk}"
 
     @property
-    def steadiness(self) -> tuple[object, ...]:
+    def stabilisation(self) -> tuple[object, ...]:
         """How the phone was held. Timings compare only where this is equal."""
         conditions = self.conditions_json or {}
         clocks = conditions.get("clocks")

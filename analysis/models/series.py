@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from analysis.models.comparisons import VERDICTS, StoredComparison
 from analysis.models.projects import Metric, Project, Revision
-from analysis.stats.admission import Sensitivity, Standing, sensitivity
+from analysis.stats.admission import NoiseState, Sensitivity, sensitivity
 from analysis.stats.policy import DEFAULT_THRESHOLD_PCT, Direction
 
 IMPORTED_POOL = "imported"
@@ -22,8 +22,8 @@ class Series(models.Model):
     pool = models.TextField()
     standing = models.CharField(
         max_length=10,
-        choices=[(standing.value, standing.value) for standing in Standing],
-        default=Standing.CANDIDATE.value,
+        choices=[(standing.value, standing.value) for standing in NoiseState],
+        default=NoiseState.CANDIDATE.value,
     )
     blocks = models.JSONField(default=list, blank=True)
     """The values of its latest blocks of before, oldest first."""

@@ -4,7 +4,6 @@ import base64
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from analysis.behaviour.diff import BehaviourDiff
 from analysis.blame.findings import Blame
 from analysis.explaining.explanation import Explanation, ScenarioExplanation
 from analysis.reports import jinja, wording
@@ -64,7 +63,8 @@ def _views(entry: ScenarioExplanation, key: str, url: EvidenceUrl | None) -> Ite
     if entry.traces and entry.has_trace_changes:
         yield _traces(entry, entry.traces)
     if entry.behaviour and entry.deviations:
-        yield _behaviour(entry.behaviour)
+        html = render_behaviour(entry.behaviour)
+        yield _View("Behaviour", behaviour_wording.headline(entry.behaviour), html)
     if entry.contract and entry.breaks_contract:
         html = render_blame(entry.contract, key=f"{key}-contract")
         yield _View("Contract", entry.contract.sentence, html)
@@ -81,10 +81,6 @@ def _traces(entry: ScenarioExplanation, diff: TraceDiff) -> _View:
         _View("Waterfalls", "The flows of after.", trace_html.render_flows(after)),
     )
     return _View("Traces", diff.summary.sentence, trace_html.render_diff(diff), parts)
-
-
-def _behaviour(diff: BehaviourDiff) -> _View:
-    return _View("Behaviour", behaviour_wording.headline(diff), render_behaviour(diff))
 
 
 def _folded(blame: Blame) -> dict[str, str]:

@@ -5,13 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from analysis.stats.comparison import (
-    Conditions,
-    Failure,
-    FailureKind,
-    MetricComparison,
-    Summary,
-)
+from analysis.stats.comparison import Conditions, Failure, FailureKind, MetricComparison, Summary
 from analysis.stats.sentences import counted
 
 ABSENT = "-"
@@ -52,12 +46,9 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
-def abridged(text: str) -> str:
-    """Cuts the middle of a long sentence: a span's name can be a query, and figures come last."""
-    if len(text) <= _MAX_SENTENCE_CHARS:
-        return text
-    kept = _MAX_SENTENCE_CHARS // 2 - 1
-    return f"{text[:kept]}…{text[-kept:]}"
+def abridged(text: str, most: int = _MAX_SENTENCE_CHARS) -> str:
+    """Cuts the middle of a long text, since routes, class names and sentences differ at the end."""
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
 
 
 def span_name(text: str) -> str:

@@ -28,8 +28,8 @@ def accept(stored: StoredComparison, reason: str, by: str, now: datetime) -> Acc
     stored.acceptance = acceptance = stored.acceptances.create(reason=reason.strip(), by=by, at=now)
     stored.save(update_fields=["acceptance"])
     if stored.revision:
-        settle(stored.revision)
-        _excuse_steps(stored.revision, acceptance)
+        update_commit(stored.revision)
+        _accept_step_alerts(stored.revision, acceptance)
     return acceptance
 
 
@@ -50,11 +50,11 @@ def withdraw(stored: StoredComparison, by: str, now: datetime) -> Acceptance | N
         state=Alert.State.OPEN, note="", triaged_by="", triaged_at=None
     )
     if stored.revision:
-        settle(stored.revision)
+        update_commit(stored.revision)
     return acceptance
 
 
-def settle(revision: Revision) -> None:
+def update_commit(revision: Revision) -> None:
     """Extends a commit's acceptances to its results with nothing new, and updates its verdict."""
     Revision.objects.select_for_update().get(pk=revision.pk)
     acceptances = Acceptance.objects.filter(comparison__revision=revision, withdrawn_at=None)
@@ -66,7 +66,7 @@ def settle(revision: Revision) -> None:
     update_verdict(revision)
 
 
-def _excuse_steps(revision: Revision, acceptance: Acceptance) -> None:
+def _accept_step_alerts(revision: Revision, acceptance: Acceptance) -> None:
     """Accepts the step alerts that a commit already has. One raised later starts as accepted."""
     accepted = revision.points.filter(
         comparison__acceptance=acceptance, verdict=Verdict.REGRESSED, flag=""

@@ -9,7 +9,7 @@ from itertools import product
 from django.db.models import Q
 from django.utils.timesince import timesince
 
-from analysis.commits.answers import standing_results
+from analysis.commits.answers import current_results
 from analysis.models import IMPORTED_POOL, Revision, SampleSet, StoredComparison, StoredSamples
 from analysis.results.store import samples_of
 from analysis.stats.comparison import Comparison, Conditions, Unjudged
@@ -73,7 +73,7 @@ def compare_stored(before: Runs, after: Runs, of_after: Revision | None) -> Stor
     names = sorted(before.keys() | after.keys())
     found = {name: _closest(before.get(name, []), after.get(name, [])) for name in names}
     pairs = [_without_screening(*pair) for pair in found.values() if pair]
-    results = [it for it in (standing_results(of_after) if of_after else ()) if not it.flag]
+    results = [it for it in (current_results(of_after) if of_after else ()) if not it.flag]
     failures = [it for stored in results for it in stored.comparison.failures if it.fails_after]
     if not (pairs or failures):
         return None
@@ -156,7 +156,7 @@ def _caveats(before: Run, after: Run) -> Iterator[str]:
         yield "The sides ran on different builds of Android."
     if (old.conditions_json or {}).get("clocks") != (new.conditions_json or {}).get("clocks"):
         yield "Only one side ran with locked clocks."
-    elif old.steadiness != new.steadiness:
+    elif old.stabilisation != new.stabilisation:
         yield "The phone was not held steady in the same way for both sides."
     if not _share_suite(before, after):
         yield "The suite's settings changed in between, which can look like a change in the app."

@@ -1,6 +1,7 @@
 """Stores raw samples and comparisons, and reads the samples back."""
 
 from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 
 from django.db import transaction
 
@@ -15,13 +16,14 @@ from analysis.models import (
     StoredComparison,
     StoredSamples,
 )
-from analysis.results.acceptance import settle
+from analysis.results.acceptance import update_commit
 from analysis.stats.comparison import Comparison, Verdict
 from analysis.stats.policy import Policy
 from analysis.stats.reruns import JudgedRun, pooled
 from analysis.stats.samples import Measurements, Samples, Side
 
 MetricKey = tuple[str, str, str]
+_key = attrgetter("scenario", "metric", "unit")
 
 
 def store_samples(
@@ -46,10 +48,6 @@ def store_samples(
         )
         for samples in blocks
     )
-
-
-def _key(samples: Samples) -> MetricKey:
-    return samples.scenario, samples.metric, samples.unit
 
 
 def _metric_ids(project: Project, keys: set[MetricKey]) -> dict[MetricKey, int]:
@@ -145,7 +143,7 @@ def store_comparison(
     stored.save()
     stored.sample_sets.add(*sample_sets)
     if revision is not None:
-        settle(revision)
+        update_commit(revision)
         stored.refresh_from_db(fields=["acceptance"])
     return stored
 

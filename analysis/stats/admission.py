@@ -28,7 +28,7 @@ _RECENT_BLOCKS = 30
 _MIN_INSTALL_SD = 0.01
 
 
-class Standing(StrEnum):
+class NoiseState(StrEnum):
     CANDIDATE = "candidate"
     GATING = "gating"
     PROBATION = "probation"
@@ -51,16 +51,16 @@ def with_blocks(recent: Sequence[Block], new: Sequence[Block]) -> list[Block]:
     return blocks[-_RECENT_BLOCKS:]
 
 
-def next_standing(standing: Standing, blocks: Sequence[Block]) -> Standing:
+def next_noise_state(standing: NoiseState, blocks: Sequence[Block]) -> NoiseState:
     """Returns a series' state, given its recent blocks of before, oldest first."""
     recent = _window_covs(blocks)[:WINDOWS_TO_CHANGE]
-    if standing is Standing.CANDIDATE:
-        return Standing.GATING if recent and recent[0] < MAX_COV else standing
+    if standing is NoiseState.CANDIDATE:
+        return NoiseState.GATING if recent and recent[0] < MAX_COV else standing
     if len(recent) < WINDOWS_TO_CHANGE:
         return standing
     if min(recent) >= PROBATION_COV:
-        return Standing.PROBATION
-    return Standing.GATING if max(recent) < MAX_COV else standing
+        return NoiseState.PROBATION
+    return NoiseState.GATING if max(recent) < MAX_COV else standing
 
 
 def recent_cov(blocks: Sequence[Block]) -> float | None:

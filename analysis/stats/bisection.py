@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 from typing import Literal
 
-from analysis.stats.comparison import Verdict
+from analysis.stats.comparison import PASSES, Verdict
 from analysis.values import Value
 
 MAX_COMPARISONS = 30
@@ -13,14 +13,14 @@ EXPLAINED_SHARE = 0.7
 """When the culprit explains less of the whole change than this, a second one is sought."""
 
 
-class Step(Value):
+class CommitPair(Value):
     """A comparison to make."""
 
     before: str
     after: str
 
 
-class Outcome(Step):
+class PairOutcome(CommitPair):
     verdict: Verdict
     """Of the metric that regressed. `failed` marks after's build as broken."""
     change_pct: float | None = None
@@ -40,8 +40,8 @@ class Conclusion(Value):
 
 
 def next_step(
-    commits: Sequence[str], available: Container[str], outcomes: Sequence[Outcome]
-) -> Step | Conclusion:
+    commits: Sequence[str], available: Container[str], outcomes: Sequence[PairOutcome]
+) -> CommitPair | Conclusion:
     """What to compare next, or the answer.
 
     `commits` run from the last good one to the first one known to be bad, and `available` holds
@@ -52,7 +52,7 @@ def next_step(
         return _range(commits[1:], "the build at one end is not stored")
     search = _Search(commits, available, outcomes)
     step = search.next_step()
-    if isinstance(step, Step) and len(outcomes) >= MAX_COMPARISONS:
+    if isinstance(step, CommitPair) and len(outcomes) >= MAX_COMPARISONS:
         return _range(commits[1 : search.bad + 1], f"{len(outcomes)} comparisons did not settle it")
     return step
 
@@ -61,7 +61,7 @@ class _Search:
     """Compares every commit with the first, so that small changes add up and are not lost."""
 
     def __init__(
-        self, commits: Sequence[str], available: Container[str], outcomes: Sequence[Outcome]
+        self, commits: Sequence[str], available: Container[str], outcomes: Sequence[PairOutcome]
     ) -> None:
         self.commits, self.available, self.outcomes = commits, available, outcomes
         self.last = len(commits) - 1
@@ -71,7 +71,7 @@ class _Search:
         self.bad = next(reds, self.last)
         self.good = max((at for at in range(self.bad) if self._passed(at)), default=0)
 
-    def next_step(self) -> Step | Conclusion:
+    def next_step(self) -> CommitPair | Conclusion:
         if self._passed(self.bad):
             sentence = f"{self.commits[-1]} is no worse than {self.commits[0]} when measured again."
             return Conclusion(kind="not_reproduced", suspects=(), sentence=sentence)
@@ -88,7 +88,7 @@ class _Search:
                 return self._step(before, after)
         return _range(self.commits[1 : self.bad + 1], "no single commit accounts for it")
 
-    def _halve(self) -> Step | Conclusion:
+    def _halve(self) -> CommitPair | Conclusion:
         between = range(self.good + 1, self.bad)
         suspects = self.commits[self.good + 1 : self.bad + 1]
         undecided = sum(self.verdicts[at] is Verdict.INCONCLUSIVE for at in between)
@@ -101,7 +101,7 @@ class _Search:
             return _range(suspects, "comparisons within it were inconclusive")
         return _range(suspects, "the builds within it are missing or broken")
 
-    def _look_beyond(self, confirmation: Outcome) -> Step | Conclusion:
+    def _look_beyond(self, confirmation: PairOutcome) -> CommitPair | Conclusion:
         """With one culprit confirmed, checks that the commits after it add nothing."""
         culprit = self.commits[self.bad]
         found = Conclusion(
@@ -117,7 +117,7 @@ class _Search:
         if rest[0].verdict is not Verdict.REGRESSED:
             return found
         later = _Search(self.commits[self.bad :], self.available, self.outcomes).next_step()
-        if isinstance(later, Step):
+        if isinstance(later, CommitPair):
             return later
         if not later.suspects:
             return found
@@ -126,7 +126,7 @@ class _Search:
         reason = f"there is more than one culprit (confirmed: {', '.join(confirmed)})"
         return _range(suspects, reason, confirmed)
 
-    def _explains_all(self, confirmation: Outcome) -> bool:
+    def _explains_all(self, confirmation: PairOutcome) -> bool:
         whole = self._outcomes_of(0, self.last)
         part_pct, whole_pct = confirmation.change_pct, whole[-1].change_pct if whole else None
         if part_pct is None or whole_pct is None:
@@ -134,14 +134,14 @@ class _Search:
         return abs(part_pct) >= EXPLAINED_SHARE * abs(whole_pct)
 
     def _passed(self, at: int) -> bool:
-        return self.verdicts[at] in (Verdict.UNCHANGED, Verdict.IMPROVED)
+        return self.verdicts[at] in PASSES
 
-    def _outcomes_of(self, before: int, after: int) -> list[Outcome]:
+    def _outcomes_of(self, before: int, after: int) -> list[PairOutcome]:
         sides = self.commits[before], self.commits[after]
         return [outcome for outcome in self.outcomes if (outcome.before, outcome.after) == sides]
 
-    def _step(self, before: int, after: int) -> Step:
-        return Step(before=self.commits[before], after=self.commits[after])
+    def _step(self, before: int, after: int) -> CommitPair:
+        return CommitPair(before=self.commits[before], after=self.commits[after])
 
 
 def _range(suspects: Sequence[str], reason: str, confirmed: tuple[str, ...] = ()) -> Conclusion:

@@ -11,37 +11,38 @@ import numpy as np
 
 from analysis.stats.directions import direction_of
 from analysis.stats.policy import Direction
-from analysis.stats.ramps import MIN_POINTS, MIN_SLOPE_COMMITS, Floats, Ramp, fit_ramps, last_leap
+from analysis.stats.ramps import MIN_POINTS, MIN_SLOPE_COMMITS, Ramp, fit_ramps, last_jump
+from analysis.stats.rows import Floats
 from analysis.stats.samples import SampleHistory
 from analysis.stats.spread import finite, median
 from analysis.values import Value
 
 MIN_CHANGE_PCT = 3.0
 """A phone wanders by about this much on its own, so smaller changes are left out."""
-MIN_LEAP_PCT = 10.0
+MIN_JUMP_PCT = 10.0
 """The least change that the newest commit can show on its own."""
 _MIN_SD = 0.003
 _RARE_SPIKES = 0.02
-"""The share of commits that may have leapt as far and come back, for a leap to count."""
+"""The share of commits that may have jumped as far and come back, for a jump to count."""
 
 
-class Point(NamedTuple):
+class CommitValue(NamedTuple):
     commit: str
     value: float
     epoch: str = ""
     """Names the phone, OS and suite. No change is sought across a change of epoch."""
 
 
-class ChangeKind(StrEnum):
+class ChangePointKind(StrEnum):
     STEP = "step"
     CREEP = "creep"
 
 
-class Change(Value):
+class ChangePoint(Value):
     commit: str
     """The commit of a step, or the first of a creep."""
     last_commit: str
-    kind: ChangeKind
+    kind: ChangePointKind
     change_pct: float | None
     """None for a change away from zero."""
     before: float
@@ -49,7 +50,7 @@ class Change(Value):
     worse: bool
 
 
-class MetricChange(Change):
+class MetricChange(ChangePoint):
     scenario: str
     metric: str
     unit: str
@@ -65,7 +66,7 @@ class HistoryChanges(Value):
     warnings: tuple[str, ...] = ()
 
 
-def find_changes(points: Sequence[Point], direction: Direction) -> list[Change]:
+def find_changes(points: Sequence[CommitValue], direction: Direction) -> list[ChangePoint]:
     """The changes in one series, oldest first, as `points` are. One value alone is a spike."""
     epochs = (list(run) for _, run in groupby(points, key=attrgetter("epoch")))
     return [change for epoch in epochs for change in _changes_within(epoch, direction)]
@@ -82,7 +83,9 @@ def changes_in_history(history: SampleHistory) -> HistoryChanges:
     changes, warnings = [], list(history.warnings)
     for (scenario, metric), commits in series.items():
         unit = units[scenario, metric]
-        points = [Point(commit, median(values)) for commit, values in commits.items() if values]
+        points = [
+            CommitValue(commit, median(values)) for commit, values in commits.items() if values
+        ]
         direction = direction_of(metric, unit)
         names: dict[str, Any] = {"scenario": scenario, "metric": metric, "unit": unit}
         found = [MetricChange(**names, **it.model_dump()) for it in find_changes(points, direction)]
@@ -93,7 +96,7 @@ def changes_in_history(history: SampleHistory) -> HistoryChanges:
         elif step:
             warnings.append(
                 f"{metric} of {scenario} went from {step.before:g} to {step.after:g} at the newest "
-                f"commit, {step.commit}. {spikes} of the earlier commits leapt about as far and "
+                f"commit, {step.commit}. {spikes} of the earlier commits jumped about as far and "
                 "came back, so it takes another commit to tell."
             )
         changes += found
@@ -104,43 +107,39 @@ def changes_in_history(history: SampleHistory) -> HistoryChanges:
     return HistoryChanges(changes=tuple(sorted(changes, key=_severity)), warnings=tuple(warnings))
 
 
-def _newest_step(points: Sequence[Point], direction: Direction) -> tuple[Change | None, int]:
-    """A leap for the worse at the last point, which a fit takes for a spike; and earlier spikes."""
+def _newest_step(
+    points: Sequence[CommitValue], direction: Direction
+) -> tuple[ChangePoint | None, int]:
+    """A jump for the worse at the last point, which a fit takes for a spike; and earlier spikes."""
     if len(points) < MIN_POINTS or direction is Direction.NONE:
         return None, 0
     values = np.array([point.value for point in points])
     series, min_sd = _for_fitting(values)
-    leap = last_leap(series if direction is Direction.LOWER else -series, min_sd)
-    if leap is None:
+    jump = last_jump(series if direction is Direction.LOWER else -series, min_sd)
+    if jump is None:
         return None, 0
-    before, last = points[leap.level_at].value, points[-1]
-    if abs(last.value - before) <= abs(before) * (MIN_LEAP_PCT / 100):
+    before, last = points[jump.level_at].value, points[-1]
+    if abs(last.value - before) <= abs(before) * (MIN_JUMP_PCT / 100):
         return None, 0
-    step = Change(
-        commit=last.commit,
-        last_commit=last.commit,
-        kind=ChangeKind.STEP,
-        change_pct=change_pct(before, last.value),
-        before=before,
-        after=last.value,
-        worse=True,
+    ramp = Ramp(len(points) - 2, len(points) - 1, before, last.value)
+    return _change_of(ramp, points, direction), jump.earlier_spikes
+
+
+def _changes_within(points: Sequence[CommitValue], direction: Direction) -> list[ChangePoint]:
+    ramps = _joined(_ramps_of(np.array([point.value for point in points])))
+    return [_change_of(ramp, points, direction) for ramp in ramps if not _is_small(ramp)]
+
+
+def _change_of(ramp: Ramp, points: Sequence[CommitValue], direction: Direction) -> ChangePoint:
+    return ChangePoint(
+        commit=points[ramp.start + 1].commit,
+        last_commit=points[ramp.end].commit,
+        kind=ChangePointKind.STEP if ramp.is_step else ChangePointKind.CREEP,
+        change_pct=change_pct(ramp.before, ramp.after),
+        before=ramp.before,
+        after=ramp.after,
+        worse=direction is (Direction.LOWER if ramp.after > ramp.before else Direction.HIGHER),
     )
-    return step, leap.earlier_spikes
-
-
-def _changes_within(points: Sequence[Point], direction: Direction) -> Iterator[Change]:
-    for ramp in _joined(_ramps_of(np.array([point.value for point in points]))):
-        if not _is_small(ramp):
-            rose = ramp.after > ramp.before
-            yield Change(
-                commit=points[ramp.start + 1].commit,
-                last_commit=points[ramp.end].commit,
-                kind=ChangeKind.STEP if ramp.is_step else ChangeKind.CREEP,
-                change_pct=change_pct(ramp.before, ramp.after),
-                before=ramp.before,
-                after=ramp.after,
-                worse=direction is (Direction.LOWER if rose else Direction.HIGHER),
-            )
 
 
 def _for_fitting(values: Floats) -> tuple[Floats, float]:
@@ -197,5 +196,5 @@ def _is_small(ramp: Ramp) -> bool:
     return abs(ramp.after - ramp.before) <= abs(ramp.before) * (MIN_CHANGE_PCT / 100)
 
 
-def _severity(change: Change) -> tuple[bool, float]:
+def _severity(change: ChangePoint) -> tuple[bool, float]:
     return not change.worse, -abs(math.inf if change.change_pct is None else change.change_pct)

@@ -10,18 +10,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from analysis.stats.changes import Change, Point, find_changes
+from analysis.stats.changes import ChangePoint, CommitValue, find_changes
 from analysis.stats.policy import Direction
 from analysis.stats.spread import median, neighbour_sd
 
-_POLISHES = 5
+_SWEEPS = 5
 _NEAR_COMMITS = 3
 _OFFSET_ERRORS = 4
 _MAX_LOG_OFFSET = 50
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class CommitResult:
     commit: str
     value: float
     before: float | None = None
@@ -32,13 +32,15 @@ class Reading:
     suite: str = ""
 
 
-def changes_by_commits(readings: Sequence[Reading], direction: Direction) -> list[Change]:
+def changes_by_commits(readings: Sequence[CommitResult], direction: Direction) -> list[ChangePoint]:
     """Returns the changes, oldest first as `readings` are, at the levels of the average phone."""
-    values = levelled(readings)
-    points = [Point(r.commit, value, r.suite) for r, value in zip(readings, values, strict=True)]
+    values = without_phone_offsets(readings)
+    points = [
+        CommitValue(r.commit, value, r.suite) for r, value in zip(readings, values, strict=True)
+    ]
     places = {reading.commit: place for place, reading in enumerate(readings)}
 
-    def came_with_a_phone(change: Change) -> bool:
+    def came_with_a_phone(change: ChangePoint) -> bool:
         """Whether it may be what is left of a phone's offset, which one handover gives roughly."""
         first = max(places[change.commit] - _NEAR_COMMITS, 1)
         last = min(places[change.last_commit] + _NEAR_COMMITS, len(readings) - 1)
@@ -50,7 +52,7 @@ def changes_by_commits(readings: Sequence[Reading], direction: Direction) -> lis
     return [change for change in find_changes(points, direction) if not came_with_a_phone(change)]
 
 
-def levelled(readings: Sequence[Reading]) -> list[float]:
+def without_phone_offsets(readings: Sequence[CommitResult]) -> list[float]:
     """Each value, less its phone's offset from the average phone."""
     if len({reading.setup for reading in readings}) < 2:
         return [reading.value for reading in readings]
@@ -65,7 +67,7 @@ def levelled(readings: Sequence[Reading]) -> list[float]:
     return [reading.value - offsets[reading.setup] for reading in readings]
 
 
-def _offsets(readings: Sequence[Reading], place: Callable[[float], float]) -> dict[str, float]:
+def _offsets(readings: Sequence[CommitResult], place: Callable[[float], float]) -> dict[str, float]:
     """Returns each phone's offset, by median polish of the gaps where one takes over."""
     offsets = {readings[0].setup: 0.0}
     gaps: dict[str, list[tuple[str, float]]] = defaultdict(list)
@@ -76,7 +78,7 @@ def _offsets(readings: Sequence[Reading], place: Callable[[float], float]) -> di
         if earlier.setup != later.setup and earlier.suite == later.suite:
             gaps[later.setup].append((earlier.setup, gap))
             gaps[earlier.setup].append((later.setup, -gap))
-    for _ in range(_POLISHES):
+    for _ in range(_SWEEPS):
         for setup, handovers in gaps.items():
             offsets[setup] = median([offsets[other] + gap for other, gap in handovers])
     # Any one phone as the anchor could change, and move the levels that alerts have recorded.
@@ -84,7 +86,7 @@ def _offsets(readings: Sequence[Reading], place: Callable[[float], float]) -> di
     return {setup: offset - average for setup, offset in offsets.items()}
 
 
-def _gap(earlier: Reading, later: Reading, place: Callable[[float], float]) -> float:
+def _gap(earlier: CommitResult, later: CommitResult, place: Callable[[float], float]) -> float:
     """Returns the gap between two phones' readings of one build, as nearly as there are any."""
     if later.before is None:
         return place(later.value) - place(earlier.value)
@@ -93,7 +95,7 @@ def _gap(earlier: Reading, later: Reading, place: Callable[[float], float]) -> f
     return place(later.before) - place(earlier.value)
 
 
-def _is_for_good(readings: Sequence[Reading], place: int) -> bool:
+def _is_for_good(readings: Sequence[CommitResult], place: int) -> bool:
     """Whether no phone measured both shortly before `place` and shortly after."""
     reach = 2 * _NEAR_COMMITS
     earlier = {reading.setup for reading in readings[max(place - reach, 0) : place]}

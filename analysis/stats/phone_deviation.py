@@ -11,13 +11,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import digamma
 
-Floats = NDArray[np.float64]
-Indexes = NDArray[np.intp]
+from analysis.stats.rows import Floats, Ints
 
 _MOST_SWEEPS = 40
 _SETTLED = 1e-4
@@ -108,16 +106,14 @@ def phone_deviations(attempts: Sequence[tuple[int, Sequence[WorkTiming]]]) -> di
     }
 
 
-def _connected_groups(phone: Indexes, work: Indexes) -> Indexes:
+def _connected_groups(phone: Ints, work: Ints) -> Ints:
     one_phone_of_work = phone[np.unique(work, return_index=True)[1]]
     size = int(phone.max()) + 1
     links = coo_array((np.ones(len(phone)), (phone, one_phone_of_work[work])), shape=(size, size))
     return np.asarray(connected_components(links, directed=False)[1], dtype=np.intp)
 
 
-def _median_polish(
-    values: Floats, phone: Indexes, work: Indexes, group: Indexes
-) -> tuple[Floats, Floats]:
+def _median_polish(values: Floats, phone: Ints, work: Ints, group: Ints) -> tuple[Floats, Floats]:
     """Returns each phone's effect, and how far each value lies above its work's usual one."""
     # One cell for each phone and work, or a phone that repeats work would be its own yardstick.
     _, first, cell = np.unique(work * len(group) + phone, return_index=True, return_inverse=True)
@@ -132,7 +128,7 @@ def _median_polish(
     return effect, values - usual[work]
 
 
-def _medians(values: Floats, keys: Indexes) -> Floats:
+def _medians(values: Floats, keys: Ints) -> Floats:
     """Returns the median of the values of each key from 0 up."""
     # Each key's values move to a stretch of their own. One plain sort is far quicker than lexsort.
     stretch = np.ptp(values) + 1

@@ -4,10 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Positions = NDArray[np.int64]
+from analysis.stats.rows import Floats, Ints
 
 MIN_POINTS = 5
 MIN_SLOPE_COMMITS = 4
@@ -15,7 +13,7 @@ _SLOPE_VARIANCES = 10
 """What a slope must explain beyond the best step, in variances of the noise."""
 _SPIKE_SDS = 3.0
 _ALIKE = 0.6
-"""An earlier spike of this share of a leap's height could be the same noise."""
+"""An earlier spike of this share of a jump's height could be the same noise."""
 _SCAN_WIDTHS = (4, 12, 48)
 _MOVES = (-200, -60, -20, -8, -3, -1, 0, 1, 3, 8, 20, 60, 200)
 _START_MOVES, _END_MOVES = np.repeat(_MOVES, len(_MOVES)), np.tile(_MOVES, len(_MOVES))
@@ -40,14 +38,14 @@ class Ramp:
 
 
 @dataclass(frozen=True, slots=True)
-class Leap:
+class Jump:
     level_at: int
-    """A position whose value is the level that it leapt from."""
+    """A position whose value is the level that it jumped from."""
     earlier_spikes: int
-    """How many earlier values leapt about as far, and came back."""
+    """How many earlier values jumped about as far, and came back."""
 
 
-def last_leap(series: Floats, min_sd: float) -> Leap | None:
+def last_jump(series: Floats, min_sd: float) -> Jump | None:
     """Finds a rise of the last value above those before it, by far more than their noise."""
     earlier = series[:-1]
     level_at = len(earlier) - 3 + int(np.argsort(earlier[-3:])[1])
@@ -57,7 +55,7 @@ def last_leap(series: Floats, min_sd: float) -> Leap | None:
         return None
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(earlier, 2, "reflect"), 5)
     spikes = earlier - np.median(windows, axis=1) >= _ALIKE * (series[-1] - earlier[level_at])
-    return Leap(level_at, int(spikes.sum()))
+    return Jump(level_at, int(spikes.sum()))
 
 
 def fit_ramps(series: Floats, min_sd: float) -> list[Ramp]:
@@ -93,7 +91,7 @@ def _without_spikes(series: Floats, limit: float) -> Floats:
     for end, inward in ((0, 1), (-1, -1)):
         second, third = end + inward, end + 2 * inward
         smooth[second] = sorted((series[end], series[second], smooth[third]))[1]
-        # Tukey's end rule: the last value may continue a slope, but not leap on its own.
+        # Tukey's end rule: the last value may continue a slope, but not jump on its own.
         continued = 3 * smooth[second] - 2 * smooth[third]
         smooth[end] = sorted((series[end], smooth[second], continued))[1]
     return np.where(np.abs(series - smooth) > limit, smooth, series)
@@ -172,13 +170,13 @@ class _Fit:
             worth, best = moved_worth, moved
         return worth, best
 
-    def _slopes_near(self, stretch: range, near: Ramp) -> tuple[Positions, Positions]:
+    def _slopes_near(self, stretch: range, near: Ramp) -> tuple[Ints, Ints]:
         starts = np.maximum(near.start + _START_MOVES, stretch.start)
         ends = np.minimum(near.end + _END_MOVES, stretch.stop - 1)
         long_enough = ends - starts >= MIN_SLOPE_COMMITS
         return starts[long_enough], ends[long_enough]
 
-    def _best_of(self, stretch: range, starts: Positions, ends: Positions) -> tuple[float, Ramp]:
+    def _best_of(self, stretch: range, starts: Ints, ends: Ints) -> tuple[float, Ramp]:
         totals, variances, overlaps = self._moments(stretch, starts, ends)
         rises = overlaps / variances
         worths = rises * overlaps - self._price_of(ends - starts)
@@ -197,9 +195,7 @@ class _Fit:
         gain = overlaps[0] ** 2 / variances[0] + own_gain
         return float(gain - self._price_of(ends - starts).sum())
 
-    def _moments(
-        self, stretch: range, starts: Positions, ends: Positions
-    ) -> tuple[Floats, Floats, Floats]:
+    def _moments(self, stretch: range, starts: Ints, ends: Ints) -> tuple[Floats, Floats, Floats]:
         """Returns, of shapes from 0 to 1: sum, centred sum of squares, product with the series."""
         lengths = (ends - starts).astype(np.float64)
         totals = (stretch.stop - 0.5) - (starts + ends) / 2
@@ -211,5 +207,5 @@ class _Fit:
     def _level(self, stretch: range) -> float:
         return float(self.sums[stretch.stop] - self.sums[stretch.start]) / len(stretch)
 
-    def _price_of(self, lengths: Positions) -> Floats:
+    def _price_of(self, lengths: Ints) -> Floats:
         return np.where(lengths > 1, self.slope_price, self.step_price)

@@ -11,7 +11,7 @@ COV_ITERATIONS = 10
 """How many iterations it takes to believe a coefficient of variation."""
 SD_PER_MEDIAN_GAP = 1.048
 """Of a normal variable, per median distance between two draws."""
-_STRAY_DEVIATIONS = 6
+_OUTLIER_DEVIATIONS = 6
 """In median absolute deviations, which is about four standard deviations."""
 
 
@@ -42,15 +42,15 @@ def neighbour_sd(values: Sequence[float]) -> float:
 
 
 def robust_sd(blocks: Sequence[Sequence[float]]) -> float:
-    """The standard deviation within blocks, with each block's strays left out."""
-    kept = [_without_strays(block) for block in blocks if len(block) > 1]
+    """The standard deviation within blocks, with each block's outliers left out."""
+    kept = [_without_outliers(block) for block in blocks if len(block) > 1]
     squares = sum(math.dist(block, [fmean(block)] * len(block)) ** 2 for block in kept)
     return math.sqrt(squares / sum(len(block) - 1 for block in kept)) if kept else 0.0
 
 
 def robust_cov(values: Sequence[float]) -> float | None:
-    """The coefficient of variation, with the strays left out."""
-    return cov(_without_strays(values))
+    """The coefficient of variation, with the outliers left out."""
+    return cov(_without_outliers(values))
 
 
 def swings_about_zero(values: Sequence[float]) -> bool:
@@ -58,13 +58,13 @@ def swings_about_zero(values: Sequence[float]) -> bool:
     return 4 * sum(value <= 0 for value in values) >= len(values)
 
 
-def _without_strays(values: Sequence[float]) -> Sequence[float]:
+def _without_outliers(values: Sequence[float]) -> Sequence[float]:
     """Drops values far from the others, up to a fifth of them. More than that is the noise."""
     if len(values) < 4:
         return values
     middle = median(values)
     nearest_first = sorted(values, key=lambda value: abs(value - middle))
-    limit = _STRAY_DEVIATIONS * abs(nearest_first[len(values) // 2] - middle)
+    limit = _OUTLIER_DEVIATIONS * abs(nearest_first[len(values) // 2] - middle)
     # Of a count that is mostly zero, the other values are all the noise there is.
     if limit == 0 and middle == 0:
         return values

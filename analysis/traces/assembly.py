@@ -12,7 +12,7 @@ by_start = attrgetter("start_ns")
 
 
 @dataclass(slots=True, eq=False)
-class Record:
+class SpanRecord:
     """A span as its file has it: with ids, and not yet with children."""
 
     span: Span
@@ -25,9 +25,9 @@ class Record:
     timed: bool = True
 
 
-def assemble(records: Iterable[Record]) -> list[Trace]:
+def assemble(records: Iterable[SpanRecord]) -> list[Trace]:
     """One trace for each trace id, in order of start."""
-    grouped: dict[str, list[Record]] = defaultdict(list)
+    grouped: dict[str, list[SpanRecord]] = defaultdict(list)
     for record in records:
         grouped[record.trace_id].append(record)
     traces = [_assemble_trace(trace_id, group) for trace_id, group in grouped.items()]
@@ -67,16 +67,16 @@ def latest_before(spans: Sequence[Span], at_ns: int) -> Span:
 class _Index:
     """Finds a span's parent, where an id may belong to several spans."""
 
-    def __init__(self, records: list[Record]) -> None:
-        self._single: dict[str, Record] = {}
-        twins: dict[str, list[Record]] = {}
+    def __init__(self, records: list[SpanRecord]) -> None:
+        self._single: dict[str, SpanRecord] = {}
+        twins: dict[str, list[SpanRecord]] = {}
         for record in records:
             first = self._single.setdefault(record.id, record)
             if first is not record:
                 twins.setdefault(record.id, [first]).append(record)
-        self._twins = {span_id: _Twins(group) for span_id, group in twins.items() if span_id}
+        self._twins = {span_id: _SameIdSpans(group) for span_id, group in twins.items() if span_id}
 
-    def parent_of(self, record: Record) -> tuple[Span, bool] | None:
+    def parent_of(self, record: SpanRecord) -> tuple[Span, bool] | None:
         """The first parent that is present, and whether the span only follows from it."""
         if record.id in self._twins and (half := self._twins[record.id].other_half(record)):
             return half, False
@@ -89,12 +89,12 @@ class _Index:
         return None
 
 
-class _Twins:
+class _SameIdSpans:
     """Spans with one id: the halves of a call, parts that were reported late, or a clash."""
 
-    def __init__(self, records: list[Record]) -> None:
+    def __init__(self, records: list[SpanRecord]) -> None:
         records.sort(key=lambda record: record.span.start_ns)
-        services: dict[str, list[Record]] = defaultdict(list)
+        services: dict[str, list[SpanRecord]] = defaultdict(list)
         for record in records:
             services[record.span.service].append(record)
         self._innermost = _innermost(records)
@@ -104,7 +104,7 @@ class _Twins:
     def parent_of(self, child: Span) -> Span:
         return latest_before(self._by_service.get(child.service, self._innermost), child.start_ns)
 
-    def other_half(self, record: Record) -> Span | None:
+    def other_half(self, record: SpanRecord) -> Span | None:
         """Returns the client's half for a server's, and the whole for a part with no time."""
         if _serves(record) and self._clients:
             client = latest_before(self._clients, record.span.start_ns)
@@ -114,16 +114,16 @@ class _Twins:
         return None
 
 
-def _serves(record: Record) -> bool:
+def _serves(record: SpanRecord) -> bool:
     return record.shared or record.span.kind is SpanKind.SERVER
 
 
-def _innermost(records: list[Record]) -> list[Span]:
+def _innermost(records: list[SpanRecord]) -> list[Span]:
     best = max((_serves(record), record.timed) for record in records)
     return [record.span for record in records if (_serves(record), record.timed) == best]
 
 
-def _assemble_trace(trace_id: str, records: list[Record]) -> Trace:
+def _assemble_trace(trace_id: str, records: list[SpanRecord]) -> Trace:
     index = _Index(records)
     parents, callers = {}, {}
     for record in records:

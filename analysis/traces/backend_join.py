@@ -29,7 +29,7 @@ def _joined(app: Trace, waiting: dict[str, list[Trace]]) -> Trace:
                 caller_id = _comparable(backend.callers.get(root, ""))
                 called[by_span_id.get(caller_id, fallback)].append(root)
         for caller, roots in called.items():
-            _hang(caller, _copies(roots))
+            _attach(caller, _copies(roots))
     return joined
 
 
@@ -48,7 +48,7 @@ def _comparable(recorded_id: str) -> str:
     return recorded_id.lower().replace("-", "").lstrip("0")
 
 
-def _hang(caller: Span, roots: list[Span]) -> None:
+def _attach(caller: Span, roots: list[Span]) -> None:
     """Puts roots under a caller, moving them from the backend's clock to the phone's."""
     start_ns = min(root.start_ns for root in roots)
     shift_ns = skew_ns(caller, start_ns, max(root.end_ns for root in roots) - start_ns)

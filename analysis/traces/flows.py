@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from analysis.traces.identity import NO_RULES, Identity, TraceRules
+from analysis.traces.identity import NO_RULES, SpanKey, TraceRules
 from analysis.traces.paths import NO_PATH, CallPaths
 from analysis.traces.spans import Iteration, Span
-from analysis.traces.tallies import Tally, roots_of, tally_sides
+from analysis.traces.tallies import PathTally, roots_of, tally_sides
 from analysis.values import Value
 
 MAX_SAMPLE_SPANS = 2_000
@@ -37,20 +37,20 @@ class Sample(Value):
 class Flows(Value):
     parents: tuple[int, ...] = ()
     """By path number, as `CallPaths` gives them."""
-    identities: tuple[Identity, ...] = ()
+    identities: tuple[SpanKey, ...] = ()
     callers_of_excluded: tuple[int, ...] = ()
-    tallies: tuple[Tally, ...] = ()
+    tallies: tuple[PathTally, ...] = ()
     """One for each iteration that has spans."""
     empty_iterations: int = 0
     samples: tuple[Sample, ...] = ()
 
-    def tallies_among(self, paths: CallPaths, numbers: Sequence[int]) -> list[Tally]:
+    def tallies_among(self, paths: CallPaths, numbers: Sequence[int]) -> list[PathTally]:
         """The tallies, renumbered. `numbers` is what `paths.adopt` gave for these paths."""
         places = [NO_PATH] * len(paths.parents)
         for place, number in enumerate(numbers):
             places[number] = place
         return [
-            Tally(*([0 if at == NO_PATH else column[at] for at in places] for column in tally))
+            PathTally(*([0 if at == NO_PATH else column[at] for at in places] for column in tally))
             for tally in self.tallies
         ]
 
@@ -59,8 +59,8 @@ class Sides(NamedTuple):
     """Two sides, tallied over the same paths."""
 
     paths: CallPaths
-    before: list[Tally]
-    after: list[Tally]
+    before: list[PathTally]
+    after: list[PathTally]
 
 
 def aggregate(iterations: Sequence[Iteration], rules: TraceRules = NO_RULES) -> Flows:

@@ -4,8 +4,11 @@ import re
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+import regex
+
+from analysis.errors import BadInput
+from analysis.limits import MAX_MATCH_S
 from analysis.traces.names import normalise_name, normalise_route, without_origin
-from analysis.traces.rewrites import rewritten
 from analysis.traces.spans import Span, SpanKind
 from analysis.values import Value
 
@@ -28,7 +31,7 @@ NO_RULES = TraceRules()
 _BARE_METHOD = re.compile(r"(?:http )?(?:get|head|post|put|patch|delete|options)", re.IGNORECASE)
 
 
-class Identity(NamedTuple):
+class SpanKey(NamedTuple):
     service: str
     name: str
     """As it appears in a path. Never empty."""
@@ -55,7 +58,7 @@ class Identity(NamedTuple):
         return f"{self.title} in {self.service}" if is_vague else self.title
 
 
-def identify(span: Span, rules: TraceRules = NO_RULES) -> Identity | None:
+def identify(span: Span, rules: TraceRules = NO_RULES) -> SpanKey | None:
     """Returns what identifies a span across runs, or None if the rules exclude it."""
     name, route = span.name, span.route
     for rule in rules.rewrite:
@@ -65,7 +68,7 @@ def identify(span: Span, rules: TraceRules = NO_RULES) -> Identity | None:
     name = normalise_name(name) or f"{span.method} {route}".strip() or "(unnamed)"
     if rules.exclude and _is_excluded((span.name, name), (span.route, route), rules.exclude):
         return None
-    return Identity(span.service, name, span.kind, span.method, route)
+    return SpanKey(span.service, name, span.kind, span.method, route)
 
 
 def _is_excluded(names: tuple[str, str], routes: tuple[str, str], globs: tuple[str, ...]) -> bool:
@@ -74,3 +77,14 @@ def _is_excluded(names: tuple[str, str], routes: tuple[str, str], globs: tuple[s
     urls += [without_origin(url) for url in urls]
     texts = {form for text in (*names, *urls) for form in (text, text.partition("?")[0]) if form}
     return any(fnmatchcase(text, glob) for text in texts for glob in globs)
+
+
+def rewritten(pattern: str, replacement: str, text: str) -> str:
+    """Does what `re.sub` does, under a time limit, which `re` lacks."""
+    try:
+        return regex.sub(pattern, replacement, text, timeout=MAX_MATCH_S)
+    except TimeoutError:
+        raise BadInput(
+            f"The rewrite pattern `{pattern}` took over {MAX_MATCH_S} s, the limit, on "
+            f"{text[:80]!r}. Write it without nested or overlapping repeats, such as (a+)+."
+        ) from None

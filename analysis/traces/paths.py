@@ -7,7 +7,7 @@ roots down, and in reverse from the leaves up.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from analysis.traces.identity import NO_RULES, Identity, TraceRules, identify
+from analysis.traces.identity import NO_RULES, SpanKey, TraceRules, identify
 from analysis.traces.spans import Span
 
 NO_PATH = -1
@@ -19,20 +19,20 @@ class CallPaths:
 
     def __init__(self, rules: TraceRules = NO_RULES) -> None:
         self.parents: list[int] = []
-        self.identities: list[Identity] = []
+        self.identities: list[SpanKey] = []
         self.callers_of_excluded: set[int] = set()
         self._rules = rules
-        self._numbers: dict[tuple[int, Identity], int] = {}
+        self._numbers: dict[tuple[int, SpanKey], int] = {}
         self._as_recorded: dict[tuple[int, str, str, str, str, str], int] = {}
 
-    def number(self, parent: int, identity: Identity) -> int:
+    def number(self, parent: int, identity: SpanKey) -> int:
         path = self._numbers.setdefault((parent, identity), len(self.parents))
         if path == len(self.parents):
             self.parents.append(parent)
             self.identities.append(identity)
         return path
 
-    def adopt(self, parents: Iterable[int], identities: Iterable[Identity]) -> list[int]:
+    def adopt(self, parents: Iterable[int], identities: Iterable[SpanKey]) -> list[int]:
         """The number here of each path that was numbered elsewhere."""
         numbers: list[int] = []
         for parent, identity in zip(parents, identities, strict=True):
@@ -65,7 +65,7 @@ class CallPaths:
                 pending.pop()
 
 
-def names_of(path: int, parents: Sequence[int], identities: Sequence[Identity]) -> tuple[str, ...]:
+def names_of(path: int, parents: Sequence[int], identities: Sequence[SpanKey]) -> tuple[str, ...]:
     """Returns a path's names from the root down, as JSON gives them."""
     names = []
     while path != NO_PATH:

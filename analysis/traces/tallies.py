@@ -10,7 +10,7 @@ from analysis.traces.spans import Iteration, Span
 _SPARE_PATHS = 128
 
 
-class Tally(NamedTuple):
+class PathTally(NamedTuple):
     """One iteration. Each field has an entry for every path, by its number."""
 
     calls: list[int]
@@ -25,11 +25,11 @@ class Tally(NamedTuple):
         for column in self:
             column[paths:] = missing
 
-    def plus(self, other: "Tally") -> "Tally":
-        return Tally(*(list(map(add, *columns)) for columns in zip(self, other, strict=True)))
+    def plus(self, other: "PathTally") -> "PathTally":
+        return PathTally(*(list(map(add, *columns)) for columns in zip(self, other, strict=True)))
 
 
-def tally_sides(paths: CallPaths, *sides: Sequence[Iteration]) -> list[list[Tally]]:
+def tally_sides(paths: CallPaths, *sides: Sequence[Iteration]) -> list[list[PathTally]]:
     """For each side, a tally of each iteration that has spans, over the paths of all sides."""
     walked = [
         [_tally(paths, roots) for iteration in side if (roots := roots_of(iteration))]
@@ -64,8 +64,8 @@ def own_time_ns(span: Span) -> int:
     return own_ns
 
 
-def _tally(paths: CallPaths, roots: list[Span]) -> Tally:
-    calls, errors, unfinished, total_ns, own_ns = tally = Tally([], [], [], [], [])
+def _tally(paths: CallPaths, roots: list[Span]) -> PathTally:
+    calls, errors, unfinished, total_ns, own_ns = tally = PathTally([], [], [], [], [])
     tally.resize(len(paths.parents))
     for span, path in paths.walk(roots):
         if path == len(calls):

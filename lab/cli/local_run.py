@@ -68,7 +68,7 @@ def judge_locally(
         conditions=conditions,
     )
     context = Context(work.suite.traces.rules(), work.suite.behaviour.ignore, mappings)
-    explanation = explain(out / EVIDENCE_FOLDER, comparison, context).explanation
+    explanation = explain([out / EVIDENCE_FOLDER], comparison, context).explanation
     comparison = with_explanation(comparison, explanation, gate=work.suite.behaviour.gate)
     return comparison, result.measurements, explanation
 

@@ -96,4 +96,4 @@ def _suites_differ(rows: list[Observation]) -> bool:
 def _pace(sample_set: SampleSet) -> tuple[object, ...]:
     conditions = sample_set.conditions_json or {}
     kind = map(conditions.get, ("model", "android", "virtual", "compilation"))
-    return *kind, *sample_set.steadiness
+    return *kind, *sample_set.stabilisation

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from analysis.errors import BadInput
-from analysis.explaining.explainer import Context, Explained, explain_shards, unexplained
+from analysis.explaining.explainer import Context, Explained, explain, unexplained
 from analysis.explaining.explanation import Observed
 from analysis.explaining.verdict import with_restored_stacks
 from analysis.formats.r8.mapping import Mapping, read_mapping
@@ -77,7 +77,7 @@ def _explain(job: Job, claim: Claim) -> None:
         with claim.renewed():
             mappings = _mappings(job)
             evidence = [stored_path(shard.evidence) for shard in with_evidence(shards)]
-            found = explain_shards(evidence, judge(shards), _context(job, shards, mappings))
+            found = explain(evidence, judge(shards), _context(job, shards, mappings))
         _store(job, shards, found, mappings, claim.row)
     except StorageUnavailable:
         claim.row.update(tries=claim.stored.tries)

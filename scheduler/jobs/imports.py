@@ -2,7 +2,7 @@
 
 from django.db import transaction
 
-from analysis.commits.revisions import Change, record_revision
+from analysis.commits.revisions import CommitInfo, record_revision
 from analysis.fingerprints import fingerprint
 from analysis.formats.samples.comparison import compare_sides, scenarios_of
 from analysis.formats.samples.sides import SideSamples
@@ -16,7 +16,7 @@ from scheduler.tasks.history import publish
 
 
 def import_comparison(
-    project: Project, change: Change, before: SideSamples, after: SideSamples, use: SuiteUse
+    project: Project, change: CommitInfo, before: SideSamples, after: SideSamples, use: SuiteUse
 ) -> StoredComparison:
     names = scenarios_of(before, after)
     own = use.suite.named_as(names)

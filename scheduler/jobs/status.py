@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from analysis.commits.answers import standing_results
+from analysis.commits.answers import current_results
 from analysis.models import Revision, StoredComparison
 from analysis.stats.comparison import PASSES
 from devices.protocol.messages import Progress
@@ -49,7 +49,7 @@ def uncleared_runs(job: Job) -> list[StoredComparison]:
     asked = job.subject, job.base, job.pull_request
     return [
         it
-        for it in standing_results(job.revision)
+        for it in current_results(job.revision)
         if (it.subject, it.base, it.pull_request) == asked
         and it.pk != job.comparison_id
         and not (it.acceptance_id or it.verdict in PASSES)

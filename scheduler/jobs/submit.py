@@ -9,7 +9,7 @@ from pathlib import Path
 
 from django.db import IntegrityError, transaction
 
-from analysis.commits.revisions import Change, commits_between, record_revision
+from analysis.commits.revisions import CommitInfo, commits_between, record_revision
 from analysis.errors import BadInput
 from analysis.fingerprints import fingerprint
 from analysis.models import Project
@@ -100,12 +100,12 @@ def store_for_commit(project: Project, spec: JobSpec) -> Build:
     return app
 
 
-def _change_of(spec: JobSpec) -> Change:
+def _change_of(spec: JobSpec) -> CommitInfo:
     texts = {it: getattr(spec, it) or "" for it in ("commit", "base", "branch", "author", "title")}
-    return Change(**texts, pull_request=spec.pr, ancestry=tuple(spec.ancestry))
+    return CommitInfo(**texts, pull_request=spec.pr, ancestry=tuple(spec.ancestry))
 
 
-def _fingerprint(spec: JobSpec, change: Change, work: Work) -> str:
+def _fingerprint(spec: JobSpec, change: CommitInfo, work: Work) -> str:
     # Keys outlive an upgrade, so a job that uses no later field keeps its fingerprint.
     place = asdict(change)
     del place["author"], place["title"]
@@ -131,7 +131,7 @@ def _suite_use(spec: JobSpec, suite: Suite, app: Build, tests: Build | None) -> 
     return SuiteUse(suite, name, app.apk.package, spec.flag or "", phones.strip(), bool(tests))
 
 
-def _held_to_base(project: Project, change: Change, work: Work, own: SuiteUse) -> Work:
+def _held_to_base(project: Project, change: CommitInfo, work: Work, own: SuiteUse) -> Work:
     """Returns a pull request's work under the stricter of its suite and its base's."""
     if not (base := base_suite(project, change, own)):
         return work
@@ -139,10 +139,10 @@ def _held_to_base(project: Project, change: Change, work: Work, own: SuiteUse) -
     return work.model_copy(update=vars(joined))
 
 
-def _place_in_repository(job: Job, change: Change, use: SuiteUse) -> None:
+def _place_in_repository(job: Job, change: CommitInfo, use: SuiteUse) -> None:
     if job.kind == Job.Kind.AA:
         # It checks the lab, so it says nothing of where its commit is or which build that has.
-        job.revision = record_revision(job.project, Change(change.commit)).revision
+        job.revision = record_revision(job.project, CommitInfo(change.commit)).revision
         return
     placed = record_revision(job.project, change)
     job.revision, job.base = placed.revision, placed.base
@@ -156,6 +156,6 @@ def _place_in_repository(job: Job, change: Change, use: SuiteUse) -> None:
         job.commits = [change.base, *between] if between else []
 
 
-def _assign_to_commit(change: Change, app: Build, tests: Build | None) -> None:
+def _assign_to_commit(change: CommitInfo, app: Build, tests: Build | None) -> None:
     # A pull request's build is often of a trial merge, so it gives way to the commit's own.
     assign_build(change.commit, app, tests, replace=change.pull_request is None)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from analysis.commits.revisions import Change, find_revision
+from analysis.commits.revisions import CommitInfo, find_revision
 from analysis.fingerprints import fingerprint
 from analysis.models import Project, Revision
 from analysis.stats.strictness import loosenings
@@ -26,7 +26,7 @@ class SuiteUse:
     tests: bool = False
 
 
-def record_suite(project: Project, change: Change, use: SuiteUse) -> None:
+def record_suite(project: Project, change: CommitInfo, use: SuiteUse) -> None:
     if not change.commit:
         return
     suite_json = use.suite.model_dump(mode="json", exclude_defaults=True, exclude={"mocks"})
@@ -38,7 +38,7 @@ def record_suite(project: Project, change: Change, use: SuiteUse) -> None:
     CommitSuite.objects.bulk_create([row], ignore_conflicts=True)
 
 
-def base_suite(project: Project, change: Change, use: SuiteUse) -> SuiteUse | None:
+def base_suite(project: Project, change: CommitInfo, use: SuiteUse) -> SuiteUse | None:
     """Returns the suite of a pull request's base that stands for its own. None outside one."""
     revision = find_revision(project.revisions.all(), change.commit) if change.commit else None
     inherited = revision.pull_request if revision and not change.branch else None

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from django.db.models import QuerySet
 
-from analysis.commits.answers import standing_results
+from analysis.commits.answers import current_results
 from analysis.commits.revisions import SHORTEST_PREFIX
 from analysis.models import Project, Revision, StoredComparison
 from analysis.reports.comparison.outline import headline
@@ -78,7 +78,7 @@ class CommitCheck:
 def check_of(revision: Revision) -> CommitCheck:
     # Jobs are read first: one that ends between the two queries is then seen twice, not missed.
     open_jobs = _judging(revision).filter(state__in=Job.OPEN).count()
-    return CommitCheck(revision, standing_results(revision), open_jobs)
+    return CommitCheck(revision, current_results(revision), open_jobs)
 
 
 def job_of(stored: StoredComparison) -> Job | None:

@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef
 
 from analysis.commits.revisions import lineage_of
 from analysis.history.alerts import update_alerts
-from analysis.history.ingest import file_comparison, lock_project
+from analysis.history.ingest import ingest_comparison, lock_project
 from analysis.history.series import history_of
 from analysis.models import Point, Series, StoredComparison
 from scheduler.outbox.triggers import announce_alerts, announce_result
@@ -27,7 +27,7 @@ def publish(stored: StoredComparison) -> None:
 
 @transaction.atomic
 def _ingest(stored: StoredComparison) -> None:
-    announce_alerts(file_comparison(stored))
+    announce_alerts(ingest_comparison(stored))
 
 
 def sweep_history(now: datetime) -> None:

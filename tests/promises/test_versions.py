@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from analysis.behaviour.calls import Behaviour
+from analysis.behaviour.calls import BehaviourLog
 from analysis.blame.contracts import Contract
 from analysis.errors import BadInput
 from analysis.explaining.blocks import BlockEntry
@@ -18,7 +18,7 @@ from devices.protocol.messages import AttemptResult
 BLOCK = {"folder": "b", "scenario": "s", "side": "after", "package": "app", "purpose": "samples"}
 LEAST = {
     AttemptResult: {},
-    Behaviour: {},
+    BehaviourLog: {},
     BlockEntry: BLOCK | {"round": 1, "warmups": 0, "iterations": 1, "counted": True},
     Comparison: {"verdict": "unchanged", "sentence": "", "metrics": []},
     Contract: {},

@@ -13,13 +13,13 @@ from rest_framework.response import Response
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
 from analysis.history.culprits import culprits_of
-from analysis.history.gates import gate_today
+from analysis.history.gates import current_gate
 from analysis.history.series import History, branches_of, rollouts_of, scenarios_of, series_of
 from analysis.history.triage import TRIAGE_STATES, alerts_of, sentence_of, triage
 from analysis.limits import MAX_REASON_CHARS
 from analysis.models import Alert, Override, Point, Scenario, Series
-from analysis.stats.admission import Standing
-from analysis.stats.changes import Change, ChangeKind
+from analysis.stats.admission import NoiseState
+from analysis.stats.changes import ChangePoint, ChangePointKind
 from web.administration.audit import audit
 from web.api.common.access import project_of
 from web.api.common.fields import PageLink, text_field
@@ -48,7 +48,7 @@ class SeriesSerializer(serializers.ModelSerializer[Series]):
     metric = serializers.CharField(source="metric.name")
     unit = serializers.CharField(source="metric.unit")
     virtual = serializers.BooleanField()
-    state = serializers.ChoiceField([standing.value for standing in Standing], source="standing")
+    state = serializers.ChoiceField([standing.value for standing in NoiseState], source="standing")
     gating = serializers.SerializerMethodField(help_text="Whether it can block a commit today.")
     reason = serializers.SerializerMethodField()
     override = OverrideSerializer(allow_null=True)
@@ -66,10 +66,10 @@ class SeriesSerializer(serializers.ModelSerializer[Series]):
         ]
 
     def get_gating(self, series: Series) -> bool:
-        return gate_today(series).blocks
+        return current_gate(series).blocks
 
     def get_reason(self, series: Series) -> str:
-        return gate_today(series).reason
+        return current_gate(series).reason
 
 
 class ScenarioSerializer(serializers.ModelSerializer[Scenario]):
@@ -102,8 +102,8 @@ class RolloutSerializer(PointSerializer):
         fields = ["flag", *PointSerializer.Meta.fields]
 
 
-class HistoryChangeSerializer(serializers.Serializer[Change]):
-    kind = serializers.ChoiceField([kind.value for kind in ChangeKind])
+class HistoryChangeSerializer(serializers.Serializer[ChangePoint]):
+    kind = serializers.ChoiceField([kind.value for kind in ChangePointKind])
     commit = serializers.CharField()
     last_commit = serializers.CharField()
     before = serializers.FloatField()

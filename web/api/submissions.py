@@ -8,7 +8,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from analysis.commits.revisions import Change
+from analysis.commits.revisions import CommitInfo
 from analysis.stats.policy import Rule
 from devices.inventory.labels import checked_labels
 from devices.protocol.messages import Allow
@@ -81,10 +81,10 @@ class CommitForm(Form):
 
     validate_author = validate_title
 
-    def change(self) -> Change:
+    def change(self) -> CommitInfo:
         data = self.checked()
         names = {it: data.get(it, "") for it in ("commit", "base", "branch", "author", "title")}
-        return Change(**names, pull_request=data.get("pr"), ancestry=tuple(data["ancestry"]))
+        return CommitInfo(**names, pull_request=data.get("pr"), ancestry=tuple(data["ancestry"]))
 
 
 class SuiteForm(CommitForm):

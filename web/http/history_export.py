@@ -5,7 +5,7 @@ import io
 from django.http import FileResponse, Http404, QueryDict
 from django.utils.text import slugify
 
-from analysis.history.series import History, history_of, lineage_for, series_of, usual_branch
+from analysis.history.series import History, branches_of, history_of, lineage_for, series_of
 from analysis.models import Scenario
 from analysis.reports.history.csv_file import render_history_csv
 from web.http.downloads import download
@@ -18,7 +18,7 @@ def requested_history(scenario: Scenario, query: QueryDict) -> History:
     series = next((series for series in choices if not asked or asked == str(series.pk)), None)
     if series is None:
         raise Http404
-    branch = query["branch"] if "branch" in query else usual_branch(series)
+    branch = query["branch"] if "branch" in query else next(iter(branches_of(series)), "")
     # PostgreSQL cannot even compare a text that holds NUL.
     branch = str(branch).replace("\0", "")
     return history_of(series, branch, lineage_for(series, branch))

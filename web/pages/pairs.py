@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.safestring import mark_safe
 from django.views.decorators.http import require_safe
 
-from analysis.commits.answers import standing_results
+from analysis.commits.answers import current_results
 from analysis.errors import BadInput, CommandNeeded
 from analysis.models import Project, Revision
 from analysis.reports.comparison.html import render_body
@@ -66,7 +66,7 @@ def measure(request: HttpRequest, name: str) -> str:
 
 def _uncleared(before: _ComparedCommit, after: _ComparedCommit) -> StoredPair | None:
     """Returns the verdict on this very pair if it is no pass, since no estimate may overrule it."""
-    for stored in standing_results(after.revision) if after.revision else ():
+    for stored in current_results(after.revision) if after.revision else ():
         is_its = (stored.base, stored.flag) == (before.commit, "") and stored.comparison.metrics
         if is_its and stored.verdict not in PASSES:
             return StoredPair(stored.comparison, comparison_samples(stored), caveats=[])

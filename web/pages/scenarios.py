@@ -9,14 +9,14 @@ from django.views.decorators.http import require_safe
 
 from analysis.errors import BadInput
 from analysis.history.culprits import culprits_at
-from analysis.history.gates import gate_today, remove_override, set_override
+from analysis.history.gates import current_gate, remove_override, set_override
 from analysis.history.series import History, branches_of, points_on, scenarios_of, series_of
 from analysis.history.trends import trends_of
 from analysis.history.triage import alerts_of
 from analysis.models import Alert, Project, Scenario, Series
 from analysis.reports.history.plot import plot_history
 from analysis.reports.jinja import render as render_report
-from analysis.stats.changes import ChangeKind
+from analysis.stats.changes import ChangePointKind
 from web.accounts.roles import project_named, require_role
 from web.administration.audit import audit
 from web.http.history_export import csv_download, requested_history
@@ -38,7 +38,7 @@ def scenarios(request: HttpRequest, name: str) -> HttpResponse:
     context = {
         "project": project,
         "page": page,
-        "rows": [(trend, gate_today(trend.series)) for trend in trends_of(shown)],
+        "rows": [(trend, current_gate(trend.series)) for trend in trends_of(shown)],
         "server_url": server_url(request),
     }
     return render(request, "web/scenarios.html", context)
@@ -64,17 +64,17 @@ def scenario(request: HttpRequest, pk: int) -> HttpResponse:
     siblings = paginate(
         request, every_series.select_related("metric", "override"), prefix="series-"
     )
-    steps = (change.commit for change in history.changes if change.kind is ChangeKind.STEP)
+    steps = (change.commit for change in history.changes if change.kind is ChangePointKind.STEP)
     culprits = culprits_at(series, steps)
     context = {
         **{name: paginate(request, rows, _SHORT_PAGE, f"{name}-") for name, rows in lists.items()},
         "project": project,
         "scenario": scenario,
         "series": series,
-        "gate": gate_today(series),
+        "gate": current_gate(series),
         "choices": [point.revision for point in history.points[::-1][:_SUGGESTED_COMMITS]],
         "siblings": siblings,
-        "rows": [(trend, gate_today(trend.series)) for trend in trends_of(siblings.items)],
+        "rows": [(trend, current_gate(trend.series)) for trend in trends_of(siblings.items)],
         "history": history,
         "changes": [(it, culprits.get(it.commit)) for it in reversed(history.changes)],
         "branches": branches_of(series),

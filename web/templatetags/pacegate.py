@@ -13,7 +13,7 @@ from analysis.history.trends import Trend
 from analysis.history.triage import sentence_of
 from analysis.models import Alert, Project
 from analysis.reports import wording
-from analysis.reports.history.sparkline import plot_sparkline
+from analysis.reports.history.plot import plot_sparkline
 from web.accounts.roles import role_in
 from web.http.links import page_path
 from web.models import Role

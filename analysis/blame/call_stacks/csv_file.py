@@ -14,7 +14,7 @@ from analysis.blame.call_stacks.headings import find_headings, unit_in
 from analysis.blame.call_stacks.stacks import Names, Stack
 from analysis.errors import BadInput
 from analysis.formats.decimals import read_numbers
-from analysis.formats.tables import Row, Table, read_table
+from analysis.formats.tables import CsvRow, CsvTable, read_table
 from analysis.limits import MAX_BLAME_VALUES, MAX_SAMPLE_MAGNITUDE
 from analysis.stats.units import conversion_factor, is_time
 
@@ -101,7 +101,7 @@ def _mark_between_rows(stacks: set[str]) -> str:
     return "\0"
 
 
-def _mixed_units(table: Table, units: list[str]) -> tuple[str, ...]:
+def _mixed_units(table: CsvTable, units: list[str]) -> tuple[str, ...]:
     for row, unit in zip(table.rows, units, strict=True):
         if unit != units[0] and conversion_factor(unit, units[0]) != 1:
             return (
@@ -110,7 +110,7 @@ def _mixed_units(table: Table, units: list[str]) -> tuple[str, ...]:
     return ()
 
 
-def _paths(table: Table, column: str) -> list[Names]:
+def _paths(table: CsvTable, column: str) -> list[Names]:
     """Returns each row's path from the root down, also where the file starts at the innermost."""
     cells = list({row.filled(column) for row in table.rows})
     split = dict(zip(cells, map(splitter(cells), cells), strict=True))
@@ -120,7 +120,7 @@ def _paths(table: Table, column: str) -> list[Names]:
     return [split[row.cells[column]] or _refuse_nameless(row) for row in table.rows]
 
 
-def _refuse_nameless(row: Row) -> Names:
+def _refuse_nameless(row: CsvRow) -> Names:
     raise BadInput(f"{row.where}: the call stack has no names. Fill it in, or remove the row.")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from analysis.blame.evidence import all_names
 from analysis.blame.timings import SCENARIO, Timings, parent_rows, time_sides
 from analysis.stats.rows import Floats, Ints, means, ratio
-from analysis.traces.identity import NO_RULES, Identity, TraceRules, identify
+from analysis.traces.identity import NO_RULES, SpanKey, TraceRules, identify
 from analysis.traces.paths import NO_PATH, CallPaths
 from analysis.traces.spans import Iteration, Span, SpanKind
 from analysis.values import Value
@@ -61,7 +61,7 @@ def stable_names(path: Names, rules: TraceRules) -> Names:
 def number(paths: CallPaths, names: Names) -> int:
     path = NO_PATH
     for name in names:
-        path = paths.number(path, Identity("", name, SpanKind.INTERNAL, "", ""))
+        path = paths.number(path, SpanKey("", name, SpanKind.INTERNAL, "", ""))
     return path
 
 

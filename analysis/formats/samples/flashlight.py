@@ -31,20 +31,20 @@ class _Measure(Value):
         return sum(threads) if threads else None
 
 
-class _Iteration(Value):
+class _FlashlightIteration(Value):
     time: Number | None = None
     status: str | None = None
     measures: Many[_Measure] = ()
 
 
-class _Results(Value):
+class _FlashlightResults(Value):
     name: str = ""
     status: str | None = None
-    iterations: Many[_Iteration]
+    iterations: Many[_FlashlightIteration]
 
 
 def read_flashlight(document: JsonValue, source: str) -> SampleFile:
-    results = read_record(_Results, document, source)
+    results = read_record(_FlashlightResults, document, source)
     passed = [iteration for iteration in results.iterations if iteration.status != _FAILURE]
     warnings = []
     marked = Unjudged(scenario=SCENARIO, reason=f"Flashlight marked the run in {source} as failed.")
@@ -70,7 +70,9 @@ def read_flashlight(document: JsonValue, source: str) -> SampleFile:
     )
 
 
-def _readings(iterations: list[_Iteration]) -> list[tuple[str, str, list[list[float | None]]]]:
+def _readings(
+    iterations: list[_FlashlightIteration],
+) -> list[tuple[str, str, list[list[float | None]]]]:
     """Each metric's name, unit, and its readings in each iteration."""
     return [
         ("time", "ms", [[iteration.time] for iteration in iterations]),

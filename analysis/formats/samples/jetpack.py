@@ -33,7 +33,7 @@ _UNIT_BY_SUFFIX = {
 }
 
 
-class _Metric(Value):
+class _MetricRuns(Value):
     runs: Many[Number]
 
 
@@ -46,17 +46,17 @@ class _Benchmark(Value):
     name: str
     class_name: str = Field(default="", alias="className")
     params: dict[str, JsonValue] | None = None
-    metrics: dict[str, _Metric] = {}
+    metrics: dict[str, _MetricRuns] = {}
     sampled_metrics: dict[str, _SampledMetric] = Field(default={}, alias="sampledMetrics")
 
 
-class _Results(Value):
+class _JetpackResults(Value):
     context: JsonValue = None
     benchmarks: Many[_Benchmark]
 
 
 def read_jetpack(document: JsonValue, source: str) -> SampleFile:
-    results = read_record(_Results, document, source)
+    results = read_record(_JetpackResults, document, source)
     found = Collector()
     rounds: Counter[str] = Counter()
     warnings = []
@@ -135,7 +135,7 @@ def _unit(metric: str) -> str:
     return next((unit for end, unit in _UNIT_BY_SUFFIX.items() if metric.endswith(end)), "")
 
 
-def _suppressed_errors(results: _Results) -> list[str]:
+def _suppressed_errors(results: _JetpackResults) -> list[str]:
     prefixes = (_SUPPRESSED_ERRORS.match(benchmark.name) for benchmark in results.benchmarks)
     return sorted({error for p in prefixes if p for error in p[0].rstrip("_").split("_")})
 

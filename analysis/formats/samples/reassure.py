@@ -11,7 +11,7 @@ from analysis.stats.comparison import Unjudged
 from analysis.values import Value
 
 
-class _Entry(Value):
+class _TestResult(Value):
     name: str
     durations: Many[Number]
     counts: Many[Number] = ()
@@ -28,7 +28,7 @@ def read_reassure(text: str, source: str) -> SampleFile:
         if isinstance(line, dict) and "metadata" in line and "name" not in line:
             continue
         where = f"{source}, line {number}"
-        entry = read_record(_Entry, line, where)
+        entry = read_record(_TestResult, line, where)
         rounds[entry.name] += 1
         durations = (*entry.durations, *entry.outlier_durations)
         found.add(where, entry.name, "duration", "ms", durations, round=rounds[entry.name])

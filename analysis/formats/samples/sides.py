@@ -110,9 +110,7 @@ def _read_if_samples(entry: Path | Upload) -> SampleFile | None:
         return None
 
 
-def _with_tests_apart(
-    files: list[tuple[str, SampleFile]],
-) -> Iterator[tuple[str, SampleFile]]:
+def _with_tests_apart(files: list[tuple[str, SampleFile]]) -> Iterator[tuple[str, SampleFile]]:
     """Renames scenarios that share a name and are not one.
 
     Flashlight files with different titles are different tests, each named for its file. Where the

@@ -13,7 +13,7 @@ MAX_SUSPECTS = 20
 ROW_PX = 24
 
 
-class Frame(NamedTuple):
+class FlameFrame(NamedTuple):
     place: int
     """Among the blame's paths."""
     parent: int
@@ -26,7 +26,7 @@ class Frame(NamedTuple):
         return (len(self.path.path) - 1) * ROW_PX
 
 
-class Box(NamedTuple):
+class Quartiles(NamedTuple):
     """A box plot, on an axis that both sides share. The high whisker leaves out the top 1%."""
 
     low: float
@@ -39,8 +39,8 @@ class Box(NamedTuple):
 class BoxPlots(NamedTuple):
     low_ms: float
     high_ms: float
-    expected: Box | None
-    measured: Box | None
+    expected: Quartiles | None
+    measured: Quartiles | None
 
 
 def parents_of(paths: Sequence[PathEvidence]) -> list[int]:
@@ -62,7 +62,7 @@ def widths_ms(sides: Sequence[Durations | None], parents: Sequence[int]) -> list
     return widths
 
 
-def plot_frames(blame: Blame) -> list[Frame]:
+def plot_frames(blame: Blame) -> list[FlameFrame]:
     """Lays out the frames, depth first. Callees that ran side by side shrink to fit."""
     parents = parents_of(blame.paths)
     widths = widths_ms([path.measured for path in blame.paths], parents)
@@ -76,7 +76,7 @@ def plot_frames(blame: Blame) -> list[Frame]:
         x_pct, width_pct = next_pct[parent], width * pct_per_ms[parent]
         next_pct[parent], next_pct[place] = x_pct + width_pct, x_pct
         pct_per_ms[place] = width_pct / (max(width, callees_ms[place]) or 1)
-        frames.append(Frame(place, parent, blame.paths[place], x_pct, width_pct))
+        frames.append(FlameFrame(place, parent, blame.paths[place], x_pct, width_pct))
     return [frames[place] for place in sorted(_shown(blame, frames))]
 
 
@@ -85,14 +85,16 @@ def plot_boxes(path: PathEvidence) -> BoxPlots:
     low_ms = min((side.min_ms for side in sides if side), default=0)
     high_ms = max((side.p99_ms for side in sides if side), default=0)
 
-    def box(side: Durations) -> Box:
+    def box(side: Durations) -> Quartiles:
         values = side.min_ms, side.q1_ms, side.median_ms, side.q3_ms, side.p99_ms
-        return Box(*(round(100 * (ms - low_ms) / (high_ms - low_ms or 1), 1) for ms in values))
+        return Quartiles(
+            *(round(100 * (ms - low_ms) / (high_ms - low_ms or 1), 1) for ms in values)
+        )
 
     return BoxPlots(low_ms, high_ms, *(box(side) if side else None for side in sides))
 
 
-def _shown(blame: Blame, frames: list[Frame]) -> set[int]:
+def _shown(blame: Blame, frames: list[FlameFrame]) -> set[int]:
     """The suspects, then the widest, each with its callers."""
     named = (suspect.index for suspect in (blame.suspects + blame.leads)[:MAX_SUSPECTS])
     drawn = (frame for frame in frames if frame.width_pct)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from analysis.blame.findings import Blame, Cause, Status
+from analysis.blame.findings import Blame, Cause, PathStatus
 from analysis.reports.wording import ABSENT
 from analysis.stats.sentences import counted
 from analysis.traces.diff.phrases import duration
@@ -13,8 +13,8 @@ CAUSES = {
     Cause.NEW: "new call",
     Cause.COMPOSITION: "composition",
 }
-STATUSES = {Status.RED: "slower", Status.YELLOW: "undecided", Status.GREEN: "faster"}
-MARKS = {Status.RED: "\u25b2", Status.YELLOW: "?", Status.GREEN: "\u25bc"}
+STATUSES = {PathStatus.RED: "slower", PathStatus.YELLOW: "undecided", PathStatus.GREEN: "faster"}
+MARKS = {PathStatus.RED: "\u25b2", PathStatus.YELLOW: "?", PathStatus.GREEN: "\u25bc"}
 SIDES = {"expected": "Expected, but not measured", "measured": "Measured, but not expected"}
 
 
@@ -26,7 +26,7 @@ def p_value(value: float | None) -> str:
     return ABSENT if value is None else f"{value:.2g}"
 
 
-def statuses(blame: Blame) -> dict[Status, int]:
+def statuses(blame: Blame) -> dict[PathStatus, int]:
     found = Counter(path.status for path in blame.paths)
     return {status: found[status] for status in STATUSES}
 

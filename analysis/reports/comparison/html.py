@@ -21,7 +21,7 @@ _TALLIED = (Verdict.REGRESSED, Verdict.INCONCLUSIVE, Verdict.IMPROVED, Verdict.U
 
 
 @dataclass(frozen=True)
-class _Row:
+class _MetricRow:
     metric: MetricComparison
     interval: IntervalPlot | None
     samples: SamplePlot | None
@@ -45,8 +45,11 @@ def render_body(
 ) -> str:
     """Returns escaped HTML, styled by `pacegate/report.css` and an explanation's sheets alone."""
     rows = _rows(comparison, measurements)
-    top, parts = _top_suspect(comparison, explanation), comparison.parts
-    pointers = top + [_Pointer(*it) for it in outline.reasons(comparison, with_suspect=not top)]
+    top, parts = explanation and explanation.top_blame(comparison), comparison.parts
+    pointers = [_Pointer(*it) for it in outline.reasons(comparison, with_suspect=not top)]
+    if top:
+        trail = wording.trail(top.suspects[0].path)
+        pointers.insert(0, _Pointer("Where to look", wording.abridged(top.sentence), trail))
     gating = Counter(metric.verdict for metric in comparison.metrics if metric.gating)
     judged = {(metric.scenario, metric.metric) for metric in comparison.metrics}
     gating[Verdict.INCONCLUSIVE] += sum(
@@ -98,24 +101,14 @@ def render_page(
     )
 
 
-def _top_suspect(comparison: Comparison, explanation: Explanation | None) -> list[_Pointer]:
-    worst = comparison.metrics[0].scenario if comparison.metrics else None
-    scenarios = explanation.scenarios if explanation else ()
-    blame = next((entry.blame for entry in scenarios if entry.scenario == worst), None)
-    if not (blame and blame.suspects and comparison.verdict is Verdict.REGRESSED):
-        return []
-    trail = wording.trail(blame.suspects[0].path)
-    return [_Pointer("Where to look", wording.abridged(blame.sentence), trail)]
-
-
-def _rows(comparison: Comparison, measurements: Measurements) -> dict[tuple[str, str], _Row]:
+def _rows(comparison: Comparison, measurements: Measurements) -> dict[tuple[str, str], _MetricRow]:
     blocks = _blocks_by_metric(measurements)
     first_gating = next((metric for metric in comparison.metrics if metric.gating), None)
     rows = {}
     for rank, metric in enumerate(comparison.metrics):
         sides = blocks[metric.scenario, metric.metric]
         needs_a_look = metric.verdict in (Verdict.REGRESSED, Verdict.INCONCLUSIVE)
-        rows[metric.scenario, metric.metric] = _Row(
+        rows[metric.scenario, metric.metric] = _MetricRow(
             metric=metric,
             interval=plot_interval(metric),
             samples=plot_samples(metric, sides, measurements.second_phone_from)

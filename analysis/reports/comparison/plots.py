@@ -41,7 +41,7 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Block:
+class BlockDots:
     side: Side
     start: float
     end: float
@@ -51,7 +51,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Line:
+class ThresholdLine:
     start: float
     end: float
     y: float
@@ -59,11 +59,11 @@ class Line:
 
 @dataclass(frozen=True)
 class SamplePlot:
-    blocks: list[Block]
+    blocks: list[BlockDots]
     ticks: list[Mark]
     rounds: list[Mark]
     dividers: list[float]
-    thresholds: list[Line]
+    thresholds: list[ThresholdLine]
     is_thinned: bool
     bottom: int = _BOTTOM
 
@@ -107,7 +107,7 @@ def plot_samples(
         rounds=[Mark(round(lefts[n] + width / 2, 2), _round_label(n, second)) for n in labelled],
         dividers=[round(lefts[number], 2) for number in rounds[1:]],
         thresholds=[
-            Line(round(lefts[first], 2), round(lefts[last] + width, 2), y_of(limit))
+            ThresholdLine(round(lefts[first], 2), round(lefts[last] + width, 2), y_of(limit))
             for (first, last), limit in limits.items()
         ],
         is_thinned=any(len(block) > MAX_DOTS_PER_BLOCK for block in values.values()),
@@ -158,7 +158,7 @@ def _block(
     left: float,
     width: float,
     y_of: Callable[[float], float],
-) -> Block:
+) -> BlockDots:
     start, end = (left + width * share for share in _LANES[side])
     shown = values[:: math.ceil(len(values) / MAX_DOTS_PER_BLOCK)]
     pitch = (end - start) / len(shown)
@@ -166,7 +166,7 @@ def _block(
         (round(start + pitch * (place + 0.5), 2), y_of(value), wording.amount(value, metric))
         for place, value in enumerate(shown)
     ]
-    return Block(side, round(start, 2), round(end, 2), y_of(median(values)), dots)
+    return BlockDots(side, round(start, 2), round(end, 2), y_of(median(values)), dots)
 
 
 def _round_label(number: int, second: list[int]) -> str:

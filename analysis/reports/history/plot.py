@@ -1,4 +1,4 @@
-"""The geometry of a series' history: its points, noise band, changes and budget.
+"""The geometry of a series' history: its points, noise band, changes, budget and sparkline.
 
 `x` is in percent, so that the plot fits any width while its text keeps its size. `y` is in pixels.
 """
@@ -10,8 +10,8 @@ from itertools import groupby
 
 from analysis.reports import wording
 from analysis.reports.comparison.plots import Mark, y_axis
-from analysis.stats.changes import Change
-from analysis.stats.levelling import Reading
+from analysis.stats.changes import ChangePoint
+from analysis.stats.levelling import CommitResult
 from analysis.stats.spread import median, neighbour_sd
 
 _TOP, _BOTTOM = 26, 250
@@ -44,7 +44,7 @@ class Stretch:
 
 
 @dataclass(frozen=True)
-class Marker:
+class ChangeMarker:
     start: float
     end: float
     label: str
@@ -58,7 +58,7 @@ class HistoryPlot:
     dated: list[Dot]
     """Those whose day is written under the axis."""
     stretches: list[Stretch]
-    markers: list[Marker]
+    markers: list[ChangeMarker]
     ticks: list[Mark]
     budget: str | None
     budget_y: float | None
@@ -70,9 +70,9 @@ class HistoryPlot:
 
 
 def plot_history(
-    readings: Sequence[Reading],
+    readings: Sequence[CommitResult],
     days: Mapping[str, date],
-    changes: Sequence[Change],
+    changes: Sequence[ChangePoint],
     budget: float | None,
     unit: str,
 ) -> HistoryPlot:
@@ -140,7 +140,9 @@ def _stretches(
         first += len(run)
 
 
-def _markers(changes: Sequence[Change], xs: dict[str, float], pitch: float) -> list[Marker]:
+def _markers(
+    changes: Sequence[ChangePoint], xs: dict[str, float], pitch: float
+) -> list[ChangeMarker]:
     markers = []
     free_from = 0.0
     for change in changes:
@@ -150,5 +152,20 @@ def _markers(changes: Sequence[Change], xs: dict[str, float], pitch: float) -> l
         if is_labelled:
             free_from = middle + _LABEL_GAP
         label = "from zero" if change.change_pct is None else wording.percent(change.change_pct)
-        markers.append(Marker(round(start, 3), round(end, 3), label, is_labelled, change.worse))
+        markers.append(
+            ChangeMarker(round(start, 3), round(end, 3), label, is_labelled, change.worse)
+        )
     return markers
+
+
+def plot_sparkline(values: Sequence[float], least_span: float = 0) -> list[str]:
+    """SVG points in a box of 100 by 20. `least_span` keeps mere noise from filling its height."""
+    if not values:
+        return []
+    middle = (min(values) + max(values)) / 2
+    span = max(max(values) - min(values), least_span) or 1
+    steps = max(len(values) - 1, 1)
+    return [
+        f"{100 - 100 * back / steps:.1f},{10 - 18 * (value - middle) / span:.1f}"
+        for back, value in zip(range(len(values) - 1, -1, -1), values, strict=True)
+    ]

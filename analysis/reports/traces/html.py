@@ -15,7 +15,7 @@ from analysis.traces.diff.changes import Node, TraceDiff
 from analysis.traces.diff.edit_script import Edit, edit_scripts
 from analysis.traces.diff.graph import graph_of
 from analysis.traces.flows import MAX_SAMPLE_SPANS, Flows, Sample
-from analysis.traces.identity import Identity
+from analysis.traces.identity import SpanKey
 from analysis.traces.paths import children_of, depth_first, depths_of
 
 MAX_FLOWS = 50
@@ -26,12 +26,7 @@ _CONTEXT_ROWS = 3
 
 def render_diff(diff: TraceDiff) -> str:
     """The summary, the changes and the merged graph."""
-    return _render(
-        "trace_diff.html",
-        diff.graph,
-        diff=diff,
-        plot=plot_graph(outline(diff)),
-    )
+    return _render("trace_diff.html", diff.graph, diff=diff, plot=plot_graph(outline(diff)))
 
 
 def render_side_by_side(before: Flows, after: Flows) -> str:
@@ -101,7 +96,7 @@ def _folded(edits: Sequence[Edit]) -> Iterator[Edit | int]:
             yield from rows
 
 
-def _render(template: str, spans: Iterable[Node | Identity], **context: object) -> str:
+def _render(template: str, spans: Iterable[Node | SpanKey], **context: object) -> str:
     services = sorted({span.service for span in spans})
     colours = {name: f"pg-service-{place % _COLOURS}" for place, name in enumerate(services)}
     return jinja.render(

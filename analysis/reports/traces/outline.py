@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from analysis.reports import wording
 from analysis.stats.sentences import counted
 from analysis.traces.diff import phrases
-from analysis.traces.diff.changes import Change, ChangeKind, Node, Status, TraceDiff, TraceSummary
+from analysis.traces.diff.changes import (
+    Change,
+    ChangeKind,
+    Node,
+    NodeStatus,
+    TraceDiff,
+    TraceSummary,
+)
 from analysis.traces.paths import NO_PATH, children_of, depth_first
 
 MAX_CHANGES = 50
@@ -26,11 +33,11 @@ _SPARE_ROWS = 40
 _SIBLINGS = 4
 _NAMED_SERVICES = 2
 _LEVELS_ABOVE_A_CHANGE = 6
-_KINDS = {Status.ADDED: ChangeKind.ADDED, Status.REMOVED: ChangeKind.REMOVED}
+_KINDS = {NodeStatus.ADDED: ChangeKind.ADDED, NodeStatus.REMOVED: ChangeKind.REMOVED}
 
 
 @dataclass(frozen=True)
-class Row:
+class OutlineRow:
     depth: int
     title: str
     node: Node | None = None
@@ -43,7 +50,7 @@ class Row:
     """What lies below it, if that is not shown."""
 
 
-def outline(diff: TraceDiff) -> list[Row]:
+def outline(diff: TraceDiff) -> list[OutlineRow]:
     return list(_Outliner(diff).rows())
 
 
@@ -74,17 +81,17 @@ class _Outliner:
         self._open = {self._graph[place].parent for place in self._distances} | {NO_PATH}
         self._open_largest()
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[OutlineRow]:
         pending = self._below(NO_PATH, 0)[::-1]
         while pending:
             item = pending.pop()
-            if isinstance(item, Row):
+            if isinstance(item, OutlineRow):
                 yield item
                 continue
             place, depth = item
             skipped = self._distances.get(place, 0) - _LEVELS_ABOVE_A_CHANGE
             if depth and skipped > 1:
-                yield Row(depth, f"{skipped:,} levels folded")
+                yield OutlineRow(depth, f"{skipped:,} levels folded")
                 for _ in range(skipped):
                     place = next(at for at in self._children[place] if at in self._distances)
                 depth += 1
@@ -115,19 +122,19 @@ class _Outliner:
         kept = set(heapq.nlargest(_SIBLINGS, others, key=self._sizes.__getitem__))
         return [place for place in children if place in kept or place in self._distances]
 
-    def _below(self, parent: int, depth: int) -> list[tuple[int, int] | Row]:
+    def _below(self, parent: int, depth: int) -> list[tuple[int, int] | OutlineRow]:
         shown = self._shown(parent)
-        items: list[tuple[int, int] | Row] = [(place, depth) for place in shown]
+        items: list[tuple[int, int] | OutlineRow] = [(place, depth) for place in shown]
         if hidden := len(self._children[parent]) - len(shown):
             noun = "flows" if parent == NO_PATH else "branches"
-            items.append(Row(depth, f"{hidden:,} more {noun} folded"))
+            items.append(OutlineRow(depth, f"{hidden:,} more {noun} folded"))
         return items
 
-    def _row(self, place: int, depth: int) -> Row:
+    def _row(self, place: int, depth: int) -> OutlineRow:
         node = self._graph[place]
         changes = [self._changes[at] for at in node.changes]
         stays = node.parent != NO_PATH and self._graph[node.parent].service == node.service
-        return Row(
+        return OutlineRow(
             depth=depth,
             title=wording.one_line(node.title),
             node=node,
@@ -160,5 +167,5 @@ def _facts(node: Node, changes: list[Change]) -> Iterator[str]:
         yield f"{phrases.duration(shift.before)} → {phrases.duration(shift.after)}"
     elif (ms := node.after_ms if node.after_calls else node.before_ms) is not None:
         yield phrases.duration(ms)
-    if node.status is Status.OCCASIONAL:
+    if node.status is NodeStatus.OCCASIONAL:
         yield f"now and then on {'after' if node.after_calls else 'before'}"

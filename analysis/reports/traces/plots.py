@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from analysis.reports.traces.outline import MARKS, Row
+from analysis.reports.traces.outline import MARKS, OutlineRow
+from analysis.reports.wording import abridged
 from analysis.traces.flows import Sample, SampleSpan
 
 _ROW_PX, _BOX_PX, _INDENT_PX, _PADDING_PX = 28, 22, 18, 10
@@ -14,8 +15,8 @@ _MAX_TITLE_CHARS = 64
 
 
 @dataclass(frozen=True)
-class Box:
-    row: Row
+class GraphBox:
+    row: OutlineRow
     label: str
     notes: str
     x: int
@@ -27,7 +28,7 @@ class Box:
 
 @dataclass(frozen=True)
 class GraphPlot:
-    boxes: list[Box]
+    boxes: list[GraphBox]
     width: int
     height: int
     box_height: int = _BOX_PX
@@ -46,17 +47,17 @@ class Waterfall:
     length_ns: int
 
 
-def plot_graph(rows: list[Row]) -> GraphPlot:
-    boxes: list[Box] = []
-    latest: dict[int, Box] = {}
+def plot_graph(rows: list[OutlineRow]) -> GraphPlot:
+    boxes: list[GraphBox] = []
+    latest: dict[int, GraphBox] = {}
     for place, row in enumerate(rows):
         x, y = 2 + row.depth * _INDENT_PX, 2 + place * _ROW_PX
-        label = (f"{MARKS[row.kind]} " if row.kind else "") + _shortened(row.title)
-        notes = [_shortened(row.enters), _shortened(row.folded)]
+        label = (f"{MARKS[row.kind]} " if row.kind else "") + abridged(row.title, _MAX_TITLE_CHARS)
+        notes = [abridged(row.enters, _MAX_TITLE_CHARS), abridged(row.folded, _MAX_TITLE_CHARS)]
         caller = latest.get(row.depth - 1)
         edge = f"M{caller.x + 9} {caller.y + _BOX_PX}V{y + _BOX_PX // 2}H{x}" if caller else ""
         width = _text_px(label) + 2 * _PADDING_PX
-        latest[row.depth] = Box(row, label, " · ".join(filter(None, notes)), x, y, width, edge)
+        latest[row.depth] = GraphBox(row, label, " · ".join(filter(None, notes)), x, y, width, edge)
         boxes.append(latest[row.depth])
     ends = (box.x + box.width + _text_px(f"  {box.row.facts}  {box.notes}") for box in boxes)
     return GraphPlot(boxes, max(ends, default=0), len(boxes) * _ROW_PX)
@@ -75,12 +76,6 @@ def plot_waterfall(sample: Sample) -> Waterfall:
         for span in sample.spans
     ]
     return Waterfall(bars, last_ns - first_ns)
-
-
-def _shortened(title: str) -> str:
-    """Cuts the middle out of a long title, since routes and class names differ at the end."""
-    half = _MAX_TITLE_CHARS // 2
-    return title if len(title) <= _MAX_TITLE_CHARS else f"{title[: half - 1]}…{title[-half:]}"
 
 
 def _text_px(text: str) -> int:

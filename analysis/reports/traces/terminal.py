@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from analysis.reports import wording
-from analysis.reports.traces.outline import MARKS, MAX_CHANGES, Row, evidence, outline
+from analysis.reports.traces.outline import MARKS, MAX_CHANGES, OutlineRow, evidence, outline
 from analysis.stats.sentences import counted
 from analysis.traces.diff.changes import ChangeKind, TraceDiff
 
@@ -56,7 +56,7 @@ def _tree(diff: TraceDiff) -> Iterator[Text]:
         yield line
 
 
-def _guides(rows: list[Row]) -> list[str]:
+def _guides(rows: list[OutlineRow]) -> list[str]:
     """Returns the tree's lines, drawn bottom up, where it is known which levels have more rows."""
     guides = []
     to_come: set[int] = set()

@@ -19,18 +19,18 @@ _LIKE_USUAL = 1.25
 """The most that a standard deviation can be, as a multiple of the usual one, and be like it."""
 
 
-class Share(NamedTuple):
+class Proportion(NamedTuple):
     """Of the iterations in which something could have happened, those in which it did."""
 
     hits: int
     chances: int
 
 
-def is_all_or_none(before: Share, after: Share) -> bool:
+def is_all_or_none(before: Proportion, after: Proportion) -> bool:
     return {before.hits / before.chances, after.hits / after.chances} == {0, 1}
 
 
-def share_p_value(before: Share, after: Share) -> float:
+def fisher_p_value(before: Proportion, after: Proportion) -> float:
     """Fisher's exact test, one-sided, in the direction of the difference."""
     low, high = sorted((before, after), key=lambda share: share.hits / share.chances)
     hits = low.hits + high.hits
@@ -41,16 +41,16 @@ def share_p_value(before: Share, after: Share) -> float:
     return as_uneven / math.comb(low.chances + high.chances, hits)
 
 
-def most_uneven(before: Share, after: Share) -> float:
+def most_uneven(before: Proportion, after: Proportion) -> float:
     """The chance that all the hits fall on one side. It is 1 if neither has room for them."""
     hits = before.hits + after.hits
     ways = [math.comb(side.chances, hits) for side in (before, after) if side.chances >= hits]
     return min(ways) / math.comb(before.chances + after.chances, hits) if ways else 1.0
 
 
-def trimmed(values: Sequence[float]) -> list[float]:
+def trimmed_mean(values: Sequence[float]) -> float:
     cut = (len(values) + 2) // 10
-    return sorted(values)[cut : len(values) - cut]
+    return sum(sorted(values)[cut : len(values) - cut]) / (len(values) - 2 * cut)
 
 
 class Noise(NamedTuple):

@@ -16,7 +16,7 @@ class ChangeKind(StrEnum):
     LATENCY = "latency"
 
 
-class Finding(NamedTuple):
+class RawChange(NamedTuple):
     """A change, before it is ranked and given the names of its path."""
 
     kind: ChangeKind
@@ -47,7 +47,7 @@ class Rename(Value):
     sentence: str
 
 
-class Status(StrEnum):
+class NodeStatus(StrEnum):
     SAME = "same"
     ADDED = "added"
     REMOVED = "removed"
@@ -63,7 +63,7 @@ class Node(NamedTuple):
     """Its place in the graph, always earlier than this node's; -1 for a root."""
     title: str
     service: str
-    status: Status
+    status: NodeStatus
     before_calls: float
     after_calls: float
     before_ms: float | None

@@ -7,8 +7,8 @@ from analysis.traces.diff.chance import MIN_ITERATIONS
 from analysis.traces.diff.changes import (
     Change,
     ChangeKind,
-    Finding,
-    Status,
+    NodeStatus,
+    RawChange,
     TraceDiff,
     TraceSummary,
 )
@@ -95,7 +95,7 @@ def _diff(
 
 def _find(
     paths: CallPaths, before: TalliedSide, after: TalliedSide, with_latency: bool
-) -> tuple[list[Finding], list[str]]:
+) -> tuple[list[RawChange], list[str]]:
     structure = Structure(paths, before, after)
     findings, warnings = structure.errors()
     findings += structure.changed_calls()
@@ -109,7 +109,7 @@ def _find(
     return findings, warnings
 
 
-def _tier(finding: Finding, after: TalliedSide) -> int:
+def _tier(finding: RawChange, after: TalliedSide) -> int:
     """Errors, then more work, then lost calls, and last what only got faster."""
     if _is_new_error(finding, after):
         return 0
@@ -118,12 +118,12 @@ def _tier(finding: Finding, after: TalliedSide) -> int:
     return 1 if finding.after > finding.before else 2
 
 
-def _is_new_error(finding: Finding, after: TalliedSide) -> bool:
+def _is_new_error(finding: RawChange, after: TalliedSide) -> bool:
     is_new = finding.kind in (ChangeKind.ERROR, ChangeKind.ADDED)
     return is_new and after.sums.errors[finding.path] > 0
 
 
-def _change(paths: CallPaths, finding: Finding) -> Change:
+def _change(paths: CallPaths, finding: RawChange) -> Change:
     return Change(
         kind=finding.kind,
         path=names_of(finding.path, paths.parents, paths.identities),
@@ -134,7 +134,7 @@ def _change(paths: CallPaths, finding: Finding) -> Change:
     )
 
 
-def _headline(findings: Sequence[Finding]) -> str:
+def _headline(findings: Sequence[RawChange]) -> str:
     if not findings:
         return "Nothing changed in the traces."
     if len(findings) == 1:
@@ -142,13 +142,15 @@ def _headline(findings: Sequence[Finding]) -> str:
     return f"{len(findings):,} changes. The worst: {findings[0].sentence}."
 
 
-def _changed_pct(statuses: list[Status]) -> float:
+def _changed_pct(statuses: list[NodeStatus]) -> float:
     """Returns the share of edges that changed. Each path is one: the call that leads to it."""
-    changed = len(statuses) - statuses.count(Status.SAME) - statuses.count(Status.OCCASIONAL)
+    changed = (
+        len(statuses) - statuses.count(NodeStatus.SAME) - statuses.count(NodeStatus.OCCASIONAL)
+    )
     return 100 * changed / len(statuses) if statuses else 0.0
 
 
-def _flows(paths: CallPaths, findings: Sequence[Finding], kind: ChangeKind) -> tuple[str, ...]:
+def _flows(paths: CallPaths, findings: Sequence[RawChange], kind: ChangeKind) -> tuple[str, ...]:
     found = (finding.path for finding in findings if finding.kind is kind)
     return tuple(paths.identities[path].title for path in found if paths.parents[path] == NO_PATH)
 

@@ -22,7 +22,7 @@ class Edit(NamedTuple):
         return self.before is not None and self.after is not None
 
 
-class Script(NamedTuple):
+class EditScript(NamedTuple):
     title: str
     """Of the flow."""
     edits: list[Edit]
@@ -34,17 +34,17 @@ class Script(NamedTuple):
         return sum(not edit.is_shared for edit in self.edits)
 
 
-def edit_scripts(before: Flows, after: Flows) -> list[Script]:
+def edit_scripts(before: Flows, after: Flows) -> list[EditScript]:
     """For each flow, how its sample trace on before becomes that on after."""
     paths = CallPaths()
-    sides = [_Side(flows, paths) for flows in (before, after)]
+    sides = [_SampledSide(flows, paths) for flows in (before, after)]
     return [
         _script(paths.identities[root].title, sides[0], sides[1], root)
         for root in sides[0].samples | sides[1].samples
     ]
 
 
-class _Side:
+class _SampledSide:
     def __init__(self, flows: Flows, paths: CallPaths) -> None:
         self.numbers = paths.adopt(flows.parents, flows.identities)
         self.samples = {self.numbers[sample.spans[0].path]: sample for sample in flows.samples}
@@ -87,7 +87,7 @@ def _concurrent_groups(siblings: list[int], spans: Sequence[SampleSpan]) -> Iter
         yield group
 
 
-def _script(title: str, before: _Side, after: _Side, root: int) -> Script:
+def _script(title: str, before: _SampledSide, after: _SampledSide, root: int) -> EditScript:
     samples = [side.samples.get(root, Sample(spans=())) for side in (before, after)]
     old, new = before.ordered(samples[0]), after.ordered(samples[1])
     blocks = Indel.opcodes(
@@ -101,4 +101,4 @@ def _script(title: str, before: _Side, after: _Side, root: int) -> Script:
         else:
             edits += [Edit(before.depths[span.path], span, None) for span in lost]
             edits += [Edit(after.depths[span.path], None, span) for span in gained]
-    return Script(title, edits, max(sample.left_out for sample in samples))
+    return EditScript(title, edits, max(sample.left_out for sample in samples))

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from analysis.traces.diff.changes import ChangeKind, Finding, Node, Status
+from analysis.traces.diff.changes import ChangeKind, Node, NodeStatus, RawChange
 from analysis.traces.diff.tallied_side import TalliedSide
 from analysis.traces.flows import Flows, align_flows
 from analysis.traces.paths import NO_PATH, CallPaths, flow_roots
 
-_STATUSES = {ChangeKind.ADDED: Status.ADDED, ChangeKind.REMOVED: Status.REMOVED}
+_STATUSES = {ChangeKind.ADDED: NodeStatus.ADDED, ChangeKind.REMOVED: NodeStatus.REMOVED}
 
 
 def merged_graph(
-    paths: CallPaths, before: TalliedSide, after: TalliedSide, findings: Sequence[Finding]
+    paths: CallPaths, before: TalliedSide, after: TalliedSide, findings: Sequence[RawChange]
 ) -> tuple[Node, ...]:
     roots = flow_roots(paths.parents)
     changes: list[tuple[int, ...]] = [()] * len(roots)
@@ -42,15 +42,15 @@ def graph_of(flows: Flows) -> tuple[Node, ...]:
 
 
 def statuses_of(
-    parents: Sequence[int], before: TalliedSide, after: TalliedSide, findings: Sequence[Finding]
-) -> list[Status]:
+    parents: Sequence[int], before: TalliedSide, after: TalliedSide, findings: Sequence[RawChange]
+) -> list[NodeStatus]:
     """Returns each path's status. All that an added or removed span calls shares its status."""
-    statuses = [Status.SAME] * len(parents)
+    statuses = [NodeStatus.SAME] * len(parents)
     for path, (were, are) in enumerate(zip(before.sums.calls, after.sums.calls, strict=True)):
         if not were or not are:
-            statuses[path] = Status.OCCASIONAL
+            statuses[path] = NodeStatus.OCCASIONAL
     for finding in findings:
-        statuses[finding.path] = _STATUSES.get(finding.kind, Status.CHANGED)
+        statuses[finding.path] = _STATUSES.get(finding.kind, NodeStatus.CHANGED)
     if findings:
         inherited = set(_STATUSES.values())
         for path, parent in enumerate(parents):

@@ -1,9 +1,9 @@
 """Finds spans that got slower or faster, where the shift arises and not again in each caller."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
-from statistics import median
+from statistics import fmean, median
 
 import numpy as np
 
@@ -15,9 +15,9 @@ from analysis.traces.diff.chance import (
     Noise,
     moderated_p_value,
     ratio_p_value,
-    trimmed,
+    trimmed_mean,
 )
-from analysis.traces.diff.changes import ChangeKind, Finding
+from analysis.traces.diff.changes import ChangeKind, RawChange
 from analysis.traces.diff.tallied_side import TalliedSide
 from analysis.traces.paths import NO_PATH, CallPaths
 from analysis.traces.spans import NS_PER_MS
@@ -43,7 +43,7 @@ class Latency:
         self._callers = set(paths.parents) | paths.callers_of_excluded
         self._level = FALSE_SHIFT_RATE / (len(paths.parents) + len(self._callers))
 
-    def shifts(self) -> Iterator[Finding]:
+    def shifts(self) -> Iterator[RawChange]:
         # For each path, how much of a call's shift is down to what is known of its callees.
         explained_ns = [0.0] * len(self._paths.parents)
         for path in reversed(range(len(explained_ns))):
@@ -56,7 +56,7 @@ class Latency:
             if parent != NO_PATH:
                 explained_ns[parent] += self._passed_up(path, explained_ns[path], bool(finding))
 
-    def _shift(self, path: int, explained_ns: float) -> Finding | None:
+    def _shift(self, path: int, explained_ns: float) -> RawChange | None:
         before, after = self._before, self._after
         total = before.per_call(before.total_ns, path), after.per_call(after.total_ns, path)
         if min(map(len, total)) < MIN_ITERATIONS:
@@ -68,7 +68,7 @@ class Latency:
             return None
         # Callees that changed, or that come and go, can hide a shift in the span's own work.
         own = before.per_call(before.own_ns, path), after.per_call(after.own_ns, path)
-        least_ns = max(MIN_SHIFT_NS, MIN_SHARE_OF_SPAN * _centre(total[0]))
+        least_ns = max(MIN_SHIFT_NS, MIN_SHARE_OF_SPAN * trimmed_mean(total[0]))
         own_shift_ns = self._clear_shift(own, least_ns)
         if not own_shift_ns or _only_moved(total, own_shift_ns, explained_ns):
             return None
@@ -76,7 +76,7 @@ class Latency:
 
     def _clear_shift(self, durations: _Durations, least_ns: float) -> float:
         """The shift if it is both material and significant, and otherwise zero."""
-        before, after = map(_centre, durations)
+        before, after = map(trimmed_mean, durations)
         if abs(after - before) < max(least_ns, MIN_SHIFT * before):
             return 0.0
         # The small addend gives a duration of zero a logarithm.
@@ -124,7 +124,7 @@ class Latency:
 
     def _finding(
         self, path: int, total: _Durations, shift_ns: float, own: _Durations | None
-    ) -> Finding:
+    ) -> RawChange:
         title = self._paths.identities[path].mention
         before_ms, after_ms = _medians_ms(total)
         if own:
@@ -132,12 +132,12 @@ class Latency:
         else:
             sentence = phrases.latency(title, before_ms, after_ms)
         added_ns = shift_ns * self._after.usual_calls(path)
-        return Finding(ChangeKind.LATENCY, path, before_ms, after_ms, added_ns, sentence)
+        return RawChange(ChangeKind.LATENCY, path, before_ms, after_ms, added_ns, sentence)
 
 
 def _is_unexplained(total: _Durations, shift_ns: float, explained_ns: float) -> bool:
     """Whether callees explain under half, by the plain mean too, which measured their part."""
-    mean_shift_ns = _mean(total[1]) - _mean(total[0])
+    mean_shift_ns = fmean(total[1]) - fmean(total[0])
     return all((whole - explained_ns) / shift_ns > 0.5 for whole in (shift_ns, mean_shift_ns))
 
 
@@ -156,11 +156,3 @@ def _only_moved(total: _Durations, own_shift_ns: float, explained_ns: float) -> 
 def _medians_ms(durations: _Durations) -> tuple[float, float]:
     before, after = (round(median(side) / NS_PER_MS, 3) for side in durations)
     return before, after
-
-
-def _centre(values: Sequence[float]) -> float:
-    return _mean(trimmed(values))
-
-
-def _mean(values: Sequence[float]) -> float:
-    return sum(values) / len(values)

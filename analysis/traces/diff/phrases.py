@@ -1,6 +1,6 @@
 """Puts the changes of a trace diff into plain words."""
 
-from analysis.traces.diff.chance import Share
+from analysis.traces.diff.chance import Proportion
 
 
 def added(title: str, is_flow: bool, calls: int, fails: bool) -> str:
@@ -16,16 +16,16 @@ def count(title: str, before: int, after: int) -> str:
     return f"now calls {title} {times(after)}, not {times(before)}"
 
 
-def frequency(title: str, before: Share, after: Share) -> str:
+def frequency(title: str, before: Proportion, after: Proportion) -> str:
     return f"now calls {title} in {_share(after)} iterations, not {_share(before)}"
 
 
-def error(title: str, failing: Share) -> str:
+def error(title: str, failing: Proportion) -> str:
     how_often = "" if failing.hits == failing.chances else f" in {_share(failing)} iterations"
     return f"{title} now fails{how_often}"
 
 
-def rare_error(title: str, failing: Share) -> str:
+def rare_error(title: str, failing: Proportion) -> str:
     return (
         f"{title} failed in {_share(failing)} iterations of after and in none of before, "
         "which is too seldom to tell from chance."
@@ -53,5 +53,5 @@ def duration(ms: float) -> str:
     return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
 
 
-def _share(share: Share) -> str:
+def _share(share: Proportion) -> str:
     return f"{share.hits} of {share.chances}"

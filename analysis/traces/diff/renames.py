@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from rapidfuzz import fuzz, process, utils
 
-from analysis.traces.diff.changes import ChangeKind, Finding, Rename
+from analysis.traces.diff.changes import ChangeKind, RawChange, Rename
 from analysis.traces.paths import CallPaths, names_of
 
 MIN_SIMILARITY = 70
@@ -13,7 +13,7 @@ MAX_CANDIDATES = 200
 """Under one caller. Every pair is scored, so more would take too long."""
 
 
-def suggest_renames(paths: CallPaths, findings: Sequence[Finding]) -> tuple[Rename, ...]:
+def suggest_renames(paths: CallPaths, findings: Sequence[RawChange]) -> tuple[Rename, ...]:
     removed: dict[int, list[int]] = defaultdict(list)
     added: dict[int, list[int]] = defaultdict(list)
     for finding in findings:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from analysis.traces.diff import phrases
-from analysis.traces.diff.chance import Share, is_all_or_none, most_uneven, share_p_value
-from analysis.traces.diff.changes import ChangeKind, Finding
+from analysis.traces.diff.chance import Proportion, fisher_p_value, is_all_or_none, most_uneven
+from analysis.traces.diff.changes import ChangeKind, RawChange
 from analysis.traces.diff.tallied_side import TalliedSide, usual
 from analysis.traces.paths import NO_PATH, CallPaths, flow_roots
 
@@ -27,7 +27,7 @@ class Structure:
         self._before, self._after = self._sides = before, after
         self._roots = flow_roots(paths.parents)
 
-    def changed_calls(self) -> Iterator[Finding]:
+    def changed_calls(self) -> Iterator[RawChange]:
         for path, calls in enumerate(zip(self._before.calls, self._after.calls, strict=True)):
             if calls[0] == calls[1] or not self._is_shared(self._paths.parents[path]):
                 continue
@@ -38,7 +38,7 @@ class Structure:
             if finding:
                 yield finding
 
-    def errors(self) -> tuple[list[Finding], list[str]]:
+    def errors(self) -> tuple[list[RawChange], list[str]]:
         """Returns the new errors, and warnings of those too rare to be called new."""
         new, warnings = [], []
         for path, errors in enumerate(self._after.sums.errors):
@@ -46,7 +46,7 @@ class Structure:
                 continue
             before, after = (self._failing(side, path) for side in self._sides)
             always = after.hits == after.chances and self._is_steady(path)
-            if always or share_p_value(before, after) <= FALSE_ERROR_RATE:
+            if always or fisher_p_value(before, after) <= FALSE_ERROR_RATE:
                 failed = usual(self._after.errors[path])
                 sentence = phrases.error(self._title(path), after)
                 new.append(self._finding(ChangeKind.ERROR, path, 0, failed, sentence))
@@ -56,7 +56,7 @@ class Structure:
         callers = {self._paths.parents[finding.path] for finding in new}
         return [finding for finding in new if finding.path not in callers], warnings
 
-    def _added_or_removed(self, path: int) -> Finding | None:
+    def _added_or_removed(self, path: int) -> RawChange | None:
         is_root = self._paths.parents[path] == NO_PATH
         leads = is_root and any(path in side.leading_flows for side in self._sides)
         if not leads and not self._is_absence_clear(path):
@@ -73,16 +73,18 @@ class Structure:
         shares = self._presence(path)
         if is_all_or_none(*shares):
             is_steady = self._is_steady(self._paths.parents[path])
-            return is_steady or share_p_value(*shares) <= FALSE_CHANGE_RATE
-        return share_p_value(*shares) <= FALSE_ABSENCE_RATE / self._scarce_paths
+            return is_steady or fisher_p_value(*shares) <= FALSE_CHANGE_RATE
+        return fisher_p_value(*shares) <= FALSE_ABSENCE_RATE / self._scarce_paths
 
-    def _count_change(self, path: int) -> Finding | None:
+    def _count_change(self, path: int) -> RawChange | None:
         """Finds a changed count, in the iterations that call it, so that no cache blurs it."""
         before, after = (side.usual_calls(path) for side in self._sides)
         if before == after or self._follows_caller(path, before, after):
             return None
         counts = [[calls for calls in side.calls[path] if calls] for side in self._sides]
-        above = [Share(sum(2 * n > before + after for n in side), len(side)) for side in counts]
+        above = [
+            Proportion(sum(2 * n > before + after for n in side), len(side)) for side in counts
+        ]
         gap = max(map(min, counts)) - min(map(max, counts))
         stands_out = gap > 2 * sum(max(side) - min(side) for side in counts)
         is_step = stands_out and (self._is_steady(path) or self._is_lone_step(*above))
@@ -91,7 +93,7 @@ class Structure:
         sentence = phrases.count(self._title(path), before, after)
         return self._finding(ChangeKind.COUNT, path, before, after, sentence)
 
-    def _frequency_change(self, path: int) -> Finding | None:
+    def _frequency_change(self, path: int) -> RawChange | None:
         """Finds an occasional call now made every time, as when a cache breaks; or the reverse."""
         before, after = self._presence(path)
         if (before.hits == before.chances) == (after.hits == after.chances):
@@ -113,12 +115,12 @@ class Structure:
         each = math.ceil(before / self._before.usual_calls(parent))
         return growth != 0 and 0 < (after - before) / growth <= each
 
-    def _is_lone_step(self, before: Share, after: Share) -> bool:
-        return share_p_value(before, after) <= FALSE_STEP_RATE and not self._has_wandering_counts
+    def _is_lone_step(self, before: Proportion, after: Proportion) -> bool:
+        return fisher_p_value(before, after) <= FALSE_STEP_RATE and not self._has_wandering_counts
 
-    def _differ(self, before: Share, after: Share) -> bool:
+    def _differ(self, before: Proportion, after: Proportion) -> bool:
         tests = 1 if is_all_or_none(before, after) else self._varying_paths
-        return share_p_value(before, after) <= FALSE_CHANGE_RATE / tests
+        return fisher_p_value(before, after) <= FALSE_CHANGE_RATE / tests
 
     @cached_property
     def _has_wandering_counts(self) -> bool:
@@ -161,23 +163,23 @@ class Structure:
     def _is_shared(self, path: int) -> bool:
         return path == NO_PATH or all(side.sums.calls[path] for side in self._sides)
 
-    def _presence(self, path: int) -> tuple[Share, Share]:
+    def _presence(self, path: int) -> tuple[Proportion, Proportion]:
         parent = self._paths.parents[path]
-        before, after = (Share(side.seen(path), side.seen(parent)) for side in self._sides)
+        before, after = (Proportion(side.seen(path), side.seen(parent)) for side in self._sides)
         return before, after
 
     def _growth(self, path: int) -> int:
         return self._after.usual_calls(path) - self._before.usual_calls(path)
 
     @staticmethod
-    def _failing(side: TalliedSide, path: int) -> Share:
-        return Share(side.iterations - side.errors[path].count(0), side.seen(path))
+    def _failing(side: TalliedSide, path: int) -> Proportion:
+        return Proportion(side.iterations - side.errors[path].count(0), side.seen(path))
 
     def _title(self, path: int) -> str:
         return self._paths.identities[path].mention
 
     def _finding(
         self, kind: ChangeKind, path: int, before: float, after: float, sentence: str
-    ) -> Finding:
+    ) -> RawChange:
         added_ns = self._after.mean_ns(path) - self._before.mean_ns(path)
-        return Finding(kind, path, before, after, added_ns, sentence)
+        return RawChange(kind, path, before, after, added_ns, sentence)

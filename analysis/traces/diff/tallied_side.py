@@ -6,7 +6,7 @@ from statistics import median_low
 
 from analysis.traces.paths import NO_PATH
 from analysis.traces.spans import NS_PER_MS
-from analysis.traces.tallies import Tally
+from analysis.traces.tallies import PathTally
 
 Column = list[tuple[int, ...]]
 """By path, then by iteration."""
@@ -15,29 +15,14 @@ Column = list[tuple[int, ...]]
 class TalliedSide:
     """One side's tallies by path. It needs at least one iteration."""
 
-    def __init__(self, tallies: Sequence[Tally], parents: Sequence[int]) -> None:
+    def __init__(self, tallies: Sequence[PathTally], parents: Sequence[int]) -> None:
         self.iterations = len(tallies)
         self._tallies = tallies
         self._parents = parents
-        self.calls: Column = list(zip(*(tally.calls for tally in tallies), strict=True))
-        self.sums = reduce(Tally.plus, tallies)
+        fields = (list(zip(*field, strict=True)) for field in zip(*tallies, strict=True))
+        self.calls, self.errors, self.unfinished, self.total_ns, self.own_ns = fields
+        self.sums = reduce(PathTally.plus, tallies)
         """Over all iterations."""
-
-    @cached_property
-    def errors(self) -> Column:
-        return list(zip(*(tally.errors for tally in self._tallies), strict=True))
-
-    @cached_property
-    def unfinished(self) -> Column:
-        return list(zip(*(tally.unfinished for tally in self._tallies), strict=True))
-
-    @cached_property
-    def total_ns(self) -> Column:
-        return list(zip(*(tally.total_ns for tally in self._tallies), strict=True))
-
-    @cached_property
-    def own_ns(self) -> Column:
-        return list(zip(*(tally.own_ns for tally in self._tallies), strict=True))
 
     @cached_property
     def leading_flows(self) -> set[int]:

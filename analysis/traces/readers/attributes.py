@@ -51,7 +51,4 @@ def _tagged_error(tags: Mapping[str, str]) -> str:
 
 
 def _first(tags: Mapping[str, str], names: tuple[str, ...]) -> str:
-    for name in names:
-        if value := tags.get(name):
-            return value
-    return ""
+    return next(filter(None, map(tags.get, names)), "")

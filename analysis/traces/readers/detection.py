@@ -1,11 +1,13 @@
 """Tells a trace file's format from its content, and hands it to that format's reader."""
 
+import io
 import json
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
+from pathlib import PurePosixPath
 
 from pydantic import JsonValue
 
@@ -14,14 +16,15 @@ from analysis.formats.lookalikes import describe_lookalike
 from analysis.formats.text import (
     NotText,
     check_not_empty,
+    check_size,
     decode,
     parse_json,
     parse_json_lines,
     unpack,
 )
+from analysis.formats.zips import ZIP_DAMAGE, open_zip
 from analysis.limits import MAX_TEXT_BYTES
 from analysis.traces.readers import atrace, chrome, har, jaeger, telemetry, zipkin
-from analysis.traces.readers.archives import unzipped
 from analysis.traces.readers.fields import Fields
 from analysis.traces.readers.opentelemetry import console, otlp, protobuf
 from analysis.traces.readers.trace_file import TraceFile, TraceFormat, assembled_file
@@ -44,6 +47,10 @@ _RECORD_READERS = (
     (TraceFormat.JAEGER, jaeger.is_jaeger, jaeger.jaeger_records),
     (TraceFormat.ZIPKIN, zipkin.is_zipkin, zipkin.zipkin_records),
 )
+_ZIP_MAGIC = b"PK\x03\x04"
+# Newer Jetpack Benchmark writes NAME.perfetto-trace as a zip that holds this.
+_SYSTEM_TRACE = "trace_output.pb"
+_FIRST_HEADER_BYTES = 256
 
 
 class NotATrace(BadInput):
@@ -51,7 +58,7 @@ class NotATrace(BadInput):
 
 
 def read_traces(data: bytes, source: str) -> TraceFile:
-    first, *others = unzipped(data, source) or [data]
+    first, *others = _unzipped(data, source) or [data]
     data = unpack(first, source)
     if protobuf.is_otlp_protobuf(data):
         requests = protobuf.protobuf_documents(data, source)
@@ -128,3 +135,22 @@ def _is_json_lines(text: str) -> bool:
             json.loads(first_of_several[1])
             return True
     return False
+
+
+def _unzipped(data: bytes, source: str) -> list[bytes]:
+    """Returns a zip's only file, or the files of Jetpack's zip. Other data gives none."""
+    if not data.startswith(_ZIP_MAGIC):
+        return []
+    try:
+        with open_zip(io.BytesIO(data), source) as archive:
+            named = ((it, PurePosixPath(it.filename).name.lower()) for it in archive.infolist())
+            # macOS adds a `._` file for each one that it zips.
+            files = {it: name for it, name in named if not (it.is_dir() or name.startswith("."))}
+            if len(files) != 1 and list(files.values()).count(_SYSTEM_TRACE) != 1:
+                return []
+            check_size(sum(file.file_size for file in files), source)
+            return list(map(archive.read, sorted(files, key=lambda it: files[it] != _SYSTEM_TRACE)))
+    except ZIP_DAMAGE:
+        if _SYSTEM_TRACE.encode() in data[:_FIRST_HEADER_BYTES].lower():
+            raise BadInput(f"{source} is a damaged or cut-off zip. Copy it again.") from None
+        return []

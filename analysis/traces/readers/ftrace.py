@@ -18,7 +18,7 @@ _SEARCH_DEPTH = 20
 _PACKAGE = re.compile(r"(?:launching: |Start proc: |/data/app/(?:~~[\w=-]++/)?)(\w++\.[\w.]++)")
 
 
-class Marker(NamedTuple):
+class FtraceMarker(NamedTuple):
     """What atrace wrote. ftrace calls the id of a thread its pid."""
 
     at_ns: int
@@ -28,7 +28,7 @@ class Marker(NamedTuple):
 
 @dataclass
 class Ftrace:
-    markers: list[Marker] = field(default_factory=list)
+    markers: list[FtraceMarker] = field(default_factory=list)
     thread_names: ThreadNames = field(default_factory=ThreadNames)
     packages: set[str] = field(default_factory=set)
     """Those that the trace mentions, which complete a process name that is cut short."""
@@ -36,7 +36,7 @@ class Ftrace:
 
     def mark(self, at_ns: int, cpu: int, tid: int, text: str) -> None:
         # Each CPU has an idle task of its own, and all have the id 0.
-        self.markers.append(Marker(at_ns, tid or -1 - cpu, text))
+        self.markers.append(FtraceMarker(at_ns, tid or -1 - cpu, text))
 
     def add_to(self, timeline: Timeline) -> None:
         self.markers.sort(key=attrgetter("at_ns"))
@@ -64,7 +64,7 @@ class Ftrace:
             self.packages.update(_PACKAGE.findall(name))
         self._name_processes(timeline.process_names, set(pids.values()))
 
-    def _parsed(self) -> Iterator[tuple[Marker, re.Match[str]]]:
+    def _parsed(self) -> Iterator[tuple[FtraceMarker, re.Match[str]]]:
         """Yields the markers of spans, and not counters, instants or free text."""
         for marker in self.markers:
             if parts := _MARKER.fullmatch(marker.text.rstrip()):

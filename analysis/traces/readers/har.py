@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pydantic import JsonValue
 
 from analysis.formats.left_out import LeftOut
-from analysis.traces.assembly import Record
+from analysis.traces.assembly import SpanRecord
 from analysis.traces.readers.attributes import http_error
 from analysis.traces.readers.fields import Fields
 from analysis.traces.readers.trace_file import TraceFile, TraceFormat, assembled_file
@@ -30,7 +30,7 @@ def read_har(documents: Iterable[tuple[str, JsonValue]], source: str) -> TraceFi
     return assembled_file(TraceFormat.HAR, records, source).without(left_out)
 
 
-def _records(document: JsonValue, where: str, left_out: LeftOut) -> Iterator[Record]:
+def _records(document: JsonValue, where: str, left_out: LeftOut) -> Iterator[SpanRecord]:
     for number, item in enumerate(Fields(document, where).child("log").items("entries"), start=1):
         span = None
         with left_out.if_odd():
@@ -41,7 +41,7 @@ def _records(document: JsonValue, where: str, left_out: LeftOut) -> Iterator[Rec
             if not url.startswith(("data:", "blob:")):
                 span = _span(entry, request, url)
         if span:
-            yield Record(span, trace_id="", id="")
+            yield SpanRecord(span, trace_id="", id="")
 
 
 def _span(entry: Fields, request: Fields, url: str) -> Span:

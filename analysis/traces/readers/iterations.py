@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from analysis.errors import BadInput
 from analysis.formats.text import read_bytes
+from analysis.limits import MAX_FILES_PER_SIDE
 from analysis.traces.backend_join import join
 from analysis.traces.identity import identify
 from analysis.traces.readers.detection import KNOWN_FORMATS, NotATrace, read_traces
-from analysis.traces.readers.folders import files_in
 from analysis.traces.readers.process_names import complete_process_names
 from analysis.traces.readers.trace_file import TraceFile, TraceFormat
 from analysis.traces.spans import Iteration, Trace
@@ -18,6 +19,8 @@ Warn = Callable[[str], None]
 
 _APP_FORMATS = (TraceFormat.TELEMETRY, TraceFormat.MOCK_LOG)
 _BACKEND_FORMATS = (TraceFormat.OTLP, TraceFormat.JAEGER, TraceFormat.ZIPKIN)
+# What a run leaves beside its traces. It can be huge, so it is skipped unread.
+_MEDIA_SUFFIXES = (".mp4", ".png", ".apk")
 
 
 def read_iterations(path: Path, warn: Warn = lambda warning: None) -> list[Iteration]:
@@ -87,3 +90,21 @@ def _app_iterations(files: list[TraceFile], format: TraceFormat, warn: Warn) -> 
     if unused := {file.format for file in files} - {format, *_BACKEND_FORMATS}:
         warn(f"Its {format} is read, and not its {' or '.join(sorted(unused))}.")
     return join(own, backend) if backend else own
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Lists a folder's files at any depth, by name. Hidden files are left out."""
+    found = (
+        path
+        for path in folder.rglob("*")
+        if path.is_file()
+        and path.suffix not in _MEDIA_SUFFIXES
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+    files = sorted(islice(found, MAX_FILES_PER_SIDE + 1))
+    if len(files) > MAX_FILES_PER_SIDE:
+        raise BadInput(
+            f"{folder} holds more than {MAX_FILES_PER_SIDE:,} files, the limit for one side. "
+            "Give a folder that holds only what is to be compared."
+        )
+    return files

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pydantic import JsonValue
 
-from analysis.traces.assembly import Record
+from analysis.traces.assembly import SpanRecord
 from analysis.traces.readers.attributes import apply_tags, kind_named
 from analysis.traces.readers.fields import Fields, each
 from analysis.traces.spans import NS_PER_US, Span
@@ -17,7 +17,7 @@ def is_jaeger(document: JsonValue) -> bool:
     return False
 
 
-def jaeger_records(document: JsonValue, where: str) -> Iterator[Record]:
+def jaeger_records(document: JsonValue, where: str) -> Iterator[SpanRecord]:
     for trace in each(_traces(document), f"{where}, data"):
         processes = trace.child("processes")
         for span in trace.children("spans"):
@@ -29,7 +29,7 @@ def _traces(document: JsonValue) -> list[JsonValue]:
     return data if isinstance(data, list) else [data]
 
 
-def _record(fields: Fields, processes: Fields, trace_id: str) -> Record:
+def _record(fields: Fields, processes: Fields, trace_id: str) -> SpanRecord:
     tags = {tag.text("key"): str(tag.values.get("value", "")) for tag in fields.children("tags")}
     service = processes.child(fields.text("processID")).name("serviceName")
     start_ns = fields.time_ns("startTime", NS_PER_US)
@@ -48,7 +48,7 @@ def _record(fields: Fields, processes: Fields, trace_id: str) -> Record:
             links.append(_id(reference.text("spanID")))
     if fields.text("parentSpanID").strip("0"):
         parents.append(_id(fields.text("parentSpanID")))
-    return Record(
+    return SpanRecord(
         apply_tags(span, tags),
         trace_id.lower(),
         _id(fields.required("spanID")),

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from analysis.formats import telemetry
 from analysis.formats.records import read_record
-from analysis.traces.assembly import Record, assemble, by_start, latest_before
+from analysis.traces.assembly import SpanRecord, assemble, by_start, latest_before
 from analysis.traces.readers.attributes import http_error
 from analysis.traces.readers.fields import Fields, elapsed_ns
 from analysis.traces.readers.trace_file import (
@@ -34,7 +34,7 @@ def is_mock_request(line: Fields) -> bool:
 
 
 def read_telemetry_traces(lines: Iterable[Fields], source: str) -> TraceFile:
-    reader = _Reader()
+    reader = _LineReader()
     records = within_span_limit(reader.records(lines), source)
     unknown = count_warning(reader.unknown_lines, "Lines of an unknown type, which are left out")
     if reader.scenarios:
@@ -46,14 +46,14 @@ def read_telemetry_traces(lines: Iterable[Fields], source: str) -> TraceFile:
     return trace_file(format, traces, source, reader.warnings + unknown)
 
 
-class _Reader:
+class _LineReader:
     def __init__(self) -> None:
-        self.scenarios: dict[Span, telemetry.Iteration] = {}
+        self.scenarios: dict[Span, telemetry.ScenarioLine] = {}
         self.has_requests = False
         self.unknown_lines = 0
         self.warnings: list[str] = []
 
-    def records(self, lines: Iterable[Fields]) -> Iterator[Record]:
+    def records(self, lines: Iterable[Fields]) -> Iterator[SpanRecord]:
         """Yields the spans. Until a scenario claims one, its trace is its `iteration`, if any."""
         for line in lines:
             kind = line.required("type")
@@ -67,15 +67,15 @@ class _Reader:
             elif kind not in _TYPES:
                 self.unknown_lines += 1
 
-    def _scenario(self, line: Fields) -> Record:
-        iteration = read_record(telemetry.Iteration, line.values, line.where)
+    def _scenario(self, line: Fields) -> SpanRecord:
+        iteration = read_record(telemetry.ScenarioLine, line.values, line.where)
         duration_ns = elapsed_ns(iteration.start_ns, iteration.end_ns)
         root = Span(iteration.name, start_ns=iteration.start_ns or 0, duration_ns=duration_ns)
         self.scenarios[root] = iteration
-        return Record(root, "", iteration.id or "")
+        return SpanRecord(root, "", iteration.id or "")
 
 
-def _span(line: Fields) -> Record:
+def _span(line: Fields) -> SpanRecord:
     start_ns = line.time_ns("start_ns")
     span = Span(
         line.name("name") or line.required("name"),
@@ -92,13 +92,13 @@ def _span(line: Fields) -> Record:
         span.error = error if isinstance(error, str) else "error"
     parent = line.text("parent")
     parents = (parent,) if parent else ()
-    return Record(
+    return SpanRecord(
         span, line.name("iteration"), line.text("id"), parents, timed=start_ns is not None
     )
 
 
 def _measured_traces(
-    records: list[Record], scenarios: dict[Span, telemetry.Iteration]
+    records: list[SpanRecord], scenarios: dict[Span, telemetry.ScenarioLine]
 ) -> tuple[list[Trace], list[str]]:
     """Returns the measured iterations, each with the parentless spans that started during it."""
     for record in records:

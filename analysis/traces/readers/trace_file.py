@@ -9,7 +9,7 @@ from typing import TypeVar
 from analysis.errors import BadInput
 from analysis.formats.left_out import LeftOut
 from analysis.limits import MAX_SPANS_PER_FILE
-from analysis.traces.assembly import Record, assemble
+from analysis.traces.assembly import SpanRecord, assemble
 from analysis.traces.spans import Trace
 
 _Item = TypeVar("_Item")
@@ -66,7 +66,7 @@ def trace_file(
     return TraceFile(format, traces, span_count, tuple(f"{source}: {text}" for text in found))
 
 
-def assembled_file(format: TraceFormat, records: Iterable[Record], source: str) -> TraceFile:
+def assembled_file(format: TraceFormat, records: Iterable[SpanRecord], source: str) -> TraceFile:
     return trace_file(format, assemble(within_span_limit(records, source)), source)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pydantic import JsonValue
 
 from analysis.errors import BadInput
-from analysis.traces.assembly import Record
+from analysis.traces.assembly import SpanRecord
 from analysis.traces.readers.attributes import apply_tags, kind_named
 from analysis.traces.readers.fields import Fields, each
 from analysis.traces.spans import NS_PER_US, Span
@@ -18,13 +18,13 @@ def is_zipkin(document: JsonValue) -> bool:
     return False
 
 
-def zipkin_records(document: JsonValue, where: str) -> Iterator[Record]:
+def zipkin_records(document: JsonValue, where: str) -> Iterator[SpanRecord]:
     items = document if isinstance(document, list) else [document]
     spans = [span for item in items for span in (item if isinstance(item, list) else [item])]
     return map(_record, each(spans, f"{where},"))
 
 
-def _record(fields: Fields) -> Record:
+def _record(fields: Fields) -> SpanRecord:
     if "binaryAnnotations" in fields.values:
         raise BadInput(f"{fields.where} is a Zipkin v1 span. Export the trace from /api/v2.")
     start_ns = fields.time_ns("timestamp", NS_PER_US)
@@ -37,7 +37,7 @@ def _record(fields: Fields) -> Record:
     )
     tags = fields.child("tags")
     parent = fields.text("parentId").lower()
-    return Record(
+    return SpanRecord(
         apply_tags(span, {key: str(value) for key, value in tags.values.items()}),
         fields.required("traceId").lower(),
         fields.required("id").lower(),

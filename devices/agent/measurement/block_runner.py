@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from analysis.explaining.blocks import TRACE_SUFFIX, Purpose
-from analysis.formats.instrumentation import Status
+from analysis.formats.instrumentation import JUnitStatus
 from analysis.stats.comparison import Failure
 from analysis.stats.samples import Samples, Side
 from devices.agent.installation.installer import Installer
@@ -81,7 +81,7 @@ class BlockRunner:
     def list_tests(self, side: Side) -> list[str]:
         def listing(block: Block) -> list[str]:
             run = run_tests(self.phone, block, {"log": True})
-            listed = [test for test in run.tests if test.status is Status.PASSED]
+            listed = [test for test in run.tests if test.status is JUnitStatus.PASSED]
             left_out = {self.work.suite.setup, *self._profile_generators(block, len(listed))}
             return [test.selector for test in listed if test.selector not in left_out]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from analysis.errors import BadInput
 from analysis.explaining.blocks import TELEMETRY
-from analysis.formats.instrumentation import InstrumentationRun, Status
+from analysis.formats.instrumentation import InstrumentationRun, JUnitStatus
 from analysis.formats.samples.reader import read_samples
 from analysis.formats.telemetry import read_telemetry
 from analysis.stats.comparison import FailureKind
@@ -135,7 +135,7 @@ class Instrumented:
 def require_a_pass(run: InstrumentationRun, block: Block) -> InstrumentationRun:
     """Raises unless a test passed. A run of zero tests also ends with "OK"."""
     raise_test_failure(run)
-    if any(test.status is Status.PASSED for test in run.tests):
+    if any(test.status is JUnitStatus.PASSED for test in run.tests):
         return run
     why = "was ignored or skipped" if run.tests else "is not in the test APK"
     if any(map(jetpack.is_profile_generator, run.tests)):

@@ -2,7 +2,7 @@
 
 import re
 
-from analysis.formats.instrumentation import InstrumentedTest, Status
+from analysis.formats.instrumentation import InstrumentedTest, JUnitStatus
 from devices.android import processes
 from devices.android.apps.launch import Argument
 from devices.android.phone import Phone
@@ -86,7 +86,7 @@ def keeps_own_compilation(suite: Suite, scenario: Scenario, builds: SideBuilds) 
 
 def is_profile_generator(test: InstrumentedTest) -> bool:
     """Whether BaselineProfileRule skipped it, as it does when it is not among the enabled rules."""
-    return test.status is Status.SKIPPED and "BaselineProfileRule" in test.stack
+    return test.status is JUnitStatus.SKIPPED and "BaselineProfileRule" in test.stack
 
 
 def explain_refusal(stack: str) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from analysis.formats.instrumentation import Status
+from analysis.formats.instrumentation import JUnitStatus
 from analysis.stats.samples import Side
 from devices.agent.installation.installer import Installer
 from devices.agent.installation.installs import Installs
@@ -126,7 +126,9 @@ class Preparation:
             # Its journey may well fail here, for want of the set-up.
             if run.error or any("CompilationMode" in test.stack for test in run.tests):
                 raise_test_failure(run)
-            return sum(test.status in (Status.PASSED, Status.FAILED) for test in run.tests)
+            return sum(
+                test.status in (JUnitStatus.PASSED, JUnitStatus.FAILED) for test in run.tests
+            )
 
         tests = self.run_block(name, scenario, side, Plan(f"{side}-compile"), dry_run)
         if self.installer.app_uid(side) != self._uid:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from analysis.formats.instrumentation import (
     Ending,
     InstrumentationRun,
-    Status,
+    JUnitStatus,
     parse_instrumentation,
 )
 from analysis.stats.comparison import FailureKind
@@ -85,7 +85,7 @@ def try_selected(
 
 
 def raise_test_failure(run: InstrumentationRun) -> None:
-    failed = next((test for test in run.tests if test.status is Status.FAILED), None)
+    failed = next((test for test in run.tests if test.status is JUnitStatus.FAILED), None)
     stack = failed.stack if failed else run.stack
     raise_for_phone_fault(stack)
     if run.ending is Ending.CRASHED:

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.db import transaction
 
 from analysis.errors import BadInput
-from analysis.stats.bisection import Conclusion, Outcome, Step, next_step
+from analysis.stats.bisection import CommitPair, Conclusion, PairOutcome, next_step
 from analysis.stats.comparison import Comparison, FailureKind, Verdict
 from analysis.stats.policy import Limits, Policy
 from analysis.stats.samples import Side
@@ -83,13 +83,13 @@ def scenarios_to_bisect(job: Job) -> list[str]:
     return [] if why_not_bisectable(job) else [s for s in _worst_metrics(job) if s not in taken]
 
 
-def steps_of(bisection: Bisection) -> list[tuple[Job, Outcome | None]]:
+def steps_of(bisection: Bisection) -> list[tuple[Job, PairOutcome | None]]:
     return steps_of_each([bisection])[bisection]
 
 
 def steps_of_each(
     bisections: list[Bisection],
-) -> dict[Bisection, list[tuple[Job, Outcome | None]]]:
+) -> dict[Bisection, list[tuple[Job, PairOutcome | None]]]:
     """Reads the steps of any number of bisections in one query."""
     steps = Job.objects.filter(bisection__in=bisections).select_related("comparison")
     steps = steps.defer("work_json").order_by("id")
@@ -99,13 +99,13 @@ def steps_of_each(
     }
 
 
-def _outcome_of(step: Job, bisection: Bisection) -> Outcome | None:
+def _outcome_of(step: Job, bisection: Bisection) -> PairOutcome | None:
     """Returns what a job says of the bisected metric, once it has finished."""
     if step.state != Job.State.FINISHED or step.comparison is None:
         return None
     verdict, change_pct = _finding(step.comparison.comparison, bisection)
     before, after = step.commits[0], step.commits[-1]
-    return Outcome(before=before, after=after, verdict=verdict, change_pct=change_pct)
+    return PairOutcome(before=before, after=after, verdict=verdict, change_pct=change_pct)
 
 
 def _finding(comparison: Comparison, bisection: Bisection) -> tuple[Verdict, float | None]:
@@ -140,7 +140,7 @@ def _advance(bisection: Bisection, now: datetime) -> None:
     job, builds = bisection.job, _builds(bisection.job)
     outcomes = list(filter(None, [_outcome_of(job, bisection), *(found for _, found in steps)]))
     step = next_step(job.commits, builds, outcomes)
-    while isinstance(step, Step) and (lost := _lost(step, builds)):
+    while isinstance(step, CommitPair) and (lost := _lost(step, builds)):
         builds = {commit: it for commit, it in builds.items() if commit not in lost}
         step = next_step(job.commits, builds, outcomes)
     if isinstance(step, Conclusion):
@@ -172,14 +172,14 @@ def _builds(job: Job) -> dict[str, StoredSide]:
     }
 
 
-def _lost(step: Step, builds: dict[str, StoredSide]) -> set[str]:
+def _lost(step: CommitPair, builds: dict[str, StoredSide]) -> set[str]:
     """Returns its commits whose files are gone, and keeps retention off the others'."""
     sides = {it: builds[it] for it in (step.before, step.after) if it in builds}
     return {commit for commit, it in sides.items() if not hold_builds(it.app, it.tests)}
 
 
 def _queue_step(
-    bisection: Bisection, step: Step, builds: dict[str, StoredSide], now: datetime
+    bisection: Bisection, step: CommitPair, builds: dict[str, StoredSide], now: datetime
 ) -> None:
     job = bisection.job
     work = without_recordings(job.work, [bisection.scenario])

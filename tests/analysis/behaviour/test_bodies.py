@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.behaviour.calls import Behaviour, merge
+from analysis.behaviour.calls import BehaviourLog, merge
 from analysis.behaviour.diff import diff_behaviour
 from analysis.behaviour.reader import read_behaviour
 from devices.mock.bundle import with_stubs
@@ -97,5 +97,5 @@ def test_any_body_is_the_same_as_itself_once_stored(body):
     line = {"type": "span", "matched": True, "method": "POST", "url": "/send"}
     line |= {"body": base64.b64encode(body).decode(), "body_encoding": "base64"}
     seen = read_behaviour(json.dumps(line).encode(), "log")
-    stored = Behaviour.model_validate_json(seen.model_dump_json())
+    stored = BehaviourLog.model_validate_json(seen.model_dump_json())
     assert diff_behaviour(seen, stored).verdict == "same"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.behaviour.calls import Behaviour, merge
+from analysis.behaviour.calls import BehaviourLog, merge
 from analysis.behaviour.diff import MAX_LISTED_INPUTS, diff_behaviour
 from analysis.behaviour.reader import read_behaviour
 from analysis.errors import BadInput
@@ -105,6 +105,6 @@ JSON = st.recursive(
 @given(st.lists(st.tuples(JSON, JSON), min_size=1, max_size=5))
 def test_order_repeats_and_storage_change_nothing(cases):
     stored = recorded(cases).model_dump_json()
-    merged = merge([recorded(cases[::-1]), Behaviour.model_validate_json(stored)])
+    merged = merge([recorded(cases[::-1]), BehaviourLog.model_validate_json(stored)])
     assert merged.model_dump_json() == stored
     assert diff_behaviour(merged, recorded(cases)).verdict != "deviates"

@@ -20,7 +20,7 @@ def explained(rig):
     def run(suite, after, *, style="telemetry", gate=False):
         sides = {"style": style}, {"style": style, "version_code": 2, **after}
         comparison = rig.judge(phone, suite, *sides, mocks=True)
-        explanation = explain(rig.evidence, comparison, Context()).explanation
+        explanation = explain([rig.evidence], comparison, Context()).explanation
         return with_explanation(comparison, explanation, gate=gate), explanation
 
     return run

@@ -48,7 +48,7 @@ def evidence(tmp_path):
 
 
 def only(path, comparison=None, **context):
-    explanation = explain(path, comparison or judged(), Context(**context)).explanation
+    explanation = explain([path], comparison or judged(), Context(**context)).explanation
     assert explanation.warnings == ()
     return explanation.scenarios[0]
 
@@ -73,7 +73,9 @@ def test_requests_of_warm_ups_are_left_out_and_a_silent_iteration_is_kept(eviden
 
 
 def test_a_screened_scenario_is_compared_with_what_was_stored(evidence):
-    stored = explain(evidence(block("before")), judged(), Context()).observed["before", "open_chat"]
+    stored = explain([evidence(block("before"))], judged(), Context()).observed[
+        "before", "open_chat"
+    ]
     screened = evidence(block("after", name="layout", output=2))
     entry = only(screened, stored_before={"open_chat": stored})
     assert {change.kind for change in entry.traces.changes} == {"added", "removed"}
@@ -112,7 +114,7 @@ def test_a_backend_is_compared_only_when_both_sides_have_its_traces(evidence):
 def test_a_contract_is_checked_only_where_it_names_a_path(evidence):
     path = evidence(block("before"), block("after"))
     broken, other = (read_contract(f"[budgets]\n{n} = 20".encode(), "c") for n in ("bind", "x"))
-    unmatched = explain(path, judged(), Context(contract=other)).explanation
+    unmatched = explain([path], judged(), Context(contract=other)).explanation
     assert only(path, contract=broken).contract.suspects[0].path == ("open_chat", "bind")
     assert unmatched.scenarios[0].contract is None
     assert "1 path that no scenario has, such as x." in unmatched.warnings[0]
@@ -120,14 +122,14 @@ def test_a_contract_is_checked_only_where_it_names_a_path(evidence):
 
 def test_backend_traces_of_no_iteration_get_a_warning(evidence):
     context = Context(backend=read_traces(backend_traces("elsewhere", "query"), "zipkin").traces)
-    found = explain(evidence(block("before"), block("after")), judged(), context)
+    found = explain([evidence(block("before"), block("after"))], judged(), context)
     assert "none was joined" in found.explanation.warnings[0]
 
 
 def test_a_long_name_is_cut_short_in_the_why_and_keeps_its_figures(evidence):
     name = "SELECT " + "column, " * 500
     path = evidence(block("before", name=name), block("after", name=name, ms=100))
-    explanation = explain(path, judged(150), Context()).explanation
+    explanation = explain([path], judged(150), Context()).explanation
     comparison = with_explanation(judged(150), explanation, gate=False)
     assert max(len(it.sentence) for it in (comparison, *comparison.why)) < 600
     assert "now takes 100 ms" in comparison.why[-1].sentence
@@ -135,7 +137,7 @@ def test_a_long_name_is_cut_short_in_the_why_and_keeps_its_figures(evidence):
 
 def test_two_builds_are_compared_worst_scenario_first(evidence):
     path = evidence(block("before"), block("after", name="layout"))
-    old, new = explain(path, judged(), Context()).observed.values()
+    old, new = explain([path], judged(), Context()).observed.values()
     found = compare_builds({"a": old, "b": old}, {"a": old, "b": new}, (), with_latency=True)
     assert [entry.scenario for entry in found.scenarios] == ["b", "a"]
 
@@ -162,7 +164,7 @@ def test_a_file_is_refused_by_its_declared_size(evidence):
 
 def test_unreadable_evidence_leaves_the_verdict_and_says_so(tmp_path):
     (junk := tmp_path / "junk").write_text("no zip")
-    explanation = explain(junk, judged(140), Context()).explanation
+    explanation = explain([junk], judged(140), Context()).explanation
     comparison = with_explanation(judged(140), explanation, gate=True)
     assert (comparison.verdict, comparison.sentence) == ("regressed", judged(140).sentence)
     assert "could not be explained" in comparison.warnings[-1]
@@ -172,7 +174,7 @@ def test_unreadable_evidence_leaves_the_verdict_and_says_so(tmp_path):
 def test_the_page_has_every_view_and_keeps_a_span_s_name_as_text(evidence):
     name = "<img src=x>"
     path = evidence(block("before", name=name), block("after", name=name, ms=90, output=2))
-    explanation = explain(path, judged(140), Context()).explanation
+    explanation = explain([path], judged(140), Context()).explanation
     body = render_body(judged(140), Measurements(), None, explanation)
     for view in (
         "Blame graph",

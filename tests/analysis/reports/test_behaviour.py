@@ -2,14 +2,16 @@ import io
 
 from rich.console import Console
 
-from analysis.behaviour.calls import Call, Kind, behaviour_of
+from analysis.behaviour.calls import Kind, RecordedCall, behaviour_of
 from analysis.behaviour.diff import diff_behaviour
 from analysis.reports.behaviour.html import render_behaviour
 from analysis.reports.behaviour.terminal import render_behaviour_terminal
 
 
 def diff(before, after, name="f"):
-    sides = [behaviour_of(Call(Kind.CALL, name, *case) for case in s) for s in (before, after)]
+    sides = [
+        behaviour_of(RecordedCall(Kind.CALL, name, *case) for case in s) for s in (before, after)
+    ]
     return diff_behaviour(*sides)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from analysis.stats.admission import Standing, next_standing, recent_cov, sensitivity
+from analysis.stats.admission import NoiseState, next_noise_state, recent_cov, sensitivity
 from analysis.stats.planning import next_round
 from analysis.stats.policy import Limits, Policy
 from analysis.stats.samples import Measurements
@@ -26,17 +26,17 @@ def with_cov(cov):
     ],
 )
 def test_standing_follows_recent_noise_without_flapping(standing, covs, expected):
-    assert next_standing(Standing(standing), [with_cov(cov) for cov in covs]) == expected
+    assert next_noise_state(NoiseState(standing), [with_cov(cov) for cov in covs]) == expected
 
 
 def test_short_blocks_add_up_and_a_change_between_them_is_not_noise(around):
-    assert next_standing(Standing.CANDIDATE, [around(100, 5)]) == "candidate"
-    assert next_standing(Standing.CANDIDATE, [around(100, 5), around(200, 5)]) == "gating"
+    assert next_noise_state(NoiseState.CANDIDATE, [around(100, 5)]) == "candidate"
+    assert next_noise_state(NoiseState.CANDIDATE, [around(100, 5), around(200, 5)]) == "gating"
 
 
 def test_one_stray_iteration_does_not_make_a_series_noisy(around):
     blocks = [[300, *around(100, 9)] for _ in range(3)]
-    assert next_standing(Standing.GATING, blocks) == "gating"
+    assert next_noise_state(NoiseState.GATING, blocks) == "gating"
     assert recent_cov(blocks) == pytest.approx(0.02, abs=0.01)
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.stats.bisection import MAX_COMPARISONS, Outcome, Step, next_step
+from analysis.stats.bisection import MAX_COMPARISONS, CommitPair, PairOutcome, next_step
 from analysis.stats.comparison import Verdict
 
 COMMITS = [str(number) for number in range(65)]
@@ -18,11 +18,11 @@ def bisect(culprits, missing=(), overrule=lambda step, outcomes: None):
         added = [r for at, r in culprits.items() if int(step.before) < at <= int(step.after)]
         change_pct = 100 * (math.prod(added) - 1)
         verdict = overrule(step, outcomes) or ("regressed" if change_pct > 10 else "unchanged")
-        return Outcome(**step.model_dump(), verdict=verdict, change_pct=change_pct)
+        return PairOutcome(**step.model_dump(), verdict=verdict, change_pct=change_pct)
 
     available = {commit for commit in COMMITS if int(commit) not in missing}
-    outcomes = [measure(Step(before="0", after="64"), [])]
-    while isinstance(step := next_step(COMMITS, available, outcomes), Step):
+    outcomes = [measure(CommitPair(before="0", after="64"), [])]
+    while isinstance(step := next_step(COMMITS, available, outcomes), CommitPair):
         outcomes.append(measure(step, outcomes))
     return step, outcomes[1:]
 

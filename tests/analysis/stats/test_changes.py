@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.stats.changes import Point, changes_in_history, find_changes
+from analysis.stats.changes import CommitValue, changes_in_history, find_changes
 from analysis.stats.policy import Direction
 from analysis.stats.samples import SampleHistory, Samples
 
 
 def changes_of(values, direction=Direction.LOWER):
-    return find_changes([Point(str(at), value) for at, value in enumerate(values)], direction)
+    return find_changes([CommitValue(str(at), value) for at, value in enumerate(values)], direction)
 
 
 def with_the_newest(values, metric="duration"):
@@ -116,7 +116,7 @@ def test_zero_and_negative_values_have_steps(before, after, change_pct):
 
 def test_a_change_of_phone_is_not_blamed_on_a_commit(noisy):
     values = noisy([100] * 20 + [150] * 20 + [180] * 20)
-    points = [Point(str(at), v, "old" if at < 20 else "new") for at, v in enumerate(values)]
+    points = [CommitValue(str(at), v, "old" if at < 20 else "new") for at, v in enumerate(values)]
     assert [change.commit for change in find_changes(points, Direction.LOWER)] == ["40"]
 
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from analysis.stats.levelling import Reading, changes_by_commits, levelled
+from analysis.stats.levelling import CommitResult, changes_by_commits, without_phone_offsets
 from analysis.stats.policy import Direction
 
 SPEEDS = {"A": 1.0, "B": 1.2, "C": 0.9}
@@ -15,7 +15,7 @@ def found(levels, phones, seed=0, suites=None):
         return level * SPEEDS[phone] * noise.lognormvariate(0, 0.015)
 
     readings = [
-        Reading(
+        CommitResult(
             commit=str(at),
             value=measure(level, phone),
             before=measure(levels[max(at - 1, 0)], phone),
@@ -56,13 +56,15 @@ def test_a_change_of_suite_is_blamed_on_no_commit():
 
 def test_zero_and_negative_values_are_levelled_by_differences():
     values = [-2] * 10 + [3] * 10
-    readings = [Reading(str(at), v, v, setup="AB"[at // 10]) for at, v in enumerate(values)]
+    readings = [CommitResult(str(at), v, v, setup="AB"[at // 10]) for at, v in enumerate(values)]
     assert changes_by_commits(readings, Direction.LOWER) == []
 
 
 def test_levels_do_not_jump_when_another_phone_becomes_the_busiest():
     def level(rota):
         values = [200 * SPEEDS[phone] for phone in rota]
-        return levelled([Reading("", v, v, setup=p) for v, p in zip(values, rota, strict=True)])[0]
+        return without_phone_offsets(
+            [CommitResult("", v, v, setup=p) for v, p in zip(values, rota, strict=True)]
+        )[0]
 
     assert level("A" * 10 + "B" * 9) == pytest.approx(level("A" * 10 + "B" * 11), rel=0.02)

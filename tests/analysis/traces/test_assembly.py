@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.traces.assembly import Record, assemble
+from analysis.traces.assembly import SpanRecord, assemble
 from analysis.traces.spans import Span, SpanKind
 from tests.span_depths import walk_with_depth
 
@@ -10,7 +10,7 @@ CLIENT, SERVER = SpanKind.CLIENT, SpanKind.SERVER
 
 def record(name, id, *parents, follows=(), shared=False, at=0, lasts=10, **fields):
     span = Span(name, start_ns=at or 0, duration_ns=lasts, **fields)
-    return Record(span, "t", id, parents, follows, shared, timed=at is not None)
+    return SpanRecord(span, "t", id, parents, follows, shared, timed=at is not None)
 
 
 def outline(*records):

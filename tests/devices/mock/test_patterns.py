@@ -3,7 +3,7 @@ import re
 import pytest
 
 from analysis.errors import BadInput
-from analysis.traces.rewrites import rewritten
+from analysis.traces.identity import rewritten
 from devices.mock.bundle import with_stubs
 from devices.mock.misses import explain_miss, unmatched
 from devices.mock.server import fully_matches, surely_quick_below_chars

@@ -6,7 +6,7 @@ from django.test import Client
 from django.urls import reverse
 from markdown_it import MarkdownIt
 
-from analysis.commits.revisions import Change, record_revision
+from analysis.commits.revisions import CommitInfo, record_revision
 from analysis.models import Project, StoredComparison
 from analysis.results.store import store_comparison
 from analysis.stats.comparison import Failure, Headline, Why
@@ -44,7 +44,9 @@ def comparison(slower_pct, scenarios=("open_chat",), **changes):
 
 def store(found, commit=OLD, project="chat", subject="one", pull_request=5):
     owner = Project.objects.get(name=project)
-    placement = record_revision(owner, Change(commit, branch="topic", pull_request=pull_request))
+    placement = record_revision(
+        owner, CommitInfo(commit, branch="topic", pull_request=pull_request)
+    )
     stored = store_comparison(
         owner, placement, found, Measurements(), Policy(), [], subject=subject
     )

@@ -17,7 +17,7 @@ from django.views.decorators.http import require_safe
 
 from analysis.errors import BadInput
 from analysis.explaining.evidence import open_evidence
-from analysis.reports.history.sparkline import plot_sparkline
+from analysis.reports.history.plot import plot_sparkline
 from analysis.stats.samples import Side
 from devices.protocol.messages import Fault, Vitals
 from scheduler.models import Attempt, Job

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from pydantic import JsonValue
 
-from analysis.traces.assembly import Record
+from analysis.traces.assembly import SpanRecord
 from analysis.traces.readers.attributes import apply_tags, kind_named
 from analysis.traces.readers.fields import Fields, elapsed_ns
 from analysis.traces.spans import Span
@@ -23,7 +23,7 @@ def is_otlp(document: JsonValue) -> bool:
     return isinstance(document, dict) and any(key in document for key in _RESOURCE_KEYS)
 
 
-def otlp_records(document: JsonValue, where: str) -> Iterator[Record]:
+def otlp_records(document: JsonValue, where: str) -> Iterator[SpanRecord]:
     """Yields a document's spans. A collector's lines of metrics and logs have none."""
     # `jq --slurp` makes an array of the lines.
     requests = document if isinstance(document, list) else [document]
@@ -45,7 +45,7 @@ def _children(fields: Fields, keys: tuple[str, ...]) -> Iterator[Fields]:
     return (child for key in keys for child in fields.children(key))
 
 
-def _record(fields: Fields, service: str) -> Record:
+def _record(fields: Fields, service: str) -> SpanRecord:
     start_ns = fields.time_ns("startTimeUnixNano")
     kind, status = fields.text("kind").removesuffix(".0"), fields.child("status")
     span = Span(
@@ -59,7 +59,7 @@ def _record(fields: Fields, service: str) -> Record:
     trace_id = _id(fields.required("traceId"))
     parent = _id(fields.text("parentSpanId"))
     links = (link for link in fields.children("links") if _id(link.text("traceId")) == trace_id)
-    return Record(
+    return SpanRecord(
         apply_tags(span, _attributes(fields)),
         trace_id,
         _id(fields.required("spanId")),

@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import TracePacket
 
 from analysis.errors import BadInput
+from analysis.formats.text import check_size
 from analysis.limits import MAX_PERFETTO_PACKET_BYTES, MAX_PERFETTO_PACKETS, MAX_TEXT_BYTES, MIB
 
 # A trace is the field `repeated TracePacket packet = 1`: this tag, a length, a packet, and again.
@@ -56,11 +57,7 @@ def read_packets(data: bytes, source: str) -> Iterator[TracePacket]:
                 continue
             inflated = zlib.decompressobj().decompress(packet.compressed_packets, room + 1)
             room -= len(inflated)
-            if room < 0:
-                raise BadInput(
-                    f"{source} unpacks to more than {MAX_TEXT_BYTES // MIB} MiB, the limit for "
-                    "one file. Record less."
-                )
+            check_size(MAX_TEXT_BYTES - room, source)
             yield from splitter.packets(inflated)
     except (DecodeError, zlib.error):
         raise BadInput(f"{source} is a damaged Perfetto trace. Copy it again, as binary.") from None

@@ -5,10 +5,10 @@ from scipy import stats
 
 from analysis.traces.diff.chance import (
     Noise,
-    Share,
+    Proportion,
+    fisher_p_value,
     moderated_p_value,
     ratio_p_value,
-    share_p_value,
 )
 
 
@@ -16,7 +16,7 @@ from analysis.traces.diff.chance import (
 def test_shares_are_compared_as_scipy_compares_them(low, high):
     table = [[hits, chances - hits] for hits, chances in (low, high)]
     expected = stats.fisher_exact(table, alternative="less").pvalue
-    assert share_p_value(Share(*high), Share(*low)) == pytest.approx(expected)
+    assert fisher_p_value(Proportion(*high), Proportion(*low)) == pytest.approx(expected)
 
 
 def test_durations_are_compared_as_scipy_compares_them():

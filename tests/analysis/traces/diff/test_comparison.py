@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from analysis.traces.diff.changes import Status, TraceDiff
+from analysis.traces.diff.changes import NodeStatus, TraceDiff
 from analysis.traces.diff.comparison import diff_flows, diff_traces
 from analysis.traces.diff.edit_script import edit_scripts
 from analysis.traces.flows import aggregate
@@ -237,10 +237,10 @@ def test_stored_flows_give_the_same_diff_and_it_can_be_stored():
     assert diff_flows(aggregate(before), aggregate(after)) == result
     assert TraceDiff.model_validate_json(result.model_dump_json()) == result
     assert [(node.title, node.status) for node in result.graph] == [
-        ("open", Status.CHANGED),
-        ("draw", Status.REMOVED),
-        ("GET /users/{id}", Status.ADDED),
-        ("query", Status.ADDED),
+        ("open", NodeStatus.CHANGED),
+        ("draw", NodeStatus.REMOVED),
+        ("GET /users/{id}", NodeStatus.ADDED),
+        ("query", NodeStatus.ADDED),
     ]
 
 

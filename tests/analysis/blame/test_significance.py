@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
-from analysis.blame.statistics.ks import ks_test
+from analysis.blame.significance import ks_test
 from analysis.stats.rows import quantiles
 
 tied = st.lists(st.integers(0, 6), min_size=1, max_size=14)

@@ -1,6 +1,6 @@
-"""Both one-sided, two-sample Kolmogorov-Smirnov tests, for every path at once.
+"""Tests whether values rose, for every path at once, by Kolmogorov-Smirnov and by Yuen.
 
-The p-values are those of `scipy.stats.ks_2samp`, which takes a second to load and tests one pair
+The first's p-values are those of `scipy.stats.ks_2samp`, which loads slowly and tests one pair
 at a time. A p-value depends only on the two sizes and the statistic, so few are ever computed.
 """
 
@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from analysis.stats.rows import Floats, Ints, counts
+from analysis.stats.yuen import trimmed_means, yuen_p_values
+from analysis.traces.diff.chance import INSTALL_OFFSET, MIN_ITERATIONS, MIN_NOISE
 
 _MAX_EXACT_SIZE = 10_000
 """Beyond it, and where the orderings outnumber the largest float, SciPy approximates too."""
@@ -78,3 +80,23 @@ def _hodges_tail(few: int, many: int, gaps: Ints) -> Floats:
     scale = math.sqrt(few * many * (few + many))
     z = gaps / scale
     return np.exp(-2 * z**2 - 2 * z * (many + 2 * few) / (3 * scale))
+
+
+class Rise(NamedTuple):
+    shift: Floats
+    error: Floats
+    """The standard error of the shift."""
+    p_value: Floats
+    """That the shift is no more than two installs differ by. 1 with too few iterations."""
+
+
+def rise(before: Floats, after: Floats) -> Rise:
+    """Tests each row's rise, by Yuen (for few iterations) and Kolmogorov-Smirnov (wild ones)."""
+    sides = trimmed_means(before), trimmed_means(after)
+    old, new = (side.with_least_sd(MIN_NOISE * side.mean) for side in sides)
+    shift, margin = new.mean - old.mean, INSTALL_OFFSET * np.abs(old.mean)
+    risen = (shift > margin) & (np.minimum(counts(before), counts(after)) >= MIN_ITERATIONS)
+    by_rank = ks_test(before[risen] + margin[risen, None], after[risen]).higher
+    p_value = np.ones_like(shift)
+    p_value[risen] = np.fmin(yuen_p_values(old, new, margin)[risen], 2 * by_rank)
+    return Rise(shift, np.sqrt(old.variance + new.variance), p_value)

@@ -1,1 +1,0 @@
-"""Statistics of every call path at once."""
