@@ -35,6 +35,8 @@ def test_imported_commits_are_compared_as_an_estimate(ci, admin_client):
     assert "An estimate" in page.text
     assert "nothing is known of the phones" in page.text
     assert "Measure this pair" not in page.text
+    assert page.context["why_not_measurable"].endswith("store it first:")
+    assert "<code>pacegate submit --project chat --store --after APK --commit c3<" in page.text
 
 
 def test_a_pair_that_one_job_measured_needs_no_caveat(measure, admin_client):
