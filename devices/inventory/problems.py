@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 
-class Ailment(StrEnum):
+class HealthProblem(StrEnum):
     SLOW = "slow"
     FAST = "fast"
     JUMPY = "jumpy"

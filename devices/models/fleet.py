@@ -3,7 +3,7 @@
 from django.db import models
 from django.utils import timezone
 
-from devices.inventory.problems import Ailment
+from devices.inventory.problems import HealthProblem
 from devices.protocol.messages import Check, Onboarding, Profile, Vitals
 
 
@@ -59,7 +59,7 @@ class Device(models.Model):
     quarantined_at = models.DateTimeField(null=True, blank=True)
     quarantine_reason = models.TextField(blank=True)
     ailment = models.CharField(
-        max_length=10, choices=[(it.value, it.title()) for it in Ailment], blank=True
+        max_length=10, choices=[(it.value, it.title()) for it in HealthProblem], blank=True
     )
     """What it is quarantined for or, with `health_warning`, suspected of."""
     health_warning = models.TextField(blank=True)

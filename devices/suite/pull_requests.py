@@ -7,7 +7,7 @@ from typing import TypeVar
 from analysis.stats.comparison import Loosening
 from analysis.stats.policy import Policy
 from analysis.stats.strictness import loosenings, spelled, stricter
-from devices.suite.schema import Scenario, Suite, Table, Tolerance
+from devices.suite.schema import ScenarioSpec, Suite, Table, Tolerance
 
 T = TypeVar("T", bound=Table)
 
@@ -34,7 +34,7 @@ def against_base(own: Suite, base: Suite, *, has_tests: bool, base_has_tests: bo
     loosened = list(_removed(own, base, base_has_tests and not has_tests))
     for name, theirs in base.scenarios.items():
         if mine := own.scenarios.get(name):
-            kept = set(Scenario.model_fields) - _A_CHANGES_OWN
+            kept = set(ScenarioSpec.model_fields) - _A_CHANGES_OWN
             scenarios[name] = _keeping(mine, theirs, kept, loosened, name)
         elif has_tests or not theirs.test:
             # Its limits are in the policy. Here, a metric that it lacks would fail the change.

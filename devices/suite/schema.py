@@ -73,7 +73,7 @@ class Tolerance(Table):
         )
 
 
-class Metric(Tolerance):
+class MetricSpec(Tolerance):
     direction: Direction | None = None
     """Which way is better. By default it follows from the metric's name and unit."""
 
@@ -86,7 +86,7 @@ class Metric(Tolerance):
         return bool(self.gate or (self.gate is None and self.threshold))
 
 
-class Scenario(Tolerance):
+class ScenarioSpec(Tolerance):
     start: Literal["cold", "warm", "hot"] | None = None
     """Measure this kind of app start. It needs no test APK."""
     link: Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9+.-]*:\S+$")] | None = None
@@ -99,7 +99,7 @@ class Scenario(Tolerance):
     """How long one run of the test may take."""
     arguments: dict[ArgumentName, str | bool | int | float] = {}
     """Instrumentation arguments, or extras of the start intent, for this scenario."""
-    metrics: dict[Name, Metric] = {}
+    metrics: dict[Name, MetricSpec] = {}
     """Settings for single metrics."""
 
     @model_validator(mode="after")
@@ -199,7 +199,7 @@ class Suite(Table):
     """How spans are matched between runs."""
     behaviour: Behaviour = Behaviour()
     """How recorded calls and request bodies are compared."""
-    scenarios: dict[Name, Scenario] = {}
+    scenarios: dict[Name, ScenarioSpec] = {}
     """With none: the cold start, and every test of the test APK."""
 
     @property
@@ -242,7 +242,7 @@ class Suite(Table):
 
         Jetpack's results name a scenario by its test, and by each of its parameters.
         """
-        scenarios: dict[str, Scenario] = {}
+        scenarios: dict[str, ScenarioSpec] = {}
         # The narrowest selector comes last, and so wins.
         for name, scenario in sorted(self.scenarios.items(), key=lambda it: len(it[1].test or "")):
             found = [it for it in names if it == name or scenario.selects(it)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from analysis.models import Alert
 from analysis.reports.wording import short_commit
 from analysis.stats.comparison import Comparison, Verdict
-from devices.inventory.problems import Ailment
+from devices.inventory.problems import HealthProblem
 from devices.models import Device
 from scheduler.models import Job
 from web.http.links import HasPage, link_to
@@ -109,7 +109,7 @@ def noisy_scenario(job_id: int, scenario: str) -> Chapter:
 def quarantined_phone(serial: str) -> Chapter:
     phone, out = Device.objects.get(serial=serial), Device.objects.exclude(quarantined_at=None)
     told = f"A new phone joins the rack, and is quarantined. {phone.quarantine_reason}"
-    happened = list(out) == [phone] and phone.ailment == Ailment.SLOW
+    happened = list(out) == [phone] and phone.ailment == HealthProblem.SLOW
     instead = f"In quarantine: {', '.join(f'{it} ({it.ailment})' for it in out) or 'no phone'}."
     return _chapter("A sick phone", phone, happened, told, instead)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from analysis.stats.phone_deviation import Deviation
-from devices.inventory.problems import Ailment
+from devices.inventory.problems import HealthProblem
 
 LEVEL_PCT = 4.5
 SPREAD_RATIO = 1.5
@@ -22,7 +22,7 @@ _HOT_FOR, _HOT_SAMPLES = timedelta(minutes=10), 3
 
 @dataclass(frozen=True)
 class Diagnosis:
-    ailment: Ailment
+    ailment: HealthProblem
     reason: str
     doubt: str = ""
     """Why the phone stays in service all the same."""
@@ -52,19 +52,19 @@ def diagnose_pace(deviation: Deviation) -> Diagnosis | None:
             f"It is {deviation.level_pct:.1f}% slower than its pool {evidence}. Reboot it, and "
             "check its cooling, its free storage, and that it runs its pool's build of Android."
         )
-        return Diagnosis(Ailment.SLOW, reason, doubt)
+        return Diagnosis(HealthProblem.SLOW, reason, doubt)
     if is_off and not doubt:
         reason = (
             f"It takes {-deviation.level_pct:.1f}% less time than its pool {evidence}. Check that "
             "its clocks lock, with `pacegate device doctor --conformance`, and its Android build."
         )
-        return Diagnosis(Ailment.FAST, reason)
+        return Diagnosis(HealthProblem.FAST, reason)
     if is_enough and deviation.spread_ratio > SPREAD_RATIO:
         reason = (
             f"Its timings vary {deviation.spread_ratio:.1f} times as much as its pool's "
             f"{evidence}. Reboot it, remove its accounts, and turn off app and system updates."
         )
-        return Diagnosis(Ailment.JUMPY, reason, doubt)
+        return Diagnosis(HealthProblem.JUMPY, reason, doubt)
     return None
 
 
@@ -83,12 +83,16 @@ def diagnose_heat(heat: Heat, neighbours_c: Sequence[float]) -> Diagnosis | None
     finding = f"It has stayed at {heat.coolest_c:.0f} °C or more for {minutes} minutes, idle too"
     advice = "Take off its case, give it air, and check its battery for swelling."
     if not neighbours_c:
-        return Diagnosis(Ailment.HOT, f"{finding}. {advice}", "No other phone is there to compare.")
+        return Diagnosis(
+            HealthProblem.HOT, f"{finding}. {advice}", "No other phone is there to compare."
+        )
     usual_c = statistics.median(neighbours_c)
     reason = f"{finding}, while the phones beside it get down to {usual_c:.0f} °C."
     if usual_c >= HOT_C or heat.coolest_c - usual_c < _HOTTER_BY_C:
-        return Diagnosis(Ailment.HOT, f"{reason} Cool the room.", "The cause is not this phone.")
-    return Diagnosis(Ailment.HOT, f"{reason} {advice}")
+        return Diagnosis(
+            HealthProblem.HOT, f"{reason} Cool the room.", "The cause is not this phone."
+        )
+    return Diagnosis(HealthProblem.HOT, f"{reason} {advice}")
 
 
 def limit_quarantines(

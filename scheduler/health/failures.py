@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from devices.inventory.problems import Ailment
+from devices.inventory.problems import HealthProblem
 from scheduler.health.diagnosis import Diagnosis
 
 _LATEST = 10
@@ -58,7 +58,7 @@ def diagnose_failures(record: FaultRecord) -> Diagnosis | None:
         "other phones did not have. Try another cable or hub port, reboot it, and run "
         "`pacegate device doctor` on its host."
     )
-    return Diagnosis(Ailment.FAILING, reason, last_fault=record.own_faults[0].fault)
+    return Diagnosis(HealthProblem.FAILING, reason, last_fault=record.own_faults[0].fault)
 
 
 def _own_faults(

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 
-from devices.inventory.problems import Ailment
+from devices.inventory.problems import HealthProblem
 from devices.models import Device, Host
 from scheduler.events import Kind, log_event
 from scheduler.health.diagnosis import Diagnosis
@@ -48,7 +48,7 @@ def suspect(device: Device, diagnosis: Diagnosis, now: datetime) -> None:
     """Says once what is wrong with a phone that stays in service."""
     warning = f"{diagnosis.reason} It stays in service. {diagnosis.doubt}"
     row = Device.objects.filter(pk=device.pk, quarantined_at=None, returned_at=device.returned_at)
-    is_news = diagnosis.ailment != Ailment.HOT or not _host_is_known_hot(device)
+    is_news = diagnosis.ailment != HealthProblem.HOT or not _host_is_known_hot(device)
     if row.filter(ailment="").update(ailment=diagnosis.ailment):
         message = f"{device} is {diagnosis.ailment}. {warning}"
         log_event(
@@ -60,7 +60,9 @@ def suspect(device: Device, diagnosis: Diagnosis, now: datetime) -> None:
 def _host_is_known_hot(device: Device) -> bool:
     """Whether its room has had its one alert. The host's lock keeps out a second review."""
     Host.objects.select_for_update(no_key=True).get(pk=device.host_id)
-    warned = Device.objects.filter(host=device.host_id, ailment=Ailment.HOT, quarantined_at=None)
+    warned = Device.objects.filter(
+        host=device.host_id, ailment=HealthProblem.HOT, quarantined_at=None
+    )
     # Nothing clears the warning of a retired phone.
     return warned.exclude(duty=Device.Duty.RETIRED).exists()
 

@@ -4,13 +4,13 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from devices.inventory.problems import Ailment
+from devices.inventory.problems import HealthProblem
 from devices.models import Calibration
 from scheduler.health.diagnosis import HOT_C, LEVEL_PCT, SPREAD_RATIO, is_beyond
 
 ENOUGH_PEERS = 2
 
-_PACE_AILMENTS = (Ailment.SLOW, Ailment.FAST, Ailment.JUMPY)
+_PACE_AILMENTS = (HealthProblem.SLOW, HealthProblem.FAST, HealthProblem.JUMPY)
 # Ten starts are little evidence, so they are judged strictly only on what the phone is out for.
 _LENIENT_PCT, _LENIENT_RATIO = 15, 3
 _QUIET_COV, _NOISY_COV = 0.03, 0.10
@@ -47,7 +47,7 @@ def judge(
     median_ms, cov, celsius = calibration.median_ms, calibration.cov, calibration.temperature_c
     if not median_ms or cov is None:
         return False, f"It could not be calibrated ({calibration.finding.rstrip('.')})."
-    if celsius is not None and celsius >= HOT_C and ailment == Ailment.HOT:
+    if celsius is not None and celsius >= HOT_C and ailment == HealthProblem.HOT:
         return False, f"It is still at {celsius:.0f} °C."
     found = f"Settings starts in {median_ms:g} ms with a CoV of {cov:.1%}"
     if reference is None and needs_reference(ailment):
@@ -57,8 +57,8 @@ def judge(
         )
     if reference is None:
         return cov < _NOISY_COV, f"{found}, against a limit of {_NOISY_COV:.0%}."
-    limit_pct = LEVEL_PCT if ailment in (Ailment.SLOW, Ailment.FAST) else _LENIENT_PCT
-    ratio = SPREAD_RATIO if ailment == Ailment.JUMPY else _LENIENT_RATIO
+    limit_pct = LEVEL_PCT if ailment in (HealthProblem.SLOW, HealthProblem.FAST) else _LENIENT_PCT
+    ratio = SPREAD_RATIO if ailment == HealthProblem.JUMPY else _LENIENT_RATIO
     is_off = is_beyond(100 * (median_ms / reference.median_ms - 1), limit_pct)
     is_jumpy = cov > max(ratio * reference.cov, _QUIET_COV)
     against = f"{reference.name} {reference.median_ms:g} ms and {reference.cov:.1%}"

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from django.db.models import Count, F, Max, Min, Q
 
 from analysis.stats.phone_deviation import WorkTiming, phone_deviations
-from devices.inventory.problems import Ailment
+from devices.inventory.problems import HealthProblem
 from devices.models import AttemptSummary, Device, HealthSample
 from scheduler.health.attempt_summaries import record_summaries, summaries_of
 from scheduler.health.calibrations import judge_calibrations, order_calibrations
@@ -115,7 +115,7 @@ def _act(
         # Heat comes first, since it may explain the rest.
         if found := [it[phone.pk] for it in (hot, compared or {}) if phone.pk in it]:
             diagnoses[phone.pk] = min(found, key=lambda diagnosis: bool(diagnosis.doubt))
-        elif phone.ailment and (compared is not None or phone.ailment == Ailment.HOT):
+        elif phone.ailment and (compared is not None or phone.ailment == HealthProblem.HOT):
             clear_suspicion(phone)
     present = [
         phone

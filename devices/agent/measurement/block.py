@@ -13,7 +13,7 @@ from devices.android.adb import CommandTimeout
 from devices.android.apps.launch import Argument
 from devices.protocol.faults import ScenarioFailed
 from devices.suite.build_checks import SideBuilds
-from devices.suite.schema import Scenario
+from devices.suite.schema import ScenarioSpec
 
 
 class Plan(NamedTuple):
@@ -29,7 +29,7 @@ class Plan(NamedTuple):
 @dataclass(frozen=True)
 class Block:
     name: str
-    scenario: Scenario
+    scenario: ScenarioSpec
     side: Side
     builds: SideBuilds
     tests_sha256: str | None

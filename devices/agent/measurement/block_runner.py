@@ -28,9 +28,9 @@ from devices.android.controls.network_guard import NetworkGuard
 from devices.android.journal import Journal
 from devices.android.phone import Phone
 from devices.protocol.messages import Work
-from devices.suite.schema import FLAG_PREFIX, Scenario
+from devices.suite.schema import FLAG_PREFIX, ScenarioSpec
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 TEST_LIST = "test list"
 
@@ -53,7 +53,7 @@ class BlockRunner:
         self._instrumented = Instrumented(self.phone, self.journal)
         self._is_fresh = False
         self._measured: set[tuple[str, Side]] = set()
-        self._last_blocks: dict[str, tuple[Scenario, Plan]] = {}
+        self._last_blocks: dict[str, tuple[ScenarioSpec, Plan]] = {}
         self.installs = Installs(self.phone, self.installer, self.work.suite.compilation)
         traffic = Traffic(self.guard, self.mocks, listed=self.work.suite.scenarios)
         self.validator = BlockValidator(self.phone, self.stabiliser, traffic, self.evidence)
@@ -85,12 +85,18 @@ class BlockRunner:
             left_out = {self.work.suite.setup, *self._profile_generators(block, len(listed))}
             return [test.selector for test in listed if test.selector not in left_out]
 
-        tests = self._run_validated(TEST_LIST, Scenario(test="*"), side, Plan(side), listing)
+        tests = self._run_validated(TEST_LIST, ScenarioSpec(test="*"), side, Plan(side), listing)
         self.guard.new_packets()
         return tests
 
     def measure(
-        self, name: str, scenario: Scenario, side: Side, number: int, warmups: int, iterations: int
+        self,
+        name: str,
+        scenario: ScenarioSpec,
+        side: Side,
+        number: int,
+        warmups: int,
+        iterations: int,
     ) -> tuple[Samples, ...]:
         plan = Plan(f"{side}-round-{number}", Purpose.SAMPLES, number, warmups, iterations)
         samples = self._run_scenario(name, scenario, side, plan, self._measure)
@@ -100,7 +106,7 @@ class BlockRunner:
         self.installs.record_block(name, side, in_app=in_app)
         return tuple(entry.model_copy(update={"round": number}) for entry in samples)
 
-    def record(self, name: str, scenario: Scenario, side: Side) -> None:
+    def record(self, name: str, scenario: ScenarioSpec, side: Side) -> None:
         """Records the screen and a trace in one extra iteration, whose numbers are thrown away."""
 
         def recorded(block: Block) -> None:
@@ -114,7 +120,7 @@ class BlockRunner:
     def lacks_spans(self, name: str) -> bool:
         return not self._instrumented.brings_spans(name)
 
-    def trace(self, name: str, scenario: Scenario, side: Side) -> None:
+    def trace(self, name: str, scenario: ScenarioSpec, side: Side) -> None:
         """Runs extra iterations under Perfetto, for a scenario whose samples came with no spans."""
 
         def traced(block: Block) -> bool:
@@ -159,8 +165,8 @@ class BlockRunner:
         self.warnings[warning] = None
 
     def _run_scenario(
-        self, name: str, scenario: Scenario, side: Side, plan: Plan, act: Callable[[Block], Result]
-    ) -> Result:
+        self, name: str, scenario: ScenarioSpec, side: Side, plan: Plan, act: Callable[[Block], T]
+    ) -> T:
         """Runs a block, on an install that is compiled as its scenario asks."""
         self._is_fresh = False
         self._last_blocks[name] = scenario, plan
@@ -189,12 +195,12 @@ class BlockRunner:
         return self._instrumented.measure(block)
 
     def _run_validated(
-        self, name: str, scenario: Scenario, side: Side, plan: Plan, act: Callable[[Block], Result]
-    ) -> Result:
+        self, name: str, scenario: ScenarioSpec, side: Side, plan: Plan, act: Callable[[Block], T]
+    ) -> T:
         self._last_blocks.setdefault(name, (scenario, plan))
         return self.validator.run(plan, lambda: self._block(name, scenario, side, plan), act)
 
-    def _block(self, name: str, scenario: Scenario, side: Side, plan: Plan) -> Block:
+    def _block(self, name: str, scenario: ScenarioSpec, side: Side, plan: Plan) -> Block:
         suite, spec = self.work.suite, self.work.side(side)
         flags = {FLAG_PREFIX + flag: on for flag, on in (suite.flags | spec.flags).items()}
         arguments: dict[str, Argument] = {**suite.arguments, **scenario.arguments, **flags}

@@ -9,7 +9,7 @@ from devices.android.phone import Phone
 from devices.protocol.faults import LabFault
 from devices.protocol.messages import Root
 from devices.suite.build_checks import SideBuilds
-from devices.suite.schema import Scenario, Suite
+from devices.suite.schema import ScenarioSpec, Suite
 
 RESULT_SUFFIX = "benchmarkData.json"
 RESETS_IN_PLACE_SDK = 34
@@ -73,7 +73,7 @@ def output_arguments(output_folder: str, *, compiles: bool) -> dict[str, Argumen
     }
 
 
-def keeps_own_compilation(suite: Suite, scenario: Scenario, builds: SideBuilds) -> bool:
+def keeps_own_compilation(suite: Suite, scenario: ScenarioSpec, builds: SideBuilds) -> bool:
     """Whether a scenario is measured under its benchmark's CompilationMode.
 
     The suite's compilation spares a test that is named after its mode, whose siblings would

@@ -18,9 +18,9 @@ from devices.android.apps import logs
 from devices.android.controls import screen
 from devices.android.controls.network_guard import NetworkGuard
 from devices.android.phone import Phone
-from devices.suite.schema import Compilation, Scenario, Suite
+from devices.suite.schema import Compilation, ScenarioSpec, Suite
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 SETUP = "setup"
 
@@ -32,8 +32,8 @@ _UNWATCHED = (
 
 class RunBlock(Protocol):
     def __call__(
-        self, name: str, scenario: Scenario, side: Side, plan: Plan, act: Callable[[Block], Result]
-    ) -> Result: ...
+        self, name: str, scenario: ScenarioSpec, side: Side, plan: Plan, act: Callable[[Block], T]
+    ) -> T: ...
 
 
 @dataclass
@@ -57,7 +57,9 @@ class Preparation:
         self.stabiliser.check()
         self._set_up(side)
 
-    def prepare(self, name: str, scenario: Scenario, side: Side, is_benchmark: bool | None) -> bool:
+    def prepare(
+        self, name: str, scenario: ScenarioSpec, side: Side, is_benchmark: bool | None
+    ) -> bool:
         """Returns whether the scenario's benchmark is still to compile the app as it runs.
 
         `is_benchmark` is None until the test has shown what it writes.
@@ -96,13 +98,15 @@ class Preparation:
         if self.suite.setup is not None:
             self.guard.unblock()
             try:
-                self.run_block(SETUP, Scenario(test=self.suite.setup), side, Plan(side), run_setup)
+                self.run_block(
+                    SETUP, ScenarioSpec(test=self.suite.setup), side, Plan(side), run_setup
+                )
             except BlockFailed:
                 self.installs.abandon()
                 raise
         self.guard.watch(self._uid)
 
-    def _compile_for_tests(self, name: str, scenario: Scenario, side: Side) -> None:
+    def _compile_for_tests(self, name: str, scenario: ScenarioSpec, side: Side) -> None:
         def load_tests(block: Block) -> str:
             try_selected(self.phone, block, {"log": True})
             log = logs.read_log(self.phone)
@@ -113,7 +117,7 @@ class Preparation:
         self.installs.compile_for_tests(side, log)
         self.stabiliser.check()
 
-    def _compile_by_dry_run(self, name: str, scenario: Scenario, side: Side) -> bool:
+    def _compile_by_dry_run(self, name: str, scenario: ScenarioSpec, side: Side) -> bool:
         """Has a benchmark compile in a run of its own, and returns whether that will do.
 
         Where it reinstalls the app to do so, the set-up and the network guard must follow.

@@ -16,7 +16,7 @@ from devices.agent.measurement.scenarios import (
 from devices.agent.measurement.validator import BlockFailed
 from devices.protocol.faults import JobFault, LabFault
 from devices.protocol.messages import KeyConditions
-from devices.suite.schema import Scenario
+from devices.suite.schema import ScenarioSpec
 
 ShowProgress = Callable[[str, int], None]
 
@@ -33,7 +33,7 @@ class Rounds:
         self._show = show
         self._conditions = conditions
         self._tests: dict[str | None, list[str]] = {}
-        self._scenarios: dict[str, Scenario] = {}
+        self._scenarios: dict[str, ScenarioSpec] = {}
         self.measurements = Measurements()
         self.failures: list[Failure] = []
         self.unjudged: list[Unjudged] = []
@@ -79,7 +79,7 @@ class Rounds:
                 self._show(f"Tracing {name} on {side}", 98)
                 self._blocks.trace(name, self._scenarios[name], side)
 
-    def _choose_scenarios(self) -> dict[str, Scenario]:
+    def _choose_scenarios(self) -> dict[str, ScenarioSpec]:
         scenarios = listed = self._work.suite.scenarios
         if not listed or self._work.with_defaults:
             has_launcher = self._blocks.installer.builds[Side.BEFORE].app.launcher is not None
@@ -187,6 +187,6 @@ class Rounds:
         return list(dict.fromkeys(metric.scenario for metric in red))
 
 
-def _gone(name: str, scenario: Scenario) -> Unjudged:
+def _gone(name: str, scenario: ScenarioSpec) -> Unjudged:
     reason = f"After's test APK lacks {scenario.test}, or ignores it."
     return Unjudged(scenario=name, reason=reason)

@@ -8,12 +8,12 @@ from rapidfuzz import fuzz, process
 
 from analysis.fingerprints import fingerprint
 from devices.android.apps.instrument import split_selectors
-from devices.suite.schema import NAME_CHARS, Scenario
+from devices.suite.schema import NAME_CHARS, ScenarioSpec
 
 
 def default_scenarios(
-    listed: Mapping[str, Scenario], tests: Sequence[str], *, with_start: bool
-) -> dict[str, Scenario]:
+    listed: Mapping[str, ScenarioSpec], tests: Sequence[str], *, with_start: bool
+) -> dict[str, ScenarioSpec]:
     """Returns the cold start and each test, less what the listed scenarios already measure."""
     selectors = [it.test for it in listed.values() if it.test]
     found = {
@@ -25,15 +25,15 @@ def default_scenarios(
         return found
     # A test named coldStart keeps the name that its history has.
     name = "app_cold_start" if "cold_start" in {*found, *listed} else "cold_start"
-    return {name: Scenario(start="cold")} | found
+    return {name: ScenarioSpec(start="cold")} | found
 
 
-def scenarios_of_tests(tests: Sequence[str]) -> dict[str, Scenario]:
+def scenarios_of_tests(tests: Sequence[str]) -> dict[str, ScenarioSpec]:
     """Names `a.ChatTest#openChat` `open_chat`. Tests that share a method keep their full names."""
     short = {test: _snake_case(test.partition("#")[2]) for test in tests}
     uses = Counter(short.values())
     return {
-        _shortened(name if uses[name] == 1 else test): Scenario(test=test)
+        _shortened(name if uses[name] == 1 else test): ScenarioSpec(test=test)
         for test, name in short.items()
     }
 

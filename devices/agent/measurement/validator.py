@@ -15,7 +15,7 @@ from devices.android.apps import art, logs, packages
 from devices.android.phone import Phone
 from devices.protocol.faults import ConditionsChanged, LabFault, ScenarioFailed, TracingFailed
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 _MOST_TRIES = 3
 
@@ -36,9 +36,7 @@ class BlockValidator:
     evidence: Evidence
     discarded_blocks: int = 0
 
-    def run(
-        self, plan: Plan, new_block: Callable[[], Block], act: Callable[[Block], Result]
-    ) -> Result:
+    def run(self, plan: Plan, new_block: Callable[[], Block], act: Callable[[Block], T]) -> T:
         is_sampled, doubts, tries = plan.purpose is Purpose.SAMPLES, 0, 0
         while tries < _MOST_TRIES:
             self.stabiliser.begin_block(is_sampled=is_sampled)
@@ -76,11 +74,9 @@ class BlockValidator:
             "ending, or its screen going off. Run `pacegate device doctor` on it."
         )
 
-    def _act_and_stop(
-        self, block: Block, act: Callable[[Block], Result]
-    ) -> Result | ScenarioFailed:
+    def _act_and_stop(self, block: Block, act: Callable[[Block], T]) -> T | ScenarioFailed:
         logs.clear_log(self.phone)
-        outcome: Result | ScenarioFailed
+        outcome: T | ScenarioFailed
         try:
             outcome = act(block)
         except ScenarioFailed as error:

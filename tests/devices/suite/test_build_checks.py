@@ -4,7 +4,7 @@ from analysis.errors import BadInput
 from analysis.formats.apk import Apk, Instrumentation
 from devices.protocol.messages import Allow, Profile, Root
 from devices.suite.build_checks import SideBuilds, check_builds, is_microbenchmark, why_incompatible
-from devices.suite.schema import Scenario, Suite
+from devices.suite.schema import ScenarioSpec, Suite
 
 APP = Apk(
     name="app.apk", package="org.shop", launcher="org.shop.Home", signers=("a",), minified=True
@@ -47,7 +47,7 @@ def check(after=APP, tests=None, *, allow=(), **suite):
         {"tests": instrumenting(target="org.shop.test", signers=("other",))},
         {"after": app(instrumentation=instrumenting("org.other").instrumentation)},
         {"after": app(launcher=None), "tests": instrumenting()},
-        {"after": app(launcher=None), "scenarios": {"cart": Scenario(link="shop://cart")}},
+        {"after": app(launcher=None), "scenarios": {"cart": ScenarioSpec(link="shop://cart")}},
         {"after": app(minified=None)},
     ],
 )
@@ -67,14 +67,14 @@ def test_sound_builds_pass_without_a_warning(builds):
         ({"after": app(signers=())}, "app.apk is unsigned"),
         ({"tests": instrumenting(signers=())}, "tests.apk is unsigned"),
         ({"after": app(debuggable=True)}, "--allow debuggable"),
-        ({"scenarios": {"pay": Scenario(test="a.B#c")}}, "runs tests for pay"),
+        ({"scenarios": {"pay": ScenarioSpec(test="a.B#c")}}, "runs tests for pay"),
         ({"setup": "a.B#login"}, "setup is the test a.B#login"),
         ({"after": app(launcher=None)}, "no launcher"),
         (
             {
                 "after": app(launcher=None),
                 "tests": instrumenting(),
-                "scenarios": {"start": Scenario(start="warm")},
+                "scenarios": {"start": ScenarioSpec(start="warm")},
             },
             "no launcher",
         ),
@@ -104,7 +104,7 @@ def test_the_sides_may_have_different_keys_since_each_is_installed_afresh():
 
 
 def test_a_test_apk_that_the_suite_never_uses_is_warned_of():
-    builds = {"tests": instrumenting(), "scenarios": {"start": Scenario(start="cold")}}
+    builds = {"tests": instrumenting(), "scenarios": {"start": ScenarioSpec(start="cold")}}
     (warning,) = check(**builds)
     assert warning.startswith("No test of tests.apk will run")
     assert check(**builds, setup="org.shop.Login#signIn") == []

@@ -4,11 +4,11 @@ from analysis.errors import BadInput
 from analysis.formats.apk.archive import MANIFEST
 from devices.protocol.messages import SideSpec, Work
 from devices.suite.flag_checks import check_flags
-from devices.suite.schema import Scenario, Suite
+from devices.suite.schema import ScenarioSpec, Suite
 from tests.callers import zipped
 
 APP, TESTS = "a" * 64, "b" * 64
-ONLY_A_START = {"start": Scenario(start="cold")}
+ONLY_A_START = {"start": ScenarioSpec(start="cold")}
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ _PRIORITIES = {
 
 
 @dataclass(frozen=True)
-class QueueEntry:
+class QueueRow:
     place: int
     work: ShownAttempt
     priority: str
@@ -65,7 +65,7 @@ def _skipped(request: HttpRequest) -> int:
     return min(int(asked), LAST_POSITION - ROWS_A_PAGE) if asked.isdecimal() else 0
 
 
-def _queued(access: FleetAccess, skipped: int, now: datetime) -> list[QueueEntry]:
+def _queued(access: FleetAccess, skipped: int, now: datetime) -> list[QueueRow]:
     """Returns a page of the waiting attempts, and the first of the next page."""
     phones = fleet(now)
     order = next_served(skipped + ROWS_A_PAGE + 1, {phone.pool for phone in phones}, now)[skipped:]
@@ -82,7 +82,7 @@ def _queued(access: FleetAccess, skipped: int, now: datetime) -> list[QueueEntry
         told = why if work.visible else "No phone that fits can take it."
         priority_now = aged(attempt.priority, now - attempt.queued_at, ageing)
         queued.append(
-            QueueEntry(
+            QueueRow(
                 place,
                 work,
                 _PRIORITIES[attempt.priority],
