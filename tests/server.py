@@ -14,6 +14,7 @@ from devices.virtual.app.build import AppOptions, write_app
 from lab.cli.job_inputs import JobInputs
 from lab.wsgi import application
 from scheduler.explanations.worker import explain_due
+from scheduler.jobs.spec import JobSpec
 from scheduler.storage.files import stored_path
 from scheduler.tasks.sweep import sweep
 from tests.callers import Agent, Pipeline, phone
@@ -85,7 +86,9 @@ def measure_on(rig, agent):
         for lease in agent.poll(phone(virtual.serial, profile=read_profile(driven))).leases:
             sides = lease.work.before, lease.work.after
             hashes = [it for side in sides for it in (side.build, side.tests) if it]
-            inputs = JobInputs(lease.work, {sha256: stored_path(sha256) for sha256 in hashes})
+            inputs = JobInputs(
+                JobSpec(), lease.work, {sha256: stored_path(sha256) for sha256 in hashes}
+            )
             try:
                 result = rig.attempt(driven, inputs)
             except JobFault as fault:

@@ -38,7 +38,7 @@ class CommitInfo:
 
 
 @dataclass(frozen=True)
-class Placement:
+class CommitLocation:
     """Where one submission's result is filed, whatever is submitted for its commit later."""
 
     revision: Revision | None = None
@@ -47,10 +47,10 @@ class Placement:
     pull_request: int | None = None
 
 
-def record_revision(project: Project, change: CommitInfo) -> Placement:
+def record_revision(project: Project, change: CommitInfo) -> CommitLocation:
     """Stores a commit and its ancestry. What a later submission leaves out stays as it was."""
     if not change.commit:
-        return Placement(pull_request=change.pull_request)
+        return CommitLocation(pull_request=change.pull_request)
     facts = {"base": change.base, "branch": change.branch, "pull_request": change.pull_request}
     facts |= {"author": change.author, "title": change.title}
     given = {name: value for name, value in facts.items() if value}
@@ -61,7 +61,7 @@ def record_revision(project: Project, change: CommitInfo) -> Placement:
     project.links.bulk_create(_links(project, change), ignore_conflicts=True)
     revision, _ = project.revisions.update_or_create(commit=change.commit, defaults=given)
     pull_request = change.pull_request if change.branch else revision.pull_request
-    return Placement(revision, revision.base, revision.branch, pull_request)
+    return CommitLocation(revision, revision.base, revision.branch, pull_request)
 
 
 def _links(project: Project, change: CommitInfo) -> Iterator[Link]:

@@ -6,7 +6,7 @@ from operator import attrgetter
 from django.db import transaction
 
 from analysis.commits.answers import answer_of, answers_of, results_of
-from analysis.commits.revisions import Placement
+from analysis.commits.revisions import CommitLocation
 from analysis.models import (
     Metric,
     Project,
@@ -90,7 +90,7 @@ def samples_of(row: StoredSamples) -> Samples:
 @transaction.atomic
 def store_comparison(
     project: Project,
-    placement: Placement,
+    location: CommitLocation,
     comparison: Comparison,
     measurements: Measurements,
     policy: Policy,
@@ -110,8 +110,8 @@ def store_comparison(
     `informs` is the most that it may: only a flag or a branch's commit has a history. `is_latest`
     is false for a job that ends after one that was submitted later.
     """
-    revision = placement.revision
-    on_branch = revision is not None and placement.pull_request is None
+    revision = location.revision
+    on_branch = revision is not None and location.pull_request is None
     if informs == StoredComparison.Informs.HISTORY and not (on_branch or flag):
         informs = StoredComparison.Informs.NOISE
     stored = StoredComparison(
@@ -121,9 +121,9 @@ def store_comparison(
         app=app,
         imported=imported,
         informs=informs,
-        base=placement.base,
-        branch=placement.branch,
-        pull_request=placement.pull_request,
+        base=location.base,
+        branch=location.branch,
+        pull_request=location.pull_request,
         flag=flag,
         judged=judged,
         virtual=any(phone.virtual for phone in comparison.conditions),

@@ -48,7 +48,7 @@ def finalize(
     later = Job.objects.filter(revision=job.revision_id or 0, pk__gt=job.pk)
     job.comparison = store_comparison(
         job.project,
-        job.placement,
+        job.location,
         comparison.model_copy(update={"warnings": warnings}),
         samples_of_shards([attempt for attempt in attempts if not attempt.confirms_id]),
         attempts[0].policy if attempts else job.work.policy,

@@ -31,14 +31,14 @@ def import_comparison(
     comparison, measurements = compare_sides(before, after, policy, expected)
     phones = after.devices if before.devices in (after.devices, frozenset()) else ()
     with transaction.atomic():
-        placement = record_revision(project, change)
+        location = record_revision(project, change)
         record_suite(project, change, use)
         sample_set = SampleSet.objects.create(device=", ".join(sorted(phones))[:300])
         for side in Side:
             store_samples(project, sample_set, side, measurements.of(side))
         stored = store_comparison(
             project,
-            placement,
+            location,
             comparison,
             measurements,
             policy,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from django.db import models
 from django.utils import timezone
 
-from analysis.commits.revisions import Placement
+from analysis.commits.revisions import CommitLocation
 from analysis.fingerprints import fingerprint
 from analysis.models import Project, Revision, StoredComparison
 from devices.protocol.messages import Work
@@ -136,8 +136,8 @@ class Job(models.Model):
         return fingerprint(self.kind, *asked, self.pool, self.serial, *filters)
 
     @property
-    def placement(self) -> Placement:
-        return Placement(self.revision, self.base, self.branch, self.pull_request)
+    def location(self) -> CommitLocation:
+        return CommitLocation(self.revision, self.base, self.branch, self.pull_request)
 
     @property
     def builds(self) -> list[Build]:

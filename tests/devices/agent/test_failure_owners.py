@@ -42,7 +42,7 @@ def test_a_failure_while_screening_is_tried_on_before(rig, phone, broken, verdic
     steps = []
     with rig.inputs(scenario("search"), {"crash": broken}, {"crash": {"search"}}) as inputs:
         work = inputs.work.model_copy(update=screening)
-        driven, inputs = rig.drive(phone), JobInputs(work, inputs.files)
+        driven, inputs = rig.drive(phone), JobInputs(inputs.spec, work, inputs.files)
         result = rig.attempt(driven, inputs, show=lambda step, _: steps.append(step))
     assert "Screening, after: search" in steps
     assert verdict_of(result, work).verdict == verdict

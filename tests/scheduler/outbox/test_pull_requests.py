@@ -44,12 +44,8 @@ def comparison(slower_pct, scenarios=("open_chat",), **changes):
 
 def store(found, commit=OLD, project="chat", subject="one", pull_request=5):
     owner = Project.objects.get(name=project)
-    placement = record_revision(
-        owner, CommitInfo(commit, branch="topic", pull_request=pull_request)
-    )
-    stored = store_comparison(
-        owner, placement, found, Measurements(), Policy(), [], subject=subject
-    )
+    location = record_revision(owner, CommitInfo(commit, branch="topic", pull_request=pull_request))
+    stored = store_comparison(owner, location, found, Measurements(), Policy(), [], subject=subject)
     publish(stored)
     return stored
 

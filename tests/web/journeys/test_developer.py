@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from devices.android.profile import read_profile
 from lab.cli.job_inputs import JobInputs
 from scheduler.explanations.worker import explain_due
+from scheduler.jobs.spec import JobSpec
 from scheduler.storage.files import stored_path
 from tests.callers import aside, measured, phone, zipped
 from tests.people import PASSWORD
@@ -48,7 +49,7 @@ def red_check(ci, agent, apps, adb_lab, tmp_path_factory):
         sides = lease.work.before, lease.work.after
         hashes = [lease.work.mocks, *(it for side in sides for it in (side.build, side.tests))]
         files = {sha256: stored_path(sha256) for sha256 in hashes if sha256}
-        result = rig.attempt(driven, JobInputs(lease.work, files))
+        result = rig.attempt(driven, JobInputs(JobSpec(), lease.work, files))
     finally:
         adb_lab.remove(virtual)
     paths = (path for path in rig.evidence.rglob("*") if path.is_file())
