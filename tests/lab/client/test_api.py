@@ -145,7 +145,7 @@ def test_a_crash_and_every_passing_refusal_give_one_job_and_one_document(
 def test_a_server_that_stays_away_is_no_verdict(proxy, submit, tmp_path):
     proxy.on_poll = [refuse(502)]
     done = submit("--patience=0")
-    assert (done.exit_code, (tmp_path / "out/no-verdict.txt").read_text()) == (3, "warn\n")
+    assert (done.exit_code, (tmp_path / "out/no-verdict.txt").read_text()) == (3, "block\n")
     assert "HTTP 502" in done.stderr
 
 
