@@ -13,7 +13,7 @@ from noise_models import Job, Noise, admitting, models_with_corpus
 
 from analysis.stats.bisection import CommitPair, PairOutcome, next_step
 from analysis.stats.comparison import Verdict
-from analysis.stats.verdicts import compare
+from analysis.stats.gate.verdicts import compare
 
 COMMITS = [str(number) for number in range(65)]
 POLICY = admitting(["scenario"])

@@ -10,9 +10,9 @@ import tracemalloc
 import numpy as np
 from noise_models import blocks
 
+from analysis.stats.gate.verdicts import compare
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements
-from analysis.stats.verdicts import compare
 
 REPEATS = 5
 LARGE_SIDE = 100_000

@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 from noise_models import Job, Noise, models_with_corpus
 
-from analysis.stats.changes import CommitValue, find_changes
+from analysis.stats.history.change_points import CommitValue, find_changes
 from analysis.stats.policy import Direction
 from analysis.stats.samples import Side
 

@@ -23,7 +23,7 @@ from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZipFile
 from analysis import limits
 from analysis.behaviour.reader import read_behaviour_at
 from analysis.errors import BadInput
-from analysis.explaining.evidence import unpack_evidence
+from analysis.explanations.evidence import unpack_evidence
 from analysis.formats.apk import read_build
 from analysis.formats.r8.mapping import read_mapping
 from analysis.formats.samples.sides import read_side

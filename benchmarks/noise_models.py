@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from analysis.formats.samples.reader import read_samples
-from analysis.stats.admission import recent_cov
-from analysis.stats.planning import next_round
+from analysis.stats.gate.round_plans import next_round
+from analysis.stats.history.noise import recent_cov
 from analysis.stats.policy import Limits, Policy
 from analysis.stats.samples import Measurements, Samples, Side
 from analysis.stats.spread import MAX_COV, cov

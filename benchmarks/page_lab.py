@@ -16,9 +16,9 @@ from django.utils import timezone
 
 from analysis import models
 from analysis.formats.apk import read_build
+from analysis.stats.gate.verdicts import compare
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Samples, Side
-from analysis.stats.verdicts import compare
 from devices.models import Device, Host
 from devices.protocol.messages import Profile, SideSpec, Work
 from devices.suite.schema import Suite

@@ -17,7 +17,7 @@ from adbutils import AdbClient
 from noise_models import INSTALL_COST
 
 from analysis.stats.comparison import Verdict
-from analysis.stats.planning import WARMUPS
+from analysis.stats.gate.round_plans import WARMUPS
 from analysis.stats.policy import Rule
 from analysis.stats.samples import Measurements, Side
 from devices.agent.loop import Agent

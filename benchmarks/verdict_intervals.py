@@ -13,9 +13,9 @@ import numpy as np
 from noise_models import Job, Noise, blocks, models_with_corpus
 from scipy import stats
 
+from analysis.stats.gate.verdicts import compare
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Side
-from analysis.stats.verdicts import compare
 
 TRUE_PCT = 5.0
 SCENARIOS = [f"scenario_{number}" for number in range(20)]

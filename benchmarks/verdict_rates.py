@@ -15,9 +15,9 @@ import numpy as np
 from noise_models import Job, Noise, models_with_corpus, with_history
 
 from analysis.stats.comparison import Verdict
+from analysis.stats.gate.verdicts import compare
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Samples, Side
-from analysis.stats.verdicts import compare
 
 SCENARIOS = [f"scenario_{number}" for number in range(20)]
 HARMLESS_PER_SLOW = 2

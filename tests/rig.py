@@ -7,7 +7,7 @@ from threading import Event
 
 from adbutils import AdbClient
 
-from analysis.stats.verdicts import compare
+from analysis.stats.gate.verdicts import compare
 from devices.agent.attempt import AttemptRunner
 from devices.agent.measurement.evidence import Evidence
 from devices.agent.stability.safety import Safety

@@ -10,7 +10,7 @@ from analysis.blame.contracts import Budget
 from analysis.blame.findings import Cause, PathEvidence, PathStatus, Suspect
 from analysis.blame.timings import Timings
 from analysis.stats.rows import means, medians
-from analysis.traces.diff.chance import INSTALL_OFFSET
+from analysis.traces.diff.significance import INSTALL_OFFSET
 from analysis.traces.paths import CallPaths
 
 

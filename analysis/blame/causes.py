@@ -10,7 +10,7 @@ from analysis.blame.significance import Rise, ks_test, rise
 from analysis.blame.timings import SCENARIO, Timings
 from analysis.stats.rows import Flags, Floats, Ints, counts, means, ratio, sum_by_parent
 from analysis.stats.yuen import trimmed_means
-from analysis.traces.diff.chance import INSTALL_OFFSET, MIN_ITERATIONS
+from analysis.traces.diff.significance import INSTALL_OFFSET, MIN_ITERATIONS
 
 FALSE_SUSPECT_RATE = 0.01
 """For each kind of test, shared among the paths that it could name."""

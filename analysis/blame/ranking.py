@@ -6,14 +6,14 @@ import numpy as np
 
 from analysis.blame import sentences
 from analysis.blame.causes import Causes, ExtraWork, Proof, proof_for
+from analysis.blame.critical_path import Reach, with_hidden_waits
 from analysis.blame.evidence import LEVEL, gather, unmatched
 from analysis.blame.findings import Blame, Cause, PathEvidence, PathStatus, Suspect
-from analysis.blame.reach import Reach, with_hidden_waits
 from analysis.blame.significance import rise
 from analysis.blame.timings import SCENARIO, Timings, parent_rows, time_sides
 from analysis.stats.rows import Floats
 from analysis.stats.yuen import trimmed_means
-from analysis.traces.diff.chance import INSTALL_OFFSET
+from analysis.traces.diff.significance import INSTALL_OFFSET
 from analysis.traces.identity import NO_RULES, TraceRules
 from analysis.traces.paths import CallPaths
 from analysis.traces.spans import Iteration

@@ -1,8 +1,8 @@
 """Puts suspects, and the lack of them, into plain words."""
 
 from analysis.blame.findings import Blame, Cause
-from analysis.traces.diff.chance import MIN_ITERATIONS
 from analysis.traces.diff.phrases import duration, times
+from analysis.traces.diff.significance import MIN_ITERATIONS
 
 EXACT = (
     "There are too few iterations for a test, so no path has a colour. Most paths take exactly as "

@@ -12,7 +12,7 @@ import numpy as np
 
 from analysis.stats.rows import Floats, Ints, counts
 from analysis.stats.yuen import trimmed_means, yuen_p_values
-from analysis.traces.diff.chance import INSTALL_OFFSET, MIN_ITERATIONS, MIN_NOISE
+from analysis.traces.diff.significance import INSTALL_OFFSET, MIN_ITERATIONS, MIN_NOISE
 
 _MAX_EXACT_SIZE = 10_000
 """Beyond it, and where the orderings outnumber the largest float, SciPy approximates too."""

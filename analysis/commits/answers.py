@@ -8,7 +8,7 @@ from django.db.models.functions import Coalesce
 
 from analysis.models import Revision, SampleSet, StoredComparison, StoredSamples
 from analysis.stats.comparison import Verdict
-from analysis.stats.reruns import Answer, standing
+from analysis.stats.gate.reruns import Answer, standing
 
 WORST_FIRST = (
     Verdict.FAILED,

@@ -8,10 +8,9 @@ from itertools import takewhile
 
 from analysis.history.series import History
 from analysis.models import Acceptance, Alert, StoredComparison
-from analysis.stats.admission import NoiseState, chance_shift
-from analysis.stats.changes import ChangePoint
 from analysis.stats.comparison import Verdict
-from analysis.stats.episodes import (
+from analysis.stats.history.change_points import ChangePoint
+from analysis.stats.history.known_changes import (
     ChangeRange,
     found_again,
     has_recovered,
@@ -19,6 +18,7 @@ from analysis.stats.episodes import (
     is_within_budget,
     merged_change,
 )
+from analysis.stats.history.noise import NoiseState, chance_shift
 from analysis.stats.policy import Direction
 
 _NEWEST_ALERTS = 500

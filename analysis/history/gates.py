@@ -7,7 +7,7 @@ from django.db import transaction
 
 from analysis.errors import BadInput
 from analysis.models import Override, Project, Series
-from analysis.stats.admission import NoiseState
+from analysis.stats.history.noise import NoiseState
 from analysis.stats.policy import Direction, Gate, Policy
 
 _BY_NOISE_STATE = {

@@ -16,8 +16,8 @@ from analysis.models import (
     StoredComparison,
     StoredSamples,
 )
-from analysis.stats.admission import NoiseState, next_noise_state, recent_cov, with_blocks
 from analysis.stats.comparison import MetricComparison, Verdict
+from analysis.stats.history.noise import NoiseState, next_noise_state, recent_cov, with_blocks
 from analysis.stats.policy import Direction, Limits, Policy
 from analysis.stats.samples import Side
 

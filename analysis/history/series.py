@@ -14,10 +14,14 @@ from django.db.models.functions import Coalesce
 from analysis.commits.lineage import Lineage
 from analysis.commits.revisions import lineage_from
 from analysis.models import IMPORTED_POOL, Link, Point, Project, Scenario, Series
-from analysis.stats.changes import ChangePoint
 from analysis.stats.comparison import Verdict
-from analysis.stats.episodes import with_stairs_joined
-from analysis.stats.levelling import CommitResult, changes_by_commits, without_phone_offsets
+from analysis.stats.history.change_points import ChangePoint
+from analysis.stats.history.known_changes import with_stairs_joined
+from analysis.stats.history.phone_offsets import (
+    CommitResult,
+    changes_by_commits,
+    without_phone_offsets,
+)
 from analysis.stats.policy import Direction
 
 MAX_POINTS = 500

@@ -11,7 +11,7 @@ from django.db.models.functions import Coalesce
 
 from analysis.history.series import TRUNKS
 from analysis.models import Point, Series
-from analysis.stats.levelling import CommitResult, without_phone_offsets
+from analysis.stats.history.phone_offsets import CommitResult, without_phone_offsets
 from analysis.stats.spread import median
 
 TREND_POINTS = 30

@@ -10,7 +10,7 @@ from analysis.history.culprits import culprits_of, with_culprits
 from analysis.history.ingest import lock_project
 from analysis.models import Alert, Project
 from analysis.reports.wording import percent, quantity, short_commit
-from analysis.stats.admission import PROBATION_COV
+from analysis.stats.history.noise import PROBATION_COV
 
 TRIAGE_STATES = (
     Alert.State.ACKNOWLEDGED,

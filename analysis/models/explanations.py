@@ -4,7 +4,7 @@ from django.db import models
 from django.utils import timezone
 
 from analysis.blame.contracts import Contract
-from analysis.explaining.explanation import Explanation, Observed
+from analysis.explanations.explanation import Explanation, Observed
 from analysis.models.comparisons import SampleSet
 from analysis.models.projects import Project
 

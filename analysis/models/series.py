@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from analysis.models.comparisons import VERDICTS, StoredComparison
 from analysis.models.projects import Metric, Project, Revision
-from analysis.stats.admission import NoiseState, Sensitivity, sensitivity
+from analysis.stats.history.noise import NoiseState, Sensitivity, sensitivity
 from analysis.stats.policy import DEFAULT_THRESHOLD_PCT, Direction
 
 IMPORTED_POOL = "imported"

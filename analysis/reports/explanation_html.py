@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from analysis.blame.findings import Blame
-from analysis.explaining.explanation import Explanation, ScenarioExplanation
+from analysis.explanations.explanation import Explanation, ScenarioExplanation
 from analysis.reports import jinja, wording
 from analysis.reports.behaviour import wording as behaviour_wording
 from analysis.reports.behaviour.html import render_behaviour

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from analysis.errors import BadInput
-from analysis.explaining.explanation import Explanation
+from analysis.explanations.explanation import Explanation
 from analysis.reports.comparison.html import render_page
 from analysis.reports.comparison.junit import render_junit
 from analysis.reports.comparison.markdown import render_markdown

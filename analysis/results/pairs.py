@@ -13,9 +13,9 @@ from analysis.commits.answers import current_results
 from analysis.models import IMPORTED_POOL, Revision, SampleSet, StoredComparison, StoredSamples
 from analysis.results.store import samples_of
 from analysis.stats.comparison import Comparison, Conditions, Unjudged
+from analysis.stats.gate.verdicts import compare
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Side
-from analysis.stats.verdicts import compare
 
 _LATEST_SETS = 16
 _MISSING = "Before has it, and after does not."

@@ -18,8 +18,8 @@ from analysis.models import (
 )
 from analysis.results.acceptance import update_commit
 from analysis.stats.comparison import Comparison, Verdict
+from analysis.stats.gate.reruns import JudgedRun, pooled
 from analysis.stats.policy import Policy
-from analysis.stats.reruns import JudgedRun, pooled
 from analysis.stats.samples import Measurements, Samples, Side
 
 MetricKey = tuple[str, str, str]

@@ -10,8 +10,8 @@ from analysis.stats.comparison import (
     MetricComparison,
     Verdict,
 )
+from analysis.stats.gate.rule import Judgement
 from analysis.stats.policy import Direction, Rule
-from analysis.stats.rule import Judgement
 from analysis.stats.units import is_time
 
 

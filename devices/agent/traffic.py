@@ -3,7 +3,7 @@
 from collections.abc import Container
 from dataclasses import dataclass
 
-from analysis.explaining.blocks import MOCK_LOG
+from analysis.explanations.blocks import MOCK_LOG
 from analysis.stats.comparison import FailureKind
 from devices.agent.measurement.block import Block
 from devices.agent.mock_service import MockService

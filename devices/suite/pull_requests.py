@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from analysis.stats.comparison import Loosening
+from analysis.stats.gate.strictness import loosenings, spelled, stricter
 from analysis.stats.policy import Policy
-from analysis.stats.strictness import loosenings, spelled, stricter
 from devices.suite.schema import ScenarioSpec, Suite, Table, Tolerance
 
 T = TypeVar("T", bound=Table)

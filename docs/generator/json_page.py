@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from analysis.stats.changes import HistoryChanges
+from analysis.stats.history.change_points import HistoryChanges
 from docs.generator.api_page import openapi, operations
 from docs.generator.markdown import table
 from docs.generator.schemas import Schema, description, references, type_name

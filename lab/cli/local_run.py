@@ -5,14 +5,14 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from analysis.errors import BadInput
-from analysis.explaining.explainer import Context, explain
-from analysis.explaining.explanation import Explanation
-from analysis.explaining.verdict import with_explanation, with_restored_stacks
+from analysis.explanations.explainer import Context, explain
+from analysis.explanations.explanation import Explanation
+from analysis.explanations.verdict import with_explanation, with_restored_stacks
 from analysis.formats.r8.mapping import Mapping, read_mapping
 from analysis.reports.files import EVIDENCE_FOLDER, remove_reports
 from analysis.stats.comparison import Comparison, Failure, FailureKind
+from analysis.stats.gate.verdicts import compare, identical_sides
 from analysis.stats.samples import Measurements, Side
-from analysis.stats.verdicts import compare, identical_sides
 from devices.agent.attempt import AttemptRunner, fault_of
 from devices.agent.measurement.evidence import Evidence
 from devices.agent.stability.safety import Safety

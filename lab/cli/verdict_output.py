@@ -5,7 +5,7 @@ from typing import NoReturn
 
 import typer
 
-from analysis.explaining.explanation import Explanation
+from analysis.explanations.explanation import Explanation
 from analysis.reports.comparison.terminal import render_terminal
 from analysis.reports.files import PAGE, write_reports
 from analysis.reports.wording import one_line

@@ -16,7 +16,7 @@ import httpx
 from pydantic import ValidationError
 
 from analysis.errors import BadInput
-from analysis.explaining.explanation import Explanation
+from analysis.explanations.explanation import Explanation
 from analysis.fingerprints import sha256_of
 from analysis.redaction import shown_url
 from analysis.stats.comparison import Comparison

@@ -4,7 +4,7 @@ from pydantic import ConfigDict
 
 from analysis.stats.bisection import Conclusion
 from analysis.stats.comparison import Accepted, Comparison, Unjudged
-from analysis.stats.verdicts import decide
+from analysis.stats.gate.verdicts import decide
 from analysis.values import Value
 from devices.protocol.messages import Progress
 

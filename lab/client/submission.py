@@ -10,8 +10,8 @@ from pathlib import Path
 import typer
 
 from analysis.errors import BadInput
-from analysis.explaining.evidence import unpack_evidence
-from analysis.explaining.explanation import Explanation
+from analysis.explanations.evidence import unpack_evidence
+from analysis.explanations.explanation import Explanation
 from analysis.reports.files import EVIDENCE_FOLDER
 from analysis.stats.comparison import Comparison
 from devices.agent.measurement.evidence import Evidence

@@ -9,7 +9,7 @@ from rich.table import Column, Table
 from lab.cli.terminal import ExitCode, JsonOption, print_json, print_warning, stdout
 
 if TYPE_CHECKING:
-    from analysis.stats.changes import MetricChange
+    from analysis.stats.history.change_points import MetricChange
 
 
 def command(
@@ -24,7 +24,7 @@ def command(
     """
     from analysis.formats.samples.csv_file import read_history
     from analysis.formats.text import read_bytes
-    from analysis.stats.changes import changes_in_history
+    from analysis.stats.history.change_points import changes_in_history
 
     found = changes_in_history(read_history(read_bytes(file), str(file)))
     for warning in found.warnings:

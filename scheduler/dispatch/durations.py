@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
 
-from analysis.stats.planning import WARMUPS
+from analysis.stats.gate.round_plans import WARMUPS
 from analysis.stats.samples import Side
 from devices.protocol.messages import AttemptResult
 from scheduler.models import Attempt, Job

@@ -6,8 +6,8 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from analysis.commits.revisions import SHORTEST_PREFIX
 from analysis.errors import BadInput
-from analysis.explaining.build_diff import compare_builds
-from analysis.explaining.explanation import Explanation, Observed
+from analysis.explanations.build_diff import compare_builds
+from analysis.explanations.explanation import Explanation, Observed
 from analysis.models import Observation, Project, SampleSet, StoredSamples
 from scheduler.models import Build, Job
 

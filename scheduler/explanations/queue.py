@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from analysis.explaining.blocks import INDEX
+from analysis.explanations.blocks import INDEX
 from analysis.models import StoredExplanation
 from scheduler.models import Attempt, Job
 from scheduler.storage.evidence import evidence_files

@@ -8,9 +8,9 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from analysis.errors import BadInput
-from analysis.explaining.explainer import Context, Explained, explain, unexplained
-from analysis.explaining.explanation import Observed
-from analysis.explaining.verdict import with_restored_stacks
+from analysis.explanations.explainer import Context, Explained, explain, unexplained
+from analysis.explanations.explanation import Observed
+from analysis.explanations.verdict import with_restored_stacks
 from analysis.formats.r8.mapping import Mapping, read_mapping
 from analysis.formats.text import read_bytes
 from analysis.models import Observation, StoredContract, StoredExplanation

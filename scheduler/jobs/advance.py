@@ -7,7 +7,7 @@ from functools import partial
 
 from django.conf import settings
 
-from analysis.stats.verdicts import identical_sides
+from analysis.stats.gate.verdicts import identical_sides
 from devices.protocol.messages import Fault
 from scheduler.database_errors import is_transient
 from scheduler.events import log_attempt_ended

@@ -11,8 +11,8 @@ from analysis.fingerprints import fingerprint
 from analysis.models import StoredComparison
 from analysis.results.store import store_comparison
 from analysis.stats.comparison import Comparison, Failure, FailureKind
+from analysis.stats.gate.verdicts import compare
 from analysis.stats.samples import Measurements
-from analysis.stats.verdicts import compare
 from scheduler.events import log_job_ended
 from scheduler.jobs.attempts import cancel_attempts, lock_job
 from scheduler.jobs.derived.bisection import bisect_if_due

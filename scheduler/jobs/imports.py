@@ -9,8 +9,8 @@ from analysis.formats.samples.sides import SideSamples
 from analysis.history.gates import with_gates
 from analysis.models import IMPORTED_POOL, Project, SampleSet, StoredComparison
 from analysis.results.store import store_comparison, store_samples
+from analysis.stats.gate.strictness import loosenings, stricter
 from analysis.stats.samples import Side
-from analysis.stats.strictness import loosenings, stricter
 from scheduler.jobs.suites import SuiteUse, base_suite, record_suite
 from scheduler.tasks.history import publish
 

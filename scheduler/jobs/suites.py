@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from analysis.commits.revisions import CommitInfo, find_revision
 from analysis.fingerprints import fingerprint
 from analysis.models import Project, Revision
-from analysis.stats.strictness import loosenings
+from analysis.stats.gate.strictness import loosenings
 from devices.suite.schema import Suite
 from scheduler.models import CommitSuite
 

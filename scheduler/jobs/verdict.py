@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Sequence
 
-from analysis.explaining.explanation import Explanation
-from analysis.explaining.verdict import with_explanation
-from analysis.stats.caveats import UNCONFIRMED
+from analysis.explanations.explanation import Explanation
+from analysis.explanations.verdict import with_explanation
 from analysis.stats.comparison import Comparison, Failure, FailureKind, Verdict
-from analysis.stats.expected import Expected
+from analysis.stats.gate.caveats import UNCONFIRMED
+from analysis.stats.gate.expected import Expected
+from analysis.stats.gate.verdicts import compare, confirm
 from analysis.stats.samples import Measurements
-from analysis.stats.verdicts import compare, confirm
 from devices.protocol.messages import Fault
 from scheduler.explanations.queue import stored_explanation
 from scheduler.jobs.attempts import lab_faults

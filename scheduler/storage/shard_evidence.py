@@ -8,7 +8,7 @@ from typing import IO
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from analysis.errors import BadInput
-from analysis.explaining.blocks import INDEX
+from analysis.explanations.blocks import INDEX
 from analysis.limits import MAX_EVIDENCE_BYTES, MIB
 from scheduler.models import Attempt
 from scheduler.storage.evidence import evidence_files, open_evidence

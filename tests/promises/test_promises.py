@@ -11,8 +11,8 @@ from contextlib import closing
 import jsonschema
 import pytest
 
-from analysis.explaining.evidence import open_evidence
-from analysis.explaining.explanation import Explanation
+from analysis.explanations.evidence import open_evidence
+from analysis.explanations.explanation import Explanation
 from analysis.stats.comparison import Comparison
 from analysis.stats.samples import Measurements
 from devices.agent.transport.spool import Spool

@@ -7,8 +7,8 @@ import pytest
 from analysis.behaviour.calls import BehaviourLog
 from analysis.blame.contracts import Contract
 from analysis.errors import BadInput
-from analysis.explaining.blocks import BlockEntry
-from analysis.explaining.explanation import Explanation
+from analysis.explanations.blocks import BlockEntry
+from analysis.explanations.explanation import Explanation
 from analysis.stats.comparison import Comparison
 from devices.android.journal import Entries, Journal
 from devices.mock.bundle import pack_mocks

@@ -12,8 +12,8 @@ from rest_framework.viewsets import ReadOnlyModelViewSet
 
 from analysis.commits.revisions import find_revision
 from analysis.errors import BadInput
-from analysis.explaining.explanation import Explanation
-from analysis.explaining.flow_listing import FlowListing, list_flows
+from analysis.explanations.explanation import Explanation
+from analysis.explanations.flow_listing import FlowListing, list_flows
 from analysis.models import Revision
 from analysis.stats.comparison import Accepted, Comparison
 from scheduler.explanations.flows import (

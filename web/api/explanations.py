@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from analysis.blame.contracts import read_contract
-from analysis.explaining.explanation import Explanation
+from analysis.explanations.explanation import Explanation
 from analysis.formats.text import read_bytes
 from analysis.models import StoredContract
 from analysis.traces.identity import NO_RULES

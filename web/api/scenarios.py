@@ -18,8 +18,8 @@ from analysis.history.series import History, branches_of, rollouts_of, scenarios
 from analysis.history.triage import TRIAGE_STATES, alerts_of, sentence_of, triage
 from analysis.limits import MAX_REASON_CHARS
 from analysis.models import Alert, Override, Point, Scenario, Series
-from analysis.stats.admission import NoiseState
-from analysis.stats.changes import ChangePoint, ChangePointKind
+from analysis.stats.history.change_points import ChangePoint, ChangePointKind
+from analysis.stats.history.noise import NoiseState
 from web.administration.audit import audit
 from web.api.common.access import project_of
 from web.api.common.fields import PageLink, text_field

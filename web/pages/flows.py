@@ -8,8 +8,8 @@ from django.utils.safestring import mark_safe
 from django.views.decorators.http import require_safe
 
 from analysis.errors import BadInput
-from analysis.explaining.explanation import Source
-from analysis.explaining.flow_listing import best_flows
+from analysis.explanations.explanation import Source
+from analysis.explanations.flow_listing import best_flows
 from analysis.reports.explanation_html import render_explanation
 from analysis.reports.traces.html import render_flows
 from scheduler.explanations.flows import (

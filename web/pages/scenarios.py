@@ -16,7 +16,7 @@ from analysis.history.triage import alerts_of
 from analysis.models import Alert, Project, Scenario, Series
 from analysis.reports.history.plot import plot_history
 from analysis.reports.jinja import render as render_report
-from analysis.stats.changes import ChangePointKind
+from analysis.stats.history.change_points import ChangePointKind
 from web.accounts.roles import project_named, require_role
 from web.administration.audit import audit
 from web.http.history_export import csv_download, requested_history

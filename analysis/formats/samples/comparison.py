@@ -8,12 +8,12 @@ from analysis.formats.decimals import ambiguous_number, is_nearer_as_thousands
 from analysis.formats.samples.sample_file import AssumedDecimal
 from analysis.formats.samples.sides import SideSamples
 from analysis.stats.comparison import Comparison, Unjudged
-from analysis.stats.expected import Expected
+from analysis.stats.gate.expected import Expected
+from analysis.stats.gate.verdicts import compare
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Samples
 from analysis.stats.spread import median
 from analysis.stats.units import conversion_factor, is_convertible
-from analysis.stats.verdicts import compare
 
 _SAME_UNIT_WITHIN = 7
 """A ratio. Seconds and minutes, the closest units, are about its square apart."""

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from analysis.explaining.explanation import Explanation
+from analysis.explanations.explanation import Explanation
 from analysis.reports import jinja, wording
 from analysis.reports.blame.html import inline_script
 from analysis.reports.comparison import outline

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from analysis.reports import wording
 from analysis.reports.comparison import outline
-from analysis.stats.caveats import DISPUTED, UNCONFIRMED, UNDECIDED
 from analysis.stats.comparison import Comparison, Failure, MetricComparison, Verdict, Why
+from analysis.stats.gate.caveats import DISPUTED, UNCONFIRMED, UNDECIDED
 from analysis.stats.sentences import counted
 
 MAX_ROWS = 25

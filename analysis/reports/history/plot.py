@@ -10,8 +10,8 @@ from itertools import groupby
 
 from analysis.reports import wording
 from analysis.reports.comparison.plots import Mark, y_axis
-from analysis.stats.changes import ChangePoint
-from analysis.stats.levelling import CommitResult
+from analysis.stats.history.change_points import ChangePoint
+from analysis.stats.history.phone_offsets import CommitResult
 from analysis.stats.spread import median, neighbour_sd
 
 _TOP, _BOTTOM = 26, 250

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from analysis.stats.samples import Side
-from analysis.traces.diff.chance import MIN_ITERATIONS
 from analysis.traces.diff.changes import (
     Change,
     ChangeKind,
@@ -15,6 +14,7 @@ from analysis.traces.diff.changes import (
 from analysis.traces.diff.graph import merged_graph, statuses_of
 from analysis.traces.diff.latency import Latency
 from analysis.traces.diff.renames import suggest_renames
+from analysis.traces.diff.significance import MIN_ITERATIONS
 from analysis.traces.diff.structure import Structure
 from analysis.traces.diff.tallied_side import TalliedSide
 from analysis.traces.flows import Flows, Sides, align_flows, align_traces

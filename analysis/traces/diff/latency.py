@@ -9,7 +9,8 @@ import numpy as np
 
 from analysis.stats.yuen import trimmed_means
 from analysis.traces.diff import phrases
-from analysis.traces.diff.chance import (
+from analysis.traces.diff.changes import ChangeKind, RawChange
+from analysis.traces.diff.significance import (
     INSTALL_OFFSET,
     MIN_ITERATIONS,
     Noise,
@@ -17,7 +18,6 @@ from analysis.traces.diff.chance import (
     ratio_p_value,
     trimmed_mean,
 )
-from analysis.traces.diff.changes import ChangeKind, RawChange
 from analysis.traces.diff.tallied_side import TalliedSide
 from analysis.traces.paths import NO_PATH, CallPaths
 from analysis.traces.spans import NS_PER_MS

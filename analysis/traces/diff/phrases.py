@@ -1,6 +1,6 @@
 """Puts the changes of a trace diff into plain words."""
 
-from analysis.traces.diff.chance import Proportion
+from analysis.traces.diff.significance import Proportion
 
 
 def added(title: str, is_flow: bool, calls: int, fails: bool) -> str:

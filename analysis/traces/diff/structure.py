@@ -5,8 +5,13 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from analysis.traces.diff import phrases
-from analysis.traces.diff.chance import Proportion, fisher_p_value, is_all_or_none, most_uneven
 from analysis.traces.diff.changes import ChangeKind, RawChange
+from analysis.traces.diff.significance import (
+    Proportion,
+    fisher_p_value,
+    is_all_or_none,
+    most_uneven,
+)
 from analysis.traces.diff.tallied_side import TalliedSide, usual
 from analysis.traces.paths import NO_PATH, CallPaths, flow_roots
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from analysis.explaining.blocks import Purpose
+from analysis.explanations.blocks import Purpose
 from analysis.stats.comparison import FailureKind
 from analysis.stats.samples import Side
 from devices.android.adb import CommandTimeout

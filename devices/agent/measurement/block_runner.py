@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from analysis.explaining.blocks import TRACE_SUFFIX, Purpose
+from analysis.explanations.blocks import TRACE_SUFFIX, Purpose
 from analysis.formats.instrumentation import JUnitStatus
 from analysis.stats.comparison import Failure
 from analysis.stats.samples import Samples, Side

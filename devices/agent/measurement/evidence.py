@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from analysis.errors import BadInput
-from analysis.explaining.blocks import INDEX, BlockEntry
+from analysis.explanations.blocks import INDEX, BlockEntry
 from devices.protocol.messages import Vitals
 
 _VITALS = "vitals.jsonl"

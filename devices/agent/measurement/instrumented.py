@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from analysis.errors import BadInput
-from analysis.explaining.blocks import TELEMETRY
+from analysis.explanations.blocks import TELEMETRY
 from analysis.formats.instrumentation import InstrumentationRun, JUnitStatus
 from analysis.formats.samples.reader import read_samples
 from analysis.formats.telemetry import read_telemetry

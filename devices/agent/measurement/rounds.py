@@ -4,9 +4,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from analysis.stats.comparison import Conditions, Failure, FailureKind, Unjudged
-from analysis.stats.planning import RoundPlan, next_round
+from analysis.stats.gate.round_plans import RoundPlan, next_round
+from analysis.stats.gate.verdicts import compare
 from analysis.stats.samples import Measurements, Samples, Side
-from analysis.stats.verdicts import compare
 from devices.agent.measurement.block_runner import BlockRunner
 from devices.agent.measurement.scenarios import (
     default_scenarios,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from analysis.explaining.blocks import BlockEntry, Purpose
+from analysis.explanations.blocks import BlockEntry, Purpose
 from analysis.stats.comparison import Failure
 from devices.agent.measurement.block import Block, Plan
 from devices.agent.measurement.evidence import Evidence

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from shlex import quote
 
-from analysis.explaining.blocks import TRACE_SUFFIX
+from analysis.explanations.blocks import TRACE_SUFFIX
 from devices.android import processes
 from devices.android.journal import Journal, Undo
 from devices.android.phone import SCRATCH, Phone

@@ -1,6 +1,6 @@
 import pytest
 
-from analysis.stats.planning import next_round
+from analysis.stats.gate.round_plans import next_round
 from analysis.stats.samples import Measurements, Samples
 from tests.branches import Branch
 from tests.callers import measured

@@ -2,7 +2,7 @@ import pytest
 
 from analysis.formats.samples.csv_file import read_history
 from analysis.models import Point, Revision, StoredComparison
-from analysis.stats.changes import changes_in_history
+from analysis.stats.history.change_points import changes_in_history
 from tests.branches import Branch
 from tests.callers import PIXEL, measured, phone
 

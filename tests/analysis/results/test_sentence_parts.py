@@ -1,8 +1,8 @@
 from importlib import import_module
 
 from analysis.reports.comparison.markdown import render_brief
-from analysis.stats.caveats import DISPUTED, UNCONFIRMED, UNDECIDED
 from analysis.stats.comparison import Comparison, Headline
+from analysis.stats.gate.caveats import DISPUTED, UNCONFIRMED, UNDECIDED
 
 add_parts = import_module("analysis.migrations.0005_sentence_parts").add_parts
 

@@ -2,8 +2,8 @@ from itertools import product
 
 import pytest
 
+from analysis.stats.gate.verdicts import compare
 from analysis.stats.policy import Policy
-from analysis.stats.verdicts import compare
 from scheduler.jobs.lifecycle import JobState, JobStep, next_step
 from tests.callers import measured
 

@@ -10,9 +10,9 @@ from analysis.commits.revisions import CommitInfo, record_revision
 from analysis.models import Project, StoredComparison
 from analysis.results.store import store_comparison
 from analysis.stats.comparison import Failure, Headline, Why
+from analysis.stats.gate.verdicts import compare, confirm
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements
-from analysis.stats.verdicts import compare, confirm
 from scheduler.models import Delivery
 from scheduler.tasks.history import publish
 from tests.callers import measured, phone

@@ -5,7 +5,7 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from analysis.explaining.blocks import INDEX, BlockEntry
+from analysis.explanations.blocks import INDEX, BlockEntry
 from analysis.models import Project
 from scheduler.models import Build, Job
 from tests.callers import measured, zipped

@@ -16,7 +16,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from analysis.errors import BadInput
-from analysis.explaining.evidence import open_evidence
+from analysis.explanations.evidence import open_evidence
 from analysis.reports.history.plot import plot_sparkline
 from analysis.stats.samples import Side
 from devices.protocol.messages import Fault, Vitals

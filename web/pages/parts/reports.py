@@ -2,7 +2,7 @@
 
 from django.utils.safestring import SafeString, mark_safe
 
-from analysis.explaining.explanation import Explanation
+from analysis.explanations.explanation import Explanation
 from analysis.models import StoredComparison, StoredExplanation
 from analysis.reports.comparison.html import render_body
 from scheduler.jobs.samples import comparison_samples

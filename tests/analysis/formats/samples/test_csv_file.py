@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from analysis.errors import BadInput
 from analysis.formats.samples.csv_file import read_history
 from analysis.formats.samples.reader import read_samples
-from analysis.stats.changes import changes_in_history
+from analysis.stats.history.change_points import changes_in_history
 
 HEADER = "scenario,metric,value\n"
 

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.blame.findings import Blame, PathEvidence, Suspect
-from analysis.explaining.explanation import Explanation, ScenarioExplanation
-from analysis.explaining.verdict import with_explanation
+from analysis.explanations.explanation import Explanation, ScenarioExplanation
+from analysis.explanations.verdict import with_explanation
 from analysis.reports.comparison.html import render_body, render_page
+from analysis.stats.gate.verdicts import compare
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Samples
-from analysis.stats.verdicts import compare
 
 
 def elements(html):

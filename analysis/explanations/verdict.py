@@ -1,0 +1,105 @@
+"""Puts an explanation into its comparison: the short why, the top suspect, and the gate."""
+
+from collections.abc import Iterator, Mapping
+
+from analysis.behaviour.calls import Kind
+from analysis.behaviour.diff import BehaviourVerdict, FunctionDiff
+from analysis.explanations.build_diff import ranked_changes
+from analysis.explanations.explanation import Explanation, ScenarioExplanation
+from analysis.formats.r8 import mapping as r8_mapping
+from analysis.reports.behaviour import wording
+from analysis.reports.wording import abridged
+from analysis.stats.comparison import Comparison, Failure, FailureKind, Unjudged, Why
+from analysis.stats.gate.verdicts import decide
+from analysis.stats.samples import Side
+from analysis.traces.diff.comparison import TOP_CHANGES
+
+MAX_REASONS = 5
+"""Of each kind other than trace changes."""
+
+_VALUE_CHARS = 80
+_WITH_STACKS = (FailureKind.CRASH, FailureKind.ANR, FailureKind.TEST)
+
+
+def with_explanation(comparison: Comparison, explanation: Explanation, *, gate: bool) -> Comparison:
+    """Adds an explanation to its comparison. With `gate`, a deviating function fails the whole."""
+    scenarios = explanation.scenarios
+    deviations = [
+        Failure(
+            scenario=entry.scenario,
+            side=Side.AFTER,
+            kind=FailureKind.BEHAVIOUR,
+            message=_deviation(function),
+        )
+        for entry in scenarios
+        for function in entry.deviations
+    ]
+    warnings = [*comparison.warnings, *explanation.warnings, *_uncollected(explanation)]
+    update = {"why": tuple(_why(explanation, deviations)), "warnings": tuple(warnings)}
+    explained = comparison.model_copy(update=update)
+    if gate and (deviations or comparison.metrics):
+        gaps = (*comparison.unjudged, *_uncompared(comparison, scenarios))
+        parts = {"failures": (*comparison.failures, *deviations), "unjudged": gaps}
+        explained = decide(explained.model_copy(update=parts))
+    # A second phone may have cleared the scenario that was worst when it was explained.
+    if top := explanation.top_blame(explained):
+        suspect = abridged(top.sentence)
+        headline = explained.parts.model_copy(update={"suspect": suspect})
+        sentence = f"{explained.sentence} {suspect}"
+        return explained.model_copy(update={"sentence": sentence, "headline": headline})
+    return explained
+
+
+def with_restored_stacks(
+    failures: tuple[Failure, ...], mappings: Mapping[Side, r8_mapping.Mapping]
+) -> tuple[Failure, ...]:
+    def restored(failure: Failure) -> Failure:
+        mapping = mappings.get(failure.side) if failure.side else None
+        if mapping is None or failure.kind not in _WITH_STACKS:
+            return failure
+        texts = {"message": failure.message, "detail": failure.detail}
+        return failure.model_copy(update={k: mapping.restore_stack(v) for k, v in texts.items()})
+
+    return tuple(map(restored, failures))
+
+
+def _uncollected(explanation: Explanation) -> list[str]:
+    """Warns of missing traces, since in the terminal silence would read as no change."""
+    failures = explanation.summary.failures if explanation.summary else ()
+    return [f"Some traces are missing. {abridged(first)}" for first in failures[:1]]
+
+
+def _uncompared(
+    comparison: Comparison, scenarios: tuple[ScenarioExplanation, ...]
+) -> list[Unjudged]:
+    """Returns what the behaviour gate could not compare, which must not pass as if it held."""
+    verdicts = {it.scenario: it.behaviour.verdict for it in scenarios if it.behaviour}
+    names = [name for name, it in verdicts.items() if it is BehaviourVerdict.INCOMPARABLE]
+    reason = "Behaviour gates, but no function could be compared."
+    return [
+        Unjudged(scenario=name, metric="behaviour", reason=reason)
+        for name in (names if verdicts else dict.fromkeys(it.scenario for it in comparison.metrics))
+    ]
+
+
+def _why(explanation: Explanation, deviations: list[Failure]) -> Iterator[Why]:
+    scenarios = explanation.scenarios
+    blamed = [(entry.scenario, entry.blame) for entry in scenarios if entry.blame]
+    for scenario, blame in blamed[:MAX_REASONS]:
+        yield Why(kind="blame", scenario=scenario, sentence=abridged(blame.sentence))
+    for scenario, change in ranked_changes(scenarios)[:TOP_CHANGES]:
+        yield Why(kind="trace", scenario=scenario, sentence=abridged(f"{change.sentence}."))
+    for failure in deviations[:MAX_REASONS]:
+        yield Why(kind="behaviour", scenario=failure.scenario or "", sentence=failure.message)
+    breaches = [(e.scenario, s) for e in scenarios if e.contract for s in e.contract.suspects]
+    for scenario, suspect in breaches[:MAX_REASONS]:
+        yield Why(kind="contract", scenario=scenario, sentence=abridged(f"{suspect.sentence}."))
+
+
+def _deviation(function: FunctionDiff) -> str:
+    first = function.differences[0]
+    before, after = wording.contrast(first.before, first.after, _VALUE_CHARS)
+    if function.kind is Kind.REQUEST:
+        return f"{function.name} now sends {after}, not {before}."
+    given = wording.value(first.input, _VALUE_CHARS)
+    return f"{function.name} now returns {after} for {given}, not {before}."

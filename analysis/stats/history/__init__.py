@@ -1,0 +1,1 @@
+"""A series over many commits: its noise, its change points, and its phones' offsets."""
