@@ -262,5 +262,5 @@ def test_any_finite_values_give_strict_json(judged, rule, metric, before, after,
 
 
 def test_deciding_does_not_import_scipy():
-    program = "import sys, analysis.stats.verdicts; sys.exit('scipy' in sys.modules)"
+    program = "import sys, analysis.stats.gate.verdicts; sys.exit('scipy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
