@@ -37,6 +37,7 @@ _STRAY_BYTES_AS_CP1252 = {
 _LINE = re.compile(r".*\n|.+")
 _STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|-?Infinity|-?\d[\d.eE+-]*)')
 _BRACE_OR_KEY = re.compile(r'[{}]|("(?:[^"\\]|\\.)*+")(\s*+:)?')
+_HAR_START = re.compile(r'\s*\{\s*"log"\s*:\s*\{')
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -95,11 +96,15 @@ def check_not_empty(text: str, source: str) -> None:
 def parse_json(
     text: str, source: str, *, first_line: int = 1, unique_keys: bool = False
 ) -> JsonValue:
-    """Parses JSON, refusing NaN and infinity. `first_line` is where `text` starts in `source`."""
+    """Parses JSON, refusing NaN and infinity. `first_line` is where `text` starts in `source`.
+
+    A HAR file keeps them: its readers check each entry, and one must not spoil the others.
+    """
     check_not_empty(text, source)
     _limit_json_values(text, source, MAX_JSON_VALUES)
+    decoder = json.JSONDecoder() if _HAR_START.match(text) else _STRICT_JSON
     try:
-        document: JsonValue = (_JSON_WITH_UNIQUE_KEYS if unique_keys else _STRICT_JSON).decode(text)
+        document: JsonValue = (_JSON_WITH_UNIQUE_KEYS if unique_keys else decoder).decode(text)
         return _without_lone_surrogates(document) if _ESCAPED_SURROGATE.search(text) else document
     except KeyError as error:
         raise BadInput(

@@ -81,6 +81,7 @@ def test_a_file_of_nothing_but_damaged_entries_is_refused_for_the_first(pack_har
         None,
         {"request": entry("/odd")["request"]},
         entry("/odd", status=999),
+        entry("/odd", size=float("nan")),
         entry("/odd", "a", encoding="base64"),
         entry("/odd", {"not": "text"}),
         entry("/odd", mimeType="text/plain\r\nX: y"),

@@ -104,7 +104,10 @@ def test_zipkin_takes_a_route_from_the_uri_that_the_client_asked_for(read):
     assert file.traces[0].roots[0].route == "/visits"
 
 
-@pytest.mark.parametrize("odd", [None, {"request": {}}, {"time": "slow"}, {"startedDateTime": "x"}])
+@pytest.mark.parametrize(
+    "odd",
+    [None, {"request": {}}, {"time": "slow"}, {"time": float("nan")}, {"startedDateTime": "x"}],
+)
 def test_an_odd_entry_of_a_har_is_left_out_with_a_warning(read, outline, odd):
     headers = [None, {"name": "X", "value": {}}]
     sound = {"time": 1, "request": {"method": "GET", "url": "http://a/feed", "headers": headers}}
