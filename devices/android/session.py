@@ -125,18 +125,24 @@ def _restore(phone: Phone, journal: Journal) -> None:
 
 
 def _try_to_restore(phone: Phone, journal: Journal) -> list[str]:
+    problems: list[str] = []
     try:
-        if problems := undo_all(phone, journal):
+        problems = undo_all(phone, journal)
+        if problems:
             watchdog.fire(phone)
-            return problems
+        else:
+            watchdog.disarm(phone)
+        # These need no root, so they go even if something else remains.
         for port in journal.entries.reversed_ports:
             phone.adb.remove_reverse(port)
-        watchdog.disarm(phone)
-        phone.run(f"rm -rf {SCRATCH}")
+        # A watchdog that still runs is told to fire through a file in that folder.
+        is_watched = problems and watchdog.is_running(phone)
+        phone.run(f"rm -f {SCRATCH}/*.apk" if is_watched else f"rm -rf {SCRATCH}")
     except LabFault as fault:
-        return [str(fault).rstrip(".")]
-    journal.delete()
-    return []
+        return problems or [str(fault).rstrip(".")]
+    if not problems:
+        journal.delete()
+    return problems
 
 
 def boot_id(phone: Phone) -> str:

@@ -29,6 +29,14 @@ from devices.suite.schema import Mocks, Suite
 
 _AWKWARD_TEXT = 'it\'s "$HOME" `id` ; & | > * \\ é'
 _FIX = "Please report this, with the transcript."
+_SETTINGS_FIX = (
+    "The phone does not let adb change its settings, so results will be noisier. On a Xiaomi, "
+    "switch on `USB debugging (Security settings)` in the developer options."
+)
+
+
+class _SettingsRefused(LabFault):
+    """The phone's owner can mend this, and jobs run regardless."""
 
 
 def check_conformance(phone: Phone, home: Path, safety: Safety) -> list[Check]:
@@ -47,6 +55,8 @@ def _try(name: str, probe: Callable[[], str]) -> Check:
         return Check(name=name, status="ok", finding=probe())
     except Stopped:
         raise
+    except _SettingsRefused as refusal:
+        return Check(name=name, status="warning", finding=str(refusal), fix=_SETTINGS_FIX)
     except Exception as error:
         # A parser that breaks on this phone's output is what the check is there to find.
         finding = str(error) if isinstance(error, LabFault | JobFault) else repr(error)
@@ -115,6 +125,9 @@ class _Probes:
         self._stabiliser.stabilise(Suite().clock_pct)
         outcomes = self._stabiliser.outcomes
         finding = "; ".join(f"{step} {how}" for step, how in outcomes.words.items())
+        only_screen = set(outcomes.refused) <= {step.name for step in screen.screen_steps()}
+        if outcomes.refused and only_screen and screen.refuses_settings(self._phone):
+            raise _SettingsRefused(f"refused: {', '.join(outcomes.refused)}")
         _expect(not outcomes.refused, finding)
         return finding
 

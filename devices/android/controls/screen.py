@@ -19,7 +19,9 @@ _DND_BY_ZEN_MODE = {"0": "off", "1": "priority", "2": "on", "3": "alarms"}
 
 
 def screen_steps(*, animated: bool = False) -> list[Step]:
-    animations = tuple(_setting("global", name, int(animated)) for name in _ANIMATION_SCALES)
+    # The scales are floats, and one that is unset counts as 1.
+    scale, synonyms = (1, ("1.0", "null")) if animated else (0, ("0.0",))
+    animations = tuple(_setting("global", name, scale, synonyms) for name in _ANIMATION_SCALES)
     rotation = (
         _setting("system", "accelerometer_rotation", 0),
         _setting("system", "user_rotation", 0),
@@ -41,6 +43,11 @@ def screen_steps(*, animated: bool = False) -> list[Step]:
         # Play Protect's question about an unknown app would stall the install.
         Step("install prompts", "off", (_setting("global", "verifier_verify_adb_installs", 0),)),
     ]
+
+
+def refuses_settings(phone: Phone) -> bool:
+    """Whether the shell lacks the permission to write settings. Deletes a key that nothing sets."""
+    return "WRITE_SECURE_SETTINGS" in phone.run("settings delete global pacegate_probe").everything
 
 
 def wake(phone: Phone) -> None:
@@ -84,10 +91,10 @@ def parse_screen_lock(dump: str) -> str | None:
     return kind[0].lower() if kind and kind[0].isalpha() else None
 
 
-def _setting(namespace: str, key: str, wanted: int) -> Knob:
+def _setting(namespace: str, key: str, wanted: int, synonyms: tuple[str, ...] = ()) -> Knob:
     def write(value: str) -> str:
         if value == "null":  # How an unset key reads.
             return f"settings delete {namespace} {key}"
         return f"settings put {namespace} {key} {quote(value)}"
 
-    return Knob(f"settings get {namespace} {key}", str(wanted), write)
+    return Knob(f"settings get {namespace} {key}", str(wanted), write, synonyms=synonyms)

@@ -35,6 +35,8 @@ class Knob:
     original: str | None = None
     """The value to go back to, where what it reads at first cannot be trusted."""
     read_back: ReadBack = ReadBack.AS_ORIGINAL
+    synonyms: tuple[str, ...] = ()
+    """Other ways in which the wanted value reads. A knob that reads so is kept as it is."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def probe(phone: Phone, step: Step) -> tuple[Step, list[Undo]]:
     """Returns the step with only the knobs that this phone has, and how to undo its changes."""
     values = phone.outputs([knob.read for knob in step.knobs], root=step.root)
     present = [
-        (knob, value)
+        (replace(knob, wanted=value) if value in knob.synonyms else knob, value)
         for knob, value in zip(step.knobs, values, strict=True)
         if value and knob.only_from in (None, value)
     ]

@@ -181,6 +181,19 @@ def test_the_watchdog_restores_thermal_control_when_root_is_taken_away(rig, phon
     assert phone.snapshot()[THERMAL] == "running"
 
 
+def test_what_needs_no_root_is_removed_when_root_is_taken_away(rig):
+    def deny_root(step, _):
+        if step == MEASURING:
+            phone.inject(PhoneFault.ROOT_DENIED)
+
+    phone = rig.lab.add("samsung")
+    first = phone.snapshot()
+    with rig.inputs(SUITE, mocks=True) as inputs, pytest.raises(NotRestored):
+        rig.attempt(rig.drive(phone), inputs, show=deny_root)
+    left = phone.snapshot().keys() - first.keys()
+    assert [key for key in left if "reverse" in key or key.endswith(".apk")] == []
+
+
 def test_a_restore_without_root_forgets_nothing_that_needs_root(rig, phone):
     first = phone.snapshot()
     with pytest.raises(NotRestored):

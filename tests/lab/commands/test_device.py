@@ -104,6 +104,14 @@ def test_a_replayed_transcript_gives_the_findings_that_its_phone_gave(rig, paceg
     assert {check.name for check in checks if check not in transcript.checks} <= needs_the_phone
 
 
+@pytest.mark.system
+def test_a_xiaomi_s_refusal_of_settings_is_a_warning_that_names_the_switch(rig):
+    checks = check_conformance(rig.drive(rig.lab.add("xiaomi")), rig.home, Safety())
+    (check,) = [check for check in checks if check.status != "ok"]
+    assert (check.name, check.status) == ("stabilising", "warning")
+    assert "Security settings" in check.fix
+
+
 def test_a_phone_that_is_lost_midway_still_leaves_its_transcript(rig, pacegate):
     rig.lab.add("pixel6").inject(PhoneFault.UNPLUG, matching="dumpsys battery")
     assert pacegate("device", "doctor", "--conformance", env=rig.lab.environment).returncode == 3
