@@ -66,7 +66,7 @@ class AttemptRunner:
         return AttemptResult(
             measurements=rounds.measurements,
             failures=tuple(failures),
-            unjudged=(*rounds.unjudged, *blocks.installs.unjudged),
+            unjudged=(*rounds.unjudged, *blocks.installs.fairness.unjudged),
             conditions=_conditions(blocks, profile),
             vitals=blocks.stabiliser.monitor.history,
             durations_s=rounds.durations_s,

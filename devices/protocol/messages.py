@@ -95,6 +95,8 @@ class Work(Value):
     """This phone's recent blocks of the before build, for screening."""
     stored_conditions: KeyConditions | None = None
     """What `stored` was measured under. Under anything else, the agent drops it."""
+    stored_compilation: dict[str, str] = {}
+    """How `stored` was compiled, for each scenario that differs from the rest of the suite."""
     of_base: tuple[str, ...] = ()
     """The scenarios that a pull request's base lists."""
     loosened: tuple[Loosening, ...] = ()

@@ -179,8 +179,8 @@ class Suite(Table):
     """How verdicts are made."""
     compilation: ChosenCompilation = None
     """How the app is compiled ahead of time after each install. By default it is `speed-profile`,
-    which uses the app's baseline profile, and leaves an app without one to the JIT. Unless this
-    is set, a Macrobenchmark keeps its `CompilationMode`, and a Microbenchmark gets `speed`."""
+    which uses the app's baseline profile, and leaves an app without one to the JIT. A
+    Microbenchmark's default is `speed`. A Macrobenchmark keeps its own `CompilationMode`."""
     clock_pct: Annotated[int, Field(ge=10, le=100)] = 50
     """The share of its top speed at which each CPU cluster, and the GPU, is pinned."""
     setup: Name | None = None

@@ -1,7 +1,7 @@
 """A virtual phone as a test or a demo handles it, from any thread."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from threading import Thread
 from typing import TypeVar
@@ -77,6 +77,14 @@ class VirtualPhone:
 
     def skip_compiles(self, skips: bool = True) -> None:
         self._on_phone(lambda: setattr(self._handset.android, "skips_compiles", skips))
+
+    def skip_profile_compiles(self, skips: Iterable[bool]) -> None:
+        """Says of each coming `speed-profile` compile, Jetpack's too, whether it is skipped."""
+        self._android.profile_compile_skips = iter(skips)
+
+    def fail_to_kill_the_app(self, times: int) -> None:
+        """Makes Jetpack find the app still running, as in android/performance-samples#221."""
+        self._android.failing_kills = times
 
     def remove_program(self, name: str, folder: str = "/system/bin") -> None:
         self._on_phone(lambda: self._android.files.mount(f"{folder}/{name}", File()))

@@ -59,13 +59,24 @@ def with_stored_before(work: Work, attempt: Attempt, now: datetime) -> Work:
     conditions = _conditions_of(newest_first[0].sample_set)
     chosen = []
     seen = Counter[int]()
+    compiled: dict[str, str | None] = {}
     for block in newest_first:
-        if seen[block.metric_id] < MAX_BLOCKS and _conditions_of(block.sample_set) == conditions:
+        if seen[block.metric_id] >= MAX_BLOCKS or _conditions_of(block.sample_set) != conditions:
+            continue
+        scenario = block.metric.scenario.name
+        own = block.sample_set.conditions_json.get("scenario_compilation", {}).get(scenario)
+        if compiled.setdefault(scenario, own) == own:
             seen[block.metric_id] += 1
             chosen.append(block)
     attempt.stored_samples.add(*chosen)
     stored = tuple(map(samples_of, reversed(chosen)))
-    return work.model_copy(update={"stored": stored, "stored_conditions": conditions})
+    return work.model_copy(
+        update={
+            "stored": stored,
+            "stored_conditions": conditions,
+            "stored_compilation": {name: own for name, own in compiled.items() if own},
+        }
+    )
 
 
 def checked_against_stored(attempt: Attempt, result: AttemptResult) -> AttemptResult:

@@ -1,6 +1,7 @@
 """Compiles each install, checks that it happened, and tells a build's fault from a phone's."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 from analysis.formats.apk import Apk
 from analysis.stats.samples import Side
@@ -14,31 +15,46 @@ UNCONFIRMED = "unconfirmed"
 _TRIES = 2
 _OVERRIDDEN = "compiles every app in full"
 _SKIPPED = "reports a compile as done, and skips it"
+_REJECTED = "ART rejects its baseline profile"
 _UNDELIVERED = "does not let the app install its baseline profile"
 
 
 class Compiler:
-    def __init__(self, phone: Phone) -> None:
+    def __init__(self, phone: Phone, apps: Mapping[Side, Apk]) -> None:
         self._phone = phone
+        self._apps = apps
         self._refusals: dict[tuple[str, Compilation], set[str | None]] = defaultdict(set)
         """How the phone failed each kind of compile. None stands for a time that it did not."""
-        self._has_profile: dict[Side, bool] = {}
+        self._build_faults: set[tuple[Side, Compilation]] = set()
+        self._profile_taken: dict[Side, bool] = {}
+        """Whether ART has compiled a side by its profile on any install."""
         self.warnings: dict[str, None] = {}
 
     @property
-    def after_lost_profile(self) -> bool:
-        return self._has_profile == {Side.BEFORE: True, Side.AFTER: False}
+    def has_refused(self) -> bool:
+        """Whether the phone has failed any compile."""
+        return any(any(refusals) for refusals in self._refusals.values())
 
-    def refuses(self, package: str, compilation: Compilation) -> bool:
-        """Whether the phone has failed to compile an app that way."""
-        return any(self._refusals.get((package, compilation), ()))
+    def rejects_profile(self, side: Side) -> bool:
+        """Whether ART has never used a side's profile. It is stale, or the compile was skipped."""
+        return self._profile_taken.get(side) is False
+
+    def after_lost(self, compilation: Compilation) -> bool:
+        """Whether the commit keeps the app from being compiled that way."""
+        if compilation is Compilation.NONE or self._rules_out(Side.BEFORE, compilation):
+            return False
+        is_rejected = self.rejects_profile(Side.AFTER) and not self.rejects_profile(Side.BEFORE)
+        by_profile = compilation is Compilation.SPEED_PROFILE
+        return self._rules_out(Side.AFTER, compilation) or (by_profile and is_rejected)
+
+    def after_gained(self, compilation: Compilation) -> bool:
+        """Whether the builds themselves show that only after can be compiled that way."""
+        return [side for side in Side if self._rules_out(side, compilation)] == [Side.BEFORE]
 
     def compile(self, side: Side, apk: Apk, compilation: Compilation) -> str:
         """Compiles a fresh install, and returns how it ended up, in the report's words."""
         if compilation is Compilation.NONE:
             return self._leave_to_jit(apk)
-        if compilation is Compilation.SPEED_PROFILE:
-            self._has_profile[side] = True
         if reason := _why_not_compilable(apk, compilation):
             return self._blame_build(side, apk, compilation, reason)
         for _ in range(_TRIES):
@@ -51,11 +67,16 @@ class Compiler:
             reported = art.compile_package(self._phone, apk.package, compilation)
             if refusal is None and reported in (None, compilation):
                 self._refusals[apk.package, compilation].add(None)
+                if compilation is Compilation.SPEED_PROFILE:
+                    self._profile_taken[side] = True
+                    self.warnings.pop(_runs_uncompiled(side, apk, _REJECTED), None)
                 return reported or self._unconfirmed(apk)
         if compilation is Compilation.SPEED_PROFILE and reported in (art.SPEED, "everything"):
             refusal = _OVERRIDDEN  # As GrapheneOS does.
         if refusal is None and compilation is Compilation.SPEED_PROFILE and self._compiles(apk):
-            return self._blame_build(side, apk, compilation, "ART rejects its baseline profile")
+            self._profile_taken.setdefault(side, False)
+            self.warnings[_runs_uncompiled(side, apk, _REJECTED)] = None
+            return self._leave_to_jit(apk)
         return self._blame_phone(apk, compilation, refusal or _SKIPPED)
 
     def require_fair(self) -> None:
@@ -69,6 +90,10 @@ class Compiler:
                     "The sides cannot be compared. Run the job again, or use another phone."
                 )
 
+    def _rules_out(self, side: Side, compilation: Compilation) -> bool:
+        reason = _why_not_compilable(self._apps[side], compilation)
+        return reason is not None or (side, compilation) in self._build_faults
+
     def _compiles(self, apk: Apk) -> bool:
         return art.compile_package(self._phone, apk.package, art.SPEED) == art.SPEED
 
@@ -80,9 +105,8 @@ class Compiler:
         return UNCONFIRMED
 
     def _blame_build(self, side: Side, apk: Apk, compilation: Compilation, why: str) -> str:
-        if compilation is Compilation.SPEED_PROFILE:
-            self._has_profile[side] = False
-        self.warnings[f"The {side} build of {apk.package} runs uncompiled: {why}."] = None
+        self._build_faults.add((side, compilation))
+        self.warnings[_runs_uncompiled(side, apk, why)] = None
         return self._leave_to_jit(apk)
 
     def _blame_phone(self, apk: Apk, compilation: Compilation, refusal: str) -> str:
@@ -93,6 +117,10 @@ class Compiler:
         )
         self.warnings[warning] = None
         return f"{self._leave_to_jit(apk)}, through the phone's fault"
+
+
+def _runs_uncompiled(side: Side, apk: Apk, why: str) -> str:
+    return f"The {side} build of {apk.package} runs uncompiled: {why}."
 
 
 def _why_not_compilable(apk: Apk, compilation: Compilation) -> str | None:

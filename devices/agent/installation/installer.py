@@ -27,7 +27,7 @@ class Installer:
         self._pushed: dict[str, list[tuple[str, int]]] = {}
         self._installed_tests: str | None = None
         self.builds = {side: self._read(side) for side in Side}
-        self.compiler = Compiler(phone)
+        self.compiler = Compiler(phone, {side: it.app for side, it in self.builds.items()})
         self.grants_permissions = True
 
     def check_phone(self, profile: Profile) -> None:

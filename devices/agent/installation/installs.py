@@ -3,19 +3,15 @@
 from collections import defaultdict
 from enum import Enum, auto
 
-from analysis.stats.comparison import Unjudged
 from analysis.stats.samples import Side
 from devices.agent.installation.compilation import UNCONFIRMED
+from devices.agent.installation.fairness import CompiledBlock, Fairness
 from devices.agent.installation.installer import Installer
 from devices.android.apps import art
 from devices.android.phone import Phone
 from devices.protocol.faults import LabFault
+from devices.suite.build_checks import is_microbenchmark
 from devices.suite.schema import Compilation
-
-_LOSS_UNSEEN = (
-    "After has lost its baseline profile, and this phone ran before without it too, so the cost "
-    "does not show. Restore the profile, or measure on another phone."
-)
 
 
 class CompiledFor(Enum):
@@ -36,9 +32,8 @@ class Installs:
         self._filter = UNCONFIRMED
         self._compiled_for = CompiledFor.APP
         self._dex2oat_works: bool | None = None
-        self._without_profile: dict[str, None] = {}
+        self.fairness = Fairness(phone.serial, installer.compiler)
         self._usual_filters: dict[Side, str] = {}
-        self._block_filters: dict[tuple[str, Side], str] = {}
         self._own_filters: dict[str, dict[Side, str]] = defaultdict(dict)
 
     @property
@@ -57,13 +52,6 @@ class Installs:
             return False
         is_compiled = self._filter in (art.SPEED, art.SPEED_PROFILE)
         return is_compiled and self._checks_class_path and self._phone.is_rooted
-
-    @property
-    def unjudged(self) -> list[Unjudged]:
-        """The scenarios that would pass only because this phone cannot run a profile's code."""
-        if not self._installer.compiler.after_lost_profile:
-            return []
-        return [Unjudged(scenario=name, reason=_LOSS_UNSEEN) for name in self._without_profile]
 
     @property
     def _checks_class_path(self) -> bool:
@@ -87,6 +75,11 @@ class Installs:
         """Notes that the install is fit for no further block."""
         self.side = None
 
+    def forget_blocks(self) -> None:
+        self.fairness.blocks.clear()
+        self._own_filters.clear()
+        self.abandon()
+
     def leave_to_benchmark(self) -> None:
         self._compiled_for = CompiledFor.BENCHMARK
 
@@ -106,22 +99,21 @@ class Installs:
         self._dex2oat_works, self._compiled_for = works, CompiledFor.TESTS
 
     def record_block(self, name: str, side: Side, *, in_app: bool) -> None:
-        """Notes how a measured block was compiled, which must not change between rounds."""
-        found, package = self._filter, self._installer.builds[side].app.package
-        if side is Side.BEFORE and self._asked in (None, Compilation.SPEED_PROFILE):
-            is_set_aside = in_app and self._checks_class_path and not self._dex2oat_works
-            if is_set_aside or self._installer.compiler.refuses(package, Compilation.SPEED_PROFILE):
-                self._without_profile[name] = None
-        if self._compiled_for is CompiledFor.BENCHMARK:
-            found = art.read_compiler_filter(self._phone, package) or UNCONFIRMED
-        if (earlier := self._block_filters.setdefault((name, side), found)) != found:
-            raise LabFault(
-                f"{self._phone.serial} compiled the {side} build for {name} to {earlier} in one "
-                f"round, and to {found} in another. Run the job again, or use another phone."
-            )
+        """Notes how a measured block was compiled. Raises if the sides cannot be compared."""
+        builds, found = self._installer.builds[side], self._filter
+        default = Compilation.SPEED if is_microbenchmark(builds) else Compilation.SPEED_PROFILE
+        by_benchmark = self._compiled_for is CompiledFor.BENCHMARK
+        if by_benchmark:
+            found = art.read_compiler_filter(self._phone, builds.app.package) or UNCONFIRMED
+        block = CompiledBlock(
+            asked=default if by_benchmark else self._asked or default,
+            found=found,
+            by_benchmark=by_benchmark,
+            is_set_aside=in_app and self._checks_class_path and not self._dex2oat_works,
+        )
+        self.fairness.add(name, side, block)
         if found != self._usual_filters.get(side) or name in self._own_filters:
-            measured = (it for it in Side if (name, it) in self._block_filters)
-            self._own_filters[name] = {it: self._block_filters[name, it] for it in measured}
+            self._own_filters[name] = {s: it.found for s, it in self.fairness.blocks[name].items()}
 
 
 def _in_words(filters: dict[Side, str]) -> str:

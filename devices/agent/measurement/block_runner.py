@@ -7,7 +7,7 @@ from typing import TypeVar
 from analysis.explanations.blocks import TRACE_SUFFIX, Purpose
 from analysis.formats.instrumentation import JUnitStatus
 from analysis.stats.comparison import Failure
-from analysis.stats.samples import Samples, Side
+from analysis.stats.samples import SCREENING_ROUND, Samples, Side
 from devices.agent.installation.installer import Installer
 from devices.agent.installation.installs import Installs
 from devices.agent.measurement import jetpack
@@ -27,6 +27,7 @@ from devices.android.apps.launch import Argument
 from devices.android.controls.network_guard import NetworkGuard
 from devices.android.journal import Journal
 from devices.android.phone import Phone
+from devices.protocol.faults import ConditionsChanged
 from devices.protocol.messages import Work
 from devices.suite.schema import FLAG_PREFIX, ScenarioSpec
 
@@ -104,6 +105,8 @@ class BlockRunner:
         self.installer.compiler.require_fair()
         in_app = scenario.test is not None and self.installer.builds[side].tests_join_class_path
         self.installs.record_block(name, side, in_app=in_app)
+        if number == SCREENING_ROUND and side is Side.AFTER:
+            self._require_stored_to_apply(name)
         return tuple(entry.model_copy(update={"round": number}) for entry in samples)
 
     def record(self, name: str, scenario: ScenarioSpec, side: Side) -> None:
@@ -143,6 +146,7 @@ class BlockRunner:
     def discard_blocks(self) -> None:
         """Marks every block so far as not counted."""
         self._measured.clear()
+        self.installs.forget_blocks()
         self.validator.discarded_blocks += self.evidence.uncount_blocks()
 
     def try_on_before(self, failure: Failure) -> Failure | None:
@@ -163,6 +167,15 @@ class BlockRunner:
 
     def warn(self, warning: str) -> None:
         self.warnings[warning] = None
+
+    def _require_stored_to_apply(self, name: str) -> None:
+        """Starts over without stored blocks, if a scenario's own compile differs from theirs."""
+        found = self.installs.scenario_compilation.get(name)
+        is_alike = found == self.work.stored_compilation.get(name)
+        is_stored = any(block.scenario == name for block in self.work.stored)
+        if is_stored and (not is_alike or self.installs.fairness.may_hide_loss(name)):
+            self.work = self.work.model_copy(update={"stored": ()})
+            raise ConditionsChanged(f"The stored blocks of {name} were compiled differently.")
 
     def _run_scenario(
         self, name: str, scenario: ScenarioSpec, side: Side, plan: Plan, act: Callable[[Block], T]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from analysis.stats.comparison import Failure, FailureKind
 from analysis.stats.samples import Side
+from analysis.traces.names import normalise_name
 from devices.agent.measurement.block import Block
 from devices.android.apps import logs
 from devices.android.phone import Phone
@@ -12,7 +13,9 @@ from devices.protocol.faults import LabFault, ScenarioFailed
 
 _NOT_BLAMED = "After fails in the same way, so the commit is not blamed."
 # Counts, ids and addresses differ from one run to the next.
-_VARYING = re.compile(r"\b[0-9a-f]*\d\w*")
+_VARYING = re.compile(r"\b[0-9a-f]*\d\w*|@[0-9a-f]+\b|\{id\}")
+# R8 gives classes and members shorter names than this, and other ones in each build.
+_LASTING_WORD = re.compile(r"[^\W\d_]{4,}")
 _PHONE_FAULTS = {
     r"Failed to drop caches - run `adb root`": (
         "Before Android 12, a cold Macrobenchmark fails on a rooted phone whose root it cannot "
@@ -37,12 +40,6 @@ _PHONE_FAULTS = {
         "Android itself crashed. Reboot the phone."
     ),
 }
-# The phone can cause these. So can a build, but then it causes them every time.
-_DOUBTFUL = re.compile(
-    r"Unable to confirm activity launch completion|Unable to read any metrics|"
-    r"UiAutomation not connected|Error while (dis)?connecting UiAutomation|"
-    r"broadcast was not received|No space left on device"
-)
 
 
 def diagnose_failure(
@@ -84,10 +81,6 @@ def raise_for_phone_fault(stack: str) -> None:
             raise LabFault(f"{cause} It said: {said[0].strip()}")
 
 
-def may_be_phone_fault(stack: str) -> bool:
-    return _DOUBTFUL.search(stack) is not None
-
-
 def with_shared_failures_on_before(
     failures: Sequence[Failure], try_on_before: Callable[[Failure], Failure | None]
 ) -> list[Failure]:
@@ -99,7 +92,7 @@ def with_shared_failures_on_before(
     settled = list(failures)
     for failure in (it for it in failures if it.side is Side.AFTER):
         earlier = of_before.get(failure.scenario) or try_on_before(failure)
-        if earlier is None or _signature(earlier) != _signature(failure):
+        if earlier is None or not _are_alike(earlier, failure):
             continue
         shared = {
             "message": f"{earlier.message.removesuffix('.')}. {_NOT_BLAMED}",
@@ -111,5 +104,15 @@ def with_shared_failures_on_before(
     return settled
 
 
-def _signature(failure: Failure) -> tuple[str | None, str, str]:
-    return failure.scenario, failure.kind, _VARYING.sub("", failure.message)
+def _are_alike(first: Failure, second: Failure) -> bool:
+    words = [_lasting_words(it.message) for it in (first, second)]
+    # Long messages are cut, and not always at the same word.
+    if first.message.endswith("...") and second.message.endswith("..."):
+        words = [it[: min(map(len, words))] for it in words]
+    return (first.scenario, first.kind, words[0]) == (second.scenario, second.kind, words[1])
+
+
+def _lasting_words(message: str) -> list[str]:
+    """Returns the words that another run, install or build would repeat."""
+    without_ids = " ".join(map(normalise_name, message.split()))
+    return _LASTING_WORD.findall(_VARYING.sub(" ", without_ids))

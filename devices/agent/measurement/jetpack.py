@@ -9,7 +9,7 @@ from devices.android.phone import Phone
 from devices.protocol.faults import LabFault
 from devices.protocol.messages import Root
 from devices.suite.build_checks import SideBuilds
-from devices.suite.schema import ScenarioSpec, Suite
+from devices.suite.schema import ScenarioSpec
 
 RESULT_SUFFIX = "benchmarkData.json"
 RESETS_IN_PLACE_SDK = 34
@@ -24,7 +24,6 @@ ONLY_COMPILE: dict[str, Argument] = {
     _COMPILATION: True,
 }
 
-_NAMES_A_MODE = re.compile(r"compil|baseline_?profile", re.IGNORECASE)
 _REFUSAL = re.compile(r"ERRORS \(not suppressed\): *([A-Z_ -]+)")
 # PerfettoHelper's own failures. Only a headline counts: Perfetto's frames are in every stack.
 _TRACING_FAILURE = re.compile(
@@ -73,15 +72,12 @@ def output_arguments(output_folder: str, *, compiles: bool) -> dict[str, Argumen
     }
 
 
-def keeps_own_compilation(suite: Suite, scenario: ScenarioSpec, builds: SideBuilds) -> bool:
+def keeps_own_compilation(scenario: ScenarioSpec, builds: SideBuilds) -> bool:
     """Whether a scenario is measured under its benchmark's CompilationMode.
 
-    The suite's compilation spares a test that is named after its mode, whose siblings would
-    otherwise measure the same thing.
+    The suite's compilation never overrides it: benchmarks that compare modes would measure one.
     """
-    if not builds.is_macrobenchmark or scenario.test is None or scenario.compilation:
-        return False
-    return suite.compilation is None or bool(_NAMES_A_MODE.search(scenario.test.partition("#")[2]))
+    return builds.is_macrobenchmark and scenario.test is not None and not scenario.compilation
 
 
 def is_profile_generator(test: InstrumentedTest) -> bool:

@@ -66,7 +66,7 @@ class Preparation:
         """
         builds = self.installer.builds[side]
         compilation = scenario.compilation or self.suite.compilation
-        keeps_mode = jetpack.keeps_own_compilation(self.suite, scenario, builds)
+        keeps_mode = jetpack.keeps_own_compilation(scenario, builds)
         own_mode = keeps_mode and is_benchmark is not False
         in_app = scenario.test is not None and builds.tests_join_class_path
         # A benchmark resets what another has compiled, so it needs no new install.

@@ -13,7 +13,7 @@ from analysis.formats.instrumentation import (
 )
 from analysis.stats.comparison import FailureKind
 from devices.agent.measurement.block import Block
-from devices.agent.measurement.failures import may_be_phone_fault, raise_for_phone_fault
+from devices.agent.measurement.failures import raise_for_phone_fault
 from devices.agent.measurement.jetpack import (
     check_for_magisk_hang,
     explain_refusal,
@@ -93,10 +93,11 @@ def raise_test_failure(run: InstrumentationRun) -> None:
     if failed is not None:
         if is_tracing_failure(headline := stack.partition("\n")[0]):
             raise TracingFailed(FailureKind.TEST, headline, stack)
-        message = explain_refusal(stack) or f"{failed.name} failed: {_reason(stack)}"
-        raise ScenarioFailed(
-            FailureKind.TEST, message, stack, may_be_the_phone=may_be_phone_fault(stack)
-        )
+        if refusal := explain_refusal(stack):
+            raise ScenarioFailed(FailureKind.TEST, refusal, stack)
+        # A phone can fail a test in more ways than a list could hold. A build does so every time.
+        message = f"{failed.name} failed: {_reason(stack)}"
+        raise ScenarioFailed(FailureKind.TEST, message, stack, may_be_the_phone=True)
     if run.error is not None:
         raise ScenarioFailed(FailureKind.TEST, run.error, stack)
 

@@ -38,6 +38,7 @@ class BlockValidator:
 
     def run(self, plan: Plan, new_block: Callable[[], Block], act: Callable[[Block], T]) -> T:
         is_sampled, doubts, tries = plan.purpose is Purpose.SAMPLES, 0, 0
+        doubted = ""
         while tries < _MOST_TRIES:
             self.stabiliser.begin_block(is_sampled=is_sampled)
             block = new_block()
@@ -48,21 +49,24 @@ class BlockValidator:
             except ConditionsChanged:
                 self._discard(block, plan)
                 raise
-            # A hung phone and a hung test look alike. Only the test fails again.
+            if is_sampled and sent is not None:
+                # A stray request outranks the test's own failure, of which it is the likely cause.
+                outcome = self.traffic.failure(block, sent) or outcome
+            # A phone's hiccup and a broken test look alike. Only the test fails again.
             is_ambiguous = isinstance(outcome, ScenarioFailed) and outcome.may_be_the_phone
             doubts += is_ambiguous
+            doubted = str(outcome) if is_ambiguous else doubted
             untraced = isinstance(outcome, TracingFailed)
             is_doubtful = untraced or (is_ambiguous and doubts == 1)
             if not held or sent is None or is_doubtful or not self.stabiliser.stayed_awake():
                 self._discard(block, plan)
                 tries += held  # The stabiliser gives up by itself what it keeps losing.
                 continue
-            if is_sampled:
-                # A stray request outranks the test's own failure, of which it is the likely cause.
-                outcome = self.traffic.failure(block, sent) or outcome
             self._add_to_index(block, plan, counted=not isinstance(outcome, ScenarioFailed))
             if isinstance(outcome, ScenarioFailed):
                 raise BlockFailed(self._failure(block, outcome))
+            if doubted:
+                block.warn(f"{block.name} failed on {block.side}, but not when repeated: {doubted}")
             return outcome
         if untraced:
             raise LabFault(

@@ -65,6 +65,11 @@ class Jetpack:
     def macrobenchmark(self, class_name: str, journey: Journey) -> dict[str, str]:
         """Measures a journey, and returns the paths of the files that it wrote, by name."""
         self._check_setup()
+        if not self._process.phone.kills_app():
+            raise Thrown(
+                f"java.lang.IllegalStateException: Package {self._measured.package} must not be "
+                "running prior to cold start!"
+            )
         runs = self._play(journey, 1 if self._is_dry_run else MACRO_ITERATIONS)
         if self._is_dry_run:
             return {}

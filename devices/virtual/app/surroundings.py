@@ -44,6 +44,9 @@ class AppEnvironment(Protocol):
     def trace(self, at_ns: int, marker: str) -> None:
         """Writes an atrace marker, such as `B|pid|name`. Only a running trace keeps it."""
 
+    def kills_app(self) -> bool:
+        """Says whether Jetpack's next attempt to end the app works."""
+
     def copies_trace(self) -> bool:
         """Says whether the phone's `cp` saves one more trace."""
 

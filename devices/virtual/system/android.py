@@ -2,6 +2,7 @@
 
 import uuid
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
 
@@ -82,6 +83,8 @@ class Android:
         self.properties = Properties(model, f"VIRTUAL{self.random.getrandbits(32):08X}")
         self.root_denied = False
         self.skips_compiles = model.skips_compiles
+        self.profile_compile_skips: Iterator[bool] = iter(())
+        self.failing_kills = 0
         self.slowness = self.jumpiness = 1.0
         self._lay_out_storage()
         self.boot()

@@ -94,6 +94,11 @@ class PhoneEnvironment:
         for markers in self.android.traces.values():
             markers.append(AtraceMarker(at_ns, self.measured.name, marker))
 
+    def kills_app(self) -> bool:
+        failing = self.android.failing_kills
+        self.android.failing_kills = max(0, failing - 1)
+        return not failing
+
     def copies_trace(self) -> bool:
         failing = self.android.failing_trace_copies
         self.android.failing_trace_copies = max(0, failing - 1)

@@ -27,7 +27,8 @@ def install_profile(package: Package) -> int:
 def compile_package(
     android: Android, package: Package, wanted: str, reason: str = "cmdline"
 ) -> None:
-    if not android.skips_compiles:
+    is_skipped = wanted == "speed-profile" and next(android.profile_compile_skips, False)
+    if not (android.skips_compiles or is_skipped):
         run_compiler(android, package, wanted, APP_CONTEXT)
         package.compile_reason = reason
 

@@ -1,12 +1,18 @@
 """The app is measured as its users run it, and the result says how that was."""
 
+from dataclasses import replace
+from itertools import cycle, repeat
+
 import pytest
 
 from devices.protocol.faults import LabFault
-from tests.rig import COLD_START, scenario, verdicts
+from devices.protocol.messages import KeyConditions
+from tests.rig import COLD_START, scenario, verdict_of, verdicts
 
 QUICK = 'record = "never"\n'
 START = QUICK + COLD_START
+BENCHMARK = QUICK + scenario("search", "ChatBenchmark")
+MACRO = {"style": "macrobenchmark"}
 
 
 @pytest.fixture
@@ -107,3 +113,73 @@ def test_a_compile_that_is_skipped_on_one_side_is_the_phone_s_fault(rig, phone, 
 
     with rig.inputs(START, tests=False) as inputs, pytest.raises(LabFault, match="only some"):
         rig.attempt(rig.drive(phone), inputs, show=skip_on_one_side)
+
+
+@pytest.mark.parametrize(
+    ("model", "suite"), [("xiaomi", COLD_START), ("unrooted", scenario("search"))]
+)
+def test_a_phone_that_runs_before_uncompiled_cannot_pass_vm_safe_mode(rig, model, suite):
+    suite = f'compilation = "speed"\n{QUICK}{suite}'
+    comparison = rig.judge(rig.lab.add(model), suite, after={"vm_safe_mode": True})
+    assert comparison.verdict == "inconclusive"
+    assert "can no longer be compiled" in comparison.unjudged[0].reason
+
+
+@pytest.mark.parametrize(
+    ("suite", "app", "change", "skips"),
+    [
+        (START, {}, {"slow": {"cold_start": 25}}, [True, True]),
+        (START, {}, {"profile": "none"}, [True, True]),
+        (BENCHMARK, MACRO, {"slow": {"search": 25}}, [False, True]),
+        (BENCHMARK, MACRO, {"profile": "none"}, [False, True]),
+    ],
+)
+def test_before_is_installed_again_if_its_compile_was_skipped(
+    rig, phone, suite, app, change, skips
+):
+    phone.skip_profile_compiles(skips)
+    comparison = rig.judge(phone, suite, app, app | change)
+    assert comparison.verdict == "regressed"
+    assert not any("before build" in it for it in comparison.conditions[0].warnings)
+
+
+def test_a_benchmark_that_keeps_compiling_only_after_is_unjudged(rig, phone):
+    phone.skip_profile_compiles(cycle([False, True, False, False]))
+    comparison = rig.judge(phone, BENCHMARK, MACRO, MACRO | {"slow": {"search": 25}})
+    assert comparison.verdict == "inconclusive"
+    assert "Before was compiled to verify" in comparison.unjudged[0].reason
+
+
+def test_a_phone_that_never_compiles_by_profile_cannot_pass_a_commit_that_drops_it(rig, phone):
+    phone.skip_profile_compiles(repeat(True))
+    comparison = rig.judge(phone, START, after={"profile": "none"}, tests=False)
+    assert comparison.verdict == "inconclusive"
+    assert "lost its baseline profile" in comparison.unjudged[0].reason
+
+
+def test_a_commit_that_mends_a_stale_profile_is_an_improvement(rig, phone):
+    assert rig.judge(phone, START, before={"profile": "stale"}, tests=False).verdict == "improved"
+
+
+@pytest.mark.parametrize(
+    ("suite", "app", "skips", "change", "verdict"),
+    [
+        (BENCHMARK, MACRO, [False, True] * 2, {"slow": {"search": 25}}, "regressed"),
+        (START, {}, repeat(True), {"profile": "none"}, "inconclusive"),
+    ],
+)
+def test_blocks_whose_compile_was_skipped_pass_no_later_commit(
+    rig, phone, suite, app, skips, change, verdict
+):
+    phone.skip_profile_compiles(skips)
+    with rig.inputs(suite, app, app) as inputs:
+        earlier = rig.attempt(rig.drive(phone), inputs)
+    screening = {
+        "stored": earlier.measurements.after * 3,
+        "stored_conditions": KeyConditions.of(earlier.conditions),
+        "stored_compilation": earlier.conditions.scenario_compilation,
+    }
+    with rig.inputs(suite, app, app | change) as inputs:
+        work = inputs.work.model_copy(update=screening)
+        result = rig.attempt(rig.drive(phone), replace(inputs, work=work))
+    assert (result.measurements.stored, verdict_of(result, work).verdict) == ((), verdict)

@@ -55,12 +55,43 @@ def test_a_set_up_that_fails_on_after_first_is_tried_on_before(rig, phone):
     assert failures(comparison) == [("setup", "before", "test")]
 
 
-def test_numbers_and_addresses_do_not_make_two_failures_differ():
+@pytest.mark.parametrize(
+    ("message", "before", "after", "is_shared"),
+    [
+        ("No View@{} ms", "a1f3 after 5001", "fbed after 5013", True),
+        (
+            'PathClassLoader[[zip file "/data/app/{}==/base.apk"]] has no "libchat.so"',
+            "~~slgRapnOS2WJ93Oio5Yp2g==/dev.chat-fPuFl44oLKOUvDq5c4Rrqw",
+            "~~3CLh_oe5ky-ZhMoq0eGQ8Q==/dev.chat-vqLibdMfwcm-A8AJhcjpHQ",
+            True,
+        ),
+        ("Attempt to invoke virtual method 'void {}' on null", "a.b.c(xk)", "o3.d(a.b$c)", True),
+        ("{} ...", "abc cannot be cast", "a cannot be cast here", True),
+        ("Attempt to invoke virtual method 'void {}' on null", "a.b.open()", "a.b.close()", False),
+        ("java.lang.{}", "AssertionError", "AssertionError: Nothing shown", False),
+    ],
+)
+def test_what_varies_between_runs_installs_and_builds_makes_no_new_failure(
+    message, before, after, is_shared
+):
     both = [
-        Failure(scenario="s", side=side, kind="test", message=f"No View@{address} after {ms} ms")
-        for side, address, ms in (("before", "a1f3", 5001), ("after", "9be0", 5013))
+        Failure(scenario="s", side=side, kind="test", message=message.format(words))
+        for side, words in (("before", before), ("after", after))
     ]
-    assert [it.side for it in with_shared_failures_on_before(both, lambda _: None)] == ["before"]
+    sides = [it.side for it in with_shared_failures_on_before(both, lambda _: None)]
+    assert sides == (["before"] if is_shared else ["before", "after"])
+
+
+@pytest.mark.parametrize(("times", "verdict"), [(1, "unchanged"), (2, "failed")])
+def test_a_test_s_failure_counts_only_if_it_recurs(rig, phone, times, verdict):
+    def fail_on_after(step, _):
+        phone.fail_to_kill_the_app(times if step == "Round 1, after: search" else 0)
+
+    app = {"style": "macrobenchmark"}
+    with rig.inputs(scenario("search", "ChatBenchmark"), app, app) as inputs:
+        result = rig.attempt(rig.drive(phone), inputs, show=fail_on_after)
+    assert verdict_of(result, inputs.work).verdict == verdict
+    assert any("not when repeated" in it for it in result.conditions.warnings) == (times == 1)
 
 
 @pytest.mark.parametrize(

@@ -64,8 +64,9 @@ def test_a_benchmark_s_own_reinstall_escapes_neither_the_set_up_nor_the_network_
     assert failures(comparison) == [("search", "after", "live_call")]
 
 
-def test_a_scenario_of_several_benchmarks_keeps_their_modes_apart(rig):
-    suite = f'[scenarios.startup]\ntest = "{PACKAGE}.StartupBenchmarks"\n'
+@pytest.mark.parametrize("setting", ["", 'compilation = "speed"'])
+def test_a_scenario_of_several_benchmarks_keeps_their_modes_apart(rig, setting):
+    suite = f'{setting}\n[scenarios.startup]\ntest = "{PACKAGE}.StartupBenchmarks"\n'
     comparison = rig.judge(rig.lab.add("pixel4a"), suite, TEMPLATE, TEMPLATE)
     ms = {m.metric: m.before.median for m in comparison.metrics if m.metric.endswith("SumMs")}
     assert max(ms.values()) > 1.15 * min(ms.values())
@@ -99,3 +100,9 @@ def test_a_test_with_commas_in_its_name_is_measured_on_both_sides(rig):
 def test_a_name_too_long_for_a_scenario_is_shortened_and_stays_its_own():
     names = scenarios_of_tests([f"a.B#run[{'x' * 300}{n}]" for n in (1, 2)])
     assert [len(name) for name in names] == [200, 200]
+
+
+def test_animations_that_are_already_on_are_not_reported_as_refused(rig):
+    app, suite = {"style": "macrobenchmark"}, scenario("search", "ChatBenchmark")
+    (conditions,) = rig.judge(rig.lab.add("xiaomi"), suite, app, app).conditions
+    assert conditions.steps["animations"] == "on"

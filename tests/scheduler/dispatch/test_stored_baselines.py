@@ -171,3 +171,14 @@ def test_a_lab_that_only_screens_reaches_probation_and_returns(push):
 
 def test_the_noise_of_stacked_pull_requests_excuses_none_of_them(push):
     assert {push(cov=0.3, pr=number) for number in range(1, 6)} == {"gating"}
+
+
+def test_blocks_of_a_scenario_that_was_compiled_differently_are_not_mixed(ci, agent):
+    for compiled in ({}, {"open_chat": "verify"}):
+        ci.submit()
+        conditions = CONDITIONS.model_copy(update={"scenario_compilation": compiled})
+        agent.finish(measured(conditions=conditions))
+    ci.submit()
+    work = agent.take().work
+    assert work.stored_compilation == {"open_chat": "verify"}
+    assert work.stored == measured().measurements.before
