@@ -4,11 +4,11 @@ import base64
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from analysis.behaviour.diff import BehaviourDiff, BehaviourVerdict
 from analysis.blame.findings import Blame
 from analysis.explanations.explanation import Explanation, ScenarioExplanation
 from analysis.reports import jinja, wording
 from analysis.reports.behaviour import wording as behaviour_wording
-from analysis.reports.behaviour.html import render_behaviour
 from analysis.reports.blame.folded import render_folded
 from analysis.reports.blame.html import render_blame
 from analysis.reports.comparison import outline
@@ -22,6 +22,15 @@ MAX_SCENARIOS = 20
 
 EvidenceUrl = Callable[[str], str | None]
 """The address of a path within the evidence, if it has one."""
+MAX_FUNCTIONS = 300
+MAX_INPUTS = 20
+MAX_VALUE_CHARS = 600
+
+_TONES = {
+    BehaviourVerdict.DEVIATES: "pg-regressed",
+    BehaviourVerdict.INCOMPARABLE: "pg-inconclusive",
+    BehaviourVerdict.SAME: "pg-unchanged",
+}
 
 
 class _View(NamedTuple):
@@ -91,3 +100,16 @@ def _folded(blame: Blame) -> dict[str, str]:
         for side, text in stacks.items()
         if text
     }
+
+
+def render_behaviour(diff: BehaviourDiff) -> str:
+    """Returns escaped HTML, styled by `pacegate/report.css` and `behaviour.css` alone."""
+    return jinja.render(
+        "behaviour.html",
+        diff=diff,
+        words=behaviour_wording,
+        tones=_TONES,
+        max_functions=MAX_FUNCTIONS,
+        max_inputs=MAX_INPUTS,
+        max_chars=MAX_VALUE_CHARS,
+    )

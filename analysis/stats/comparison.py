@@ -88,6 +88,18 @@ class Loosening(Value):
         return self.setting in ("threshold", "min_change", "gate", "direction", "rule")
 
 
+class Expected(Value):
+    """What a comparison is expected to hold, beyond whatever before measured."""
+
+    scenarios: tuple[str, ...] = ()
+    """Those that after's suite lists. One that only after can run is new, and passes."""
+    of_base: tuple[str, ...] = ()
+    """Those that the base's suite lists. They are not new, so both sides must have them."""
+    metrics: dict[str, tuple[str, ...]] = {}
+    """By scenario, those that after's suite sets a gate or a threshold for."""
+    loosened: tuple[Loosening, ...] = ()
+
+
 class Conditions(Value):
     """The phone that samples came from, and the state that it was held in."""
 

@@ -9,8 +9,7 @@ from uuid import UUID
 
 from pydantic import AfterValidator, Field, WithJsonSchema
 
-from analysis.stats.comparison import Conditions, Failure, Loosening, Unjudged
-from analysis.stats.gate.expected import Expected
+from analysis.stats.comparison import Conditions, Expected, Failure, Loosening, Unjudged
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Samples, Side
 from analysis.values import Value, Versioned

@@ -10,7 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from analysis.errors import BadInput
 from analysis.limits import MAX_REWRITE_PATTERN_CHARS
-from analysis.stats.gate.expected import Expected
+from analysis.stats.comparison import Expected
 from analysis.stats.policy import DEFAULT_THRESHOLD_PCT, Direction, Limits, Policy, Rule
 from analysis.traces.identity import Rewrite, TraceRules
 from analysis.values import Value

@@ -38,7 +38,7 @@ def command(
     from analysis.formats.samples.comparison import compare_sides, scenarios_of
     from analysis.formats.samples.sides import read_side
     from analysis.reports.files import remove_reports
-    from analysis.stats.gate.expected import Expected
+    from analysis.stats.comparison import Expected
     from devices.suite.reader import DEFAULT_SUITE, read_suite
     from devices.suite.schema import Suite
     from lab.cli.verdict_output import present

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 from analysis.explanations.explanation import Explanation
 from analysis.explanations.verdict import with_explanation
-from analysis.stats.comparison import Comparison, Failure, FailureKind, Verdict
+from analysis.stats.comparison import Comparison, Expected, Failure, FailureKind, Verdict
 from analysis.stats.gate.caveats import UNCONFIRMED
-from analysis.stats.gate.expected import Expected
 from analysis.stats.gate.verdicts import compare, confirm
 from analysis.stats.samples import Measurements
 from devices.protocol.messages import Fault

@@ -14,7 +14,7 @@ from analysis.blame.call_stacks.headings import find_headings, unit_in
 from analysis.blame.call_stacks.stacks import Names, Stack
 from analysis.errors import BadInput
 from analysis.formats.decimals import read_numbers
-from analysis.formats.tables import CsvRow, CsvTable, read_table
+from analysis.formats.tables import CsvTable, read_table
 from analysis.limits import MAX_BLAME_VALUES, MAX_SAMPLE_MAGNITUDE
 from analysis.stats.units import conversion_factor, is_time
 
@@ -117,11 +117,9 @@ def _paths(table: CsvTable, column: str) -> list[Names]:
     listed = set(split.values())
     if sum(path[1:] in listed for path in listed) > sum(path[:-1] in listed for path in listed):
         split = {cell: path[::-1] for cell, path in split.items()}
-    return [split[row.cells[column]] or _refuse_nameless(row) for row in table.rows]
-
-
-def _refuse_nameless(row: CsvRow) -> Names:
-    raise BadInput(f"{row.where}: the call stack has no names. Fill it in, or remove the row.")
+    if row := next((row for row in table.rows if not split[row.cells[column]]), None):
+        raise BadInput(f"{row.where}: the call stack has no names. Fill it in, or remove the row.")
+    return [split[row.cells[column]] for row in table.rows]
 
 
 def _by_iteration(stacks: _Calls, source: str) -> list[Stack]:

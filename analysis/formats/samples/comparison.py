@@ -7,8 +7,7 @@ from analysis.errors import BadInput
 from analysis.formats.decimals import ambiguous_number, is_nearer_as_thousands
 from analysis.formats.samples.sample_file import AssumedDecimal
 from analysis.formats.samples.sides import SideSamples
-from analysis.stats.comparison import Comparison, Unjudged
-from analysis.stats.gate.expected import Expected
+from analysis.stats.comparison import Comparison, Expected, Unjudged
 from analysis.stats.gate.verdicts import compare
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Samples

@@ -1,1 +1,1 @@
-"""A behaviour diff for the terminal and the page."""
+"""A behaviour diff for the terminal, and the words that the page shares with it."""

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from rapidfuzz import process
 
 from analysis.stats.comparison import (
+    Expected,
     Failure,
     FailureKind,
     MetricComparison,
@@ -13,7 +14,6 @@ from analysis.stats.comparison import (
     Unjudged,
     Verdict,
 )
-from analysis.stats.gate.expected import Expected
 from analysis.stats.gate.rule import MIN_SAMPLES, Doubt, Judgement, has_enough
 from analysis.stats.policy import Policy
 from analysis.stats.units import is_time

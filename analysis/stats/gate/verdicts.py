@@ -11,6 +11,7 @@ from analysis.stats.comparison import (
     PASSES,
     Comparison,
     Conditions,
+    Expected,
     Failure,
     MetricComparison,
     Summary,
@@ -18,7 +19,6 @@ from analysis.stats.comparison import (
     Verdict,
 )
 from analysis.stats.gate import caveats
-from analysis.stats.gate.expected import Expected
 from analysis.stats.gate.gaps import metric_gap, scenario_gaps, unknown_metrics
 from analysis.stats.gate.pairing import Block
 from analysis.stats.gate.rule import Finding, Judgement, has_enough, judge

@@ -4,8 +4,8 @@ from rich.console import Console
 
 from analysis.behaviour.calls import Kind, RecordedCall, behaviour_of
 from analysis.behaviour.diff import diff_behaviour
-from analysis.reports.behaviour.html import render_behaviour
 from analysis.reports.behaviour.terminal import render_behaviour_terminal
+from analysis.reports.explanation_html import render_behaviour
 
 
 def diff(before, after, name="f"):

@@ -7,7 +7,7 @@ import pytest
 from analysis.errors import BadInput
 from analysis.formats.samples.comparison import compare_sides
 from analysis.formats.samples.sides import read_side
-from analysis.stats.gate.expected import Expected
+from analysis.stats.comparison import Expected
 from analysis.stats.policy import Policy
 
 RUNS = [400, 404, 398, 401, 396, 403, 399, 402, 397, 405]

@@ -4,8 +4,7 @@ import random
 
 import pytest
 
-from analysis.stats.comparison import Failure, Unjudged
-from analysis.stats.gate.expected import Expected
+from analysis.stats.comparison import Expected, Failure, Unjudged
 from analysis.stats.gate.round_plans import next_round
 from analysis.stats.gate.verdicts import compare
 from analysis.stats.policy import Gate, Limits, Policy
