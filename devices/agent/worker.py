@@ -221,7 +221,7 @@ class Worker(threading.Thread):
         # Behind a PIN, a dark screen would lock us out.
         if screen_off and screen.screen_lock(phone) == "none":
             screen.turn_off(phone)
-        problem = shortage(reading.vitals, self._host.safety)
+        problem = shortage(reading, self._host.safety)
         return DeviceReport(
             serial=self.name,
             state="unusable" if problem else "idle",

@@ -48,6 +48,8 @@ class VitalsReading:
     """Busy and in all, since boot."""
     capped_khz: int
     """How far the clusters' upper limits, taken together, are below their top speeds."""
+    knows_storage: bool
+    """False if `df` could not be read. `vitals` then holds the last known figure, or 0."""
 
 
 def read_vitals(phone: Phone, previous: VitalsReading | None = None) -> VitalsReading:
@@ -55,6 +57,11 @@ def read_vitals(phone: Phone, previous: VitalsReading | None = None) -> VitalsRe
     boot_id, uptime, stat, meminfo, df, battery, dump, limits, tops = phone.outputs(_SCRIPTS)
     battery_pct, battery_c = parse_battery(battery)
     thermal, ticks = parse_thermal(dump), parse_cpu_ticks(stat)
+    memory_mb, storage_mb = parse_free_memory_mb(meminfo), parse_free_storage_mb(df)
+    knows_storage = storage_mb is not None
+    if previous is not None:
+        memory_mb = previous.vitals.memory_free_mb if memory_mb is None else memory_mb
+        storage_mb = storage_mb if knows_storage else previous.vitals.storage_free_mb
     try:
         vitals = Vitals(
             uptime_s=float(uptime.split()[0]),
@@ -62,8 +69,8 @@ def read_vitals(phone: Phone, previous: VitalsReading | None = None) -> VitalsRe
             battery_pct=battery_pct,
             battery_health=parse_battery_health(battery),
             cpu_busy_pct=_busy_pct(previous.cpu_ticks if previous else None, ticks),
-            memory_free_mb=parse_free_memory_mb(meminfo),
-            storage_free_mb=parse_free_storage_mb(df),
+            memory_free_mb=memory_mb or 0,
+            storage_free_mb=storage_mb or 0,
         )
     except (ValueError, IndexError):
         raise LabFault(
@@ -72,16 +79,18 @@ def read_vitals(phone: Phone, previous: VitalsReading | None = None) -> VitalsRe
         ) from None
     # Both reads leave out a cluster that is offline.
     capped_khz = _sum(tops) - _sum(limits) if len(limits.split()) == len(tops.split()) else 0
-    return VitalsReading(vitals, boot_id, thermal, ticks, capped_khz)
+    return VitalsReading(vitals, boot_id, thermal, ticks, capped_khz, knows_storage)
 
 
-def parse_free_memory_mb(meminfo: str) -> int:
-    return int(meminfo.partition("MemAvailable:")[2].split()[0]) // 1024
+def parse_free_memory_mb(meminfo: str) -> int | None:
+    found = re.search(r"MemAvailable:\s*(\d+)", meminfo)
+    return int(found[1]) // 1024 if found else None
 
 
-def parse_free_storage_mb(df: str) -> int:
+def parse_free_storage_mb(df: str) -> int | None:
     # Counted from the right, since a long device name wraps the line.
-    return int(df.split()[-3]) // 1024
+    available_kb = "".join(df.split()[-3:-2])
+    return int(available_kb) // 1024 if available_kb.isdecimal() else None
 
 
 def parse_battery(dump: str) -> tuple[int | None, float | None]:

@@ -136,7 +136,9 @@ class Vitals(Value):
     """In Android's words: good, overheat, dead, over voltage, failure or cold."""
     cpu_busy_pct: float | None = None
     memory_free_mb: int
+    """0 if the phone has never told."""
     storage_free_mb: int
+    """0 if the phone has never told."""
 
 
 class Fault(Value):

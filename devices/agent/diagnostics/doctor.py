@@ -10,8 +10,8 @@ from devices.android.controls import screen
 from devices.android.phone import Phone
 from devices.android.session import has_leftovers
 from devices.android.termux import NoTermux, find_termux
-from devices.android.vitals import read_vitals
-from devices.protocol.messages import Check, Profile, Root, Vitals
+from devices.android.vitals import VitalsReading, read_vitals
+from devices.protocol.messages import Check, Profile, Root
 
 _OLDEST_SDK = 29
 _ROOT_NAMES = {Root.ADBD: "root adbd", Root.MAGISK: "Magisk", Root.AOSP_SU: "AOSP su"}
@@ -26,7 +26,7 @@ def examine(phone: Phone, profile: Profile, safety: Safety) -> Iterator[Check]:
     yield _clusters(profile)
     yield _root(phone)
     yield _screen_lock(phone)
-    yield from _health(read_vitals(phone).vitals, safety)
+    yield from _health(read_vitals(phone), safety)
     yield _termux(phone)
 
 
@@ -76,10 +76,12 @@ def _screen_lock(phone: Phone) -> Check:
     )
 
 
-def _health(vitals: Vitals, safety: Safety) -> Iterator[Check]:
+def _health(reading: VitalsReading, safety: Safety) -> Iterator[Check]:
+    vitals = reading.vitals
     charge = "unknown" if vitals.battery_pct is None else f"{vitals.battery_pct}%"
-    finding = f"battery {charge}, {vitals.storage_free_mb / 1024:.1f} GB free"
-    lack = shortage(vitals, safety)
+    free = f"{vitals.storage_free_mb / 1024:.1f} GB free"
+    finding = f"battery {charge}, {free if reading.knows_storage else 'storage unknown'}"
+    lack = shortage(reading, safety)
     status: Literal["ok", "failed"] = "failed" if lack else "ok"
     yield Check(name="battery and storage", status=status, finding=finding, fix=lack or "")
     if vitals.temperature_c is None:

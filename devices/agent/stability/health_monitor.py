@@ -20,14 +20,15 @@ _LONGEST_COOLING_S = 900
 _MIN_STORAGE_MB = 1024
 
 
-def shortage(vitals: Vitals, safety: Safety) -> str | None:
+def shortage(reading: VitalsReading, safety: Safety) -> str | None:
     """Returns what a phone lacks for measuring, with the fix."""
+    vitals = reading.vitals
     if vitals.battery_pct is not None and vitals.battery_pct < safety.min_battery_pct:
         return (
             f"Its battery is at {vitals.battery_pct}%, under {safety.min_battery_pct}%. "
             "Let it charge, on a powered hub if need be."
         )
-    if vitals.storage_free_mb < _MIN_STORAGE_MB:
+    if reading.knows_storage and vitals.storage_free_mb < _MIN_STORAGE_MB:
         return (
             f"It has {vitals.storage_free_mb} MB of free storage, under {_MIN_STORAGE_MB} MB. "
             "Remove apps or files from it."
@@ -121,7 +122,7 @@ class HealthMonitor:
                 return f"It reached {celsius:.1f} °C. Give it more air, or lower clock_pct."
             if reading.thermal.status >= _SEVERE_THERMAL_STATUS:
                 return "Android reports severe overheating. Give it more air."
-        return shortage(reading.vitals, self._safety)
+        return shortage(reading, self._safety)
 
 
 def _has_levelled(seen_c: list[float]) -> bool:

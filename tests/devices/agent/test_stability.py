@@ -13,6 +13,7 @@ from devices.agent.stability.safety import Safety
 from devices.agent.stability.stabiliser import Stabiliser
 from devices.android.journal import Journal, Undo
 from devices.android.session import boot_id, journal_path, phone_session, restore_leftovers
+from devices.android.vitals import parse_free_memory_mb, parse_free_storage_mb
 from devices.protocol.faults import ConditionsChanged, LabFault
 from devices.protocol.messages import Vitals
 from devices.virtual.faults import PhoneFault
@@ -283,3 +284,14 @@ def test_a_charge_limit_is_judged_by_what_the_battery_does(hourly_pct, breaches)
         for hour, pct in enumerate(hourly_pct)
     ]
     assert [it.split("the battery ")[1].split(".")[0] for it in found if it] == breaches
+
+
+def test_a_phone_that_does_not_tell_its_free_storage_is_measured(rig):
+    phone = rig.lab.add("pixel6")
+    phone.remove_program("df")
+    assert rig.judge(phone, scenario("search")).verdict == "unchanged"
+
+
+def test_figures_that_cannot_be_read_are_unknown():
+    assert parse_free_memory_mb("MemTotal: 2046172 kB\nMemFree: 205584 kB") is None
+    assert parse_free_storage_mb("Filesystem 1K-blocks Used Available Use% Mounted on") is None
