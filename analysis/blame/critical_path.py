@@ -49,7 +49,7 @@ class Reach:
         return np.array(below_ms)
 
     def _narrowest(self, limits_ms: Floats) -> Floats:
-        """For each path, the least of its own limit and its callers'."""
+        """Returns, for each path, the least of its own limit and its callers'."""
         narrowest: list[float] = [*limits_ms[:-1].tolist(), np.inf]
         for path, parent in enumerate(self._parents):
             narrowest[path] = min(narrowest[path], narrowest[parent])

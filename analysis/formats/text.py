@@ -157,7 +157,7 @@ def lines_of(text: str, source: str) -> Iterator[str]:
 
 
 def evident_encoding(head: bytes) -> str:
-    """UTF-16 or UTF-32, if the start of a file shows it. Empty for UTF-8 and Windows-1252."""
+    """Returns UTF-16 or UTF-32 if the start of a file shows it, and otherwise nothing."""
     head = head[:_SNIFFED_BYTES]
     if head.count(0) <= len(head) / 16 and head[:2] not in (BOM_UTF16_LE, BOM_UTF16_BE):
         return ""

@@ -82,7 +82,7 @@ def points_on(series: Series, branch: str) -> QuerySet[Point]:
 
 
 def lineage_for(series: Series, branch: str) -> Lineage:
-    """Enough of the project's lineage to order one history: from a little before it starts."""
+    """Returns enough of the project's lineage to order one history, from just before it."""
     links = Link.objects.filter(project=series.metric.scenario.project_id)
     earlier = points_on(series, branch).values("revision__commit")[MAX_POINTS + _SPARE_POINTS :]
     start = Coalesce(Subquery(links.filter(commit=Subquery(earlier[:1])).values("id")[:1]), 0)

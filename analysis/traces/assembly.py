@@ -26,7 +26,7 @@ class SpanRecord:
 
 
 def assemble(records: Iterable[SpanRecord]) -> list[Trace]:
-    """One trace for each trace id, in order of start."""
+    """Returns one trace for each trace id, in order of start."""
     grouped: dict[str, list[SpanRecord]] = defaultdict(list)
     for record in records:
         grouped[record.trace_id].append(record)
@@ -60,7 +60,7 @@ def skew_ns(caller: Span, start_ns: int, duration_ns: int) -> int:
 
 
 def latest_before(spans: Sequence[Span], at_ns: int) -> Span:
-    """Of spans in order of start, the last to have started by then, or else the first."""
+    """Returns the last of these sorted spans to have started by then, or else the first."""
     return spans[max(0, bisect_right(spans, at_ns, key=by_start) - 1)]
 
 

@@ -30,7 +30,7 @@ class PathTally(NamedTuple):
 
 
 def tally_sides(paths: CallPaths, *sides: Sequence[Iteration]) -> list[list[PathTally]]:
-    """For each side, a tally of each iteration that has spans, over the paths of all sides."""
+    """Tallies each side's iterations that have spans, over the paths of all sides."""
     walked = [
         [_tally(paths, roots) for iteration in side if (roots := roots_of(iteration))]
         for side in sides

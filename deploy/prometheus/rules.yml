@@ -32,7 +32,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The chore {{ $labels.chore }} is not finishing. Read the worker's log.
+          summary: The task {{ $labels.chore }} is not finishing. Read the worker's log.
 
       - alert: PacegateRetentionStalled
         expr: time() - pacegate_chore_last_run_timestamp_seconds{chore="apply_retention"} > 7200

@@ -509,7 +509,7 @@ class LoopbackServer(socketserver.ThreadingTCPServer):
         raise NotImplementedError
 
     def after_response(self, request: Request) -> None:
-        """Called once the response is on its way."""
+        """Runs once the response is on its way, and does nothing by default."""
 
     def run(self) -> None:
         # serve_forever() polls, and a phone under measurement should not be woken for nothing.

@@ -128,7 +128,7 @@ class Mocks(Table):
 
 
 def _unmatchable(pattern: re.Pattern[str]) -> re.Pattern[str]:
-    """One with the same groups that fails at once. The real one may be slow even on no text."""
+    """Returns a pattern with the same groups that fails at once. The real one may be slow."""
     names = {number: f"?P<{name}>" for name, number in pattern.groupindex.items()}
     groups = (f"({names.get(number, '')})" for number in range(1, pattern.groups + 1))
     return re.compile("(?!)" + "".join(groups))

@@ -95,7 +95,11 @@ def queue_length() -> str:
 
 
 def queue_position(attempt: Attempt, now: datetime) -> int:
-    """Estimates its place, from 1, by priority and age alone. Fair shares may move it."""
+    """Estimates its place, from 1, by priority and age alone. Fair shares may move it.
+
+    It puts `aged` as one query, because each waiting pipeline asks often, and `in_turn` would have
+    to read the whole queue.
+    """
     ageing, since = _ageing(), attempt.queued_at
     own = aged(attempt.priority, now - since, ageing)
     ahead = Q()

@@ -95,7 +95,9 @@ class ProgressSerializer(serializers.Serializer[Progress]):
 
 
 class JobDetailSerializer(JobSerializer):
-    queue_position = serializers.SerializerMethodField(help_text="1 is next, in all projects.")
+    queue_position = serializers.SerializerMethodField(
+        help_text="1 is next, in all projects. It goes by priority and age alone, up to 1,000."
+    )
     waiting_reason = serializers.SerializerMethodField()
     progress = serializers.SerializerMethodField()
     warnings = serializers.ListField(child=serializers.CharField())

@@ -28,7 +28,7 @@ def middleware(handle: Handler) -> Handler:
 
 
 def save_responses() -> None:
-    """While the database is away they stay in memory, so an outage's errors are counted too."""
+    """Saves the counts. While the database is away they stay in memory, so none is lost."""
     with _lock:
         counts = +_unsaved
     for (area, status), count in counts.items():

@@ -56,7 +56,7 @@ def _entries(build: Path, name: str) -> Iterator[tuple[str, Iterator[bytes]]]:
 
 
 def _texts(chunks: Iterable[bytes], margin: int) -> Iterator[tuple[bytes, int]]:
-    """Overlapping windows, each with the number of bytes at its ends that are only context."""
+    """Yields overlapping windows, each with how many bytes at its ends are only context."""
     padding = tail = b"\n" * 2 * margin
     for chunk in chain(chunks, [padding]):
         window = tail + chunk

@@ -85,7 +85,7 @@ def _top_reasons(comparison: Comparison) -> Iterator[Why]:
 
 
 def escape(text: str) -> str:
-    """Any text as one line of prose that renders as itself."""
+    """Returns any text as one line of prose that renders as itself."""
     line = wording.one_line(text)
     if len(line) > MAX_PROSE_CHARS:
         line = line[:MAX_PROSE_CHARS] + "…"

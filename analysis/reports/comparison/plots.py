@@ -120,7 +120,7 @@ def _thresholds(
     rounds: list[int],
     second: list[int],
 ) -> dict[tuple[int, int], float]:
-    """Where a regression begins, by first and last round. Each phone has its own level."""
+    """Returns where a regression begins, by first and last round. Each phone has its own."""
     if metric.before is None or metric.change_pct is None or metric.direction is Direction.NONE:
         return {}
     levels = {}

@@ -159,7 +159,7 @@ def _markers(
 
 
 def plot_sparkline(values: Sequence[float], least_span: float = 0) -> list[str]:
-    """SVG points in a box of 100 by 20. `least_span` keeps mere noise from filling its height."""
+    """Returns SVG points in a box of 100 by 20. `least_span` keeps noise from filling it."""
     if not values:
         return []
     middle = (min(values) + max(values)) / 2

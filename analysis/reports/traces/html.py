@@ -30,7 +30,7 @@ def render_diff(diff: TraceDiff) -> str:
 
 
 def render_side_by_side(before: Flows, after: Flows) -> str:
-    """One trace of each flow from each side, lined up. Flows that differ come first."""
+    """Renders one trace of each flow from each side, lined up. Flows that differ come first."""
     scripts = sorted(edit_scripts(before, after), key=lambda script: not script.differences)
     return _render(
         "trace_sides.html",
@@ -54,7 +54,7 @@ def render_waterfall(flows: Flows, sample: Sample) -> str:
 
 
 def render_flows(flows: Flows) -> str:
-    """One build's flows, the largest first: each with its call paths and a waterfall."""
+    """Renders one build's flows, the largest first: each with its call paths and a waterfall."""
     graph = graph_of(flows)
     children = children_of(flows.parents)
     samples = sorted(flows.samples, key=lambda sample: -len(sample.spans))

@@ -35,7 +35,7 @@ class EditScript(NamedTuple):
 
 
 def edit_scripts(before: Flows, after: Flows) -> list[EditScript]:
-    """For each flow, how its sample trace on before becomes that on after."""
+    """Returns, for each flow, how its sample trace on before becomes that on after."""
     paths = CallPaths()
     sides = [_SampledSide(flows, paths) for flows in (before, after)]
     return [

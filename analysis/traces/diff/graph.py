@@ -33,7 +33,7 @@ def merged_graph(
 
 
 def graph_of(flows: Flows) -> tuple[Node, ...]:
-    """One build's graph, with that build as both sides."""
+    """Returns one build's graph, with that build as both sides."""
     if not flows.tallies:
         return ()
     paths, tallies, _ = align_flows(flows, Flows())

@@ -36,7 +36,7 @@ class Fields:
         return "" if value is None else str(value)
 
     def name(self, key: str) -> str:
-        """Text that many spans repeat, which is kept once."""
+        """Returns a text that many spans repeat, and keeps only one copy of it."""
         return sys.intern(self.text(key))
 
     def required(self, key: str) -> str:

@@ -133,7 +133,7 @@ def gpu_step(phone: Phone, share_pct: int) -> Step:
 
 
 def without_saved_limits(phone: Phone, undos: Sequence[Undo]) -> list[Undo]:
-    """Returns the undos with each limit that a journal of 0.1 or 0.2 saved as it read replaced."""
+    """Replaces the clock limits in a journal of 0.1 or 0.2, which may be boosts or caps."""
     if not any(undo.read.startswith("echo $(cat ") for undo in undos):
         return list(undos)
     saved = {undo.read: _numbers(undo.original) for undo in undos}

@@ -58,7 +58,7 @@ class Needs(Value):
 
 def can_take(phone: FleetPhone, needs: Needs) -> bool:
     """Whether the phone fits, taken alone. `candidates` weighs it against the rest of the fleet."""
-    return _is_named(phone, needs) and _serves(phone, needs) and not _misfit(phone, needs)
+    return _is_named(phone, needs) and _serves(phone, needs) and not _why_unfit(phone, needs)
 
 
 def candidates(needs: Needs, fleet: Sequence[FleetPhone]) -> list[FleetPhone]:
@@ -84,11 +84,11 @@ def choose(
 def why_never(needs: Needs, fleet: Sequence[FleetPhone]) -> str | None:
     """Says why no phone would do even once online, free and in service. None in an empty lab."""
     asked_for = _asked_for(needs, fleet)
-    if not fleet or any(not _misfit(phone, needs) for phone in asked_for):
+    if not fleet or any(not _why_unfit(phone, needs) for phone in asked_for):
         return None
     if asked_for:
         nearest = max(asked_for, key=lambda phone: _nearness(phone, needs))
-        why = _misfit(nearest, needs)
+        why = _why_unfit(nearest, needs)
     elif needs.serial and all(phone.serial != needs.serial for phone in fleet):
         why = f"none in use has the serial {needs.serial}. Connect it, or name another."
     else:
@@ -109,7 +109,7 @@ def why_waiting(needs: Needs, fleet: Sequence[FleetPhone]) -> str:
     online = [phone for phone in fleet if phone.online]
     if not online:
         return "No phone is online. Connect one to a host that runs `pacegate agent`."
-    fitting = [phone for phone in _asked_for(needs, fleet) if not _misfit(phone, needs)]
+    fitting = [phone for phone in _asked_for(needs, fleet) if not _why_unfit(phone, needs)]
     if states := {phone.withheld or "reserved" for phone in fitting if phone.online}:
         return (
             f"Every online phone that fits is {' or '.join(sorted(states))}. "
@@ -135,7 +135,7 @@ def _serves(phone: FleetPhone, needs: Needs) -> bool:
     return phone.online and not phone.withheld and (bool(needs.serial) or not phone.reserved)
 
 
-def _misfit(phone: FleetPhone, needs: Needs) -> str | None:
+def _why_unfit(phone: FleetPhone, needs: Needs) -> str | None:
     for apk in needs.apks:
         if why := why_incompatible(apk, phone.profile):
             return why
