@@ -1,25 +1,25 @@
-"""Phone time of harmless commits, through the real server and agent on one virtual Pixel 4a.
+"""Phone time of a branch of harmless commits, through the real server and agent.
 
-The baseline is `rule = "median"`. Cost counts iterations and warm-ups, with an install priced at 6.
-The phone's clock is the virtual phone's own, so it includes stabilising and compiling as modelled.
-Each chain's first commits admit its scenarios and leave the first stored blocks, and do not count.
+The baseline is `rule = "median"`. Time is by the virtual phones' own clocks, added up over those
+that a job used, so it includes stabilising, installing and compiling as they are modelled. Every
+commit counts, from a project's very first. The suite is the virtual app's, with each scenario
+listed as often as it takes.
 """
 
 import argparse
 import os
+import re
 import tempfile
 import threading
 from contextlib import closing, contextmanager
-from itertools import count
+from itertools import cycle, islice
 from pathlib import Path
+from statistics import fmean
 
 from adbutils import AdbClient
-from noise_models import INSTALL_COST
 
-from analysis.stats.comparison import Verdict
-from analysis.stats.gate.round_plans import WARMUPS
+from analysis.stats.comparison import PASSES
 from analysis.stats.policy import Rule
-from analysis.stats.samples import Measurements, Side
 from devices.agent.loop import Agent
 from devices.agent.stability.safety import Safety
 from devices.agent.transport.client import Server
@@ -30,18 +30,11 @@ from lab.client.api import Client
 from lab.server.web_server import running_server
 from scheduler.jobs.spec import JobSpec
 
-UNCOUNTED_COMMITS = 2
-CHAINS = {
-    "median": (Rule.MEDIAN, False),
-    "rounds": (Rule.ROUNDS, False),
-    "rounds, stored before": (Rule.ROUNDS, True),
-}
-
 
 @contextmanager
-def whole_lab(home: Path, seed: int):
+def whole_lab(home: Path, count: int, seed: int):
     os.environ.update(PACEGATE_HOME=str(home), PACEGATE_AA_EVERY_S="0")
-    with running_server(0) as url, virtual_lab(["pixel4a"], seed=seed) as phones:
+    with running_server(0) as url, virtual_lab(["pixel4a"] * count, seed=seed) as phones:
         from web.accounts.tokens import issue_host_token, issue_project_token
 
         os.environ.update(phones.environment)
@@ -53,46 +46,37 @@ def whole_lab(home: Path, seed: int):
             try:
                 yield (
                     lambda project: closing(Client(url, issue_project_token(project))),
-                    adb.device(phones.phones[0].serial),
+                    {it.serial: adb.device(it.serial) for it in phones.phones},
                 )
             finally:
                 agent.stop()
                 thread.join()
 
 
-def cost_of(measurements: Measurements) -> int:
-    blocks: dict[tuple[Side, int, str], int] = {}
-    for side in Side:
-        for samples in measurements.of(side):
-            key = side, samples.round, samples.scenario
-            blocks[key] = max(blocks.get(key, 0), WARMUPS + len(samples.values))
-    installs = {(side, number) for side, number, _ in blocks}
-    return sum(blocks.values()) + INSTALL_COST * len(installs)
+def suite_of(folder: Path, scenarios: int) -> Path:
+    text = (folder / "pacegate.toml").read_text()
+    tables = re.findall(r"^\[scenarios\.(\w+)\]\n(.*)\n", text, re.MULTILINE)
+    copies = islice(enumerate(cycle(tables)), len(tables), scenarios)
+    more = (f"[scenarios.{name}_{number}]\n{body}\n" for number, (name, body) in copies)
+    (path := folder / "suite.toml").write_text(text + "".join(more))
+    return path
 
 
-def builds_in(folder: Path):
-    for version_code in count(1):
-        write_app(folder / str(version_code), AppOptions(version_code=version_code))
-        yield folder / str(version_code)
-
-
-def run_chain(client, project, phone, builds, rule, is_stored, commits):
-    """A commit's mean cost and seconds on the phone, and how many commits were not unchanged."""
-    cost = seconds = alarms = 0
-    after = next(builds)
-    tests = after / "tests.apk"
-    for number in range(-UNCOUNTED_COMMITS, commits):
-        # Without a stored before, each job compares two builds that the phone has never seen.
-        before, after = after if is_stored else next(builds), next(builds)
-        apks = {"before": before / "app.apk", "after": after / "app.apk", "tests": tests}
-        started_s = uptime_s(phone)
-        job = client.submit(JobSpec(project, **apks, suite=after / "pacegate.toml", rule=rule))
-        verdict = client.wait(job.id, lambda *_: None).verdict
-        if number >= 0:
-            cost += cost_of(client.samples(job.id))
-            seconds += uptime_s(phone) - started_s
-            alarms += verdict is not Verdict.UNCHANGED
-    return cost / commits, seconds / commits, alarms
+def run_chain(client, project, phones, folder, rule, commits, scenarios):
+    """Each commit's seconds on the phones, and how many commits did not pass."""
+    seconds, alarms = [], 0
+    for number in range(commits + 1):
+        write_app(folder / str(number), AppOptions(version_code=number + 1))
+    suite, tests = suite_of(folder / "0", scenarios), folder / "0/tests.apk"
+    for number in range(commits):
+        before, after = (folder / str(it) / "app.apk" for it in (number, number + 1))
+        started_s = {serial: uptime_s(phone) for serial, phone in phones.items()}
+        spec = JobSpec(project, before=before, after=after, tests=tests, suite=suite, rule=rule)
+        comparison = client.wait(client.submit(spec).id, lambda *_: None)
+        used = {it.device for it in comparison.conditions}
+        seconds.append(sum(uptime_s(phones[serial]) - started_s[serial] for serial in used))
+        alarms += comparison.verdict not in PASSES
+    return seconds, alarms
 
 
 def uptime_s(phone) -> float:
@@ -101,26 +85,31 @@ def uptime_s(phone) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--commits", type=int, default=20, help="counted commits in each chain")
+    parser.add_argument("--commits", type=int, default=50)
+    parser.add_argument("--baseline-commits", type=int, default=10, help="each costs the same")
+    parser.add_argument("--scenarios", type=int, default=20)
+    parser.add_argument("--phones", type=int, default=4)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    print("| Rule | Cost | Of median's | Phone's clock, s | Of median's | Not unchanged |")
-    print("|---|---|---|---|---|---|")
+    print("| Rule | Seconds a commit | Of median's | The last half's | Did not pass |")
+    print("|---|---|---|---|---|")
     with (
         tempfile.TemporaryDirectory() as folder,
-        whole_lab(Path(folder, "home"), options.seed) as (client_of, phone),
+        whole_lab(Path(folder, "home"), options.phones, options.seed) as (client_of, phones),
     ):
-        builds, baseline = builds_in(Path(folder)), None
-        for number, (name, (rule, is_stored)) in enumerate(CHAINS.items()):
-            project = f"chain-{number}"
-            with client_of(project) as client:
-                cost, seconds, alarms = run_chain(
-                    client, project, phone, builds, rule, is_stored, options.commits
+        baseline = None
+        for rule, commits in (
+            (Rule.MEDIAN, options.baseline_commits),
+            (Rule.ROUNDS, options.commits),
+        ):
+            with client_of(rule.value) as client:
+                seconds, alarms = run_chain(
+                    client, rule.value, phones, Path(folder), rule, commits, options.scenarios
                 )
-            baseline = baseline or (cost, seconds)
+            baseline = baseline or fmean(seconds)
             print(
-                f"| {name} | {cost:.1f} | {cost / baseline[0]:.2f} | {seconds:.0f} "
-                f"| {seconds / baseline[1]:.2f} | {alarms} of {options.commits} |",
+                f"| {rule} | {fmean(seconds):.0f} | {fmean(seconds) / baseline:.2f} "
+                f"| {fmean(seconds[commits // 2 :]) / baseline:.2f} | {alarms} of {commits} |",
                 flush=True,
             )
 

@@ -11,6 +11,7 @@ from django.db import connections
 from analysis.stats.comparison import Conditions
 from analysis.stats.samples import Measurements, Samples
 from devices.protocol.messages import (
+    AGENT_REVISION,
     AttemptResult,
     DeviceReport,
     Fault,
@@ -30,6 +31,7 @@ PIXEL = Profile(
     abis=("arm64-v8a",),
     root="magisk",
     virtual=True,
+    agent_revision=AGENT_REVISION,
 )
 VITALS = Vitals(
     uptime_s=90, temperature_c=31, battery_pct=80, memory_free_mb=2400, storage_free_mb=51000

@@ -30,6 +30,19 @@ class Samples(Value):
     """How many more of the block's iterations failed or were abandoned, and gave no value."""
 
 
+class Baseline(Value):
+    """What the lab has learned of one metric. Deviations are shares of its value."""
+
+    scenario: str
+    metric: str
+    iteration_sd: float = Field(ge=0)
+    install_sd: float = Field(ge=0)
+    warmups: int = Field(ge=0, le=10)
+    level: float | None = None
+    """Of the before build on this phone, in the unit of the stored blocks."""
+    level_sd: float = Field(default=0, ge=0)
+
+
 class Measurements(Value):
     """Everything measured for one comparison."""
 
@@ -37,6 +50,7 @@ class Measurements(Value):
     after: tuple[Samples, ...] = ()
     stored: tuple[Samples, ...] = ()
     """Blocks of the before build from earlier jobs. They can pass a scenario, never fail it."""
+    baselines: tuple[Baseline, ...] = ()
     second_phone_from: int | None = None
     """The first round that a second phone measured, to confirm a red."""
 
@@ -51,7 +65,8 @@ class Measurements(Value):
             tuple(block for block in blocks if block.scenario in scenarios)
             for blocks in (self.before, self.after, self.stored)
         )
-        return Measurements(before=before, after=after, stored=stored)
+        baselines = tuple(it for it in self.baselines if it.scenario in scenarios)
+        return Measurements(before=before, after=after, stored=stored, baselines=baselines)
 
 
 class SampleHistory(Value):

@@ -67,6 +67,8 @@ def _limit(metric: MetricComparison, judgement: Judgement) -> str:
 def _evidence(judgement: Judgement, rule: Rule) -> str:
     samples = judgement.samples
     before, after = len(samples.before), len(samples.after)
+    if samples.screened and samples.baseline and samples.baseline.level:
+        return f"from {after} iterations of after against the level of before on this phone"
     if samples.screened:
         return f"from {after} iterations of after against {before} stored ones of before"
     counts = f"{before} iterations before and {after} after"

@@ -9,6 +9,7 @@ MAX_COV = 0.15
 """A metric whose coefficient of variation reaches this is noisy, and its margin is widened."""
 COV_ITERATIONS = 10
 """How many iterations it takes to believe a coefficient of variation."""
+_LEAST_REACH = 0.02
 SD_PER_MEDIAN_GAP = 1.048
 """Of a normal variable, per median distance between two draws."""
 _OUTLIER_DEVIATIONS = 6
@@ -51,6 +52,12 @@ def robust_sd(blocks: Sequence[Sequence[float]]) -> float:
 def robust_cov(values: Sequence[float]) -> float | None:
     """The coefficient of variation, with the outliers left out."""
     return cov(_without_outliers(values))
+
+
+def clipped(values: Sequence[float], sd: float) -> list[float]:
+    """Returns the values, each moved to within three deviations of their median."""
+    middle, reach = median(values), max(3 * sd, _LEAST_REACH)
+    return [min(max(value, middle - reach), middle + reach) for value in values]
 
 
 def swings_about_zero(values: Sequence[float]) -> bool:

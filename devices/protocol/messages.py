@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, WithJsonSchema
 
 from analysis.stats.comparison import Conditions, Expected, Failure, Loosening, Unjudged
 from analysis.stats.policy import Policy
-from analysis.stats.samples import Measurements, Samples, Side
+from analysis.stats.samples import Baseline, Measurements, Samples, Side
 from analysis.values import Value, Versioned
 from devices.inventory.labels import LABEL_PATTERN
 from devices.suite.schema import ArgumentName, Suite
@@ -91,7 +91,9 @@ class Work(Value):
     all_but: tuple[str, ...] = ()
     """The scenarios that other phones measure, of a suite that lists none."""
     stored: tuple[Samples, ...] = ()
-    """This phone's recent blocks of the before build, for screening."""
+    """Recent blocks of the before build, for screening."""
+    baselines: tuple[Baseline, ...] = ()
+    """What the lab has learned of each metric."""
     stored_conditions: KeyConditions | None = None
     """What `stored` was measured under. Under anything else, the agent drops it."""
     stored_compilation: dict[str, str] = {}

@@ -12,7 +12,7 @@ from django.db import IntegrityError, transaction
 from analysis.history.gates import with_gates
 from devices.protocol.messages import Fault, Lease, Work
 from scheduler.database_errors import is_transient
-from scheduler.dispatch.older_agents import work_for_agent
+from scheduler.dispatch.older_agents import work_for_older_agent
 from scheduler.dispatch.phones import STILL_POLLING, fleet, free_fleet, free_phones_of
 from scheduler.dispatch.policy.fairness import QueueEntry
 from scheduler.dispatch.policy.matching import FleetPhone, can_take, candidates, choose
@@ -121,8 +121,11 @@ def _lease(
     split(attempt, phone, phones, now)
     job.state, job.started_at = Job.State.RUNNING, job.started_at or now
     job.save(update_fields=["state", "started_at"])
-    work = with_stored_before(_work_of(attempt), attempt, now)
-    work = work_for_agent(work, job, phone.profile.agent_revision)
+    work = _work_of(attempt)
+    if phone.profile.agent_revision:
+        work = with_stored_before(work, attempt, phone.pool, now)
+    else:
+        work = work_for_older_agent(work, job)
     return Lease(attempt=attempt.pk, job=str(job.pk), serial=phone.serial, work=work)
 
 

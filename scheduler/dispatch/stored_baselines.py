@@ -5,36 +5,17 @@ from datetime import datetime, timedelta
 
 from django.db.models import Q, QuerySet
 
-from analysis.fingerprints import fingerprint
 from analysis.models import SampleSet, StoredSamples
 from analysis.results.store import samples_of
 from analysis.stats.policy import Rule
 from analysis.stats.samples import SCREENING_ROUND
 from devices.protocol.messages import AttemptResult, Fault, KeyConditions, Work
-from devices.suite.schema import Compilation, Table, Tolerance
+from scheduler.dispatch.memories import FORGOTTEN_AFTER, recall, suite_fingerprint
 from scheduler.models import Attempt, Job
 
 MAX_AGE = timedelta(hours=24)
 MAX_BLOCKS = 6
 """Of each metric: the newest."""
-
-_JUDGING_SETTINGS = {*Tolerance.model_fields, "behaviour", "metrics", "record", "rule", "scenarios"}
-
-
-def suite_fingerprint(work: Work, scenario: str) -> str:
-    """Changes with how this scenario is measured, and not with the others or how it is judged."""
-    listed = work.suite.scenarios.get(scenario)
-    own = listed and (scenario, _measuring_settings(listed))
-    settings = _measuring_settings(work.suite)
-    # Stored history was measured when `speed` was the default, so that is the one left unsaid.
-    if settings.setdefault("compilation", "default") == Compilation.SPEED:
-        del settings["compilation"]
-    return fingerprint(settings, own, work.mocks)
-
-
-def _measuring_settings(table: Table) -> dict[str, object]:
-    # Without the defaults, a setting that a later release adds cuts nobody's history.
-    return table.model_dump(mode="json", exclude=_JUDGING_SETTINGS, exclude_defaults=True)
 
 
 def stored_scenarios(attempt: Attempt, now: datetime) -> dict[int, set[str]]:
@@ -47,36 +28,39 @@ def stored_scenarios(attempt: Attempt, now: datetime) -> dict[int, set[str]]:
     return dict(found)
 
 
-def with_stored_before(work: Work, attempt: Attempt, now: datetime) -> Work:
-    """Notes the blocks on the leased attempt too, so that its verdict rests on the same ones."""
-    blocks = _blocks_of_before(attempt, now).filter(
-        sample_set__attempt__device=attempt.device_id,
-        sample_set__os_fingerprint=attempt.os_build,
-    )
-    newest_first = list(blocks.select_related("sample_set", "metric__scenario").order_by("-id"))
-    if not newest_first:
+def with_stored_before(work: Work, attempt: Attempt, pool: str, now: datetime) -> Work:
+    """Adds what is known of before, and notes it on the attempt for its verdict to rest on."""
+    if attempt.job.kind != Job.Kind.CHANGE or work.policy.rule is not Rule.ROUNDS:
         return work
-    conditions = _conditions_of(newest_first[0].sample_set)
+    blocks = _blocks_of_before(attempt, now).select_related("sample_set", "metric__scenario")
+    on_this_phone = {"attempt__device": attempt.device_id, "os_fingerprint": attempt.os_build}
+    sample_sets = SampleSet.objects.filter(**on_this_phone, conditions_json__has_key="clocks")
+    own = list(blocks.filter(sample_set__in=sample_sets).order_by("-id"))
+    recent = sample_sets.filter(
+        attempt__job__project=attempt.job.project_id, created_at__gte=now - FORGOTTEN_AFTER
+    )
+    if not (latest := own[0].sample_set if own else recent.order_by("-id").first()):
+        return work
+    conditions = _conditions_of(latest)
+    baselines = recall(attempt, pool, conditions, now)
+    # With a level of its own to compare with, a phone needs only the shape of another's blocks.
+    borrowing = {it.scenario for it in baselines} - {
+        it.scenario for it in baselines if not it.level
+    }
+    borrowing -= {block.metric.scenario.name for block in own}
+    borrowed = blocks.filter(sample_set__pool=pool, metric__scenario__name__in=borrowing)
     chosen = []
     seen = Counter[int]()
-    compiled: dict[str, str | None] = {}
-    for block in newest_first:
-        if seen[block.metric_id] >= MAX_BLOCKS or _conditions_of(block.sample_set) != conditions:
-            continue
-        scenario = block.metric.scenario.name
-        own = block.sample_set.conditions_json.get("scenario_compilation", {}).get(scenario)
-        if compiled.setdefault(scenario, own) == own:
+    for block in (*own, *borrowed.order_by("-id")):
+        if seen[block.metric_id] < MAX_BLOCKS and _conditions_of(block.sample_set) == conditions:
             seen[block.metric_id] += 1
             chosen.append(block)
     attempt.stored_samples.add(*chosen)
     stored = tuple(map(samples_of, reversed(chosen)))
-    return work.model_copy(
-        update={
-            "stored": stored,
-            "stored_conditions": conditions,
-            "stored_compilation": {name: own for name, own in compiled.items() if own},
-        }
-    )
+    attempt.baselines_json = [it.model_dump(mode="json") for it in baselines]
+    attempt.save(update_fields=["baselines_json"])
+    known = {"stored": stored, "baselines": tuple(baselines)}
+    return work.model_copy(update=known | {"stored_conditions": conditions if stored else None})
 
 
 def checked_against_stored(attempt: Attempt, result: AttemptResult) -> AttemptResult:
@@ -89,6 +73,7 @@ def checked_against_stored(attempt: Attempt, result: AttemptResult) -> AttemptRe
     if screened and conditions == _conditions_of(block.sample_set):
         return result
     attempt.stored_samples.clear()
+    attempt.baselines_json = []
     if result.fault or not screened:
         return result
     message = "The phone's conditions changed, so its stored blocks of before no longer apply."

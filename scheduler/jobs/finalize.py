@@ -13,6 +13,7 @@ from analysis.results.store import store_comparison
 from analysis.stats.comparison import Comparison, Failure, FailureKind
 from analysis.stats.gate.verdicts import compare
 from analysis.stats.samples import Measurements
+from scheduler.dispatch.memories import remember
 from scheduler.events import log_job_ended
 from scheduler.jobs.attempts import cancel_attempts, lock_job
 from scheduler.jobs.derived.bisection import bisect_if_due
@@ -45,12 +46,13 @@ def finalize(
         return
     cancel_attempts(job, now)
     warnings = tuple(dict.fromkeys([*job.warnings, *comparison.warnings]))
+    shards = [attempt for attempt in attempts if not attempt.confirms_id]
     later = Job.objects.filter(revision=job.revision_id or 0, pk__gt=job.pk)
     job.comparison = store_comparison(
         job.project,
         job.location,
         comparison.model_copy(update={"warnings": warnings}),
-        samples_of_shards([attempt for attempt in attempts if not attempt.confirms_id]),
+        samples_of_shards(shards),
         attempts[0].policy if attempts else job.work.policy,
         [attempt.sample_set for attempt in attempts if attempt.sample_set],
         subject=job.subject,
@@ -62,6 +64,7 @@ def finalize(
         explain=explain,
     )
     publish(job.comparison)
+    transaction.on_commit(lambda: remember(job, shards, comparison, now), robust=True)
     job.state, job.ended_at = state, now
     job.save()
     log_job_ended(job)

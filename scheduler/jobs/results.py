@@ -14,7 +14,8 @@ from analysis.stats.samples import Side
 from devices.models import Device, Host
 from devices.protocol.messages import AttemptResult, Fault, Work
 from scheduler.dispatch.durations import durations_in
-from scheduler.dispatch.stored_baselines import checked_against_stored, suite_fingerprint
+from scheduler.dispatch.memories import suite_fingerprint
+from scheduler.dispatch.stored_baselines import checked_against_stored
 from scheduler.events import log_attempt_ended
 from scheduler.jobs.advance import advance, handle_fault
 from scheduler.jobs.attempts import lock_job

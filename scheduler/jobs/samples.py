@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from analysis.models import StoredComparison, StoredSamples
 from analysis.results.store import load_measurements, samples_of
-from analysis.stats.samples import Measurements, Side
+from analysis.stats.samples import Baseline, Measurements, Side
 from scheduler.models import Attempt
 
 
@@ -14,7 +14,10 @@ def samples_of_shards(shards: Sequence[Attempt]) -> Measurements:
     links = Attempt.stored_samples.through.objects.filter(attempt__in=shards)
     stored = StoredSamples.objects.filter(pk__in=links.values("storedsamples"))
     rows = stored.select_related("metric__scenario").order_by("id")
-    return measured.model_copy(update={"stored": tuple(map(samples_of, rows))})
+    known = (Baseline.model_validate(it) for shard in shards for it in shard.baselines_json)
+    return measured.model_copy(
+        update={"stored": tuple(map(samples_of, rows)), "baselines": tuple(known)}
+    )
 
 
 def comparison_samples(stored: StoredComparison) -> Measurements:

@@ -110,7 +110,9 @@ def _fingerprint(spec: JobSpec, change: CommitInfo, work: Work) -> str:
     place = asdict(change)
     del place["author"], place["title"]
     filters = [spec.labels, spec.root] if spec.labels or spec.root else []
-    measured = work.model_dump(mode="json", exclude={"allow", "policy", "stored", *_FROM_THE_BASE})
+    measured = work.model_dump(
+        mode="json", exclude={"allow", "policy", "stored", "baselines", *_FROM_THE_BASE}
+    )
     return fingerprint(
         measured, sorted(work.allow), place, spec.serial, spec.pool, spec.aa, *filters
     )

@@ -5,6 +5,7 @@ from scheduler.models.bisections import Bisection
 from scheduler.models.builds import Build, CommitBuild, CommitSuite
 from scheduler.models.heartbeats import ProcessHeartbeat
 from scheduler.models.jobs import Job, Priority
+from scheduler.models.memories import ScenarioMemory
 from scheduler.models.outbox import Delivery, Destination
 from scheduler.models.tallies import Tally
 
@@ -19,5 +20,6 @@ __all__ = [
     "Job",
     "Priority",
     "ProcessHeartbeat",
+    "ScenarioMemory",
     "Tally",
 ]

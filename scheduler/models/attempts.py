@@ -60,6 +60,8 @@ class Attempt(models.Model):
     """With the gates as they stood at the lease: the agent stops by it, so the verdict needs it."""
     stored_samples = models.ManyToManyField(StoredSamples, blank=True, related_name="+")
     """The blocks of earlier jobs that its lease offered, to screen against."""
+    baselines_json = models.JSONField(default=list, blank=True)
+    """What the lab had learned of its metrics by then."""
     expires_at = models.DateTimeField()
     """When its wait for a phone times out or, once it is leased, when the lease does."""
     run_ends_at = models.DateTimeField(null=True, blank=True)

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from analysis.stats.samples import SCREENING_ROUND, Measurements, Samples
+from analysis.stats.samples import SCREENING_ROUND, Baseline, Measurements, Samples
+from analysis.stats.spread import median
 from analysis.stats.units import conversion_factor
 
 Block = Sequence[float]
@@ -32,6 +33,9 @@ class PairedMetric:
     """The share of after's iterations that gave no value, less before's."""
     scenario_on_before: bool
     """Whether before has any metric of its scenario."""
+    baseline: Baseline | None
+    is_corroborated: bool = False
+    """Whether these are pooled runs, the newest of which passes by itself."""
 
 
 def pair(measurements: Measurements) -> Iterator[PairedMetric]:
@@ -49,9 +53,11 @@ def pair(measurements: Measurements) -> Iterator[PairedMetric]:
             if block.round != SCREENING_ROUND or block.scenario in screened
         )
     on_before = {scenario for scenario, _ in before}
+    baselines = {(it.scenario, it.metric): it for it in measurements.baselines}
     for key in before | after:
         sides = before.pop(key, []), after.pop(key, [])
-        yield _pair_metric(*sides, screened=key[0] in screened, on_before=key[0] in on_before)
+        is_screened, is_on_before = key[0] in screened, key[0] in on_before
+        yield _pair_metric(*sides, baselines.get(key), screened=is_screened, on_before=is_on_before)
 
 
 def _by_metric(blocks: Iterable[Samples]) -> dict[tuple[str, str], list[Samples]]:
@@ -63,13 +69,20 @@ def _by_metric(blocks: Iterable[Samples]) -> dict[tuple[str, str], list[Samples]
 
 
 def _pair_metric(
-    before: list[Samples], after: list[Samples], *, screened: bool, on_before: bool
+    before: list[Samples],
+    after: list[Samples],
+    baseline: Baseline | None,
+    *,
+    screened: bool,
+    on_before: bool,
 ) -> PairedMetric:
     blocks = before + after
     unit = next((block.unit for block in blocks if block.unit), "")
     foreign_unit = next((b.unit for b in blocks if _values_in(unit, b) is None), None)
     before_rounds, after_rounds = _by_round(before, unit), _by_round(after, unit)
     all_before, all_after = _pooled(before_rounds), _pooled(after_rounds)
+    if screened and all_before and baseline and baseline.level:
+        all_before = _moved_to(baseline.level, all_before)
     rounds: list[Round] = []
     if before and after and foreign_unit is None:
         rounds = [(all_before, all_after)] if screened else _paired(before_rounds, after_rounds)
@@ -86,7 +99,16 @@ def _pair_metric(
         foreign_unit=foreign_unit,
         lost_share=_lost_share(after) - _lost_share(before),
         scenario_on_before=on_before,
+        baseline=baseline,
     )
+
+
+def _moved_to(level: float, values: list[float]) -> list[float]:
+    """Centres stored values on the level, which rests on many more jobs than they do."""
+    middle = median(values)
+    if min(values) > 0 and level > 0:
+        return [value * (level / middle) for value in values]
+    return [value - middle + level for value in values]
 
 
 def _paired(before: dict[int, list[float]], after: dict[int, list[float]]) -> list[Round]:

@@ -155,11 +155,14 @@ def pooled(new: JudgedRun, earlier: Sequence[JudgedRun], *, is_latest: bool = Tr
         mine, gap = own.get(key), gaps.pop(key, None)
         counts = mine is not None and bool(mine.rounds) and not _is_spoiled(mine, new)
         samples = _joined([*(it for _, it in sources), *([mine] if mine and counts else [])])
+        alone = rows.get(key)
+        if counts and alone and alone.verdict in PASSES and not alone.widened:
+            samples = replace(samples, is_corroborated=True)
         # What the new run lacks or spoiled stays unjudged, unless it is red without it.
         known = [gap] if gap and not counts else []
         row, gap = judged_row(judge_metric(samples, policy), policy, known_gaps=known)
         last = _row_of(sources[-1][0].answer.comparison, key)
-        rows[key] = row = _unless_still_red(row, rows.get(key), last, policy)
+        rows[key] = row = _unless_still_red(row, alone, last, policy)
         if gap and not row.is_red:
             gaps[key] = gap
     asked = new.answer.place, new.answer.pool, new.answer.builds

@@ -2,33 +2,38 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from statistics import fmean
 
 from analysis.stats.comparison import PASSES, Verdict
 from analysis.stats.directions import direction_of
+from analysis.stats.gate.metric_noise import NoiseEstimate, noise_of
 from analysis.stats.gate.pairing import PairedMetric, Round, pair
-from analysis.stats.gate.shifts import Estimate, Scale, estimate
+from analysis.stats.gate.shifts import (
+    RULE_OUT_ERRORS,
+    SCREENING_ERRORS,
+    Estimate,
+    Scale,
+    against_level,
+    estimate,
+)
 from analysis.stats.policy import Direction, Limits, Policy, Rule
 from analysis.stats.samples import Measurements
-from analysis.stats.spread import COV_ITERATIONS, MAX_COV, median, robust_sd, swings_about_zero
+from analysis.stats.spread import median, swings_about_zero
 
 MIN_SAMPLES = 3
 MIN_ROUNDS_TO_MOVE = 3
 MEDIAN_ROUNDS = 2
-PASS_ERRORS = 0.5
-"""A pass lies this many standard errors within the threshold."""
+ROUND_ITERATIONS, USUAL_ROUNDS = 10, 6
+RULED_OUT = 1.5
+"""Measuring stops once a slowdown of this many thresholds is ruled out."""
 MOVE_ERRORS = 3.6
 """A regression or an improvement lies this many standard errors from zero."""
-SHORT_HISTORY_ERRORS = 2.5
-"""A metric that looks steady on few iterations is widened to this many standard errors."""
-SCREENING_SHARE = 0.6
-"""Screening passes no shift beyond this share of the threshold, however quiet the metric."""
-INSTALL_SHARE, MAX_INSTALL_SD = 0.2, 0.02
-"""Installs are assumed to differ by this share of the threshold, up to this share of the value."""
-DRIFT_SD = 0.02
-"""How much a phone is assumed to drift between two jobs."""
+RESOLVE_ERRORS = 7.3
+"""All the rounds together can both turn red on, and rule out, this many of their errors."""
+NOISY_ERRORS, UNSEEN_ERRORS = 3.6, 2.3
+"""With nothing left to measure, a shift within this many of before's errors passes, as widened."""
 TAIL_SHARE = 0.2
 """A median says nothing of this share of the iterations, if they are slow or lost."""
 _MEDIAN_INEFFICIENCY = 1.2
@@ -51,8 +56,11 @@ class Margins:
     """1 if a rise is for the worse, -1 if a fall is."""
     worse: float
     better: float
-    widened: float
-    """What before's noise and history add up to, if that is more than `worse`."""
+    to_rule_out: float
+    resolves: float
+    """What a pass must rule out: `to_rule_out`, or more if the metric is too noisy for that."""
+    unseen: float
+    """What passes in the last round all the same, as before's own noise could hide it."""
     noisy: bool
 
 
@@ -66,6 +74,10 @@ class Finding:
     """False if another round could be worth its time."""
     scale: Scale
     estimate: Estimate
+    resolves: float
+    """The shift for the worse that the rule sets out to catch."""
+    needs_rounds: bool = False
+    """Whether more of after alone could hardly pass it."""
     ruled_out: float | None = None
     """Of a pass: the smallest shift for the worse that its samples rule out."""
     widened: bool = False
@@ -107,9 +119,9 @@ def judge_metric(samples: PairedMetric, policy: Policy) -> Judgement:
 def _find(samples: PairedMetric, limits: Limits, direction: Direction, policy: Policy) -> Finding:
     scale = Scale.of(samples.before, samples.after)
     rounds = [(scale.place(before), scale.place(after)) for before, after in samples.rounds]
-    unseen_sd = scale.shift_of(abs(scale.baseline) * _unseen_sd(samples, limits))
-    found = estimate(rounds, unseen_sd)
-    margins = _margins(samples, scale, limits, direction, policy, unseen_sd)
+    noise = noise_of(samples, scale, limits, policy)
+    margins = _margins(samples, scale, limits, direction, noise)
+    found = _estimate(samples, rounds, scale, noise)
     if samples.screened:
         verdict, settled = _by_screening(found, margins)
     elif policy.rule is Rule.MEDIAN and not margins.noisy:
@@ -121,60 +133,66 @@ def _find(samples: PairedMetric, limits: Limits, direction: Direction, policy: P
         rounds = [rounds[shifts.index(shift)]] if len(shifts) > 1 else rounds
     else:
         verdict, settled = _by_rounds(found, margins, len(rounds))
+    needs_rounds = samples.screened and _is_out_of_reach(found, margins, noise, len(samples.after))
+    finding = Finding(verdict, settled, scale, found, margins.resolves, needs_rounds)
     if not has_enough(samples):
-        return Finding(Verdict.INCONCLUSIVE, False, scale, found)
-    if direction is Direction.NONE:
-        verdict = verdict if verdict is Verdict.UNCHANGED else Verdict.INCONCLUSIVE
-        return Finding(verdict, True, scale, found)
-    if verdict not in PASSES:
-        return Finding(verdict, settled, scale, found)
+        return replace(finding, verdict=Verdict.INCONCLUSIVE, settled=False)
+    if direction is Direction.NONE and verdict is not Verdict.UNCHANGED:
+        return replace(finding, verdict=Verdict.INCONCLUSIVE)
+    if direction is Direction.NONE or verdict not in PASSES:
+        return finding
     harm = margins.sign * found.shift
     slow, of = _slow_iterations(rounds, margins)
-    if doubt := _doubt(
-        samples, slow >= max(2, TAIL_SHARE * of), scale, margins, harm + found.bound
-    ):
-        return Finding(Verdict.INCONCLUSIVE, False, scale, found, doubt=doubt)
-    # Among a few iterations, a slowdown that comes and goes shows as one stray.
-    settled = settled and slow < TAIL_SHARE / 2 * of
-    needed_it = policy.rule is Rule.ROUNDS and harm + PASS_ERRORS * found.error > margins.worse
-    widened = margins.widened > margins.worse and (margins.noisy or needed_it)
-    ruled_out = margins.sign * (max(harm, 0) + found.bound)
-    return Finding(verdict, settled, scale, found, ruled_out, widened)
+    has_tail = slow >= max(2, TAIL_SHARE * of)
+    if doubt := _doubt(samples, has_tail, scale, margins, harm + found.bound):
+        return replace(finding, verdict=Verdict.INCONCLUSIVE, settled=False, doubt=doubt)
+    unknown = RULE_OUT_ERRORS * noise.unknown_sd / math.sqrt(len(rounds))
+    is_held = harm <= margins.worse and harm + found.bound <= margins.to_rule_out
+    return replace(
+        finding,
+        # Among a few iterations, a slowdown that comes and goes shows as one stray.
+        settled=settled and slow < TAIL_SHARE / 2 * of,
+        ruled_out=margins.sign * (max(harm, 0) + math.hypot(found.bound, unknown)),
+        widened=not (is_held or limits.gate) and (policy.rule is Rule.ROUNDS or margins.noisy),
+    )
+
+
+def _estimate(
+    samples: PairedMetric, rounds: Sequence[Round], scale: Scale, noise: NoiseEstimate
+) -> Estimate:
+    if not samples.screened:
+        return estimate(rounds, math.sqrt(2) * noise.install_sd, noise.known_sd)
+    if noise.level_sd is None:
+        return estimate(
+            rounds, math.hypot(math.sqrt(2) * noise.install_sd, noise.drift_sd), noise.known_sd
+        )
+    other_sd = math.hypot(noise.install_sd, noise.level_sd)
+    return against_level(rounds[0][1], scale.place([scale.baseline])[0], noise.known_sd, other_sd)
 
 
 def _margins(
-    samples: PairedMetric,
-    scale: Scale,
-    limits: Limits,
-    direction: Direction,
-    policy: Policy,
-    unseen_sd: float,
+    samples: PairedMetric, scale: Scale, limits: Limits, direction: Direction, noise: NoiseEstimate
 ) -> Margins:
     """Returns the margins. Only before and history widen them, so adding noise is no escape."""
-    size = abs(scale.baseline)
-    allowed = max(size * (limits.threshold_pct or 0) / 100, limits.min_change or 0)
+    allowed = max(abs(scale.baseline) * (limits.threshold_pct or 0) / 100, limits.min_change or 0)
+    sign = -1 if direction is Direction.HIGHER else 1
     # The nudge keeps rounding from pushing a change of exactly the threshold over it.
-    rise, fall = scale.shift_of(allowed) + 1e-12, -scale.shift_of(-allowed) + 1e-12
-    sign, worse, better = (-1, fall, rise) if direction is Direction.HIGHER else (1, rise, fall)
+    worse, better, to_rule_out = (
+        abs(scale.shift_of(sign * times * allowed)) + 1e-12 for times in (1, -1, RULED_OUT)
+    )
+    error = noise.error(len(samples.before), len(samples.rounds))
+    unseen = (NOISY_ERRORS if noise.is_high else UNSEEN_ERRORS) * error
+    if limits.gate or not (noise.is_high or noise.is_unproven):
+        unseen = min(unseen, worse)
+    if samples.is_corroborated:
+        unseen = max(unseen, worse)
     if limits.gate:
-        return Margins(sign, worse, better, worse, noisy=False)
-    per_cov = 1 if scale.span is None else size / scale.span
-    history = policy.noise.get(samples.scenario, {}).get(samples.metric)
-    own_sd = robust_sd([scale.place(before) for before, _ in samples.rounds])
-    sd = max(own_sd, (history or 0) * per_cov)
-    noisy = sd > 0 and sd >= MAX_COV * per_cov
-    is_short = history is None and len(samples.before) < COV_ITERATIONS
-    errors = MOVE_ERRORS if noisy else SHORT_HISTORY_ERRORS if is_short else 0
-    error = math.sqrt(2 * sd**2 / len(samples.before) + unseen_sd**2 / len(samples.rounds))
-    return Margins(sign, worse, better, max(worse, errors * error), noisy)
-
-
-def _unseen_sd(samples: PairedMetric, limits: Limits) -> float:
-    """The noise that no block shows, as a share of the value. Exact counts have none."""
-    if min(samples.before) == max(samples.before) and min(samples.after) == max(samples.after):
-        return 0.0
-    install_sd = min(INSTALL_SHARE * (limits.threshold_pct or 0) / 100, MAX_INSTALL_SD)
-    return math.hypot(install_sd, DRIFT_SD) if samples.screened else install_sd
+        return Margins(sign, worse, better, to_rule_out, to_rule_out, unseen, noisy=False)
+    best = noise.error(
+        ROUND_ITERATIONS * USUAL_ROUNDS, USUAL_ROUNDS, proven=len(samples.rounds) > 2
+    )
+    resolves = max(to_rule_out, RESOLVE_ERRORS * best)
+    return Margins(sign, worse, better, to_rule_out, resolves, unseen, noise.is_high)
 
 
 def _by_rounds(found: Estimate, margins: Margins, rounds: int) -> tuple[Verdict, bool]:
@@ -183,21 +201,31 @@ def _by_rounds(found: Estimate, margins: Margins, rounds: int) -> tuple[Verdict,
     beyond = harm - margins.worse if harm > 0 else -harm - margins.better
     if beyond > 0 and abs(harm) > MOVE_ERRORS * error:
         verdict = Verdict.REGRESSED if harm > 0 else Verdict.IMPROVED
-        return verdict, rounds >= MIN_ROUNDS_TO_MOVE and beyond > error
-    if harm + PASS_ERRORS * error <= margins.worse:
-        return Verdict.UNCHANGED, beyond <= error
-    if harm + PASS_ERRORS * error <= margins.widened:
-        # More rounds would see finer, which is worth their time only if it looks worse.
-        return Verdict.UNCHANGED, rounds >= MIN_ROUNDS_TO_MOVE and harm <= error
+        is_clear = beyond > error and abs(harm) > (MOVE_ERRORS + 1) * error
+        return verdict, rounds >= MIN_ROUNDS_TO_MOVE and is_clear
+    is_within = harm + 0.5 * error <= margins.worse
+    is_widened = margins.resolves > margins.to_rule_out
+    if harm + found.bound <= margins.resolves and (is_within or is_widened):
+        return Verdict.UNCHANGED, harm <= margins.worse and beyond <= error
+    if harm + 0.5 * error <= margins.unseen:
+        return Verdict.UNCHANGED, False
     return Verdict.INCONCLUSIVE, False
 
 
 def _by_screening(found: Estimate, margins: Margins) -> tuple[Verdict, bool]:
+    """After alone can pass, and nothing else."""
     harm = margins.sign * found.shift
-    limit = min(SCREENING_SHARE * margins.worse, margins.worse - PASS_ERRORS * found.error)
-    if -margins.better <= harm <= limit:
+    is_gain = -harm > max(margins.better, 2 * found.error)
+    if harm + found.bound <= margins.resolves and not is_gain:
         return Verdict.UNCHANGED, True
     return Verdict.INCONCLUSIVE, False
+
+
+def _is_out_of_reach(found: Estimate, margins: Margins, noise: NoiseEstimate, count: int) -> bool:
+    """Whether screening could hardly pass it, as more iterations shrink only part of the error."""
+    harm, luck = margins.sign * found.shift, 1.5 * noise.iteration_sd / math.sqrt(count)
+    is_gain = -harm - luck > max(margins.better, 2 * found.error)
+    return is_gain or harm - luck + SCREENING_ERRORS * noise.floor > margins.resolves
 
 
 def _median_shifts(samples: PairedMetric, scale: Scale) -> list[float]:
@@ -224,9 +252,10 @@ def _slow_iterations(rounds: Sequence[Round], margins: Margins) -> tuple[float, 
     before, after = (
         [margins.sign * value for blocks in rounds for value in blocks[side]] for side in (0, 1)
     )
-    if fmean(after) - fmean(before) <= margins.widened:
+    margin = max(margins.worse, margins.unseen)
+    if fmean(after) - fmean(before) <= margin:
         return 0, len(after)
-    far = sorted(before)[math.ceil(0.9 * len(before)) - 1] + margins.widened
+    far = sorted(before)[math.ceil(0.9 * len(before)) - 1] + margin
     usual = sum(value > far for value in before) * len(after) / len(before)
     return sum(value > far for value in after) - usual, len(after)
 

@@ -3,17 +3,20 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
 from analysis.stats.gate.pairing import Block, Round
-from analysis.stats.spread import finite, median
+from analysis.stats.spread import clipped, finite, median, robust_sd
 
 MAX_RANKED = 500
 """A longer block is stood in for by this many of its quantiles, which bounds time and memory."""
 _TYPICAL_INSTALL_SHARE = 0.7
 """The rule allows generously for installs. An interval takes the typical part of that."""
-_Z_80, _Z_95, _Z_99 = 1.28, 1.96, 2.33
+RULE_OUT_ERRORS, SCREENING_ERRORS = 2.7, 2.9
+"""A shift this many standard errors away is ruled out: in paired rounds, and by after alone."""
+_Z_80, _Z_95 = 1.28, 1.96
 _STUDENT_95 = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31)
 
 
@@ -61,20 +64,24 @@ class Estimate:
     margin: float
     """Half of the width of its 95% interval."""
     bound: float
-    """The true shift is further than this on one side about once in a hundred."""
+    """The true shift is further than this on one side less than once in a hundred."""
 
     def at(self, shift: float, inefficiency: float) -> "Estimate":
         """The same evidence, summed up by a less efficient statistic."""
         return Estimate(shift, self.error, self.margin * inefficiency, self.bound * inefficiency)
 
 
-def estimate(rounds: Sequence[Round], install_sd: float) -> Estimate:
-    """Combines rounds. The iterations of one install are not independent evidence; rounds are."""
+def estimate(rounds: Sequence[Round], install_sd: float, known_sd: float = 0) -> Estimate:
+    """Combines rounds. The iterations of one install are not independent evidence; rounds are.
+
+    `known_sd` is the noise between iterations that history has seen. A few may show less by luck.
+    """
     sizes = [len(before) * len(after) / (len(before) + len(after)) for before, after in rounds]
     total = sum(sizes)
     parts = [(size / total, *_shift(*round_)) for size, round_ in zip(sizes, rounds, strict=True)]
     mean = sum(weight * shift for weight, shift, _ in parts)
     sampling = math.hypot(*(weight * error for weight, _, error in parts))
+    sampling = max(sampling, known_sd / math.sqrt(total))
     installs = install_sd * math.hypot(*(weight for weight, _, _ in parts))
     scatter = sum(weight * (shift - mean) ** 2 for weight, shift, _ in parts)
     between = math.sqrt(scatter / max(len(rounds) - 1, 1))
@@ -82,7 +89,18 @@ def estimate(rounds: Sequence[Round], install_sd: float) -> Estimate:
     error = max(math.hypot(sampling, installs), between)
     student = _student_95(sum(len(before) + len(after) - 2 for before, after in rounds))
     margin = _margin(len(rounds), within * student, between)
-    return Estimate(mean, error, margin, error * student * _Z_99 / _Z_95)
+    return Estimate(
+        mean, error, margin, error * RULE_OUT_ERRORS * (1 if known_sd else student / _Z_95)
+    )
+
+
+def against_level(after: Block, level: float, iteration_sd: float, other_sd: float) -> Estimate:
+    """Compares one install with a remembered level. `other_sd` is of the install and the level."""
+    if (own_sd := robust_sd([after])) > 2 * iteration_sd:
+        iteration_sd = own_sd
+    error = math.sqrt(iteration_sd**2 / len(after) + other_sd**2)
+    shift = fmean(clipped(after, iteration_sd)) - level
+    return Estimate(shift, error, error * _Z_95, error * SCREENING_ERRORS)
 
 
 def _margin(rounds: int, assumed: float, between: float) -> float:

@@ -6,8 +6,8 @@ from enum import StrEnum
 from itertools import pairwise
 
 from analysis.stats.gate.pairing import Block
-from analysis.stats.gate.round_plans import ITERATIONS, SCREENING_ITERATIONS
-from analysis.stats.gate.rule import MOVE_ERRORS
+from analysis.stats.gate.round_plans import ITERATIONS
+from analysis.stats.gate.rule import MOVE_ERRORS, USUAL_ROUNDS
 from analysis.stats.policy import Rule
 from analysis.stats.spread import (
     COV_ITERATIONS,
@@ -37,7 +37,7 @@ class NoiseState(StrEnum):
 class Sensitivity(Value):
     cov: float
     detectable_pct: float
-    """The smallest change that is caught about nine times in ten, at the given threshold."""
+    """A change that is caught at least nine times in ten, at the given threshold."""
     safe_threshold_pct: float
     """The tightest threshold at which harmless commits stay green."""
 
@@ -76,7 +76,7 @@ def sensitivity(blocks: Sequence[Block], threshold_pct: float) -> Sensitivity | 
     if iteration_sd > 10:
         return None
     install_sd = _install_sd(blocks, iteration_sd)
-    sizes = ITERATIONS[Rule.ROUNDS]
+    sizes = ITERATIONS[Rule.ROUNDS][:USUAL_ROUNDS]
     first_error, last_error = (
         math.sqrt(2 * (iteration_sd**2 / sum(rounds) + install_sd**2 / len(rounds)))
         for rounds in (sizes[:1], sizes)
@@ -94,7 +94,7 @@ def chance_shift(blocks: Sequence[Block], commits: int) -> float:
     """How far the latest noise alone can move the level of this many commits, as a share of it."""
     # Values that swing about zero have a CoV without bound, which would excuse any change.
     iteration_sd = min(median(_window_covs(blocks)[:WINDOWS_TO_CHANGE] or [0]), 1)
-    return MOVE_ERRORS * iteration_sd / math.sqrt(SCREENING_ITERATIONS * commits)
+    return MOVE_ERRORS * iteration_sd / math.sqrt(ITERATIONS[Rule.ROUNDS][0] * commits)
 
 
 def _window_covs(blocks: Sequence[Block]) -> list[float]:

@@ -1,5 +1,6 @@
 """Installs a side on a stabilised phone, and runs blocks on it: to measure, record or trace."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -53,6 +54,7 @@ class BlockRunner:
     def __post_init__(self) -> None:
         self._instrumented = Instrumented(self.phone, self.journal)
         self._is_fresh = False
+        self._steps: Counter[tuple[str, Side, int]] = Counter()
         self._measured: set[tuple[str, Side]] = set()
         self._last_blocks: dict[str, tuple[ScenarioSpec, Plan]] = {}
         self.installs = Installs(self.phone, self.installer, self.work.suite.compilation)
@@ -99,7 +101,10 @@ class BlockRunner:
         warmups: int,
         iterations: int,
     ) -> tuple[Samples, ...]:
-        plan = Plan(f"{side}-round-{number}", Purpose.SAMPLES, number, warmups, iterations)
+        # Screening can take several steps on one install.
+        self._steps[name, side, number] += 1
+        step = f"-step-{done}" if (done := self._steps[name, side, number]) > 1 else ""
+        plan = Plan(f"{side}-round-{number}{step}", Purpose.SAMPLES, number, warmups, iterations)
         samples = self._run_scenario(name, scenario, side, plan, self._measure)
         self._measured.add((name, side))
         self.installer.compiler.require_fair()
@@ -146,7 +151,7 @@ class BlockRunner:
     def discard_blocks(self) -> None:
         """Marks every block so far as not counted."""
         self._measured.clear()
-        self.installs.forget_blocks()
+        self._steps.clear()
         self.validator.discarded_blocks += self.evidence.uncount_blocks()
 
     def try_on_before(self, failure: Failure) -> Failure | None:

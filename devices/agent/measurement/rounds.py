@@ -6,7 +6,7 @@ from contextlib import suppress
 from analysis.stats.comparison import Conditions, Failure, FailureKind, Unjudged
 from analysis.stats.gate.round_plans import RoundPlan, next_round
 from analysis.stats.gate.verdicts import compare
-from analysis.stats.samples import Measurements, Samples, Side
+from analysis.stats.samples import Measurements, Side
 from devices.agent.measurement.block_runner import BlockRunner
 from devices.agent.measurement.scenarios import (
     default_scenarios,
@@ -42,7 +42,7 @@ class Rounds:
     def measure(self) -> None:
         try:
             self._scenarios = self._choose_scenarios()
-            self.measurements = Measurements(stored=self._comparable_stored())
+            self.measurements = self._what_is_known()
             index = 0
             while plan := next_round(list(self._scenarios), self.measurements, self._work.policy):
                 self._run_round(plan, index)
@@ -108,20 +108,22 @@ class Rounds:
             self.unjudged += (_gone(name, it) for name, it in had.items() if it.test not in tests)
         return tests
 
-    def _comparable_stored(self) -> tuple[Samples, ...]:
-        if not self._work.stored:
-            return ()
-        # Only an install shows how the app gets compiled. Screening starts with this one anyway.
-        self._show("Screening, after: installing", 4)
-        self._blocks.install(Side.AFTER)
-        is_alike = KeyConditions.of(self._conditions()) == self._work.stored_conditions
-        return self._work.stored if is_alike else ()
+    def _what_is_known(self) -> Measurements:
+        """Returns what the server sent of before, unless it holds for other conditions."""
+        if self._work.stored:
+            # Only an install shows how the app gets compiled. Screening starts with this one.
+            self._show("Screening, after: installing", 4)
+            self._blocks.install(Side.AFTER)
+            if KeyConditions.of(self._conditions()) != self._work.stored_conditions:
+                return Measurements()
+        return Measurements(stored=self._work.stored, baselines=self._work.baselines)
 
     def _run_round(self, plan: RoundPlan, index: int) -> None:
         start_pct, end_pct = (
             _DONE_PCT_BY_ROUND[min(n, len(_DONE_PCT_BY_ROUND) - 1)] for n in (index, index + 1)
         )
-        steps = [(side, name) for side in plan.sides for name in (None, *plan.scenarios)]
+        names = (None, *plan.scenarios) if plan.fresh_install else plan.scenarios
+        steps = [(side, name) for side in plan.sides for name in names]
         title = f"Round {plan.number}" if plan.number else "Screening"
         for done, (side, name) in enumerate(steps):
             done_pct = start_pct + (end_pct - start_pct) * done // len(steps)
@@ -136,7 +138,7 @@ class Rounds:
         started_s = monitor.history[-1].uptime_s
         try:
             samples = self._blocks.measure(
-                name, self._scenarios[name], side, plan.number, plan.warmups, plan.iterations
+                name, self._scenarios[name], side, plan.number, plan.warmups[name], plan.iterations
             )
         except BlockFailed as failed:
             is_absent = failed.failure.kind in (FailureKind.TEST, FailureKind.NO_SAMPLES)

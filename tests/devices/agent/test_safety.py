@@ -135,7 +135,8 @@ def test_a_block_that_lost_its_locks_is_thrown_away_and_counted(rig, phone):
 
     comparison = run(rig, phone, when_measuring=reset_the_limits)
     assert comparison.conditions[0].discarded_blocks == 1
-    assert (comparison.verdict, comparison.metrics[0].after.n) == ("unchanged", 5)
+    assert comparison.verdict == "unchanged"
+    assert comparison.metrics[0].after.n == comparison.metrics[0].before.n
 
 
 def test_a_test_that_hangs_twice_is_the_test_s_fault(rig, phone):

@@ -8,12 +8,12 @@ import pytest
 from analysis.fingerprints import fingerprint
 from analysis.models import Alert, StoredSamples
 from analysis.stats.samples import Measurements
-from devices.protocol.messages import AGENT_REVISION, Poll
+from devices.protocol.messages import Poll
 from devices.virtual.app.build import AppOptions, write_app
 from tests.callers import CONDITIONS, PIXEL, measured, phone
 from tests.rig import COLD_START
 
-UPGRADED = PIXEL.model_copy(update={"agent_revision": AGENT_REVISION})
+OLDER = phone("A", profile=PIXEL.model_copy(update={"agent_revision": 0}))
 
 
 def suite(text):
@@ -32,7 +32,7 @@ def tests_of(tmp_path):
 
 def test_it_is_told_to_use_the_profile_in_keys_that_it_knows(ci, agent):
     ci.submit(suite=suite(COLD_START))
-    orders = agent.post("agent/poll/", json=Poll(devices=[phone("A")]).model_dump(mode="json"))
+    orders = agent.post("agent/poll/", json=Poll(devices=[OLDER]).model_dump(mode="json"))
     sent = orders.json()["leases"][0]["work"]["suite"]
     assert sent["compilation"] == "speed-profile"
     assert "compilation" not in sent["scenarios"]["cold_start"]
@@ -41,7 +41,7 @@ def test_it_is_told_to_use_the_profile_in_keys_that_it_knows(ci, agent):
 def test_it_compiles_a_microbenchmark_in_full(ci, agent, tests_of):
     before, after = (tests_of("microbenchmark", slow={"search": pct}) for pct in (0, 40))
     ci.submit(before=before, after=after, before_tests=before, after_tests=after)
-    assert agent.take().work.suite.compilation == "speed"
+    assert agent.poll(OLDER).leases[0].work.suite.compilation == "speed"
 
 
 @pytest.mark.parametrize("kind", ["macrobenchmark", "own compilation"])
@@ -50,9 +50,9 @@ def test_what_it_would_measure_wrongly_waits_for_a_newer_agent(ci, agent, tests_
         job = ci.submit(tests=tests_of(kind))
     else:
         job = ci.submit(suite=suite(COLD_START + 'compilation = "none"'))
-    assert not agent.poll(phone("A")).leases
+    assert not agent.poll(OLDER).leases
     assert "Upgrade Pacegate on its host" in str(ci.status(job))
-    (lease,) = agent.poll(phone("A", profile=UPGRADED)).leases
+    (lease,) = agent.poll(phone("A")).leases
     assert lease.work.suite.compilation is None
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from analysis.stats.gate.round_plans import next_round
 from analysis.stats.gate.verdicts import compare
 from analysis.stats.policy import Policy
-from analysis.stats.samples import Measurements
+from analysis.stats.samples import Baseline, Measurements
 
 
 def follow(scenarios, measure, policy=None, stored=()):
@@ -13,7 +13,7 @@ def follow(scenarios, measure, policy=None, stored=()):
     policy, measurements, plans = policy or Policy(), Measurements(stored=stored), []
     while plan := next_round(scenarios, measurements, policy):
         plans.append(plan)
-        assert len(plans) <= 7
+        assert len(plans) <= 13
         for side in plan.sides:
             for scenario in plan.scenarios:
                 measurements = measurements.adding(side, tuple(measure(scenario, side, plan)))
@@ -52,7 +52,7 @@ def test_a_change_at_the_threshold_uses_up_the_rounds(block):
         return [block([v * (1.099 if side == "after" else 1) for v in (99, 100, 101)], plan.number)]
 
     plans, comparison = follow(["open"], measure)
-    assert (len(plans), comparison.verdict) == (6, "inconclusive")
+    assert (len(plans), comparison.verdict) == (10, "inconclusive")
 
 
 def test_screening_passes_what_is_clearly_harmless_and_sends_the_rest_to_rounds(
@@ -84,7 +84,7 @@ def test_the_median_rule_reruns_a_red_once_and_never_screens(block, around, rati
         return [block(around(level, plan.iterations), plan.number)]
 
     plans, comparison = follow(["open"], measure, Policy(rule="median"), [block(around(100))])
-    assert [(plan.warmups, plan.iterations) for plan in plans] == [(3, 9)] * len(ratios)
+    assert [(plan.warmups["open"], plan.iterations) for plan in plans] == [(3, 9)] * len(ratios)
     assert comparison.verdict == verdict
 
 
@@ -125,5 +125,25 @@ def test_planning_ends_whatever_the_blocks_hold(block, data, rule, screens):
 
     stored = [block([100] * 5, scenario="a")] if screens else []
     plans, _ = follow(["a", "b"], measure, Policy(rule=rule), stored)
-    numbers = [plan.number for plan in plans]
+    numbers = [plan.number for plan in plans if plan.fresh_install]
     assert numbers == sorted(set(numbers))
+
+
+def test_screening_goes_on_in_steps_on_one_install_while_it_could_pass(block):
+    def measure(scenario, side, plan):
+        return [block([97, 103, 108, 114] * (plan.iterations // 4), plan.number)]
+
+    known = Baseline(
+        scenario="open",
+        metric="duration",
+        iteration_sd=0.07,
+        install_sd=0.015,
+        warmups=1,
+        level=101,
+    )
+    measurements = Measurements(stored=[block([100, 102, 98])], baselines=[known])
+    steps = []
+    while plan := next_round(["open"], measurements, Policy()):
+        steps.append((plan.number, plan.iterations, plan.fresh_install))
+        measurements = measurements.adding(plan.sides[0], tuple(measure("open", "after", plan)))
+    assert steps == [(0, 4, True), (0, 4, False)]

@@ -65,5 +65,5 @@ def test_the_rule_bears_out_the_sensitivity(block, around, cov):
 
     found = sensitivity([install(100, 10) for _ in range(60)], 10)
     assert found.cov == pytest.approx(cov, rel=0.1)
-    assert 0.82 < share_red(found.detectable_pct, 10) < 0.98
+    assert share_red(found.detectable_pct, 10) >= 0.9 > share_red(10, 10)
     assert share_red(0, found.safe_threshold_pct) == 0
