@@ -44,23 +44,39 @@ def with_stored_before(work: Work, attempt: Attempt, pool: str, now: datetime) -
     conditions = _conditions_of(latest)
     baselines = recall(attempt, pool, conditions, now)
     # With a level of its own to compare with, a phone needs only the shape of another's blocks.
-    borrowing = {it.scenario for it in baselines} - {
-        it.scenario for it in baselines if not it.level
-    }
+    borrowing = {it.scenario for it in baselines if it.level}
     borrowing -= {block.metric.scenario.name for block in own}
     borrowed = blocks.filter(sample_set__pool=pool, metric__scenario__name__in=borrowing)
-    chosen = []
-    seen = Counter[int]()
-    for block in (*own, *borrowed.order_by("-id")):
-        if seen[block.metric_id] < MAX_BLOCKS and _conditions_of(block.sample_set) == conditions:
-            seen[block.metric_id] += 1
-            chosen.append(block)
+    chosen, compiled = _newest_alike([*own, *borrowed.order_by("-id")], conditions)
     attempt.stored_samples.add(*chosen)
-    stored = tuple(map(samples_of, reversed(chosen)))
     attempt.baselines_json = [it.model_dump(mode="json") for it in baselines]
     attempt.save(update_fields=["baselines_json"])
-    known = {"stored": stored, "baselines": tuple(baselines)}
-    return work.model_copy(update=known | {"stored_conditions": conditions if stored else None})
+    return work.model_copy(
+        update={
+            "stored": tuple(map(samples_of, reversed(chosen))),
+            "stored_conditions": conditions if chosen else None,
+            "stored_compilation": compiled,
+            "baselines": tuple(baselines),
+        }
+    )
+
+
+def _newest_alike(
+    newest_first: list[StoredSamples], conditions: KeyConditions
+) -> tuple[list[StoredSamples], dict[str, str]]:
+    """Returns the blocks that can be pooled, and how each scenario that differs was compiled."""
+    chosen = []
+    seen = Counter[int]()
+    compiled: dict[str, str | None] = {}
+    for block in newest_first:
+        if seen[block.metric_id] >= MAX_BLOCKS or _conditions_of(block.sample_set) != conditions:
+            continue
+        scenario = block.metric.scenario.name
+        own = block.sample_set.conditions_json.get("scenario_compilation", {}).get(scenario)
+        if compiled.setdefault(scenario, own) == own:
+            seen[block.metric_id] += 1
+            chosen.append(block)
+    return chosen, {name: own for name, own in compiled.items() if own}
 
 
 def checked_against_stored(attempt: Attempt, result: AttemptResult) -> AttemptResult:

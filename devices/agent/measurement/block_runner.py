@@ -152,6 +152,7 @@ class BlockRunner:
         """Marks every block so far as not counted."""
         self._measured.clear()
         self._steps.clear()
+        self.installs.forget_blocks()
         self.validator.discarded_blocks += self.evidence.uncount_blocks()
 
     def try_on_before(self, failure: Failure) -> Failure | None:
