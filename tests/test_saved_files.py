@@ -51,7 +51,10 @@ def test_however_it_is_saved_it_reads_as_the_clean_file(read, name):
             assert read(name, content) == clean, content
 
 
-@pytest.mark.parametrize("name", [n for n, file in CLEAN_FILES.items() if "1250" in file.text])
+# In a HAR file such a number costs only its own entry.
+@pytest.mark.parametrize(
+    "name", [n for n, file in CLEAN_FILES.items() if "1250" in file.text and ".har" not in n]
+)
 def test_nan_and_infinity_are_refused_by_line(read, name):
     text = CLEAN_FILES[name].text
     line = text.partition("1250")[0].count("\n") + 1

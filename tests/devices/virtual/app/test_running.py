@@ -41,6 +41,9 @@ class Phone:
     def reset_and_compile(self, *, by_profile):
         return by_profile
 
+    def kills_app(self):
+        return True
+
     def copies_trace(self):
         return True
 
