@@ -31,10 +31,12 @@ class Samples(Value):
 
 
 class Baseline(Value):
-    """What the lab has learned of one metric. Deviations are shares of its value."""
+    """What the lab has learned of one metric."""
 
     scenario: str
     metric: str
+    size: float | None = Field(default=None, gt=0)
+    """What the deviations are shares of. None for the metric's own value."""
     iteration_sd: float = Field(ge=0)
     install_sd: float = Field(ge=0)
     warmups: int = Field(ge=0, le=10)

@@ -25,7 +25,7 @@ def metric_wording(metric: MetricComparison, judgement: Judgement, rule: Rule) -
     if metric.interval_pct is not None and metric.interval_pct[0] != metric.interval_pct[1]:
         sentence += " (95% interval {:+.1f}% to {:+.1f}%)".format(*metric.interval_pct)
     sentence += f", {_evidence(judgement, rule)}"
-    if metric.detectable_pct:
+    if metric.detectable_pct and round(metric.detectable_pct, 1):
         sentence += f", which rules out {metric.detectable_pct:.1f}% worse"
     return {"sentence": f"{sentence}.", "gist": gist}
 
@@ -67,7 +67,7 @@ def _limit(metric: MetricComparison, judgement: Judgement) -> str:
 def _evidence(judgement: Judgement, rule: Rule) -> str:
     samples = judgement.samples
     before, after = len(samples.before), len(samples.after)
-    if samples.screened and samples.baseline and samples.baseline.level:
+    if samples.screened and samples.baseline and samples.baseline.level is not None:
         return f"from {after} iterations of after against the level of before on this phone"
     if samples.screened:
         return f"from {after} iterations of after against {before} stored ones of before"

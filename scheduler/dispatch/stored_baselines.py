@@ -44,7 +44,7 @@ def with_stored_before(work: Work, attempt: Attempt, pool: str, now: datetime) -
     conditions = _conditions_of(latest)
     baselines = recall(attempt, pool, conditions, now)
     # With a level of its own to compare with, a phone needs only the shape of another's blocks.
-    borrowing = {it.scenario for it in baselines if it.level}
+    borrowing = {it.scenario for it in baselines if it.level is not None}
     borrowing -= {block.metric.scenario.name for block in own}
     borrowed = blocks.filter(sample_set__pool=pool, metric__scenario__name__in=borrowing)
     chosen, compiled = _newest_alike([*own, *borrowed.order_by("-id")], conditions)

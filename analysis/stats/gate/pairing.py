@@ -81,7 +81,7 @@ def _pair_metric(
     foreign_unit = next((b.unit for b in blocks if _values_in(unit, b) is None), None)
     before_rounds, after_rounds = _by_round(before, unit), _by_round(after, unit)
     all_before, all_after = _pooled(before_rounds), _pooled(after_rounds)
-    if screened and all_before and baseline and baseline.level:
+    if screened and all_before and baseline and baseline.level is not None:
         all_before = _moved_to(baseline.level, all_before)
     rounds: list[Round] = []
     if before and after and foreign_unit is None:

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from analysis.stats.comparison import PASSES, Verdict
 from analysis.stats.directions import direction_of
-from analysis.stats.gate.metric_noise import NoiseEstimate, noise_of
+from analysis.stats.gate.metric_noise import ROUNDS_TO_SHOW_INSTALLS, NoiseEstimate, noise_of
 from analysis.stats.gate.pairing import PairedMetric, Round, pair
 from analysis.stats.gate.shifts import (
     RULE_OUT_ERRORS,
@@ -188,9 +188,8 @@ def _margins(
         unseen = max(unseen, worse)
     if limits.gate:
         return Margins(sign, worse, better, to_rule_out, to_rule_out, unseen, noisy=False)
-    best = noise.error(
-        ROUND_ITERATIONS * USUAL_ROUNDS, USUAL_ROUNDS, proven=len(samples.rounds) > 2
-    )
+    proven = len(samples.rounds) >= ROUNDS_TO_SHOW_INSTALLS
+    best = noise.error(ROUND_ITERATIONS * USUAL_ROUNDS, USUAL_ROUNDS, proven=proven)
     resolves = max(to_rule_out, RESOLVE_ERRORS * best)
     return Margins(sign, worse, better, to_rule_out, resolves, unseen, noise.is_high)
 

@@ -6,7 +6,7 @@ Values are logarithms or, for a series that is not always positive, multiples of
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, pstdev
 
 from analysis.stats.comparison import PASSES, Comparison
 from analysis.stats.gate.pairing import Block
@@ -24,6 +24,7 @@ _WINDOW = 40
 _LEAST_INSTALL_SD, _FIRST_INSTALL_SD = 0.015, 0.02
 _WARM_UP_BLOCKS, _WARM_UP_EXCESS, _WARM_UP_RETRY = 4, 0.04, 100
 _MOST_BRANCHES = 6
+_TYPICAL_COV = 0.07
 
 
 class WarmUps(Value):
@@ -82,7 +83,7 @@ def baselines_for(
     """Returns what is known of each of a scenario's metrics, for a job whose before is `build`."""
     known = {metric: _recall(memory, build, phone, day) for metric, memory in memories.items()}
     # A scenario is screened as a whole, so one metric with no level leaves the others with none.
-    has_levels = all(facts and "level" in facts for facts in known.values())
+    has_levels = all("level" in facts for facts in known.values())
     return [
         Baseline.model_validate(
             {
@@ -137,22 +138,20 @@ def _by_install(blocks: Iterable[Samples]) -> list[Block]:
     return [values for _, values in sorted(rounds.items()) if values]
 
 
-def _recall(memory: SeriesMemory, build: str, phone: str, day: float) -> dict[str, float] | None:
+def _recall(memory: SeriesMemory, build: str, phone: str, day: float) -> dict[str, float | None]:
     """Returns the fields of a `Baseline` for a job whose before is `build`, if any are known."""
     if memory.blocks < MIN_BLOCKS:
-        return None
-    known = _branch_with(memory, build).expected(build, phone, day)
-    facts: dict[str, float] = {"warmups": memory.warm_ups.count}
-    variances = {"iteration_sd": memory.iteration_variance, "install_sd": memory.between_installs}
-    size = 1.0
-    if known and memory.size is None:
-        facts["level"] = math.exp(known.mean)
-    elif known and known.mean and memory.size:
-        facts["level"], size = known.mean * memory.size, abs(known.mean)
-    elif memory.size:
-        return None  # With no level, its noise is no share of anything.
-    variances |= {"level_sd": known.variance} if known else {}
-    return facts | {name: math.sqrt(variance) / size for name, variance in variances.items()}
+        return {}
+    facts = {
+        "warmups": memory.warm_ups.count,
+        "size": memory.size,
+        "iteration_sd": math.sqrt(memory.iteration_variance),
+        "install_sd": math.sqrt(memory.between_installs),
+    }
+    if known := _branch_with(memory, build).expected(build, phone, day):
+        facts["level"] = math.exp(known.mean) if memory.size is None else known.mean * memory.size
+        facts["level_sd"] = math.sqrt(known.variance + known.unrest)
+    return facts
 
 
 def _learn(memory: SeriesMemory, seen: _Seen) -> SeriesMemory:
@@ -162,9 +161,9 @@ def _learn(memory: SeriesMemory, seen: _Seen) -> SeriesMemory:
     if memory.size is None and min(values, default=1) <= 0:
         if not trusted:
             return memory
-        memory = SeriesMemory(
-            unit=memory.unit, size=abs(median(values)) or max(map(abs, values)) or 1.0
-        )
+        # Near zero its level is no measure of its size, so its spread stands in.
+        size = max(abs(median(values)), pstdev(values) / _TYPICAL_COV)
+        memory = SeriesMemory(unit=memory.unit, size=size or 1.0)
     # A change that is not merged or not cleared must not make room for itself by its noise.
     for block in (*seen.before, *(seen.after if trusted and seen.cleared else ())):
         memory = _with_noise_of(memory, memory.place(block))
@@ -189,7 +188,6 @@ def _with_levels(memory: SeriesMemory, seen: _Seen, name: str) -> SeriesMemory:
     # Where commits were skipped or ended out of order, a phone with a level can bridge the gap.
     if not branch.builds and seen.before and seen.phone in own.phones:
         branch = own
-    phone_moved = 0.0
     for build, installs in ((before, seen.before), (after, seen.after)):
         if not (blocks := [_clipped(memory, memory.place(block)) for block in installs]):
             continue
@@ -199,14 +197,8 @@ def _with_levels(memory: SeriesMemory, seen: _Seen, name: str) -> SeriesMemory:
         mean = fmean(value for block in blocks for value in block)
         if expected := branch.expected(build, seen.phone, seen.day):
             memory = _with_install(memory, expected, blocks[0])
-        was_known, level = (
-            build in branch.builds,
-            PhoneLevel(mean=mean, variance=variance, day=seen.day),
-        )
-        branch, step = follow(branch, build, seen.phone, level)
-        phone_moved += step if was_known else 0
-    # A known build that ran differently shows a phone that is off, perhaps only for now.
-    branch = branch.with_level(seen.phone, branch.phones[seen.phone].doubted(phone_moved))
+        level = PhoneLevel(mean=mean, variance=variance, day=seen.day)
+        branch = follow(branch, build, seen.phone, level)
     others = [it for it in memory.branches.items() if it[0] != name]
     if len(others) >= _MOST_BRANCHES:
         others.remove(min(others, key=lambda it: it[1].jobs))

@@ -14,8 +14,8 @@ from analysis.stats.samples import Measurements, Samples
 class Lab:
     """One scenario, whose builds are numbered. Each has a true level."""
 
-    def __init__(self, cov=0.03, cold=0, level=100):
-        self.random, self.cov, self.cold = random.Random(4), cov, cold
+    def __init__(self, cov=0.03, cold=0, level=100, sd=0):
+        self.random, self.cov, self.cold, self.sd = random.Random(4), cov, cold, sd
         self.memories, self.stored, self.levels = {}, {}, [level]
         self.speeds, self.day = {"A": 1.0, "B": 1.3}, 0
 
@@ -23,10 +23,10 @@ class Lab:
         build = str(base % len(self.levels))
         return baselines_for(self.memories, "s", build, phone, self.day)
 
-    def run(self, ratio=1.0, phone="A", branch="main", base=-1):
+    def run(self, ratio=1.0, phone="A", branch="main", base=-1, shift=0):
         base %= len(self.levels)
         known = self.known(phone, base)
-        has_level = any(it.level for it in known)
+        has_level = any(it.level is not None for it in known)
         stored = [it for by, it in self.stored.get(base, []) if by == phone or has_level]
         so_far, self.plans = Measurements(stored=stored, baselines=known), []
         while plan := next_round(["s"], so_far, Policy()):
@@ -37,6 +37,8 @@ class Lab:
                     level
                     * self.random.lognormvariate(0, self.cov)
                     * (1.3 if plan.warmups["s"] + at < self.cold else 1)
+                    + (self.sd and self.random.gauss(0, self.sd))
+                    + (shift if side == "after" else 0)
                     for at in range(plan.iterations)
                 ]
                 block = Samples(scenario="s", metric="m", values=values, round=plan.number)
@@ -82,8 +84,8 @@ def test_only_paired_rounds_turn_red_and_the_level_then_follows(lab):
     assert (lab.run().verdict, lab.installs) == ("unchanged", 1)
 
 
-def test_a_pull_request_moves_no_level_and_cannot_add_noise(lab):
-    before, lab.cov = lab.known()[0], 0.03
+def test_a_pull_request_moves_no_level(lab):
+    before = lab.known()[0]
     for _ in range(10):
         lab.run(1.08, branch=None)
     assert lab.known()[0].level == before.level
@@ -109,15 +111,38 @@ def test_a_request_from_before_a_step_is_not_judged_by_the_level_after_it(lab):
     assert lab.run(1.2, branch=None, base=-2).verdict == "regressed"
 
 
+def test_creep_since_a_request_s_base_makes_no_room_for_it(lab):
+    base = len(lab.levels) - 1
+    for _ in range(12):
+        lab.run(1.012)
+    assert lab.run(1.15, branch=None, base=base).verdict == "regressed"
+
+
+@pytest.mark.parametrize("gains", [[0.988] * 12, [0.7], [0.5]])
+def test_gains_that_a_phone_missed_neither_hide_a_slowdown_nor_count_as_noise(lab, gains):
+    lab.grow(10, "AB")
+    for gain in gains:
+        lab.run(gain, "A")
+    assert lab.run(1.15, "B", branch=None).verdict == "regressed"
+
+
+def test_other_commits_on_the_same_base_make_no_room_either(lab):
+    base = len(lab.levels) - 1
+    for ratio in (1.04, 1.07, 1.08, 1.08, 1.08):
+        lab.run(ratio, base=base)
+    assert lab.run(1.15, branch=None, base=base).verdict == "regressed"
+
+
 def test_each_phone_has_its_own_level_and_needs_no_install_of_before(lab):
     lab.grow(10, "AB")
     assert lab.known("B")[0].level == pytest.approx(130, 0.03)
     assert (lab.run(phone="A").verdict, lab.installs) == ("unchanged", 1)
 
 
-def test_a_phone_that_was_slow_for_a_job_hides_no_slowdown_in_the_next(lab):
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_a_phone_that_was_slow_for_a_while_hides_no_slowdown_once_it_recovers(lab, jobs):
     lab.speeds["A"] = 1.2
-    assert lab.run().verdict == "unchanged"
+    assert set(lab.grow(jobs)) == {"unchanged"}
     lab.speeds["A"] = 1.0
     assert lab.run(1.2).verdict == "regressed"
 
@@ -145,3 +170,16 @@ def test_a_series_below_zero_is_screened_and_gated_too():
     lab.grow(12)
     assert (lab.run().verdict, lab.installs) == ("unchanged", 1)
     assert lab.run(0.7).verdict == "regressed"
+
+
+def test_a_count_that_stays_at_zero_is_screened():
+    lab = Lab(level=0)
+    lab.grow(12)
+    assert (lab.run().verdict, lab.installs) == ("unchanged", 1)
+    assert lab.run(shift=1, branch=None).verdict == "regressed"
+
+
+def test_the_noise_of_a_series_that_swings_about_zero_is_not_multiplied():
+    lab = Lab(level=0.05, sd=1)
+    lab.grow(12)
+    assert {lab.run(shift=3, branch=None).verdict for _ in range(30)} == {"regressed"}
