@@ -121,9 +121,21 @@ def _serving(listener: socket.socket) -> Iterator[None]:
             while time.monotonic() < deadline and not _hang_up_on_idle(server):
                 time.sleep(0.05)
             server.task_dispatcher.shutdown()
-            # Waitress has no stop: its loop ends when its own thread has closed every channel.
-            server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))
+            _end_loop(server, channels)
             thread.join()
+
+
+def _end_loop(server: Any, channels: dict[int, object]) -> None:
+    """Waitress has no stop: its loop ends when its own thread has closed every channel."""
+    pulled = threading.Event()
+
+    def close_all() -> None:
+        # An earlier pull can run this at once, while the trigger has yet to be written to.
+        pulled.wait()
+        wasyncore.close_all(channels)
+
+    server.trigger.pull_trigger(close_all)
+    pulled.set()
 
 
 def _hang_up_on_idle(server: Any) -> bool:
