@@ -151,7 +151,7 @@ def test_a_step_blocks_on_a_server_that_never_answers(
 ):
     write_app(tmp_path)
     inputs = {"repository": str(repository), "token": "any", "project": "chat", "after": "app.apk"}
-    inputs |= {"no_verdict": no_verdict, "options": f"--patience=0\n{option}"}
+    inputs |= {"no_verdict": no_verdict, "options": f"--patience=0\n--tests=tests.apk\n{option}"}
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         shown = runner(tmp_path, inputs | {"url": f"http://127.0.0.1:{deaf.getsockname()[1]}"})
