@@ -37,9 +37,10 @@ def _measuring_settings(table: Table) -> dict[str, object]:
 
 def recall(attempt: Attempt, pool: str, conditions: KeyConditions, now: datetime) -> list[Baseline]:
     """Returns what is known of the leased attempt's metrics, on its phone."""
-    job, work = attempt.job, attempt.job.work
+    job = attempt.job
+    work, app = job.work, job.after.apk.package
     # The scenarios of a suite that lists none share one set-up.
-    setups = {_setup(job, work, name, pool, conditions) for name in attempt.scenarios or [""]}
+    setups = {_setup(app, work, name, pool, conditions) for name in attempt.scenarios or [""]}
     rows = job.project.memories.filter(setup__in=setups, updated_at__gte=now - FORGOTTEN_AFTER)
     place = _build(work.before), _phone(attempt), _day(now)
     return [
@@ -54,19 +55,20 @@ def remember(job: Job, shards: Sequence[Attempt], comparison: Comparison, now: d
     # With a flag, before is the change's own build, whose noise must not excuse it.
     if job.kind != Job.Kind.CHANGE or job.flag:
         return
-    work = job.work
+    work, app = job.work, job.after.apk.package
+    builds = _build(work.before), _build(work.after)
     for shard in shards:
-        if not (shard.sample_set and shard.result.conditions):
+        if not (shard.sample_set and (found := shard.result.conditions)):
             continue
         context = JobContext(
             phone=_phone(shard),
             day=_day(now),
             branch=None if job.pull_request else job.branch,
-            builds=(_build(work.before), _build(work.after)),
+            builds=builds,
         )
-        measured, conditions = samples_of_shards([shard]), KeyConditions.of(shard.result.conditions)
+        measured, conditions = samples_of_shards([shard]), KeyConditions.of(found)
         for name in sorted({block.scenario for block in measured.after}):
-            setup = _setup(job, work, name, shard.sample_set.pool, conditions)
+            setup = _setup(app, work, name, shard.sample_set.pool, conditions)
             with transaction.atomic():
                 rows = ScenarioMemory.objects.select_for_update()
                 key = {"project_id": job.project_id, "setup": setup, "scenario": name}
@@ -78,9 +80,9 @@ def remember(job: Job, shards: Sequence[Attempt], comparison: Comparison, now: d
     job.project.memories.filter(updated_at__lt=now - FORGOTTEN_AFTER).delete()
 
 
-def _setup(job: Job, work: Work, scenario: str, pool: str, conditions: KeyConditions) -> str:
+def _setup(app: str, work: Work, scenario: str, pool: str, conditions: KeyConditions) -> str:
     measuring = suite_fingerprint(work, scenario), conditions.model_dump(mode="json")
-    return fingerprint(job.after.apk.package, pool, *measuring)
+    return fingerprint(app, pool, *measuring)
 
 
 def _build(side: SideSpec) -> str:
