@@ -106,7 +106,7 @@ def _serving(listener: socket.socket) -> Iterator[None]:
         asyncore_use_poll=True,
         connection_limit=_CONNECTIONS,
         max_request_body_size=sys.maxsize,  # SpoolingChannel refuses, and says why.
-        clear_untrusted_proxy_headers=False,  # web.proxies decides whom to believe.
+        clear_untrusted_proxy_headers=False,  # web.middleware.proxies decides that.
         ident="pacegate",
     )
     server.channel_class = SpoolingChannel
