@@ -172,7 +172,7 @@ def shares(judge: Callable[[int], Counter], trees: int) -> Counter:
 
 def show_faults(trees: int) -> None:
     print(f"Planted faults, {trees:,} trees a cause. Right first / right among the first three:")
-    for cause in Cause:
+    for cause in (Cause.SELF_TIME, Cause.CALLS, Cause.NEW, Cause.COMPOSITION):
         right = shares(partial(judge_fault, cause), trees)
         scores = (f"{way} {right[way, 'first']:.1%} / {right[way, 'three']:.1%}" for way in METHODS)
         print(f"  {cause:<12} {', '.join(scores)}; cause right too {right['blame', 'cause']:.1%}")

@@ -10,6 +10,12 @@ class Cause(StrEnum):
     CALLS = "calls"
     NEW = "new"
     COMPOSITION = "composition"
+    CPU_WAIT = "cpu_wait"
+    IO = "io"
+    LOCK = "lock"
+    BINDER = "binder"
+    GC = "gc"
+    CLASS_LOADING = "class_loading"
 
 
 class PathStatus(StrEnum):

@@ -12,6 +12,12 @@ CAUSES = {
     Cause.CALLS: "more calls",
     Cause.NEW: "new call",
     Cause.COMPOSITION: "composition",
+    Cause.CPU_WAIT: "CPU wait",
+    Cause.IO: "disk",
+    Cause.LOCK: "lock",
+    Cause.BINDER: "binder call",
+    Cause.GC: "GC",
+    Cause.CLASS_LOADING: "class load",
 }
 STATUSES = {PathStatus.RED: "slower", PathStatus.YELLOW: "undecided", PathStatus.GREEN: "faster"}
 MARKS = {PathStatus.RED: "\u25b2", PathStatus.YELLOW: "?", PathStatus.GREEN: "\u25bc"}
