@@ -1,0 +1,1 @@
+"""Reads and runs Maestro flows. It reaches a phone only through `driver.FlowDriver`."""
