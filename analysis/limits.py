@@ -72,6 +72,9 @@ MAX_REASON_CHARS = 1_000
 MAX_SAMPLE_MAGNITUDE = 1e30
 """The size of a sample. It keeps sums and squares finite."""
 
+MAX_FIELD_VALUE = 1e12
+"""A sample from the field, in ms or bytes. It bounds the buckets of a sketch."""
+
 MAX_SPANS_PER_FILE = 2_000_000
 """Spans in a file, or in all of a job's backend traces. They may nest to any depth."""
 

@@ -136,7 +136,7 @@ class Telemetry(Value):
                     add(iteration.name, name, "ms", [duration_ms], explains=name != DURATION)
             elif not iteration.warmup:
                 add(iteration.name, DURATION, "ms", [], lost=1)
-        for it in self._measured_metrics():
+        for it in self.measured_metrics():
             add(it.scenario, it.name, it.unit, [it.value], explains=it.name in EXPLAINING_METRICS)
         return found.samples()
 
@@ -167,7 +167,7 @@ class Telemetry(Value):
             if found
         )
 
-    def _measured_metrics(self) -> Iterator[MetricLine]:
+    def measured_metrics(self) -> Iterator[MetricLine]:
         timed = {iteration.name for iteration in self.iterations}
         measured = {(it.name, it.id) for it in self.iterations if it.is_sample}
         with_samples = {name for name, _ in measured}

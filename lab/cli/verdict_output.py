@@ -13,7 +13,7 @@ from analysis.stats.comparison import Accepted, Comparison, FailureKind, Verdict
 from analysis.stats.samples import Measurements
 from lab.cli.terminal import ExitCode, print_json, print_note, stdout
 
-_EXIT_CODES = {
+EXIT_CODES = {
     Verdict.UNCHANGED: ExitCode.NOTHING_WORSE,
     Verdict.IMPROVED: ExitCode.NOTHING_WORSE,
     Verdict.REGRESSED: ExitCode.SOMETHING_WORSE,
@@ -48,7 +48,7 @@ def present(
         raise typer.Exit(ExitCode.NOTHING_WORSE)
     if any(failure.kind is FailureKind.JOB for failure in comparison.failures):
         raise typer.Exit(ExitCode.BAD_INPUT)  # Of a kind that only a phone could tell.
-    raise typer.Exit(_EXIT_CODES[comparison.verdict])
+    raise typer.Exit(EXIT_CODES[comparison.verdict])
 
 
 def with_acceptance(comparison: Comparison, accepted: Accepted | None) -> Comparison:

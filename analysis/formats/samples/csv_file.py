@@ -32,10 +32,10 @@ _NOT_ONLY_UNITS = ("b", "min")
 
 def read_samples_csv(text: str, source: str) -> SampleFile | None:
     """Reads a samples CSV, or returns None if the text has no such header."""
-    table = read_table(text, source, REQUIRED_COLUMNS, OPTIONAL_COLUMNS, _column_named)
+    table = read_table(text, source, REQUIRED_COLUMNS, OPTIONAL_COLUMNS, column_named)
     if table is None:
         return None
-    column, units = read_numbers(table, "value"), _units_of(table)
+    column, units = read_numbers(table, "value"), units_of(table)
     found = Collector()
     rows = zip(table.rows, units, column.values, _rounds(table), strict=True)
     for row, unit, value, round in rows:
@@ -58,7 +58,7 @@ def read_samples_csv(text: str, source: str) -> SampleFile | None:
 def read_history(data: bytes, source: str) -> SampleHistory:
     """Reads a CSV of many commits, which keep the file's order, oldest first."""
     required, optional = ("commit", *REQUIRED_COLUMNS), ("unit", "round", "date")
-    table = read_table(decode(data, source), source, required, optional, _column_named)
+    table = read_table(decode(data, source), source, required, optional, column_named)
     if table is None or not table.rows:
         raise BadInput(
             f"{source} holds no history. Give a CSV with the columns {', '.join(required)} and "
@@ -67,7 +67,7 @@ def read_history(data: bytes, source: str) -> SampleHistory:
     _check_oldest_first(table)
     metrics = Collector()
     commits: dict[str, Collector] = defaultdict(Collector)
-    column, units = read_numbers(table, "value"), _units_of(table)
+    column, units = read_numbers(table, "value"), units_of(table)
     rows = zip(table.rows, units, column.values, _rounds(table), strict=True)
     for row, unit, value, round in rows:
         metrics.hold_to_unit(row.where, *_names(row), unit)
@@ -142,7 +142,7 @@ def _rounds(table: CsvTable) -> list[int]:
     return [places[label] for label in labels]
 
 
-def _column_named(heading: str, first_cell: str) -> str:
+def column_named(heading: str, first_cell: str) -> str:
     """The column that a heading stands for, or the heading. A unit is also told by its cell."""
     words = " ".join(re.findall(r"[^\W_]+", heading))
     if _unit_in(heading):
@@ -154,7 +154,7 @@ def _column_named(heading: str, first_cell: str) -> str:
     return "unit" if is_unit else heading
 
 
-def _units_of(table: CsvTable) -> list[str]:
+def units_of(table: CsvTable) -> list[str]:
     """Each row's unit: from its own cell, or from a heading such as `value (ms)`."""
     heading = table.headings["value"]
     common = _unit_in(heading)

@@ -46,7 +46,7 @@ def read_side(inputs: Iterable[Path | Upload]) -> SideSamples:
     is_one_file = len(given) == 1 and not (isinstance(given[0], Path) and given[0].is_dir())
     files: list[tuple[str, SampleFile]] = []
     skipped = []
-    for entry in _entries(given):
+    for entry in files_in(given):
         name = _name(entry)
         if file := read_samples(_content(entry), name) if is_one_file else _read_if_samples(entry):
             files.append((name, file))
@@ -69,7 +69,7 @@ def read_side(inputs: Iterable[Path | Upload]) -> SideSamples:
     )
 
 
-def _entries(given: list[Path | Upload]) -> list[Path | Upload]:
+def files_in(given: list[Path | Upload]) -> list[Path | Upload]:
     entries: list[Path | Upload] = []
     for item in given:
         for entry in item.rglob("*") if isinstance(item, Path) and item.is_dir() else [item]:

@@ -16,7 +16,7 @@ MAX_ROWS = 25
 MAX_DETAIL_LINES = 6
 
 _GAP = "  "
-_STYLES = {
+VERDICT_STYLES = {
     Verdict.FAILED: "bold red",
     Verdict.REGRESSED: "bold red",
     Verdict.INCONCLUSIVE: "yellow",
@@ -48,7 +48,7 @@ class _Layout:
 def render_terminal(comparison: Comparison, width: int) -> Text:
     """Returns text wrapped to `width`, but for names and stacks, which stay whole to be copied."""
     headline = _wrapped(f"{comparison.verdict.upper()}: {outline.headline(comparison)}", width)
-    headline.stylize(f"bold {_STYLES[comparison.verdict]}", 0, len(comparison.verdict))
+    headline.stylize(f"bold {VERDICT_STYLES[comparison.verdict]}", 0, len(comparison.verdict))
     paragraphs = [
         [headline],
         *(list(_failure(failure, width)) for failure in comparison.failures),
@@ -99,7 +99,7 @@ def _row(metric: MetricComparison, layout: _Layout) -> Iterator[Text]:
         name = ""
     figures = layout.line(name, lambda heading: _FIGURES[heading](metric))
     yield Text.assemble(
-        figures, (_verdict(metric), _STYLES[metric.verdict] if metric.gating else "")
+        figures, (_verdict(metric), VERDICT_STYLES[metric.verdict] if metric.gating else "")
     )
 
 

@@ -1,0 +1,1 @@
+"""Latency from users' phones: its samples, their sketches, and a fair comparison of two sides."""
