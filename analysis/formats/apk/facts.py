@@ -35,6 +35,8 @@ class Apk(Value):
     """What messages call it."""
     package: str
     version_code: int | None = None
+    version_name: str = ""
+    """Empty too where the manifest refers to a resource for it."""
     debuggable: bool = False
     launcher: str | None = None
     activities: tuple[str, ...] = ()

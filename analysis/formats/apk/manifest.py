@@ -25,10 +25,12 @@ def read_manifest(content: bytes, name: str) -> Apk:
         raise damaged(name, f"its {MANIFEST} has no valid package name")
     application = _child(root, "application")
     activities = _enabled_activities(application, package)
+    version_name = _text(root, "versionName")
     return Apk(
         name=name,
         package=package,
         version_code=_number(root, "versionCode"),
+        version_name="" if version_name.startswith("@") else version_name,
         debuggable=_text(application, "debuggable") == "true",
         launcher=_launcher(activities),
         activities=tuple(activities),

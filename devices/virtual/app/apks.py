@@ -85,6 +85,7 @@ def _app_manifest(options: AppOptions, *, needs_splits: bool) -> Tag:
         ),
         package=options.package,
         versionCode=options.version_code,
+        versionName=options.version_name,
     )
 
 

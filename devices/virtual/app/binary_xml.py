@@ -17,6 +17,7 @@ ATTRIBUTE_IDS = {
     "host": 0x01010028,
     "minSdkVersion": 0x0101020C,
     "versionCode": 0x0101021B,
+    "versionName": 0x0101021C,
     "targetSdkVersion": 0x01010270,
     "vmSafeMode": 0x010102B8,
     "usesCleartextTraffic": 0x010104EC,

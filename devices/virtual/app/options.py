@@ -46,6 +46,7 @@ class AppOptions:
     vm_safe_mode: bool = False
     package: str = NAMESPACE
     version_code: int = 1
+    version_name: str = "1.0"
     min_sdk: int = 26
     abis: tuple[str, ...] = ()
     debuggable: bool = False

@@ -88,6 +88,7 @@ def test_a_published_apk_reads_as_aapt_and_apksigner_describe_it(program):
 
     badging = run(program("aapt"), "dump", "badging", UIAUTOMATOR)
     assert f"name='{apk.package}' versionCode='{apk.version_code}'" in badging
+    assert f"versionName='{apk.version_name}'" in badging
     assert f"launchable-activity: name='{apk.launcher}'" in badging
     assert f"sdkVersion:'{apk.min_sdk}'" in badging
     certificates = run(program("apksigner"), "verify", "--print-certs", UIAUTOMATOR)

@@ -31,7 +31,7 @@ def test_androids_own_tools_accept_it(program, tmp_path):
         return subprocess.check_output([program(name), *arguments], text=True)
 
     badging = output("aapt", "dump", "badging", path)
-    assert "package: name='dev.pacegate.chat' versionCode='7'" in badging
+    assert "package: name='dev.pacegate.chat' versionCode='7' versionName='1.0'" in badging
     assert "launchable-activity: name='dev.pacegate.chat.MainActivity'" in badging
     assert "application-debuggable" in badging
     assert "native-code: 'x86'" in badging
