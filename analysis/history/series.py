@@ -11,6 +11,7 @@ from functools import cached_property
 from django.db.models import Exists, OuterRef, Prefetch, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
+from analysis.commits.branches import TRUNKS
 from analysis.commits.lineage import Lineage
 from analysis.commits.revisions import lineage_from
 from analysis.models import IMPORTED_POOL, Link, Point, Project, Scenario, Series
@@ -29,7 +30,6 @@ MAX_ROLLOUTS = 50
 _MAX_BRANCHES = 20
 _POINTS_FOR_BRANCHES = 2_000
 _SPARE_POINTS = 100
-TRUNKS = ("main", "master")
 
 
 @dataclass(frozen=True)

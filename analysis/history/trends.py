@@ -9,7 +9,7 @@ from operator import or_
 from django.db.models import OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce
 
-from analysis.history.series import TRUNKS
+from analysis.commits.branches import TRUNKS
 from analysis.models import Point, Series
 from analysis.stats.history.phone_offsets import CommitResult, without_phone_offsets
 from analysis.stats.spread import median

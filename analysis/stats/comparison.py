@@ -218,6 +218,12 @@ class Comparison(Versioned):
         return [metric for metric in self.metrics if metric.is_red]
 
     @property
+    def red_scenarios(self) -> list[str]:
+        """The scenarios that failed on after or regressed, worst first."""
+        failed = (it.scenario for it in self.failures if it.fails_after and it.scenario)
+        return list(dict.fromkeys([*failed, *(metric.scenario for metric in self.regressions)]))
+
+    @property
     def is_own_fault(self) -> bool:
         """Whether it has no verdict through the job's fault, and not the lab's or the noise's."""
         owners = {cause.owner for causes in (self.failures, self.unjudged) for cause in causes}

@@ -7,13 +7,13 @@ from typing import TypeVar
 from analysis.stats.comparison import Loosening
 from analysis.stats.gate.strictness import loosenings, spelled, stricter
 from analysis.stats.policy import Policy
-from devices.suite.schema import ScenarioSpec, Suite, Table, Tolerance
+from devices.suite.schema import SERVERS_KEYS, ScenarioSpec, Suite, Table, Tolerance
 
 T = TypeVar("T", bound=Table)
 
 BASES_TESTS = "the base's tests"
 """Stands for the scenarios of a suite that lists none, when there is no test APK to ask."""
-_A_CHANGES_OWN = {*Tolerance.model_fields, "metrics", "timeout_s"}
+_A_CHANGES_OWN = {*Tolerance.model_fields, *SERVERS_KEYS, "metrics", "timeout_s"}
 """What does not decide which code a scenario measures."""
 
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection
 from enum import StrEnum
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import ConfigDict, Field, JsonValue, model_validator
+from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from analysis.errors import BadInput
@@ -18,6 +18,8 @@ from analysis.values import Value
 FLAG_PREFIX = "pacegate.flag."
 """With a flag's name, the instrumentation argument or the intent's extra that carries it."""
 MAX_THRESHOLD_PCT = 1000
+MAX_OWNERS = 20
+CHANNEL_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,49}"
 
 Threshold = Annotated[float, Field(gt=0, le=MAX_THRESHOLD_PCT, strict=True)]
 Amount = Annotated[float, Field(ge=0, strict=True)]
@@ -48,10 +50,41 @@ ChosenCompilation = Annotated[
 ]
 
 
+_IF_SET = Field(exclude_if=lambda given: not given)
+
+
 class Table(Value):
     """A table of the suite. People write these, so an unknown key is a mistake."""
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class Ownership(Table):
+    owners: Annotated[tuple[Name, ...], Field(max_length=MAX_OWNERS), _IF_SET] = ()
+    """The people or teams that answer for it. The server shows them, and its pages filter by them.
+    A scenario that names neither owners nor a channel has the suite's."""
+    channel: Annotated[str, _IF_SET] = ""
+    """The name of the project's Slack, Teams or webhook integration that hears of its reds and
+    alerts. An admin sets that up."""
+
+    @field_validator("channel")
+    @classmethod
+    def _is_a_name(cls, channel: str) -> str:
+        if channel and not re.fullmatch(CHANNEL_NAME, channel):
+            # It is not quoted, since a webhook's URL is a secret.
+            raise ValueError(
+                "give the name of an integration that an admin has set up, such as "
+                '"chat-perf", with no # and never a URL'
+            )
+        return channel
+
+    @property
+    def is_owned(self) -> bool:
+        return bool(self.owners or self.channel)
+
+
+SERVERS_KEYS = frozenset(Ownership.model_fields)
+"""The keys of a suite or a scenario that never reach a phone."""
 
 
 class Tolerance(Table):
@@ -86,7 +119,7 @@ class MetricSpec(Tolerance):
         return bool(self.gate or (self.gate is None and self.threshold))
 
 
-class ScenarioSpec(Tolerance):
+class ScenarioSpec(Ownership, Tolerance):
     start: Literal["cold", "warm", "hot"] | None = None
     """Measure this kind of app start. It needs no test APK."""
     link: Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9+.-]*:\S+$")] | None = None
@@ -170,7 +203,7 @@ class Behaviour(Table):
     """Fields to leave out of inputs and outputs, such as `updated_at` or `user.id`."""
 
 
-class Suite(Table):
+class Suite(Ownership):
     threshold: Threshold = DEFAULT_THRESHOLD_PCT
     """The change, in percent, beyond which a metric has regressed or improved."""
     min_change: Amount = 0.0
@@ -207,6 +240,24 @@ class Suite(Table):
         """Whether a test APK is put to use, if the job has one."""
         scenarios = self.scenarios.values()
         return bool(self.setup) or not scenarios or any(scenario.test for scenario in scenarios)
+
+    @property
+    def channels(self) -> set[str]:
+        return {it.channel for it in (self, *self.scenarios.values()) if it.channel}
+
+    def ownership_of(self, name: str) -> Ownership | None:
+        """Returns a scenario's, by its name or its test. None if it is not of this suite."""
+        by_test = (it for it in self.scenarios.values() if it.selects(name))
+        listed = self.scenarios.get(name) or next(by_test, None)
+        if listed is None and self.scenarios:
+            return None
+        table = listed if listed and listed.is_owned else self
+        return Ownership(owners=table.owners, channel=table.channel)
+
+    def for_agent(self) -> Self:
+        """Returns it without the server's keys, which an agent of an earlier release refuses."""
+        scenarios = {name: _without_servers_keys(it) for name, it in self.scenarios.items()}
+        return _without_servers_keys(self).model_copy(update={"scenarios": scenarios})
 
     def policy(self) -> Policy:
         return Policy(
@@ -248,3 +299,11 @@ class Suite(Table):
             found = [it for it in names if it == name or scenario.selects(it)]
             scenarios |= dict.fromkeys(found or [scenario.test or name], scenario)
         return self.model_copy(update={"scenarios": scenarios})
+
+
+T = TypeVar("T", bound=Table)
+
+
+def _without_servers_keys(table: T) -> T:
+    fields = type(table).model_fields
+    return table.model_copy(update={it: fields[it].default for it in SERVERS_KEYS & fields.keys()})

@@ -126,6 +126,7 @@ def _lease(
         work = with_stored_before(work, attempt, phone.pool, now)
     else:
         work = work_for_older_agent(work, job)
+    work = work.model_copy(update={"suite": work.suite.for_agent()})
     return Lease(attempt=attempt.pk, job=str(job.pk), serial=phone.serial, work=work)
 
 

@@ -24,6 +24,7 @@ from scheduler.jobs.enqueue import enqueue
 from scheduler.jobs.spec import JobSpec, builds_of, mocks_of, plan_work, side_of, suite_of
 from scheduler.jobs.suites import SuiteUse, base_suite, record_suite
 from scheduler.models import Build, Job, Priority
+from scheduler.outbox.channels import unknown_channels
 from scheduler.storage.files import store_file, stored_path
 
 
@@ -38,6 +39,7 @@ def submit(project: Project, spec: JobSpec, now: datetime, key: str = "") -> tup
     """Returns the job, and whether it is new: a repeated idempotency key gets the first job."""
     warnings: list[str] = []
     suite, change = suite_of(spec, attrgetter("name"), warnings.append), _change_of(spec)
+    warnings += unknown_channels(project.pk, suite.channels)
     read = cache(partial(read_source, project))
     spec = with_both_sides(project, spec, read)
     files, change = builds_of(spec, read), replace(change, base=spec.base or "")

@@ -56,6 +56,7 @@ class Delivery(models.Model):
         COMMIT = "commit.changed"
         ALERT_OPENED = "alert.opened"
         ALERT_RECOVERED = "alert.recovered"
+        RED = "result.red"
         BISECTION = "bisection.finished"
         FLEET = "fleet.needs_a_hand"
         TEST = "destination.tested"
@@ -74,7 +75,7 @@ class Delivery(models.Model):
     )
     event = models.CharField(max_length=30, choices=Event.choices)
     subject_id = models.PositiveBigIntegerField()
-    """Of the revision, alert, bisection, fleet event or destination."""
+    """Of the revision, alert, comparison, bisection, fleet event or destination."""
     label = models.TextField()
     message_id = models.UUIDField(default=uuid.uuid4)
     """The same in every try, so that a receiver can drop a repeat."""

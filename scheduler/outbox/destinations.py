@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 
 from analysis.errors import BadInput
 from analysis.models import Project
+from devices.suite.schema import CHANNEL_NAME
 from scheduler.models import Destination
 from scheduler.outbox.allowed_addresses import allowed_addresses
 from scheduler.outbox.delivery import retry
@@ -19,7 +20,7 @@ from scheduler.outbox.webhooks import new_signing_secret, signing_key
 
 Kind = Destination.Kind
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,49}")
+_NAME = re.compile(CHANNEL_NAME)
 _ONE_WORD = re.compile(r"[!-~]{8,4000}")
 _PORTS = range(1, 2**16)
 

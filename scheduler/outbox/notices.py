@@ -1,15 +1,21 @@
 """What chat and webhooks are told, as things stand when it is sent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from analysis.history.culprits import culprits_of, with_culprits
 from analysis.history.triage import sentence_of
-from analysis.models import Alert
+from analysis.models import Alert, StoredComparison
+from analysis.reports.wording import failure_title, short_commit
+from analysis.stats.comparison import Comparison
 from devices.models import FleetEvent
+from scheduler.jobs.owners import owners_in
 from scheduler.models import Bisection, Delivery
+from scheduler.outbox.commit_state import job_of
 from scheduler.outbox.links import link_to
 
 Event = Delivery.Event
+
+_MOST_REDS = 5
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,9 @@ def notice_of(delivery: Delivery) -> Notice | None:
         case Event.ALERT_RECOVERED:
             alert = alerts.filter(pk=pk, state=Alert.State.RECOVERED).first()
             return _of_alert(alert) if alert else None
+        case Event.RED:
+            stored = StoredComparison.objects.filter(pk=pk, acceptance=None).first()
+            return _of_red(stored, delivery.destination.name) if stored else None
         case Event.BISECTION:
             bisection = Bisection.objects.filter(pk=pk).first()
             return _of_bisection(bisection) if bisection else None
@@ -43,6 +52,56 @@ def notice_of(delivery: Delivery) -> Notice | None:
     text = f"Alerts about {project or 'the fleet'} will arrive here."
     name = project.name if project else None
     return Notice("A test from Pacegate", text, link_to(project), name, {})
+
+
+def with_owners(notice: Notice, project_id: int, scenario: str) -> Notice:
+    """Returns a notice about one scenario, with its owners' names."""
+    return _naming(notice, list(owners_in(project_id).of(scenario).owners))
+
+
+def _naming(notice: Notice, owners: list[str]) -> Notice:
+    text = f"{notice.text} Owned by {', '.join(owners)}." if owners else notice.text
+    return replace(notice, text=text, facts=notice.facts | {"owners": owners})
+
+
+def _of_red(stored: StoredComparison, channel: str) -> Notice | None:
+    """Returns what is red of the scenarios that this channel owns."""
+    commit = stored.revision.commit if stored.revision else ""
+    comparison, owners = stored.comparison, owners_in(stored.project_id, commit)
+    red = [name for name in comparison.red_scenarios if owners.of(name).channel == channel]
+    if not red:
+        return None
+    job, pool = job_of(stored), stored.sample_sets.values_list("pool", flat=True).first()
+    facts = {
+        "id": stored.pk,
+        "job": job.pk if job else None,
+        "verdict": stored.verdict,
+        "scenarios": red,
+        "commit": commit,
+        "base": stored.base or None,
+        "branch": stored.branch or None,
+        "pull_request": stored.pull_request,
+        "pool": pool or None,
+    }
+    place = f"pull request {stored.pull_request}" if stored.pull_request else stored.branch
+    sides = " against ".join(map(short_commit, filter(None, (commit, stored.base))))
+    where = ", ".join(filter(None, (sides, place, stored.flag and f"flag {stored.flag}", pool)))
+    notice = Notice(
+        f"{stored.project}: red, {', '.join(red)}",
+        " ".join([*(_why_red(comparison, name) for name in red[:_MOST_REDS]), f"At {where}."]),
+        link_to(job or stored),
+        stored.project.name,
+        {"result": facts},
+        stored.virtual,
+    )
+    return _naming(notice, list(dict.fromkeys(it for name in red for it in owners.of(name).owners)))
+
+
+def _why_red(comparison: Comparison, scenario: str) -> str:
+    failed = (it for it in comparison.failures if it.fails_after and it.scenario == scenario)
+    if failure := next(failed, None):
+        return f"{failure_title(failure)}."
+    return next(it.gist or it.sentence for it in comparison.regressions if it.scenario == scenario)
 
 
 def _of_alert(alert: Alert) -> Notice:
@@ -68,9 +127,10 @@ def _of_alert(alert: Alert) -> Notice:
         "change_pct": alert.change_pct,
     }
     title = f"{project}: {what}, {series}"
-    return Notice(
+    notice = Notice(
         title, f"{text} On {where}.", link_to(alert), project, {"alert": facts}, series.virtual
     )
+    return with_owners(notice, alert.project_id, series.metric.scenario.name)
 
 
 def _of_bisection(bisection: Bisection) -> Notice | None:
@@ -85,7 +145,7 @@ def _of_bisection(bisection: Bisection) -> Notice | None:
         "kind": conclusion.kind,
         "suspects": list(conclusion.suspects),
     }
-    return Notice(
+    notice = Notice(
         f"{job.project}: bisected {bisection.scenario}",
         conclusion.sentence,
         link_to(bisection),
@@ -93,6 +153,7 @@ def _of_bisection(bisection: Bisection) -> Notice | None:
         {"bisection": facts},
         virtual=bool(job.comparison and job.comparison.virtual),
     )
+    return with_owners(notice, job.project_id, bisection.scenario)
 
 
 def _of_fleet_event(event: FleetEvent) -> Notice:

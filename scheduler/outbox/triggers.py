@@ -8,7 +8,9 @@ from analysis.models import Alert, Revision, StoredComparison
 from analysis.reports.wording import short_commit
 from analysis.stats.bisection import Conclusion
 from devices.models import FleetEvent
+from scheduler.jobs.owners import owners_in
 from scheduler.models import Bisection, Delivery, Destination
+from scheduler.outbox.channels import channels_for, channels_of
 from scheduler.tasks.wakeups import Task, wake
 
 Event = Delivery.Event
@@ -28,13 +30,35 @@ def announce_result(stored: StoredComparison, what: str) -> None:
         announce_commit(stored.revision, what)
 
 
+def announce_to_owners(
+    project_id: int, scenario: str, event: Event, subject_id: int, label: str
+) -> None:
+    """Tells a scenario's owners in their channel, and the channels of the whole project."""
+    _queue(channels_for(project_id, scenario), event, subject_id, label)
+
+
+def announce_red(stored: StoredComparison) -> None:
+    """Tells the owners of each red scenario, unless a run of the same commit already has."""
+    red = stored.comparison.red_scenarios
+    if not (red and stored.revision) or stored.informs == StoredComparison.Informs.NOTHING:
+        return
+    same = {it: getattr(stored, it) for it in ("subject", "base", "pull_request")}
+    earlier = stored.revision.comparisons.filter(pk__lt=stored.pk, **same)
+    told = {name for it in earlier for name in it.comparison.red_scenarios}
+    owners = owners_in(stored.project_id, stored.revision.commit)
+    names = {owners.of(name).channel for name in red if name not in told}
+    label = f"Commit {short_commit(stored.revision.commit)}: {stored.verdict}"
+    _queue(channels_of(stored.project_id).filter(name__in=names), Event.RED, stored.pk, label)
+
+
 def announce_alerts(changed: Iterable[Alert]) -> None:
     for alert in changed:
-        channels = _channels(alert.project_id)
+        about = alert.project_id, alert.series.metric.scenario.name
         if alert.is_unresolved:
-            _queue(channels, Event.ALERT_OPENED, alert.pk, f"Alert {alert.pk} opened")
+            announce_to_owners(*about, Event.ALERT_OPENED, alert.pk, f"Alert {alert.pk} opened")
         elif alert.state == Alert.State.RECOVERED:
-            _queue(channels, Event.ALERT_RECOVERED, alert.pk, f"Alert {alert.pk} recovered")
+            label = f"Alert {alert.pk} recovered"
+            announce_to_owners(*about, Event.ALERT_RECOVERED, alert.pk, label)
 
 
 def announce_bisection(bisection: Bisection) -> None:
@@ -45,18 +69,18 @@ def announce_bisection(bisection: Bisection) -> None:
         bisection.announced_json = bisection.conclusion_json
         bisection.save(update_fields=["announced_json"])
         label = f"Bisection {bisection.pk}: {new.sentence}"
-        _queue(_channels(bisection.job.project_id), Event.BISECTION, bisection.pk, label)
+        about = bisection.job.project_id, bisection.scenario
+        announce_to_owners(*about, Event.BISECTION, bisection.pk, label)
 
 
 def announce_fleet_event(event: FleetEvent) -> None:
     if event.needs_a_hand:
         _queue(
-            _channels(None), Event.FLEET, event.pk, f"{event.device or event.host} needs attention"
+            channels_of(None),
+            Event.FLEET,
+            event.pk,
+            f"{event.device or event.host} needs attention",
         )
-
-
-def _channels(project_id: int | None) -> QuerySet[Destination]:
-    return Destination.objects.filter(project=project_id).exclude(kind__in=Destination.FORGES)
 
 
 def _queue(destinations: QuerySet[Destination], event: Event, subject_id: int, label: str) -> None:

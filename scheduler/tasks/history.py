@@ -11,7 +11,7 @@ from analysis.history.alerts import update_alerts
 from analysis.history.ingest import ingest_comparison, lock_project
 from analysis.history.series import history_of
 from analysis.models import Point, Series, StoredComparison
-from scheduler.outbox.triggers import announce_alerts, announce_result
+from scheduler.outbox.triggers import announce_alerts, announce_red, announce_result
 from scheduler.tasks.isolation import log_and_continue
 
 _BATCH = 100
@@ -21,6 +21,7 @@ _BATCH = 100
 def publish(stored: StoredComparison) -> None:
     """Announces a comparison that is being stored, and adds it to the history after the commit."""
     announce_result(stored, stored.verdict)
+    announce_red(stored)
     # Whatever goes wrong there, the verdict is stored, and the sweep makes up for it.
     transaction.on_commit(lambda: _ingest(stored), robust=True)
 

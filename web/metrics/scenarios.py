@@ -8,7 +8,7 @@ from django.db.models import Count, OuterRef, Subquery
 from django.db.models.functions import Coalesce
 from prometheus_client.core import Metric
 
-from analysis.history.series import TRUNKS
+from analysis.commits.branches import TRUNKS
 from analysis.models import Alert, Point, Series
 from analysis.stats.units import conversion_factor
 from scheduler.models.tallies import shortened

@@ -1,0 +1,32 @@
+"""Chooses the chat channels and webhooks that hear of a scenario."""
+
+from collections.abc import Collection
+
+from django.db.models import QuerySet
+
+from scheduler.jobs.owners import owners_in
+from scheduler.models import Destination
+
+
+def channels_of(project_id: int | None) -> QuerySet[Destination]:
+    return Destination.objects.filter(project=project_id).exclude(kind__in=Destination.FORGES)
+
+
+def channels_for(project_id: int, scenario: str) -> QuerySet[Destination]:
+    """Returns its owners' channel, and those that are nobody's. Failing both, all of them."""
+    channels = channels_of(project_id)
+    if not channels.exists():
+        return channels.none()
+    owners = owners_in(project_id)
+    chosen = channels.exclude(name__in=owners.channels - {owners.of(scenario).channel})
+    return chosen if chosen.exists() else channels
+
+
+def unknown_channels(project_id: int, names: Collection[str]) -> list[str]:
+    """Returns a warning for each name that no admin has set up."""
+    known = set(channels_of(project_id).values_list("name", flat=True)) if names else set()
+    return [
+        f"The suite names the channel {name}, which the project does not have, so its owners are "
+        f"not told. Ask an admin to add a Slack, Teams or webhook integration with that name."
+        for name in sorted(set(names) - known)
+    ]

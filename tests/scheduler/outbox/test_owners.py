@@ -1,0 +1,91 @@
+import json
+
+import pytest
+
+from analysis.errors import BadInput
+from devices.suite.reader import parse_suite
+from scheduler.dispatch.memories import suite_fingerprint
+from scheduler.models import Job
+from tests.branches import Branch
+from tests.callers import measured
+from tests.destinations import Slack, Webhook
+
+PLAIN = '[scenarios.open_chat]\nstart = "cold"\nbudget = 220\n'
+OWNED = f"""
+owners = ["Platform"]
+channel = "platform"
+{PLAIN}
+owners = ["@here", "<!channel>"]
+channel = "chat-team"
+[scenarios.search]
+start = "warm"
+"""
+BOTH = ("open_chat", "search")
+
+
+def suite(text):
+    return "pacegate.toml", text.encode()
+
+
+def test_an_alert_reaches_its_owners_and_the_projects_channel_and_no_other_team(
+    ci, connect, deliver
+):
+    own, other, general = (connect(Webhook, name=it) for it in ("chat-team", "platform", "all"))
+    main = Branch(ci)
+    main.suite = OWNED
+    main.grow([210, 225, 226])
+    deliver()
+    for channel in (own, general):
+        assert {it["type"] for it in channel.taken} == {"alert.opened"}
+        assert channel.taken[0]["data"]["owners"] == ["@here", "<!channel>"]
+    assert other.taken == []
+
+
+def test_an_alert_whose_channel_is_missing_is_not_lost(ci, connect, deliver):
+    other, main = connect(Webhook, name="platform"), Branch(ci)
+    main.suite = OWNED
+    main.grow([210, 225, 226])
+    deliver()
+    assert "alert.opened" in {it["type"] for it in other.taken}
+
+
+def test_a_red_goes_once_to_the_merged_owners_whoever_the_pull_request_names(
+    ci, agent, connect, deliver
+):
+    own, other = connect(Slack, name="chat-team"), connect(Webhook, name="platform")
+    general = connect(Webhook, name="all")
+    ci.submit(commit="m1", branch="main", suite=suite(OWNED))
+    agent.finish(measured(0, BOTH))
+    redirected = suite(OWNED.replace("chat-team", "all"))
+    for _ in range(2):
+        ci.submit(commit="p1", base="m1", branch="topic", pr=5, suite=redirected)
+        agent.finish(measured(30, BOTH))
+    deliver()
+    (message,) = own.taken
+    assert message["text"] == "chat: red, open_chat"
+    sent = json.dumps(message, ensure_ascii=False)
+    assert "pull request 5" in sent
+    assert not any(text in sent for text in ("@here", "<!channel", "search"))
+    assert [it["data"]["result"]["scenarios"] for it in other.taken] == [["search"]]
+    assert general.taken == []
+
+
+def test_a_channel_that_no_admin_set_up_is_a_warning(ci, connect):
+    connect(Slack, name="platform")
+    (warning,) = (it for it in ci.submit(suite=suite(OWNED))["warnings"] if "channel" in it)
+    assert "chat-team" in warning
+
+
+@pytest.mark.parametrize("channel", ["https://hooks.example/T1/secret", "#chat", "a b"])
+def test_a_channel_is_a_name(channel):
+    with pytest.raises(BadInput, match="never a URL") as refusal:
+        parse_suite(f'{PLAIN}channel = "{channel}"'.encode(), "pacegate.toml")
+    assert "secret" not in str(refusal.value)
+
+
+def test_owners_never_reach_an_agent_or_cut_a_history(ci, agent):
+    ci.submit(suite=suite(OWNED))
+    ci.submit(suite=suite(PLAIN))
+    sent = agent.take().work.suite.model_dump_json()
+    assert not any(key in sent for key in ("owners", "channel"))
+    assert len({suite_fingerprint(job.work, "open_chat") for job in Job.objects.all()}) == 1
