@@ -27,6 +27,7 @@ SIGNING_VARIABLE = "PACEGATE_SIGNING_SECRET"
 in place of a new one.
 """
 _MOST_PIPED_BYTES = 65_536
+_PRIVATE_KEY = "private key"
 
 NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="As `integration list` shows.")]
 ProjectOption = Annotated[
@@ -48,12 +49,15 @@ def set_one(
     name: Annotated[
         str, typer.Option("--name", metavar="NAME", help="The default is the kind.")
     ] = "",
+    app_id: Annotated[
+        str, typer.Option("--app-id", metavar="ID", help="Sign in to GitHub as this app.")
+    ] = "",
 ) -> None:
     """Add a destination, or replace the one of that name.
 
-    A forge's token, or the URL of a channel or webhook, is read from PACEGATE_INTEGRATION_SECRET or
-    else from standard input. A webhook is signed with PACEGATE_SIGNING_SECRET, or else with a new
-    secret that is printed once.
+    A forge's token, a GitHub App's private key, or the URL of a channel or webhook, is read from
+    PACEGATE_INTEGRATION_SECRET or else from standard input. A webhook is signed with
+    PACEGATE_SIGNING_SECRET, or else with a new secret that is printed once.
     """
     owner = _owner(project, lab)
     from scheduler.models import Destination
@@ -66,10 +70,10 @@ def set_one(
     if (kind in Destination.FORGES) != bool(repository):
         raise BadInput("Give --repository URL for github, gitlab and azure, and for no other kind.")
     if repository:
-        given = Credentials(repository, _secret("token"))
+        given = Credentials(repository, _secret(_PRIVATE_KEY if app_id else "token"), app_id)
     else:
         signing = os.environ.get(SIGNING_VARIABLE, "") if kind == Destination.Kind.WEBHOOK else ""
-        given = Credentials(_secret("URL"), signing)
+        given = Credentials(_secret("URL"), signing, app_id)
     destination, made = save_destination(owner, kind, name, given, COMMAND_LINE)
     whose = f"--project {owner}" if owner else "--lab"
     print_note(f"Set {describe(destination)}.")
@@ -155,10 +159,12 @@ def _secret(what: str) -> str:
     if given := os.environ.get(SECRET_VARIABLE):
         return given
     if sys.stdin.isatty():
+        if what == _PRIVATE_KEY:
+            raise BadInput("The private key has many lines. Add `< FILE.pem` to the command.")
         return str(typer.prompt(f"The {what}", hide_input=True, err=True))
     from analysis.formats.text import decode
 
     # PowerShell saves a file as UTF-16, and Notepad may put a byte order mark first.
     if piped := decode(sys.stdin.buffer.read(_MOST_PIPED_BYTES), "Standard input").strip():
-        return piped.splitlines()[0].strip()
+        return piped if what == _PRIVATE_KEY else piped.splitlines()[0].strip()
     raise BadInput(f"The {what} is missing. Set {SECRET_VARIABLE}, or pipe it to standard input.")

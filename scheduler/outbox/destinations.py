@@ -15,6 +15,7 @@ from scheduler.outbox.allowed_addresses import allowed_addresses
 from scheduler.outbox.delivery import retry
 from scheduler.outbox.encryption import Credentials, encrypt
 from scheduler.outbox.errors import Undeliverable
+from scheduler.outbox.forges.github_app import check_app
 from scheduler.outbox.sender import FORGES
 from scheduler.outbox.webhooks import new_signing_secret, signing_key
 
@@ -48,9 +49,11 @@ def set_destination(
     if not _NAME.fullmatch(name):
         raise BadInput("A name is up to 50 letters, digits, dots and dashes, such as perf-alerts.")
     url, secret = _parsed(given.url.strip()), given.secret.strip()
+    if (app_id := given.app_id.strip()) and kind != Kind.GITHUB:
+        raise BadInput("Only GitHub takes an app's ID. Leave it out.")
     made = new_signing_secret() if kind == Kind.WEBHOOK and not secret else None
     if kind in FORGES:
-        url = _checked_repository(kind, url, secret)
+        url = _checked_repository(kind, url, secret, app_id)
         address = str(url)
     else:
         _check_hook(kind, url, made or secret)
@@ -58,7 +61,7 @@ def set_destination(
     facts = {
         "kind": kind,
         "address": address,
-        "encrypted": encrypt(Credentials(str(url), made or secret)),
+        "encrypted": encrypt(Credentials(str(url), made or secret, app_id)),
         "paused_until": None,
     }
     with transaction.atomic():
@@ -84,7 +87,7 @@ def _parsed(text: str) -> httpx.URL:
     return url.copy_with(fragment=None)
 
 
-def _checked_repository(kind: str, url: httpx.URL, token: str) -> httpx.URL:
+def _checked_repository(kind: str, url: httpx.URL, secret: str, app_id: str) -> httpx.URL:
     forge = FORGES[kind]
     # A clone URL may hold a user or a token, and this one is shown.
     path = url.raw_path.partition(b"?")[0].rstrip(b"/").removesuffix(b".git")
@@ -92,7 +95,11 @@ def _checked_repository(kind: str, url: httpx.URL, token: str) -> httpx.URL:
     repository = forge.locate(url)
     if repository is None:
         raise BadInput(f"That is not the URL of a repository. Give one like {forge.EXAMPLE}.")
-    if not _ONE_WORD.fullmatch(token):
+    if app_id:
+        check_app(app_id, secret)
+    elif kind == Kind.GITHUB and secret.startswith("-----BEGIN"):
+        raise BadInput("That is a private key, not a token. Give the ID of its GitHub App too.")
+    elif not _ONE_WORD.fullmatch(secret):
         raise BadInput(f"{forge.NAME} needs a whole token, with no spaces, and {forge.ACCESS}.")
     _check_reach(repository.api)
     return url

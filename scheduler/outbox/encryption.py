@@ -2,7 +2,7 @@
 
 import base64
 import json
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.utils.crypto import salted_hmac
@@ -14,11 +14,13 @@ from scheduler.outbox.errors import Undeliverable
 class Credentials:
     url: str = field(repr=False)
     secret: str = field(default="", repr=False)
-    """A forge's token, or a webhook's signing secret."""
+    """A forge's token, a GitHub App's private key, or a webhook's signing secret."""
+    app_id: str = ""
+    """Of a GitHub App."""
 
 
 def encrypt(credentials: Credentials) -> str:
-    return _cipher().encrypt(json.dumps([credentials.url, credentials.secret]).encode()).decode()
+    return _cipher().encrypt(json.dumps(astuple(credentials)).encode()).decode()
 
 
 def decrypt(encrypted: str) -> Credentials:

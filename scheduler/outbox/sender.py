@@ -21,6 +21,7 @@ from scheduler.outbox.errors import TryLater, Undeliverable
 from scheduler.outbox.forges.azure import Azure
 from scheduler.outbox.forges.forge import Forge
 from scheduler.outbox.forges.github import GitHub
+from scheduler.outbox.forges.github_app import GitHubApp
 from scheduler.outbox.forges.gitlab import GitLab
 from scheduler.outbox.http_client import Clock, HttpSession, encoded, transport_to
 from scheduler.outbox.notices import notice_of
@@ -52,7 +53,9 @@ def send(delivery: Delivery, clock: Clock, within_s: float) -> SendResult:
         origin = repository.api if repository else url
         with transport_to(origin) as transport:
             session = HttpSession(origin, transport, clock, within_s)
-            if forge and repository:
+            if repository and credentials.app_id:
+                done = _report(delivery, GitHubApp(session, repository, credentials))
+            elif forge and repository:
                 done = _report(delivery, forge(session, repository, credentials.secret))
             else:
                 done = _notify(delivery, session, credentials)

@@ -100,9 +100,12 @@ class Forge(ABC):
     def call(self, method: str, url: httpx.URL, document: object = None) -> Any:
         return self.request(method, url, document).json()
 
+    def send(self, method: str, url: httpx.URL, body: bytes) -> httpx.Response:
+        return self.session.follow(method, url, self.headers(), body)
+
     def request(self, method: str, url: httpx.URL, document: object = None) -> httpx.Response:
         body = b"" if document is None else encoded(document)
-        reply = self.session.follow(method, url, self.headers(), body)
+        reply = self.send(method, url, body)
         status = reply.status_code
         if status in (HTTPStatus.OK, HTTPStatus.CREATED):
             if "json" not in reply.headers.get("content-type", ""):

@@ -66,6 +66,14 @@ class DestinationForm(forms.Form):
             self.fields["secret"] = _secret_field("Token", f"It needs {forge.ACCESS}.")
         else:
             self.fields["url"] = _secret_field("URL", _URL_HELP[kind])
+        if kind == Destination.Kind.GITHUB:
+            self.fields["secret"].label = "Token or private key"
+            self.fields["app_id"] = forms.CharField(
+                label="App ID",
+                required=False,
+                help_text="Only for a GitHub App. Paste the whole of its .pem file above.",
+                widget=forms.TextInput({"autocomplete": "off"}),
+            )
         if kind == Destination.Kind.WEBHOOK:
             help_text = "Leave it empty to have one made."
             self.fields["secret"] = _secret_field("Signing secret", help_text, required=False)
@@ -81,8 +89,11 @@ def integrations(request: HttpRequest, name: str | None = None) -> HttpResponse:
     kind = next((it for it in kinds if it == request.GET.get("kind")), kinds[0])
     form = DestinationForm(request, kind, request.GET.get("name") or _free_name(project, kind))
 
-    def save(name: str, url: str, secret: str = "") -> tuple[Destination, str | None]:
-        return save_destination(project, kind, name, Credentials(url, secret), request.user)
+    def save(
+        name: str, url: str, secret: str = "", app_id: str = ""
+    ) -> tuple[Destination, str | None]:
+        given = Credentials(url, secret, app_id)
+        return save_destination(project, kind, name, given, request.user)
 
     destination, signing_secret = submit_form(form, save) or (None, None)
     if destination and not signing_secret:
