@@ -34,8 +34,9 @@ def pytest_configure():
     for name in ("ANDROID_SERIAL", "ANDROID_ADB_SERVER_HOST"):
         os.environ.pop(name, None)
     # `submit` would take the commit from the pipeline that runs these tests.
-    for name in ("GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD"):
+    for name in ("GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD", "BUILDKITE", "CIRCLECI", "BITRISE_IO"):
         os.environ.pop(name, None)
+    os.environ.update(JENKINS_URL="", BUILD_TAG="")
     # NumPy's threads would only take the cores from the other workers.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     gc.set_threshold(10_000)

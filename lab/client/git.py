@@ -36,6 +36,9 @@ class GitCheckout:
         author, _, title = shown.partition("\0")
         return author, title
 
+    def committer_email(self, commit: str) -> str:
+        return self._git("log", "-1", "--no-show-signature", "--format=%ce", commit, "--")
+
     def merge_base(self, commit: str, other: str) -> str:
         return self._git("merge-base", "--end-of-options", commit, other)
 

@@ -24,7 +24,7 @@ from lab.client.build_origin import (
     find_origin,
     with_ancestry,
 )
-from lab.client.ci_environment import pipeline_run
+from lab.client.ci_runners import current_run
 from lab.client.git import GitCheckout
 from lab.client.retries import RetryLimits, ServerUnreachable
 from scheduler.jobs.spec import JobSpec
@@ -56,7 +56,8 @@ def connected(waits: bool = False, patience_s: float | None = None) -> Iterator[
 
 def with_commit(spec: JobSpec, client: Client) -> JobSpec:
     """Adds the commit and its surroundings. An A/A check says nothing of those that git finds."""
-    git, run = GitCheckout(Path.cwd()), pipeline_run(os.environ)
+    git = GitCheckout(Path.cwd())
+    run = current_run(os.environ, git)
     given = BuildOrigin(spec.commit, spec.base, spec.branch, spec.pr)
     origin = given if spec.aa else find_origin(given, run, git)
     if not (given.base or origin.pr or spec.flag or spec.before):
