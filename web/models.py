@@ -9,7 +9,7 @@ from devices.models import Host
 
 
 class Token(models.Model):
-    """A bearer token: a pipeline's for one project, or an agent's for one host."""
+    """A bearer token: a pipeline's or an app's for one project, or an agent's for one host."""
 
     digest = models.CharField(max_length=64, unique=True)
     prefix = models.CharField(max_length=12)
@@ -20,6 +20,8 @@ class Token(models.Model):
         Project, models.CASCADE, null=True, blank=True, related_name="tokens"
     )
     host = models.ForeignKey(Host, models.CASCADE, null=True, blank=True, related_name="tokens")
+    is_field_key = models.BooleanField(default=False)
+    """Such a key ships inside an app, so it is public. It can only add field samples."""
     created_at = models.DateTimeField(default=timezone.now)
     used_at = models.DateTimeField(null=True, blank=True)
     revoked_at = models.DateTimeField(null=True, blank=True)
@@ -34,7 +36,8 @@ class Token(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"token {self.name} ({self.prefix}…)" if self.name else f"token {self.prefix}…"
+        kind = "field key" if self.is_field_key else "token"
+        return f"{kind} {self.name} ({self.prefix}…)" if self.name else f"{kind} {self.prefix}…"
 
 
 class SignInLink(models.Model):

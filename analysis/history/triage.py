@@ -9,6 +9,7 @@ from analysis.errors import BadInput
 from analysis.history.culprits import culprits_of, with_culprits
 from analysis.history.ingest import lock_project
 from analysis.models import Alert, Project
+from analysis.models.series import Triaged
 from analysis.reports.wording import percent, quantity, short_commit
 from analysis.stats.history.noise import PROBATION_COV
 
@@ -43,7 +44,7 @@ def sentence_of(alert: Alert) -> str:
 
 
 @transaction.atomic
-def triage(alert: Alert, state: str, note: str, by: str, now: datetime) -> None:
+def triage(alert: Triaged, state: str, note: str, by: str, now: datetime) -> None:
     if state not in TRIAGE_STATES:
         raise BadInput(f"An alert cannot be made {state!r}. Choose {', '.join(TRIAGE_STATES)}.")
     lock_project(alert.project_id)

@@ -126,12 +126,8 @@ class Point(models.Model):
         return self.revision.commit if self.revision else ""
 
 
-class Alert(models.Model):
-    class Kind(models.TextChoices):
-        STEP = "step"
-        CREEP = "creep"
-        BUDGET = "budget"
-        PROBATION = "probation"
+class Triaged(models.Model):
+    """The state of an alert, which people triage and a recovery closes."""
 
     class State(models.TextChoices):
         OPEN = "open"
@@ -142,17 +138,8 @@ class Alert(models.Model):
 
     UNRESOLVED = (State.OPEN, State.ACKNOWLEDGED)
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="alerts")
-    series = models.ForeignKey(Series, models.CASCADE, related_name="alerts")
-    branch = models.CharField(max_length=255, blank=True)
-    kind = models.CharField(max_length=10, choices=Kind.choices)
+    project_id: int
     state = models.CharField(max_length=12, choices=State.choices, default=State.OPEN)
-    commit = models.CharField(max_length=100, blank=True)
-    last_commit = models.CharField(max_length=100, blank=True)
-    before = models.FloatField(null=True, blank=True)
-    """The level before a change, or the budget."""
-    after = models.FloatField(null=True, blank=True)
-    change_pct = models.FloatField(null=True, blank=True)
     note = models.TextField(blank=True)
     triaged_by = models.CharField(max_length=150, blank=True)
     triaged_at = models.DateTimeField(null=True, blank=True)
@@ -160,13 +147,7 @@ class Alert(models.Model):
     recovered_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
-        indexes = [
-            models.Index(fields=["project", "-id"]),
-            models.Index(fields=["project", "state", "-id"]),
-        ]
-
-    def __str__(self) -> str:
-        return f"alert {self.pk}"
+        abstract = True
 
     @property
     def is_unresolved(self) -> bool:
@@ -184,3 +165,31 @@ class Alert(models.Model):
             self.recovered_at = None
             self.state = self.State.OPEN if self.state == self.State.RECOVERED else self.state
             self.save(update_fields=["recovered_at", "state"])
+
+
+class Alert(Triaged):
+    class Kind(models.TextChoices):
+        STEP = "step"
+        CREEP = "creep"
+        BUDGET = "budget"
+        PROBATION = "probation"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="alerts")
+    series = models.ForeignKey(Series, models.CASCADE, related_name="alerts")
+    branch = models.CharField(max_length=255, blank=True)
+    kind = models.CharField(max_length=10, choices=Kind.choices)
+    commit = models.CharField(max_length=100, blank=True)
+    last_commit = models.CharField(max_length=100, blank=True)
+    before = models.FloatField(null=True, blank=True)
+    """The level before a change, or the budget."""
+    after = models.FloatField(null=True, blank=True)
+    change_pct = models.FloatField(null=True, blank=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["project", "-id"]),
+            models.Index(fields=["project", "state", "-id"]),
+        ]
+
+    def __str__(self) -> str:
+        return f"alert {self.pk}"

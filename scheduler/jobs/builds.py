@@ -10,6 +10,7 @@ from analysis.fingerprints import sha256_of
 from analysis.formats.apk import read_build
 from analysis.formats.r8.mapping import read_mapping
 from analysis.models import Project
+from analysis.reports.wording import one_line
 from scheduler.jobs.spec import BuildFile, BuildFiles, BuildSource, JobSpec
 from scheduler.models import Build, CommitBuild, Job
 from scheduler.storage.files import (
@@ -124,6 +125,7 @@ def _store_build(project: Project, file: BuildFile) -> Build:
         "name": file.apk.name,
         "size_bytes": file.path.stat().st_size,
         "apk_json": file.apk.model_dump(mode="json"),
+        "version_name": one_line(file.apk.version_name)[:255],
     }
     return project.builds.get_or_create(sha256=file.sha256, defaults=facts)[0]
 

@@ -3,6 +3,14 @@
 from scheduler.models.attempts import Attempt
 from scheduler.models.bisections import Bisection
 from scheduler.models.builds import Build, CommitBuild, CommitSuite
+from scheduler.models.field import (
+    DailySketch,
+    FieldAlert,
+    FieldImport,
+    FieldName,
+    FieldQuota,
+    Rollout,
+)
 from scheduler.models.heartbeats import ProcessHeartbeat
 from scheduler.models.jobs import Job, Priority
 from scheduler.models.memories import ScenarioMemory
@@ -15,11 +23,17 @@ __all__ = [
     "Build",
     "CommitBuild",
     "CommitSuite",
+    "DailySketch",
     "Delivery",
     "Destination",
+    "FieldAlert",
+    "FieldImport",
+    "FieldName",
+    "FieldQuota",
     "Job",
     "Priority",
     "ProcessHeartbeat",
+    "Rollout",
     "ScenarioMemory",
     "Tally",
 ]

@@ -14,6 +14,8 @@ class Build(models.Model):
     name = models.CharField(max_length=255)
     size_bytes = models.PositiveBigIntegerField()
     apk_json = models.JSONField()
+    version_name = models.CharField(max_length=255, blank=True, default="")
+    """The APK's, repeated here so that an index can find the builds of a version."""
     mapping = models.CharField(max_length=64, blank=True)
     """The SHA-256 of its stored R8 mapping."""
     created_at = models.DateTimeField(default=timezone.now)
@@ -24,6 +26,7 @@ class Build(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["project", "sha256"], name="one_build_per_hash")
         ]
+        indexes = [models.Index(fields=["project", "version_name"])]
 
     def __str__(self) -> str:
         return self.name

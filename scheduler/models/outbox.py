@@ -58,6 +58,8 @@ class Delivery(models.Model):
         ALERT_RECOVERED = "alert.recovered"
         RED = "result.red"
         BISECTION = "bisection.finished"
+        FIELD_OPENED = "field_alert.opened"
+        FIELD_RECOVERED = "field_alert.recovered"
         FLEET = "fleet.needs_a_hand"
         TEST = "destination.tested"
 
