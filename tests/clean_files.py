@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from analysis.behaviour.reader import read_behaviour_at
 from analysis.blame.contracts import read_contract
+from analysis.field.sides import read_field_path
 from analysis.formats.r8.mapping import read_mapping
 from analysis.formats.samples.csv_file import read_history
 from analysis.formats.samples.sides import read_side
@@ -25,6 +26,10 @@ class CleanFile(NamedTuple):
 
 def samples(path):
     return read_side([path])
+
+
+def field(path):
+    return read_field_path(path)
 
 
 def history(path):
@@ -90,6 +95,11 @@ CLEAN_FILES = {
         samples,
         "scenario,metric,value,unit,round\n"
         "café,duration,381.25,ms,1\ncafé,duration,1250,ms,1\nfeed,duration,12.5,ms,2\n",
+    ),
+    "field.csv": CleanFile(
+        field,
+        "scenario,value,device_model,os_version,install\n"
+        "café,381.25,Pixel 6,14,a1\ncafé,1250,Pixel 6,13,b2\nfeed,12.5,Moto G,14,a1\n",
     ),
     "history.csv": CleanFile(
         history,

@@ -35,7 +35,7 @@ _OTHER_HEADINGS = {
     "install": r"install(?:ation)?(?: ?id)?",
     "time": r"time(?:stamp)?|date",
 }
-_NO_VALUE = frozenset({"", "null", "n/a", "na", "nan", "none", "\\n"})
+_NO_VALUE = frozenset({"", "null", "n/a", "na", "none", "\\n"})
 
 
 class FieldFile(NamedTuple):
@@ -57,6 +57,8 @@ def read_field_file(data: bytes, source: str, *, with_times: bool = True) -> Fie
     """Reads a file. Raises NotSamples for another kind of file, and BadInput for a faulty one."""
     text, left_out = decode(data, source), LeftOut(source)
     notes: list[str] = []
+    if not text.strip():
+        raise NotSamples(f"{source} is empty. Export it again.")
     if text.lstrip().startswith("{") and TELEMETRY_TYPE.search(text):
         measurements = _from_telemetry(text, source, notes)
     else:

@@ -27,7 +27,8 @@ from analysis.field.sketch import (
 Floats = NDArray[np.float64]
 
 _CHATTY = 20
-"""A group with this many times the usual number of samples counts as a usual one."""
+"""A group with this many times the usual number of samples is mostly one install. It then counts
+for as many times less than a usual group."""
 _TUNED_TO_SAMPLES = 100
 """The scale of the confidence sequence's normal mixture, in independent samples."""
 
@@ -61,7 +62,11 @@ def counts_of(sketches: Sequence[LatencySketch]) -> list[StratumCounts]:
     named = sizes[:, :GROUPS]
     anywhere = np.median(named[named > 0]) if named.any() else 1
     usual = np.maximum(np.median(named, axis=1, keepdims=True), anywhere)
-    scales = np.where(sizes > _CHATTY * usual, usual / np.maximum(sizes, 1), 1)
+    # Where each group holds many installs, they are so even that a smaller excess stands out.
+    low, high = np.quantile(named, [0.25, 0.75], axis=1, keepdims=True)
+    outlying = np.where(low > 0, high * np.maximum(3, (high / np.maximum(low, 1)) ** 2), np.inf)
+    is_chatty = sizes > np.minimum(_CHATTY * usual, outlying)
+    scales = np.where(is_chatty, np.maximum(usual / _CHATTY, 1) / np.maximum(sizes, 1), 1)
     scales[:, NO_INSTALL] = 1
     return [
         StratumCounts(buckets, groups, counts * scale[groups], int(counts.sum()))
@@ -116,7 +121,7 @@ class _WeightedSide:
         independent = min(independent, 2 * round(self._sizes.sum()))
         critical = stats.t.isf(_tail_chance(independent, alpha), self._degrees_of_freedom())
         tail = max(float(special.ndtr(-critical)), 1e-15)
-        low, high = stats.binom.ppf([tail, 1 - tail], independent, share)
+        low, high = np.ravel(stats.binom.ppf([tail, 1 - tail], independent, share))
         if not 0 < low <= high < independent:
             return position, None
         return position, (
