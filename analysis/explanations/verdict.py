@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from analysis.behaviour.calls import Kind
 from analysis.behaviour.diff import BehaviourVerdict, FunctionDiff
+from analysis.builds.diff import ApkDiff
+from analysis.builds.sentences import notable_changes
 from analysis.explanations.build_diff import ranked_changes
 from analysis.explanations.explanation import Explanation, ScenarioExplanation
 from analysis.formats.r8 import mapping as r8_mapping
@@ -21,7 +23,9 @@ _VALUE_CHARS = 80
 _WITH_STACKS = (FailureKind.CRASH, FailureKind.ANR, FailureKind.TEST)
 
 
-def with_explanation(comparison: Comparison, explanation: Explanation, *, gate: bool) -> Comparison:
+def with_explanation(
+    comparison: Comparison, explanation: Explanation, *, gate: bool, build: ApkDiff | None = None
+) -> Comparison:
     """Adds an explanation to its comparison. With `gate`, a deviating function fails the whole."""
     scenarios = explanation.scenarios
     deviations = [
@@ -36,6 +40,8 @@ def with_explanation(comparison: Comparison, explanation: Explanation, *, gate: 
     ]
     warnings = [*comparison.warnings, *explanation.warnings, *_uncollected(explanation)]
     update = {"why": tuple(_why(explanation, deviations)), "warnings": tuple(warnings)}
+    if build:
+        update["build_changes"] = tuple(map(abridged, notable_changes(build)[:MAX_REASONS]))
     explained = comparison.model_copy(update=update)
     if gate and (deviations or comparison.metrics):
         gaps = (*comparison.unjudged, *_uncompared(comparison, scenarios))

@@ -201,6 +201,8 @@ class Comparison(Versioned):
     conditions: tuple[Conditions, ...] = ()
     warnings: tuple[str, ...] = ()
     why: tuple[Why, ...] = ()
+    build_changes: tuple[str, ...] = ()
+    """What changed in the build that can make the app slower. `apk-diff` has the rest."""
     headline: Headline | None = None
     """Null for a sentence of one part."""
     disputed: bool = False

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from analysis.errors import BadInput
 from analysis.fingerprints import sha256_of
-from analysis.formats.apk import pack_splits, read_build
+from analysis.formats.apk import as_one_file, read_build
 from devices.protocol.messages import Work
 from devices.suite.build_checks import check_side
 from devices.suite.flag_checks import check_flags
@@ -52,8 +52,8 @@ def job_inputs(
     if before and not after:
         raise BadInput(NEEDS_BOTH_SIDES)
     with tempfile.TemporaryDirectory(prefix="pacegate-") as scratch:
-        new = _as_one_file(after, Path(scratch, "after.apks"))
-        old = new if before == after else _as_one_file(before, Path(scratch, "before.apks"))
+        new = as_one_file(after, Path(scratch, "after.apks"))
+        old = new if before == after else as_one_file(before, Path(scratch, "before.apks"))
         names = {file: str(apks[0]) for file, apks in ((old, before), (new, after)) if apks}
 
         @cache  # The sides often share a file, and both reading and hashing go through all of it.
@@ -104,17 +104,6 @@ def _with_shared_tests(spec: JobSpec) -> JobSpec:
     if before and after and Path(before).resolve() == Path(after).resolve():
         return replace(spec, tests=after, before_tests=None, after_tests=None)
     return replace(spec, tests=None, before_tests=before, after_tests=after)
-
-
-def _as_one_file(apks: Sequence[Path], packed: Path) -> Path | None:
-    if len(apks) == 1 and apks[0].is_dir():
-        folder, apks = apks[0], sorted(apks[0].glob("*.apk"))
-        if not apks:
-            raise BadInput(f"{folder} is a folder with no APK in it. Name the APK itself.")
-    if len(apks) < 2:
-        return next(iter(apks), None)
-    pack_splits(apks, packed)
-    return packed
 
 
 def _mock_files(suite: Suite, path: Path | None) -> list[Path]:

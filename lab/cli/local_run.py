@@ -4,6 +4,8 @@ import hashlib
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from analysis.builds.contents import read_contents
+from analysis.builds.diff import diff_builds
 from analysis.errors import BadInput
 from analysis.explanations.explainer import Context, explain
 from analysis.explanations.explanation import Explanation
@@ -42,6 +44,8 @@ def judge_locally(
         mappings = _read_mappings(spec, work)
         if work.before == work.after and not inputs.spec.aa:
             return identical_sides(work.policy), Measurements(), None
+        builds = (inputs.files[work.side(side).build] for side in Side)
+        build = diff_builds(*(read_contents(path, str(path)) for path in builds))
         phone = chosen_phone(serial)
         prepare_out(out)
         try:
@@ -69,7 +73,9 @@ def judge_locally(
     )
     context = Context(work.suite.traces.rules(), work.suite.behaviour.ignore, mappings)
     explanation = explain([out / EVIDENCE_FOLDER], comparison, context).explanation
-    comparison = with_explanation(comparison, explanation, gate=work.suite.behaviour.gate)
+    comparison = with_explanation(
+        comparison, explanation, gate=work.suite.behaviour.gate, build=build
+    )
     return comparison, result.measurements, explanation
 
 

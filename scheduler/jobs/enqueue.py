@@ -16,6 +16,7 @@ from scheduler.jobs.attempts import needs_of, save_job
 from scheduler.jobs.finalize import cancel
 from scheduler.jobs.status import uncleared_runs
 from scheduler.models import Attempt, Job
+from scheduler.storage.apk_diffs import store_apk_diff
 
 
 @transaction.atomic
@@ -23,6 +24,7 @@ def enqueue(job: Job) -> None:
     """Saves it. One that needs no phone, or that no phone could run, ends at once."""
     if attempt := save_job(job, _needs_with_disputes(job)):
         shorten_wait_if_unfit(attempt, job.created_at)
+    transaction.on_commit(lambda: store_apk_diff(job), robust=True)
     # These lock other jobs, which must not happen while the caller holds a commit's lock.
     if attempt is None or attempt.state != Attempt.State.WAITING:
         transaction.on_commit(lambda: advance(job, job.created_at), robust=True)

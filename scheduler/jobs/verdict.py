@@ -14,6 +14,7 @@ from scheduler.explanations.queue import stored_explanation
 from scheduler.jobs.attempts import lab_faults
 from scheduler.jobs.samples import samples_of_shards
 from scheduler.models import Attempt, Job
+from scheduler.storage.apk_diffs import apk_diff_of
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +62,7 @@ def explained(job: Job, shards: Sequence[Attempt], comparison: Comparison) -> Co
     if _lacks_evidence(shards, comparison):
         warnings = (*explanation.warnings, _NO_EVIDENCE)
         explanation = explanation.model_copy(update={"warnings": warnings})
-    return with_explanation(comparison, explanation, gate=gate)
+    return with_explanation(comparison, explanation, gate=gate, build=apk_diff_of(job))
 
 
 def _lacks_evidence(shards: Sequence[Attempt], comparison: Comparison) -> bool:

@@ -2,7 +2,7 @@
 
 from scheduler.models.attempts import Attempt
 from scheduler.models.bisections import Bisection
-from scheduler.models.builds import Build, CommitBuild, CommitSuite
+from scheduler.models.builds import Build, CommitBuild, CommitSuite, StoredApkDiff
 from scheduler.models.field import (
     DailySketch,
     FieldAlert,
@@ -35,5 +35,6 @@ __all__ = [
     "ProcessHeartbeat",
     "Rollout",
     "ScenarioMemory",
+    "StoredApkDiff",
     "Tally",
 ]

@@ -36,6 +36,22 @@ class Build(models.Model):
         return Apk.model_validate(self.apk_json)
 
 
+class StoredApkDiff(models.Model):
+    """What changed from one build to another."""
+
+    before = models.ForeignKey(Build, models.CASCADE, related_name="+")
+    after = models.ForeignKey(Build, models.CASCADE, related_name="+")
+    diff_json = models.JSONField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["before", "after"], name="one_diff_per_pair")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.before} against {self.after}"
+
+
 class CommitBuild(models.Model):
     """Which build a commit has, of each of the project's apps."""
 

@@ -122,5 +122,5 @@ def _is_news(answer: StoredComparison) -> bool:
     if any(failure.kind is FailureKind.CANCELLED for failure in comparison.failures):
         return False
     let_by = any(it.exempt and it.verdict is Verdict.REGRESSED for it in comparison.metrics)
-    is_notable = let_by or comparison.why or comparison.loosened
+    is_notable = let_by or comparison.why or comparison.build_changes or comparison.loosened
     return comparison.verdict is not Verdict.UNCHANGED or bool(is_notable)

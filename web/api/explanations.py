@@ -14,6 +14,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from analysis.blame.contracts import read_contract
+from analysis.builds.diff import ApkDiff
 from analysis.explanations.explanation import Explanation
 from analysis.formats.text import read_bytes
 from analysis.models import StoredContract
@@ -23,6 +24,7 @@ from devices.suite.reader import read_suite
 from scheduler.explanations.backend_traces import add_backend_traces
 from scheduler.explanations.queue import stored_explanation
 from scheduler.models import Job
+from scheduler.storage.apk_diffs import apk_diff_of
 from scheduler.storage.evidence import why_no_evidence
 from scheduler.storage.shard_evidence import open_joined_evidence
 from web.administration.audit import audit
@@ -37,6 +39,8 @@ class JobExplanation(Explanation):
 
     pending: bool
     """True while the job is open, or backend traces are still to be joined."""
+    apk_diff: ApkDiff | None = None
+    """There from the job's start. Null if both sides are one build."""
 
 
 class TracesReceipt(Value):
@@ -51,11 +55,13 @@ class TracesForm(Form):
 class ExplanationView(APIView):
     @extend_schema(responses=JobExplanation)
     def get(self, request: Request, pk: int) -> Response:
-        """The job's trace diff, behaviour diff, blame and contract check, by scenario."""
+        """The job's trace diff, behaviour diff, blame and contract check, and its APK diff."""
         job = _job(request, pk)
         stored = stored_explanation(job)
         document = (stored and stored.explanation_json) or Explanation().model_dump(mode="json")
-        return Response(document | {"pending": job.is_open or bool(stored and stored.due_at)})
+        diff = apk_diff_of(job)
+        pending = job.is_open or bool(stored and stored.due_at)
+        return Response(document | {"pending": pending, "apk_diff": diff and diff.model_dump()})
 
 
 class EvidenceView(APIView):

@@ -6,11 +6,13 @@ from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
+from analysis.reports.apk_diff import outline_apk_diff
 from scheduler.jobs import finalize
 from scheduler.jobs.derived import reruns
 from scheduler.jobs.derived.bisection import scenarios_to_bisect, start_bisection, steps_of_each
 from scheduler.jobs.status import job_status
 from scheduler.models import Bisection, Job
+from scheduler.storage.apk_diffs import apk_diff_of
 from web.accounts.roles import project_named, require_role
 from web.administration.audit import audit
 from web.http.links import page_path, server_url
@@ -50,6 +52,7 @@ def job_context(job: Job) -> dict[str, object]:
             ("Tests of before", job.before_tests),
             ("Tests of after", job.after_tests),
         ],
+        "apk_diff": outline_apk_diff(diff) if (diff := apk_diff_of(job)) else None,
         "bisections": list(steps_of_each(bisections).items()),
         "to_bisect": scenarios_to_bisect(job) if has_builds else [],
         "can_rerun": has_builds and not reruns.why_not_rerunnable(job),

@@ -19,40 +19,42 @@ logging.getLogger("pyaxmlparser").setLevel(logging.CRITICAL)
 
 
 def read_manifest(content: bytes, name: str) -> Apk:
-    root = _parse(content, name)
+    root = parse_manifest(content, name)
     package = root.get("package", "")
     if not PACKAGE_NAME.fullmatch(package):
         raise damaged(name, f"its {MANIFEST} has no valid package name")
-    application = _child(root, "application")
+    application = child_of(root, "application")
     activities = _enabled_activities(application, package)
-    version_name = _text(root, "versionName")
+    version_name = attribute_of(root, "versionName")
     return Apk(
         name=name,
         package=package,
         version_code=_number(root, "versionCode"),
         version_name="" if version_name.startswith("@") else version_name,
-        debuggable=_text(application, "debuggable") == "true",
+        debuggable=attribute_of(application, "debuggable") == "true",
         launcher=_launcher(activities),
         activities=tuple(activities),
         links=tuple(_deep_links(activities)),
         instrumentation=tuple(
-            Instrumentation(runner=_class_name(tag, package), target=_text(tag, "targetPackage"))
+            Instrumentation(
+                runner=class_name_of(tag, package), target=attribute_of(tag, "targetPackage")
+            )
             for tag in root.findall("instrumentation")
         ),
-        min_sdk=_number(_child(root, "uses-sdk"), "minSdkVersion") or 1,
+        min_sdk=_number(child_of(root, "uses-sdk"), "minSdkVersion") or 1,
         split=root.get("split") or None,
         needs_splits=(
-            _text(application, "isSplitRequired") == "true"
-            or bool(_text(root, "requiredSplitTypes"))
+            attribute_of(application, "isSplitRequired") == "true"
+            or bool(attribute_of(root, "requiredSplitTypes"))
         ),
-        test_only=_text(application, "testOnly") == "true",
+        test_only=attribute_of(application, "testOnly") == "true",
         has_profile_installer=PROFILE_RECEIVER in _values(application, "receiver", "name"),
         forbids_compiling="true"
-        in (_text(application, "vmSafeMode"), _text(application, "useEmbeddedDex")),
+        in (attribute_of(application, "vmSafeMode"), attribute_of(application, "useEmbeddedDex")),
     )
 
 
-def _parse(content: bytes, name: str) -> Element:
+def parse_manifest(content: bytes, name: str) -> Element:
     unreadable = damaged(name, f"its {MANIFEST} is not in Android's binary XML")
     try:
         document = AXMLPrinter(content)
@@ -66,9 +68,9 @@ def _parse(content: bytes, name: str) -> Element:
 
 def _enabled_activities(application: Element, package: str) -> dict[str, Element]:
     return {
-        _class_name(tag, package): tag
+        class_name_of(tag, package): tag
         for tag in application
-        if tag.tag in ("activity", "activity-alias") and _text(tag, "enabled") != "false"
+        if tag.tag in ("activity", "activity-alias") and attribute_of(tag, "enabled") != "false"
     }
 
 
@@ -80,7 +82,9 @@ def _launcher(activities: dict[str, Element]) -> str | None:
         if "android.intent.category.LAUNCHER" in _values(intent_filter, "category", "name")
     ]
     # One whose `enabled` refers to a resource may be off, as LeakCanary's is: it comes last.
-    launchers.sort(key=lambda activity: _text(activities[activity], "enabled").startswith("@"))
+    launchers.sort(
+        key=lambda activity: attribute_of(activities[activity], "enabled").startswith("@")
+    )
     return next(iter(launchers), None)
 
 
@@ -100,29 +104,29 @@ def _filters(activity: Element, action: str) -> list[Element]:
 
 
 def _values(parent: Element, child: str, attribute: str) -> list[str]:
-    values = (_text(tag, attribute) for tag in parent.findall(child))
+    values = (attribute_of(tag, attribute) for tag in parent.findall(child))
     return list(dict.fromkeys(filter(None, values)))
 
 
-def _class_name(tag: Element, package: str) -> str:
-    written = _text(tag, "name")
+def class_name_of(tag: Element, package: str) -> str:
+    written = attribute_of(tag, "name")
     if written.startswith("."):
         return package + written
     return written if "." in written else f"{package}.{written}"
 
 
-def _child(parent: Element, name: str) -> Element:
+def child_of(parent: Element, name: str) -> Element:
     found = parent.find(name)
     return Element(name) if found is None else found
 
 
-def _text(tag: Element, attribute: str) -> str:
+def attribute_of(tag: Element, attribute: str) -> str:
     # Resource shrinkers drop the namespace; Android goes by the attribute's id and does not mind.
     return tag.get(ANDROID + attribute) or tag.get(attribute, "")
 
 
 def _number(tag: Element, attribute: str) -> int | None:
     try:
-        return int(_text(tag, attribute), 0)
+        return int(attribute_of(tag, attribute), 0)
     except ValueError:
         return None

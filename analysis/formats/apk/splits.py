@@ -58,6 +58,18 @@ def pack_splits(apks: Sequence[Path], target: Path) -> None:
                 shutil.copyfileobj(source, packed)
 
 
+def as_one_file(apks: Sequence[Path], packed: Path) -> Path | None:
+    """Returns the build that these paths name. Several APKs, or a folder, go into `packed`."""
+    if len(apks) == 1 and apks[0].is_dir():
+        folder, apks = apks[0], sorted(apks[0].glob("*.apk"))
+        if not apks:
+            raise BadInput(f"{folder} is a folder with no APK in it. Name the APK itself.")
+    if len(apks) < 2:
+        return next(iter(apks), None)
+    pack_splits(apks, packed)
+    return packed
+
+
 def split_entries(archive: ZipFile) -> list[ZipInfo]:
     """The APKs in a zip of splits. An APK has none, whatever it carries as assets."""
     return [] if MANIFEST in archive.namelist() else list(filter(_is_apk, archive.filelist))

@@ -72,7 +72,7 @@ def reasons(comparison: Comparison, *, with_suspect: bool = True) -> list[tuple[
         (reason.kind.title(), f"{names.get(reason.scenario, '')}: {reason.sentence}")
         for reason in comparison.why
         if (reason.kind, reason.scenario) not in said
-    ]
+    ] + [("Build", sentence) for sentence in comparison.build_changes]
 
 
 def phones(comparison: Comparison) -> list[str]:
