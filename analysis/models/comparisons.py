@@ -141,6 +141,10 @@ class SampleSet(models.Model):
         models.ManyToManyField("StoredSamples", blank=True, related_name="+")
     )
     """The blocks of earlier jobs that stood in for before."""
+    import_key = models.CharField(max_length=64, blank=True, default="", db_index=True)
+    """A fingerprint of an import, by which its retry is known."""
+    suppressed = models.JSONField(default=list, blank=True)
+    """The checks of Jetpack's that an import's after was measured without."""
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:

@@ -288,6 +288,15 @@ class Suite(Ownership):
         settings = {"threshold": threshold_pct or self.threshold, "rule": rule or self.rule}
         return self.model_copy(update=settings)
 
+    def limited_to(self, names: Collection[str]) -> Self:
+        """Returns it without the scenarios that files of results with these names lack."""
+        scenarios = {
+            name: scenario
+            for name, scenario in self.scenarios.items()
+            if any(it == name or scenario.selects(it) for it in names)
+        }
+        return self.model_copy(update={"scenarios": scenarios})
+
     def named_as(self, names: Collection[str]) -> Self:
         """Returns it with each scenario under the names that files of results have for it.
 

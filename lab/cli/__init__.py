@@ -54,7 +54,9 @@ def build_app(command: str = "") -> typer.Typer:
         rich_markup_mode=None,
     )
     app.callback()(_global_options)
-    files = {it.name.replace("_", "-"): it.name for it in pkgutil.iter_modules(commands.__path__)}
+    modules = (it.name for it in pkgutil.iter_modules(commands.__path__))
+    # A verb that is a keyword of Python has an underscore after it, as in import_.py.
+    files = {name.rstrip("_").replace("_", "-"): name for name in modules}
     for name in [command] if command in files else files:
         module = importlib.import_module(f"{commands.__name__}.{files[name]}")
         if hasattr(module, "group"):

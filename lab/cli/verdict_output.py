@@ -31,13 +31,15 @@ def present(
     as_json: bool,
     accepted: Accepted | None = None,
     summary: str | None = None,
+    more: dict[str, object] | None = None,
 ) -> NoReturn:
+    """Shows a comparison, and exits by it. `more` has further keys for the JSON."""
     comparison = with_acceptance(comparison, accepted)
     if out:
         write_reports(out, comparison, measurements, explanation, accepted, summary)
     if as_json:
         acceptance = {"accepted": accepted.model_dump(mode="json")} if accepted else {}
-        print_json(comparison.model_dump(mode="json") | acceptance)
+        print_json(comparison.model_dump(mode="json") | acceptance | (more or {}))
     else:
         stdout.print(render_terminal(comparison, stdout.width), soft_wrap=True)
     if out:

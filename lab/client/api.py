@@ -23,7 +23,14 @@ from analysis.stats.comparison import Comparison
 from analysis.stats.samples import Measurements
 from analysis.values import Value
 from devices.protocol.connection import connect, reason_of
-from lab.client.replies import BisectionStatus, BuildList, JobStatus, StoredBuild
+from lab.client.replies import (
+    BisectionStatus,
+    BuildList,
+    ImportReply,
+    JobStatus,
+    ProjectFacts,
+    StoredBuild,
+)
 from lab.client.retries import Retrier, RetryLimits, until_answered
 from scheduler.jobs.spec import BuildSource, JobSpec
 
@@ -101,6 +108,24 @@ class Client:
         if not (response := self._send(download)).is_success:
             raise BadInput(reason_of(response))
 
+    def project(self, name: str) -> ProjectFacts:
+        """Returns the token's project, which must be the one of that name."""
+        project = self._read(ProjectFacts, self._get("project/"))
+        if project.name != name:
+            raise BadInput(
+                f"This token is for the project {project.name}, not {name}. "
+                f"Check the name, or use a token from `pacegate token create --project {name}`."
+            )
+        return project
+
+    def import_results(self, fields: Mapping[str, object]) -> ImportReply:
+        """Needs no idempotency key, as the server knows a retry by its samples."""
+        response = self._send(partial(self._post_fields, "comparisons/", fields))
+        return self._read(ImportReply, response)
+
+    def comparison_samples(self, pk: int) -> Measurements:
+        return self._read(Measurements, self._get(f"comparisons/{pk}/samples/"))
+
     def bisect(self, job_id: int, scenario: str) -> BisectionStatus:
         form = {"job": (None, str(job_id)), "scenario": (None, scenario)}
         reply = self._send(lambda: self._http.post("bisections/", files=form))
@@ -137,10 +162,15 @@ class Client:
     def _post_form(
         self, route: str, spec: JobSpec, stored: Mapping[BuildSource, str], key: str
     ) -> httpx.Response:
-        """Posts the fields that are set. httpx streams each file, so no build is ever in memory."""
         fields = vars(spec) | {"ancestry": " ".join(spec.ancestry)}
         fields |= {name: stored[it] for name, it in spec.builds.items() if it in stored}
         fields["label"] = fields.pop("labels")
+        return self._post_fields(route, fields, {"Idempotency-Key": key})
+
+    def _post_fields(
+        self, route: str, fields: Mapping[str, object], headers: Mapping[str, str] | None = None
+    ) -> httpx.Response:
+        """Posts the fields that are set. httpx streams each file, so no build is ever in memory."""
         parts: list[tuple[str, tuple[str | None, IO[bytes] | str]]] = []
         with ExitStack() as opened:
             for name, given in fields.items():
@@ -149,7 +179,7 @@ class Client:
                         parts.append((name, (value.name, opened.enter_context(value.open("rb")))))
                     else:
                         parts.append((name, (None, "true" if value is True else str(value))))
-            return self._http.post(route, files=parts, headers={"Idempotency-Key": key})
+            return self._http.post(route, files=parts, headers=headers)
 
     def _has_build(self, sha256: str) -> bool:
         response = self._get(f"builds/{sha256}/")

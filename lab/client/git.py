@@ -39,6 +39,9 @@ class GitCheckout:
     def committer_email(self, commit: str) -> str:
         return self._git("log", "-1", "--no-show-signature", "--format=%ce", commit, "--")
 
+    def count_ancestors(self, commit: str) -> int:
+        return int(self._git("rev-list", "--count", commit, "--") or 0)
+
     def merge_base(self, commit: str, other: str) -> str:
         return self._git("merge-base", "--end-of-options", commit, other)
 

@@ -44,6 +44,23 @@ class JobStatus(Reply):
         return self.progress or Progress(step="Judging", done_pct=100)
 
 
+class ProjectFacts(Reply):
+    name: str
+    has_forge: bool
+
+
+class ImportReply(Reply):
+    """Its other keys are those of the comparison."""
+
+    id: int
+    url: str
+    commit: str | None
+    base: str | None
+    is_new: bool
+    blocks: bool
+    accepted: Accepted | None
+
+
 class BisectionStep(Reply):
     before: str
     after: str

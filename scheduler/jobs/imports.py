@@ -1,24 +1,112 @@
 """Judges and stores results that were measured elsewhere."""
 
+from dataclasses import dataclass, replace
+from functools import cached_property
+
 from django.db import transaction
 
-from analysis.commits.revisions import CommitInfo, record_revision
+from analysis.commits.revisions import CommitInfo, find_revision, record_revision
+from analysis.errors import BadInput
 from analysis.fingerprints import fingerprint
 from analysis.formats.samples.comparison import compare_sides, scenarios_of
 from analysis.formats.samples.sides import SideSamples
 from analysis.history.gates import with_gates
+from analysis.history.ingest import lock_project
 from analysis.models import IMPORTED_POOL, Project, SampleSet, StoredComparison
+from analysis.reports.wording import short_commit
+from analysis.results.imported import base_results, imported_sets
 from analysis.results.store import store_comparison, store_samples
+from analysis.stats.comparison import Comparison, Expected, Unjudged, Verdict
 from analysis.stats.gate.strictness import loosenings, stricter
+from analysis.stats.policy import Policy
 from analysis.stats.samples import Side
 from scheduler.jobs.suites import SuiteUse, base_suite, record_suite
 from scheduler.tasks.history import publish
 
+_NOTHING = SideSamples(samples=())
+_LONGEST_DEVICE = 300
 
-def import_comparison(
-    project: Project, change: CommitInfo, before: SideSamples, after: SideSamples, use: SuiteUse
-) -> StoredComparison:
-    names = scenarios_of(before, after)
+
+@dataclass(frozen=True)
+class ResultsImport:
+    change: CommitInfo
+    use: SuiteUse
+    after: SideSamples
+    before: SideSamples | None = None
+    """By default, the stored results of the base."""
+    older: tuple[str, ...] = ()
+    """Ancestors whose results will do if the base has none, nearest first."""
+    backfill: bool = False
+
+    @property
+    def device(self) -> str:
+        """The phone models that both sides ran on, as far as the files say."""
+        theirs = self.before.devices if self.before else frozenset()
+        phones = self.after.devices if theirs in (self.after.devices, frozenset()) else ()
+        return ", ".join(sorted(phones))[:_LONGEST_DEVICE]
+
+    @property
+    def subject(self) -> str:
+        return fingerprint("import", sorted(scenarios_of(self.after)))
+
+    @cached_property
+    def key(self) -> str:
+        """A fingerprint that a retry shares, whatever its files are called."""
+        change = self.change
+        sides = [_content(side) for side in (self.before or _NOTHING, self.after)]
+        suite = self.use.suite.model_dump(mode="json", exclude_defaults=True)
+        return fingerprint(
+            change.commit, change.base, change.branch, change.pull_request, sides, suite
+        )
+
+
+@transaction.atomic
+def import_results(project: Project, given: ResultsImport) -> tuple[StoredComparison, bool]:
+    """Returns the comparison, and whether it is new: a retry gets the one that was stored."""
+    change = given.change
+    if given.backfill and (change.pull_request or not change.commit):
+        raise BadInput("A backfill is of a branch's commits. Give `commit`, and no `pr`.")
+    if not (given.before or change.commit or change.base):
+        raise BadInput("Give `before`, or the `commit` and `base` that the results are of.")
+    lock_project(project.pk)
+    base, before, after = change.base, given.before or _NOTHING, given.after
+    if given.before is None:
+        base, before, after = _with_stored_before(project, given)
+    earlier = imported_sets(project).filter(import_key=given.key).order_by("id").last()
+    if earlier and earlier.comparison and not _has_better_before(earlier, base, before):
+        return earlier.comparison, False
+    is_first = not before.samples and _starts_history(project, given)
+    if is_first:
+        after = given.after
+    change = replace(change, base=base)
+    policy, expected = _limits(project, change, given.use, scenarios_of(before, after))
+    comparison, measurements = compare_sides(before, after, policy, expected)
+    _withdraw_stopgaps(project, given)
+    location = record_revision(project, change)
+    record_suite(project, change, given.use)
+    sample_set = SampleSet.objects.create(
+        device=given.device, import_key=given.key, suppressed=sorted(after.suppressed)
+    )
+    for side in Side:
+        store_samples(project, sample_set, side, measurements.of(side))
+    stored = store_comparison(
+        project,
+        location,
+        comparison,
+        measurements,
+        policy,
+        [sample_set],
+        subject=given.subject,
+        imported=True,
+        explain=lambda found: _as_first(found) if is_first and not after.unjudged else found,
+    )
+    publish(stored, announce=not given.backfill)
+    return stored, True
+
+
+def _limits(
+    project: Project, change: CommitInfo, use: SuiteUse, names: list[str]
+) -> tuple[Policy, Expected]:
     own = use.suite.named_as(names)
     policy, expected = own.policy(), own.expected()
     if known := base_suite(project, change, use):
@@ -27,24 +115,103 @@ def import_comparison(
         loosened = tuple(loosenings(policy, base.policy()))
         expected = expected.model_copy(update={"of_base": tuple(required), "loosened": loosened})
         policy = stricter(policy, base.policy())
-    policy = with_gates(policy, project, IMPORTED_POOL)
-    comparison, measurements = compare_sides(before, after, policy, expected)
-    phones = after.devices if before.devices in (after.devices, frozenset()) else ()
-    with transaction.atomic():
-        location = record_revision(project, change)
-        record_suite(project, change, use)
-        sample_set = SampleSet.objects.create(device=", ".join(sorted(phones))[:300])
-        for side in Side:
-            store_samples(project, sample_set, side, measurements.of(side))
-        stored = store_comparison(
-            project,
-            location,
-            comparison,
-            measurements,
-            policy,
-            [sample_set],
-            subject=fingerprint("import", sorted(scenarios_of(after))),
-            imported=True,
-        )
-        publish(stored)
-    return stored
+    return with_gates(policy, project, IMPORTED_POOL), expected
+
+
+def _with_stored_before(
+    project: Project, given: ResultsImport
+) -> tuple[str, SideSamples, SideSamples]:
+    """Returns the commit that before is of, before, and after with what cannot be judged of it."""
+    change, after = given.change, given.after
+    named = find_revision(project.revisions.all(), change.base) if change.base else None
+    wanted = named.commit if named else change.base
+    commits = [it for it in (wanted, *given.older) if it and it != change.commit]
+    found = base_results(project, commits, given.device, scenarios_of(after))
+    if found is None:
+        reason = _why_no_before(project, commits, given.device)
+        gaps = [Unjudged(scenario=name, reason=reason) for name in scenarios_of(after)]
+        return wanted, _NOTHING, after.model_copy(update={"unjudged": (*after.unjudged, *gaps)})
+    source = short_commit(found.commit)
+    warnings = [
+        f"Before is the stored results of {source}. The sides were not measured in alternating "
+        "rounds, so the intervals leave out any drift, and any difference between two phones."
+    ]
+    if found.commit != wanted:
+        warnings[:0] = [
+            f"The base {short_commit(wanted)} has no results, so its ancestor {source} stands in. "
+            "A change may come from the commits between those two, and not from this one."
+        ]
+    lost = f"The base {source} has it, and these files do not."
+    gaps = [Unjudged(scenario=name, reason=lost) for name in found.missing]
+    # Cut like after's files, so that one which was left over from the base's run is noticed.
+    shares = ({block.scenario for block in blocks} for _, blocks in after.files)
+    files = tuple(
+        (source, tuple(it for it in found.side.samples if it.scenario in names)) for names in shares
+    )
+    before = found.side.model_copy(update={"warnings": tuple(warnings), "files": files})
+    return found.commit, before, after.model_copy(update={"unjudged": (*after.unjudged, *gaps)})
+
+
+def _why_no_before(project: Project, commits: list[str], device: str) -> str:
+    if not commits:
+        return "No base commit was found. Fetch the history, or name the base."
+    base = short_commit(commits[0])
+    stored = imported_sets(project).filter(comparison__revision__commit__in=commits)
+    if (other := stored.order_by("id").values_list("device", flat=True).last()) is None:
+        return f"The base {base} has no imported results. Import them, and then these again."
+    ours, theirs = (it or "an unnamed phone" for it in (device, other))
+    return f"These ran on {ours}, and the base {base} only on {theirs}. Measure both alike."
+
+
+def _has_better_before(earlier: SampleSet, base: str, before: SideSamples) -> bool:
+    """Whether results of the base have come since. New runs of those that it had do not count."""
+    rows = earlier.samples.filter(side=Side.BEFORE)
+    had = set(rows.values_list("metric__scenario__name", flat=True))
+    is_nearer = bool(earlier.comparison and earlier.comparison.base != base)
+    return bool(before.samples) and (is_nearer or not had.issuperset(scenarios_of(before)))
+
+
+def _withdraw_stopgaps(project: Project, given: ResultsImport) -> None:
+    """Takes the commit's imports that lacked their base's results out of its verdict and history.
+
+    Those are the same files against an ancestor, and any of the same scenarios against nothing.
+    """
+    own = imported_sets(project).filter(
+        comparison__revision__commit=given.change.commit,
+        comparison__pull_request=given.change.pull_request,
+    )
+    same_files = own.filter(import_key=given.key)
+    uncompared = own.filter(comparison__subject=given.subject, device=given.device).exclude(
+        samples__side=Side.BEFORE
+    )
+    for sample_set in (*same_files, *uncompared):
+        if stored := sample_set.comparison:
+            stored.informs = StoredComparison.Informs.NOTHING
+            stored.save(update_fields=["informs"])
+            stored.points.all().delete()
+
+
+def _starts_history(project: Project, given: ResultsImport) -> bool:
+    """Whether having nothing to compare with is to be expected. For a pull request it never is."""
+    change = given.change
+    if change.pull_request or not change.commit:
+        return False
+    of_branches = imported_sets(project).filter(comparison__pull_request=None)
+    others = of_branches.exclude(comparison__revision=None).exclude(
+        comparison__revision__commit=change.commit
+    )
+    return given.backfill or not others.exists()
+
+
+def _as_first(comparison: Comparison) -> Comparison:
+    if comparison.unjudged or comparison.failures or comparison.verdict != Verdict.INCONCLUSIVE:
+        return comparison
+    sentence = "Stored as the first results. Later commits will be compared with them."
+    parts = {"verdict": Verdict.UNCHANGED, "sentence": sentence, "headline": None}
+    return comparison.model_copy(update=parts)
+
+
+def _content(side: SideSamples) -> object:
+    blocks = sorted(block.model_dump_json() for block in side.samples)
+    gaps = sorted((gap.scenario, gap.metric or "") for gap in side.unjudged)
+    return blocks, gaps, sorted(side.devices), sorted(side.suppressed)

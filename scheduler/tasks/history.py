@@ -18,10 +18,11 @@ _BATCH = 100
 """Of each kind of work in one sweep, so that a large import does not hold up the leases."""
 
 
-def publish(stored: StoredComparison) -> None:
+def publish(stored: StoredComparison, *, announce: bool = True) -> None:
     """Announces a comparison that is being stored, and adds it to the history after the commit."""
-    announce_result(stored, stored.verdict)
-    announce_red(stored)
+    if announce:
+        announce_result(stored, stored.verdict)
+        announce_red(stored)
     # Whatever goes wrong there, the verdict is stored, and the sweep makes up for it.
     transaction.on_commit(lambda: _ingest(stored), robust=True)
 

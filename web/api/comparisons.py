@@ -6,15 +6,18 @@ from django.db.models import QuerySet
 from django_filters import CharFilter, FilterSet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
+from analysis.formats.samples.comparison import scenarios_of
 from analysis.formats.samples.sides import SideSamples, read_side
 from analysis.models import StoredComparison
 from analysis.stats.comparison import Accepted, Comparison
-from analysis.stats.samples import Side
-from scheduler.jobs.imports import import_comparison
+from analysis.stats.samples import Measurements, Side
+from scheduler.jobs.imports import ResultsImport, import_results
+from scheduler.jobs.samples import comparison_samples
 from scheduler.jobs.suites import SuiteUse
 from web.api.common.access import named_project, project_of
 from web.api.common.fields import PageLink, text_field
@@ -45,19 +48,49 @@ class ComparisonDocument(Comparison):
     id: int
     url: str
     commit: str | None
+    base: str | None
     blocks: bool
     accepted: Accepted | None
 
 
+class ImportDocument(ComparisonDocument):
+    is_new: bool
+    """False for a retry, which stored nothing."""
+
+
 class ImportForm(ComparingForm):
-    before = serializers.ListField(child=file_field("Samples."), allow_empty=False)
+    before = serializers.ListField(
+        child=file_field("Samples."),
+        default=list,
+        help_text="By default, those imported for `base` from the same phone model.",
+    )
     after = serializers.ListField(child=file_field("Samples."), allow_empty=False)
     threshold = serializers.FloatField(
         required=False, help_text="In percent. Overrides the suite's default threshold."
     )
 
+    base_ancestry = serializers.ListField(
+        child=serializers.CharField(allow_blank=True),
+        default=list,
+        help_text="Ancestors of `base`, nearest first, whose results will do if it has none.",
+    )
+    model = serializers.CharField(
+        default="", max_length=200, help_text="The phone model, for files that name none."
+    )
+    limits_only = serializers.BooleanField(
+        default=False, help_text="The suite also lists what is not measured in these files."
+    )
+    backfill = serializers.BooleanField(
+        default=False, help_text="Of an old commit: it sets no status, and needs no base."
+    )
+
+    validate_base_ancestry = ComparingForm.validate_ancestry
+
     def samples(self, side: Side) -> SideSamples:
-        return read_side(map(in_memory, self.checked()[side]))
+        data = self.checked()
+        found = read_side(map(in_memory, data[side]))
+        devices = found.devices or frozenset(filter(None, [data["model"]]))
+        return found.model_copy(update={"devices": devices})
 
 
 class ComparisonFilter(FilterSet):  # type: ignore[misc]
@@ -78,28 +111,42 @@ class Comparisons(ReadOnlyModelViewSet[StoredComparison]):
 
     @extend_schema(responses=ComparisonDocument)
     def retrieve(self, request: Request, *args: object, **kwargs: object) -> Response:
-        return self._document(self.get_object(), HTTPStatus.OK)
+        return Response(self._document(self.get_object()))
 
-    @extend_schema(request=ImportForm, responses={201: ComparisonDocument})
+    @extend_schema(request=ImportForm, responses={201: ImportDocument})
     def create(self, request: Request) -> Response:
-        """Judges files of samples, in any format that `pacegate compare` reads."""
-        form = ImportForm(data=request.data)
-        project = named_project(request, form.checked().get("project"))
-        before, after = map(form.samples, Side)
-        warnings = list(after.warnings)
-        suite = form.read_suite(warnings.append).overridden(form.checked().get("threshold"))
-        after = after.model_copy(update={"warnings": tuple(warnings)})
-        stored = import_comparison(
-            project, form.change(), before, after, SuiteUse(suite, form.suite_name)
-        )
-        return self._document(stored, HTTPStatus.CREATED)
+        """Judges files of samples, in any format that `pacegate compare` reads.
 
-    def _document(self, stored: StoredComparison, status: HTTPStatus) -> Response:
-        place = {
+        The same samples for the same commit are stored once, and a retry returns their comparison.
+        """
+        form = ImportForm(data=request.data)
+        data = form.checked()
+        project = named_project(request, data.get("project"))
+        before = form.samples(Side.BEFORE) if data["before"] else None
+        after = form.samples(Side.AFTER)
+        warnings = list(after.warnings)
+        suite = form.read_suite(warnings.append).overridden(data.get("threshold"))
+        if data["limits_only"]:
+            suite = suite.limited_to(scenarios_of(after))
+        after = after.model_copy(update={"warnings": tuple(warnings)})
+        use, older = SuiteUse(suite, form.suite_name), tuple(data["base_ancestry"])
+        given = ResultsImport(form.change(), use, after, before, older, data["backfill"])
+        stored, is_new = import_results(project, given)
+        return Response(self._document(stored) | {"is_new": is_new}, HTTPStatus.CREATED)
+
+    @extend_schema(responses=Measurements)
+    @action(detail=True)
+    def samples(self, request: Request, pk: str) -> Response:
+        """The raw samples behind the comparison."""
+        return Response(comparison_samples(self.get_object()).model_dump(mode="json"))
+
+    def _document(self, stored: StoredComparison) -> dict[str, object]:
+        place: dict[str, object] = {
             "id": stored.pk,
             "url": page_url(stored, self.request),
             "commit": stored.revision.commit if stored.revision else None,
+            "base": stored.base or None,
             "blocks": stored.blocks,
             "accepted": stored.accepted_json,
         }
-        return Response(place | stored.comparison_json, status)
+        return {**place, **stored.comparison_json}

@@ -16,6 +16,7 @@ from web.api import (
     explanations,
     fleet,
     jobs,
+    project,
     scenarios,
 )
 
@@ -46,6 +47,7 @@ urlpatterns = [
     path("jobs/<int:pk>/traces/", explanations.TracesView.as_view()),
     path("commits/<str:commit>/flows/", commits.FlowsView.as_view()),
     path("commits/<str:commit>/diff/", commits.DiffView.as_view()),
+    path("project/", project.ProjectView.as_view()),
     path("contract/", explanations.ContractView.as_view()),
     path("false-alarms/", fleet.FalseAlarmsView.as_view()),
     path("agent/poll/", agent.PollView.as_view()),

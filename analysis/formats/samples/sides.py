@@ -38,6 +38,8 @@ class SideSamples(Value):
     unjudged: tuple[Unjudged, ...] = ()
     files: tuple[tuple[str, tuple[Samples, ...]], ...] = ()
     """Each file's name, and its share of the samples."""
+    left_out: tuple[tuple[str, str], ...] = ()
+    """Each other file's name, and why it gave none."""
 
 
 def read_side(inputs: Iterable[Path | Upload]) -> SideSamples:
@@ -45,16 +47,20 @@ def read_side(inputs: Iterable[Path | Upload]) -> SideSamples:
     given = list(inputs)
     is_one_file = len(given) == 1 and not (isinstance(given[0], Path) and given[0].is_dir())
     files: list[tuple[str, SampleFile]] = []
-    skipped = []
+    skipped = {}
     for entry in files_in(given):
         name = _name(entry)
-        if file := read_samples(_content(entry), name) if is_one_file else _read_if_samples(entry):
-            files.append((name, file))
+        try:
+            file = read_samples(_content(entry), name) if is_one_file else _read_if_samples(entry)
+        except (NotSamples, NotText) as error:
+            if is_one_file:
+                raise
+            skipped[name] = str(error)
         else:
-            skipped.append(name)
+            files.append((name, file))
     if not files:
         place = ", ".join(map(_name, given)) or "the upload"
-        raise BadInput(f"There is no file of samples in {place}. Give {KNOWN_FORMATS}.")
+        raise NotSamples(f"There is no file of samples in {place}. Give {KNOWN_FORMATS}.")
     warnings = [warning for _, file in files for warning in file.warnings]
     files = list(_with_tests_apart(files))
     by_file = tuple((name, file.samples) for name, file in files)
@@ -63,7 +69,8 @@ def read_side(inputs: Iterable[Path | Upload]) -> SideSamples:
         files=by_file,
         suppressed=frozenset(error for _, file in files for error in file.suppressed),
         unjudged=tuple(gap for _, file in files for gap in file.unjudged),
-        warnings=(*warnings, *_skipped_warning(skipped)),
+        warnings=(*warnings, *_skipped_warning(list(skipped))),
+        left_out=tuple(skipped.items()),
         devices=frozenset(file.device for _, file in files if file.device),
         assumed_decimals=tuple(it for _, file in files for it in file.assumed_decimals),
     )
@@ -96,18 +103,15 @@ def _content(entry: Path | Upload) -> bytes:
     return read_bytes(entry) if isinstance(entry, Path) else entry[1]
 
 
-def _read_if_samples(entry: Path | Upload) -> SampleFile | None:
+def _read_if_samples(entry: Path | Upload) -> SampleFile:
     path = PurePath(_name(entry))
     if path.name.startswith(".") or path.suffix in _OTHER_SUFFIXES:
-        return None
+        raise NotSamples("By its name, it is hidden or holds no samples, so it was not read.")
     data = _content(entry)
     # An empty results file is a benchmark that died. An empty log or marker is nothing.
     if not data.strip() and path.suffix in ("", ".txt"):
-        return None
-    try:
-        return read_samples(data, _name(entry))
-    except (NotSamples, NotText):
-        return None
+        raise NotSamples("It is empty.")
+    return read_samples(data, _name(entry))
 
 
 def _with_tests_apart(files: list[tuple[str, SampleFile]]) -> Iterator[tuple[str, SampleFile]]:

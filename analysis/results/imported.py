@@ -1,0 +1,60 @@
+"""Finds the imported results of a base, to stand in for before."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from analysis.formats.samples.sides import SideSamples
+from analysis.models import Project, SampleSet, StoredComparison, StoredSamples
+from analysis.results.store import samples_of
+from analysis.stats.samples import Samples, Side
+
+_COMMITS_SEARCHED = 20
+"""For a scenario that the nearest commit's run lost."""
+
+
+@dataclass(frozen=True)
+class BaseResults:
+    commit: str
+    """The nearest commit that has any."""
+    side: SideSamples
+    missing: tuple[str, ...]
+    """The scenarios that it has, and that were not asked for."""
+
+
+def imported_sets(project: Project) -> QuerySet[SampleSet]:
+    sample_sets = SampleSet.objects.filter(comparison__project=project, comparison__imported=True)
+    return sample_sets.exclude(comparison__informs=StoredComparison.Informs.NOTHING)
+
+
+def base_results(
+    project: Project, commits: Sequence[str], device: str, scenarios: Collection[str]
+) -> BaseResults | None:
+    """Returns each scenario's latest samples on the same phone model, at the nearest commit."""
+    place = {commit: at for at, commit in reversed(list(enumerate(commits)))}
+    alike = imported_sets(project).filter(comparison__revision__commit__in=commits, device=device)
+    found = alike.values_list("comparison__revision__commit", "comparison__pull_request", "id")
+    # A pull request's results may be those of a trial merge, so the branch's own come first.
+    ranked = sorted((place[commit], pr is not None, -pk) for commit, pr, pk in found)
+    nearest = sorted({at for at, _, _ in ranked})[:_COMMITS_SEARCHED]
+    blocks: dict[str, list[Samples]] = {}
+    used, missing = [], set()
+    for at, _, newest_first in (it for it in ranked if it[0] in nearest):
+        rows = StoredSamples.objects.filter(sample_set=-newest_first, side=Side.AFTER)
+        names = set(rows.values_list("metric__scenario__name", flat=True))
+        if at == nearest[0]:
+            missing |= names.difference(scenarios)
+        if wanted := names.intersection(scenarios) - blocks.keys():
+            used.append(-newest_first)
+            for row in rows.select_related("metric__scenario").order_by("id"):
+                if row.metric.scenario.name in wanted:
+                    blocks.setdefault(row.metric.scenario.name, []).append(samples_of(row))
+    if not nearest:
+        return None
+    suppressed = SampleSet.objects.filter(pk__in=used).values_list("suppressed", flat=True)
+    side = SideSamples(
+        samples=tuple(block for group in blocks.values() for block in group),
+        suppressed=frozenset(check for checks in suppressed for check in checks),
+    )
+    return BaseResults(commits[nearest[0]], side, tuple(sorted(missing)))

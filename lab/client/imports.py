@@ -1,0 +1,95 @@
+"""Sends files of results for a commit, or for each commit of a history."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from analysis.stats.comparison import Comparison
+from lab.client.api import Client
+from lab.client.build_origin import LONGEST_ANCESTRY, BuildOrigin, find_author_and_title
+from lab.client.ci_environment import PipelineRun
+from lab.client.git import GitCheckout
+from lab.client.replies import ImportReply
+from lab.client.result_files import ResultFiles
+
+
+@dataclass(frozen=True)
+class ImportOutcome:
+    reply: ImportReply
+    stored: list[dict[str, object]]
+    left_out: list[dict[str, str]]
+
+    @property
+    def comparison(self) -> Comparison:
+        return Comparison.model_validate(self.reply.model_extra)
+
+    @property
+    def facts(self) -> dict[str, object]:
+        """What the JSON has beside the comparison."""
+        place = self.reply.model_dump(
+            mode="json", include={"id", "url", "commit", "base", "blocks"}
+        )
+        return place | {"stored": self.stored, "left_out": self.left_out}
+
+
+@dataclass(frozen=True)
+class Importer:
+    client: Client
+    git: GitCheckout
+    run: PipelineRun | None
+    options: Mapping[str, object]
+    """The fields of the form that every commit shares."""
+
+    def send(
+        self, origin: BuildOrigin, sides: Mapping[str, ResultFiles], *, exact_base: bool = False
+    ) -> ImportOutcome:
+        """Imports one commit's results. With `exact_base`, those of no ancestor will do."""
+        commit, base = origin.commit or "", origin.base or ""
+        older = [] if exact_base or not base else self.git.first_parents(base, LONGEST_ANCESTRY)[1:]
+        author, title = find_author_and_title(commit, self.run, self.git) if commit else ("", "")
+        fields = {
+            **self.options,
+            "commit": commit,
+            "base": base,
+            "branch": origin.branch,
+            "pr": origin.pr,
+            "author": author,
+            "title": title,
+            "base_ancestry": " ".join(older),
+            # Past the base too, which puts commits that are backfilled later in their place.
+            "ancestry": " ".join(self.git.first_parents(commit, LONGEST_ANCESTRY)),
+            **{side: files.paths for side, files in sides.items()},
+        }
+        reply = self.client.import_results(fields)
+        stored: list[dict[str, object]] = []
+        left_out: dict[str, str] = {}
+        for side, files in sides.items():
+            left_out |= files.left_out
+            if reply.is_new:
+                stored += _listing(side, files)
+            else:
+                left_out |= {str(it): "An earlier import stored it." for it in files.paths}
+        return ImportOutcome(reply, stored, left_out_listing(left_out))
+
+    def backfill(self, history: Mapping[str, ResultFiles], branch: str) -> Iterator[ImportOutcome]:
+        """Imports commits, ancestors first, each against the nearest of those before it."""
+        sent: list[str] = []
+        for commit, files in history.items():
+            ancestors = (it for it in reversed(sent) if self.git.merge_base(commit, it) == it)
+            base = next(ancestors, None) or next(iter(self.git.parents(commit)), None)
+            yield self.send(BuildOrigin(commit, base, branch), {"after": files})
+            sent.append(commit)
+
+
+def left_out_listing(reasons: Mapping[str, str]) -> list[dict[str, str]]:
+    return [{"file": name, "reason": reason} for name, reason in reasons.items()]
+
+
+def _listing(side: str, files: ResultFiles) -> Iterator[dict[str, object]]:
+    samples = dict(files.side.files)
+    for name in map(str, files.paths):
+        yield {
+            "file": name,
+            "side": side,
+            "scenarios": sorted({block.scenario for block in samples[name]}),
+            "samples": sum(len(block.values) for block in samples[name]),
+        }
