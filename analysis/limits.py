@@ -55,6 +55,25 @@ MAX_MOCK_PATTERN_CHARS = 20_000
 MAX_REWRITE_PATTERN_CHARS = 500
 """Characters in a suite's `traces.rewrite` pattern."""
 
+MAX_FLOW_CHARS = MIB
+"""A Maestro flow with its sub-flows."""
+MAX_FLOW_FILES = 200
+"""Files of a flow and its sub-flows."""
+MAX_FLOW_VALUES = 50_000
+"""YAML values in a flow, with its sub-flows and aliases in place."""
+MAX_FLOW_NESTING = 64
+"""Lists and tables within each other, in a file of a flow."""
+MAX_FLOW_DEPTH = 20
+"""`runFlow`, `repeat` and `retry` within each other."""
+MAX_FLOW_SCRIPT_TOKENS = 250
+"""Words and signs in one `${…}` of a flow."""
+MAX_FLOW_TEXT_CHARS = 100_000
+"""A text that a flow's scripts make. A longer one fails its step."""
+MAX_FLOW_REPEATS = 2_000
+"""Taps or characters in one step of a flow."""
+MAX_FLOW_STEPS_RUN = 10_000
+"""Steps in one run of a flow, counting each repeat. One more fails the flow."""
+
 MAX_MATCH_S = 2
 """A user's regular expression on one text. The mock server, which imports nothing, repeats it."""
 

@@ -32,6 +32,7 @@ PIXEL = Profile(
     root="magisk",
     virtual=True,
     agent_revision=AGENT_REVISION,
+    runs_journeys=True,
 )
 VITALS = Vitals(
     uptime_s=90, temperature_c=31, battery_pct=80, memory_free_mb=2400, storage_free_mb=51000

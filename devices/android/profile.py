@@ -37,4 +37,5 @@ def read_profile(phone: Phone) -> Profile:
             if policy.max_khz
         ),
         agent_revision=AGENT_REVISION,
+        runs_journeys=True,
     )

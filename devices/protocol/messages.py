@@ -185,6 +185,8 @@ class Profile(Value):
     clusters: tuple[Cluster, ...] = ()
     agent_revision: int = 0
     """Of the agent that drives it."""
+    runs_journeys: bool = False
+    """Whether that agent does. It is no new revision, since that would start every series anew."""
 
 
 class Check(Value):

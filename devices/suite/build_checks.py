@@ -7,6 +7,7 @@ from analysis.errors import BadInput
 from analysis.formats.apk import Apk
 from analysis.values import Value
 from devices.protocol.messages import Allow, Profile
+from devices.suite.flows import journeys_of
 from devices.suite.schema import Suite
 
 _MICROBENCHMARK_RUNNER = re.compile(r"(?<!macro)benchmark\w*runner$", re.IGNORECASE)
@@ -40,6 +41,8 @@ def check_builds(
     """Returns warnings, or raises BadInput for the first thing that rules out a fair verdict."""
     for problem in _problems(before, after, suite, allow):
         raise BadInput(problem)
+    for journey in journeys_of(suite):
+        journey.check_app(after.app.package)
     return list(dict.fromkeys((*_warnings(before.app, after.app), *_unused_tests(after, suite))))
 
 
@@ -180,7 +183,7 @@ def _unmet_needs(side: SideBuilds, suite: Suite) -> Iterator[str]:
     if side.tests is None:
         if tested := [name for name, scenario in scenarios if scenario.test]:
             yield f"The suite runs tests for {', '.join(tested)}. Give the test APK with --tests."
-        if suite.setup:
+        if suite.setup_test:
             yield f"The suite's setup is the test {suite.setup}. Give the test APK with --tests."
     launched = any(scenario.start and not scenario.link for _, scenario in scenarios)
     if side.app.launcher is None and (launched or (not scenarios and side.tests is None)):

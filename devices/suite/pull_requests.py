@@ -7,7 +7,8 @@ from typing import TypeVar
 from analysis.stats.comparison import Loosening
 from analysis.stats.gate.strictness import loosenings, spelled, stricter
 from analysis.stats.policy import Policy
-from devices.suite.schema import SERVERS_KEYS, ScenarioSpec, Suite, Table, Tolerance
+from devices.journeys.reader import FlowFiles
+from devices.suite.schema import FLOWS_KEY, SERVERS_KEYS, ScenarioSpec, Suite, Table, Tolerance
 
 T = TypeVar("T", bound=Table)
 
@@ -41,7 +42,8 @@ def against_base(own: Suite, base: Suite, *, has_tests: bool, base_has_tests: bo
             scenarios[name] = theirs.model_copy(update={"metrics": {}})
     held = {"flags", "arguments", "compilation", "clock_pct", "rule"}
     held |= {"live_network"} if own.live_network else set()
-    held |= {"setup"} if has_tests and base_has_tests else set()
+    if (has_tests and base_has_tests) or base.setup_flow or (own.setup_flow and not base.setup):
+        held |= {"setup", "env", FLOWS_KEY}
     suite = _keeping(own, base, held, loosened)
     if base.behaviour.gate:
         ignored = tuple(it for it in own.behaviour.ignore if it in base.behaviour.ignore)
@@ -79,11 +81,27 @@ def _keeping(
     kept = {name: getattr(base, name) for name in sorted(settings)}
     for name, theirs in kept.items():
         mine = getattr(own, name)
-        if isinstance(mine, dict):
+        if name == FLOWS_KEY:
+            loosened += _edited_flow(mine, theirs, scenario)
+        elif name == "env":  # A value may be secret.
+            names = sorted(it for it in mine | theirs if mine.get(it) != theirs.get(it))
+            loosened += (_edited(f"env.{it}", scenario) for it in names)
+        elif isinstance(mine, dict):
             loosened += _changes(dict.fromkeys(mine) | theirs, mine, f"{name}.", scenario)
         else:
             loosened += _changes({name: theirs}, {name: mine}, "", scenario)
     return own.model_copy(update=kept)
+
+
+def _edited_flow(
+    own: FlowFiles | None, base: FlowFiles | None, scenario: str | None
+) -> list[Loosening]:
+    is_edited = own and base and own.digest != base.digest
+    return [_edited("the flow" if scenario else "the set-up flow", scenario)] if is_edited else []
+
+
+def _edited(setting: str, scenario: str | None) -> Loosening:
+    return Loosening(scenario=scenario, setting=setting, base="the base's", proposed="its own")
 
 
 def _changes(

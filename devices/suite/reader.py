@@ -1,6 +1,6 @@
 """Reads `pacegate.toml`, and says what is wrong with one in its author's terms."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import get_args
 
@@ -12,7 +12,7 @@ from analysis.errors import BadInput
 from analysis.formats.text import decode, read_bytes
 from analysis.formats.toml import parse_toml
 from devices.mock.bundle import with_stubs
-from devices.suite.schema import Suite, Table
+from devices.suite.schema import FLOWS_KEY, Suite, Table
 
 DEFAULT_SUITE = Path("pacegate.toml")
 _LIKELY_TYPO_SCORE = 70
@@ -27,6 +27,7 @@ def parse_suite(data: bytes, source: str, warn: Callable[[str], None] | None = N
     if warn and not text.strip():
         warn(f"{source} is empty, so every setting has its default.")
     document = parse_toml(text, source, "`pacegate init APK` writes one to start from.")
+    _refuse_flows_key(document, source)
     try:
         suite = Suite.model_validate(document)
     except ValidationError as error:
@@ -37,13 +38,23 @@ def parse_suite(data: bytes, source: str, warn: Callable[[str], None] | None = N
     return suite
 
 
+def _refuse_flows_key(document: Mapping[str, object], source: str) -> None:
+    scenarios = document.get("scenarios")
+    tables = document, *(scenarios.values() if isinstance(scenarios, dict) else ())
+    if any(isinstance(table, dict) and FLOWS_KEY in table for table in tables):
+        raise BadInput(
+            f"{source}: unknown key `{FLOWS_KEY}`. Give each flow a scenario, with "
+            'journey = "FLOW.yaml".'
+        )
+
+
 def _explain(problem: ErrorDetails) -> str:
     location = [str(part) for part in problem["loc"]]
     if problem["type"] == "extra_forbidden":
         return _explain_unknown_key(location[:-1], location[-1])
     if location[0] == "scenarios" and len(location) == 1:
         return "Give each scenario a table of its own, such as [scenarios.open_chat]."
-    if "arguments" in location[:-2] and location[-1] != "[key]":
+    if {"arguments", "env"} & set(location[:-2]) and location[-1] != "[key]":
         # Each type that an argument may have reports the same mistake.
         return f"{'.'.join(location[:-1])} must be a string, a number, true or false."
     key = ".".join(part for part in location if part != "[key]")
@@ -62,7 +73,7 @@ def _explain(problem: ErrorDetails) -> str:
 
 
 def _explain_unknown_key(table_path: Sequence[str], key: str) -> str:
-    known = sorted(_table_at(table_path).model_fields)
+    known = sorted(_table_at(table_path).model_fields.keys() - {FLOWS_KEY})
     where = f" in [{'.'.join(table_path)}]" if table_path else ""
     nearest = process.extractOne(
         key.lower(), known, scorer=fuzz.ratio, score_cutoff=_LIKELY_TYPO_SCORE

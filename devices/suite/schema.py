@@ -14,6 +14,10 @@ from analysis.stats.comparison import Expected
 from analysis.stats.policy import DEFAULT_THRESHOLD_PCT, Direction, Limits, Policy, Rule
 from analysis.traces.identity import Rewrite, TraceRules
 from analysis.values import Value
+from devices.journeys.files import FLOW_SUFFIXES, files_in
+from devices.journeys.journey import Journey, check_supported, timed_steps
+from devices.journeys.model import MaestroFlow
+from devices.journeys.reader import FlowFiles, read_flow
 
 FLAG_PREFIX = "pacegate.flag."
 """With a flag's name, the instrumentation argument or the intent's extra that carries it."""
@@ -51,6 +55,11 @@ ChosenCompilation = Annotated[
 
 
 _IF_SET = Field(exclude_if=lambda given: not given)
+NameIfSet = Annotated[Name | None, _IF_SET]
+FlowEnv = Annotated[dict[ArgumentName, str | bool | int | float], _IF_SET]
+FLOWS_KEY = "flows"
+"""Holds the files of a table's flow, once `with_flows` has read them. Nobody writes it."""
+AttachedFlows = Annotated[SkipJsonSchema[FlowFiles | None], _IF_SET, Field(repr=False)]
 
 
 class Table(Value):
@@ -126,10 +135,20 @@ class ScenarioSpec(Ownership, Tolerance):
     """Start the app with this deep link, not from the launcher."""
     test: Selector | None = None
     """The instrumentation test to run, as `package.Class#method`."""
+    journey: NameIfSet = None
+    """A Maestro flow to run and time, within the suite's folder. It needs no test APK."""
+    timed_from: NameIfSet = None
+    """The journey's first timed step: its `label`, or its name as `pacegate inspect` lists it.
+    The steps before it, and `onFlowStart`, are set-up."""
+    timed_to: NameIfSet = None
+    """The journey's last timed step. By default, the last one before `onFlowComplete`."""
+    env: FlowEnv = {}
+    """Variables for the journey, over the suite's."""
+    flows: AttachedFlows = None
     compilation: ChosenCompilation = None
     """How the app is compiled for this scenario, in place of the suite's or a benchmark's own."""
     timeout_s: Annotated[int, Field(gt=0, le=7200)] = 600
-    """How long one run of the test may take."""
+    """How long one run of the test or journey may take."""
     arguments: dict[ArgumentName, str | bool | int | float] = {}
     """Instrumentation arguments, or extras of the start intent, for this scenario."""
     metrics: dict[Name, MetricSpec] = {}
@@ -137,8 +156,13 @@ class ScenarioSpec(Ownership, Tolerance):
 
     @model_validator(mode="after")
     def _is_measured_one_way(self) -> Self:
-        if (self.test is None) == (self.start is None and self.link is None):
-            raise ValueError('give either test = "package.Class#method" or start = "cold"')
+        if sum(map(bool, (self.test, self.start or self.link, self.journey))) != 1:
+            raise ValueError(
+                'give either test = "package.Class#method" or start = "cold" or '
+                'journey = "FLOW.yaml"'
+            )
+        if not self.journey and (self.timed_from or self.timed_to or self.env):
+            raise ValueError("`timed_from`, `timed_to` and `env` need a `journey`")
         return self
 
     @property
@@ -217,7 +241,12 @@ class Suite(Ownership):
     clock_pct: Annotated[int, Field(ge=10, le=100)] = 50
     """The share of its top speed at which each CPU cluster, and the GPU, is pinned."""
     setup: Name | None = None
-    """A test to run after each install, such as a login, as `package.Class#method`."""
+    """What to run after each install, such as a login: a Maestro flow as `FLOW.yaml`, or a test as
+    `package.Class#method`."""
+    env: FlowEnv = {}
+    """Variables for every flow, like Maestro's `-e`. They are stored with the job, so give a secret
+    as `MAESTRO_NAME` in the environment of `pacegate run` or the agent."""
+    flows: AttachedFlows = None
     live_network: bool = False
     """True lets the app call hosts other than the phone's loopback."""
     record: Literal["never", "regressed", "always"] = "regressed"
@@ -239,7 +268,31 @@ class Suite(Ownership):
     def runs_tests(self) -> bool:
         """Whether a test APK is put to use, if the job has one."""
         scenarios = self.scenarios.values()
-        return bool(self.setup) or not scenarios or any(scenario.test for scenario in scenarios)
+        return bool(self.setup_test) or not scenarios or any(it.test for it in scenarios)
+
+    @property
+    def setup_flow(self) -> str | None:
+        return self.setup if (self.setup or "").lower().endswith(FLOW_SUFFIXES) else None
+
+    @property
+    def setup_test(self) -> str | None:
+        return None if self.setup_flow else self.setup
+
+    @property
+    def has_journeys(self) -> bool:
+        return bool(self.setup_flow) or any(it.journey for it in self.scenarios.values())
+
+    def setup_journey(self) -> Journey | None:
+        if not self.setup_flow:
+            return None
+        return Journey(_flow(self.setup_flow, self.flows), env=_as_texts(self.env))
+
+    def journey_of(self, scenario: ScenarioSpec) -> Journey | None:
+        if not scenario.journey:
+            return None
+        flow = _flow(scenario.journey, scenario.flows)
+        timed = timed_steps(flow, scenario.timed_from, scenario.timed_to)
+        return Journey(flow, timed, _as_texts(scenario.env))
 
     @property
     def channels(self) -> set[str]:
@@ -316,3 +369,13 @@ T = TypeVar("T", bound=Table)
 def _without_servers_keys(table: T) -> T:
     fields = type(table).model_fields
     return table.model_copy(update={it: fields[it].default for it in SERVERS_KEYS & fields.keys()})
+
+
+def _flow(path: str, files: FlowFiles | None) -> MaestroFlow:
+    flow, _ = read_flow(path, files_in(files.texts if files else {}))
+    check_supported(flow)
+    return flow
+
+
+def _as_texts(env: FlowEnv) -> dict[str, str]:
+    return {name: str(it).lower() if isinstance(it, bool) else str(it) for name, it in env.items()}

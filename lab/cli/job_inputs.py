@@ -11,9 +11,11 @@ from pathlib import Path
 from analysis.errors import BadInput
 from analysis.fingerprints import sha256_of
 from analysis.formats.apk import as_one_file, read_build
+from devices.journeys.files import files_in_folder, pack_flows
 from devices.protocol.messages import Work
 from devices.suite.build_checks import check_side
 from devices.suite.flag_checks import check_flags
+from devices.suite.flows import flow_texts
 from devices.suite.reader import DEFAULT_SUITE, read_suite
 from devices.suite.schema import Suite
 from lab.cli.terminal import print_note, print_warning
@@ -46,7 +48,8 @@ def job_inputs(
     spec: JobSpec, before: Sequence[Path], after: Sequence[Path], *, store: bool = False
 ) -> Iterator[JobInputs]:
     """Checks a job whose sides have these APKs. Packed splits and mocks last until the exit."""
-    suite = suite_of(spec, str, print_warning)
+    beside = files_in_folder(spec.suite.parent) if spec.suite else None
+    suite = suite_of(spec, str, print_warning, beside)
     if spec.flag:
         before, after = before or after, after or before
     if before and not after:
@@ -81,6 +84,9 @@ def job_inputs(
             check_flags(work, lambda it: (files[it], apks[it]), frozenset(spec.allow))
         files |= {sha256_of(mocks): mocks} if mocks else {}
         spec = replace(spec, before=None if spec.flag else old, mocks=[mocks] if mocks else [])
+        if texts := flow_texts(suite):
+            pack_flows(texts, flows := Path(scratch, "flows.zip"))
+            spec = replace(spec, flows=flows)
         yield JobInputs(spec, work if old else None, files)
 
 

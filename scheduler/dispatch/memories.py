@@ -10,7 +10,7 @@ from analysis.stats.comparison import Comparison
 from analysis.stats.history.memory import JobContext, baselines_for, learn_from
 from analysis.stats.samples import Baseline
 from devices.protocol.messages import KeyConditions, SideSpec, Work
-from devices.suite.schema import SERVERS_KEYS, Compilation, Table, Tolerance
+from devices.suite.schema import FLOWS_KEY, SERVERS_KEYS, Compilation, Table, Tolerance
 from scheduler.jobs.samples import samples_of_shards
 from scheduler.models import Attempt, Job, ScenarioMemory
 
@@ -32,9 +32,12 @@ def suite_fingerprint(work: Work, scenario: str) -> str:
 
 def _measuring_settings(table: Table) -> dict[str, object]:
     # Without the defaults, a setting that a later release adds cuts nobody's history.
-    return table.model_dump(
+    settings = table.model_dump(
         mode="json", exclude=_JUDGING_SETTINGS | SERVERS_KEYS, exclude_defaults=True
     )
+    if flows := settings.get(FLOWS_KEY):
+        settings[FLOWS_KEY] = flows["digest"]
+    return settings
 
 
 def recall(attempt: Attempt, pool: str, conditions: KeyConditions, now: datetime) -> list[Baseline]:

@@ -43,6 +43,7 @@ def needs_of(job: Job) -> Needs:
         labels=job.labels,
         rooted=job.root or None,
         agent_revision=least_agent_revision(job),
+        journeys=job.work.suite.has_journeys,
     )
 
 

@@ -1,6 +1,7 @@
 """What a job asks for, and the checks that turn it into work, for the commands and the server."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,9 +10,12 @@ from analysis.fingerprints import sha256_of
 from analysis.formats.apk import Apk
 from analysis.formats.text import read_bytes
 from analysis.stats.policy import Rule
+from devices.journeys.files import files_in, files_in_zip
+from devices.journeys.reader import ReadFile
 from devices.mock.bundle import pack_mocks
 from devices.protocol.messages import Allow, SideSpec, Work
 from devices.suite.build_checks import SideBuilds, check_builds, check_shared_tests
+from devices.suite.flows import with_flows
 from devices.suite.reader import parse_suite
 from devices.suite.schema import Suite, check_flag_name
 from devices.suite.start_metrics import check_start_metrics
@@ -35,6 +39,8 @@ class JobSpec:
     before_mapping: Path | None = None
     after_mapping: Path | None = None
     suite: Path | None = None
+    flows: Path | None = None
+    """A zip of the suite's flows and their sub-flows."""
     mocks: Sequence[Path] = ()
     flag: str | None = None
     rule: Rule | None = None
@@ -73,13 +79,17 @@ BuildFiles = dict[str, BuildFile]
 """By the name of the job's field: `before`, `after`, `before_tests` or `after_tests`."""
 
 
-def suite_of(spec: JobSpec, name_of: Callable[[Path], str], warn: Warn) -> Suite:
+def suite_of(
+    spec: JobSpec, name_of: Callable[[Path], str], warn: Warn, beside: ReadFile | None = None
+) -> Suite:
+    """Reads the suite, with the flows that came with the job or else those `beside` it."""
     path = spec.suite
     suite = parse_suite(read_bytes(path), name_of(path), warn) if path else Suite()
     check_start_metrics(suite)
     if spec.flag is not None:
         check_flag_name(spec.flag)
-    return suite.overridden(None, spec.rule)
+    with files_in_zip(spec.flows) if spec.flows else nullcontext(beside or files_in({})) as read:
+        return with_flows(suite, read).overridden(None, spec.rule)
 
 
 def builds_of(spec: JobSpec, read: Callable[[BuildSource], BuildFile]) -> BuildFiles:

@@ -17,7 +17,6 @@ from devices.protocol.messages import Work
 from devices.suite.build_checks import check_side
 from devices.suite.flag_checks import check_flags
 from devices.suite.pull_requests import against_base
-from devices.suite.reader import read_suite
 from devices.suite.schema import Suite
 from scheduler.jobs.builds import assign_build, read_source, store_builds, with_both_sides
 from scheduler.jobs.enqueue import enqueue
@@ -87,7 +86,8 @@ def submit(project: Project, spec: JobSpec, now: datetime, key: str = "") -> tup
 
 def store_for_commit(project: Project, spec: JobSpec) -> Build:
     """Stores after's build for later jobs and bisections, and compares nothing."""
-    suite, change = read_suite(spec.suite) if spec.suite else None, _change_of(spec)
+    suite = suite_of(spec, attrgetter("name"), lambda _: None) if spec.suite else None
+    change = _change_of(spec)
     if not (spec.after and spec.commit):
         raise BadInput("To store a build, send it as `after`, and name its `commit`.")
     files = builds_of(spec, partial(read_source, project))

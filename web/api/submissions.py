@@ -46,6 +46,14 @@ def _allow_field() -> serializers.ListField:
     return serializers.ListField(child=checks, default=list, help_text="Checks to waive.")
 
 
+def _flows_field() -> serializers.FileField:
+    return file_field(
+        "A zip of the suite's Maestro flows and their sub-flows, with the paths that they have "
+        "from the suite's folder.",
+        required=False,
+    )
+
+
 def _timeout_field(help_text: str) -> serializers.IntegerField:
     return serializers.IntegerField(
         required=False, min_value=1, max_value=_LONGEST_TIMEOUT_S, help_text=help_text
@@ -131,6 +139,7 @@ class JobForm(ComparingForm):
     after_tests = BuildField("A test APK for after alone.")
     before_mapping = file_field("Before's R8 mapping.txt, to store with it.", required=False)
     after_mapping = file_field("After's R8 mapping.txt, to store with it.", required=False)
+    flows = _flows_field()
     mocks = serializers.ListField(
         child=file_field("A HAR file, WireMock mappings, or a zip of a folder of them."),
         default=list,
@@ -164,4 +173,5 @@ class BuildForm(SuiteForm):
     after = BuildField("The commit's build.")
     tests = BuildField("Its test APK.")
     after_mapping = file_field("Its R8 mapping.txt.", required=False)
+    flows = _flows_field()
     allow = _allow_field()

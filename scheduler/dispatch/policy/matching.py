@@ -40,6 +40,7 @@ class Needs(Value):
     rooted: bool | None = None
     agent_revision: int = 0
     """The oldest agent that measures it rightly."""
+    journeys: bool = False
     failed_on: tuple[int, ...] = ()
     """The phones on which this work has met a lab fault."""
     barred: int | None = None
@@ -139,7 +140,8 @@ def _why_unfit(phone: FleetPhone, needs: Needs) -> str | None:
     for apk in needs.apks:
         if why := why_incompatible(apk, phone.profile):
             return why
-    if phone.profile.agent_revision < needs.agent_revision:
+    lacks_journeys = needs.journeys and not phone.profile.runs_journeys
+    if lacks_journeys or phone.profile.agent_revision < needs.agent_revision:
         return (
             f"the agent that drives {phone.serial} is too old to measure this suite and its tests "
             "rightly. Upgrade Pacegate on its host."
