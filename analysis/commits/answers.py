@@ -22,7 +22,8 @@ WORST_FIRST = (
 
 def update_verdict(revision: Revision) -> None:
     """Stores which result decides the commit. An A/A check counts only if there is no other."""
-    results = current_results(revision) or revision.comparisons.order_by("-id")[:1]
+    others = revision.comparisons.exclude(informs=StoredComparison.Informs.TREND)
+    results = current_results(revision) or others.order_by("-id")[:1]
     revision.deciding = next(iter(results), None)
     revision.outcome = revision.deciding.outcome if revision.deciding else ""
     revision.save(update_fields=["deciding", "outcome"])
@@ -40,9 +41,7 @@ def results_of(revision: Revision) -> QuerySet[StoredComparison]:
     """Returns a commit's results, oldest first. An unmeasured one dates from its request."""
     asked_at = Coalesce("job__created_at", "created_at")
     age = Case(When(measured=True, then=F("created_at")), default=asked_at)
-    return revision.comparisons.exclude(informs=StoredComparison.Informs.NOTHING).order_by(
-        age, "id"
-    )
+    return revision.comparisons.exclude(informs__in=StoredComparison.NO_ANSWER).order_by(age, "id")
 
 
 def answers_of(results: Sequence[StoredComparison]) -> list[Answer]:

@@ -68,7 +68,7 @@ def ingest_comparison(stored: StoredComparison) -> list[Alert]:
     Series.objects.bulk_create(
         changed, update_conflicts=True, update_fields=_UPDATED_FIELDS, unique_fields=["id"]
     )
-    if stored.informs == StoredComparison.Informs.HISTORY:
+    if stored.informs != StoredComparison.Informs.NOISE:
         points = (_point(stored, series[k], found, suite_policy) for k, found in _first(measured))
         Point.objects.bulk_create(filter(None, points))
     return _alert_on_probation(stored, changed)

@@ -32,9 +32,13 @@ class StoredComparison(models.Model):
     class Informs(models.TextChoices):
         HISTORY = "history"
         """And noise too."""
+        TREND = "trend"
+        """History and noise, but not its commit's verdict, as it spans other commits too."""
         NOISE = "noise"
         NOTHING = "nothing"
         """Not even its commit's verdict."""
+
+    NO_ANSWER = (Informs.TREND, Informs.NOTHING)
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="comparisons")
     revision = models.ForeignKey(

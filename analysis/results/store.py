@@ -130,7 +130,7 @@ def store_comparison(
         comparison_json=comparison.model_dump(mode="json"),
         policy_json=policy.model_dump(mode="json"),
     )
-    if revision is not None and informs != StoredComparison.Informs.NOTHING:
+    if revision is not None and informs not in StoredComparison.NO_ANSWER:
         # Of two runs that end at once, the second must see the first.
         Revision.objects.select_for_update().get(pk=revision.pk)
         if earlier := _earlier_runs(revision, stored):

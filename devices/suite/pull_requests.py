@@ -37,6 +37,9 @@ def against_base(own: Suite, base: Suite, *, has_tests: bool, base_has_tests: bo
         if mine := own.scenarios.get(name):
             kept = set(ScenarioSpec.model_fields) - _A_CHANGES_OWN
             scenarios[name] = _keeping(mine, theirs, kept, loosened, name)
+            if set(theirs.schedule) - set(mine.schedule):
+                was, now = {"schedule": theirs.schedule}, {"schedule": mine.schedule}
+                loosened += _changes(was, now, "", name)
         elif has_tests or not theirs.test:
             # Its limits are in the policy. Here, a metric that it lacks would fail the change.
             scenarios[name] = theirs.model_copy(update={"metrics": {}})

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from enum import StrEnum
 from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from analysis.errors import BadInput
@@ -23,6 +23,7 @@ FLAG_PREFIX = "pacegate.flag."
 """With a flag's name, the instrumentation argument or the intent's extra that carries it."""
 MAX_THRESHOLD_PCT = 1000
 MAX_OWNERS = 20
+MAX_POOLS = 10
 CHANNEL_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,49}"
 
 Threshold = Annotated[float, Field(gt=0, le=MAX_THRESHOLD_PCT, strict=True)]
@@ -92,7 +93,7 @@ class Ownership(Table):
         return bool(self.owners or self.channel)
 
 
-SERVERS_KEYS = frozenset(Ownership.model_fields)
+SERVERS_KEYS = frozenset({*Ownership.model_fields, "pools", "schedule"})
 """The keys of a suite or a scenario that never reach a phone."""
 
 
@@ -128,6 +129,43 @@ class MetricSpec(Tolerance):
         return bool(self.gate or (self.gate is None and self.threshold))
 
 
+class Occasion(StrEnum):
+    PULL_REQUEST = "pull_request"
+    MAIN = "main"
+    NIGHTLY = "nightly"
+
+
+EVERY_COMMIT = (Occasion.PULL_REQUEST, Occasion.MAIN)
+Schedule = Annotated[
+    tuple[Occasion, ...],
+    Field(min_length=1, exclude_if=lambda given: given == EVERY_COMMIT),
+    BeforeValidator(
+        lambda given: [given] if isinstance(given, str) else given,
+        json_schema_input_type=Occasion | list[Occasion],
+    ),
+]
+
+
+class PoolSpec(Table):
+    threshold: Threshold | None = None
+    """Takes the place of the suite's in this pool. A scenario's or a metric's own still holds."""
+
+
+def _as_pool_tables(given: object) -> object:
+    if isinstance(given, dict):
+        return given
+    if isinstance(given, list) and all(isinstance(name, str) for name in given):
+        return {name: {} for name in given}
+    raise ValueError('list the pools, as in ["pixel-6-android-14"], or give each a [pools."NAME"]')
+
+
+Pools = Annotated[
+    dict[Name, PoolSpec],
+    Field(max_length=MAX_POOLS, exclude_if=lambda given: not given),
+    BeforeValidator(_as_pool_tables, json_schema_input_type=list[Name] | dict[Name, PoolSpec]),
+]
+
+
 class ScenarioSpec(Ownership, Tolerance):
     start: Literal["cold", "warm", "hot"] | None = None
     """Measure this kind of app start. It needs no test APK."""
@@ -151,6 +189,9 @@ class ScenarioSpec(Ownership, Tolerance):
     """How long one run of the test or journey may take."""
     arguments: dict[ArgumentName, str | bool | int | float] = {}
     """Instrumentation arguments, or extras of the start intent, for this scenario."""
+    schedule: Schedule = EVERY_COMMIT
+    """When the server measures it: one of `pull_request`, `main` and `nightly`, or a list. A job
+    with no commit, and `run`, measure it whatever this says."""
     metrics: dict[Name, MetricSpec] = {}
     """Settings for single metrics."""
 
@@ -261,6 +302,9 @@ class Suite(Ownership):
     """How spans are matched between runs."""
     behaviour: Behaviour = Behaviour()
     """How recorded calls and request bodies are compared."""
+    pools: Pools = {}
+    """The pools that must all answer, as a list of names or as a table for each. By default any
+    one phone will do."""
     scenarios: dict[Name, ScenarioSpec] = {}
     """With none: the cold start, and every test of the test APK."""
 
@@ -307,6 +351,13 @@ class Suite(Ownership):
         table = listed if listed and listed.is_owned else self
         return Ownership(owners=table.owners, channel=table.channel)
 
+    def on_pool(self, pool: str) -> Self:
+        """Returns it with that pool's threshold, if it has one."""
+        return self.overridden(self.pools.get(pool, PoolSpec()).threshold)
+
+    def scheduled_for(self, occasions: Collection[Occasion]) -> list[str]:
+        return [name for name, it in self.scenarios.items() if {*it.schedule} & {*occasions}]
+
     def for_agent(self) -> Self:
         """Returns it without the server's keys, which an agent of an earlier release refuses."""
         scenarios = {name: _without_servers_keys(it) for name, it in self.scenarios.items()}
@@ -324,12 +375,12 @@ class Suite(Ownership):
             },
         )
 
-    def expected(self) -> Expected:
+    def expected(self, occasions: Collection[Occasion] = tuple(Occasion)) -> Expected:
         named = {
             name: tuple(metric for metric, table in scenario.metrics.items() if table.asks_to_gate)
             for name, scenario in self.scenarios.items()
         }
-        return Expected(scenarios=tuple(self.scenarios), metrics=named)
+        return Expected(scenarios=tuple(self.scheduled_for(occasions)), metrics=named)
 
     def overridden(self, threshold_pct: float | None, rule: Rule | None = None) -> Self:
         """Returns it with the top-level settings that are given replaced."""

@@ -17,7 +17,7 @@ from devices.suite.build_checks import check_side
 from devices.suite.flag_checks import check_flags
 from devices.suite.flows import flow_texts
 from devices.suite.reader import DEFAULT_SUITE, read_suite
-from devices.suite.schema import Suite
+from devices.suite.schema import Occasion, Suite
 from lab.cli.terminal import print_note, print_warning
 from scheduler.jobs.spec import (
     BuildFile,
@@ -82,6 +82,8 @@ def job_inputs(
             work = plan_work(spec, suite, builds, mocks, print_warning)
             apks = {it.sha256: it.apk.name for it in builds.values()}
             check_flags(work, lambda it: (files[it], apks[it]), frozenset(spec.allow))
+        if store and not suite.scheduled_for([Occasion.NIGHTLY]):
+            mocks = None  # Nothing will be measured with them.
         files |= {sha256_of(mocks): mocks} if mocks else {}
         spec = replace(spec, before=None if spec.flag else old, mocks=[mocks] if mocks else [])
         if texts := flow_texts(suite):

@@ -8,6 +8,7 @@ from urllib.parse import quote
 import typer
 
 from analysis.reports.comparison.markdown import render_markdown
+from analysis.reports.comparison.pools import pools_as_markdown
 from analysis.stats.comparison import Comparison, Verdict
 from lab.cli.out_folder import write_out
 from lab.cli.terminal import print_warning
@@ -41,7 +42,9 @@ def job_summary(job: JobStatus, comparison: Comparison) -> str:
     has_none = comparison.verdict is Verdict.INCONCLUSIVE and not job.accepted
     consequence = _SENTENCES[consequence_of_no_verdict(job)] if has_none else ""
     link = f"[Job {job.id} in Pacegate]({quote(job.url, safe=':/%[]')})"
-    return f"{render_markdown(with_acceptance(comparison, job.accepted))}\n{consequence}{link}\n"
+    pools = f"{pools_as_markdown(job.pools)}\n\n" if job.pools else ""
+    report = render_markdown(with_acceptance(comparison, job.accepted))
+    return f"{pools}{report}\n{consequence}{link}\n"
 
 
 def publish_summary(summary: str, variables: Variables, *, stdout_is_taken: bool) -> None:

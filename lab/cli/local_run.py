@@ -18,14 +18,17 @@ from analysis.stats.samples import Measurements, Side
 from devices.agent.attempt import AttemptRunner, fault_of
 from devices.agent.measurement.evidence import Evidence
 from devices.agent.stability.safety import Safety
+from devices.android.phone import Phone
+from devices.android.profile import read_profile
 from devices.host.home import pacegate_home
 from devices.host.locks import SHARED_FOLDER, file_lock
+from devices.inventory.pools import pool_of
 from devices.protocol.faults import JobFault, LabFault, Stopped, Unavailable
 from devices.protocol.messages import Work
 from lab.cli.job_inputs import NEEDS_BOTH_SIDES, job_inputs
 from lab.cli.out_folder import prepare_out
 from lab.cli.phone_options import chosen_phone
-from lab.cli.terminal import on_interrupt, progress_bar
+from lab.cli.terminal import on_interrupt, print_warning, progress_bar
 from scheduler.jobs.spec import JobSpec
 
 
@@ -50,6 +53,7 @@ def judge_locally(
         prepare_out(out)
         try:
             with _writing_to(out), on_interrupt(phone.stop.set), progress_bar() as show:
+                work = _on_this_phone(work, phone)
                 evidence = Evidence(out / EVIDENCE_FOLDER)
                 attempt = AttemptRunner(
                     phone, work, inputs.files, evidence, pacegate_home(), safety, show
@@ -77,6 +81,20 @@ def judge_locally(
         comparison, explanation, gate=work.suite.behaviour.gate, build=build
     )
     return comparison, result.measurements, explanation
+
+
+def _on_this_phone(work: Work, phone: Phone) -> Work:
+    """Applies the threshold of the phone's pool, and says which pools this run leaves out."""
+    if not work.suite.pools:
+        return work
+    pool = pool_of(read_profile(phone))
+    if others := [name for name in work.suite.pools if name != pool]:
+        print_warning(
+            f"This verdict is for {pool} alone. The suite also asks for {', '.join(others)}, "
+            "which `pacegate submit` measures."
+        )
+    suite = work.suite.on_pool(pool)
+    return work.model_copy(update={"suite": suite, "policy": suite.policy()})
 
 
 def _writing_to(out: Path) -> AbstractContextManager[None]:

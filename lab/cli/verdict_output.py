@@ -1,11 +1,13 @@
 """How `run`, `submit` and `compare` end: with reports, a table or JSON, and an exit code."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
 import typer
 
 from analysis.explanations.explanation import Explanation
+from analysis.reports.comparison.pools import PoolResult, pools_as_text
 from analysis.reports.comparison.terminal import render_terminal
 from analysis.reports.files import PAGE, write_reports
 from analysis.reports.wording import one_line
@@ -32,6 +34,7 @@ def present(
     accepted: Accepted | None = None,
     summary: str | None = None,
     more: dict[str, object] | None = None,
+    pools: Sequence[PoolResult] = (),
 ) -> NoReturn:
     """Shows a comparison, and exits by it. `more` has further keys for the JSON."""
     comparison = with_acceptance(comparison, accepted)
@@ -39,9 +42,12 @@ def present(
         write_reports(out, comparison, measurements, explanation, accepted, summary)
     if as_json:
         acceptance = {"accepted": accepted.model_dump(mode="json")} if accepted else {}
-        print_json(comparison.model_dump(mode="json") | acceptance | (more or {}))
+        each = {"pools": [it.model_dump(mode="json") for it in pools]} if pools else {}
+        print_json(comparison.model_dump(mode="json") | acceptance | each | (more or {}))
     else:
         stdout.print(render_terminal(comparison, stdout.width), soft_wrap=True)
+        for line in ("", *pools_as_text(pools)) if pools else ():
+            stdout.print(line, soft_wrap=True)
     if out:
         print_note(f"Report: {out / PAGE}")
     if accepted and as_json:

@@ -39,7 +39,7 @@ V = TypeVar("V", bound=Value)
 _DEFAULT_LIMITS = RetryLimits()
 _SHORT_HASH = 12
 _FIELDS_OF_A_BUILD = (
-    *("project", "after", "after_mapping", "suite", "flows", "allow"),
+    *("project", "after", "after_mapping", "suite", "flows", "mocks", "allow"),
     *("commit", "base", "branch", "pr", "ancestry", "author", "title"),
 )
 

@@ -2,6 +2,7 @@
 
 from pydantic import ConfigDict
 
+from analysis.reports.comparison.pools import PoolResult
 from analysis.stats.bisection import Conclusion
 from analysis.stats.comparison import Accepted, Comparison, Unjudged
 from analysis.stats.gate.verdicts import decide
@@ -25,6 +26,7 @@ class JobStatus(Reply):
     no_verdict_blocks: bool = True
     overruled_by: str | None = None
     superseded_by: int | None = None
+    pools: tuple[PoolResult, ...] = ()
 
     def standing(self, comparison: Comparison) -> Comparison:
         """Returns its comparison, which is no pass while another run of the request blocks."""

@@ -40,7 +40,7 @@ def command(
     from analysis.reports.files import remove_reports
     from analysis.stats.comparison import Expected
     from devices.suite.reader import DEFAULT_SUITE, read_suite
-    from devices.suite.schema import Suite
+    from devices.suite.schema import Occasion, Suite
     from lab.cli.verdict_output import present
 
     remove_reports(out)
@@ -58,6 +58,7 @@ def command(
     sides = read_side([before]), read_side([after])
     settings = settings.named_as(scenarios_of(*sides))
     # A suite that nobody named may list what is measured on a phone, and not in these files.
-    expected = settings.expected() if suite else Expected(metrics=settings.expected().metrics)
+    listed = settings.expected([Occasion.PULL_REQUEST])
+    expected = listed if suite else Expected(metrics=listed.metrics)
     comparison, measurements = compare_sides(*sides, settings.policy(), expected)
     present(comparison, measurements, out=out, as_json=as_json)

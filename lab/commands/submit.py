@@ -194,6 +194,7 @@ def _wait_and_present(
         as_json=as_json,
         accepted=None if job.overruled_by else job.accepted,
         summary=summary,
+        pools=job.pools,
     )
 
 

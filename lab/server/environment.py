@@ -145,6 +145,13 @@ def whole_number(name: str, default: int) -> int:
     return int(text)
 
 
+def hour(name: str, default: int) -> int:
+    text = os.environ.get(name, "").strip() or str(default)
+    if not text.isdecimal() or int(text) > 23:
+        raise BadInput(f"{name} is {text!r}. Set it to an hour from 0 to 23, such as {default}.")
+    return int(text)
+
+
 def public_url() -> str:
     """Returns the server's address in lower case, as a browser names its origin."""
     url = os.environ.get("PACEGATE_PUBLIC_URL", "").strip().rstrip("/")

@@ -20,6 +20,8 @@ MAX_ATTEMPTS = environment.positive_integer("PACEGATE_MAX_ATTEMPTS", 3)
 """`PACEGATE_MAX_ATTEMPTS`: How often each shard is tried when the fault is the lab's."""
 AA_EVERY_S = environment.whole_number("PACEGATE_AA_EVERY_S", 6 * 3600)
 """`PACEGATE_AA_EVERY_S`: The least time between two A/A checks of a pool. 0 turns them off."""
+NIGHTLY_HOUR = environment.hour("PACEGATE_NIGHTLY_HOUR", 2)
+"""`PACEGATE_NIGHTLY_HOUR`: The hour, in UTC, at which nightly scenarios are queued."""
 AUTO_BISECTIONS = environment.whole_number("PACEGATE_AUTO_BISECTIONS", 3)
 """`PACEGATE_AUTO_BISECTIONS`: How many of a job's regressed scenarios the server bisects by itself,
 worst first. 0 turns that off.

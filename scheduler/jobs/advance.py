@@ -20,6 +20,8 @@ from scheduler.models import Attempt, Job
 from scheduler.storage import StorageUnavailable
 from scheduler.tasks.isolation import log_and_continue
 
+_NOTHING_SCHEDULED = "The suite schedules no scenario for this commit, so no phone was used."
+
 
 def advance(job: Job, now: datetime) -> None:
     """Takes a job as far as it can go. Safe at any time, and twice.
@@ -84,7 +86,10 @@ def _carry_out(
         case JobStep.CANCEL_SHARDS, _:
             cancel_attempts(job, now)
         case JobStep.PASS, _:
-            finalize(job, identical_sides(job.work.policy, job.work.expected), now)
+            passed = identical_sides(job.work.policy, job.work.expected)
+            if not job.has_scenarios:
+                passed = passed.model_copy(update={"sentence": _NOTHING_SCHEDULED})
+            finalize(job, passed, now)
             return replace(state, is_open=False)
         case JobStep.EXPLAIN, _:
             is_pending = ask_for_explanation(shards, now)

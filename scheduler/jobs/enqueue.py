@@ -50,7 +50,7 @@ def _supersede(job: Job, now: datetime) -> None:
         project=job.project_id, pull_request=job.pull_request, state__in=Job.OPEN, kind=job.kind
     )
     others = siblings.exclude(revision=job.revision).select_related("revision")
-    if not (rivals := [other for other in others if other.subject == job.subject]):
+    if not (rivals := [other for other in others if _asks_the_same(other, job)]):
         return
     lineage = lineage_of(job.project_id)
     for rival in rivals:
@@ -59,6 +59,12 @@ def _supersede(job: Job, now: datetime) -> None:
         if old and new and _is_later(new, old, lineage):
             why = f"A later push, {new.commit[:12]}, took its place. See {second}."
             cancel(first, now, why, superseded_by=second)
+
+
+def _asks_the_same(one: Job, other: Job) -> bool:
+    """A submission to several pools asks as a whole, since a push may change which they are."""
+    pool = other.pool if one.pool_group or other.pool_group else one.pool
+    return one.subject_on(pool) == other.subject
 
 
 def _is_later(commit: Revision, other: Revision, lineage: Lineage) -> bool:

@@ -26,6 +26,7 @@ JUDGING_TIMEOUT = timedelta(minutes=10)
 
 _INFORMS = {
     Job.Kind.CHANGE: StoredComparison.Informs.HISTORY,
+    Job.Kind.NIGHTLY: StoredComparison.Informs.TREND,
     Job.Kind.AA: StoredComparison.Informs.NOTHING,
     Job.Kind.BISECTION: StoredComparison.Informs.NOTHING,
 }
@@ -48,6 +49,8 @@ def finalize(
     warnings = tuple(dict.fromkeys([*job.warnings, *comparison.warnings]))
     shards = [attempt for attempt in attempts if not attempt.confirms_id]
     later = Job.objects.filter(revision=job.revision_id or 0, pk__gt=job.pk)
+    if job.pool_group:
+        later = later.filter(pool=job.pool)
     job.comparison = store_comparison(
         job.project,
         job.location,

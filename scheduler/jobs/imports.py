@@ -20,6 +20,7 @@ from analysis.stats.comparison import Comparison, Expected, Unjudged, Verdict
 from analysis.stats.gate.strictness import loosenings, stricter
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Side
+from scheduler.jobs.fan_out import occasions_at
 from scheduler.jobs.suites import SuiteUse, base_suite, record_suite
 from scheduler.tasks.history import publish
 
@@ -108,10 +109,13 @@ def _limits(
     project: Project, change: CommitInfo, use: SuiteUse, names: list[str]
 ) -> tuple[Policy, Expected]:
     own = use.suite.named_as(names)
-    policy, expected = own.policy(), own.expected()
+    occasions = occasions_at(project.pk, change.branch, change.pull_request)
+    policy, expected = own.policy(), own.expected(occasions)
     if known := base_suite(project, change, use):
         base = known.suite.named_as(names)
-        required = [name for name in base.scenarios if not base.policy().exempts(name)]
+        required = [
+            name for name in base.scheduled_for(occasions) if not base.policy().exempts(name)
+        ]
         loosened = tuple(loosenings(policy, base.policy()))
         expected = expected.model_copy(update={"of_base": tuple(required), "loosened": loosened})
         policy = stricter(policy, base.policy())

@@ -88,6 +88,11 @@ def suite_of(
     check_start_metrics(suite)
     if spec.flag is not None:
         check_flag_name(spec.flag)
+    if suite.pools and (spec.pool or spec.serial) and not spec.aa:
+        raise BadInput(
+            f"The suite names the pools that must answer: {', '.join(suite.pools)}. "
+            "Leave out --pool and --serial, or use a suite without `pools`."
+        )
     with files_in_zip(spec.flows) if spec.flows else nullcontext(beside or files_in({})) as read:
         return with_flows(suite, read).overridden(None, spec.rule)
 

@@ -11,15 +11,16 @@ from django.db import IntegrityError, transaction
 
 from analysis.commits.revisions import CommitInfo, commits_between, record_revision
 from analysis.errors import BadInput
-from analysis.fingerprints import fingerprint
+from analysis.fingerprints import fingerprint, sha256_of
 from analysis.models import Project
 from devices.protocol.messages import Work
 from devices.suite.build_checks import check_side
 from devices.suite.flag_checks import check_flags
-from devices.suite.pull_requests import against_base
-from devices.suite.schema import Suite
+from devices.suite.schema import Occasion, Suite
 from scheduler.jobs.builds import assign_build, read_source, store_builds, with_both_sides
+from scheduler.jobs.derived.nightly import record_nightly
 from scheduler.jobs.enqueue import enqueue
+from scheduler.jobs.fan_out import fan_out
 from scheduler.jobs.spec import JobSpec, builds_of, mocks_of, plan_work, side_of, suite_of
 from scheduler.jobs.suites import SuiteUse, base_suite, record_suite
 from scheduler.models import Build, Job, Priority
@@ -71,11 +72,14 @@ def submit(project: Project, spec: JobSpec, now: datetime, key: str = "") -> tup
         **builds,
     )
     use = _suite_use(spec, suite, job.after, job.after_tests)
-    job.work = work if job.kind == Job.Kind.AA else _held_to_base(project, change, work, use)
+    base = None if job.kind == Job.Kind.AA else base_suite(project, change, use)
     try:
         with transaction.atomic():
             _place_in_repository(job, change, use)
-            enqueue(job)
+            if job.kind == Job.Kind.CHANGE:
+                record_nightly(project, job.location, spec, use, work.mocks, now)
+            for each in fan_out(job, work, use, base):
+                enqueue(each)
     except IntegrityError:
         # The same request came twice at once, and the other one won.
         if earlier := _earlier_job(project, key, request):
@@ -84,7 +88,7 @@ def submit(project: Project, spec: JobSpec, now: datetime, key: str = "") -> tup
     return job, True
 
 
-def store_for_commit(project: Project, spec: JobSpec) -> Build:
+def store_for_commit(project: Project, spec: JobSpec, now: datetime) -> Build:
     """Stores after's build for later jobs and bisections, and compares nothing."""
     suite = suite_of(spec, attrgetter("name"), lambda _: None) if spec.suite else None
     change = _change_of(spec)
@@ -92,14 +96,30 @@ def store_for_commit(project: Project, spec: JobSpec) -> Build:
         raise BadInput("To store a build, send it as `after`, and name its `commit`.")
     files = builds_of(spec, partial(read_source, project))
     check_side(side_of(files, "after"), frozenset(spec.allow))
+    mocks = _store_nightly_mocks(spec, suite) if suite else None
     builds = store_builds(project, spec, files)
     app, tests = builds["after"], builds.get("after_tests")
     with transaction.atomic():
-        record_revision(project, change)
+        place, use = (
+            record_revision(project, change),
+            _suite_use(spec, suite or Suite(), app, tests),
+        )
         _assign_to_commit(change, app, tests)
         if suite:
-            record_suite(project, change, _suite_use(spec, suite, app, tests))
+            record_suite(project, change, use)
+        record_nightly(project, place, spec, use, mocks, now, stored_only=True)
     return app
+
+
+def _store_nightly_mocks(spec: JobSpec, suite: Suite) -> str | None:
+    """Stores the mocks of a suite that the server will run by itself, and returns their hash."""
+    if not suite.scheduled_for([Occasion.NIGHTLY]):
+        return None
+    with tempfile.TemporaryDirectory() as scratch:
+        if packed := mocks_of(spec, suite, Path(scratch, "mocks"), lambda _: None):
+            store_file(packed, sha256 := sha256_of(packed))
+            return sha256
+    return None
 
 
 def _change_of(spec: JobSpec) -> CommitInfo:
@@ -133,14 +153,6 @@ def _earlier_job(project: Project, key: str, request_fingerprint: str) -> Job | 
 def _suite_use(spec: JobSpec, suite: Suite, app: Build, tests: Build | None) -> SuiteUse:
     name, phones = spec.suite.name if spec.suite else "", " ".join([spec.pool, *spec.labels])
     return SuiteUse(suite, name, app.apk.package, spec.flag or "", phones.strip(), bool(tests))
-
-
-def _held_to_base(project: Project, change: CommitInfo, work: Work, own: SuiteUse) -> Work:
-    """Returns a pull request's work under the stricter of its suite and its base's."""
-    if not (base := base_suite(project, change, own)):
-        return work
-    joined = against_base(own.suite, base.suite, has_tests=own.tests, base_has_tests=base.tests)
-    return work.model_copy(update=vars(joined))
 
 
 def _place_in_repository(job: Job, change: CommitInfo, use: SuiteUse) -> None:

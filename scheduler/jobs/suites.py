@@ -54,11 +54,12 @@ def base_suite(project: Project, change: CommitInfo, use: SuiteUse) -> SuiteUse 
             found = max(rows, key=lambda row: _likeness(row, use))
             if flag == use.flag:
                 return SuiteUse(found.suite, found.name, tests=found.tests)
-            # A flag's job may measure fewer scenarios, but holds them to the usual limits.
+            # A flag's job may measure fewer scenarios and pools, but by the usual limits.
             shared = {
                 it: found.suite.scenarios.get(it, own) for it, own in use.suite.scenarios.items()
             }
-            suite = found.suite.model_copy(update={"scenarios": shared})
+            pools = {it: found.suite.pools.get(it, own) for it, own in use.suite.pools.items()}
+            suite = found.suite.model_copy(update={"scenarios": shared, "pools": pools})
             return SuiteUse(suite, found.name, tests=use.tests)
     return None
 

@@ -14,6 +14,7 @@ from scheduler.models.field import (
 from scheduler.models.heartbeats import ProcessHeartbeat
 from scheduler.models.jobs import Job, Priority
 from scheduler.models.memories import ScenarioMemory
+from scheduler.models.nightlies import NightlySuite
 from scheduler.models.outbox import Delivery, Destination
 from scheduler.models.tallies import Tally
 
@@ -31,6 +32,7 @@ __all__ = [
     "FieldName",
     "FieldQuota",
     "Job",
+    "NightlySuite",
     "Priority",
     "ProcessHeartbeat",
     "Rollout",

@@ -28,6 +28,7 @@ class Job(models.Model):
         CHANGE = "change"
         AA = "aa"
         BISECTION = "bisection"
+        NIGHTLY = "nightly"
 
     class State(models.TextChoices):
         QUEUED = "queued"
@@ -55,6 +56,9 @@ class Job(models.Model):
     bisection = models.ForeignKey(
         "Bisection", models.CASCADE, null=True, blank=True, related_name="steps"
     )
+    nightly = models.ForeignKey(
+        "NightlySuite", models.SET_NULL, null=True, blank=True, related_name="jobs"
+    )
     before = models.ForeignKey(Build, models.RESTRICT, related_name="+")
     after = models.ForeignKey(Build, models.RESTRICT, related_name="+")
     before_tests = models.ForeignKey(
@@ -64,6 +68,8 @@ class Job(models.Model):
     flag = models.CharField(max_length=200, blank=True)
     serial = models.CharField(max_length=200, blank=True)
     pool = models.CharField(max_length=200, blank=True)
+    pool_group = models.UUIDField(null=True, blank=True, db_index=True)
+    """Shared by the jobs of one submission to several pools, and by their reruns."""
     labels = models.JSONField(default=list, blank=True)
     root = models.BooleanField(default=False)
     """Whether only a rooted phone will do."""
@@ -129,11 +135,33 @@ class Job(models.Model):
     @property
     def subject(self) -> str:
         """Returns a hash of the question that it asks, whichever its commit is."""
+        return self.subject_on(self.pool)
+
+    def subject_on(self, pool: str) -> str:
         tests = self.after_tests.apk.package if self.after_tests else None
-        asked = self.after.apk.package, tests, sorted(self.work.suite.scenarios), self.flag
+        scenarios = sorted(self.work.suite.scenarios) if self.has_scenarios else None
+        asked = self.after.apk.package, tests, scenarios, self.flag
         # Left out when unset, so that a subject which is already stored stays the same.
         filters = [self.labels, self.root] if self.labels or self.root else []
-        return fingerprint(self.kind, *asked, self.pool, self.serial, *filters)
+        return fingerprint(self.kind, *asked, pool, self.serial, *filters)
+
+    @property
+    def has_scenarios(self) -> bool:
+        """False if its suite schedules every scenario for another occasion."""
+        return bool(self.work_json.get("only") != [])
+
+    @property
+    def phones(self) -> str:
+        """Names what it asked to run on, which tells it from the others of its submission."""
+        return self.serial or self.pool
+
+    def on_each_pool(self) -> list["Job"]:
+        """Returns the latest job of its submission on each pool or, with one pool, itself."""
+        if self.pool_group is None:
+            return [self]
+        jobs = Job.objects.filter(pool_group=self.pool_group).order_by("id")
+        jobs = jobs.select_related("comparison__acceptance", "comparison__project", "revision")
+        return list({job.phones: job for job in jobs}.values())
 
     @property
     def location(self) -> CommitLocation:
@@ -147,7 +175,7 @@ class Job(models.Model):
     @property
     def needs_phone(self) -> bool:
         work = self.work
-        return self.kind == self.Kind.AA or work.before != work.after
+        return self.has_scenarios and (self.kind == self.Kind.AA or work.before != work.after)
 
     @property
     def shards(self) -> "models.QuerySet[Attempt]":

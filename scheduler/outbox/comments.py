@@ -4,9 +4,12 @@ from collections.abc import Iterator
 
 from analysis.models import Project, StoredComparison
 from analysis.reports.comparison.markdown import escape, render_brief
+from analysis.reports.comparison.pools import pools_as_markdown
 from analysis.reports.wording import short_commit
 from analysis.stats.comparison import Verdict
 from analysis.stats.sentences import counted
+from scheduler.jobs.pool_groups import pool_results
+from scheduler.models import Job
 from scheduler.outbox.commit_state import CheckState, CommitCheck, job_of
 from scheduler.outbox.links import link_to
 
@@ -43,6 +46,9 @@ def _blocks(check: CommitCheck, results: int, rows: int) -> Iterator[str]:
     yield f"### {_SIGNS.get(outcome, '✅')} Pacegate, {escape(revision.project.name)}: {word}"
     if check.virtual:
         yield "> Measured on **virtual phones**. These figures say nothing about real hardware."
+    yield from (
+        pools_as_markdown(pool_results(it), 3 * rows) for it in _pool_groups(check)[:results]
+    )
     for answer in check.answers[:results]:
         if len(check.answers) > 1 or answer.flag:
             yield f"#### {escape(_question(answer))}: {answer.outcome}"
@@ -63,6 +69,14 @@ def _blocks(check: CommitCheck, results: int, rows: int) -> Iterator[str]:
         yield f"Push a fix or, if it is worth its cost, [accept {what}]({check.link})."
     commit = escape(short_commit(revision.commit))
     yield f"For commit [{commit}]({check.link}). This comment is edited as results arrive."
+
+
+def _pool_groups(check: CommitCheck) -> list[list[Job]]:
+    """Returns the jobs of each submission to several pools that has an answer here, worst first."""
+    jobs = filter(None, map(job_of, check.answers))
+    return [
+        job.on_each_pool() for job in {it.pool_group: it for it in jobs if it.pool_group}.values()
+    ]
 
 
 def _question(answer: StoredComparison) -> str:

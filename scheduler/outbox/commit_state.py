@@ -10,7 +10,7 @@ from analysis.commits.revisions import SHORTEST_PREFIX
 from analysis.models import Project, Revision, StoredComparison
 from analysis.reports.comparison.outline import headline
 from analysis.reports.wording import short_commit
-from analysis.stats.comparison import FailureKind, Verdict
+from analysis.stats.comparison import PASSES, FailureKind, Verdict
 from analysis.stats.sentences import counted
 from scheduler.models import Job
 from scheduler.outbox.links import link_to
@@ -63,6 +63,10 @@ class CommitCheck:
         job = job_of(worst)
         if job and job.superseded_by and (newer := job.superseded_by.revision):
             sentence = f"No verdict: the newer commit {short_commit(newer.commit)} took its place."
+        elif job and job.pool_group:
+            pools = counted(len(job.on_each_pool()), "pool")
+            is_clear = worst.verdict in PASSES
+            sentence = f"{f'{pools} passed' if is_clear else f'On {job.phones}'}. {sentence}"
         notes = {
             "Warning": self.state is CheckState.WARNING,
             "Accepted": worst.acceptance_id is not None,
@@ -114,7 +118,7 @@ def _judging(owner: Project | Revision) -> QuerySet[Job]:
 
 
 def _answers(owner: Project | Revision) -> QuerySet[StoredComparison]:
-    return owner.comparisons.exclude(informs=StoredComparison.Informs.NOTHING)
+    return owner.comparisons.exclude(informs__in=StoredComparison.NO_ANSWER)
 
 
 def _is_news(answer: StoredComparison) -> bool:

@@ -65,10 +65,13 @@ def _naming(notice: Notice, owners: list[str]) -> Notice:
 
 
 def _of_red(stored: StoredComparison, channel: str) -> Notice | None:
-    """Returns what is red of the scenarios that this channel owns."""
+    """Returns what is red of the scenarios that this channel owns or, of a night, hears of."""
     commit = stored.revision.commit if stored.revision else ""
     comparison, owners = stored.comparison, owners_in(stored.project_id, commit)
     red = [name for name in comparison.red_scenarios if owners.of(name).channel == channel]
+    is_nightly = stored.informs == StoredComparison.Informs.TREND
+    if is_nightly and not (red and channel in owners.channels):
+        red = comparison.red_scenarios
     if not red:
         return None
     job, pool = job_of(stored), stored.sample_sets.values_list("pool", flat=True).first()
@@ -82,12 +85,13 @@ def _of_red(stored: StoredComparison, channel: str) -> Notice | None:
         "branch": stored.branch or None,
         "pull_request": stored.pull_request,
         "pool": pool or None,
+        "nightly": is_nightly,
     }
     place = f"pull request {stored.pull_request}" if stored.pull_request else stored.branch
     sides = " against ".join(map(short_commit, filter(None, (commit, stored.base))))
     where = ", ".join(filter(None, (sides, place, stored.flag and f"flag {stored.flag}", pool)))
     notice = Notice(
-        f"{stored.project}: red, {', '.join(red)}",
+        f"{stored.project}: {'nightly ' if is_nightly else ''}red, {', '.join(red)}",
         " ".join([*(_why_red(comparison, name) for name in red[:_MOST_REDS]), f"At {where}."]),
         link_to(job or stored),
         stored.project.name,

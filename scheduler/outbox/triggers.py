@@ -26,7 +26,7 @@ def announce_commit(revision: Revision | None, what: str) -> None:
 
 def announce_result(stored: StoredComparison, what: str) -> None:
     """Tells the forges of a verdict or an acceptance, unless it says nothing of its commit."""
-    if stored.informs != StoredComparison.Informs.NOTHING:
+    if stored.informs not in StoredComparison.NO_ANSWER:
         announce_commit(stored.revision, what)
 
 
@@ -48,7 +48,11 @@ def announce_red(stored: StoredComparison) -> None:
     owners = owners_in(stored.project_id, stored.revision.commit)
     names = {owners.of(name).channel for name in red if name not in told}
     label = f"Commit {short_commit(stored.revision.commit)}: {stored.verdict}"
-    _queue(channels_of(stored.project_id).filter(name__in=names), Event.RED, stored.pk, label)
+    channels = channels_of(stored.project_id).filter(name__in=names)
+    if stored.informs == StoredComparison.Informs.TREND:  # No status says so.
+        for name in set(red) - told:
+            channels |= channels_for(stored.project_id, name)
+    _queue(channels, Event.RED, stored.pk, label)
 
 
 def announce_alerts(changed: Iterable[Alert]) -> None:

@@ -60,7 +60,16 @@ def _commits_to_come_back_to(project: Project, now: datetime) -> set[str]:
         *bases,
         *releases.values_list("commit", flat=True),
         *_branch_heads(project),
+        *_nightly_commits(project),
     }
+
+
+def _nightly_commits(project: Project) -> Iterator[str]:
+    """Yields what the next night measures, and what each pool may compare it with."""
+    for nightly in project.nightly_suites.all():
+        last = nightly.jobs.values("pool").annotate(last=Max("id")).values("last")
+        sides = list(project.jobs.filter(pk__in=last).values_list("base", "revision__commit"))
+        yield from (nightly.commit, *(_flattened(sides) or [nightly.first_commit]))
 
 
 def _branch_heads(project: Project) -> Iterator[str]:

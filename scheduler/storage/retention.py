@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from devices.inventory.health_samples import prune_health_samples, samples_before
-from scheduler.models import Build, Job
+from scheduler.models import Build, Job, NightlySuite
 from scheduler.models.builds import StoredFile
 from scheduler.storage.files import delete_file, mark_removed, share_local_files, tidy_disk
 from scheduler.storage.needed_files import artefacts_of, builds_of, needed_builds, unfinished_jobs
@@ -60,6 +60,7 @@ def expired_files(now: datetime) -> list[ExpiredFile]:
     kept = {*young, *builds_of(_jobs_since(builds_since)), *needed_builds(now)}
     kept |= builds & _wanted_since(builds_since)
     kept |= artefacts_of(_jobs_since(artefacts_since)) | artefacts_of(unfinished_jobs())
+    kept |= set(NightlySuite.objects.values_list("mocks", flat=True))
     kept |= artefacts & _wanted_since(artefacts_since)
     kept |= {it for build, it in _mappings() if build in kept or not settings.KEEP_ARTEFACTS_DAYS}
 

@@ -11,6 +11,7 @@ from scheduler.explanations.queue import awaits_explanation
 from scheduler.jobs.advance import advance
 from scheduler.jobs.derived.aa_checks import preempt_aa_checks, schedule_aa_checks
 from scheduler.jobs.derived.bisection import advance_bisections
+from scheduler.jobs.derived.nightly import schedule_nightly_runs
 from scheduler.models import Attempt, Job
 from scheduler.tasks.history import sweep_history
 from scheduler.tasks.isolation import log_and_continue
@@ -29,6 +30,12 @@ def sweep(now: datetime) -> None:
         # Whoever explains a job then judges it.
         if not awaits_explanation(job):
             advance(job, now)
-    for step in (advance_bisections, preempt_aa_checks, schedule_aa_checks, sweep_history):
+    for step in (
+        advance_bisections,
+        preempt_aa_checks,
+        schedule_aa_checks,
+        schedule_nightly_runs,
+        sweep_history,
+    ):
         with log_and_continue(step.__name__.replace("_", " ")):
             step(now)

@@ -14,6 +14,7 @@ from rest_framework.viewsets import ReadOnlyModelViewSet
 
 from analysis.stats.bisection import Conclusion
 from scheduler.jobs.derived.bisection import start_bisection, steps_of
+from scheduler.jobs.pool_groups import job_to_bisect
 from scheduler.models import Bisection, Job
 from web.administration.audit import audit
 from web.api.common.access import project_of
@@ -98,6 +99,7 @@ class Bisections(ReadOnlyModelViewSet[Bisection]):
         job = project_of(request).jobs.filter(pk=asked["job"]).first()
         if job is None:
             raise NotFound(f"This token's project has no job {asked['job']}. Check the number.")
+        job = job_to_bisect(job, asked["scenario"])
         bisection, is_new = start_bisection(job, asked["scenario"], timezone.now())
         if is_new:
             audit(request.auth, f"started {bisection} of {job}", job.project)

@@ -3,6 +3,7 @@
 from http import HTTPStatus
 
 from django.db.models import QuerySet
+from django.utils import timezone
 from django_filters import CharFilter, FilterSet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -66,5 +67,5 @@ class Builds(ReadOnlyModelViewSet[Build]):
         form = BuildForm(data=request.data)
         project = named_project(request, form.checked().get("project"))
         with staging() as stage:
-            build = store_for_commit(project, form.spec(stage))
+            build = store_for_commit(project, form.spec(stage), timezone.now())
         return Response(self.get_serializer(build).data, HTTPStatus.CREATED)

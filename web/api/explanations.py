@@ -23,6 +23,7 @@ from analysis.values import Value
 from devices.suite.reader import read_suite
 from scheduler.explanations.backend_traces import add_backend_traces
 from scheduler.explanations.queue import stored_explanation
+from scheduler.jobs.pool_groups import deciding_job
 from scheduler.models import Job
 from scheduler.storage.apk_diffs import apk_diff_of
 from scheduler.storage.evidence import why_no_evidence
@@ -30,6 +31,7 @@ from scheduler.storage.shard_evidence import open_joined_evidence
 from web.administration.audit import audit
 from web.api.common.access import project_of
 from web.api.common.forms import Form, file_field
+from web.api.common.pools import ALONE, jobs_asked_for
 from web.api.common.uploads import staging
 from web.http.downloads import download
 
@@ -53,10 +55,10 @@ class TracesForm(Form):
 
 
 class ExplanationView(APIView):
-    @extend_schema(responses=JobExplanation)
+    @extend_schema(parameters=[ALONE], responses=JobExplanation)
     def get(self, request: Request, pk: int) -> Response:
         """The job's trace diff, behaviour diff, blame and contract check, and its APK diff."""
-        job = _job(request, pk)
+        job = _deciding(request, pk)
         stored = stored_explanation(job)
         document = (stored and stored.explanation_json) or Explanation().model_dump(mode="json")
         diff = apk_diff_of(job)
@@ -65,10 +67,12 @@ class ExplanationView(APIView):
 
 
 class EvidenceView(APIView):
-    @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
+    @extend_schema(
+        parameters=[ALONE], responses={(200, "application/octet-stream"): OpenApiTypes.BINARY}
+    )
     def get(self, request: Request, pk: int) -> FileResponse:
         """The zip of logs and raw traces that the job's explanation rests on."""
-        shards = list(_job(request, pk).shards)
+        shards = list(_deciding(request, pk).shards)
         file = open_joined_evidence(shards)
         if file is None:
             raise NotFound(
@@ -84,9 +88,15 @@ class TracesView(APIView):
         """Gives the job its backend's traces, which its explanation joins by trace id."""
         job, data = _job(request, pk), TracesForm(data=request.data).checked()
         with staging() as stage:
-            file = add_backend_traces(job, stage(data["traces"]), timezone.now())
+            path = stage(data["traces"])
+            for each in job.on_each_pool():
+                file = add_backend_traces(each, path, timezone.now())
         receipt = TracesReceipt(traces=len(file.traces), spans=file.span_count)
         return Response(receipt.model_dump(), HTTPStatus.ACCEPTED)
+
+
+def _deciding(request: Request, pk: int) -> Job:
+    return deciding_job(jobs_asked_for(request, _job(request, pk)))
 
 
 def _job(request: Request, pk: int) -> Job:

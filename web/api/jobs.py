@@ -5,7 +5,12 @@ from http import HTTPStatus
 from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 from django_filters import CharFilter, FilterSet
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
+from drf_spectacular.utils import (
+    OpenApiParameter,
+    extend_schema,
+    extend_schema_field,
+    extend_schema_view,
+)
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -13,18 +18,20 @@ from rest_framework.response import Response
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
 from analysis.errors import BadInput
+from analysis.reports.comparison.pools import PoolResult
 from analysis.stats.comparison import Accepted, Comparison
 from analysis.stats.samples import Measurements
 from devices.protocol.messages import Fault, Progress
-from scheduler.jobs import finalize
 from scheduler.jobs.derived import reruns
+from scheduler.jobs.pool_groups import cancel_group, deciding_job, group_status, pool_results
 from scheduler.jobs.samples import comparison_samples
-from scheduler.jobs.status import job_status, overruling_result
+from scheduler.jobs.status import overruling_result
 from scheduler.jobs.submit import submit
 from scheduler.models import Attempt, Job, Priority
 from web.administration.audit import audit
 from web.api.common.access import named_project, project_of
 from web.api.common.fields import PageLink, blocks_field, text_field, verdict_field
+from web.api.common.pools import ALONE, jobs_asked_for
 from web.api.common.schema import ValueField
 from web.api.common.uploads import staging
 from web.api.submissions import JobForm
@@ -106,17 +113,25 @@ class JobDetailSerializer(JobSerializer):
         help_text="The headline of another run that this one did not replace, and that blocks."
     )
     comparison = ValueField(Comparison, "comparison.comparison_json")
+    pools = serializers.SerializerMethodField(
+        help_text="Each pool's own result, if the suite names several. The other keys, except "
+        "`id`, are then those of a pool that is still open, or else of the one that did worst."
+    )
 
     class Meta(JobSerializer.Meta):
         fields = [
             *JobSerializer.Meta.fields,
             *("queue_position", "waiting_reason", "progress", "warnings", "attempts", "comparison"),
-            *("bisections", "overruled_by"),
+            *("pools", "bisections", "overruled_by"),
         ]
 
     def get_overruled_by(self, job: Job) -> str | None:
         stored = overruling_result(job)
         return stored.sentence if stored else None
+
+    @extend_schema_field(serializers.ListField(child=ValueField(PoolResult)))
+    def get_pools(self, job: Job) -> list[dict[str, object]]:
+        return [it.model_dump(mode="json") for it in pool_results(self._jobs)]
 
     def get_queue_position(self, job: Job) -> int | None:
         return self._status.queue_position
@@ -129,8 +144,12 @@ class JobDetailSerializer(JobSerializer):
         return self._status.progress.model_dump() if self._status.progress else None
 
     def to_representation(self, instance: Job) -> dict[str, object]:
-        self._status = job_status(instance)
-        return super().to_representation(instance)
+        self._jobs = jobs_asked_for(self.context["request"], instance)
+        self._status = group_status(self._jobs)
+        document = super().to_representation(deciding_job(self._jobs)) | {"id": instance.pk}
+        if document["state"] == Job.State.QUEUED and self._status.progress:
+            document["state"] = Job.State.RUNNING
+        return document
 
 
 class JobFilter(FilterSet):  # type: ignore[misc]
@@ -141,6 +160,7 @@ class JobFilter(FilterSet):  # type: ignore[misc]
         fields = ["state", "kind"]
 
 
+@extend_schema_view(retrieve=extend_schema(parameters=[ALONE]))
 class Jobs(ReadOnlyModelViewSet[Job]):
     """The jobs of the token's project."""
 
@@ -177,27 +197,29 @@ class Jobs(ReadOnlyModelViewSet[Job]):
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, pk: str) -> Response:
-        """Cancels a job. One that has already ended stays as it is."""
+        """Cancels a job, on every pool. One that has already ended stays as it is."""
         job = self.get_object()
-        if job.is_open:
-            finalize.cancel(job, timezone.now())
-            audit(request.auth, f"cancelled {job}", job.project)
+        for cancelled in cancel_group(job, timezone.now()):
+            audit(request.auth, f"cancelled {cancelled}", job.project)
         return self._current(job, HTTPStatus.OK)
 
     @extend_schema(request=None, responses={201: JobDetailSerializer})
     @action(detail=True, methods=["post"])
     def rerun(self, request: Request, pk: str) -> Response:
-        """Measures an ended job again, as a new one. While that is open, a repeat returns it."""
+        """Measures an ended job again, as a new one. While that is open, a repeat returns it.
+
+        Of several pools it measures those that have not passed or, if all have, all.
+        """
         job = self.get_object()
         again = reruns.rerun(job, timezone.now())
         audit(request.auth, f"reran {job} as {again}", job.project)
         return self._current(again, HTTPStatus.CREATED)
 
-    @extend_schema(responses=Measurements)
+    @extend_schema(parameters=[ALONE], responses=Measurements)
     @action(detail=True)
     def samples(self, request: Request, pk: str) -> Response:
         """The raw samples behind the job's comparison. Empty until it has one."""
-        stored = self.get_object().comparison
+        stored = deciding_job(jobs_asked_for(request, self.get_object())).comparison
         measurements = comparison_samples(stored) if stored else Measurements()
         return Response(measurements.model_dump(mode="json"))
 

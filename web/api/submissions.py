@@ -174,4 +174,7 @@ class BuildForm(SuiteForm):
     tests = BuildField("Its test APK.")
     after_mapping = file_field("Its R8 mapping.txt.", required=False)
     flows = _flows_field()
+    mocks = serializers.ListField(
+        child=file_field("The suite's mocks, if it has nightly scenarios."), default=list
+    )
     allow = _allow_field()

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_safe
 
 from analysis.models import StoredComparison
 from analysis.results.acceptance import accept, withdraw
-from scheduler.jobs.status import job_status
+from scheduler.jobs.pool_groups import group_status, results_in_group
 from scheduler.models import Job
 from scheduler.outbox.triggers import announce_result
 from web.accounts.roles import project_named, require_role
@@ -38,7 +38,7 @@ def commit(request: HttpRequest, name: str, commit: str) -> HttpResponse:
         "revision": revision,
         "stored": stored,
         "open_job": open_job,
-        "status": open_job and job_status(open_job),
+        "status": open_job and group_status(open_job.on_each_pool()),
         "page": paginate(request, for_list(revision.jobs.all())),
         "imports": paginate(request, imports, prefix="imports-"),
         "live": bool(open_job or details.get("live")),
@@ -60,18 +60,21 @@ def accept_regression(request: HttpRequest, pk: int) -> None:
     stored = _stored(request, pk, Role.DEVELOPER)
     reason = reason_in(request)
     with transaction.atomic():
-        if accept(stored, reason, request.user.get_username(), timezone.now()):
-            announce_result(stored, "accepted")
-            audit(request.user, f"accepted {stored}: {reason}", stored.project)
+        for each in results_in_group(stored):
+            is_due = each == stored or each.can_be_accepted
+            if is_due and accept(each, reason, request.user.get_username(), timezone.now()):
+                announce_result(each, "accepted")
+                audit(request.user, f"accepted {each}: {reason}", each.project)
 
 
 @post_action
 def withdraw_acceptance(request: HttpRequest, pk: int) -> None:
     stored = _stored(request, pk, Role.DEVELOPER)
     with transaction.atomic():
-        if acceptance := withdraw(stored, request.user.get_username(), timezone.now()):
-            announce_result(acceptance.comparison, "acceptance withdrawn")
-            audit(request.user, f"withdrew the acceptance of {stored}", stored.project)
+        for each in results_in_group(stored):
+            if acceptance := withdraw(each, request.user.get_username(), timezone.now()):
+                announce_result(acceptance.comparison, "acceptance withdrawn")
+                audit(request.user, f"withdrew the acceptance of {each}", each.project)
 
 
 def _stored(request: HttpRequest, pk: int, needed: Role) -> StoredComparison:

@@ -7,10 +7,9 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from analysis.reports.apk_diff import outline_apk_diff
-from scheduler.jobs import finalize
 from scheduler.jobs.derived import reruns
 from scheduler.jobs.derived.bisection import scenarios_to_bisect, start_bisection, steps_of_each
-from scheduler.jobs.status import job_status
+from scheduler.jobs.pool_groups import cancel_group, group_status
 from scheduler.models import Bisection, Job
 from scheduler.storage.apk_diffs import apk_diff_of
 from web.accounts.roles import project_named, require_role
@@ -20,6 +19,7 @@ from web.models import Role
 from web.pages.parts.actions import post_action
 from web.pages.parts.attempts import attempts_of
 from web.pages.parts.pagination import paginate
+from web.pages.parts.pools import pools_context
 from web.pages.parts.reports import report_of
 
 
@@ -39,7 +39,10 @@ def job_context(job: Job) -> dict[str, object]:
     attempts = attempts_of(job)
     bisections = list(job.bisections.order_by("id").prefetch_related("culprits"))
     has_builds = not any(build.removed_at for build in job.builds)
+    on_each_pool = job.on_each_pool()
+    is_open = any(it.is_open for it in on_each_pool)
     return {
+        **pools_context(on_each_pool),
         "job": job,
         "stored": job.comparison,
         "report": report_of(job.comparison) if job.comparison else None,
@@ -55,8 +58,8 @@ def job_context(job: Job) -> dict[str, object]:
         "apk_diff": outline_apk_diff(diff) if (diff := apk_diff_of(job)) else None,
         "bisections": list(steps_of_each(bisections).items()),
         "to_bisect": scenarios_to_bisect(job) if has_builds else [],
-        "can_rerun": has_builds and not reruns.why_not_rerunnable(job),
-        "live": job.is_open or any(it.state == Bisection.State.RUNNING for it in bisections),
+        "can_rerun": has_builds and not is_open and not reruns.why_not_rerunnable(job),
+        "live": is_open or any(it.state == Bisection.State.RUNNING for it in bisections),
     }
 
 
@@ -82,11 +85,12 @@ def jobs(request: HttpRequest, name: str) -> HttpResponse:
 @require_safe
 def job(request: HttpRequest, pk: int) -> HttpResponse:
     job = _job(request, pk, Role.VIEWER)
+    jobs = job.on_each_pool()
     context = {
         **job_context(job),
         "project": job.project,
-        "open_job": job if job.is_open else None,
-        "status": job_status(job),
+        "open_job": next((it for it in (job, *jobs) if it.is_open), None),
+        "status": group_status(jobs),
     }
     return render(request, "web/job.html", context)
 
@@ -102,9 +106,8 @@ def rerun(request: HttpRequest, pk: int) -> str:
 @post_action
 def cancel(request: HttpRequest, pk: int) -> str:
     job = _job(request, pk, Role.DEVELOPER)
-    if job.is_open:
-        finalize.cancel(job, timezone.now())
-        audit(request.user, f"cancelled {job}", job.project)
+    for cancelled in cancel_group(job, timezone.now()):
+        audit(request.user, f"cancelled {cancelled}", job.project)
     return page_path(job)
 
 

@@ -24,7 +24,7 @@ from scheduler.tasks.isolation import log_and_continue
 
 
 def why_not_bisectable(job: Job) -> str | None:
-    if job.kind != Job.Kind.CHANGE or job.flag:
+    if job.kind not in (Job.Kind.CHANGE, Job.Kind.NIGHTLY) or job.flag:
         return f"Job {job.pk} does not compare two submitted commits. Bisect a job that does."
     if job.is_open:
         return f"Job {job.pk} has no verdict yet. Wait for it to end."
@@ -59,9 +59,10 @@ def start_bisection(job: Job, scenario: str, now: datetime) -> tuple[Bisection, 
 
 
 def bisect_if_due(job: Job, now: datetime) -> None:
-    """Starts bisections for a branch's job that has just ended. The sweep advances them."""
+    """Starts bisections for a branch's or a night's job that has ended. The sweep advances them."""
     is_on_branch = job.pull_request is None and job.priority != Priority.BACKGROUND
-    if is_on_branch and not why_not_bisectable(job) and len(_builds(job)) > 2:
+    is_due = is_on_branch or job.kind == Job.Kind.NIGHTLY
+    if is_due and not why_not_bisectable(job) and len(_builds(job)) > 2:
         for scenario in list(_worst_metrics(job))[: settings.AUTO_BISECTIONS]:
             _get_or_create(job, scenario, now)
 

@@ -12,6 +12,7 @@ _INHERITED_BY_A_RERUN = (
     *("revision", "base", "branch", "pull_request", "commits", "kind", "priority"),
     *("before", "after", "before_tests", "after_tests", "flag", "serial"),
     *("warnings", "queue_timeout_s", "run_timeout_s", "request_fingerprint"),
+    *("pool_group", "nightly"),
 )
 
 

@@ -5,10 +5,12 @@ from datetime import datetime
 from django.db import transaction
 
 from analysis.errors import BadInput
+from analysis.stats.comparison import PASSES
 from scheduler.jobs.attempts import lock_job
 from scheduler.jobs.builds import require_files
 from scheduler.jobs.derived.derive import derive
 from scheduler.jobs.enqueue import enqueue
+from scheduler.jobs.status import overruling_result
 from scheduler.models import Job
 
 
@@ -21,7 +23,29 @@ def why_not_rerunnable(job: Job) -> str | None:
 
 
 def rerun(job: Job, now: datetime) -> Job:
-    """Queues a rerun of the job, or returns the one that is still open."""
+    """Queues a rerun of the job, or returns the one that is still open.
+
+    Of several pools it measures those that block or have no verdict or, if none does, all.
+    """
+    if job.pool_group is None:
+        return _rerun(job, now)
+    with transaction.atomic():
+        jobs = job.on_each_pool()
+        if underway := next((it for it in jobs if it.is_open and it.rerun_of_id), None):
+            return underway
+        if why_not := next(filter(None, map(why_not_rerunnable, jobs)), None):
+            raise BadInput(why_not)
+        unsettled = [it for it in jobs if not _is_settled(it)]
+        again = [_rerun(it, now) for it in unsettled or jobs]
+    return again[0]
+
+
+def _is_settled(job: Job) -> bool:
+    stored = overruling_result(job) or job.comparison
+    return stored is not None and (stored.verdict in PASSES or stored.acceptance_id is not None)
+
+
+def _rerun(job: Job, now: datetime) -> Job:
     if why_not := why_not_rerunnable(job):
         raise BadInput(why_not)
     require_files(job)

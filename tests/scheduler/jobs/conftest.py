@@ -1,1 +1,2 @@
 from tests.clock import *
+from tests.scheduler.outbox.conftest import *

@@ -19,7 +19,7 @@ _ERROR = {
 class ValueField(JSONField):
     """JSON that was stored from a `shape`, or null."""
 
-    def __init__(self, shape: type[BaseModel], source: str) -> None:
+    def __init__(self, shape: type[BaseModel], source: str | None = None) -> None:
         super().__init__(source=source, read_only=True, allow_null=True)
         self.shape = shape
 
