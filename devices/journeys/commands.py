@@ -260,6 +260,11 @@ def _open_link(keys: CommandKeys) -> FlowAction:
     return model.OpenLink(link, in_app=keys.flag("autoVerify"), in_browser=keys.flag("browser"))
 
 
+def _input_text(keys: CommandKeys) -> FlowAction:
+    keys.take("id")  # Maestro reads past it, and types into the focused field.
+    return model.InputText(keys.needed_template("text"))
+
+
 def _erase(keys: CommandKeys) -> FlowAction:
     key = "charactersToErase"
     return model.PressKey(BACKSPACE, keys.shorthand(key).count(key, _ERASED_BY_DEFAULT))
@@ -293,7 +298,7 @@ COMMANDS: dict[str, Callable[[CommandKeys], FlowAction]] = {
     "evalScript": lambda it: model.EvalScript(it.needed_template("script")),
     "extendedWaitUntil": _wait_until,
     "hideKeyboard": lambda _: model.HideKeyboard(),
-    "inputText": lambda it: model.InputText(it.needed_template("text")),
+    "inputText": _input_text,
     "killApp": lambda it: model.EndApp(it.app(), "kill"),
     "launchApp": _launch,
     "longPressOn": partial(_tap, long=True, times=1),

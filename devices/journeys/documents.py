@@ -11,6 +11,7 @@ from analysis.limits import MAX_FLOW_NESTING, MAX_FLOW_VALUES
 from devices.journeys.model import Extra
 
 _NULLS = ("", "~", "null", "Null", "NULL")
+_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _MERGE = "<<"
 
 
@@ -36,9 +37,9 @@ class YamlNode:
         return self.value
 
     def flag(self, key: str) -> bool:
-        if not isinstance(self.value, str) or self.value.lower() not in ("true", "false"):
+        if not isinstance(self.value, str) or self.value.lower() not in _FLAGS:
             raise Unreadable(f"needs true or false for `{key}`.", self.line)
-        return self.value.lower() == "true"
+        return _FLAGS[self.value.lower()]
 
     def whole(self, key: str) -> int:
         if not re.fullmatch(r"-?\d[\d_]{0,9}(\.\d*)?", text := self.text(key).strip()):

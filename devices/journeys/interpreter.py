@@ -9,10 +9,10 @@ from analysis.limits import MAX_FLOW_REPEATS, MAX_FLOW_STEPS_RUN
 from devices.journeys import model
 from devices.journeys.android_names import android_permissions
 from devices.journeys.driver import ActionFailed, FlowDriver, FlowFailed
-from devices.journeys.journey import Journey, app_named
+from devices.journeys.journey import JourneyPlan, app_named
 from devices.journeys.model import FlowStep, RunFlow, Template
 from devices.journeys.screen import LOOKUP_S, OPTIONAL_LOOKUP_S, FlowScreen, OutOfTime
-from devices.journeys.secrets import SECRET_NAME, Redactor
+from devices.journeys.secrets import SECRET_NAME, SecretRedactor
 
 _MOST_RETRIES = 3
 _BROWSER = "com.android.chrome"
@@ -28,29 +28,29 @@ class _FlowEnded(FlowFailed):
 
 
 def run_journey(
-    journey: Journey,
+    journey: JourneyPlan,
     driver: FlowDriver,
     package: str,
     secrets: Mapping[str, str],
     timeout_s: float,
     *,
-    redactor: Redactor | None = None,
+    redactor: SecretRedactor | None = None,
     rng: random.Random | None = None,
 ) -> None:
     """Runs it once, or raises FlowFailed. The redactor learns each secret and all that is typed."""
-    rng, redactor = rng or random.Random(), redactor or Redactor()
+    rng, redactor = rng or random.Random(), redactor or SecretRedactor()
     _Interpreter(journey, driver, package, secrets, timeout_s, redactor, rng).run()
 
 
 class _Interpreter:
     def __init__(
         self,
-        journey: Journey,
+        journey: JourneyPlan,
         driver: FlowDriver,
         package: str,
         secrets: Mapping[str, str],
         timeout_s: float,
-        redactor: Redactor,
+        redactor: SecretRedactor,
         rng: random.Random,
     ) -> None:
         self._journey, self._driver, self._package = journey, driver, package

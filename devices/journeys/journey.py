@@ -20,7 +20,7 @@ _PROBLEMS_SHOWN = 10
 
 
 @dataclass(frozen=True)
-class Journey:
+class JourneyPlan:
     flow: MaestroFlow
     timed: frozenset[str] = frozenset()
     """The names of the steps that are timed."""

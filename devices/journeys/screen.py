@@ -14,7 +14,7 @@ from devices.journeys.model import (
     Tap,
 )
 from devices.journeys.scripts.evaluation import FlowVariables
-from devices.journeys.secrets import Redactor
+from devices.journeys.secrets import SecretRedactor
 
 LOOKUP_S = 17.0
 OPTIONAL_LOOKUP_S = 7.0
@@ -117,7 +117,7 @@ class FlowScreen:
             self.settle(scroll.settle_ms)
             swipes += 1
 
-    def nearest_texts(self, redactor: Redactor) -> list[str]:
+    def nearest_texts(self, redactor: SecretRedactor) -> list[str]:
         """Returns the texts last seen that are most like what was sought."""
         shown = (it for it in self._seen if not it.has("password"))
         texts = dict.fromkeys(" ".join(redactor.hide(t).split()) for it in shown for t in it.texts)

@@ -1,10 +1,12 @@
 """Puts the flows that a suite names into it, so that they travel and are stored with it."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from analysis.errors import BadInput
-from devices.journeys.journey import Journey, check_supported
+from devices.journeys.journey import JourneyPlan, check_supported
 from devices.journeys.reader import FlowFiles, ReadFile, read_flow
+from devices.suite.reader import DEFAULT_SUITE
 from devices.suite.schema import Suite
 
 
@@ -30,7 +32,7 @@ def with_flows(suite: Suite, read: ReadFile) -> Suite:
     return suite.model_copy(update={"scenarios": scenarios, "flows": flows, "env": env})
 
 
-def journeys_of(suite: Suite) -> Iterator[Journey]:
+def journeys_of(suite: Suite) -> Iterator[JourneyPlan]:
     found = suite.setup_journey(), *map(suite.journey_of, suite.scenarios.values())
     return filter(None, found)
 
@@ -38,3 +40,24 @@ def journeys_of(suite: Suite) -> Iterator[Journey]:
 def flow_texts(suite: Suite) -> dict[str, str]:
     tables = suite.flows, *(it.flows for it in suite.scenarios.values())
     return {path: text for files in tables if files for path, text in files.texts.items()}
+
+
+def suite_folder_of(flow: Path) -> tuple[Path, str]:
+    """Returns where the suite of a lone flow is or would be, and the flow's path from there.
+
+    That is the nearest folder with a suite, the checkout, or the parent of the flows' own folder.
+    """
+    path = flow.parent.resolve() / flow.name
+    folders = [
+        *(it for it in path.parents if (it / DEFAULT_SUITE).exists() or (it / ".git").exists()),
+        *(it.parent for it in path.parents if "maestro" in it.name.lower()),
+        *(it.parent for it in path.parents if it.name in ("flows", "e2e")),
+        path.parent,
+    ]
+    return folders[0], path.relative_to(folders[0]).as_posix()
+
+
+def variable_warnings(suite: Suite) -> list[str]:
+    """Says what an agent's host needs, since no secret travels with a job."""
+    names = dict.fromkeys(name for it in journeys_of(suite) for name in it.host_variables)
+    return [f"The flows need {', '.join(names)} in the agent's environment."] if names else []

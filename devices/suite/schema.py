@@ -15,7 +15,7 @@ from analysis.stats.policy import DEFAULT_THRESHOLD_PCT, Direction, Limits, Poli
 from analysis.traces.identity import Rewrite, TraceRules
 from analysis.values import Value
 from devices.journeys.files import FLOW_SUFFIXES, files_in
-from devices.journeys.journey import Journey, check_supported, timed_steps
+from devices.journeys.journey import JourneyPlan, check_supported, timed_steps
 from devices.journeys.model import MaestroFlow
 from devices.journeys.reader import FlowFiles, read_flow
 
@@ -326,17 +326,17 @@ class Suite(Ownership):
     def has_journeys(self) -> bool:
         return bool(self.setup_flow) or any(it.journey for it in self.scenarios.values())
 
-    def setup_journey(self) -> Journey | None:
+    def setup_journey(self) -> JourneyPlan | None:
         if not self.setup_flow:
             return None
-        return Journey(_flow(self.setup_flow, self.flows), env=_as_texts(self.env))
+        return JourneyPlan(_flow(self.setup_flow, self.flows), env=_as_texts(self.env))
 
-    def journey_of(self, scenario: ScenarioSpec) -> Journey | None:
+    def journey_of(self, scenario: ScenarioSpec) -> JourneyPlan | None:
         if not scenario.journey:
             return None
         flow = _flow(scenario.journey, scenario.flows)
         timed = timed_steps(flow, scenario.timed_from, scenario.timed_to)
-        return Journey(flow, timed, _as_texts(scenario.env))
+        return JourneyPlan(flow, timed, _as_texts(scenario.env))
 
     @property
     def channels(self) -> set[str]:

@@ -4,9 +4,8 @@ import io
 import re
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from statistics import median
@@ -26,9 +25,12 @@ from analysis.reports import wording
 from analysis.reports.comparison.outline import short_names
 from analysis.stats.sentences import counted
 from analysis.traces.readers import NotATrace, TraceFormat, read_traces
+from devices.journeys.files import FLOW_SUFFIXES, looks_like_flow
 from devices.mock.bundle import ZIP_MAGIC, describe_mocks
 from devices.suite.reader import parse_suite
 from devices.suite.schema import Suite
+from lab.cli.file_summary import FileSummary
+from lab.cli.flow_summary import flow_summary
 
 _SUITE_KEY = re.compile(
     rf"^[ \t]*(\[+ *(scenarios|mocks|flags|arguments)[].]|({'|'.join(Suite.model_fields)}) *=)",
@@ -38,17 +40,6 @@ _CONTRACT_KEYS = {"budgets", "expected", "factor", "names", "unit"}
 # A byte order mark, comments, and then the line of a class.
 _MAPPING_START = re.compile(rb"[\x80-\xff]*+(?:\s++|#.*+)*+\S++ -> [^\s:]++:\s")
 _HEAD_BYTES = 2**16
-
-
-@dataclass(frozen=True)
-class FileSummary:
-    """What a file holds: as the public JSON document, and as a headline over a table."""
-
-    document: dict[str, object]
-    headline: str
-    columns: Sequence[str] = ()
-    rows: Sequence[Sequence[str]] = ()
-    warnings: Sequence[str] = ()
 
 
 class _LazyFile:
@@ -91,6 +82,7 @@ def inspect_file(path: Path) -> FileSummary:
     raise BadInput(
         f"{path} is {kind} of a kind that Pacegate does not read. It reads an APK, an R8 mapping, "
         "the output of `am instrument -w -r`, mocks (HAR or WireMock), a suite, a contract, "
+        "a Maestro flow, "
         f"traces, and samples: {KNOWN_FORMATS}."
     )
 
@@ -126,6 +118,11 @@ def _mapping(file: _LazyFile) -> FileSummary | None:
     mapping = read_mapping(file.path if file.path.is_file() else io.BytesIO(file.data), file.source)
     document = {"kind": "mapping", "format": "r8", "classes": mapping.class_count}
     return FileSummary(document, f"An R8 mapping. Classes: {mapping.class_count:,}")
+
+
+def _journey(file: _LazyFile) -> FileSummary | None:
+    is_flow = file.path.suffix.lower() in FLOW_SUFFIXES or looks_like_flow(file.text[:_HEAD_BYTES])
+    return flow_summary(file.path, file.text) if is_flow and file.text else None
 
 
 def _instrumentation(file: _LazyFile) -> FileSummary | None:
@@ -193,7 +190,9 @@ def _suite(file: _LazyFile) -> FileSummary | None:
     rows = [
         (
             name,
-            scenario.test or f"{scenario.start or 'cold'} start {scenario.link or ''}",
+            scenario.test
+            or scenario.journey
+            or f"{scenario.start or 'cold'} start {scenario.link or ''}",
             f"{scenario.threshold or suite.threshold:g}%",
         )
         for name, scenario in suite.scenarios.items()
@@ -252,6 +251,7 @@ def _trace(file: _LazyFile) -> FileSummary | None:
 
 _RECOGNISERS: tuple[Callable[[_LazyFile], FileSummary | None], ...] = (
     _apk,
+    _journey,
     _mapping,
     _instrumentation,
     _mocks,

@@ -11,13 +11,14 @@ from pathlib import Path
 from analysis.errors import BadInput
 from analysis.fingerprints import sha256_of
 from analysis.formats.apk import as_one_file, read_build
-from devices.journeys.files import files_in_folder, pack_flows
+from devices.journeys.files import FLOW_SUFFIXES, files_in_folder, pack_flows
 from devices.protocol.messages import Work
 from devices.suite.build_checks import check_side
 from devices.suite.flag_checks import check_flags
-from devices.suite.flows import flow_texts
+from devices.suite.flows import flow_texts, suite_folder_of
 from devices.suite.reader import DEFAULT_SUITE, read_suite
 from devices.suite.schema import Occasion, Suite
+from devices.suite.starter import suite_of_one_flow
 from lab.cli.terminal import print_note, print_warning
 from scheduler.jobs.spec import (
     BuildFile,
@@ -48,13 +49,12 @@ def job_inputs(
     spec: JobSpec, before: Sequence[Path], after: Sequence[Path], *, store: bool = False
 ) -> Iterator[JobInputs]:
     """Checks a job whose sides have these APKs. Packed splits and mocks last until the exit."""
-    beside = files_in_folder(spec.suite.parent) if spec.suite else None
-    suite = suite_of(spec, str, print_warning, beside)
     if spec.flag:
         before, after = before or after, after or before
     if before and not after:
         raise BadInput(NEEDS_BOTH_SIDES)
     with tempfile.TemporaryDirectory(prefix="pacegate-") as scratch:
+        spec, suite = _with_suite(spec, Path(scratch))
         new = as_one_file(after, Path(scratch, "after.apks"))
         old = new if before == after else as_one_file(before, Path(scratch, "before.apks"))
         names = {file: str(apks[0]) for file, apks in ((old, before), (new, after)) if apks}
@@ -86,9 +86,6 @@ def job_inputs(
             mocks = None  # Nothing will be measured with them.
         files |= {sha256_of(mocks): mocks} if mocks else {}
         spec = replace(spec, before=None if spec.flag else old, mocks=[mocks] if mocks else [])
-        if texts := flow_texts(suite):
-            pack_flows(texts, flows := Path(scratch, "flows.zip"))
-            spec = replace(spec, flows=flows)
         yield JobInputs(spec, work if old else None, files)
 
 
@@ -104,6 +101,21 @@ def with_default_suite(spec: JobSpec, *, store: bool = False) -> JobSpec:
             'with test = "package.Class#method", or leave out the test APK.'
         )
     return replace(spec, suite=DEFAULT_SUITE)
+
+
+def _with_suite(spec: JobSpec, scratch: Path) -> tuple[JobSpec, Suite]:
+    """Reads the suite, and packs its flows. A flow given in its place gets a suite of its own."""
+    folder = spec.suite.parent if spec.suite else Path()
+    if spec.suite and spec.suite.suffix.lower() in FLOW_SUFFIXES:
+        folder, flow = suite_folder_of(spec.suite)
+        written = scratch / f"{spec.suite.stem}.toml"
+        written.write_text(suite_of_one_flow(flow), encoding="utf-8")
+        spec = replace(spec, suite=written)
+    suite = suite_of(spec, str, print_warning, files_in_folder(folder))
+    if texts := flow_texts(suite):
+        pack_flows(texts, flows := scratch / "flows.zip")
+        spec = replace(spec, flows=flows)
+    return spec, suite
 
 
 def _with_shared_tests(spec: JobSpec) -> JobSpec:

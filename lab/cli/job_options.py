@@ -35,7 +35,12 @@ AfterMappingOption = Annotated[
 ]
 SuiteOption = Annotated[
     Path | None,
-    typer.Option("--suite", metavar="FILE", help="What to measure. By default, ./pacegate.toml."),
+    typer.Option(
+        "--suite",
+        "--journey",
+        metavar="FILE",
+        help="What to measure: a suite, or one Maestro flow. By default, ./pacegate.toml.",
+    ),
 ]
 FlagOption = Annotated[
     str | None,

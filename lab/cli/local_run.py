@@ -1,6 +1,7 @@
 """Measures and judges one job without a server, for `pacegate run`."""
 
 import hashlib
+import os
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -23,8 +24,10 @@ from devices.android.profile import read_profile
 from devices.host.home import pacegate_home
 from devices.host.locks import SHARED_FOLDER, file_lock
 from devices.inventory.pools import pool_of
+from devices.journeys.secrets import secrets_in
 from devices.protocol.faults import JobFault, LabFault, Stopped, Unavailable
 from devices.protocol.messages import Work
+from devices.suite.flows import journeys_of
 from lab.cli.job_inputs import NEEDS_BOTH_SIDES, job_inputs
 from lab.cli.out_folder import prepare_out
 from lab.cli.phone_options import chosen_phone
@@ -49,6 +52,8 @@ def judge_locally(
             return identical_sides(work.policy), Measurements(), None
         builds = (inputs.files[work.side(side).build] for side in Side)
         build = diff_builds(*(read_contents(path, str(path)) for path in builds))
+        for journey in journeys_of(work.suite):
+            journey.check_variables(secrets_in(os.environ))
         phone = chosen_phone(serial)
         prepare_out(out)
         try:

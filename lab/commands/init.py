@@ -17,15 +17,17 @@ def command(
     ),
     as_json: JsonOption = False,
 ) -> None:
-    """Write a commented starter suite for an app."""
+    """Write a commented starter suite for an app, with the Maestro flows in the suite's folder."""
     from analysis.formats.apk import read_build
-    from devices.suite.starter import starter_suite
+    from analysis.stats.sentences import counted
+    from devices.suite.starter import found_flows, starter_suite
 
     app = read_build(apk, str(apk))
     targets = {entry.target for entry in app.instrumentation} - {app.package}
     if targets and not app.launcher:
         raise BadInput(f"{apk} is a test APK for {min(targets)}. Give the app's own APK.")
-    suite = starter_suite(app)
+    flows = found_flows(out.parent, app.package)
+    suite = starter_suite(app, flows)
     try:
         with out.open("x", encoding="utf-8") as file:
             file.write(suite)
@@ -41,4 +43,5 @@ def command(
         example = (
             f"pacegate run --before OLD.apk --after {quote(str(apk))} --suite {quote(str(out))}"
         )
-        stdout.print(f"Wrote {out}. Read it through, then:\n  {example}", soft_wrap=True)
+        found = f", with {counted(len(flows), 'Maestro flow')} found" if flows else ""
+        stdout.print(f"Wrote {out}{found}. Read it through, then:\n  {example}", soft_wrap=True)

@@ -16,7 +16,7 @@ def command(
         Path,
         typer.Argument(
             help="An APK, an R8 mapping, am instrument output, samples, traces, mocks, a suite "
-            "or a contract."
+            "or a contract, or a Maestro flow."
         ),
     ],
     as_json: JsonOption = False,
@@ -34,6 +34,9 @@ def command(
       `instrumentation: [{runner, target}]`
     - mocks, suite, mapping: `format`, and the number of `mocks`, `scenarios` or `classes`
     - trace: `format`, and the numbers of `traces` and `spans`
+    - journey, for a Maestro flow: `app`, the number of `steps` with its sub-flows',
+      `unsupported: [command]`, `problems: [{command, file, line, reason}]`, and the
+      `variables` that it needs from the environment
     - contract: `format`, and the numbers of `stacks` and `budgets`
     """
     from analysis.reports.wording import one_line

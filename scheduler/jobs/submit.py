@@ -16,6 +16,7 @@ from analysis.models import Project
 from devices.protocol.messages import Work
 from devices.suite.build_checks import check_side
 from devices.suite.flag_checks import check_flags
+from devices.suite.flows import variable_warnings
 from devices.suite.schema import Occasion, Suite
 from scheduler.jobs.builds import assign_build, read_source, store_builds, with_both_sides
 from scheduler.jobs.derived.nightly import record_nightly
@@ -39,6 +40,7 @@ def submit(project: Project, spec: JobSpec, now: datetime, key: str = "") -> tup
     """Returns the job, and whether it is new: a repeated idempotency key gets the first job."""
     warnings: list[str] = []
     suite, change = suite_of(spec, attrgetter("name"), warnings.append), _change_of(spec)
+    warnings += variable_warnings(suite)
     warnings += unknown_channels(project.pk, suite.channels)
     read = cache(partial(read_source, project))
     spec = with_both_sides(project, spec, read)

@@ -66,7 +66,7 @@ def parse_template(template: str) -> tuple[str | Expression, ...]:
         if found[1]:
             parts.append(found[0][1:])
         elif found[2].strip():
-            parts.append(_Parser(found[2]).script())
+            parts.append(_ScriptParser(found[2]).script())
         end = found.end()
     return tuple(part for part in (*parts, template[end:]) if part)
 
@@ -87,7 +87,7 @@ def _unescaped(found: re.Match[str]) -> str:
     return {"n": "\n", "t": "\t", "r": "\r"}.get(escape, escape)
 
 
-class _Parser:
+class _ScriptParser:
     def __init__(self, script: str) -> None:
         self._tokens: list[str] = []
         for token in _TOKEN.finditer(script):

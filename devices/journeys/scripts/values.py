@@ -141,6 +141,11 @@ def _pad_start(text: str, length: JsValue, fill: JsValue = " ") -> str:
     return (to_text(fill) * (missing // max(len(to_text(fill)), 1) + 1))[:missing] + text
 
 
+def _repeat(text: str, count: JsValue) -> str:
+    check_length(len(text) * _int(count))
+    return str.__mul__(text, _int(count))
+
+
 def _replace_all(text: str, old: str, new: JsValue) -> str:
     check_length(text.count(old) * len(to_text(new)))
     return text.replace(old, to_text(new))
@@ -203,6 +208,7 @@ METHODS: dict[str, Callable[..., JsValue]] = {
     "indexOf": lambda text, part: float(text.find(to_text(part))),
     "join": _join,
     "padStart": _pad_start,
+    "repeat": _repeat,
     "replace": lambda text, old, new: text.replace(old, to_text(new), 1),
     "replaceAll": _replace_all,
     "slice": _slice,

@@ -5,7 +5,7 @@ from xml.sax.saxutils import quoteattr
 
 from devices.journeys.files import files_in
 from devices.journeys.interpreter import run_journey
-from devices.journeys.journey import Journey, check_supported, timed_steps
+from devices.journeys.journey import JourneyPlan, check_supported, timed_steps
 from devices.journeys.reader import read_flow
 
 APP = "com.example.chat"
@@ -73,6 +73,6 @@ def run(text, screen="", *, secrets=None, env=None, timed=None, redactor=None, *
     flow = flow_of(text, **others)
     check_supported(flow)
     driver = screen if isinstance(screen, ScriptedDriver) else ScriptedDriver(screen)
-    journey = Journey(flow, timed_steps(flow, *timed) if timed else frozenset(), env or {})
+    journey = JourneyPlan(flow, timed_steps(flow, *timed) if timed else frozenset(), env or {})
     run_journey(journey, driver, APP, secrets or {}, 600, redactor=redactor, rng=random.Random(1))
     return driver

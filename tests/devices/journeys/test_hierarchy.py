@@ -44,7 +44,7 @@ SCREEN = "".join(
         ("{text: Buy, index: -1}", (100, 250)),
         ("{text: Buy, index: 2}", None),
         ("{checked: true}", (850, 150)),
-        ("{text: Star, checked: false}", None),
+        ("{text: Star, checked: off}", None),
         ("{traits: square}", (850, 150)),
         ("{width: 295, tolerance: 5}", (450, 250)),
         ("{text: Buy, above: $5 (net}", (100, 150)),

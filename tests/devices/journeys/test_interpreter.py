@@ -1,7 +1,7 @@
 import pytest
 
 from devices.journeys.driver import FlowFailed
-from devices.journeys.secrets import Redactor, secrets_in
+from devices.journeys.secrets import SecretRedactor, secrets_in
 from tests.devices.journeys.screens import APP, ScriptedDriver, node, rows, run
 
 ALLOW_ALL = ("set_permissions", APP, {"all": True})
@@ -202,7 +202,7 @@ def test_no_failure_shows_a_secret_or_what_was_typed():
     secrets = secrets_in({"MAESTRO_PASSWORD": "p@ss w&rd", "HOME": "/home/me"})
     flow = "- inputText: ${PASSWORD}\n- inputText: literal1\n- assertVisible: ${MAESTRO_PASSWORD}x"
     screen = rows("Wrong: P@SS W&RD", "literal1") + node("unmasked", password="true")
-    driver, redactor = ScriptedDriver(screen), Redactor()
+    driver, redactor = ScriptedDriver(screen), SecretRedactor()
     with pytest.raises(FlowFailed) as failed:
         run(flow, driver, secrets=secrets, redactor=redactor)
     assert driver.typed == ["p@ss w&rd", "literal1"]

@@ -45,7 +45,7 @@ def test_a_flow_reads_the_same_however_it_was_saved(tmp_path, save):
         ("tapOn:\n    text: A\n    css: b", "tapOn", 6, "the key `css`"),
         ("tapOn:\n    below: {text: A, near: B}", "tapOn", 5, "the key `near`"),
         ("tapOn: A\n  optional: true", "tapOn", 4, "`optional` beside it"),
-        ("tapOn: {text: A, optional: yes}", "tapOn", 4, "true or false"),
+        ("tapOn: {text: A, optional: maybe}", "tapOn", 4, "true or false"),
         ("tapOn: #1", "tapOn", 4, "names no element"),
         ("back: 2", "back", 4, "takes no single value"),
         ("pressKey: Any", "pressKey", 4, "needs one of these"),

@@ -36,6 +36,7 @@ RESULTS = {
     "Date.now().toString().slice(-4).length": "4",
     "new Date().getTime() > 0": "true",
     "' a,b '.trim().toUpperCase().split(',').join('-')": "A-B",
+    "N.repeat(3)": "555",
     "N.padStart(3, '0').substring(1)": "05",
     "'it\\'s \\u00e9'": "it's é",
 }
