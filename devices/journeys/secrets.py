@@ -18,7 +18,7 @@ def secrets_in(environ: Mapping[str, str]) -> dict[str, str]:
     return {name.removeprefix(SECRET_PREFIX): it for name, it in found.items()} | found
 
 
-class Redactor:
+class SecretRedactor:
     """Masks secrets, as they are and as a URL, JSON or XML would spell them."""
 
     def __init__(self) -> None:

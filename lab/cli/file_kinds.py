@@ -251,8 +251,8 @@ def _trace(file: _LazyFile) -> FileSummary | None:
 
 _RECOGNISERS: tuple[Callable[[_LazyFile], FileSummary | None], ...] = (
     _apk,
-    _journey,
     _mapping,
+    _journey,
     _instrumentation,
     _mocks,
     _toml_contract,

@@ -60,5 +60,5 @@ def test_the_starter_suite_is_valid_as_written_and_with_every_setting_on():
     text = starter_suite(Apk(name="app.apk", package="a.app", launcher="a.app.Main"))
     assert list(parse(text).scenarios) == ["cold_start"]
     everything = parse(re.sub(r"^# ", "", text, flags=re.MULTILINE))
-    assert len(everything.scenarios) == 4
+    assert len(everything.scenarios) == 5
     assert everything.mocks.files
