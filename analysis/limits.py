@@ -106,6 +106,11 @@ MAX_PERFETTO_PACKET_BYTES = 16 * MIB
 MAX_PERFETTO_MARKERS = 6_000_000
 """atrace markers in a Perfetto trace: the begins and ends of spans, and counters."""
 
+MAX_PROFILE_RECORDS = 3_000_000
+"""Samples and other records in a simpleperf profile."""
+MAX_PROFILE_VALUES = 20_000_000
+"""Distinct call stacks times profiles, in both sides of a blame."""
+
 MAX_CALL_NESTING = 64
 """Arrays and objects within each other, in a recorded input, output or request body."""
 

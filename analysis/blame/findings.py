@@ -52,6 +52,12 @@ class PathEvidence(Value):
     budget_ms: float | None = None
     """For one call."""
 
+    @property
+    def change_ms(self) -> float:
+        """Of the mean."""
+        old, new = (side.mean_ms if side else 0.0 for side in (self.expected, self.measured))
+        return new - old
+
 
 class Suspect(Value):
     path: tuple[str, ...]
@@ -93,6 +99,8 @@ class Blame(Value):
     unmatched: Unmatched = Unmatched()
     paths: tuple[PathEvidence, ...] = ()
     """Depth first."""
+    sampled: bool = False
+    """Whether it comes from profiles. A path is then a thread and a call stack."""
 
     @property
     def compared(self) -> bool:

@@ -9,7 +9,7 @@ from analysis.blame.causes import Causes, ExtraWork, Proof, proof_for
 from analysis.blame.critical_path import Reach, with_hidden_waits
 from analysis.blame.evidence import LEVEL, gather, unmatched
 from analysis.blame.findings import Blame, Cause, PathEvidence, PathStatus, Suspect
-from analysis.blame.significance import rise
+from analysis.blame.significance import common_slowdown, rise
 from analysis.blame.timings import SCENARIO, Timings, parent_rows, time_sides
 from analysis.stats.rows import Floats
 from analysis.stats.yuen import trimmed_means
@@ -20,13 +20,11 @@ from analysis.traces.spans import Iteration
 
 MAX_LEADS = 3
 
-_AMPLE_ITERATIONS = 5
+AMPLE_ITERATIONS = 5
 """With fewer, the tests can miss even a path that takes twice as long."""
 
 MAX_DRIFT = 0.25
 """A phone may run slower all over by this share. More is too much to excuse, however even."""
-
-_MIN_PATHS = 3
 
 
 def blame(
@@ -83,16 +81,16 @@ def rank(
     proof = proof_for(before, after)
     suspects, explained_ms = ((), 0.0) if proof is Proof.NONE else ranked(proof)
     old, new = before.total_ms[SCENARIO:], after.total_ms[SCENARIO:]
-    explained_pct = _explained_pct(old, new, explained_ms)
-    is_weak = min(before.iterations, after.iterations) < _AMPLE_ITERATIONS
-    is_unsolved = not suspects and (is_weak or explained_pct is not None)
+    explained = explained_pct(old, new, explained_ms)
+    is_weak = min(before.iterations, after.iterations) < AMPLE_ITERATIONS
+    is_unsolved = not suspects and (is_weak or explained is not None)
     found = Blame(
         sentence="",
         suspects=suspects,
         leads=ranked(Proof.NONE)[0][:MAX_LEADS] if is_unsolved else (),
         expected_ms=round(trimmed_means(old).mean[0], 6),
         measured_ms=round(trimmed_means(new).mean[0], 6),
-        explained_pct=explained_pct,
+        explained_pct=explained,
         drift_pct=round(100 * drift, 1) if drift > INSTALL_OFFSET else 0,
         expected_iterations=before.iterations,
         measured_iterations=after.iterations,
@@ -129,7 +127,8 @@ def _suspect(
     )
 
 
-def _explained_pct(before_ms: Floats, after_ms: Floats, explained_ms: float) -> float | None:
+def explained_pct(before_ms: Floats, after_ms: Floats, explained_ms: float) -> float | None:
+    """Returns the share of the scenario's regression, or None if it is not clearly slower."""
     found = rise(before_ms, after_ms)
     regression_ms = float(found.shift[0])
     # With a suspect in hand, the scenario need only have moved by more than its noise.
@@ -138,10 +137,5 @@ def _explained_pct(before_ms: Floats, after_ms: Floats, explained_ms: float) -> 
 
 
 def _common_slowdown(before: Timings, after: Timings) -> float:
-    """The median rise in own time, as a share, so far as four paths in five bear half of it out."""
     old, new = (trimmed_means(side.per_call(side.own_ms)).mean for side in (before, after))
-    timed = (old > 0) & (new > 0)
-    rises = np.sort(new[timed] / old[timed] - 1)
-    if len(rises) < _MIN_PATHS:
-        return 0.0
-    return max(0.0, float(min(np.median(rises), 2 * rises[(len(rises) - 1) // 5])))
+    return common_slowdown(old, new)

@@ -55,6 +55,8 @@ def excessive_drift(drift: float) -> str:
 
 def _top_suspect(blame: Blame) -> str:
     top = blame.suspects[0]
+    if not top.added_ms and blame.sampled:
+        return f"Top suspect: {top.sentence}. The scenario may or may not wait for that thread."
     if not top.added_ms:
         return f"Top suspect: {top.sentence}, though the scenario does not wait for it."
     sentence = f"Top suspect: {top.sentence}, which adds {duration(top.added_ms)}"

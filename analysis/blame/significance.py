@@ -14,6 +14,7 @@ from analysis.stats.rows import Floats, Ints, counts
 from analysis.stats.yuen import trimmed_means, yuen_p_values
 from analysis.traces.diff.significance import INSTALL_OFFSET, MIN_ITERATIONS, MIN_NOISE
 
+_MIN_DRIFTING_PATHS = 3
 _MAX_EXACT_SIZE = 10_000
 """Beyond it, and where the orderings outnumber the largest float, SciPy approximates too."""
 
@@ -100,3 +101,12 @@ def rise(before: Floats, after: Floats) -> Rise:
     p_value = np.ones_like(shift)
     p_value[risen] = np.fmin(yuen_p_values(old, new, margin)[risen], 2 * by_rank)
     return Rise(shift, np.sqrt(old.variance + new.variance), p_value)
+
+
+def common_slowdown(old_ms: Floats, new_ms: Floats) -> float:
+    """Returns the median rise, as a share, so far as four paths in five bear half of it out."""
+    timed = (old_ms > 0) & (new_ms > 0)
+    rises = np.sort(new_ms[timed] / old_ms[timed] - 1)
+    if len(rises) < _MIN_DRIFTING_PATHS:
+        return 0.0
+    return max(0.0, float(min(np.median(rises), 2 * rises[(len(rises) - 1) // 5])))

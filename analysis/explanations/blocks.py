@@ -12,12 +12,15 @@ INDEX = "blocks.jsonl"
 TELEMETRY = "telemetry.jsonl"
 MOCK_LOG = "mock-requests.jsonl"
 TRACE_SUFFIX = ".perfetto-trace"
+PROFILE_SUFFIX = ".simpleperf.trace"
 
 
 class Purpose(StrEnum):
     SAMPLES = "samples"
     TRACE = "trace"
     """One extra iteration under Perfetto."""
+    PROFILE = "profile"
+    """One extra iteration under simpleperf."""
     RECORDING = "recording"
     """One extra iteration, for people to look at. The screen recorder distorts its times."""
 

@@ -17,6 +17,7 @@ from analysis.explanations.build_diff import compare_scenario, summarise
 from analysis.explanations.evidence import EvidenceFiles, open_evidence
 from analysis.explanations.explanation import Explanation, Observed, ScenarioExplanation, Source
 from analysis.explanations.observations import Gathered, gather
+from analysis.explanations.profiles import blame_methods
 from analysis.formats.r8 import mapping
 from analysis.reports.wording import trail
 from analysis.stats.comparison import Comparison
@@ -110,12 +111,15 @@ class _Explainer:
         new = self._observed.get((Side.AFTER, name), Observed())
         found = compare_scenario(name, old, new, context.ignore)
         sides = {Side.BEFORE: before, Side.AFTER: after}
+        methods, unread = self._methods(name) if is_red else (None, [])
+        failures = dict.fromkeys(before.failures + after.failures + unread)
         return found.model_copy(
             update={
+                "methods": methods,
                 "blame": self._blame(before, after) if is_red else None,
                 "contract": self._check(after),
                 "raw_traces": {side: it.raw_trace for side, it in sides.items() if it.raw_trace},
-                "failures": (*dict.fromkeys(before.failures + after.failures), *found.failures),
+                "failures": (*failures, *found.failures),
             }
         )
 
@@ -133,6 +137,10 @@ class _Explainer:
                 sides = before.iterations[source], after.iterations[source]
                 return blame(*sides, self._context.rules)
         return _NO_SPANS
+
+    def _methods(self, name: str) -> tuple[Blame | None, list[str]]:
+        blocks = {side: self._blocks[side, name] for side in Side}
+        return blame_methods(self._files.get(name, _NO_FILES), blocks, self._context.mappings)
 
     def _check(self, after: Gathered) -> Blame | None:
         """Checks after against the contract. None where it says nothing of this scenario."""

@@ -44,6 +44,8 @@ class ScenarioExplanation(Value):
     behaviour: BehaviourDiff | None = None
     blame: Blame | None = None
     """Only for a scenario that regressed."""
+    methods: Blame | None = None
+    """The blame of its simpleperf profiles, if it regressed and both sides have some."""
     contract: Blame | None = None
     """After, checked against the project's contract."""
     raw_traces: dict[Side, str] = {}
@@ -68,7 +70,8 @@ class ScenarioExplanation(Value):
 
     @property
     def has_findings(self) -> bool:
-        return bool(self.blame or self.has_trace_changes or self.deviations or self.breaks_contract)
+        blamed = self.blame or self.methods
+        return bool(blamed or self.has_trace_changes or self.deviations or self.breaks_contract)
 
 
 class Explanation(Versioned):
@@ -84,5 +87,6 @@ class Explanation(Versioned):
     def top_blame(self, comparison: Comparison) -> Blame | None:
         """Returns the blame of a red comparison's worst scenario, if it names a suspect."""
         worst = comparison.metrics[0].scenario if comparison.verdict is Verdict.REGRESSED else None
-        blames = (entry.blame for entry in self.scenarios if entry.scenario == worst)
+        entries = (entry for entry in self.scenarios if entry.scenario == worst)
+        blames = (blame for entry in entries for blame in (entry.blame, entry.methods))
         return next((blame for blame in blames if blame and blame.suspects), None)

@@ -76,7 +76,7 @@ class _BlockReader:
         self._spans_left = MAX_SPANS_PER_SCENARIO
 
     def add(self, block: BlockEntry) -> None:
-        if block.purpose is Purpose.RECORDING:
+        if block.purpose in (Purpose.RECORDING, Purpose.PROFILE):
             return
         requests = self._requests(block)
         system = list(self._system_traces(block))

@@ -93,6 +93,10 @@ def _why(explanation: Explanation, deviations: list[Failure]) -> Iterator[Why]:
     blamed = [(entry.scenario, entry.blame) for entry in scenarios if entry.blame]
     for scenario, blame in blamed[:MAX_REASONS]:
         yield Why(kind="blame", scenario=scenario, sentence=abridged(blame.sentence))
+    sampled = [(it.scenario, it.methods) for it in scenarios if it.methods and it.methods.suspects]
+    for scenario, methods in sampled[:MAX_REASONS]:
+        sentence = f"By sampling, {methods.suspects[0].sentence}."
+        yield Why(kind="blame", scenario=scenario, sentence=abridged(sentence))
     for scenario, change in ranked_changes(scenarios)[:TOP_CHANGES]:
         yield Why(kind="trace", scenario=scenario, sentence=abridged(f"{change.sentence}."))
     for failure in deviations[:MAX_REASONS]:

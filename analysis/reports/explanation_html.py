@@ -69,6 +69,9 @@ def _views(entry: ScenarioExplanation, key: str, url: EvidenceUrl | None) -> Ite
         }
         html = render_blame(entry.blame, key=key, downloads=_folded(entry.blame) | raw)
         yield _View("Blame", entry.blame.sentence, html)
+    if entry.methods:
+        html = render_blame(entry.methods, key=f"{key}-methods", downloads=_folded(entry.methods))
+        yield _View("Methods", entry.methods.sentence, html)
     if entry.traces and entry.has_trace_changes:
         yield _traces(entry, entry.traces)
     if entry.behaviour and entry.deviations:

@@ -4,6 +4,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from analysis.blame.call_stacks.csv_file import HEADER_HINT, StackFile, join_files, read_stacks
+from analysis.blame.call_stacks.profiles.files import profile_files, read_profiles
+from analysis.blame.call_stacks.profiles.ranking import blame_profiles
+from analysis.blame.call_stacks.profiles.table import ProfiledSide
 from analysis.blame.call_stacks.stacks import Stack, renamed, stacks_of
 from analysis.blame.contract_check import blame_stacks, check_contract, check_stacks
 from analysis.blame.contracts import Contract, bless, read_contract
@@ -36,6 +39,10 @@ def blame_files(
     expected: BlameInput, measured: BlameInput, *, is_contract: bool, suite: Path | None
 ) -> Blame:
     rules = read_suite(suite, print_warning).traces.rules() if suite else NO_RULES
+    if _has_profiles(expected) or _has_profiles(measured):
+        if is_contract:
+            raise BadInput("A contract cannot be checked on profiles. Give BEFORE and AFTER.")
+        return blame_profiles(_read_profiles(expected), _read_profiles(measured))
     if is_contract:
         return _check(_read_contract(expected, rules), _read_side(measured), rules)
     before, after = _read_side(expected), _read_side(measured)
@@ -56,6 +63,15 @@ def print_blame(found: Blame, *, out: Path | None, as_json: bool) -> ExitCode:
     if found.suspects:
         return ExitCode.SOMETHING_WORSE
     return ExitCode.NOTHING_WORSE if found.is_clean else ExitCode.NO_VERDICT
+
+
+def _has_profiles(source: BlameInput) -> bool:
+    return bool(profile_files(source.path))
+
+
+def _read_profiles(source: BlameInput) -> ProfiledSide:
+    mapping = read_mapping(source.mapping) if source.mapping else None
+    return read_profiles(source.path, mapping, print_warning)
 
 
 def _check(contract: Contract, after: list[Iteration] | StackFile, rules: TraceRules) -> Blame:

@@ -19,6 +19,7 @@ from analysis.formats.lookalikes import describe_lookalike
 from analysis.formats.r8.mapping import read_mapping
 from analysis.formats.samples.reader import KNOWN_FORMATS, read_samples
 from analysis.formats.samples.sample_file import NotSamples
+from analysis.formats.simpleperf.reader import is_profile, is_raw_recording, read_profile
 from analysis.formats.text import NotText, decode, read_bytes
 from analysis.formats.toml import parse_toml
 from analysis.reports import wording
@@ -82,8 +83,7 @@ def inspect_file(path: Path) -> FileSummary:
     raise BadInput(
         f"{path} is {kind} of a kind that Pacegate does not read. It reads an APK, an R8 mapping, "
         "the output of `am instrument -w -r`, mocks (HAR or WireMock), a suite, a contract, "
-        "a Maestro flow, "
-        f"traces, and samples: {KNOWN_FORMATS}."
+        f"a Maestro flow, traces, simpleperf profiles, and samples: {KNOWN_FORMATS}."
     )
 
 
@@ -118,6 +118,25 @@ def _mapping(file: _LazyFile) -> FileSummary | None:
     mapping = read_mapping(file.path if file.path.is_file() else io.BytesIO(file.data), file.source)
     document = {"kind": "mapping", "format": "r8", "classes": mapping.class_count}
     return FileSummary(document, f"An R8 mapping. Classes: {mapping.class_count:,}")
+
+
+def _profile(file: _LazyFile) -> FileSummary | None:
+    if not (is_profile(file.head) or is_raw_recording(file.head)):
+        return None
+    found = read_profile(file.data, file.source)
+    samples, threads = found.samples, len(found.threads)
+    return FileSummary(
+        {"kind": "profile", "format": "simpleperf", "samples": samples, "threads": threads},
+        f"A profile (simpleperf) of {found.package or 'an unnamed app'}: "
+        f"{counted(samples, 'sample')} of {' and '.join(found.events) or 'an unnamed event'}, "
+        f"in {counted(threads, 'thread')}",
+        ("Thread", "Samples"),
+        [
+            (found.threads[id].name or str(id), str(n))
+            for id, n in found.thread_samples.most_common()
+        ],
+        found.warnings,
+    )
 
 
 def _journey(file: _LazyFile) -> FileSummary | None:
@@ -252,6 +271,7 @@ def _trace(file: _LazyFile) -> FileSummary | None:
 _RECOGNISERS: tuple[Callable[[_LazyFile], FileSummary | None], ...] = (
     _apk,
     _mapping,
+    _profile,
     _journey,
     _instrumentation,
     _mocks,

@@ -13,7 +13,8 @@ def command(
         list[Path],
         typer.Argument(
             metavar="[BEFORE] AFTER",
-            help="Each a trace file, a folder of them, or a CSV of response times and call stacks.",
+            help="Each a trace file, a folder of traces or of simpleperf profiles, or a CSV of "
+            "response times and call stacks.",
         ),
     ],
     contract: Annotated[

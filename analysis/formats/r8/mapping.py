@@ -57,7 +57,7 @@ class Mapping:
             stands_alone &= found.end() == len(name)
             if found[0] in self._classes and ("." in found[0] or stands_alone):
                 return self._classes[found[0]].name
-            return self._restore_method(found[0])
+            return self.restore_method(found[0])
 
         return _SPELLINGS.sub(restored, name)
 
@@ -110,7 +110,8 @@ class Mapping:
         found = next(found for found in _THROWN.finditer(line) if found[2] == thrown)
         return line[: found.start(2)] + self._classes[thrown].name + line[found.end(2) :]
 
-    def _restore_method(self, name: str) -> str:
+    def restore_method(self, name: str) -> str:
+        """Restores `class.method`. Methods that R8 gave one name are joined by `|`."""
         parts = _LAST_PART.fullmatch(name)
         if parts is None or parts[1] not in self._classes:
             return name

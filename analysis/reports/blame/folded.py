@@ -13,7 +13,7 @@ def render_folded(blame: Blame, side: Side) -> str:
     """Returns a line for each path: its median less its callees', since readers add those back."""
     parents = parents_of(blame.paths)
     sides = [path.expected if side is Side.BEFORE else path.measured for path in blame.paths]
-    total_ms = widths_ms(sides, parents)
+    total_ms = widths_ms(sides, parents, sampled=blame.sampled)
     own_ms = total_ms.copy()
     stacks: list[str] = []
     for path, parent, median_ms in zip(blame.paths, parents, total_ms, strict=True):

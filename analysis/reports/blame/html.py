@@ -29,6 +29,7 @@ def render_blame(
         named=named,
         ranks={suspect.index: rank for rank, suspect in enumerate(named, start=1)},
         frames=plots.plot_frames(blame),
+        heats=plots.heats(blame) if blame.sampled else None,
         plots=plots,
         words=wording,
         duration=duration,

@@ -10,6 +10,7 @@ from analysis.traces.paths import NO_PATH
 
 MAX_FRAMES = 400
 MAX_SUSPECTS = 20
+MAX_HEAT = 4
 ROW_PX = 24
 
 
@@ -53,9 +54,14 @@ def parents_of(paths: Sequence[PathEvidence]) -> list[int]:
     return parents
 
 
-def widths_ms(sides: Sequence[Durations | None], parents: Sequence[int]) -> list[float]:
-    """Returns each path's median. One with no durations of its own is as wide as its callees."""
-    widths = [side.median_ms if side else 0.0 for side in sides]
+def widths_ms(
+    sides: Sequence[Durations | None], parents: Sequence[int], *, sampled: bool
+) -> list[float]:
+    """Returns each path's median. One with no durations of its own is as wide as its callees.
+
+    Sampled paths get their mean, as most iterations miss a short one.
+    """
+    widths = [(side.mean_ms if sampled else side.median_ms) if side else 0.0 for side in sides]
     for place in reversed(range(len(sides))):
         if parents[place] != NO_PATH and sides[parents[place]] is None:
             widths[parents[place]] += widths[place]
@@ -65,7 +71,7 @@ def widths_ms(sides: Sequence[Durations | None], parents: Sequence[int]) -> list
 def plot_frames(blame: Blame) -> list[FlameFrame]:
     """Lays out the frames, depth first. Callees that ran side by side shrink to fit."""
     parents = parents_of(blame.paths)
-    widths = widths_ms([path.measured for path in blame.paths], parents)
+    widths = widths_ms([path.measured for path in blame.paths], parents, sampled=blame.sampled)
     callees_ms: dict[int, float] = defaultdict(float)
     for parent, width in zip(parents, widths, strict=True):
         callees_ms[parent] += width
@@ -78,6 +84,13 @@ def plot_frames(blame: Blame) -> list[FlameFrame]:
         pct_per_ms[place] = width_pct / (max(width, callees_ms[place]) or 1)
         frames.append(FlameFrame(place, parent, blame.paths[place], x_pct, width_pct))
     return [frames[place] for place in sorted(_shown(blame, frames))]
+
+
+def heats(blame: Blame) -> list[int]:
+    """Returns how much each path changed, from 0 to `MAX_HEAT` for the largest change."""
+    changes_ms = [abs(path.change_ms) for path in blame.paths]
+    largest_ms = max(changes_ms, default=0) or 1
+    return [round(MAX_HEAT * ms / largest_ms) for ms in changes_ms]
 
 
 def plot_boxes(path: PathEvidence) -> BoxPlots:

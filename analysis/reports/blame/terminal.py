@@ -16,25 +16,25 @@ MAX_UNMATCHED = 5
 def render_terminal(blame: Blame) -> Text:
     paragraphs = [
         [Text(one_line(blame.sentence), "bold")],
-        list(_table("Suspect", blame.suspects, "red")),
-        list(_table("Lead, which may be chance", blame.leads, "yellow")),
+        list(_table("Suspect", blame.suspects, "red", blame.sampled)),
+        list(_table("Lead, which may be chance", blame.leads, "yellow", blame.sampled)),
         list(_unmatched(blame)),
         list(_footnotes(blame)),
     ]
     return Text("\n\n").join(Text("\n").join(lines) for lines in paragraphs if lines)
 
 
-def _table(heading: str, suspects: Sequence[Suspect], style: str) -> Iterator[Text]:
+def _table(heading: str, suspects: Sequence[Suspect], style: str, sampled: bool) -> Iterator[Text]:
     shown = suspects[:MAX_SUSPECTS]
     if not shown:
         return
-    width = max(len("Added"), *(len(words.added(suspect.added_ms)) for suspect in shown))
+    width = max(len("Added"), *(len(words.added(suspect.added_ms, sampled)) for suspect in shown))
     header = f" #  {'Added':>{width}}  {'Cause':<11}  "
     yield Text(header + heading, "dim")
     for rank, suspect in enumerate(shown, start=1):
         yield Text.assemble(
             f"{rank:>2}  ",
-            (f"{words.added(suspect.added_ms):>{width}}", style),
+            (f"{words.added(suspect.added_ms, sampled):>{width}}", style),
             f"  {words.CAUSES[suspect.cause]:<11}  {one_line(suspect.sentence)}",
         )
         yield Text(" " * len(header) + trail(suspect.path), "dim")

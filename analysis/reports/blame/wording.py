@@ -24,8 +24,10 @@ MARKS = {PathStatus.RED: "\u25b2", PathStatus.YELLOW: "?", PathStatus.GREEN: "\u
 SIDES = {"expected": "Expected, but not measured", "measured": "Measured, but not expected"}
 
 
-def added(added_ms: float) -> str:
-    return f"+{duration(added_ms)}" if added_ms else "not waited for"
+def added(added_ms: float, sampled: bool = False) -> str:
+    if added_ms:
+        return f"+{duration(added_ms)}"
+    return "background" if sampled else "not waited for"
 
 
 def p_value(value: float | None) -> str:
@@ -44,7 +46,8 @@ def scenario(blame: Blame) -> str:
     if blame.expected_ms is None:
         return f"The scenario takes {measured}."
     expected = f"{duration(blame.expected_ms)} in {blame.expected_iterations}"
-    text = f"The scenario takes {measured}, against {expected}."
+    subject = "The main thread is busy for" if blame.sampled else "The scenario takes"
+    text = f"{subject} {measured}, against {expected}."
     if blame.suspects and blame.explained_pct is not None:
         text += f" The suspects explain {blame.explained_pct:.0f}% of the difference."
     if blame.drift_pct:

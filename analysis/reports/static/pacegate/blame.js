@@ -96,6 +96,7 @@
     for (const element of root.querySelectorAll("[hidden]")) element.hidden = false;
     const topSuspect = root.querySelector(".pg-suspects a");
     open(frames.get(location.hash) ?? (topSuspect && linked(topSuspect)) ?? all[0]);
+    graph.scrollTop = current.y - graph.clientHeight * 0.75;
   }
 
   function enlivenAll() {

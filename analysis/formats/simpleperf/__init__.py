@@ -1,0 +1,1 @@
+"""Reads the profiles that `simpleperf report-sample --protobuf` writes."""
