@@ -105,6 +105,8 @@ MAX_PERFETTO_PACKET_BYTES = 16 * MIB
 """One packet of a Perfetto trace."""
 MAX_PERFETTO_MARKERS = 6_000_000
 """atrace markers in a Perfetto trace: the begins and ends of spans, and counters."""
+MAX_PERFETTO_SCHED_EVENTS = 30_000_000
+"""Context switches and wake-ups in a Perfetto trace's `compact_sched`."""
 
 MAX_PROFILE_RECORDS = 3_000_000
 """Samples and other records in a simpleperf profile."""

@@ -141,7 +141,7 @@ class Causes:
             np.array([extreme.reduce(side, axis=1) for side in self._rates])
             for extreme in (np.fmin, np.fmax)
         )
-        level = _level_among(high.max(axis=0) > low.min(axis=0))
+        level = level_among(high.max(axis=0) > low.min(axis=0))
         # The tests ignore that a count never wavered. At best, a coin would have to fall one way
         # all through before and the other way all through after.
         is_step = (low == high).all(axis=0) & (low[1] > high[0])
@@ -154,7 +154,7 @@ class Causes:
     def _level(self, sides_ms: list[Floats]) -> float:
         """Returns the significance level. Paths too short to be named cost the rest no power."""
         longest_ms = np.fmax.reduce(np.concatenate(sides_ms, axis=1), axis=1)
-        return _level_among(longest_ms > self._least_ms)
+        return level_among(longest_ms > self._least_ms)
 
     def _is_clear(
         self,
@@ -163,13 +163,20 @@ class Causes:
         level: float = _CONFIRMATION_LEVEL,
         least_rise: float = MIN_LEAD_RISE,
     ) -> Flags:
-        if self._proof is Proof.TESTS:
-            return found.p_value <= level
-        if self._proof is Proof.EXACTNESS:
-            least_rise = min(least_rise, INSTALL_OFFSET)
-        return (counts(base) > 0) & (found.shift > least_rise * np.abs(means(base)))
+        return is_clear(self._proof, found, base, level, least_rise)
 
 
-def _level_among(tested: Flags) -> float:
+def is_clear(
+    proof: Proof, found: Rise, base: Floats, level: float, least_rise: float = MIN_LEAD_RISE
+) -> Flags:
+    """Flags the rises that are not chance, by the proof that the iterations allow."""
+    if proof is Proof.TESTS:
+        return found.p_value <= level
+    if proof is Proof.EXACTNESS:
+        least_rise = min(least_rise, INSTALL_OFFSET)
+    return (counts(base) > 0) & (found.shift > least_rise * np.abs(means(base)))
+
+
+def level_among(tested: Flags) -> float:
     """Returns the significance level of each test, by Bonferroni's correction."""
     return FALSE_SUSPECT_RATE / max(1, int(tested.sum()))

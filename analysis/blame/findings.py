@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 
+from analysis.traces.threads.activities import ThreadActivity
 from analysis.values import Value
 
 
@@ -69,6 +70,24 @@ class Suspect(Value):
     index: int
     """Its place among the paths. Spans of two services can have the same names."""
     sentence: str
+    activity: ThreadActivity | None = None
+    """What the main thread did in the extra time, where a system trace tells."""
+    detail: str = ""
+    """The lock's holder, the call's server, the class, or what had the CPU."""
+    is_noise: bool = False
+    """Another process had the CPU, which is the lab's noise and not the build's doing."""
+    is_spread: bool = False
+    """The extra time lies under several roots, and `path` is only the one with the most."""
+
+
+class ActivityTime(Value):
+    """One part of the main thread's time. Sleep counts only within a start or a span."""
+
+    activity: ThreadActivity
+    before_ms: float
+    after_ms: float
+    grew: bool
+    """By more than chance."""
 
 
 class Unmatched(Value):
@@ -96,6 +115,8 @@ class Blame(Value):
     expected_iterations: int = 0
     measured_iterations: int = 0
     warnings: tuple[str, ...] = ()
+    main_thread: tuple[ActivityTime, ...] = ()
+    """Where its time went, if the traces record scheduling."""
     unmatched: Unmatched = Unmatched()
     paths: tuple[PathEvidence, ...] = ()
     """Depth first."""

@@ -9,7 +9,9 @@ from analysis.blame.causes import Causes, ExtraWork, Proof, proof_for
 from analysis.blame.critical_path import Reach, with_hidden_waits
 from analysis.blame.evidence import LEVEL, gather, unmatched
 from analysis.blame.findings import Blame, Cause, PathEvidence, PathStatus, Suspect
+from analysis.blame.main_thread import MainThread
 from analysis.blame.significance import common_slowdown, rise
+from analysis.blame.time_tables import has_uses, recorded_alike
 from analysis.blame.timings import SCENARIO, Timings, parent_rows, time_sides
 from analysis.stats.rows import Floats
 from analysis.stats.yuen import trimmed_means
@@ -30,11 +32,19 @@ MAX_DRIFT = 0.25
 def blame(
     before: Sequence[Iteration], after: Sequence[Iteration], rules: TraceRules = NO_RULES
 ) -> Blame:
+    """Blames spans. Those of an `app_view` say what the main thread waited for, too."""
     paths = CallPaths(rules)
-    return blame_timings(paths, *time_sides(paths, before, after))
+    if not has_uses(before) and not has_uses(after):
+        return blame_timings(paths, *time_sides(paths, before, after))
+    before, after, warnings = recorded_alike(before, after)
+    old, new = time_sides(paths, before, after)
+    found = blame_timings(paths, old, new, thread=MainThread(paths, before, after))
+    return found.model_copy(update={"warnings": (*found.warnings, *warnings)})
 
 
-def blame_timings(paths: CallPaths, before: Timings, after: Timings) -> Blame:
+def blame_timings(
+    paths: CallPaths, before: Timings, after: Timings, *, thread: MainThread | None = None
+) -> Blame:
     if not before.iterations or not after.iterations:
         return Blame(
             sentence=f"No suspect: {'after' if before.iterations else 'before'} has no traces.",
@@ -44,8 +54,8 @@ def blame_timings(paths: CallPaths, before: Timings, after: Timings) -> Blame:
     evidence = gather(paths, before, after)
     drift = _common_slowdown(before, after)
     if drift <= MAX_DRIFT:
-        return rank(paths, before, after, evidence, drift=drift)
-    found = rank(paths, before, after, evidence)
+        return rank(paths, before, after, evidence, drift=drift, thread=thread)
+    found = rank(paths, before, after, evidence, thread=thread)
     warnings = (*found.warnings, sentences.excessive_drift(drift))
     return found.model_copy(update={"warnings": warnings})
 
@@ -58,11 +68,18 @@ def rank(
     *,
     drift: float = 0.0,
     only_red: bool = False,
+    thread: MainThread | None = None,
 ) -> Blame:
     """Ranks the suspects. With `only_red`, a path no slower than expected is never one."""
     parents, expected = parent_rows(paths), before.slowed(1 + drift)
-    measured = with_hidden_waits(parents, expected, after)
+    # A system trace has one clock, so it hides no wait.
+    measured = after if thread else with_hidden_waits(parents, expected, after)
     reach = Reach(parents, expected, measured)
+    old, new = before.total_ms[SCENARIO:], after.total_ms[SCENARIO:]
+    expected_ms = round(trimmed_means(old).mean[0], 6)
+    if thread:
+        expected = thread.before.without_waits(before).slowed(1 + drift)
+        measured = thread.after.without_waits(after)
 
     def ranked(proof: Proof) -> tuple[tuple[Suspect, ...], float]:
         """The paths that add time, and how much they add together."""
@@ -76,11 +93,15 @@ def rank(
             for index, (path, seen) in enumerate(evidence.items())
             if work_ms[path]
         ]
-        return worst_first(named), reach.together_ms(added_ms)
+        together_ms = reach.together_ms(added_ms)
+        if thread:
+            waits = thread.waits(evidence, proof, drift, expected_ms)
+            named = thread.told(named, evidence) + waits
+            together_ms += sum(wait.added_ms for wait in waits)
+        return worst_first(named), together_ms
 
     proof = proof_for(before, after)
     suspects, explained_ms = ((), 0.0) if proof is Proof.NONE else ranked(proof)
-    old, new = before.total_ms[SCENARIO:], after.total_ms[SCENARIO:]
     explained = explained_pct(old, new, explained_ms)
     is_weak = min(before.iterations, after.iterations) < AMPLE_ITERATIONS
     is_unsolved = not suspects and (is_weak or explained is not None)
@@ -88,13 +109,14 @@ def rank(
         sentence="",
         suspects=suspects,
         leads=ranked(Proof.NONE)[0][:MAX_LEADS] if is_unsolved else (),
-        expected_ms=round(trimmed_means(old).mean[0], 6),
+        expected_ms=expected_ms,
         measured_ms=round(trimmed_means(new).mean[0], 6),
         explained_pct=explained,
         drift_pct=round(100 * drift, 1) if drift > INSTALL_OFFSET else 0,
         expected_iterations=before.iterations,
         measured_iterations=after.iterations,
         warnings=(sentences.EXACT,) if suspects and proof is Proof.EXACTNESS else (),
+        main_thread=thread.times(expected_ms) if thread else (),
         unmatched=unmatched(evidence),
         paths=tuple(evidence.values()),
     )

@@ -39,6 +39,8 @@ class BlockEntry(Versioned):
     iterations: int = Field(ge=1, le=MAX_BLOCK_ITERATIONS)
     counted: bool
     """False if it was discarded, or failed."""
+    is_start: bool = False
+    """What it times ends with the app's first frame."""
     mock_iterations: tuple[int, int] | None = None
     """The mock server's iteration number before the block, and after it."""
 

@@ -25,10 +25,13 @@ from analysis.stats.samples import Side
 from analysis.stats.sentences import counted
 from analysis.traces.identity import NO_RULES, TraceRules
 from analysis.traces.spans import Trace
+from analysis.traces.threads.app_view import only_starts
 
 logger = logging.getLogger(__name__)
 
 _TIMED_SOURCES = (Source.BACKEND, Source.TELEMETRY, Source.PERFETTO)
+_FIRST_FRAME = "timeToInitialDisplay"
+"""Macrobenchmark's metric. What the app does later cannot explain it."""
 _NO_FILES = EvidenceFiles((), lambda _: b"")
 _NO_SPANS = Blame(sentence="No suspect: no timed spans were collected on both sides.")
 
@@ -91,11 +94,11 @@ class _Explainer:
 
     def explain(self, comparison: Comparison, warnings: list[str]) -> Explained:
         metrics = comparison.metrics
-        red = {m.scenario for m in metrics if m.is_red}
+        red = {m.scenario: m.metric for m in reversed(metrics) if m.is_red}
         scenarios = []
         for name in dict.fromkeys(metric.scenario for metric in metrics):
             try:
-                scenarios.append(self._scenario(name, is_red=name in red))
+                scenarios.append(self._scenario(name, red.get(name)))
             except Exception as error:
                 warnings.append(_warning(name, error))
         warnings += self._unused_inputs()
@@ -104,8 +107,11 @@ class _Explainer:
         )
         return Explained(explanation, self._observed)
 
-    def _scenario(self, name: str, *, is_red: bool) -> ScenarioExplanation:
-        context = self._context
+    def _scenario(self, name: str, red_metric: str | None) -> ScenarioExplanation:
+        context, is_red = self._context, red_metric is not None
+        is_start = (red_metric or "").startswith(_FIRST_FRAME) or any(
+            block.is_start for block in self._blocks[Side.AFTER, name]
+        )
         before, after = (self._gather(side, name) for side in Side)
         old = self._observed.get((Side.BEFORE, name)) or context.stored_before.get(name, Observed())
         new = self._observed.get((Side.AFTER, name), Observed())
@@ -116,7 +122,7 @@ class _Explainer:
         return found.model_copy(
             update={
                 "methods": methods,
-                "blame": self._blame(before, after) if is_red else None,
+                "blame": self._blame(before, after, is_start=is_start) if is_red else None,
                 "contract": self._check(after),
                 "raw_traces": {side: it.raw_trace for side, it in sides.items() if it.raw_trace},
                 "failures": (*failures, *found.failures),
@@ -131,10 +137,14 @@ class _Explainer:
             self._observed[side, name] = gathered.observed(context.rules)
         return gathered
 
-    def _blame(self, before: Gathered, after: Gathered) -> Blame:
+    def _blame(self, before: Gathered, after: Gathered, *, is_start: bool) -> Blame:
         for source in _TIMED_SOURCES:
             if source in before.iterations and source in after.iterations:
                 sides = before.iterations[source], after.iterations[source]
+                if source is Source.PERFETTO:
+                    sides = before.app_views, after.app_views
+                if is_start:
+                    sides = [*map(only_starts, sides[0])], [*map(only_starts, sides[1])]
                 return blame(*sides, self._context.rules)
         return _NO_SPANS
 

@@ -20,6 +20,7 @@ from analysis.traces.identity import TraceRules
 from analysis.traces.readers import TraceFile, iterations_of, read_traces
 from analysis.traces.readers.process_names import as_process_of
 from analysis.traces.spans import Iteration, Span, Trace, walk
+from analysis.traces.threads.app_view import app_view, is_start
 
 _ANDROID_PROCESSES = (
     "/",
@@ -34,6 +35,8 @@ _ANDROID_PROCESSES = (
 @dataclass
 class Gathered:
     iterations: dict[Source, list[Iteration]] = field(default_factory=dict)
+    app_views: list[Iteration] = field(default_factory=list)
+    """The Perfetto iterations again, arranged for blame."""
     behaviour: BehaviourLog = field(default_factory=BehaviourLog)
     raw_trace: str | None = None
     failures: list[str] = field(default_factory=list)
@@ -50,7 +53,7 @@ def gather(
     backend: Sequence[Trace],
 ) -> Gathered:
     """Reads one side's blocks. One that cannot be read is listed among the failures."""
-    reader = _BlockReader(files)
+    reader = _BlockReader(files, mapping)
     for block in blocks:
         try:
             reader.add(block)
@@ -62,12 +65,20 @@ def gather(
     own = iterations.get(Source.TELEMETRY) or iterations.get(Source.REQUESTS, [])
     if backend and _span_count(joined := join(own, backend)) > _span_count(own):
         iterations[Source.BACKEND] = joined
-    traces = (path for block in reversed(blocks) for path in files.paths(block, TRACE_SUFFIX))
-    return Gathered(iterations, merge(reader.behaviours), next(traces, None), reader.failures)
+    views = restore_names(reader.app_views, mapping) if mapping else reader.app_views
+    behaviour = merge(reader.behaviours)
+    recordings = (block for block in blocks if block.purpose is Purpose.RECORDING)
+    unread = (path for block in recordings for path in files.paths(block, TRACE_SUFFIX))
+    raw_trace = reader.typical_trace() or next(unread, None)
+    return Gathered(iterations, views, behaviour, raw_trace, reader.failures)
 
 
 class _BlockReader:
-    def __init__(self, files: EvidenceFiles) -> None:
+    def __init__(self, files: EvidenceFiles, mapping: Mapping | None) -> None:
+        self.app_views: list[Iteration] = []
+        self._mapping = mapping
+        self._traces: list[tuple[int, str]] = []
+        """The paths of those that could be read, after the time in their roots."""
         self.behaviours: list[BehaviourLog] = []
         self.failures: list[str] = []
         self._files = files
@@ -79,11 +90,13 @@ class _BlockReader:
         if block.purpose in (Purpose.RECORDING, Purpose.PROFILE):
             return
         requests = self._requests(block)
+        first_view = len(self.app_views)
         system = list(self._system_traces(block))
         if block.purpose is Purpose.SAMPLES:
             self._iterations[Source.REQUESTS] += self._own_iterations(block, requests)
         elif system and requests:
             system[0].append(Trace("", unrecorded(requests[0], system[0])))
+            self.app_views[first_view].append(system[0][-1])
         elif not system:
             system = [[]]  # The diff reports an empty iteration as a failure to collect.
         self._iterations[Source.PERFETTO] += system
@@ -93,6 +106,10 @@ class _BlockReader:
         if self._has_spans:
             found[Source.TELEMETRY] = found.pop(Source.REQUESTS)
         return {source: iterations for source, iterations in found.items() if iterations}
+
+    def typical_trace(self) -> str | None:
+        """Returns the path of the median trace, which is the one to open in a viewer."""
+        return sorted(self._traces)[len(self._traces) // 2][1] if self._traces else None
 
     def _requests(self, block: BlockEntry) -> list[list[Span]]:
         # A block that sent no request has no log.
@@ -138,6 +155,11 @@ class _BlockReader:
             roots = [root for trace in file.traces for root in trace.roots]
             iteration = [Trace("", _of_the_app(roots, block.package))]
             self._count(_span_count([iteration]))
+            own = Trace("", iteration[0].roots, system=file.system)
+            view = app_view(own, block.package, self._mapping)
+            self.app_views.append([view])
+            timed = [root for root in view.roots if is_start(root)] or view.roots
+            self._traces.append((sum(root.duration_ns or 0 for root in timed), path))
             yield iteration
 
     def _read(self, data: bytes, path: str) -> TraceFile:

@@ -9,6 +9,9 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TypeAlias
 
+from analysis.traces.threads.activities import TimeUse
+from analysis.traces.threads.system_trace import SystemTrace
+
 NS_PER_US = 1_000
 NS_PER_MS = 1_000_000
 
@@ -44,6 +47,8 @@ class Span:
     """The W3C header that it sent to a backend."""
     children: list["Span"] = field(default_factory=list, repr=False)
     """In order of start."""
+    uses: dict[TimeUse, int] | None = field(default=None, repr=False)
+    """What its thread did in its own time, in ns. Only an `app_view` of a system trace says."""
 
     @property
     def end_ns(self) -> int:
@@ -59,6 +64,8 @@ class Trace:
     """In order of start. A system trace has many, and so has a trace that lost a parent."""
     callers: dict[Span, str] = field(default_factory=dict, repr=False)
     """For a root whose parent is not in the trace, that parent's id."""
+    system: SystemTrace | None = field(default=None, repr=False)
+    """What ftrace recorded beside the spans."""
 
     def spans(self) -> Iterator[Span]:
         return walk(self.roots)

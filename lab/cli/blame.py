@@ -23,6 +23,7 @@ from analysis.stats.samples import Side
 from analysis.traces.identity import NO_RULES, TraceRules
 from analysis.traces.readers import NotATrace, read_iterations
 from analysis.traces.spans import Iteration
+from analysis.traces.threads.app_view import app_view, has_process, started_package
 from devices.suite.reader import read_suite
 from lab.cli.out_folder import write_out
 from lab.cli.terminal import ExitCode, print_json, print_note, print_warning, stdout
@@ -36,7 +37,12 @@ class BlameInput(NamedTuple):
 
 
 def blame_files(
-    expected: BlameInput, measured: BlameInput, *, is_contract: bool, suite: Path | None
+    expected: BlameInput,
+    measured: BlameInput,
+    *,
+    is_contract: bool,
+    suite: Path | None,
+    package: str | None = None,
 ) -> Blame:
     rules = read_suite(suite, print_warning).traces.rules() if suite else NO_RULES
     if _has_profiles(expected) or _has_profiles(measured):
@@ -44,11 +50,18 @@ def blame_files(
             raise BadInput("A contract cannot be checked on profiles. Give BEFORE and AFTER.")
         return blame_profiles(_read_profiles(expected), _read_profiles(measured))
     if is_contract:
-        return _check(_read_contract(expected, rules), _read_side(measured), rules)
+        contract = _read_contract(expected, rules)
+        return _check(contract, _restored(_read_side(measured), measured), rules)
     before, after = _read_side(expected), _read_side(measured)
     if isinstance(before, StackFile) or isinstance(after, StackFile):
-        return blame_stacks(_as_stacks(before, rules), _as_stacks(after, rules), rules)
-    return blame(before, after, rules)
+        old, new = _restored(before, expected), _restored(after, measured)
+        return blame_stacks(_as_stacks(old, rules), _as_stacks(new, rules), rules)
+    if package and not all(has_process(side, package) for side in (before, after)):
+        raise BadInput(f"The traces name no process of {package}. `pacegate inspect` lists theirs.")
+    if not package and (package := started_package(before, after)):
+        print_note(f"Blaming {package}, which starts in these traces. --package names another.")
+    before = _app_views(before, package, expected)
+    return blame(before, _app_views(after, package, measured), rules)
 
 
 def print_blame(found: Blame, *, out: Path | None, as_json: bool) -> ExitCode:
@@ -94,16 +107,29 @@ def _read_side(source: BlameInput) -> list[Iteration] | StackFile:
     try:
         found = _read_folder_of_tables(source.path)
         if found is None:
-            return _read_traces(source)
+            return read_iterations(source.path, print_warning)
     except NotATrace as error:
         found = _read_table(source.path)
         if found is None:
             raise BadInput(f"{error} Blame also reads {HEADER_HINT}.") from None
     for warning in found.warnings:
         print_warning(warning)
-    if source.mapping:
-        return StackFile(renamed(found.stacks, read_mapping(source.mapping).restore_name))
     return found
+
+
+def _restored(side: list[Iteration] | StackFile, source: BlameInput) -> list[Iteration] | StackFile:
+    if not source.mapping:
+        return side
+    mapping = read_mapping(source.mapping)
+    if isinstance(side, StackFile):
+        return StackFile(renamed(side.stacks, mapping.restore_name))
+    return restore_names(side, mapping)
+
+
+def _app_views(side: list[Iteration], package: str | None, source: BlameInput) -> list[Iteration]:
+    mapping = read_mapping(source.mapping) if source.mapping else None
+    views = [[app_view(trace, package, mapping) for trace in iteration] for iteration in side]
+    return restore_names(views, mapping) if mapping else views
 
 
 def _read_traces(source: BlameInput) -> list[Iteration]:

@@ -26,6 +26,7 @@ from analysis.reports import wording
 from analysis.reports.comparison.outline import short_names
 from analysis.stats.sentences import counted
 from analysis.traces.readers import NotATrace, TraceFormat, read_traces
+from analysis.traces.threads.starts import StartSummary, summarise_starts
 from devices.journeys.files import FLOW_SUFFIXES, looks_like_flow
 from devices.mock.bundle import ZIP_MAGIC, describe_mocks
 from devices.suite.reader import parse_suite
@@ -259,12 +260,29 @@ def _trace(file: _LazyFile) -> FileSummary | None:
         return samples
     traces, spans = len(found.traces), found.span_count
     services = Counter(span.service for trace in found.traces for span in trace.spans())
+    starts = summarise_starts(found.system) if found.system else []
+    counts = {"traces": traces, "spans": spans, "starts": [it.model_dump() for it in starts]}
     return FileSummary(
-        {"kind": "trace", "format": found.format, "traces": traces, "spans": spans},
+        {"kind": "trace", "format": found.format, **counts},
         f"Traces ({found.format}): {counted(spans, 'span')} in {counted(traces, 'trace')}",
         ("Service", "Spans"),
         [(name or "(unnamed)", str(n)) for name, n in services.most_common() if any(services)],
         found.warnings,
+        [_start_line(start) for start in starts],
+    )
+
+
+def _start_line(start: StartSummary) -> str:
+    states = {"running_ms": "running", "runnable_ms": "waiting for a CPU", "io_ms": "in I/O"}
+    states["sleeping_ms"] = "sleeping"
+    times = start.main_thread.model_dump()
+    split = ", ".join(
+        f"{times[key]:.1f} {it}" for key, it in states.items() if times[key] is not None
+    )
+    kind = f"{start.kind} start" if start.kind else "start"
+    return (
+        f"{kind.capitalize()} of {start.package}: {start.duration_ms:.1f} ms. "
+        f"Main thread: {split or 'its scheduling is not recorded'}."
     )
 
 

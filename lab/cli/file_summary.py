@@ -13,3 +13,5 @@ class FileSummary:
     columns: Sequence[str] = ()
     rows: Sequence[Sequence[str]] = ()
     warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    """Lines under the headline."""

@@ -27,6 +27,13 @@ def command(
         Path | None,
         typer.Option(metavar="FILE", help="A pacegate.toml whose [traces] rules to apply."),
     ] = None,
+    package: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The app to blame in system traces. Default: the one that starts in them, or all.",
+        ),
+    ] = None,
     before_mapping: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="R8's mapping.txt for BEFORE, or for blessed traces."),
@@ -54,5 +61,7 @@ def command(
         BlameInput(contract or sides[0], before_mapping),
         BlameInput(sides[-1], after_mapping),
     )
-    found = blame_files(expected, measured, is_contract=contract is not None, suite=suite)
+    found = blame_files(
+        expected, measured, is_contract=contract is not None, suite=suite, package=package
+    )
     raise typer.Exit(print_blame(found, out=out, as_json=as_json))

@@ -33,7 +33,9 @@ def command(
     - apk: `package`, `version_code`, `debuggable`, `launcher`,
       `instrumentation: [{runner, target}]`
     - mocks, suite, mapping: `format`, and the number of `mocks`, `scenarios` or `classes`
-    - trace: `format`, and the numbers of `traces` and `spans`
+    - trace: `format`, the numbers of `traces` and `spans`, and `starts: [{package, kind,
+      duration_ms, main_thread: {running_ms, runnable_ms, sleeping_ms, io_ms}}]`,
+      with null for what the trace does not record; a kind is cold, warm or hot
     - journey, for a Maestro flow: `app`, the number of `steps` with its sub-flows',
       `unsupported: [command]`, `problems: [{command, file, line, reason}]`, and the
       `variables` that it needs from the environment
@@ -49,6 +51,8 @@ def command(
         print_json(summary.document)
         return
     stdout.print(one_line(summary.headline), style="bold")
+    for note in summary.notes:
+        stdout.print(one_line(note))
     if summary.rows:
         table = Table(
             box=None, pad_edge=False, header_style="dim", show_header=any(summary.columns)

@@ -2,16 +2,19 @@
 
 import re
 
+from analysis.errors import BadInput
 from analysis.traces.readers.ftrace import Ftrace
 from analysis.traces.readers.process_names import read_process_dump
+from analysis.traces.readers.sched_text import add_kernel_event
 from analysis.traces.readers.timeline import Timeline
 from analysis.traces.readers.trace_file import TraceFile, TraceFormat, check_span_count
 
 _SNIFFED_CHARS = 20_000
 # The thread group and the flags are columns that not every kernel prints.
 _LINE = re.compile(
-    r"^[ \t]*+(?P<thread>.{0,64}?)-(?P<tid>\d{1,10}) ++(?:\( *+[\d-]++\) ++)?\[(?P<cpu>\d{1,5})\]"
-    r" ++(?:\S{4,6} ++)?(?P<s>\d{1,10})\.(?P<fraction>\d{1,9}): (?P<event>\w++): ?(?P<text>.*)",
+    r"^[ \t]*+(?P<thread>.{0,64}?)-(?P<tid>\d{1,10}) ++(?:\( *+(?P<pid>[\d-]++)\) ++)?"
+    r"\[(?P<cpu>\d{1,5})\] ++(?:(?P<flags>\S{4,6}) ++)?"
+    r"(?P<s>\d{1,10})\.(?P<fraction>\d{1,9}): (?P<event>\w++): ?(?P<text>.*)",
     re.MULTILINE | re.ASCII,
 )
 # The kernel prints these before a CPU's first event after an overrun.
@@ -19,10 +22,6 @@ _LOSS = re.compile(
     r"^[ \t]*+(?:CPU:(\d{1,5}) \[LOST (?:\d++ )?EVENTS\]|#++ CPU (\d{1,5}) buffer started)", re.M
 )
 _ENTRIES = re.compile(r"# entries-in-buffer/entries-written: (\d{1,18})/(\d{1,18})")
-_NAMING_EVENTS = {
-    "task_rename": re.compile(r"(?:pid=(?P<tid>\d{1,10}) )?.*?newcomm=(?P<name>.{1,16}) oom"),
-    "sched_switch": re.compile(r".*? next_comm=(?P<name>.{1,16}) next_pid=(?P<tid>\d{1,10})"),
-}
 _MARKER_EVENTS = ("tracing_mark_write", "print", "0")
 _UNKNOWN_THREAD = "<...>"
 # Old systrace pages hold the text as one JavaScript string.
@@ -47,7 +46,10 @@ def add_ftrace_text(timeline: Timeline, text: str, source: str, process_dump: st
     for line in _LINE.finditer(text):
         while losses and losses[-1][0] < line.start():
             ftrace.losses.lose(losses.pop()[1])
-        _add_line(ftrace, line)
+        try:
+            _add_line(ftrace, line)
+        except OverflowError:
+            raise BadInput(f"{source} is damaged: a time is out of range. Copy it again.") from None
     for _, cpu in losses:
         ftrace.losses.lose(cpu)
     if entries := _ENTRIES.search(text):
@@ -65,5 +67,7 @@ def _add_line(ftrace: Ftrace, line: re.Match[str]) -> None:
         ftrace.thread_names.note(tid, line["thread"])
     if line["event"] in _MARKER_EVENTS:
         ftrace.mark(at_ns, int(line["cpu"]), tid, line["text"].removesuffix(_ESCAPED_LINE_END))
-    elif (naming := _NAMING_EVENTS.get(line["event"])) and (named := naming.match(line["text"])):
-        ftrace.thread_names.note(int(named["tid"] or tid), named["name"], at_ns)
+    else:
+        add_kernel_event(ftrace, line, at_ns)
+    if (pid := line["pid"]) and pid.isdigit() and len(pid) < 10:
+        ftrace.system.pids[tid] = int(pid)

@@ -5,15 +5,18 @@ import sys
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
 from analysis.traces.readers.gaps import Losses
 from analysis.traces.readers.process_names import ThreadNames, process_name
 from analysis.traces.readers.timeline import Event, Phase, Thread, Timeline
+from analysis.traces.threads.system_trace import SystemTrace
 
 _MARKER = re.compile(r"([BESFGH])(?:\|(\d{0,10})(?:\|(.*))?)?", re.DOTALL | re.ASCII)
 _SEARCH_DEPTH = 20
+_CACHED_MARKERS = 4096
 # system_server's spans for an app's start spell its package out, and so does its install folder.
 _PACKAGE = re.compile(r"(?:launching: |Start proc: |/data/app/(?:~~[\w=-]++/)?)(\w++\.[\w.]++)")
 
@@ -33,24 +36,27 @@ class Ftrace:
     packages: set[str] = field(default_factory=set)
     """Those that the trace mentions, which complete a process name that is cut short."""
     losses: Losses = field(default_factory=Losses)
+    system: SystemTrace = field(default_factory=SystemTrace)
+    compact_events: int = 0
 
     def mark(self, at_ns: int, cpu: int, tid: int, text: str) -> None:
         # Each CPU has an idle task of its own, and all have the id 0.
-        self.markers.append(FtraceMarker(at_ns, tid or -1 - cpu, text))
+        self.markers.append(FtraceMarker(at_ns, tid or -1 - cpu, sys.intern(text)))
 
     def add_to(self, timeline: Timeline) -> None:
         self.markers.sort(key=attrgetter("at_ns"))
         # An end need not say which process it is in, so the thread's other markers do.
-        pids = {marker.tid: int(parts[2]) for marker, parts in self._parsed() if parts[2]}
+        pids = {marker.tid: int(parts[1]) for marker, parts in self._parsed() if parts[1]}
         threads = {tid: Thread(pid, tid) for tid, pid in pids.items()}
         gaps = self.losses.gaps()
+        has_gaps = bool(gaps.intervals())
         named_ends = _NamedEnds()
         gaps_passed: dict[Hashable, int] = {}
         timeline.lost_events |= self.losses.reported
         for marker, parts in self._parsed():
             thread = threads.get(marker.tid) or Thread(0, marker.tid)
-            event = _event(marker.at_ns, thread, *parts.groups(default=""))
-            passed = gaps.passed(marker.at_ns)
+            event = _event(marker.at_ns, thread, *parts)
+            passed = gaps.passed(marker.at_ns) if has_gaps else 0
             if passed is None:
                 timeline.lost_events = True
                 continue
@@ -63,11 +69,32 @@ class Ftrace:
         for name in {event.name for event in timeline.events}:
             self.packages.update(_PACKAGE.findall(name))
         self._name_processes(timeline.process_names, set(pids.values()))
+        self._complete_system(pids, gaps.intervals(), has_lost=timeline.lost_events)
+        timeline.system = self.system
 
-    def _parsed(self) -> Iterator[tuple[FtraceMarker, re.Match[str]]]:
+    def _complete_system(
+        self, pids: dict[int, int], gaps: list[tuple[int, int]], *, has_lost: bool
+    ) -> None:
+        system = self.system
+        # A kernel driver writes markers for other processes, so what the recorder listed wins.
+        system.pids = pids | system.pids
+        system.thread_names = self.thread_names.all()
+        system.gaps += gaps
+        if has_lost and system.has_switches:
+            # A ring buffer drops the oldest events, and each CPU's at its own pace.
+            firsts_ns = (cpu.switch_ns[0] for cpu in system.cpus.values() if cpu.switch_ns)
+            system.gaps.append((0, max(firsts_ns)))
+        results = (it.text for it in self.markers if "|launchingActivity#" in it.text)
+        system.launch_results = [
+            text.split("|")[2].rstrip()
+            for text in results
+            if text[0] in "IB" and text.count("|") > 1
+        ]
+
+    def _parsed(self) -> Iterator[tuple[FtraceMarker, tuple[str, ...]]]:
         """Yields the markers of spans, and not counters, instants or free text."""
         for marker in self.markers:
-            if parts := _MARKER.fullmatch(marker.text.rstrip()):
+            if parts := _parts(marker.text):
                 yield marker, parts
 
     def _name_processes(self, names: dict[int | str, str], pids: set[int]) -> None:
@@ -111,6 +138,13 @@ class _NamedEnds:
                 self._naming.add(end.thread)
                 return depth
         return None if end.thread in self._naming else 0
+
+
+@lru_cache(maxsize=_CACHED_MARKERS)
+def _parts(text: str) -> tuple[str, ...]:
+    """Returns a span's marker as its letter, its pid and the rest. Most markers repeat."""
+    found = _MARKER.fullmatch(text.rstrip())
+    return found.groups(default="") if found else ()
 
 
 def _event(at_ns: int, thread: Thread, letter: str, pid: str, rest: str) -> Event:

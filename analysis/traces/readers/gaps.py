@@ -21,6 +21,9 @@ class Gaps:
                 self._starts.append(start_ns)
                 self._ends.append(end_ns)
 
+    def intervals(self) -> list[tuple[int, int]]:
+        return list(zip(self._starts, self._ends, strict=True))
+
     def passed(self, at_ns: int) -> int | None:
         """Returns how many gaps lie before this time, or None if it is inside one."""
         count = bisect_right(self._ends, at_ns)

@@ -23,6 +23,9 @@ class ThreadNames:
         if name and at_ns >= self._latest.get(tid, (0, ""))[0]:
             self._latest[tid] = at_ns, name
 
+    def all(self) -> dict[int, str]:
+        return {tid: name for tid, (_, name) in self._latest.items()}
+
     def of(self, tid: int) -> str:
         return self._latest.get(tid, (0, ""))[1]
 

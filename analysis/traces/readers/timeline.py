@@ -18,6 +18,7 @@ from analysis.traces.readers.trace_file import (
     within_span_limit,
 )
 from analysis.traces.spans import Span, Trace
+from analysis.traces.threads.system_trace import SpanOwner, SystemTrace
 
 _NUMBER = re.compile(r"[ /:_-]?(\d+)")
 _ASYNC_SEARCH_DEPTH = 100
@@ -73,6 +74,7 @@ class Timeline:
     process_names: dict[int | str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     lost_events: bool = False
+    system: SystemTrace | None = None
 
     def as_file(self, format: TraceFormat, source: str) -> TraceFile:
         self.events.sort(key=lambda event: event.at_ns)
@@ -86,8 +88,25 @@ class Timeline:
         else:
             losses = count_warning(unmatched, "Ends of spans that began before the trace did")
         warnings = self.warnings + losses
-        file = trace_file(format, [Trace("", link(spans, nesting.parents))], source, warnings)
-        return replace(file, lost_events=self.lost_events)
+        trace = Trace("", link(spans, nesting.parents), system=self.system)
+        if self.system:
+            self._place_spans(self.system, set(trace.roots))
+        file = trace_file(format, [trace], source, warnings)
+        return replace(file, lost_events=self.lost_events, system=self.system)
+
+    def _place_spans(self, system: SystemTrace, roots: set[Span]) -> None:
+        """Notes the thread of each root, and the spans of starts."""
+        names = self.process_names.items()
+        system.process_names = {pid: name for pid, name in names if isinstance(pid, int) and name}
+        for event in self.events:
+            if event.span is None or event.phase not in _OPENING:
+                continue
+            if event.name.startswith(("launching: ", "launchingActivity#")):
+                system.launches.append(event.span)
+            pid, tid = event.thread
+            if event.span in roots and isinstance(pid, int):
+                is_nested = isinstance(tid, int) and not event.async_id
+                system.owners[event.span] = SpanOwner(pid, int(tid) if is_nested else None)
 
     def _spans(self) -> Iterator[Span]:
         services = {thread: self._service(thread) for thread in {e.thread for e in self.events}}

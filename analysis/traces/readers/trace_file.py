@@ -11,6 +11,7 @@ from analysis.formats.left_out import LeftOut
 from analysis.limits import MAX_SPANS_PER_FILE
 from analysis.traces.assembly import SpanRecord, assemble
 from analysis.traces.spans import Trace
+from analysis.traces.threads.system_trace import SystemTrace
 
 _Item = TypeVar("_Item")
 
@@ -36,6 +37,7 @@ class TraceFile:
     warnings: tuple[str, ...] = ()
     has_scenarios: bool = False
     lost_events: bool = False
+    system: SystemTrace | None = None
 
     def without(self, left_out: LeftOut) -> "TraceFile":
         """Returns it with a warning for what was left out, or refuses it if that was all."""

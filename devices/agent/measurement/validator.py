@@ -123,6 +123,7 @@ class BlockValidator:
             warmups=plan.warmups,
             iterations=plan.iterations,
             counted=counted,
+            is_start=block.scenario.start is not None,
             mock_iterations=mocks.drained_iterations if (mocks := self.traffic.mocks) else None,
         )
         self.evidence.add_to_index(entry)

@@ -26,7 +26,17 @@ _TRACING_ON = "cat /sys/kernel/tracing/tracing_on || cat /sys/kernel/debug/traci
 _COLOUR = re.compile(r"\x1b\[\d*m")
 _DAEMON_SWITCH = "persist.traced.enable"
 # The task events name a process that starts during the trace, as the app's does in a cold start.
-_EVENTS = ("ftrace/print", "sched/sched_switch", "task/task_newtask", "task/task_rename")
+# SELinux opens each of these to Perfetto on a user build, from Android 10.
+_EVENTS = (
+    "ftrace/print",
+    "task/task_newtask",
+    "task/task_rename",
+    "sched/sched_switch",
+    "sched/sched_blocked_reason",
+    "binder/binder_transaction",
+)
+# Android 12 opened sched_waking too. Android 10's Perfetto refuses a config with compact_sched.
+_FIRST_SDK_WITH_WAKING = 31
 _CATEGORIES = ("am", "dalvik", "gfx", "input", "res", "view", "wm")
 
 
@@ -57,8 +67,8 @@ def tracing(
     """Gives a function that starts a trace afresh. The last one is left in `folder`."""
     trace_removal = Undo(step="trace", script=f"rm -f {_TRACE}", read=f"ls {_TRACE}", original="")
     journal.record([trace_removal, processes.kill_undo("recorders", _TRACE)])
-    phone.adb.push(io.BytesIO(_trace_config(package).encode()), _CONFIG)
     sdk = int(phone.run("getprop ro.build.version.sdk").text)
+    phone.adb.push(io.BytesIO(_trace_config(package, sdk).encode()), _CONFIG)
     _enable_daemon(phone, journal)
     is_running = False
 
@@ -127,15 +137,18 @@ def _stop(phone: Phone, output: str) -> None:
             break
 
 
-def _trace_config(package: str) -> str:
+def _trace_config(package: str, sdk: int) -> str:
+    is_compact = sdk >= _FIRST_SDK_WITH_WAKING
+    waking = "sched/sched_waking" if is_compact else "sched/sched_wakeup"
     categories = " ".join(f'atrace_categories: "{name}"' for name in _CATEGORIES)
-    events = " ".join(f'ftrace_events: "{name}"' for name in _EVENTS)
+    events = " ".join(f'ftrace_events: "{name}"' for name in (*_EVENTS, waking))
     return f"""\
 buffers {{ size_kb: 65536 fill_policy: RING_BUFFER }}
 data_sources {{ config {{ name: "linux.ftrace" ftrace_config {{
   {events}
   {categories}
   atrace_apps: "{package}"
+  {"compact_sched { enabled: true }" if is_compact else ""}
 }} }} }}
 data_sources {{ config {{ name: "linux.process_stats" process_stats_config {{
   scan_all_processes_on_start: true

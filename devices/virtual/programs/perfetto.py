@@ -10,6 +10,7 @@ from devices.virtual.system.streams import Stream, decode, null
 
 _TRACES = "/data/misc/perfetto-traces/"
 _FIRST_SDK_THAT_WAITS = 33
+_FIRST_COMPACT_SDK = 30
 # atrace has to tell every process first, so events are recorded only a while after the command.
 _START_S = 1.5
 
@@ -26,7 +27,8 @@ def perfetto(process: Process) -> Task:
         config = decode((yield from process.read_all()))
     else:
         config = decode(files.read(process.path(options["-c"]), process.uid))
-    if "buffers" not in config:
+    is_too_new = "compact_sched" in config and process.android.model.sdk < _FIRST_COMPACT_SDK
+    if "buffers" not in config or is_too_new:
         raise Exit("The trace config is invalid, bailing out.")
     file = files.open_for_writing(options["-o"], process.uid)
     begins_ns = process.android.kernel.now_ns + round(_START_S * 1e9)

@@ -1,4 +1,4 @@
-"""Splits a Perfetto trace into packets, one at a time, so that a cut-off file still reads."""
+"""Splits a Perfetto trace into packets, one at a time."""
 
 import zlib
 from collections.abc import Iterator
@@ -61,6 +61,12 @@ def read_packets(data: bytes, source: str) -> Iterator[TracePacket]:
             yield from splitter.packets(inflated)
     except (DecodeError, zlib.error):
         raise BadInput(f"{source} is a damaged Perfetto trace. Copy it again, as binary.") from None
+    except CutOff:
+        # Each CPU's events are written apart, so those of any moment may be missing.
+        raise BadInput(
+            f"{source} is a Perfetto trace that is cut off. Copy it again, or record it again and "
+            "let Perfetto finish."
+        ) from None
 
 
 def text(value: str | bytes) -> str:
@@ -76,14 +82,13 @@ class _Splitter:
         self._count = 0
 
     def packets(self, data: bytes) -> Iterator[TracePacket]:
-        with suppress(CutOff):
-            for start, end in _bounds(data):
-                self._count += 1
-                if self._count > MAX_PERFETTO_PACKETS or end - start > MAX_PERFETTO_PACKET_BYTES:
-                    raise BadInput(
-                        f"{self._source} holds more than {MAX_PERFETTO_PACKETS:,} packets, or one "
-                        f"of over {MAX_PERFETTO_PACKET_BYTES // MIB} MiB, the limits. Record less."
-                    )
+        for start, end in _bounds(data):
+            self._count += 1
+            if self._count > MAX_PERFETTO_PACKETS or end - start > MAX_PERFETTO_PACKET_BYTES:
+                raise BadInput(
+                    f"{self._source} holds more than {MAX_PERFETTO_PACKETS:,} packets, or one "
+                    f"of over {MAX_PERFETTO_PACKET_BYTES // MIB} MiB, the limits. Record less."
+                )
         return (TracePacket.FromString(data[start:end]) for start, end in _bounds(data))
 
 

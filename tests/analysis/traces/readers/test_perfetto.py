@@ -44,6 +44,8 @@ FTRACE = packed(
         "ftrace_events": {
             "compact_sched": {
                 "intern_table": ["RenderThread"],
+                "switch_timestamp": [25],
+                "switch_prev_state": [0],
                 "switch_next_pid": [701],
                 "switch_next_comm_index": [0],
             }
@@ -67,6 +69,7 @@ def test_ftrace_prints_become_named_spans(read, outline, data):
 
 def test_a_process_with_no_name_is_known_by_its_main_thread(read):
     switch = {"intern_table": ["chat"], "switch_next_pid": [700], "switch_next_comm_index": [0]}
+    switch |= {"switch_timestamp": [1], "switch_prev_state": [0]}
     file = read(
         packed(prints((1, 701, "B|700|draw")), {"ftrace_events": {"compact_sched": switch}})
     )
@@ -127,20 +130,15 @@ def test_an_incremental_clock_lines_up_with_ftrace(read, outline):
     ]
 
 
-def test_a_cut_off_trace_reads_as_far_as_it_goes(read):
-    file = read(FTRACE[:-3])
-    assert file.span_count == 3
-    assert "cut off" in file.warnings[0]
-
-
 @pytest.mark.parametrize(
     ("data", "message"),
     [
+        (FTRACE[:-3], "cut off"),
         (FTRACE + b"\xff\xff", "damaged"),
         (packed({"compressed_packets": b"\x01junk"}), "damaged"),
         (packed({"zstd_compressed_packets": b"\x01"}), "zstd"),
     ],
-    ids=["framing", "deflate", "zstd"],
+    ids=["cut", "framing", "deflate", "zstd"],
 )
 def test_a_trace_that_cannot_be_unpacked_is_refused(read, data, message):
     with pytest.raises(BadInput, match=message):
