@@ -57,6 +57,10 @@ MAX_REWRITE_PATTERN_CHARS = 500
 
 MAX_FLOW_CHARS = MIB
 """A Maestro flow with its sub-flows."""
+MAX_SUITE_FLOW_CHARS = 8 * MIB
+"""The flows of all a suite's scenarios together."""
+MAX_JOURNEYS = 200
+"""Scenarios with a journey in a suite."""
 MAX_FLOW_FILES = 200
 """Files of a flow and its sub-flows."""
 MAX_FLOW_VALUES = 50_000

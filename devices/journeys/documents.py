@@ -83,9 +83,11 @@ def read_documents(text: str, source: str) -> list[YamlNode]:
         documents = [composer.node(next(events), 1) for _ in starts]
     except yaml.MarkedYAMLError as error:
         line = min(error.problem_mark.line if error.problem_mark else 0, text.rstrip().count("\n"))
+        fix = "Indent with spaces, and put a text that holds `: ` or `\\` between single quotes."
+        if "\N{NO-BREAK SPACE}" in text:
+            fix = "It holds no-break spaces, as text from a web page does. Use plain ones."
         raise BadInput(
-            f"{source}, line {line + 1}: not valid YAML ({error.problem}). Indent with spaces, "
-            "and put a text that holds `: ` or `\\` between single quotes."
+            f"{source}, line {line + 1}: not valid YAML ({error.problem}). {fix}"
         ) from None
     except yaml.YAMLError:
         raise BadInput(f"{source} holds a control character. Remove it.") from None

@@ -49,18 +49,25 @@ class JourneyPlan:
                 )
 
     def check_app(self, package: str) -> None:
-        """Refuses a flow of another app, whose figures would say nothing of this one."""
+        """Refuses a flow that would time another app, or change another app's data."""
         variables = self.variables(package, lambda _: None, random.Random(0))
         try:
             with variables.scope(self.flow.body.env):
                 app = app_named(self.flow.app, variables, package)
         except ActionFailed:
-            return  # It takes a secret. Each step checks again.
+            app = package  # It takes a secret.
         if app != package:
             raise BadInput(
                 f"{self.flow.file} is a flow of {app}, but the build is {package}. Give that app, "
                 "or write `appId: ${APP_ID}`, which stands for whichever build is measured."
             )
+        for step in self.flow.walk():
+            # An `appId` with a variable is checked as its step runs.
+            if (app := _changed_app(step.action) or package) != package and "${" not in app:
+                raise BadInput(
+                    f"{step.source}: `{step.command}` would change {app}, and only the app under "
+                    f"test, {package}, may be changed. Correct its `appId`, or remove the step."
+                )
 
     def variables(
         self, package: str, secret: Callable[[str], str | None], rng: random.Random
@@ -72,6 +79,13 @@ class JourneyPlan:
             **self.env,
         }
         return FlowVariables(lambda name: given[name] if name in given else secret(name), rng)
+
+
+def _changed_app(action: model.FlowAction) -> Template | None:
+    match action:
+        case model.EndApp(app, "clear") | model.SetPermissions(app) | model.LaunchApp(app, True):
+            return app
+    return None
 
 
 def app_named(template: Template, variables: FlowVariables, package: str) -> str:

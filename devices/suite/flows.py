@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from analysis.errors import BadInput
+from analysis.limits import MAX_JOURNEYS, MAX_SUITE_FLOW_CHARS
 from devices.journeys.journey import JourneyPlan, check_supported
 from devices.journeys.reader import FlowFiles, ReadFile, read_flow
 from devices.suite.reader import DEFAULT_SUITE
@@ -12,12 +13,20 @@ from devices.suite.schema import Suite
 
 def with_flows(suite: Suite, read: ReadFile) -> Suite:
     """Returns the suite with its flows' files. Raises BadInput for a flow that cannot be run."""
+    sizes: list[int] = []
 
     def files_of(path: str) -> FlowFiles:
         flow, files = read_flow(path, read)
         check_supported(flow)
+        sizes.append(sum(map(len, files.texts.values())))
+        if sum(sizes) > MAX_SUITE_FLOW_CHARS:
+            raise BadInput(
+                f"The suite's flows have over {MAX_SUITE_FLOW_CHARS:,} characters. Split the suite."
+            )
         return files
 
+    if sum(bool(it.journey) for it in suite.scenarios.values()) > MAX_JOURNEYS:
+        raise BadInput(f"The suite has over {MAX_JOURNEYS} journeys, the limit. Split it.")
     scenarios = dict(suite.scenarios)
     for name, scenario in suite.scenarios.items():
         if scenario.journey:
