@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-APP, PID = "com.example.notes", 700
+APP, PID = "com.example.chat", 700
 WORKER, COLLECTOR, SERVER, HOG = 701, 702, 500, 900
 THREADS = {
     0: ("swapper", 0),

@@ -129,6 +129,10 @@ class Blame(Value):
         return self.measured_ms is not None
 
     @property
+    def regression_ms(self) -> float:
+        return (self.measured_ms or 0) - (self.expected_ms or 0)
+
+    @property
     def is_clean(self) -> bool:
         """Whether nothing is slower, or even looks it."""
         return self.compared and self.explained_pct is None and not (self.suspects or self.leads)

@@ -33,7 +33,7 @@ def headline(blame: Blame) -> str:
         return _top_suspect(blame)
     if blame.explained_pct is None:
         return f"No suspect: no call path is clearly slower.{_top_lead(blame)}"
-    slower = f"No suspect: the scenario is {duration(_regression_ms(blame))} slower"
+    slower = f"No suspect: the scenario is {duration(blame.regression_ms)} slower"
     if blame.drift_pct:
         return f"{slower}, but all paths slowed alike, as when the phone itself runs slower."
     return f"{slower}, but no one call path accounts for it.{_top_lead(blame)}"
@@ -62,7 +62,7 @@ def _top_suspect(blame: Blame) -> str:
     sentence = f"Top suspect: {top.sentence}, which adds {duration(top.added_ms)}"
     if blame.explained_pct is None:
         return f"{sentence}."
-    regression_ms = _regression_ms(blame)
+    regression_ms = blame.regression_ms
     part = _share(top.added_ms, regression_ms)
     return f"{sentence} ({part} the {duration(regression_ms)} regression)."
 
@@ -79,10 +79,6 @@ def _top_lead(blame: Blame) -> str:
     if not blame.leads:
         return ""
     return f" The largest difference, which may be chance: {blame.leads[0].sentence}."
-
-
-def _regression_ms(blame: Blame) -> float:
-    return (blame.measured_ms or 0) - (blame.expected_ms or 0)
 
 
 def _times(calls: float) -> str:

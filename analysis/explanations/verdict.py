@@ -6,12 +6,13 @@ from analysis.behaviour.calls import Kind
 from analysis.behaviour.diff import BehaviourVerdict, FunctionDiff
 from analysis.builds.diff import ApkDiff
 from analysis.builds.sentences import notable_changes
+from analysis.explanations.answer import one_answer
 from analysis.explanations.build_diff import ranked_changes
 from analysis.explanations.explanation import Explanation, ScenarioExplanation
 from analysis.formats.r8 import mapping as r8_mapping
 from analysis.reports.behaviour import wording
 from analysis.reports.wording import abridged
-from analysis.stats.comparison import Comparison, Failure, FailureKind, Unjudged, Why
+from analysis.stats.comparison import Comparison, Failure, FailureKind, Unjudged, Verdict, Why
 from analysis.stats.gate.verdicts import decide
 from analysis.stats.samples import Side
 from analysis.traces.diff.comparison import TOP_CHANGES
@@ -48,6 +49,7 @@ def with_explanation(
         parts = {"failures": (*comparison.failures, *deviations), "unjudged": gaps}
         explained = decide(explained.model_copy(update=parts))
     # A second phone may have cleared the scenario that was worst when it was explained.
+    explained = _with_answer(explained, scenarios, build)
     if top := explanation.top_blame(explained):
         suspect = abridged(top.sentence)
         headline = explained.parts.model_copy(update={"suspect": suspect})
@@ -67,6 +69,19 @@ def with_restored_stacks(
         return failure.model_copy(update={k: mapping.restore_stack(v) for k, v in texts.items()})
 
     return tuple(map(restored, failures))
+
+
+def _with_answer(
+    comparison: Comparison, scenarios: tuple[ScenarioExplanation, ...], build: ApkDiff | None
+) -> Comparison:
+    if comparison.verdict is not Verdict.REGRESSED:
+        return comparison
+    worst = comparison.metrics[0]
+    entry = next((it for it in scenarios if it.scenario == worst.scenario and it.blame), None)
+    if entry is None:
+        return comparison
+    headline = comparison.parts.model_copy(update={"answer": one_answer(worst, entry, build)})
+    return comparison.model_copy(update={"headline": headline})
 
 
 def _uncollected(explanation: Explanation) -> list[str]:

@@ -184,6 +184,8 @@ class Headline(Value):
     gist: str
     statistics: str = ""
     suspect: str = ""
+    answer: str = ""
+    """Not a part: why the worst red got slower, from all the evidence. Reports lead with it."""
 
 
 class Comparison(Versioned):

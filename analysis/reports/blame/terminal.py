@@ -18,6 +18,7 @@ def render_terminal(blame: Blame) -> Text:
         [Text(one_line(blame.sentence), "bold")],
         list(_table("Suspect", blame.suspects, "red", blame.sampled)),
         list(_table("Lead, which may be chance", blame.leads, "yellow", blame.sampled)),
+        list(_main_thread(blame)),
         list(_unmatched(blame)),
         list(_footnotes(blame)),
     ]
@@ -40,6 +41,16 @@ def _table(heading: str, suspects: Sequence[Suspect], style: str, sampled: bool)
         yield Text(" " * len(header) + trail(suspect.path), "dim")
     if hidden := suspects[MAX_SUSPECTS:]:
         yield Text(f"{counted(len(hidden), 'more suspect')} left out. --json lists all.", "dim")
+
+
+def _main_thread(blame: Blame) -> Iterator[Text]:
+    line = "{:<18}  {:>8}  {:>8}  ".format
+    if blame.main_thread:
+        yield Text(line("Main thread", "Before", "After").rstrip(), "dim")
+    for *cells, change in map(words.activity_row, blame.main_thread):
+        yield (
+            Text.assemble(line(*cells), (change, "red")) if change else Text(line(*cells).rstrip())
+        )
 
 
 def _unmatched(blame: Blame) -> Iterator[Text]:

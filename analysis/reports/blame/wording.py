@@ -2,10 +2,11 @@
 
 from collections import Counter
 
-from analysis.blame.findings import Blame, Cause, PathStatus
+from analysis.blame.findings import ActivityTime, Blame, Cause, PathStatus
 from analysis.reports.wording import ABSENT
 from analysis.stats.sentences import counted
 from analysis.traces.diff.phrases import duration
+from analysis.traces.threads.activities import ThreadActivity
 
 CAUSES = {
     Cause.SELF_TIME: "own time",
@@ -19,6 +20,17 @@ CAUSES = {
     Cause.GC: "GC",
     Cause.CLASS_LOADING: "class load",
 }
+ACTIVITIES = {
+    ThreadActivity.RUNNING: "Running",
+    ThreadActivity.CPU_WAIT: "Waiting for a CPU",
+    ThreadActivity.IO: "I/O",
+    ThreadActivity.LOCK: "Locks",
+    ThreadActivity.BINDER: "Binder calls",
+    ThreadActivity.GC: "Garbage collection",
+    ThreadActivity.CLASS_LOADING: "Class loading",
+    ThreadActivity.SLEEPING: "Other sleep",
+    ThreadActivity.NOT_STARTED: "Not started yet",
+}
 STATUSES = {PathStatus.RED: "slower", PathStatus.YELLOW: "undecided", PathStatus.GREEN: "faster"}
 MARKS = {PathStatus.RED: "\u25b2", PathStatus.YELLOW: "?", PathStatus.GREEN: "\u25bc"}
 SIDES = {"expected": "Expected, but not measured", "measured": "Measured, but not expected"}
@@ -28,6 +40,12 @@ def added(added_ms: float, sampled: bool = False) -> str:
     if added_ms:
         return f"+{duration(added_ms)}"
     return "background" if sampled else "not waited for"
+
+
+def activity_row(time: ActivityTime) -> tuple[str, str, str, str]:
+    """Returns an activity, its time before and after, and its rise if that is more than chance."""
+    change = f"+{duration(time.after_ms - time.before_ms)}" if time.grew else ""
+    return ACTIVITIES[time.activity], duration(time.before_ms), duration(time.after_ms), change
 
 
 def p_value(value: float | None) -> str:

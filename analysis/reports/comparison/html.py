@@ -57,11 +57,16 @@ def render_body(
     )
     # An explanation that was worked out again after the verdict can have warnings of its own.
     warnings = (*comparison.warnings, *(explanation.warnings if explanation else ()))
+    gist = wording.one_line(outline.with_labels(parts.gist, comparison))
+    statistics = f"{parts.statistics} {'' if top else wording.one_line(parts.suspect)}".rstrip()
+    if parts.answer:
+        gist, verdict = outline.opening(comparison)
+        statistics = f" {verdict}"
     return jinja.render(
         "body.html",
         comparison=comparison,
-        gist=wording.one_line(outline.with_labels(parts.gist, comparison)),
-        statistics=f"{parts.statistics} {'' if top else wording.one_line(parts.suspect)}".rstrip(),
+        gist=gist,
+        statistics=statistics,
         pointers=pointers[:_MAX_POINTERS],
         tally=[(verdict, gating[verdict]) for verdict in _TALLIED],
         not_gating=sum(not metric.gating for metric in comparison.metrics),

@@ -31,7 +31,7 @@ def render_markdown(comparison: Comparison) -> str:
     shown, hidden = outline.worth_a_row(comparison, MAX_ROWS)
     blocks = [
         f"### Pacegate: {comparison.verdict}",
-        escape(outline.headline(comparison)),
+        *map(escape, outline.opening(comparison)),
         *(block for failure in comparison.failures[:MAX_FAILURES] for block in _failure(failure)),
         _more(len(comparison.failures) - MAX_FAILURES, "failure"),
         _gate_notes(comparison),
@@ -47,16 +47,17 @@ def render_brief(comparison: Comparison, rows: int) -> str:
     """The gist, for a pull request: no stacks, and only the worst of each kind of finding."""
     shown, hidden = outline.worth_a_row(comparison, rows)
     failures = comparison.failures[: min(rows, BRIEF_FINDINGS)]
+    parts = comparison.parts
     briefer = comparison.model_copy(update={"why": tuple(_top_reasons(comparison))})
     blocks = [
-        escape(outline.headline(comparison)),
+        *map(escape, outline.opening(comparison)),
         *map(_failure_line, failures),
         _more(len(comparison.failures) - len(failures), "failure"),
         _gate_notes(comparison, 2 * min(rows, BRIEF_FINDINGS)),
         "\n".join(_table(comparison, shown)),
         wording.left_out(hidden) if hidden else "",
         "\n".join(f"- {escape(doubt)}" for doubt in _doubts(comparison, shown)),
-        *_why(outline.reasons(briefer, with_suspect=not comparison.parts.suspect)),
+        *_why(outline.reasons(briefer, with_suspect=bool(parts.answer) or not parts.suspect)),
     ]
     return "\n\n".join(filter(None, blocks))
 

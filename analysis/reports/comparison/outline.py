@@ -55,6 +55,15 @@ def headline(comparison: Comparison) -> str:
     return one_line(with_labels(comparison.sentence, comparison))
 
 
+def opening(comparison: Comparison) -> list[str]:
+    """Returns a report's first sentences: why it got slower, if that is known, and the verdict."""
+    parts = comparison.parts
+    if not parts.answer:
+        return [headline(comparison)]
+    sentences = parts.answer, parts.gist + parts.statistics
+    return [one_line(with_labels(sentence, comparison)) for sentence in sentences]
+
+
 def with_labels(sentence: str, comparison: Comparison) -> str:
     """Returns a sentence with each scenario labelled as it is further down the report."""
     for name, label in labels(comparison).items():

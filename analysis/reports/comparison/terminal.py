@@ -47,10 +47,11 @@ class _Layout:
 
 def render_terminal(comparison: Comparison, width: int) -> Text:
     """Returns text wrapped to `width`, but for names and stacks, which stay whole to be copied."""
-    headline = _wrapped(f"{comparison.verdict.upper()}: {outline.headline(comparison)}", width)
+    first, *rest = outline.opening(comparison)
+    headline = _wrapped(f"{comparison.verdict.upper()}: {first}", width)
     headline.stylize(f"bold {VERDICT_STYLES[comparison.verdict]}", 0, len(comparison.verdict))
     paragraphs = [
-        [headline],
+        [headline, *(_wrapped(sentence, width) for sentence in rest)],
         *(list(_failure(failure, width)) for failure in comparison.failures),
         list(_table(comparison, width)),
         [_wrapped(note, width, style="yellow") for note in outline.gate_notes(comparison)],

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
+from analysis.errors import BadInput
 from analysis.traces.assembly import link
 from analysis.traces.readers.trace_file import (
     TraceFile,
@@ -18,7 +19,7 @@ from analysis.traces.readers.trace_file import (
     within_span_limit,
 )
 from analysis.traces.spans import Span, Trace
-from analysis.traces.threads.system_trace import SpanOwner, SystemTrace
+from analysis.traces.threads.system_trace import LATEST_NS, SpanOwner, SystemTrace
 
 _NUMBER = re.compile(r"[ /:_-]?(\d+)")
 _ASYNC_SEARCH_DEPTH = 100
@@ -90,6 +91,9 @@ class Timeline:
         warnings = self.warnings + losses
         trace = Trace("", link(spans, nesting.parents), system=self.system)
         if self.system:
+            times_ns = (max(-span.start_ns, span.end_ns) for span in spans)
+            if max(self.system.latest_ns(), max(times_ns, default=0)) >= LATEST_NS:
+                raise BadInput(f"{source} is damaged: a time is out of range. Copy it again.")
             self._place_spans(self.system, set(trace.roots))
         file = trace_file(format, [trace], source, warnings)
         return replace(file, lost_events=self.lost_events, system=self.system)

@@ -26,8 +26,8 @@ from analysis.traces.threads.starts import (
     processes_of,
     started_packages,
 )
-from analysis.traces.threads.states import EARLIEST_NS, LATEST_NS, Schedule
-from analysis.traces.threads.system_trace import SystemTrace
+from analysis.traces.threads.states import Schedule
+from analysis.traces.threads.system_trace import EARLIEST_NS, LATEST_NS, SystemTrace
 from analysis.traces.threads.time_uses import SpanStretch, awaited_uses, main_thread_uses, share_out
 
 OUTSIDE = "main thread, outside any section"

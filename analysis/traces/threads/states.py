@@ -8,15 +8,15 @@ import numpy as np
 
 from analysis.stats.rows import Ints
 from analysis.traces.threads.system_trace import (
+    EARLIEST_NS,
     EXITED,
+    LATEST_NS,
     RUNNABLE,
     UNINTERRUPTIBLE,
     UNKNOWN_TID,
     CpuEvents,
     SystemTrace,
 )
-
-EARLIEST_NS, LATEST_NS = -(2**62), 2**62
 
 # Events of one instant, as text gives many with its microseconds, happen in this order.
 _OUT, _WAKE, _IN, _OUT_AT_ONCE = range(4)

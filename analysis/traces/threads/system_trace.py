@@ -5,12 +5,14 @@ A long trace has millions of events, so they are kept in columns.
 
 from array import array
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from analysis.traces.spans import Span
 
+EARLIEST_NS, LATEST_NS = -(2**62), 2**62
 UNKNOWN_TID = -1
 # The low byte of sched_switch's prev_state. Kernels differ in the bit that marks a preemption,
 # but all keep it above this byte, so a thread whose byte is zero is still runnable.
@@ -89,6 +91,18 @@ class SystemTrace:
     @property
     def has_wakings(self) -> bool:
         return any(cpu.wake_ns for cpu in self.cpus.values())
+
+    def latest_ns(self) -> int:
+        """Returns the time of the last event, which in a sound trace is before `LATEST_NS`."""
+        columns: list[Iterable[int]] = [
+            *(column for cpu in self.cpus.values() for column in (cpu.switch_ns, cpu.wake_ns)),
+            *self.replies.values(),
+            *self.gaps,
+            self.births_ns.values(),
+            (at_ns for reasons in self.blocked.values() for at_ns, _ in reasons),
+            (call.at_ns for calls in self.calls.values() for call in calls),
+        ]
+        return max(max(column, default=0) for column in columns)
 
     def add_task(self, at_ns: int, creator: int, tid: int, clone_flags: int) -> None:
         self.births_ns[tid] = at_ns

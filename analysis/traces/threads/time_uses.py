@@ -8,7 +8,7 @@ import numpy as np
 from analysis.stats.rows import Ints
 from analysis.traces.spans import NS_PER_MS, Span
 from analysis.traces.threads.activities import ThreadActivity, TimeUse
-from analysis.traces.threads.states import LATEST_NS, StateTimeline, ThreadState
+from analysis.traces.threads.states import StateTimeline, ThreadState
 from analysis.traces.threads.system_trace import SystemTrace
 
 _PLAIN = {
@@ -114,7 +114,7 @@ def _sleeps_for(collections: Sequence[tuple[int, Span]], found: StateTimeline) -
     sleeps = np.flatnonzero(found.states[:-1] == ThreadState.SLEEPING)
     if not collections:
         return sleeps[:0]
-    rows = [(tid, span.start_ns, min(span.end_ns, LATEST_NS)) for tid, span in collections]
+    rows = [(tid, span.start_ns, span.end_ns) for tid, span in collections]
     tids, starts_ns, ends_ns = np.array(rows, np.int64).T
     slept_ns, woken_ns = found.at_ns[sleeps], found.at_ns[sleeps + 1]
     last = np.searchsorted(starts_ns, woken_ns, "right") - 1

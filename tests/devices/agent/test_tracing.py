@@ -16,7 +16,7 @@ MACRO = {"style": "macrobenchmark"}
 SEARCH = scenario("search", "ChatBenchmark")
 
 
-@pytest.mark.parametrize("sdk", [31, 34])
+@pytest.mark.parametrize("sdk", [29, 34])
 def test_a_start_is_traced_from_its_beginning_with_or_without_perfetto_s_own_wait(rig, sdk):
     phone = rig.lab.add(replace(find_model("pixel6"), sdk=sdk))
     rig.judge(phone, 'record = "always"\n' + COLD_START)

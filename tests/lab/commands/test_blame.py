@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.call_trees import as_csv, call, chat, play, write_traces
+from tests.system_traces import start_trace, stretches
 
 
 def test_a_suspect_exits_1_with_the_contracts_json_a_page_and_folded_stacks(pacegate, tmp_path):
@@ -78,3 +79,15 @@ def test_bad_input_exits_2_with_the_fix(pacegate, tmp_path, arguments, message):
     done = pacegate("blame", *arguments)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_system_traces_are_blamed_on_the_app_that_starts_in_them(pacegate, tmp_path):
+    for side, step in (("old", None), ("new", lambda script: script.read(20))):
+        (tmp_path / side).mkdir()
+        for number, stretch in enumerate(stretches()):
+            (tmp_path / side / f"{number}.txt").write_text(start_trace(step, stretch))
+    done = pacegate("blame", "old", "new", "--json")
+    [suspect] = json.loads(done.stdout)["suspects"]
+    assert (done.returncode, suspect["cause"], suspect["path"][-1]) == (1, "io", "Settings.load")
+    done = pacegate("blame", "old", "new", "--package", "com.example.typo")
+    assert (done.returncode, "no process of com.example.typo" in done.stderr) == (2, True)

@@ -25,6 +25,8 @@ from analysis.stats.yuen import trimmed_means
 from analysis.traces.diff.phrases import duration
 from analysis.traces.diff.significance import INSTALL_OFFSET, MIN_ITERATIONS
 
+OUTSIDE_THE_APP = "outside the app's code"
+
 _OBFUSCATED = (
     "Some methods have obfuscated names, so their time went to their callers. Give the build's "
     "mapping.txt, with --before-mapping and --after-mapping."
@@ -105,7 +107,7 @@ def _suspect(
     figures = f"{verb} {now}" if is_new else f"{verb} {now}, not {then}"
     if not name:
         where = f", in {title}" if path[1:] else ""
-        sentence = f"the {path[0].removesuffix(' thread')} thread {figures}, outside the app's code"
+        sentence = f"the {path[0].removesuffix(' thread')} thread {figures}, {OUTSIDE_THE_APP}"
         sentence += where
     else:
         sentence = f"{title}{' is new, and' if is_new else ''} {figures}"

@@ -132,3 +132,10 @@ def test_the_runtimes_real_span_names_are_recognised(corpus):
         use.what for use in monitors
     }
     assert {use and use.activity for name, use in uses.items() if name.endswith(" GC")} == {"gc"}
+
+
+@pytest.mark.parametrize("seconds", ["5000000000", "9999999999"])
+@pytest.mark.parametrize("event", ["sched_waking", "sched_blocked_reason", "tracing_mark_write: B"])
+def test_a_time_that_no_clock_gives_is_damage(seconds, event):
+    with pytest.raises(BadInput, match="out of range"):
+        starts(re.sub(rf"\d+(?=\.\d+: {event})", seconds, start_trace(), count=1))
