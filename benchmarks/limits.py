@@ -136,6 +136,8 @@ def packet(content: bytes) -> bytes:
 
 FIRST_PACKET = packet(b"\x50\x01")
 PRINTS = packet(field(b"\n", b"\x12\x02\x1a\x00" * 10_000))
+COLUMNS = field(b"\x3a", b"\1" * 100_000) + field(b"\x42", b"\1" * 100_000)
+WAKINGS = packet(field(b"\n", field(b"\x22", COLUMNS)))
 
 CASES = {
     "gzip bomb": Case(samples, lambda: repeated(b" ", 10_000 * MIB), "256 MiB"),
@@ -158,6 +160,7 @@ CASES = {
         traces, lambda: FIRST_PACKET + packet(field(b"\n", b"\x12\0" * 9 * MIB)), "16 MiB"
     ),
     "Perfetto markers": Case(traces, lambda: repeated(PRINTS, 6_000), "markers"),
+    "Perfetto scheduling": Case(traces, lambda: repeated(WAKINGS, 400), "scheduling events"),
     "mapping classes": Case(read_mapping, lambda: repeated(b"a -> b:\n", 200 * MIB), "classes"),
     "mapping line": Case(read_mapping, lambda: repeated(b"a", 10_000 * MIB), "too long"),
     "APK size": Case(read_build, lambda: zipped(MANIFEST, 1, claims=1 << 40), "8 GB"),
