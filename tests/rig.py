@@ -43,9 +43,11 @@ class Rig:
         return folder
 
     @contextmanager
-    def inputs(self, suite, before=None, after=None, *, mocks=False, tests=True, **job):
+    def inputs(self, suite, before=None, after=None, *, mocks=False, tests=True, flows=(), **job):
         """`before` and `after` are options of the virtual app; `mocks` adds its own to `suite`."""
         first, second = self.app(**(before or {})), self.app(**(after or {}))
+        for name, text in dict(flows).items():
+            (second / name).write_text(text)
         path = second / "pacegate.toml"
         own_mocks = path.read_text().partition("[[mocks.stubs]]")[1:]
         path.write_text(suite + ("".join(own_mocks) if mocks else ""))

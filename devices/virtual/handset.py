@@ -2,6 +2,7 @@
 
 import asyncio
 from functools import partial
+from random import Random
 
 from devices.virtual.adb_server import AdbServer
 from devices.virtual.adbd import services
@@ -24,10 +25,14 @@ class Handset:
         self.cable = Cable(server, services.banner(model), partial(services.serve, self))
         self.commands: list[str] = []
         self.triggers: list[Trigger] = []
+        self.longest_delay_ns = 0
+        self._delays = Random(identity)
         self._run_scheduled = False
 
     async def on_command(self, command: str) -> bool:
         self.commands.append(command)
+        if self.longest_delay_ns:
+            self.android.kernel.advance(self._delays.randrange(self.longest_delay_ns))
         faults = [trigger.fault for trigger in self.triggers if trigger.fires_at(command)]
         self.triggers = [trigger for trigger in self.triggers if trigger.commands_left > 0]
         for fault in faults:

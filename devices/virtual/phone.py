@@ -13,7 +13,7 @@ from devices.virtual.models import Model
 from devices.virtual.programs import uiautomator
 from devices.virtual.snapshot import take_snapshot
 from devices.virtual.system.files import File
-from devices.virtual.system.process import SECOND_NS, SHELL_UID
+from devices.virtual.system.process import FIRST_APP_UID, SECOND_NS, SHELL_UID
 
 T = TypeVar("T")
 
@@ -63,6 +63,13 @@ class VirtualPhone:
         """Slows the phone until it is healed."""
         self._android.slowness = 1 + pct / 100
 
+    def delay_requests(self, longest_s: float) -> None:
+        """Lets a random time pass on the phone before each request, as a slow host would."""
+        self._handset.longest_delay_ns = round(longest_s * SECOND_NS)
+
+    def shrink_trace_buffer(self, markers: int) -> None:
+        self._android.atrace_capacity = markers
+
     def set_battery(self, level_pct: float) -> None:
         self._android.battery.level_pct = level_pct
 
@@ -110,6 +117,12 @@ class VirtualPhone:
     def leave_uiautomator_running(self) -> None:
         argv = ["app_process", "/", uiautomator.SERVER_CLASS, "-p", str(uiautomator.SERVER_PORT)]
         self._on_phone(lambda: self._android.spawn(argv, SHELL_UID, uiautomator.serve))
+
+    def leave_helper_app_running(self, package: str = "com.github.uiautomator") -> None:
+        """Installs a driver's helper app, whose instrumentation holds UiAutomation."""
+        android, uid = self._android, FIRST_APP_UID + 900
+        android.packages.preinstalled[package] = uid
+        self._on_phone(lambda: android.spawn([package], uid, uiautomator.hold_ui_automation))
 
     def revoke_authorisation(self) -> None:
         """Makes adb list the phone as `unauthorized` until it is healed."""

@@ -24,6 +24,8 @@ def take_snapshot(android: Android) -> dict[str, str]:
     for name, value in android.properties.values.items():
         if value and not name.startswith("ro.") and name != DROP_CACHES:
             state[f"property {name}"] = value
+    state["atrace running"] = str(android.atrace is not None)
+    state["clipboard"] = android.screen.clipboard or ""
     state["power HAL active"] = str(android.properties.power_hal_active)
     for namespace, table in android.settings.items():
         state |= {f"setting {namespace} {key}": value for key, value in table.items()}

@@ -1,4 +1,4 @@
-"""Writes a build of the virtual app: app.apk, tests.apk and the suite that measures them."""
+"""Writes a build of the virtual app: app.apk, tests.apk, a suite and a Maestro flow."""
 
 import json
 from pathlib import Path
@@ -29,6 +29,18 @@ SETUP_CLASS = f"{NAMESPACE}.SetupTest"
 TESTED = tuple(name for name in JOURNEYS if name != COLD_START.name)
 LIVE_CALL = ScriptedCall(name="POST https://analytics.example.com/events", self_ms=0.2, live=True)
 UNMOCKED_CALL = http_call("GET", "/users/{id}/avatar", 0.2)
+FLOW = "flows/reply.yaml"
+_FLOW = """\
+# A Maestro flow: opens a chat in the virtual app, and sends a message.
+appId: {package}
+---
+- launchApp
+- tapOn: Lunch crew
+- tapOn: Message
+- inputText: See you there
+- tapOn: Send
+- assertVisible: Delivered
+"""
 
 
 def write_app(folder: Path, options: AppOptions = HEALTHY) -> None:
@@ -44,6 +56,7 @@ def write_app(folder: Path, options: AppOptions = HEALTHY) -> None:
         "app.apk": app_apk(options, app),
         "tests.apk": tests_apk(options, _tests_script(app, options)),
         "pacegate.toml": _suite(options).encode(),
+        FLOW: _FLOW.format(package=options.package).encode(),
     } | {f"splits/{name}": content for name, content in splits.items()}
     try:
         for name, content in files.items():

@@ -10,6 +10,7 @@ from devices.virtual.system.android import Android
 from devices.virtual.system.app_surroundings import PhoneEnvironment
 from devices.virtual.system.packages import Package
 from devices.virtual.system.process import Outcome, Process
+from devices.virtual.system.windows import AppWindow
 
 
 def am(process: Process) -> Outcome:
@@ -20,6 +21,10 @@ def am(process: Process) -> Outcome:
             return _broadcast(process.android, read_intent(words))
         case ["force-stop", package]:
             process.android.force_stop(package)
+            return 0
+        case ["kill", package]:
+            if process.android.screen.front_package != package:  # Only in the background.
+                process.android.force_stop(package)
             return 0
         case ["instrument", *words] if words:
             return instrument(process, words)
@@ -103,10 +108,14 @@ def _launch(process: Process, package: Package, intent: Intent) -> tuple[str, in
         return "UNKNOWN (0)", 0
     else:
         kind = "hot"
-    surroundings = PhoneEnvironment(android, android.launch(package).pid, package, package)
+    pid, started_ns = android.launch(package).pid, android.kernel.now_ns
+    surroundings = PhoneEnvironment(android, pid, package, package)
     outcome = package.app.start(kind, intent.link, intent.extras, surroundings)
     if outcome.crashed:
         android.force_stop(package.name)
         return "UNKNOWN (0)", None
     android.screen.front_package = package.name
+    if package.name not in android.windows:
+        android.windows[package.name] = AppWindow(surroundings, intent.extras)
+    android.windows[package.name].launched(started_ns, intent.link, is_new=kind != "hot")
     return "UNKNOWN (-1)" if outcome.total_ms is None else kind.upper(), outcome.total_ms

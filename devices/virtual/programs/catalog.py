@@ -3,9 +3,11 @@
 from devices.virtual.models import Su
 from devices.virtual.programs import files, processes, properties, settings, su, text
 from devices.virtual.programs.am import am
+from devices.virtual.programs.atrace import atrace
 from devices.virtual.programs.capture import screencap, screenrecord
 from devices.virtual.programs.dex2oat import dex2oat
 from devices.virtual.programs.dumpsys import dumpsys
+from devices.virtual.programs.input import input_
 from devices.virtual.programs.iptables import iptables
 from devices.virtual.programs.logcat import logcat
 from devices.virtual.programs.perfetto import perfetto
@@ -50,6 +52,7 @@ _TOYBOX: dict[str, Program] = {
     "md5sum": files.md5sum,
     "mkdir": files.mkdir,
     "nohup": processes.nohup,
+    "pgrep": processes.pgrep,
     "pidof": processes.pidof,
     "pkill": processes.pkill,
     "printf": text.printf,
@@ -66,10 +69,11 @@ _TOYBOX: dict[str, Program] = {
 _ANDROID: dict[str, Program] = {
     "am": am,
     "app_process": app_process,
+    "atrace": atrace,
     "cmd": _cmd,
     "dumpsys": dumpsys,
     "getprop": properties.getprop,
-    "input": settings.input_,
+    "input": input_,
     "ip6tables": iptables,
     "iptables": iptables,
     "locksettings": settings.locksettings,

@@ -8,6 +8,7 @@ from devices.virtual.system.app_surroundings import PhoneEnvironment
 from devices.virtual.system.network import CALL_BYTES
 from devices.virtual.system.packages import Package
 from devices.virtual.system.process import Exit, Process
+from devices.virtual.system.screen import VSYNC_NS
 
 _WIFI = "{type=1, ratType=COMBINED, metered=false, defaultNetwork=true, subId=-1}"
 
@@ -101,6 +102,17 @@ def _lock_settings(android: Android) -> list[str]:
     return ["Current lock settings service state:", "  User 0", f"    CredentialType: {kind}"]
 
 
+def _input_method(android: Android) -> list[str]:
+    shown = str(android.screen.keyboard_showing).lower()
+    return ["Current Input Method Manager state:", f"  mShowForced=false mInputShown={shown}"]
+
+
+def _surface_flinger(android: Android, words: list[str]) -> list[str]:
+    if words != ["--latency"]:
+        raise _unknown(words)
+    return [str(VSYNC_NS)]
+
+
 def _connectivity(android: Android) -> list[str]:
     return [f"Active default network: {100 if android.is_online else 'none'}"]
 
@@ -122,7 +134,7 @@ def _meminfo(android: Android, words: list[str]) -> list[str]:
     if len(words) != 1:
         raise _unknown(words)
     process = android.app_processes().get(words[0])
-    if process is None:
+    if process is None or words[0] not in android.packages.installed:
         return [f"No process found for: {words[0]}"]
     package = android.packages.installed[words[0]]
     pss_kb, heap_kb = package.app.memory(PhoneEnvironment(android, process.pid, package, package))
@@ -188,9 +200,11 @@ def _netstats(android: Android, words: list[str]) -> list[str]:
 
 
 _DUMPS: dict[str, Callable[[Android, list[str]], list[str]]] = {
+    "SurfaceFlinger": _surface_flinger,
     "battery": _without_arguments(_battery),
     "connectivity": _without_arguments(_connectivity),
     "dropbox": _dropbox,
+    "input_method": _without_arguments(_input_method),
     "lock_settings": _without_arguments(_lock_settings),
     "meminfo": _meminfo,
     "netstats": _netstats,

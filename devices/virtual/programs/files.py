@@ -27,7 +27,7 @@ def ls(process: Process) -> int:
     files = process.android.files
 
     def show(path: str) -> None:
-        if "-d" in options or not isinstance(files.find(path, process.uid), Directory):
+        if not isinstance(files.find(path, process.uid), Directory) or "-d" in options:
             process.write(f"{given[path]}\n")
             return
         listed = [it for it in files.names(path, process.uid) if "-A" in options or it[0] != "."]

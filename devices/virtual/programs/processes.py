@@ -83,13 +83,26 @@ def pkill(process: Process) -> int:
     if len(operands) != 1:
         raise Exit("pkill: Needs 1 argument")
     signal = _signal_number(process, options.get("-l", "TERM"))
-    pattern = compile_pattern(process, operands[0], {"-E": ""})
-    targets = [
+    targets = _matching(process, operands[0], options)
+    return max((_send(process, str(it.pid), it, signal) for it in targets), default=1)
+
+
+def pgrep(process: Process) -> str:
+    options, operands = read_options(process, "f")
+    if len(operands) != 1:
+        raise Exit("pgrep: Needs 1 argument")
+    if not (found := _matching(process, operands[0], options)):
+        raise Exit
+    return "".join(f"{it.pid}\n" for it in found)
+
+
+def _matching(process: Process, expression: str, options: dict[str, str]) -> list[Process]:
+    pattern = compile_pattern(process, expression, {"-E": ""})
+    return [
         it
         for it in process.android.kernel.processes
         if it is not process and pattern.search(" ".join(it.argv) if "-f" in options else it.name)
     ]
-    return max((_send(process, str(it.pid), it, signal) for it in targets), default=1)
 
 
 def pidof(process: Process) -> str:

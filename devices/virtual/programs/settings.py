@@ -6,7 +6,6 @@ from devices.virtual.system.screen import HEIGHT_PX, WIDTH_PX
 
 _STAY_ON_MASKS = {"false": "0", "ac": "1", "usb": "2", "wireless": "4", "true": "7"}
 _ZEN_MODES = {"off": "0", "all": "0", "priority": "1", "on": "2", "none": "2", "alarms": "3"}
-_KEYS = {"3": "HOME", "4": "BACK", "26": "POWER", "223": "SLEEP", "224": "WAKEUP"}
 
 
 def settings(process: Process) -> str:
@@ -44,29 +43,6 @@ def svc(process: Process) -> int:
             process.android.screen.awake |= source != "false"
             return 0
     raise unknown_command(process.arguments)
-
-
-def input_(process: Process) -> int:
-    if process.arguments[:1] != ["keyevent"] or not process.arguments[1:]:
-        raise unknown_command(process.arguments)
-    if _is_restricted(process):
-        raise Exit(
-            "java.lang.SecurityException: Injecting to another application requires "
-            "INJECT_EVENTS permission",
-            255,
-        )
-    screen = process.android.screen
-    for word in process.arguments[1:]:
-        match _KEYS.get(word, word.removeprefix("KEYCODE_")):
-            case "WAKEUP" | "SLEEP" | "POWER" as key:
-                screen.awake = key == "WAKEUP" or (key == "POWER" and not screen.awake)
-                screen.keyguard_showing |= not screen.awake
-            case "HOME" | "BACK":
-                # Since Android 12, Back too leaves a launcher activity alive in the background.
-                screen.front_package = ""
-            case _:
-                raise unknown_command(process.arguments)
-    return 0
 
 
 def wm(process: Process) -> str:

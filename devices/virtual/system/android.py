@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
+from typing import TYPE_CHECKING
 
 from devices.virtual.models import PERF_HAL, Model
 from devices.virtual.system.battery import Battery
@@ -35,6 +36,9 @@ from devices.virtual.system.procfs import mount_procfs
 from devices.virtual.system.properties import Properties
 from devices.virtual.system.screen import Screen, factory_settings
 from devices.virtual.system.streams import null
+
+if TYPE_CHECKING:
+    from devices.virtual.system.windows import AppWindow
 
 BOOT_EPOCH_S = 1_767_225_600  # The wall clock at each boot: the start of 2026.
 _BOOT_NS = 40 * SECOND_NS
@@ -86,6 +90,7 @@ class Android:
         self.profile_compile_skips: Iterator[bool] = iter(())
         self.failing_kills = 0
         self.slowness = self.jumpiness = 1.0
+        self.atrace_capacity: int | None = None
         self._lay_out_storage()
         self.boot()
         self.adbd_is_root = model.starts_with_root_adbd
@@ -100,6 +105,8 @@ class Android:
         self.keeps_its_log = False
         self.failing_trace_copies = 0
         self.traces: dict[Process, list[AtraceMarker]] = {}
+        self.atrace: deque[tuple[int, int, str]] | None = None  # Time, thread and marker.
+        self.windows: dict[str, AppWindow] = {}
         self.network = Network()
         self.screen = Screen(awake=self.model.restricts_shell, pin=self.screen.pin)
         self.properties.boot()
@@ -143,7 +150,7 @@ class Android:
             cluster.reset_limits()
 
     def app_processes(self) -> dict[str, Process]:
-        installed = self.packages.installed
+        installed = self.packages.uids()
         return {it.argv[0]: it for it in self.kernel.processes if it.argv[0] in installed}
 
     def launch(self, package: Package) -> Process:
@@ -159,8 +166,10 @@ class Android:
     def force_stop(self, package: str) -> None:
         if process := self.app_processes().get(package):
             self.kernel.signal(process, SIGKILL)
+            self.files.unmount(f"/proc/{process.pid}")
+        self.windows.pop(package, None)
         if self.screen.front_package == package:
-            self.screen.front_package = ""
+            self.screen.front_package, self.screen.keyboard_showing = "", False
 
     def _pass_time(self, duration_ns: int, busy: bool) -> None:
         heating_c = 0.0
@@ -193,7 +202,8 @@ class Android:
         mount("/data/user/0", Symlink("/data/data"))
         mount("/data/local/tmp", Directory(owner=SHELL_UID, mode=0o771))
         mount("/data/misc/perfetto-traces", Directory(owner=SHELL_UID, mode=0o771))
-        mount("/sys/kernel/tracing/tracing_on", Attribute(lambda: int(bool(self.traces))))
+        is_tracing = Attribute(lambda: int(bool(self.traces) or self.atrace is not None))
+        mount("/sys/kernel/tracing/tracing_on", is_tracing)
         for name in ("", "/Android", "/Android/data", "/Android/media", "/Download"):
             mount(SHARED_STORAGE + name, Directory(mode=0o777))
         mount("/sdcard", Symlink(SHARED_STORAGE))

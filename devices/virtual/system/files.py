@@ -69,6 +69,11 @@ class FileSystem:
             parent = child
         parent.children[name] = node
 
+    def unmount(self, path: str) -> None:
+        folder, name = posixpath.split(path)
+        if isinstance(parent := self.peek(folder), Directory):
+            parent.children.pop(name, None)
+
     def find(self, path: str, uid: int = ROOT_UID) -> Inode:
         if not path:
             raise os_error(errno.ENOENT, path)

@@ -42,7 +42,7 @@ def _meminfo(android: "Android") -> str:
 def _uptime(android: "Android") -> str:
     now_ns = android.kernel.now_ns
     idle_ns = (now_ns - android.busy_ns * _BUSY_SHARE) * len(online_cpus(android.clusters))
-    return f"{now_ns / SECOND_NS:.2f} {idle_ns / SECOND_NS:.2f}"
+    return f"{now_ns // TICK_NS / 100:.2f} {idle_ns / SECOND_NS:.2f}"
 
 
 def _drop_caches(level: str) -> None:

@@ -3,6 +3,22 @@
 from dataclasses import dataclass
 
 WIDTH_PX, HEIGHT_PX = 1080, 2340
+VSYNC_NS = 16_666_666
+
+
+@dataclass(frozen=True)
+class Widget:
+    kind: str  # Its class in `android.widget`.
+    text: str = ""
+    id: str = ""
+    hint: str = ""
+    focused: bool = False
+    password: bool = False
+    bounds: tuple[int, int, int, int] = (0, 0, WIDTH_PX, HEIGHT_PX)  # Left, top, right, bottom.
+
+    def holds(self, x: int, y: int) -> bool:
+        left, top, right, bottom = self.bounds
+        return left <= x < right and top <= y < bottom
 
 
 @dataclass
@@ -12,6 +28,8 @@ class Screen:
     keyguard_showing: bool = True
     dialog: str = ""  # The title of a system dialog that waits for a tap.
     front_package: str = ""
+    keyboard_showing: bool = False
+    clipboard: str | None = None
 
 
 def factory_settings() -> dict[str, dict[str, str]]:
