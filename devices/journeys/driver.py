@@ -8,6 +8,8 @@ from devices.journeys.model import Extra, FlowStep
 StepOutcome = Literal["done", "skipped", "failed"]
 """An optional step that fails is `skipped`. After `failed`, a `retry` may still go on."""
 
+NEAREST_TEXTS = "The nearest texts on the screen:"
+
 
 class ActionFailed(Exception):
     """A step could not be done, which `optional` and `retry` may forgive. It says why."""
@@ -19,7 +21,7 @@ class FlowFailed(Exception):
     def __init__(self, step: FlowStep, reason: str, nearest: Sequence[str] = ()) -> None:
         self.step, self.reason, self.nearest = step, reason, tuple(nearest)
         texts = ", ".join(f'"{text}"' for text in nearest)
-        hint = f" The nearest texts on the screen: {texts}." if nearest else ""
+        hint = f" {NEAREST_TEXTS} {texts}." if nearest else ""
         super().__init__(f"The step `{step.name}` ({step.source}) failed: {reason}.{hint}")
 
 

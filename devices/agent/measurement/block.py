@@ -15,6 +15,8 @@ from devices.protocol.faults import ScenarioFailed
 from devices.suite.build_checks import SideBuilds
 from devices.suite.schema import ScenarioSpec
 
+SCREENSHOT = "screenshot.png"
+
 
 class Plan(NamedTuple):
     """What a block is for. One with no purpose, such as a set-up, stays out of the index."""
@@ -45,10 +47,13 @@ class Block:
     """Where its evidence goes."""
     before_iteration: Callable[[], None]
     warn: Callable[[str], None]
+    is_sampled: bool = False
+    hide: Callable[[str], str] = str
+    """Masks the secrets of the attempt's journeys in a text."""
 
     def append(self, file_name: str, text: str) -> None:
         with (self.folder / file_name).open("a", encoding="utf-8") as file:
-            file.write(text)
+            file.write(self.hide(text))
 
     @contextmanager
     def timing_out(self, file_name: str) -> Iterator[None]:

@@ -11,6 +11,7 @@ from analysis.stats.comparison import Failure
 from analysis.stats.samples import SCREENING_ROUND, Samples, Side
 from devices.agent.installation.installer import Installer
 from devices.agent.installation.installs import Installs
+from devices.agent.journeys.journey_runner import JourneyRunner
 from devices.agent.measurement import jetpack
 from devices.agent.measurement.block import Block, Plan
 from devices.agent.measurement.evidence import Evidence
@@ -53,6 +54,7 @@ class BlockRunner:
 
     def __post_init__(self) -> None:
         self._instrumented = Instrumented(self.phone, self.journal)
+        self._journeys = JourneyRunner(self.phone, self.journal)
         self._is_fresh = False
         self._steps: Counter[tuple[str, Side, int]] = Counter()
         self._measured: set[tuple[str, Side]] = set()
@@ -69,6 +71,7 @@ class BlockRunner:
             self.stabiliser,
             self.guard,
             self._run_validated,
+            self._journeys,
             self.warn,
         )
 
@@ -122,6 +125,9 @@ class BlockRunner:
             with recording(self.phone, self.journal, package, block.folder, self.warn):
                 self._measure(block)
 
+        if self._journeys.may_show_secret(name):
+            self.warn(f"{name} has no screen recording, since that could show a secret.")
+            return
         plan = Plan(f"{side}-recording", Purpose.RECORDING)
         self._run_scenario(name, scenario, side, plan, recorded)
 
@@ -209,6 +215,12 @@ class BlockRunner:
         return [test.selector for test in run.tests if jetpack.is_profile_generator(test)]
 
     def _measure(self, block: Block) -> list[Samples]:
+        if journey := self.work.suite.journey_of(block.scenario):
+            if block.is_sampled:
+                return self._journeys.measure(journey, block)
+            # Its timing needs atrace, which cannot run beside Perfetto.
+            self._journeys.play(journey, block)
+            return []
         if block.scenario.test is None:
             return measure_starts(self.phone, block)
         return self._instrumented.measure(block)
@@ -239,4 +251,6 @@ class BlockRunner:
             folder=self.evidence.new_folder(name, plan.label),
             before_iteration=self.mocks.reset if self.mocks else lambda: None,
             warn=self.warn,
+            is_sampled=plan.purpose is Purpose.SAMPLES,
+            hide=self._journeys.redactor.hide,
         )

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from analysis.stats.comparison import Failure, FailureKind
 from analysis.stats.samples import Side
 from analysis.traces.names import normalise_name
-from devices.agent.measurement.block import Block
+from devices.agent.measurement.block import SCREENSHOT, Block
 from devices.android.apps import logs
 from devices.android.phone import Phone
+from devices.journeys.driver import NEAREST_TEXTS
 from devices.protocol.faults import LabFault, ScenarioFailed
 
 _NOT_BLAMED = "After fails in the same way, so the commit is not blamed."
@@ -58,8 +59,9 @@ def diagnose_failure(
         failed = ScenarioFailed(FailureKind.CRASH, f"The app crashed: {_headline(stack)}", stack)
     if failed is None:
         return None
-    if image := logs.screenshot(phone):
-        (block.folder / "screenshot.png").write_bytes(image)
+    # A journey takes its own, while it can still find the secrets on the screen.
+    if not block.scenario.journey and (image := logs.screenshot(phone)):
+        (block.folder / SCREENSHOT).write_bytes(image)
     if failed.detail:
         block.append("stack.txt", failed.detail + "\n")
     return failed
@@ -114,5 +116,5 @@ def _are_alike(first: Failure, second: Failure) -> bool:
 
 def _lasting_words(message: str) -> list[str]:
     """Returns the words that another run, install or build would repeat."""
-    without_ids = " ".join(map(normalise_name, message.split()))
+    without_ids = " ".join(map(normalise_name, message.partition(NEAREST_TEXTS)[0].split()))
     return _LASTING_WORD.findall(_VARYING.sub(" ", without_ids))

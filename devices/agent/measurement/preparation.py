@@ -8,6 +8,7 @@ from analysis.formats.instrumentation import JUnitStatus
 from analysis.stats.samples import Side
 from devices.agent.installation.installer import Installer
 from devices.agent.installation.installs import Installs
+from devices.agent.journeys.journey_runner import JourneyRunner
 from devices.agent.measurement import jetpack
 from devices.agent.measurement.block import Block, Plan
 from devices.agent.measurement.instrumented import require_a_pass
@@ -45,6 +46,7 @@ class Preparation:
     stabiliser: Stabiliser
     guard: NetworkGuard
     run_block: RunBlock
+    journeys: JourneyRunner
     warn: Callable[[str], None]
 
     def __post_init__(self) -> None:
@@ -92,15 +94,17 @@ class Preparation:
 
     def _set_up(self, side: Side) -> None:
         def run_setup(block: Block) -> None:
-            require_a_pass(try_selected(self.phone, block, {}), block)
+            if journey := self.suite.setup_journey():
+                self.journeys.play(journey, block)
+            else:
+                require_a_pass(try_selected(self.phone, block, {}), block)
 
         self._uid = self.installer.app_uid(side)
         if self.suite.setup is not None:
             self.guard.unblock()
             try:
-                self.run_block(
-                    SETUP, ScenarioSpec(test=self.suite.setup), side, Plan(side), run_setup
-                )
+                setup = ScenarioSpec(test=self.suite.setup_test, journey=self.suite.setup_flow)
+                self.run_block(SETUP, setup, side, Plan(side), run_setup)
             except BlockFailed:
                 self.installs.abandon()
                 raise

@@ -12,6 +12,7 @@ from devices.agent.measurement.failures import diagnose_failure
 from devices.agent.stability.stabiliser import Stabiliser
 from devices.agent.traffic import Traffic
 from devices.android.apps import art, logs, packages
+from devices.android.apps.uiautomator import without_server_lines
 from devices.android.phone import Phone
 from devices.protocol.faults import ConditionsChanged, LabFault, ScenarioFailed, TracingFailed
 
@@ -55,7 +56,7 @@ class BlockValidator:
             # A phone's hiccup and a broken test look alike. Only the test fails again.
             is_ambiguous = isinstance(outcome, ScenarioFailed) and outcome.may_be_the_phone
             doubts += is_ambiguous
-            doubted = str(outcome) if is_ambiguous else doubted
+            doubted = block.hide(str(outcome)) if is_ambiguous else doubted
             untraced = isinstance(outcome, TracingFailed)
             is_doubtful = untraced or (is_ambiguous and doubts == 1)
             if not held or sent is None or is_doubtful or not self.stabiliser.stayed_awake():
@@ -85,7 +86,7 @@ class BlockValidator:
             outcome = act(block)
         except ScenarioFailed as error:
             outcome = error
-        log = logs.read_log(self.phone)
+        log = without_server_lines(logs.read_log(self.phone))
         block.append("logcat.txt", log)
         if (tests := block.builds.tests) and art.rejected_context(self.phone, log, tests.package):
             block.warn(f"{block.name}: with the tests loaded, ART ran the app under the JIT.")
@@ -105,8 +106,8 @@ class BlockValidator:
             scenario=block.name,
             side=block.side,
             kind=failed.kind,
-            message=str(failed),
-            detail=failed.detail,
+            message=block.hide(str(failed)),
+            detail=block.hide(failed.detail),
             evidence=self.evidence.paths_in(block.folder),
         )
 

@@ -10,7 +10,7 @@ from devices.agent.stability.clock_locks import ClockLocks
 from devices.agent.stability.health_monitor import HealthMonitor, ShowVitals
 from devices.agent.stability.outcomes import ABSENT, StepOutcomes
 from devices.agent.stability.safety import Safety
-from devices.android.apps.dialogs import stop_uiautomator
+from devices.android.apps.uiautomator import stop_uiautomator
 from devices.android.controls import power, screen, steps
 from devices.android.controls.clocks import CPU_CLOCKS
 from devices.android.controls.daemons import THERMAL_CONTROL

@@ -39,10 +39,16 @@ def as_text(value: Argument) -> str:
 
 
 def intent(
-    package: str, activity: str | None, link: str | None, extras: Mapping[str, Argument]
+    package: str | None, activity: str | None, link: str | None, extras: Mapping[str, Argument]
 ) -> list[str]:
     if link is not None:
-        words = ["-a", "android.intent.action.VIEW", "-d", link, "-p", package]
+        words = [
+            "-a",
+            "android.intent.action.VIEW",
+            "-d",
+            link,
+            *(["-p", package] if package else []),
+        ]
     else:
         words = ["-a", "android.intent.action.MAIN", "-c", "android.intent.category.LAUNCHER"]
         words += ["-n", f"{package}/{activity}"]

@@ -3,7 +3,8 @@
 import re
 from shlex import quote
 
-from devices.android.controls.steps import Knob, Step
+from devices.android.controls.steps import Knob, Step, undo_of
+from devices.android.journal import Journal
 from devices.android.phone import Phone
 
 STAY_AWAKE = "screen"
@@ -56,6 +57,13 @@ def wake(phone: Phone) -> None:
         "input keyevent KEYCODE_WAKEUP; wm dismiss-keyguard; "
         "am broadcast -a android.intent.action.CLOSE_SYSTEM_DIALOGS"
     )
+
+
+def rotate(phone: Phone, journal: Journal, quarter_turns: int) -> None:
+    """Turns a screen that the stabiliser has locked upright."""
+    knob = _setting("system", "user_rotation", quarter_turns)
+    journal.record([undo_of(knob, "0", "turned screen", root=False)])
+    phone.run(knob.write(knob.wanted))
 
 
 def turn_off(phone: Phone) -> None:

@@ -1,0 +1,168 @@
+"""Runs a block's journey, iteration after iteration, and reports its samples or its failure."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from analysis.stats.comparison import FailureKind
+from analysis.stats.samples import Samples, Side
+from devices.agent.journeys import metrics
+from devices.agent.journeys.frames import read_activity
+from devices.agent.journeys.phone_driver import PhoneDriver
+from devices.agent.journeys.screenshots import masked_screenshot
+from devices.agent.journeys.stopwatch import Stopwatch
+from devices.agent.journeys.timing import time_inputs
+from devices.agent.measurement.block import SCREENSHOT, Block
+from devices.agent.measurement.starts import prepare_start
+from devices.android.apps import atrace
+from devices.android.apps.uiautomator import uiautomator
+from devices.android.journal import Journal
+from devices.android.phone import Phone
+from devices.journeys.driver import ActionFailed, FlowFailed
+from devices.journeys.interpreter import run_journey
+from devices.journeys.journey import JourneyPlan
+from devices.journeys.model import LaunchApp, OpenLink
+from devices.journeys.secrets import SECRET_NAME, SecretRedactor, secrets_in
+from devices.protocol.faults import ScenarioFailed
+
+_OUTPUT = "journey.txt"
+_LAST_WAIT_S = 1
+"""After the last input no step follows whose wait would show a late frame."""
+
+
+class JourneyRunner:
+    def __init__(self, phone: Phone, journal: Journal) -> None:
+        self._phone, self._journal = phone, journal
+        self._secrets = secrets_in(os.environ)
+        self.redactor = SecretRedactor()
+        """Knows every secret, and all that was typed, in this attempt."""
+        self._private = SecretRedactor()
+        self._showing_secrets: set[str] = set()
+        self._expected_s: dict[tuple[str, Side], dict[str, float]] = defaultdict(dict)
+
+    def may_show_secret(self, name: str) -> bool:
+        """Whether a video of the scenario could, going by its runs so far."""
+        return name in self._showing_secrets
+
+    def play(self, journey: JourneyPlan, block: Block) -> None:
+        """Runs it once, untimed: to set the app up, or under a recorder."""
+        with self._driving(journey, block) as new_driver:
+            self._run(journey, block, next(new_driver))
+
+    def measure(self, journey: JourneyPlan, block: Block) -> list[Samples]:
+        vsync_ns = atrace.vsync_ns(self._phone)
+        runs = []
+        with self._driving(journey, block) as new_driver:
+            for _ in range(block.warmups + block.iterations):
+                runs.append(self._time(journey, block, next(new_driver), vsync_ns))
+        block.append(_OUTPUT, "".join(f"{run.describe()}\n" for run in runs))
+        for step in sorted({step for run in runs for step in run.unsettled}):
+            block.warn(
+                f"{block.name}: the screen never came to rest after `{step}`, so that step is "
+                "timed to its last layout."
+            )
+        return metrics.samples_of(block.name, runs[block.warmups :])
+
+    @contextmanager
+    def _driving(self, journey: JourneyPlan, block: Block) -> Iterator[Iterator[PhoneDriver]]:
+        """Gives a driver for each run, with the app stopped, and explains a step that fails."""
+        phone, package = self._phone, block.builds.app.package
+        self._learn_secrets(journey, block)
+
+        def drivers() -> Iterator[PhoneDriver]:
+            while True:
+                prepare_start(phone, package, "cold")
+                watch = Stopwatch(phone, package, self._expected_s[block.name, block.side])
+                yield PhoneDriver(phone, self._journal, device, block, watch)
+
+        with uiautomator(phone, self._journal) as device:
+            try:
+                yield drivers()
+                return
+            except FlowFailed as failed:
+                message, image = str(failed), masked_screenshot(phone, device, self.redactor)
+        if image:
+            (block.folder / SCREENSHOT).write_bytes(image)
+        raise ScenarioFailed(FailureKind.TEST, message, may_be_the_phone=True)
+
+    def _time(
+        self, journey: JourneyPlan, block: Block, driver: PhoneDriver, vsync_ns: int
+    ) -> metrics.JourneyRun:
+        watch, package = driver.watch, block.builds.app.package
+        atrace.start(self._phone, self._journal)
+        try:
+            self._run(journey, block, driver)
+        except (FlowFailed, ScenarioFailed):
+            atrace.discard(self._phone)
+            raise
+        app = read_activity(atrace.stop(self._phone, watch.pids), package, watch.pids, vsync_ns)
+        if not app.is_complete:
+            raise ScenarioFailed(
+                FailureKind.NO_SAMPLES,
+                "The journey overflowed the phone's trace buffer, so some of its frames are lost. "
+                "Split it into shorter ones.",
+                may_be_the_phone=True,
+            )
+        timed = [
+            (sent, response)
+            for sent, response in zip(
+                watch.inputs, time_inputs(watch.inputs, app, watch.now_ns), strict=True
+            )
+            if sent.is_timed
+        ]
+        if not any(response.frames for _, response in timed):
+            raise ScenarioFailed(
+                FailureKind.NO_SAMPLES,
+                f"{package} drew no frame in the timed part of {journey.flow.file}, so there is "
+                "nothing to time. Check that its steps act on this app.",
+                may_be_the_phone=True,
+            )
+        expected_s = self._expected_s[block.name, block.side]
+        for sent, response in timed:
+            # Waiting longer than the flow did could miss what shows only for a moment.
+            expected_s.setdefault(sent.step, min(sent.polled_ns, response.duration_ns) / 1e9)
+        driver.read_memory()
+        return metrics.JourneyRun(timed, vsync_ns, driver.memory_kb, driver.missed_steps)
+
+    def _run(self, journey: JourneyPlan, block: Block, driver: PhoneDriver) -> None:
+        package = block.builds.app.package
+        block.before_iteration()
+        try:
+            with block.timing_out(_OUTPUT):
+                _open_if_need_be(journey, driver, package)
+                run_journey(
+                    journey,
+                    driver,
+                    package,
+                    self._secrets,
+                    block.scenario.timeout_s,
+                    redactor=self.redactor,
+                )
+        except (FlowFailed, ScenarioFailed):
+            driver.put_back()
+            raise
+        if driver.watch.is_timing:
+            driver.sleep(_LAST_WAIT_S)
+        driver.put_back()
+        if driver.typed_by_password or any(self._private.hide(it) != it for it in driver.screens):
+            self._showing_secrets.add(block.name)
+
+    def _learn_secrets(self, journey: JourneyPlan, block: Block) -> None:
+        named = [value for name, value in journey.env.items() if SECRET_NAME.search(name)]
+        given = [self._secrets.get(name, "") for name in journey.host_variables]
+        for secret in (*named, *given):
+            self._private.add(secret)
+            self._showing_secrets.add(block.name)
+
+
+def _open_if_need_be(journey: JourneyPlan, driver: PhoneDriver, package: str) -> None:
+    """Starts the app, untimed, for a flow that expects to find it open."""
+    first = next((step.action for step in journey.flow.walk() if step.is_input), None)
+    if isinstance(first, LaunchApp | OpenLink):
+        return
+    try:
+        driver.launch(package, {})
+    except ActionFailed as failed:
+        raise ScenarioFailed(FailureKind.TEST, f"Before the flow began, {failed}.") from None
+    driver.settle(_LAST_WAIT_S)

@@ -1,0 +1,146 @@
+"""Maestro flows on virtual phones, through the real uiautomator2 client and a real adb server."""
+
+import io
+
+import pytest
+from PIL import Image
+
+from analysis.explanations.blocks import MOCK_LOG
+from analysis.traces.readers import read_traces
+from devices.android.session import restore_leftovers
+from devices.protocol.faults import LabFault
+from devices.virtual.app.screens import PASSWORD
+from devices.virtual.faults import PhoneFault
+from tests.rig import PACKAGE, failures
+
+SUITE = '[scenarios.chat]\njourney = "chat.yaml"\n'
+OPEN_CHAT = "- launchApp\n- tapOn: Lunch crew\n"
+LOGIN = """\
+- tapOn: Email
+- inputText: ${MAESTRO_EMAIL}
+- tapOn: Password
+- inputText: ${MAESTRO_PASSWORD}
+- tapOn: Sign in
+- assertVisible: Chats
+"""
+EMAIL = "zoë@example.com"
+LOGS_IN = {"needs_login": True}
+
+
+def judge(rig, phone, suite=SUITE, steps=OPEN_CHAT, before=None, after=None, **options):
+    head = f"appId: {PACKAGE}\n---\n"
+    flows = {"chat.yaml": head + steps, "login.yaml": head + LOGIN}
+    return rig.judge(phone, suite, before, after, flows=flows, tests=False, **options)
+
+
+def assert_no_secret(rig, phone, comparison, *secrets):
+    kept = [path.read_bytes() for path in rig.evidence.rglob("*") if path.is_file()]
+    text = "\n".join([comparison.model_dump_json(), *phone.commands]).encode()
+    for secret in secrets:
+        assert not any(secret.encode() in content for content in [text, *kept])
+
+
+def test_a_step_that_is_20_pct_slower_turns_red_is_named_and_is_traced(rig):
+    phone = rig.lab.add("pixel6")
+    found = phone.snapshot()
+    slower = {"slow_flags": {"avatars": {"open_chat": 20}}}
+    comparison = judge(rig, phone, f"flags.avatars = true\n{SUITE}", after=slower, mocks=True)
+    assert comparison.verdict == "regressed"
+    assert "step:tapOn Lunch crew" in comparison.sentence
+    rows = {row.metric: row for row in comparison.metrics}
+    assert rows["step:tapOn Lunch crew"].change_pct == pytest.approx(20, abs=4)
+    assert rows["step:launchApp"].verdict == "unchanged"
+    assert {"cpu_time", "frame_time_p90", "janky_frames", "memory_pss"} < set(rows)
+    assert b"/messages" in (rig.evidence / "chat/after-round-1" / MOCK_LOG).read_bytes()
+    assert (rig.evidence / "chat/after-recording/screen.mp4").exists()
+    trace = (rig.evidence / "chat/after-trace-1/trace.perfetto-trace").read_bytes()
+    spans = read_traces(trace, "t").traces[0].spans()
+    assert "MessageList.bind" in {span.name for span in spans}
+    assert phone.snapshot() == found
+
+
+def test_a_slow_driver_moves_no_time_by_2_pct(rig):
+    steps = "- tapOn: Search\n- inputText: lunch\n- pressKey: Enter\n- assertVisible: 1 result\n"
+    suite = f'rule = "median"\n{SUITE}timed_from = "pressKey enter"\n'
+    medians = []
+    for delay_s in (0, 0.3):
+        phone = rig.lab.add("pixel6")
+        phone.delay_requests(delay_s)
+        comparison = judge(rig, phone, suite, steps)
+        assert comparison.verdict == "unchanged"
+        medians.append({row.metric: row.after.median for row in comparison.metrics})
+        rig.lab.remove(phone)
+    assert [it for it in medians[0] if it.startswith("step:")] == ["step:pressKey enter"]
+    assert medians[0]["duration"] > 1400 + 300  # The app's pause, and the work after it.
+    assert medians[1]["duration"] == pytest.approx(medians[0]["duration"], rel=0.02)
+    assert medians[1]["cpu_time"] == pytest.approx(medians[0]["cpu_time"], rel=0.06)
+
+
+def test_a_set_up_signs_in_and_a_failed_step_is_shown_with_no_secret(rig, monkeypatch):
+    monkeypatch.setenv("MAESTRO_EMAIL", EMAIL)
+    monkeypatch.setenv("MAESTRO_PASSWORD", PASSWORD)
+    phone = rig.lab.add("pixel6")
+    found = phone.snapshot()
+    suite, steps = f'setup = "login.yaml"\n{SUITE}', "- launchApp\n- tapOn: Lunch club\n"
+    comparison = judge(rig, phone, suite, steps, LOGS_IN, LOGS_IN, mocks=True)
+    assert failures(comparison) == [("chat", "before", "test")]
+    message = comparison.failures[0].message
+    assert "`tapOn Lunch club` (chat.yaml, line 4)" in message
+    assert '"Lunch crew"' in message
+    assert "the commit is not blamed" in message
+    assert any(path.endswith("screenshot.png") for path in comparison.failures[0].evidence)
+    assert b'\\"password\\": \\"***' in (rig.evidence / "setup/before" / MOCK_LOG).read_bytes()
+    assert_no_secret(rig, phone, comparison, PASSWORD, "@example.com")
+    assert phone.snapshot() == found
+
+
+def test_the_screenshot_of_a_failed_set_up_has_what_was_typed_blacked_out(rig, monkeypatch):
+    monkeypatch.setenv("MAESTRO_EMAIL", EMAIL)
+    monkeypatch.setenv("MAESTRO_PASSWORD", "it's $(not) right")
+    phone = rig.lab.add("pixel6")
+    comparison = judge(rig, phone, f'setup = "login.yaml"\n{SUITE}', OPEN_CHAT, LOGS_IN, LOGS_IN)
+    (failure,) = comparison.failures
+    assert "No account for *** has that password" in failure.message
+    assert_no_secret(rig, phone, comparison, "$(not)", "@example.com")
+    path = next(it for it in failure.evidence if it.endswith(".png"))
+    image = Image.open(io.BytesIO((rig.evidence / path).read_bytes()))
+    is_black = [image.getpixel((500, 300 + 200 * row)) == (0, 0, 0) for row in range(5)]
+    assert is_black == [False, True, True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("defect", "kind"), [("fail", "test"), ("crash", "crash"), ("live_call", "live_call")]
+)
+def test_what_goes_wrong_on_after_alone_fails_the_commit(rig, defect, kind):
+    steps = f"{OPEN_CHAT}- extendedWaitUntil: {{visible: Send, timeout: 500}}\n"
+    comparison = judge(rig, rig.lab.add("pixel6"), steps=steps, after={defect: {"open_chat"}})
+    assert (comparison.verdict, failures(comparison)) == ("failed", [("chat", "after", kind)])
+
+
+def test_a_trace_that_overflowed_gives_no_samples(rig):
+    phone = rig.lab.add("pixel6")
+    phone.shrink_trace_buffer(50)
+    comparison = judge(rig, phone)
+    assert comparison.verdict == "inconclusive"
+    assert "overflowed the phone's trace buffer" in comparison.sentence
+
+
+def test_a_phone_lost_mid_journey_is_restored_with_its_own_jar_and_helper_app(rig):
+    phone = rig.lab.add("pixel6")
+    driven = rig.drive(phone)
+    driven.run("echo older >/data/local/tmp/u2.jar")
+    phone.leave_helper_app_running()
+    found = phone.snapshot()
+    phone.inject(PhoneFault.UNPLUG, matching="input swipe")
+    with pytest.raises(LabFault, match="not fully restored"):
+        judge(rig, phone, steps="- setOrientation: LANDSCAPE_LEFT\n- scroll\n")
+    phone.heal()
+    assert phone.snapshot()["atrace running"] == "True"
+    restore_leftovers(driven, rig.home)
+    del found["process com.github.uiautomator"]
+    assert phone.snapshot() == found
+
+
+def test_a_phone_that_refuses_taps_is_the_lab_s_fault(rig):
+    with pytest.raises(LabFault, match=r"does not let adb tap .* Xiaomi"):
+        judge(rig, rig.lab.add("xiaomi-unrooted"))
