@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from analysis.formats.telemetry import STEP_PREFIX
 from analysis.models import Alert
 from analysis.reports.wording import short_commit
 from analysis.stats.comparison import Comparison, Verdict
@@ -50,6 +51,17 @@ def behaviour_change(job_id: int, scenario: str, function: str) -> Chapter:
     told = f"{_named(job)} is no slower, but it does something else. {change}"
     happened = found.verdict is Verdict.UNCHANGED and bool(change)
     return _chapter("A behaviour change", job, happened, told, found.sentence)
+
+
+def journey(job_id: int, scenario: str, step: str) -> Chapter:
+    job, found = _job_and_comparison(job_id)
+    red = {(metric.scenario, metric.metric) for metric in found.regressions}
+    told = (
+        f"{_named(job)} adds a Maestro flow, which needs no test code. Its step `{step}` is "
+        f"{_slower(found, scenario)}, and is stopped."
+    )
+    happened = (scenario, STEP_PREFIX + step) in red
+    return _chapter("A journey", job, happened, told, found.sentence)
 
 
 def creep(job_ids: list[int], scenario: str) -> Chapter:

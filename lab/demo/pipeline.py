@@ -4,11 +4,14 @@ import hashlib
 from dataclasses import dataclass, replace
 from itertools import count
 
-from devices.virtual.app.build import HEALTHY, AppOptions, write_app
+from devices.virtual.app.build import FLOW, HEALTHY, AppOptions, write_app
 from lab.demo.temporary_lab import PROJECT, TemporaryLab
 from scheduler.jobs.spec import JobSpec
 
 TRUNK = "main"
+JOURNEY = "reply"
+JOURNEY_STEP = "tapOn Send"
+_JOURNEY_TABLE = f'\n[scenarios.{JOURNEY}]\njourney = "{FLOW}"\ntimed_from = "{JOURNEY_STEP}"\n'
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,8 @@ class Commit:
     title: str
     app: AppOptions | None = None
     """How the app behaves from here on. None leaves it as its parent has it."""
+    has_journey: bool = False
+    """Whether its suite also times the app's Maestro flow."""
 
     @property
     def sha(self) -> str:
@@ -70,6 +75,9 @@ class DemoPipeline:
     def _build(self, commit: Commit) -> JobSpec:
         folder = self._lab.builds / commit.sha
         write_app(folder, replace(commit.app or self.app, version_code=next(self._version_codes)))
+        if commit.has_journey:
+            with (folder / "pacegate.toml").open("a") as suite:
+                suite.write(_JOURNEY_TABLE)
         return JobSpec(
             PROJECT,
             after=folder / "app.apk",

@@ -15,11 +15,11 @@ from devices.virtual.app.build import AppOptions
 from lab.demo import chapters
 from lab.demo.chapters import Chapter
 from lab.demo.days import Days, wait_for
-from lab.demo.pipeline import Commit, DemoPipeline
+from lab.demo.pipeline import JOURNEY, JOURNEY_STEP, Commit, DemoPipeline
 from lab.demo.temporary_lab import TemporaryLab
 from scheduler.tasks.wakeups import Task
 
-_DAYS = 21
+_DAYS = 22
 _CREEP_PCT = 3
 _FEED_FEATURES = (
     ("Round the corners of feed photos", "Show reactions under each post"),
@@ -46,6 +46,7 @@ class Story:
         yield self._regression()
         yield self._duplicate_request()
         yield self._behaviour_change()
+        yield self._journey()
         yield self._creep()
         yield self._bisection()
         yield self._flag_rollout()
@@ -80,6 +81,13 @@ class Story:
             job = ci.propose(418, "composer/markdown", port)
             ci.merge(Commit("chat-team", "Show avatars in chats (#412)"))
         return chapters.behaviour_change(job, "send_message", "Markdown.render")
+
+    def _journey(self) -> Chapter:
+        slow = self._slowed("send_message", 30)
+        signed = Commit("composer-team", "Sign messages, and time a reply", slow, has_journey=True)
+        with self._day():
+            job = self._ci.propose(421, "composer/signatures", signed)
+        return chapters.journey(job, JOURNEY, JOURNEY_STEP)
 
     def _creep(self) -> Chapter:
         self._quiet_day(
