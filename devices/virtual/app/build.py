@@ -29,7 +29,7 @@ SETUP_CLASS = f"{NAMESPACE}.SetupTest"
 TESTED = tuple(name for name in JOURNEYS if name != COLD_START.name)
 LIVE_CALL = ScriptedCall(name="POST https://analytics.example.com/events", self_ms=0.2, live=True)
 UNMOCKED_CALL = http_call("GET", "/users/{id}/avatar", 0.2)
-FLOW = "flows/reply.yaml"
+FLOW = "reply.yaml"
 _FLOW = """\
 # A Maestro flow: opens a chat in the virtual app, and sends a message.
 appId: {package}
