@@ -146,7 +146,8 @@ def _with_stored_before(
             "A change may come from the commits between those two, and not from this one."
         ]
     lost = f"The base {source} has it, and these files do not."
-    gaps = [Unjudged(scenario=name, reason=lost) for name in found.missing]
+    idle = _unscheduled(project, given, list(found.missing))
+    gaps = [Unjudged(scenario=name, reason=lost) for name in found.missing if name not in idle]
     # Cut like after's files, so that one which was left over from the base's run is noticed.
     shares = ({block.scenario for block in blocks} for _, blocks in after.files)
     files = tuple(
@@ -154,6 +155,15 @@ def _with_stored_before(
     )
     before = found.side.model_copy(update={"warnings": tuple(warnings), "files": files})
     return found.commit, before, after.model_copy(update={"unjudged": (*after.unjudged, *gaps)})
+
+
+def _unscheduled(project: Project, given: ResultsImport, names: list[str]) -> set[str]:
+    """Returns those that are for another occasion. Of a pull request, its base must agree."""
+    change = given.change
+    occasions = occasions_at(project.pk, change.branch, change.pull_request)
+    uses = filter(None, (given.use, base_suite(project, change, given.use)))
+    suites = [use.suite.named_as(names) for use in uses]
+    return set.intersection(*({*it.scenarios} - {*it.scheduled_for(occasions)} for it in suites))
 
 
 def _why_no_before(project: Project, commits: list[str], device: str) -> str:

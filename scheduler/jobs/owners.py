@@ -1,6 +1,6 @@
 """Who owns each scenario, according to the suites of a project's main branch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from django.db.models import Max
@@ -18,6 +18,9 @@ class ProjectOwners:
     def of(self, scenario: str) -> Ownership:
         found = (suite.ownership_of(scenario) for suite in self.suites)
         return next((it for it in found if it is not None), Ownership())
+
+    def owned_by(self, owner: str, scenarios: Iterable[str]) -> list[str]:
+        return [name for name in scenarios if owner in self.of(name).owners]
 
     @property
     def names(self) -> list[str]:

@@ -8,6 +8,7 @@ from analysis.reports.comparison.pools import pools_as_markdown
 from analysis.reports.wording import short_commit
 from analysis.stats.comparison import Verdict
 from analysis.stats.sentences import counted
+from scheduler.jobs.owners import owners_in
 from scheduler.jobs.pool_groups import pool_results
 from scheduler.models import Job
 from scheduler.outbox.commit_state import CheckState, CommitCheck, job_of
@@ -56,6 +57,7 @@ def _blocks(check: CommitCheck, results: int, rows: int) -> Iterator[str]:
             yield f"**Accepted** by {escape(accepted.by)}: {escape(accepted.reason)}"
         yield render_brief(answer.comparison, rows)
         yield f"[Open the full report]({link_to(job_of(answer) or answer)})"
+    yield _owners(check)
     if (more := len(check.answers) - results) > 0:
         yield f"{counted(more, 'more result')} left out, none of them worse."
     if check.open_jobs:
@@ -69,6 +71,16 @@ def _blocks(check: CommitCheck, results: int, rows: int) -> Iterator[str]:
         yield f"Push a fix or, if it is worth its cost, [accept {what}]({check.link})."
     commit = escape(short_commit(revision.commit))
     yield f"For commit [{commit}]({check.link}). This comment is edited as results arrive."
+
+
+def _owners(check: CommitCheck) -> str:
+    """Names the owners of what is red, as text that mentions nobody."""
+    red = [name for answer in check.answers for name in answer.comparison.red_scenarios]
+    if not red:
+        return ""
+    owners = owners_in(check.revision.project_id, check.revision.commit)
+    names = dict.fromkeys(name for scenario in red for name in owners.of(scenario).owners)
+    return f"Owned by {escape(', '.join(names))}." if names else ""
 
 
 def _pool_groups(check: CommitCheck) -> list[list[Job]]:

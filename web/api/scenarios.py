@@ -1,6 +1,6 @@
 """`scenarios/` and `alerts/`: each scenario's noise, gating and history, and alerts on it."""
 
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 from django.http import FileResponse
 from django.utils import timezone
 from django_filters import CharFilter, FilterSet
@@ -20,6 +20,7 @@ from analysis.limits import MAX_REASON_CHARS
 from analysis.models import Alert, Override, Point, Scenario, Series
 from analysis.stats.history.change_points import ChangePoint, ChangePointKind
 from analysis.stats.history.noise import NoiseState
+from scheduler.jobs.owners import owners_in
 from web.administration.audit import audit
 from web.api.common.access import project_of
 from web.api.common.fields import PageLink, text_field
@@ -129,7 +130,15 @@ class HistorySerializer(serializers.Serializer[History]):
         return RolloutSerializer(rollouts_of(history.series), many=True).data
 
 
-class ScenarioFilter(FilterSet):  # type: ignore[misc]
+class OwnedFilter(FilterSet):  # type: ignore[misc]
+    def of_owner(self, rows: QuerySet[Model], field: str, owner: str) -> QuerySet[Model]:
+        project = project_of(self.request)
+        known = project.scenarios.values_list("name", flat=True)
+        return rows.filter(**{f"{field}__in": owners_in(project.pk).owned_by(owner, known)})
+
+
+class ScenarioFilter(OwnedFilter):
+    owner = CharFilter("name", method="of_owner")
     name = CharFilter()
 
 
@@ -194,7 +203,8 @@ class TriageForm(Form):
     note = serializers.CharField(default="", max_length=MAX_REASON_CHARS)
 
 
-class AlertFilter(FilterSet):  # type: ignore[misc]
+class AlertFilter(OwnedFilter):
+    owner = CharFilter("series__metric__scenario__name", method="of_owner")
     scenario = CharFilter("series__metric__scenario__name")
 
     class Meta:

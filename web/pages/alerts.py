@@ -12,6 +12,7 @@ from web.accounts.roles import project_named, require_role
 from web.administration.audit import audit
 from web.models import Role
 from web.pages.parts.actions import post_action, reason_in
+from web.pages.parts.owners import owner_filter
 from web.pages.parts.pagination import paginate
 
 
@@ -20,8 +21,11 @@ def alerts(request: HttpRequest, name: str) -> HttpResponse:
     project = project_named(request, name)
     closed = request.GET.get("show") == "closed"
     states = [state for state in Alert.State if (state in Alert.UNRESOLVED) != closed]
-    page = paginate(request, alerts_of(project).filter(state__in=states))
-    return render(request, "web/alerts.html", {"project": project, "page": page, "closed": closed})
+    by_owner = owner_filter(request, project)
+    owned = by_owner.on("series__metric__scenario__name")
+    page = paginate(request, alerts_of(project).filter(owned, state__in=states))
+    context = {"project": project, "page": page, "closed": closed, "owner_filter": by_owner}
+    return render(request, "web/alerts.html", context)
 
 
 @post_action

@@ -17,12 +17,14 @@ from analysis.models import Alert, Project, Scenario, Series
 from analysis.reports.history.plot import plot_history
 from analysis.reports.jinja import render as render_report
 from analysis.stats.history.change_points import ChangePointKind
+from scheduler.jobs.owners import owners_in
 from web.accounts.roles import project_named, require_role
 from web.administration.audit import audit
 from web.http.history_export import csv_download, requested_history
 from web.http.links import server_url
 from web.models import Role
 from web.pages.parts.actions import post_action, reason_in
+from web.pages.parts.owners import owner_filter
 from web.pages.parts.pagination import paginate
 
 _SHORT_PAGE = 10
@@ -33,11 +35,13 @@ _SERIES_PER_SCENARIO = 6
 @require_safe
 def scenarios(request: HttpRequest, name: str) -> HttpResponse:
     project = project_named(request, name)
-    page = paginate(request, scenarios_of(project).order_by("name"))
+    by_owner = owner_filter(request, project)
+    page = paginate(request, scenarios_of(project).filter(by_owner.on("name")).order_by("name"))
     shown = [series for scenario in page.items for series in _main_series(scenario)]
     context = {
         "project": project,
         "page": page,
+        "owner_filter": by_owner,
         "rows": [(trend, current_gate(trend.series)) for trend in trends_of(shown)],
         "server_url": server_url(request),
     }
@@ -70,6 +74,7 @@ def scenario(request: HttpRequest, pk: int) -> HttpResponse:
         **{name: paginate(request, rows, _SHORT_PAGE, f"{name}-") for name, rows in lists.items()},
         "project": project,
         "scenario": scenario,
+        "ownership": owners_in(project.pk).of(scenario.name),
         "series": series,
         "gate": current_gate(series),
         "choices": [point.revision for point in history.points[::-1][:_SUGGESTED_COMMITS]],

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from devices.virtual.faults import PhoneFault
-from tests.rig import scenario, wait_until
+from tests.rig import COLD_START, scenario, wait_until
 
 
 @pytest.fixture
@@ -134,3 +134,12 @@ def test_a_killed_run_is_undone_afterwards(rig, pacegate, arguments, remedy):
     words = remedy.split() if remedy == "device restore" else arguments(suite=scenario("search"))
     assert pacegate(*words).returncode == 0
     assert phone.snapshot() == first
+
+
+def test_one_phone_is_held_to_its_pools_threshold_whatever_the_schedule(rig, pacegate, arguments):
+    rig.lab.add("pixel4a")
+    pools = '[pools."virtual:pixel-4a-android-13"]\nthreshold = 10\n[pools.other]\n'
+    suite = f'threshold = 90\nrecord = "never"\n{pools}{COLD_START}schedule = "nightly"\n'
+    done = pacegate(*arguments(suite, slow={"cold_start": 40}))
+    assert done.returncode == 1
+    assert "also asks for other" in " ".join(done.stderr.split())

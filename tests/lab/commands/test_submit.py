@@ -14,7 +14,7 @@ from lab.cli import build_app
 from scheduler.explanations.worker import explain_due
 from scheduler.models import Job
 from scheduler.tasks.sweep import sweep
-from tests.callers import Agent, measured, phone
+from tests.callers import PIXEL, Agent, measured, phone
 from tests.checkout import Checkout
 from tests.evidence import block, packed
 from web.accounts.tokens import issue_host_token, issue_project_token
@@ -148,3 +148,24 @@ def test_a_base_that_is_newer_than_the_commit_is_refused(checkout):
     with pytest.raises(BadInput, match="Swap --base and --commit"):
         submit(*sides, "--commit", older, "--base", "HEAD")
     assert submit(*sides, "--commit", newer, "--base", "HEAD~1")["commit"] == newer
+
+
+def test_a_wait_is_for_every_pool_and_shows_each(checkout, live_server):
+    pools = ["virtual:pixel-4a-android-13", "virtual:pixel-8-android-13"]
+    (checkout.folder / "pacegate.toml").write_text(f"pools = {pools}")
+    agent = Agent(live_server.url, issue_host_token("bench"))
+    newer = phone("B", profile=PIXEL.model_copy(update={"model": "Pixel 8"}))
+    with ThreadPoolExecutor() as pool:
+        sides = "--before", "1/app.apk", "--after", "2/app.apk"
+        waiting = pool.submit(run, "submit", "--project", "chat", *sides, "--wait", "--out", "out")
+        for report, slower_pct in ((phone("A"), 0), (newer, 25)):
+            while not (leases := agent.poll(report).leases) and not waiting.done():
+                time.sleep(0.05)
+            agent.hand_in(*leases, measured(slower_pct))
+    done = waiting.result()
+    verdicts = [it["verdict"] for it in json.loads(done.stdout)["pools"]]
+    assert (done.exit_code, verdicts) == (1, ["unchanged", "regressed"])
+    assert (
+        "| **All** | unchanged | **regressed** |"
+        in (checkout.folder / "out/summary.md").read_text()
+    )

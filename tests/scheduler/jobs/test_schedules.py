@@ -160,3 +160,14 @@ def test_merging_a_suite_without_nightly_scenarios_ends_the_nights(merge):
     merge(1)
     merge(2, suite(always=None))
     assert night(1) == []
+
+
+@pytest.mark.parametrize(("merged", "verdict"), [("main", "unchanged"), (None, "inconclusive")])
+def test_an_import_may_lack_only_what_its_base_does_not_schedule_for_it(ci, merged, verdict):
+    for name in ("open_chat", "search"):
+        main = Branch(ci, scenario=name)
+        main.suite = suite(open_chat=None, search=merged)[1].decode()
+        main.send(commit="m0", branch="main")
+    after, proposed = Branch(ci).samples(200), suite(open_chat=None, search="main")
+    reply = ci.send_form("comparisons/", after=after, suite=proposed, **PULL_REQUEST)
+    assert reply.json()["verdict"] == verdict

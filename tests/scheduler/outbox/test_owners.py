@@ -8,7 +8,7 @@ from scheduler.dispatch.memories import suite_fingerprint
 from scheduler.models import Job
 from tests.branches import Branch
 from tests.callers import measured
-from tests.destinations import Slack, Webhook
+from tests.destinations import GitHub, Slack, Webhook
 
 PLAIN = '[scenarios.open_chat]\nstart = "cold"\nbudget = 220\n'
 OWNED = f"""
@@ -89,3 +89,30 @@ def test_owners_never_reach_an_agent_or_cut_a_history(ci, agent):
     sent = agent.take().work.suite.model_dump_json()
     assert not any(key in sent for key in ("owners", "channel"))
     assert len({suite_fingerprint(job.work, "open_chat") for job in Job.objects.all()}) == 1
+
+
+def test_pages_and_the_api_filter_by_owner(ci, admin_client):
+    for name in BOTH:
+        branch = Branch(ci, scenario=name)
+        branch.suite = f"{OWNED}budget = 220\n"
+        branch.grow([230])
+    for route in ("scenarios", "alerts"):
+        page = admin_client.get(f"/projects/chat/{route}/", {"owner": "<!channel>"}).text
+        assert ("open_chat" in page, ">search " in page, "<!channel>" in page) == (
+            True,
+            False,
+            False,
+        )
+        page = admin_client.get(f"/projects/chat/{route}/", {"owner": "Platform"}).text
+        assert ("open_chat" in page, ">search " in page) == (False, True)
+        found = [ci.get(f"{route}/?owner={it}").json()["results"] for it in ("Platform", "nobody")]
+        assert list(map(len, found)) == [1, 0]
+
+
+def test_a_red_comment_names_the_owners_and_mentions_nobody(ci, agent, connect, deliver):
+    github = connect(GitHub)
+    github.pushes.append("a" * 40)
+    ci.submit(commit="a" * 40, branch="topic", pr=5, suite=suite(OWNED))
+    agent.finish(measured(30, BOTH))
+    deliver()
+    assert "Owned by @&#8203;here, &lt;!channel&gt;, Platform." in github.ours[0]["body"]
