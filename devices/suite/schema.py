@@ -136,13 +136,19 @@ class Occasion(StrEnum):
 
 
 EVERY_COMMIT = (Occasion.PULL_REQUEST, Occasion.MAIN)
+
+
+def _as_occasions(given: object) -> object:
+    names = given if isinstance(given, list | tuple) else [given]
+    if not names or any(name not in list(Occasion) for name in names):
+        raise ValueError('give "pull_request", "main" or "nightly", or a list of them')
+    return names
+
+
 Schedule = Annotated[
     tuple[Occasion, ...],
-    Field(min_length=1, exclude_if=lambda given: given == EVERY_COMMIT),
-    BeforeValidator(
-        lambda given: [given] if isinstance(given, str) else given,
-        json_schema_input_type=Occasion | list[Occasion],
-    ),
+    Field(exclude_if=lambda given: given == EVERY_COMMIT),
+    BeforeValidator(_as_occasions, json_schema_input_type=Occasion | list[Occasion]),
 ]
 
 
@@ -152,6 +158,8 @@ class PoolSpec(Table):
 
 
 def _as_pool_tables(given: object) -> object:
+    if isinstance(given, dict | list) and len(given) > MAX_POOLS:
+        raise ValueError(f"name {MAX_POOLS} pools at most")
     if isinstance(given, dict):
         return given
     if isinstance(given, list) and all(isinstance(name, str) for name in given):
@@ -161,7 +169,7 @@ def _as_pool_tables(given: object) -> object:
 
 Pools = Annotated[
     dict[Name, PoolSpec],
-    Field(max_length=MAX_POOLS, exclude_if=lambda given: not given),
+    _IF_SET,
     BeforeValidator(_as_pool_tables, json_schema_input_type=list[Name] | dict[Name, PoolSpec]),
 ]
 

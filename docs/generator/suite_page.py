@@ -29,7 +29,8 @@ def _sections(heading: str, path: str, schema: Schema, definitions: Schema) -> I
     for key, value in keys.items():
         for inner in (definitions[name] for name in references(value)):
             if "properties" in inner:
-                name = f"{path}{key}.NAME" if value.get("type") == "object" else path + key
+                is_map = any(it.get("type") == "object" for it in value.get("anyOf", [value]))
+                name = f"{path}{key}.NAME" if is_map else path + key
                 header = f"`[[{name}]]`" if value.get("type") == "array" else f"`[{name}]`"
                 yield from _sections(header, f"{name}.", inner, definitions)
 
