@@ -29,7 +29,8 @@ def commit(request: HttpRequest, name: str, commit: str) -> HttpResponse:
         raise Http404
     stored = revision.deciding
     job = with_sides().filter(comparison=stored).first() if stored else None
-    open_job = revision.jobs.filter(state__in=Job.OPEN).order_by("id").first()
+    open_jobs = revision.jobs.filter(state__in=Job.OPEN).exclude(kind=Job.Kind.NIGHTLY)
+    open_job = open_jobs.order_by("id").first()
     imports = revision.comparisons.filter(imported=True).defer("comparison_json").order_by("-id")
     details = job_context(job) if job else {"report": stored and report_of(stored)}
     context = {

@@ -80,7 +80,8 @@ def test_a_red_on_any_model_is_the_answer_of_every_job_the_status_and_the_commen
     assert f"On {NEW}." in github.status(HEAD)["text"]
     (comment,) = github.ours
     assert "| open_chat | unchanged +0.0% | **regressed +25.0%** |" in comment["body"]
-    assert "Regressed +25.0%" in admin_client.get(reverse("job", args=[job["id"]])).text
+    page = admin_client.get(reverse("job", args=[job["id"]])).text
+    assert ("Regressed +25.0%" in page, f"blocked on {NEW}" in page) == (True, True)
 
 
 def test_a_model_that_never_answers_is_no_verdict_and_alone_is_run_again(
