@@ -23,7 +23,12 @@ from analysis.blame.call_stacks.profiles.activities import Activity, activity_of
 from analysis.blame.call_stacks.profiles.ranking import blame_profiles
 from analysis.blame.call_stacks.profiles.table import MAIN_THREAD, ProfiledSide, join_sides
 from analysis.blame.findings import Cause
-from analysis.formats.simpleperf.reader import Profile, SampledStack, StackFrame, read_profile
+from analysis.formats.simpleperf.reader import (
+    SampledStack,
+    SimpleperfProfile,
+    StackFrame,
+    read_profile,
+)
 
 ITERATIONS = 10
 NOISE = 0.07
@@ -51,7 +56,7 @@ METHODS = ("blame", "largest rise", "largest rise among the app's methods")
 
 
 @cache
-def real_profile(path: Path, with_androidx: bool) -> Profile:
+def real_profile(path: Path, with_androidx: bool) -> SimpleperfProfile:
     profile = read_profile(path.read_bytes(), path.name)
     if not with_androidx:
         return profile
@@ -64,7 +69,7 @@ def real_profile(path: Path, with_androidx: bool) -> Profile:
     return replace(profile, times_ms=times_ms)
 
 
-def side_of(profile: Profile) -> ProfiledSide:
+def side_of(profile: SimpleperfProfile) -> ProfiledSide:
     side = ProfiledSide()
     side.add(profile)
     return side
@@ -108,7 +113,7 @@ def leaves(path: Path, activity: Activity) -> list[tuple[tuple[StackFrame, ...],
 
 def planted(
     path: Path, with_androidx: bool, cause: Cause, share: float, random: np.random.Generator
-) -> tuple[Profile, str]:
+) -> tuple[SimpleperfProfile, str]:
     """Returns the profile with a fault, and the method that has it."""
     profile, choices = real_profile(path, with_androidx), sites(path, with_androidx)
     thread, frames, _ = choices[random.integers(len(choices))]
@@ -122,7 +127,10 @@ def planted(
 
 
 def played(
-    profile: Profile, random: np.random.Generator, wait_noise: float = NOISE, drift: float = 0
+    profile: SimpleperfProfile,
+    random: np.random.Generator,
+    wait_noise: float = NOISE,
+    drift: float = 0,
 ) -> ProfiledSide:
     side = side_of(profile)
     usual_ms = np.array(list(side.iterations.pop().values()))

@@ -3,7 +3,7 @@
 from random import Random
 
 from analysis.formats.simpleperf.reader import StackFrame
-from devices.virtual.simpleperf_report import Stretch, simpleperf_report
+from devices.virtual.simpleperf_report import StackStretch, simpleperf_report
 
 PACKAGE = "com.example.chat"
 LOOP = "android.app.ActivityThread.main;android.os.Looper.loop"
@@ -27,7 +27,7 @@ def profile(stacks, random=None, **options):
         thread, _, names = stack.rpartition(": ")
         frames = tuple(map(frame, (names if thread else f"{LOOP};{names}").rstrip("!").split(";")))
         end_ns = at_ns + round(1e6 * ms * whole * (random.lognormvariate(0, 0.07) if random else 1))
-        stretches.append(Stretch(at_ns, end_ns, frames, not stack.endswith("!"), thread))
+        stretches.append(StackStretch(at_ns, end_ns, frames, not stack.endswith("!"), thread))
         at_ns = end_ns
     return simpleperf_report(PACKAGE, stretches, **{"period_ns": 2_000_000} | options)
 

@@ -23,10 +23,10 @@ def kill(marker: str, signal: int = 15) -> str:
     return f"pkill -l {signal} -f {_pattern(marker)}"
 
 
-def kill_undo(step: str, marker: str, *, root: bool = False) -> Undo:
+def kill_undo(step: str, marker: str, *, root: bool = False, signal: int = 15) -> Undo:
     return Undo(
         step=step,
-        script=kill(marker),
+        script=kill(marker, signal),
         read=count(marker),
         original="0",
         root=root,

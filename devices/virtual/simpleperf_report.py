@@ -10,7 +10,7 @@ from analysis.formats.simpleperf.schema import OFF_CPU_EVENT, CallChainEntry, Re
 _FIRST_THREAD_ID = 4000
 
 
-class Stretch(NamedTuple):
+class StackStretch(NamedTuple):
     """A time for which a thread's stack stayed the same."""
 
     start_ns: int
@@ -24,7 +24,7 @@ class Stretch(NamedTuple):
 
 def simpleperf_report(
     package: str,
-    stretches: Sequence[Stretch],
+    stretches: Sequence[StackStretch],
     *,
     event: str = "cpu-clock",
     period_ns: int = 1_000_000,
@@ -59,7 +59,9 @@ def simpleperf_report(
     return framed(records)
 
 
-def _records(stretch: Stretch, id: int, chain: Iterable[bytes], period_ns: int) -> Iterator[Any]:
+def _records(
+    stretch: StackStretch, id: int, chain: Iterable[bytes], period_ns: int
+) -> Iterator[Any]:
     sample = {"thread_id": id, "callchain": list(chain)}
     if stretch.on_cpu:
         first_ns = stretch.start_ns + -stretch.start_ns % period_ns

@@ -8,6 +8,7 @@ from devices.virtual.system.properties import DROP_CACHES
 
 _WATCHED_FOLDERS = (
     "/sys",
+    "/proc/sys/kernel",
     "/data/local/tmp",
     "/data/misc/perfetto-traces",
     "/data/app",

@@ -69,6 +69,9 @@ def app(
         typer.Option(metavar="SCENARIO", help="Change what it returns, or sends to its backend."),
     ] = None,
     debuggable: Annotated[bool, typer.Option("--debuggable", help="Mark it debuggable.")] = False,
+    no_spans: Annotated[
+        bool, typer.Option("--no-spans", help="Leave its trace sections out.")
+    ] = False,
     no_profile: Annotated[
         bool, typer.Option("--no-profile", help="Leave its baseline profile out.")
     ] = False,
@@ -88,6 +91,7 @@ def app(
         duplicate_request=frozenset(duplicate_request or []),
         behaviour_change=frozenset(behaviour_change or []),
         debuggable=debuggable,
+        spans=not no_spans,
         profile="none" if no_profile else "good",
         style=style.value,
         version_code=version_code,

@@ -38,6 +38,8 @@ class Apk(Value):
     version_name: str = ""
     """Empty too where the manifest refers to a resource for it."""
     debuggable: bool = False
+    profileable: bool = False
+    """Whether the shell may sample it, as it may a debuggable app."""
     launcher: str | None = None
     activities: tuple[str, ...] = ()
     """The full class names of the enabled activities and aliases."""

@@ -32,6 +32,7 @@ def read_manifest(content: bytes, name: str) -> Apk:
         version_code=_number(root, "versionCode"),
         version_name="" if version_name.startswith("@") else version_name,
         debuggable=attribute_of(application, "debuggable") == "true",
+        profileable=_is_profileable(application),
         launcher=_launcher(activities),
         activities=tuple(activities),
         links=tuple(_deep_links(activities)),
@@ -64,6 +65,14 @@ def parse_manifest(content: bytes, name: str) -> Element:
     if root is None or root.tag != "manifest" or not document.is_valid():
         raise unreadable
     return root
+
+
+def _is_profileable(application: Element) -> bool:
+    """A value that refers to a resource counts as true, which leaves it to the phone."""
+    tag = child_of(application, "profileable")
+    by_shell = attribute_of(tag, "shell") not in ("", "false")
+    is_open = by_shell or attribute_of(application, "debuggable") == "true"
+    return is_open and attribute_of(tag, "enabled") != "false"
 
 
 def _enabled_activities(application: Element, package: str) -> dict[str, Element]:

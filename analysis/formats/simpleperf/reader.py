@@ -46,7 +46,7 @@ class SampledStack(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Profile:
+class SimpleperfProfile:
     source: str
     package: str
     events: tuple[str, ...]
@@ -84,7 +84,7 @@ def is_raw_recording(head: bytes) -> bool:
     return head.startswith(_RAW_MAGIC)
 
 
-def read_profile(data: bytes, source: str) -> Profile:
+def read_profile(data: bytes, source: str) -> SimpleperfProfile:
     data = unpack(data, source)
     if is_raw_recording(data):
         raise BadInput(
@@ -176,7 +176,7 @@ class _Report:
         elif record.HasField("lost"):
             self._lost = record.lost.lost_count
 
-    def profile(self, source: str) -> Profile:
+    def profile(self, source: str) -> SimpleperfProfile:
         frame = cache(self._frame)
         stacks = [tuple(map(frame, reversed(chain))) for chain in self._chains]
         unnamed = {id: SampledThread("", False) for id in self._samples if id not in self._threads}
@@ -185,7 +185,7 @@ class _Report:
         for id in self._samples if self._events else ():
             for (chain, on_cpu), ns in self._times_ns(self._ticks[id]).items():
                 times_ms[SampledStack(threads[id], stacks[chain], on_cpu)] += ns / _NS_PER_MS
-        return Profile(
+        return SimpleperfProfile(
             source=source,
             package=self._package,
             events=self._events,

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from analysis.explanations.blocks import TRACE_SUFFIX, Purpose
@@ -18,6 +19,7 @@ from devices.agent.measurement.evidence import Evidence
 from devices.agent.measurement.instrumented import Instrumented
 from devices.agent.measurement.preparation import SETUP, Preparation
 from devices.agent.measurement.runner import run_tests, try_tests
+from devices.agent.measurement.sampling import Sampler
 from devices.agent.measurement.starts import measure_starts
 from devices.agent.measurement.validator import BlockFailed, BlockValidator
 from devices.agent.mock_service import MockService
@@ -55,6 +57,7 @@ class BlockRunner:
     def __post_init__(self) -> None:
         self._instrumented = Instrumented(self.phone, self.journal)
         self._journeys = JourneyRunner(self.phone, self.journal)
+        self._sampler = Sampler(self.phone, self.journal, self._measure, self.warn)
         self._is_fresh = False
         self._steps: Counter[tuple[str, Side, int]] = Counter()
         self._measured: set[tuple[str, Side]] = set()
@@ -153,6 +156,11 @@ class BlockRunner:
             if not self._run_scenario(name, scenario, side, plan, traced):
                 self.warn(f"{name}: the phone recorded no trace, so nothing explains its result.")
                 break
+
+    def profile(self, name: str, scenario: ScenarioSpec, side: Side) -> None:
+        """Runs extra iterations under simpleperf."""
+        apps = [self.installer.builds[it].app for it in Side]
+        self._sampler.sample(name, side, apps, partial(self._run_scenario, name, scenario, side))
 
     def discard_blocks(self) -> None:
         """Marks every block so far as not counted."""

@@ -78,6 +78,8 @@ class Rounds:
             if name in red and self._blocks.lacks_spans(name):
                 self._show(f"Tracing {name} on {side}", 98)
                 self._blocks.trace(name, self._scenarios[name], side)
+                self._show(f"Sampling {name} on {side}", 98)
+                self._blocks.profile(name, self._scenarios[name], side)
 
     def _choose_scenarios(self) -> dict[str, ScenarioSpec]:
         scenarios = listed = self._work.suite.scenarios

@@ -77,6 +77,7 @@ def _app_manifest(options: AppOptions, *, needs_splits: bool) -> Tag:
             "application",
             activity,
             tag("receiver", name=PROFILE_RECEIVER, exported=True),
+            *([tag("profileable", shell=True)] if options.profileable else []),
             label="Virtual Chat",
             debuggable=options.debuggable,
             vmSafeMode=options.vm_safe_mode,

@@ -22,6 +22,7 @@ ATTRIBUTE_IDS = {
     "vmSafeMode": 0x010102B8,
     "usesCleartextTraffic": 0x010104EC,
     "isSplitRequired": 0x01010591,
+    "shell": 0x01010594,
 }
 STRING_POOL, DOCUMENT, RESOURCE_MAP = 0x001, 0x003, 0x180
 START_NAMESPACE, END_NAMESPACE, START_TAG, END_TAG = range(0x100, 0x104)

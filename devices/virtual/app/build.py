@@ -90,6 +90,7 @@ def _planted(journey: Journey, options: AppOptions) -> Journey:
             "slow_pct": float(options.slow.get(name, 0)),
             "flag_slow_pct": {flag: float(slow[name]) for flag, slow in flags if name in slow},
             "noisy": name in options.noisy,
+            "has_spans": options.spans,
             "defect": next((defect for defect, planted in defects.items() if planted), None),
         }
     )

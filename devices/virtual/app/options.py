@@ -50,6 +50,9 @@ class AppOptions:
     min_sdk: int = 26
     abis: tuple[str, ...] = ()
     debuggable: bool = False
+    profileable: bool = True
+    spans: bool = True
+    """Whether its code writes trace sections."""
     minified: bool = True
     key: str | None = "virtual"
     """The label from which the signing key is derived. None leaves the APKs unsigned."""

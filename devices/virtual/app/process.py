@@ -11,6 +11,7 @@ from pydantic import JsonValue
 
 from devices.virtual.app.playback import PlayedIteration, draw
 from devices.virtual.app.script import NAMESPACE, Journey
+from devices.virtual.app.stacks import stretches_of
 from devices.virtual.app.surroundings import AppEnvironment
 
 NOISY_SIGMA = 0.3
@@ -57,8 +58,9 @@ class AppProcess:
         iteration = draw(journey, self._slow_pct(journey), factor, phone.now_ns(), phone.random)
         self._call_out(iteration)
         phone.spend(iteration.duration_ns)
-        for at_ns, marker in iteration.markers(self.pid):
+        for at_ns, marker in iteration.markers(self.pid) if journey.has_spans else ():
             phone.trace(at_ns, marker)
+        phone.sample(stretches_of(iteration))
         self._die_if_planted(journey)
         return iteration
 

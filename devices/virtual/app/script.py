@@ -65,6 +65,7 @@ class Journey(Value):
     slow_pct: float = 0.0
     flag_slow_pct: dict[str, float] = {}
     noisy: bool = False
+    has_spans: bool = True
     defect: Defect | None = None
 
     @property

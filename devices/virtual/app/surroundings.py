@@ -1,9 +1,11 @@
 """What a running virtual app may ask of the phone under it."""
 
 import socket
-from collections.abc import MutableMapping
+from collections.abc import Iterable, MutableMapping
 from random import Random
 from typing import Protocol
+
+from devices.virtual.simpleperf_report import StackStretch
 
 
 class AppEnvironment(Protocol):
@@ -43,6 +45,9 @@ class AppEnvironment(Protocol):
 
     def trace(self, at_ns: int, marker: str) -> None:
         """Writes an atrace marker, such as `B|pid|name`. Only a running trace keeps it."""
+
+    def sample(self, stretches: Iterable[StackStretch]) -> None:
+        """Shows what its threads did. Only a running profiler keeps it."""
 
     def kills_app(self) -> bool:
         """Says whether Jetpack's next attempt to end the app works."""

@@ -12,6 +12,7 @@ from devices.virtual.programs.iptables import iptables
 from devices.virtual.programs.logcat import logcat
 from devices.virtual.programs.perfetto import perfetto
 from devices.virtual.programs.pm import pm
+from devices.virtual.programs.simpleperf import simpleperf
 from devices.virtual.programs.termux import python3
 from devices.virtual.programs.uiautomator import app_process
 from devices.virtual.shell.sh import builtin_as_program, sh
@@ -85,6 +86,7 @@ _ANDROID: dict[str, Program] = {
     "screenrecord": screenrecord,
     "setprop": properties.setprop,
     "settings": settings.settings,
+    "simpleperf": simpleperf,
     "start": properties.start_or_stop,
     "stop": properties.start_or_stop,
     "svc": settings.svc,

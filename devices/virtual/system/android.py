@@ -8,6 +8,7 @@ from random import Random
 from typing import TYPE_CHECKING
 
 from devices.virtual.models import PERF_HAL, Model
+from devices.virtual.simpleperf_report import StackStretch
 from devices.virtual.system.battery import Battery
 from devices.virtual.system.cpu import CpuCluster, mount_cpus
 from devices.virtual.system.files import (
@@ -107,6 +108,7 @@ class Android:
         self.traces: dict[Process, list[AtraceMarker]] = {}
         self.atrace: deque[tuple[int, int, str]] | None = None  # Time, thread and marker.
         self.windows: dict[str, AppWindow] = {}
+        self.profiles: dict[Process, list[tuple[str, StackStretch]]] = {}
         self.network = Network()
         self.screen = Screen(awake=self.model.restricts_shell, pin=self.screen.pin)
         self.properties.boot()

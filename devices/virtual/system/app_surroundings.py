@@ -4,10 +4,11 @@ import errno
 import math
 import posixpath
 import socket
-from collections.abc import MutableMapping
+from collections.abc import Iterable, MutableMapping
 from dataclasses import dataclass
 from random import Random
 
+from devices.virtual.simpleperf_report import StackStretch
 from devices.virtual.system import art
 from devices.virtual.system.android import Android, AtraceMarker
 from devices.virtual.system.files import SHARED_STORAGE
@@ -93,6 +94,10 @@ class PhoneEnvironment:
     def trace(self, at_ns: int, marker: str) -> None:
         for markers in self.android.traces.values():
             markers.append(AtraceMarker(at_ns, self.measured.name, marker))
+
+    def sample(self, stretches: Iterable[StackStretch]) -> None:
+        for kept in self.android.profiles.values():
+            kept += [(self.measured.name, stretch) for stretch in stretches]
 
     def kills_app(self) -> bool:
         failing = self.android.failing_kills

@@ -1,5 +1,6 @@
 """The files of /proc that describe the whole phone."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from devices.virtual.system.cpu import TICK_NS, online_cpus
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from devices.virtual.system.android import Android
 
 _BUSY_SHARE = 0.4  # An app keeps some of the cores busy, never all.
+_PERF_SYSCTLS = {"perf_event_paranoid": "3", "perf_event_mlock_kb": "516"}
 
 
 def mount_procfs(android: "Android") -> None:
@@ -20,6 +22,10 @@ def mount_procfs(android: "Android") -> None:
         "sys/kernel/random/boot_id": Attribute(lambda: android.boot_id),
         "sys/vm/drop_caches": Attribute(lambda: "", _drop_caches, mode=0o200),
     }
+    sysctls = dict(_PERF_SYSCTLS)
+    for name in sysctls:
+        show, store = partial(sysctls.get, name), partial(sysctls.__setitem__, name)
+        attributes[f"sys/kernel/{name}"] = Attribute(show, store)
     for name, attribute in attributes.items():
         android.files.mount(f"/proc/{name}", attribute)
 

@@ -7,7 +7,13 @@ ABIS = ("arm64-v8a", "armeabi-v7a", "armeabi")
 _POWER_HAL = "vendor.power-hal-aidl"
 _POWER_HAL_SWITCH = "vendor.powerhal.init"
 DROP_CACHES = "perf.drop_caches"
-_SHELL_PREFIXES = ("debug.", "log.tag", "persist.log.tag", "persist.traced.")
+_SHELL_PREFIXES = (
+    "debug.",
+    "log.tag",
+    "persist.log.tag",
+    "persist.traced.",
+    "security.perf_harden",
+)
 _VENDOR_PREFIXES = ("vendor.", "init.svc.vendor.")
 
 
@@ -24,7 +30,7 @@ class Properties:
         self.values = (
             _read_only(self._model, self._serial_number)
             | {f"init.svc.{service}": "running" for service in services}
-            | {"sys.boot_completed": "1"}
+            | {"sys.boot_completed": "1", "security.perf_harden": "1"}
             | ({_POWER_HAL_SWITCH: "1"} if _POWER_HAL in services else {})
             | kept
         )

@@ -47,7 +47,8 @@ def test_every_kind_of_red_scenario_gets_blame(rig, explained, suite, style, nam
     top = entry.blame.suspects[0]
     assert (top.path[-1], top.cause) == (culprit, "self_time")
     assert f"Top suspect: {culprit}" in comparison.sentence
-    assert purposes(rig).count("trace") == traced
+    assert purposes(rig).count("trace") == purposes(rig).count("profile") == traced
+    assert not traced or entry.methods.suspects[0].path[-1].endswith(f".{culprit}")
     assert all((rig.evidence / entry.raw_traces[side]).is_file() for side in ("before", "after"))
     assert (explanation.warnings, explanation.summary.failures) == ((), ())
 

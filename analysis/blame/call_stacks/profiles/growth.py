@@ -13,7 +13,7 @@ from analysis.blame.significance import Rise, common_slowdown, rise
 from analysis.stats.rows import Floats, ratio
 from analysis.stats.yuen import trimmed_means
 
-MIN_SHARE = 0.02
+MIN_SHARE = 0.01
 """Of the main thread's busy time. Sampling cannot tell less from what differs between installs."""
 MIN_MS = 1.0
 MOST = 0.75

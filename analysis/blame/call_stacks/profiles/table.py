@@ -18,7 +18,7 @@ from analysis.blame.call_stacks.profiles.frames import (
 from analysis.blame.call_stacks.stacks import Names
 from analysis.errors import BadInput
 from analysis.formats.r8.mapping import Mapping
-from analysis.formats.simpleperf.reader import Profile, SampledThread
+from analysis.formats.simpleperf.reader import SampledThread, SimpleperfProfile
 from analysis.limits import MAX_PROFILE_VALUES
 from analysis.stats.rows import Floats
 
@@ -48,7 +48,7 @@ class ProfiledSide:
         self.has_off_cpu = True
         self.warnings: list[str] = []
 
-    def add(self, profile: Profile) -> None:
+    def add(self, profile: SimpleperfProfile) -> None:
         if not profile.samples:
             raise BadInput(f"{profile.source} has no samples. Record while the app is at work.")
         if not profile.is_timed:

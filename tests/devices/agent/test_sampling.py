@@ -1,0 +1,91 @@
+"""The extra iterations under simpleperf."""
+
+import pytest
+
+from analysis.explanations.explainer import Context, explain
+from analysis.explanations.verdict import with_explanation
+from analysis.formats.simpleperf.reader import read_profile
+from analysis.reports.comparison.markdown import render_markdown
+from analysis.reports.comparison.terminal import render_terminal
+from devices.android.apps.simpleperf import Simpleperf
+from devices.android.session import phone_session
+from devices.protocol.faults import LabFault
+from tests.rig import COLD_START, PACKAGE
+
+SLOW = {"slow": {"cold_start": 60}}
+START = f"am start -W -n {PACKAGE}/.MainActivity"
+
+
+def profile_a_start(rig, virtual, *commands, **options):
+    """Returns the profile. Each command follows a fresh start of it."""
+    phone, target = rig.drive(virtual), rig.folder / "app.trace"
+    with (rig.app(**options) / "app.apk").open("rb") as apk:
+        phone.adb.push(apk, "/data/local/tmp/app.apk")
+    phone.run("pm install /data/local/tmp/app.apk")
+    as_found = virtual.snapshot()
+    try:
+        with phone_session(phone, rig.home) as journal:
+            with Simpleperf(phone, journal).profiling(PACKAGE, 60, target) as start:
+                for command in commands:
+                    start()
+                    phone.run(command)
+            phone.run(f"am force-stop {PACKAGE}")
+    finally:
+        assert virtual.snapshot() == as_found
+    return read_profile(target.read_bytes(), target.name)
+
+
+def symbols(profile):
+    return {frame.symbol.removeprefix(PACKAGE) for it in profile.times_ms for frame in it.frames}
+
+
+@pytest.mark.parametrize("model", ["pixel4a", "pixel6", "pixel6-su"])
+def test_root_samples_an_app_that_is_not_profileable(rig, model):
+    profile = profile_a_start(rig, rig.lab.add(model), START, profileable=False)
+
+    assert ".ChatApplication.onCreate" in symbols(profile)
+    assert profile.has_off_cpu
+
+
+def test_a_warm_starts_profile_leaves_out_the_cold_start_before_it(rig):
+    warm = f"{START} --activity-clear-task"
+    found = symbols(profile_a_start(rig, rig.lab.add("xiaomi-unrooted"), START, warm))
+
+    assert ".MainActivity.onCreate" in found
+    assert ".ChatApplication.onCreate" not in found
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [({}, "found no process of the app"), ({"profileable": False}, "debuggable/profileable")],
+)
+def test_a_recording_that_never_begins_is_ended_and_explained(rig, options, reason):
+    with pytest.raises(LabFault, match=reason):
+        profile_a_start(rig, rig.lab.add("unrooted"), "true", **options)
+
+
+def test_without_root_an_app_that_is_not_profileable_gets_the_line_to_add(rig):
+    virtual = rig.lab.add("unrooted")
+    comparison = rig.judge(virtual, COLD_START, {"profileable": False}, SLOW, tests=False)
+
+    assert comparison.verdict == "regressed"
+    assert 'add <profileable android:shell="true" />' in render_terminal(comparison, 500).plain
+    assert "profileable android:shell" in render_markdown(comparison)
+    assert not any("simpleperf" in command for command in virtual.commands)
+
+
+def test_a_failing_simpleperf_or_a_cut_profile_costs_only_the_explanation(rig):
+    virtual = rig.lab.add("pixel4a")
+    virtual.remove_program("simpleperf")
+    comparison = rig.judge(virtual, COLD_START, None, SLOW, tests=False)
+    for folder in rig.evidence.glob("*/*-trace-1"):
+        (folder / "app.simpleperf.trace").write_bytes(b"SIMPLEPERF\1\0\7")
+
+    explanation = explain([rig.evidence], comparison, Context()).explanation
+    explained = with_explanation(comparison, explanation, gate=False)
+
+    assert (explained.verdict, explained.metrics) == ("regressed", comparison.metrics)
+    assert sum("simpleperf did not start" in it for it in explained.conditions[0].warnings) == 1
+    assert "simpleperf profile that is cut off" in explained.warnings[-1]
+    assert explanation.scenarios[0].methods is None
+    assert explanation.scenarios[0].blame.suspects
