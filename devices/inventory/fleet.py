@@ -7,10 +7,12 @@ from django.db import transaction
 
 from devices.inventory.health_samples import sample_if_due
 from devices.inventory.pools import pool_of
+from devices.inventory.problems import HealthProblem
 from devices.models import Device, Host
 from devices.protocol.messages import DeviceReport, Onboarding
 
-ONBOARDING_TIMEOUT = timedelta(minutes=15)
+FIRST_CALIBRATION_WAIT = timedelta(minutes=15)
+"""From a quarantine to the first try at ending it."""
 
 
 @transaction.atomic(savepoint=False)
@@ -62,6 +64,9 @@ def _record_report(device: Device, report: DeviceReport, now: datetime) -> None:
     # Likewise an onboarding, if the answer to its poll was lost.
     if report.onboarding and ("onboarding_json" in changes or device.onboarding_asked_at):
         changes |= {"onboarded_at": now, "onboarding_asked_at": None}
+        if report.onboarding.pool is None and not device.quarantined_at:
+            changes |= _quarantined_for(report.onboarding, now)
+            device.quarantined_at = now
         _record_calibration(device, report, report.onboarding, now)
     if changes:
         Device.objects.filter(pk=device.pk).update(**changes)
@@ -82,6 +87,22 @@ def _reported_fields(report: DeviceReport) -> dict[str, object]:
     if report.profile:
         fields |= {"virtual": report.profile.virtual, "pool": pool_of(report.profile)}
     return fields
+
+
+def _quarantined_for(onboarding: Onboarding, now: datetime) -> dict[str, object]:
+    """Takes the phone out within the poll that reports the failure, which could give it a job."""
+    failed = [check for check in onboarding.checks if check.status == "failed"]
+    found = "; ".join(f"{it.name}: {it.finding.rstrip('.')}" for it in failed)
+    fixes = " ".join([*(it.fix for it in failed if it.fix), "Then onboard it again."])
+    return {
+        "quarantined_at": now,
+        "quarantine_reason": f"It failed its onboarding ({found}). {fixes}",
+        "ailment": HealthProblem.FAILING,
+        "health_warning": "",
+        "last_fault": "",
+        "calibration_tries": 0,
+        "next_calibration_at": now + FIRST_CALIBRATION_WAIT,
+    }
 
 
 def _record_calibration(
@@ -121,14 +142,5 @@ def ask_for_onboarding(device: Device, now: datetime) -> None:
 
 def serials_to_onboard(host: Host) -> tuple[str, ...]:
     """Returns the phones to onboard, in every reply until they are busy, in case one is lost."""
-    asked = host.devices.filter(
-        onboarding_asked_at__isnull=False, state__in=[Device.State.IDLE, Device.State.UNUSABLE]
-    )
+    asked = host.devices.filter(onboarding_asked_at__isnull=False, state=Device.State.IDLE)
     return tuple(asked.values_list("serial", flat=True))
-
-
-def drop_unanswered_onboardings(now: datetime) -> None:
-    """Cancels overdue onboarding orders, since a phone takes no job while it has one."""
-    unanswered = Device.objects.filter(onboarding_asked_at__lt=now - ONBOARDING_TIMEOUT)
-    for device_id in list(unanswered.values_list("id", flat=True)):
-        unanswered.filter(pk=device_id).update(onboarding_asked_at=None)

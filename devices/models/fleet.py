@@ -132,6 +132,7 @@ class FleetEvent(models.Model):
         RELEASED = "released"
         RETIRED = "retired"
         LABELLED = "labelled"
+        CANCELLED = "cancelled"
 
     host = models.ForeignKey(Host, models.CASCADE, related_name="events")
     device = models.ForeignKey(Device, models.CASCADE, null=True, blank=True, related_name="events")

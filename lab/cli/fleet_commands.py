@@ -96,12 +96,18 @@ def retire(phone: PhoneArgument, reason: ReasonOption = "", by: ByOption = None)
 
 
 @group.command()
-def calibrate(phone: PhoneArgument) -> None:
+def calibrate(
+    phone: PhoneArgument,
+    cancel: Annotated[bool, typer.Option("--cancel", help="Withdraw the order.")] = False,
+) -> None:
     """On the server: order a calibration. A quarantined phone that passes returns."""
     with _admin_action(phone, None) as it:
         from scheduler.health import admin_actions
 
-        it.done = admin_actions.calibrate(it.device, it.now)
+        if cancel:
+            it.done = admin_actions.cancel_calibration(it.device, it.by, it.now)
+        else:
+            it.done = admin_actions.calibrate(it.device, it.now)
 
 
 @group.command()

@@ -9,7 +9,7 @@ from django.db.models.functions import Cast
 
 from devices.models import Device
 from devices.protocol.messages import Profile
-from scheduler.dispatch.policy.matching import FleetPhone
+from scheduler.dispatch.policy.matching import FleetPhone, Needs
 from scheduler.models import Attempt
 
 STILL_POLLING = timedelta(seconds=6)
@@ -44,6 +44,16 @@ def free_phones_of(host_id: int, now: datetime) -> list[FleetPhone]:
 def has_unidentified_phones() -> bool:
     unidentified = Device.objects.filter(profile_json__isnull=True)
     return unidentified.exclude(duty=Device.Duty.RETIRED).exists()
+
+
+def why_retired(needs: Needs) -> str | None:
+    """Says so if it names a phone or pool, and all that goes by that name is retired."""
+    wanted = {name: it for name, it in (("serial", needs.serial), ("pool", needs.pool)) if it}
+    duties = Device.objects.filter(**wanted).values_list("duty", flat=True).distinct()
+    if not wanted or list(duties) != [Device.Duty.RETIRED]:
+        return None
+    phones = needs.serial or f"Every phone of the pool {needs.pool}"
+    return f"{phones} is retired. Name another, or ask a lab admin to return it to service."
 
 
 def _is_first_of_its_kind() -> Q:

@@ -15,7 +15,7 @@ from django.db.models.expressions import RawSQL
 from django.db.models.functions import RowNumber
 
 from analysis.models import Project
-from scheduler.dispatch.phones import cross_section, fleet
+from scheduler.dispatch.phones import cross_section, fleet, why_retired
 from scheduler.dispatch.policy.fairness import TOP_PRIORITY, ProjectShare, QueueEntry, aged, in_turn
 from scheduler.dispatch.policy.matching import Needs, candidates, why_waiting
 from scheduler.models import Attempt, Job, Priority
@@ -116,7 +116,9 @@ def queue_position(attempt: Attempt, now: datetime) -> int:
 
 def waiting_reason(attempt: Attempt, now: datetime) -> str:
     needs, some = attempt.needs, cross_section(now)
-    return why_waiting(needs, some if candidates(needs, some) else fleet(now))
+    if candidates(needs, some):
+        return why_waiting(needs, some)
+    return why_retired(needs) or why_waiting(needs, fleet(now))
 
 
 def _shares_of(projects: Collection[int], pools: Collection[str]) -> dict[int, ProjectShare]:

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from devices.protocol.messages import Fault
-from scheduler.dispatch.phones import cross_section, fleet, has_unidentified_phones
+from scheduler.dispatch.phones import cross_section, fleet, has_unidentified_phones, why_retired
 from scheduler.dispatch.policy.matching import names_a_known_phone, why_never
 from scheduler.dispatch.queue import waiting_reason
 from scheduler.elapsed import elapsed
@@ -21,7 +21,12 @@ TIME_TO_APPEAR = timedelta(minutes=2)
 def shorten_wait_if_unfit(attempt: Attempt, now: datetime) -> None:
     """Ends or shortens a first wait if no phone fits, unless the job set its own time-out."""
     needs = attempt.needs
-    if attempt.job.queue_timeout_s or not why_never(needs, cross_section(now)):
+    if attempt.job.queue_timeout_s:
+        return
+    if retired := why_retired(needs):
+        end_unmeasured(attempt, Attempt.State.EXPIRED, Fault(owner="job", message=retired), now)
+        return
+    if not why_never(needs, cross_section(now)):
         return
     phones = fleet(now)
     if not (why := why_never(needs, phones)):
@@ -58,7 +63,7 @@ def expire(overdue: Attempt, now: datetime) -> None:
 def _why_untaken(attempt: Attempt, now: datetime) -> Fault | None:
     """Returns the fault, or None if it waited only for its phone to appear, and that has."""
     if attempt.number == 1 and now < attempt.created_at + queue_timeout(attempt.job):
-        why = why_never(attempt.needs, fleet(now))
+        why = why_retired(attempt.needs) or why_never(attempt.needs, fleet(now))
         return Fault(owner="job", message=why) if why else None
     waited = elapsed(attempt.created_at, now)
     message = f"No phone took the job in {waited}. {waiting_reason(attempt, now)}"

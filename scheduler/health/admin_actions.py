@@ -12,6 +12,7 @@ from devices.models import Device
 from scheduler.dispatch.leases import revoke_lease
 from scheduler.events import Kind, log_event
 from scheduler.health import quarantine
+from scheduler.models import Attempt
 
 Duty = Device.Duty
 
@@ -63,23 +64,63 @@ def release(
     lift_quarantine: bool = False,
     keep_attempt: bool = False,
 ) -> str:
-    """Puts it back in service, and frees it from its attempt, which is queued again."""
-    done = _assign(device, Duty.IN_SERVICE, by, now, "")
-    if not keep_attempt:
-        revoke_lease(device, f"{by} released {device}.", now)
+    """Puts it back in service, frees it from its attempt, and says each thing that this ended."""
+    _check_name(by)
+    done = []
+    if device.duty != Duty.IN_SERVICE:
+        done.append(return_to_service(device, by, now))
+    if not keep_attempt and device.attempts.filter(state=Attempt.State.LEASED).exists():
+        done.append(stop_attempt(device, by, now))
     if lift_quarantine and device.quarantined_at:
-        quarantine.lift_quarantine(device, f"{by} lifted it.", now, by)
-        device.refresh_from_db()
-        return f"{done} and lifted its quarantine"
+        done.append(end_quarantine(device, by, now))
+    return ", and ".join(done) or f"released {device}, which was in service already"
+
+
+def return_to_service(device: Device, by: str, now: datetime) -> str:
+    """Ends its drain, reservation or retirement, and nothing else."""
+    if device.duty == Duty.IN_SERVICE:
+        raise BadInput(f"{device} is in service already.")
+    return _assign(device, Duty.IN_SERVICE, by, now, f"it is no longer {device.duty}")
+
+
+def stop_attempt(device: Device, by: str, now: datetime) -> str:
+    """Queues its attempt again. A drain or reservation stays."""
+    if not revoke_lease(device, f"{by} released {device}.", now):
+        raise BadInput(f"{device} has no attempt now.")
+    done = f"released {device} from its attempt"
+    log_event(device, Kind.RELEASED, f"{by} {done}", now, by)
     return done
+
+
+def end_quarantine(device: Device, by: str, now: datetime) -> str:
+    """Lifts its quarantine without a calibration. A drain or reservation stays."""
+    if not device.quarantined_at:
+        raise BadInput(f"{device} is out of quarantine already.")
+    quarantine.lift_quarantine(device, f"{by} lifted it.", now, by)
+    device.refresh_from_db()
+    stays = "" if device.duty == Duty.IN_SERVICE else f", which stays {device.duty}"
+    return f"lifted the quarantine of {device}{stays}"
 
 
 def calibrate(device: Device, now: datetime) -> str:
     """Has it calibrated once it is free. A quarantined phone that passes goes back to work."""
     if device.state == Device.State.OFFLINE:
         raise BadInput(f"{device} is offline. Plug it in, and check that its host's agent runs.")
+    if device.state == Device.State.UNUSABLE:
+        raise BadInput(f"{device} cannot be onboarded yet. {device.problem}".strip())
     ask_for_onboarding(device, now)
     return f"asked for a calibration of {device}"
+
+
+def cancel_calibration(device: Device, by: str, now: datetime) -> str:
+    """Withdraws the order. One that has begun runs to its end, so that the phone is restored."""
+    _check_name(by)
+    ordered = Device.objects.filter(pk=device.pk, onboarding_asked_at__isnull=False)
+    if not ordered.update(onboarding_asked_at=None):
+        raise BadInput(f"{device} is not waiting to be onboarded or calibrated.")
+    done = f"cancelled the calibration of {device}"
+    log_event(device, Kind.CANCELLED, f"{by} {done}", now, by)
+    return done
 
 
 @transaction.atomic
@@ -107,10 +148,15 @@ def _assign(device: Device, duty: Duty, by: str, now: datetime, reason: str) -> 
     reason = " ".join(reason.split())
     if len(reason) > _LONGEST_REASON or not reason.isprintable():
         raise BadInput(f"Give the reason as plain text, in at most {_LONGEST_REASON} characters.")
-    if not (0 < len(by) <= 150 and by.isprintable()):
-        raise BadInput("Give the name of who decides as plain text, in 1 to 150 characters.")
-    device.duty, device.duty_by, device.duty_reason, device.duty_at = duty, by, reason, now
+    _check_name(by)
+    device.duty, device.duty_by, device.duty_at = duty, by, now
+    device.duty_reason = "" if duty == Duty.IN_SERVICE else reason
     device.save(update_fields=["duty", "duty_by", "duty_reason", "duty_at"])
     done = f"{_KINDS[duty].value} {device}{f': {reason}' if reason else ''}"
     log_event(device, _KINDS[duty], f"{by} {done}", now, by)
     return done
+
+
+def _check_name(by: str) -> None:
+    if not (0 < len(by) <= 150 and by.isprintable()):
+        raise BadInput("Give the name of who decides as plain text, in 1 to 150 characters.")

@@ -14,6 +14,7 @@ from scheduler.health.recovery import ENOUGH_PEERS, choose_reference, judge, nee
 
 _FRESH_FOR = timedelta(days=30)
 """Settings changes with each update of Android."""
+ONBOARDING_TIMEOUT = timedelta(minutes=15)
 
 
 def order_calibrations(now: datetime) -> None:
@@ -29,6 +30,17 @@ def order_calibrations(now: datetime) -> None:
         )
         if is_ordered and needs_reference(device.ailment):
             _order_reference(device, now)
+
+
+def drop_unanswered_onboardings(now: datetime) -> None:
+    """Drops each order that its phone cannot or does not answer, since it holds up its jobs."""
+    cannot = ~Q(state__in=ONLINE) | Q(onboarding_asked_at__lt=now - ONBOARDING_TIMEOUT)
+    unanswered = Device.objects.filter(cannot, onboarding_asked_at__isnull=False)
+    for device in list(unanswered.select_related("host")):
+        if unanswered.filter(pk=device.pk).update(onboarding_asked_at=None):
+            why = "It was not done in time." if device.state in ONLINE else f"It is {device.state}."
+            message = f"The onboarding of {device} was dropped. {why} {device.problem}"
+            log_event(device, Kind.CANCELLED, message.strip(), now)
 
 
 def judge_calibrations(now: datetime) -> None:
@@ -53,6 +65,9 @@ def _record_finding(calibration: Calibration, passed: bool, finding: str, now: d
     device = calibration.device
     if passed:
         lift_quarantine(device, f"It passed its calibration. {finding}", now)
+    elif device.quarantined_at == calibration.at:
+        message = f"{device} is quarantined. {device.quarantine_reason}"
+        log_event(device, Kind.QUARANTINED, message, now)
     elif device.quarantined_at:
         log_event(device, Kind.CALIBRATED, f"{device} failed its calibration. {finding}", now)
 

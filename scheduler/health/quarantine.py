@@ -4,12 +4,13 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 
+from devices.inventory.fleet import FIRST_CALIBRATION_WAIT
 from devices.inventory.problems import HealthProblem
 from devices.models import Device, Host
 from scheduler.events import Kind, log_event
 from scheduler.health.diagnosis import Diagnosis
 
-_FIRST_WAIT, _LONGEST_WAIT = timedelta(minutes=15), timedelta(days=1)
+_LONGEST_WAIT = timedelta(days=1)
 _RELAPSE_WITHIN = timedelta(days=7)
 _NO_FIGURES = {
     "deviation_pct": None,
@@ -20,7 +21,7 @@ _NO_FIGURES = {
 
 
 def back_off(tries: int) -> timedelta:
-    return min(_FIRST_WAIT * (1 << min(tries, 10)), _LONGEST_WAIT)
+    return min(FIRST_CALIBRATION_WAIT * (1 << min(tries, 10)), _LONGEST_WAIT)
 
 
 @transaction.atomic

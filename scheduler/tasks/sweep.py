@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db.models import Exists, OuterRef
 
-from devices.inventory.fleet import drop_unanswered_onboardings, mark_silent_hosts_offline
+from devices.inventory.fleet import mark_silent_hosts_offline
 from scheduler.dispatch.timeouts import expire, overdue_attempts
 from scheduler.explanations.queue import awaits_explanation
+from scheduler.health.calibrations import drop_unanswered_onboardings
 from scheduler.jobs.advance import advance
 from scheduler.jobs.derived.aa_checks import preempt_aa_checks, schedule_aa_checks
 from scheduler.jobs.derived.bisection import advance_bisections

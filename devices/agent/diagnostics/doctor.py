@@ -71,7 +71,7 @@ def _screen_lock(phone: Phone) -> Check:
     return Check(
         name="screen lock",
         status="failed" if screen.is_locked(phone) else "warning",
-        finding=lock or "unknown",
+        finding=f"a {'PIN' if lock == 'pin' else lock} is set" if lock else "unknown",
         fix="Pacegate cannot unlock it. Under Settings, Security, set the screen lock to None.",
     )
 

@@ -109,6 +109,21 @@ def test_the_phone_that_needs_attention_is_named_and_another_is_drained_and_rele
         assert agent.poll(phone("A", "busy"), holding=[lease]).stop == (lease.attempt,)
 
 
+def test_a_live_page_says_when_the_server_stops_answering(admin, live_server):
+    with Agent(live_server.url, aside(lambda: issue_host_token("bench"))) as agent:
+        agent.poll(phone("A"))
+    admin.follow("Fleet")
+    admin.sees(re.compile(r"last heard (just now|\d.* ago)"))
+    admin.page.context.set_offline(True)
+    admin.sees("The server has not answered since")
+    expect(admin.find("main")).not_to_contain_text("just now")
+    admin.audit("out of touch")
+    admin.page.context.set_offline(False)
+    admin.sees(re.compile(r"last heard (just now|\d.* ago)"))
+    expect(admin.find("main")).not_to_contain_text("has not answered")
+    admin.faults = [it for it in admin.faults if "ERR_INTERNET_DISCONNECTED" not in it]
+
+
 def test_a_faulty_page_would_be_noticed(admin):
     admin.find("main").evaluate("""main => {
       main.insertAdjacentHTML("afterbegin", '<button style="color: red"></button>');

@@ -13,12 +13,14 @@ from django.utils import timezone
 
 from analysis.models import Project
 from devices.inventory.fleet import mark_silent_hosts_offline, record_reports
-from devices.models import Device, Host
+from devices.models import Device, FleetEvent, Host
 from devices.protocol.messages import AttemptResult, Check, Fault, Onboarding
 from scheduler.health import quarantine
 from scheduler.health.failures import FaultRecord, PastAttempt, diagnose_failures
 from scheduler.health.monitor import notice_trouble
+from scheduler.health.review import review_health
 from scheduler.models import Attempt
+from scheduler.tasks.sweep import sweep
 from tests.callers import PIXEL, VITALS, measured, phone
 from web.accounts.users import create_user
 from web.models import AuditEntry, Role
@@ -68,10 +70,10 @@ def test_what_needs_attention_comes_most_urgent_first_with_what_to_do(admin_clie
     assert listed == [
         ("swollen", "Unplug it, and check it for swelling."),
         ("hung", "Check its cable and its agent's log."),
+        ("unfit", "Free 2 GB. Then onboard it again."),
         ("slow", "Reboot it."),
         ("locked", "Unlock it."),
         ("gone", "Check its cable and that it is on, or retire it."),
-        ("unfit", "Free 2 GB. Then onboard it again."),
     ]
     assert "past “Installing”. Phones on its host: 6." in reply.text
     assert "1 phone is out of reach" in reply.text
@@ -82,16 +84,20 @@ def test_what_needs_attention_comes_most_urgent_first_with_what_to_do(admin_clie
 def test_filters_narrow_the_grid_and_bad_ones_say_so(admin_client):
     real = PIXEL.model_copy(update={"model": "Pixel 6", "virtual": False})
     rack("east", phone("A", labels=["sim"]), phone("B", "busy", labels=["SIM", "sim=no"]))
+    rack("east-2", phone("6"))
     rack("west", phone("C", profile=real), phone("D"), phone("E", "unusable"))
     Device.objects.filter(serial="D").update(duty="retired")
     for query, wanted in {
-        "": "ABCE",
+        "": "AB6CE",
         "label=sim": "A",
         "state=busy": "B",
         "state=retired": "D",
         "state=attention": "E",
         "pool=pixel-6-android-13": "C",
         "q=west+4a": "DE",
+        "q=Pixel+6": "C",
+        "q=pixel+13": "",
+        "q=android+13+east": "AB6",
         "q=%25": "",
     }.items():
         assert serials(admin_client.get(f"{FLEET}?{query}")) == list(wanted), query
@@ -190,16 +196,18 @@ def test_a_lab_admin_s_actions_change_the_phone_and_are_audited(ci, agent, admin
     assert act("reserve", reason="<b>demo</b>") == (302, "reserved", [], "leased")
     assert "<b>demo" not in admin_client.get(page).text
     assert act("drain") == (302, "drained", [], "leased")
-    assert act("release") == (302, "in_service", [], "leased")
+    assert act("return") == (302, "in_service", [], "leased")
+    assert act("return")[0] == act("lift")[0] == act("release", job=0)[0] == 400
     assert act("labels", add="sim, rack-2") == (302, "in_service", ["rack-2", "sim"], "leased")
     assert act("labels", add="no!")[0] == act("labels")[0] == 400
     assert act("labels", remove="sim") == (302, "in_service", ["rack-2"], "leased")
-    assert act("release", revoke_lease=1) == (302, "in_service", ["rack-2"], "cancelled")
+    act("reserve", reason="Mine")
+    assert act("release", job=lease.job) == (302, "reserved", ["rack-2"], "cancelled")
     Device.objects.update(quarantined_at=timezone.now())
-    act("release", lift_quarantine=1)
+    assert act("lift")[:2] == (302, "reserved")
     assert Device.objects.get().quarantined_at is None
     assert act("retire")[1] == "retired"
-    assert AuditEntry.objects.filter(by="admin", action__contains="bench/A").count() == 8
+    assert AuditEntry.objects.filter(by="admin", action__contains="bench/A").count() == 9
 
 
 def test_onboarding_is_followed_from_no_host_to_a_pool(agent_of, admin_client):
@@ -216,8 +224,67 @@ def test_onboarding_is_followed_from_no_host_to_a_pool(agent_of, admin_client):
     agent.poll(phone("A", "busy", checks=[root], step="Calibrating"))
     assert re.search("Magisk grants it.*Calibrating", admin_client.get(page_of("A")).text, re.S)
     agent.poll(phone("A", onboarding=Onboarding(checks=[root], pool="pixels")))
-    assert "It is in the pool <code>pixels</code>" in admin_client.get(page_of("A")).text
-    assert not admin_client.get(ADD).context["phones"]
+    assert "It is in the pool pixels" in admin_client.get(page_of("A")).text
+    steps = admin_client.get(ADD)
+    assert not steps.context["phones"]
+    assert steps.text.count("state-good") == 4
+
+
+def test_a_phone_that_fails_its_onboarding_takes_no_job_until_it_passes(ci, agent, admin_client):
+    lock = Check(name="screen lock", status="failed", finding="a PIN is set", fix="Remove it.")
+    ci.submit()
+    assert agent.poll(phone("A", onboarding=Onboarding(checks=[lock]))).leases == ()
+    review_health(timezone.now())
+    assert FleetEvent.objects.get().needs_a_hand
+    fleet = admin_client.get(FLEET)
+    assert [fleet.context["totals"][it] for it in ("ready", "attention", "new")] == [0, 1, 1]
+    assert "It failed its onboarding (screen lock: a PIN is set)." in fleet.text
+    assert len(admin_client.get(ADD).context["phones"]) == 1
+    review_health(timezone.now() + HOUR)
+    assert agent.poll(phone("A")).onboard == ("A",)
+    agent.poll(phone("A", onboarding=calibrated(300)))
+    review_health(timezone.now())
+    assert agent.take()
+
+
+def calibrated(median_ms):
+    checks = [Check(name="calibration", status="ok", finding="Settings starts.")]
+    pool = "virtual:pixel-4a-android-13"
+    return Onboarding(checks=checks, calibration_ms=median_ms, calibration_cov=0.01, pool=pool)
+
+
+def test_a_quarantined_phone_s_calibration_never_reads_as_passed(agent, admin_client):
+    agent.poll(*(phone(serial, onboarding=calibrated(300)) for serial in "ABC"))
+    Device.objects.filter(serial="A").update(quarantined_at=timezone.now(), ailment="slow")
+    assert "from before its quarantine" in admin_client.get(page_of("A")).text
+    agent.poll(phone("A", onboarding=calibrated(435)), phone("B"), phone("C"))
+    assert "being held against its pool" in admin_client.get(page_of("A")).text
+    review_health(timezone.now())
+    outcome = admin_client.get(page_of("A")).context["outcome"]
+    assert "Failed its calibration. Settings starts in 435 ms" in outcome.sentence
+    assert outcome.checks[0].status == "failed"
+
+
+def test_an_onboarding_that_cannot_start_is_refused_dropped_or_cancelled(agent, admin_client):
+    agent.poll(phone("A"), phone("B"), phone("C", "unusable", problem="Accept the prompt."))
+    refused = admin_client.post(f"{page_of('C')}onboard/")
+    assert (refused.status_code, "Accept the prompt." in refused.text) == (400, True)
+    for serial in "AB":
+        admin_client.post(f"{page_of(serial)}onboard/")
+    assert "onboard/cancel/" in admin_client.get(page_of("A")).text
+    admin_client.post(f"{page_of('A')}onboard/cancel/")
+    agent.poll(phone("A"))
+    sweep(timezone.now())
+    assert agent.poll(phone("A"), phone("B")).onboard == ()
+    assert "was dropped. It is offline." in admin_client.get(page_of("B")).text
+
+
+def test_a_job_for_a_retired_phone_says_so(ci, agent, admin_client):
+    agent.poll(phone("A", "busy"), phone("B"))
+    ci.submit(serial="A")
+    admin_client.post(f"{page_of('A')}retire/")
+    assert "A is retired." in admin_client.get(QUEUE).text
+    assert "A is retired." in ci.status(ci.submit(serial="A"))["comparison"]["sentence"]
 
 
 def test_a_phone_s_charts_part_idle_from_tests_and_hold_it_against_its_pool(admin_client):

@@ -13,6 +13,7 @@ from django.utils.text import capfirst
 from analysis.errors import BadInput
 from devices.models import Device
 from scheduler.health import admin_actions
+from scheduler.models import Attempt
 from web.accounts.roles import require_lab_admin
 from web.administration.audit import audit
 from web.pages.parts.actions import post_action, reason_in
@@ -54,14 +55,26 @@ def retire(request: HttpRequest, device: Device) -> str:
 
 
 @_device_action
+def cancel_onboarding(request: HttpRequest, device: Device) -> str:
+    return admin_actions.cancel_calibration(device, str(request.user), timezone.now())
+
+
+@_device_action
+def return_to_service(request: HttpRequest, device: Device) -> str:
+    return admin_actions.return_to_service(device, str(request.user), timezone.now())
+
+
+@_device_action
 def release(request: HttpRequest, device: Device) -> str:
-    return admin_actions.release(
-        device,
-        str(request.user),
-        timezone.now(),
-        lift_quarantine="lift_quarantine" in request.POST,
-        keep_attempt="revoke_lease" not in request.POST,
-    )
+    leased = device.attempts.filter(state=Attempt.State.LEASED).first()
+    if leased and request.POST.get("job") != str(leased.job_id):
+        raise BadInput(f"{device} has begun another job since that page was shown.")
+    return admin_actions.stop_attempt(device, str(request.user), timezone.now())
+
+
+@_device_action
+def lift_quarantine(request: HttpRequest, device: Device) -> str:
+    return admin_actions.end_quarantine(device, str(request.user), timezone.now())
 
 
 @_device_action

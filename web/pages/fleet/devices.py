@@ -16,6 +16,7 @@ from scheduler.health.attempt_summaries import COUNTS_FOR
 from scheduler.health.diagnosis import HOT_C, LEVEL_PCT
 from web.pages.fleet.charts import Chart, plot
 from web.pages.fleet.issues import FleetStatus
+from web.pages.fleet.onboarding import onboarding_outcome
 from web.pages.fleet.visibility import fleet_access, for_list
 from web.pages.parts.pagination import paginate
 
@@ -46,6 +47,7 @@ def device(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "device": device,
         "phone": status.read([device])[0],
+        "outcome": onboarding_outcome(device),
         "spans": _SPANS,
         "days": days,
         "charts": vitals_charts(device, timedelta(days=int(days)), now),

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 
 from django import forms
 from django.db.models import Q, QuerySet, TextField
@@ -21,6 +22,11 @@ STATES = {
     "quarantined": ("Quarantined", Q(quarantined_at__isnull=False)),
     **{duty.value: (duty.label, Q(duty=duty)) for duty in Duty if duty != Duty.IN_SERVICE},
 }
+NOT_ONBOARDED = (
+    (Q(onboarding_json__isnull=True) | Q(onboarding_json__pool=None))
+    & ~Q(state=State.OFFLINE)
+    & ~Q(duty=Duty.RETIRED)
+)
 _STATE_CHOICES = [(name, word) for name, (word, _) in STATES.items()]
 _LABELS_TEXT = Cast("labels", TextField())
 
@@ -50,9 +56,9 @@ class FleetFilter(forms.Form):
             # SQLite cannot look inside a JSON list, and its LIKE ignores case.
             quoted = re.escape(json.dumps(asked["label"]))
             devices = devices.alias(text=_LABELS_TEXT).filter(text__regex=quoted)
-        for word in asked["q"].split():
-            named = Q(serial__icontains=word) | Q(host__name__icontains=word)
-            devices = devices.filter(named | Q(pool__icontains=word))
+        words = asked["q"].split()
+        for earlier, word in pairwise(["", *words]):
+            devices = devices.filter(_matches(word, earlier))
         return devices
 
     def menus(self) -> list[tuple[forms.BoundField, list[tuple[str, str]]]]:
@@ -70,3 +76,15 @@ class FleetFilter(forms.Form):
             (self["pool"], options("pool", pools)),
             (self["label"], options("label", labels)),
         ]
+
+
+def _matches(word: str, earlier: str) -> Q:
+    """Matches a word of a search. After another, a model's number such as 6 is no loose digit."""
+    if not (earlier and re.fullmatch(r"\d{1,2}[a-z]?", word, re.IGNORECASE)):
+        named = Q(serial__icontains=word) | Q(host__name__icontains=word)
+        return named | Q(pool__icontains=word) | Q(profile_json__model__icontains=word)
+    joined = f"{re.escape(earlier)}[^a-z0-9]?{word}([^a-z0-9]|$)"
+    in_model = Q(profile_json__model__iregex=f"(^|[^a-z0-9]){word}([^a-z0-9]|$)")
+    return (
+        in_model | Q(pool__iregex=joined) | Q(host__name__iregex=joined) | Q(serial__iregex=joined)
+    )

@@ -21,9 +21,8 @@ class IssueKind(IntEnum):
     QUARANTINED = 3
     UNUSABLE = 4
     MISSING = 5
-    FAILED_ONBOARDING = 6
-    SUSPECTED = 7
-    NONE = 8
+    SUSPECTED = 6
+    NONE = 7
 
 
 HAS_ISSUE = Q(issue_kind__lt=IssueKind.NONE)
@@ -86,11 +85,6 @@ class FleetStatus:
             When(state=Device.State.UNUSABLE, then=IssueKind.UNUSABLE),
             When(offline & Q(host__online=True), then=IssueKind.MISSING),
             When(offline, then=IssueKind.NONE),
-            When(
-                onboarding_json__pool=None,
-                onboarding_asked_at=None,
-                then=IssueKind.FAILED_ONBOARDING,
-            ),
             When(~Q(health_warning=""), then=IssueKind.SUSPECTED),
             default=IssueKind.NONE,
         )
@@ -118,12 +112,6 @@ class FleetStatus:
                 why = f"{device.host} still reports, but no longer sees this phone."
                 advice = "Check its cable and that it is on, or retire it."
                 return Issue("warning", "Missing", why, advice, device.seen_at)
-            case IssueKind.FAILED_ONBOARDING:
-                checks = device.onboarding.checks if device.onboarding else ()
-                failed = [check for check in checks if check.status == "failed"]
-                why = " ".join(["It failed its onboarding.", *(it.finding for it in failed)])
-                advice = " ".join([*(it.fix for it in failed), "Then onboard it again."])
-                return Issue("warning", "Failed checks", why, advice, device.onboarded_at)
             case IssueKind.SUSPECTED:
                 word = f"Seems {device.ailment}"
                 return Issue(

@@ -1,4 +1,4 @@
-"""The fleet at a glance, and the steps that add a phone to it."""
+"""The fleet at a glance."""
 
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
@@ -10,9 +10,9 @@ from devices.models import Device, Host
 from scheduler.dispatch.queue import queue_length
 from scheduler.health.diagnosis import HOT_C, LEVEL_PCT
 from scheduler.jobs.derived.aa_checks import false_alarms
-from web.http.links import server_url
-from web.pages.fleet.filters import STATES, FleetFilter
+from web.pages.fleet.filters import NOT_ONBOARDED, STATES, FleetFilter
 from web.pages.fleet.issues import FleetStatus, silent_hosts
+from web.pages.fleet.onboarding import add_phone
 from web.pages.fleet.visibility import fleet_access
 from web.pages.parts.pagination import paginate
 
@@ -53,29 +53,12 @@ def devices(request: HttpRequest) -> HttpResponse:
     return render(request, "web/fleet/devices.html", context)
 
 
-@require_safe
-def add_phone(request: HttpRequest) -> HttpResponse:
-    status = FleetStatus(fleet_access(request), timezone.now())
-    present = status.devices().exclude(Q(state=Device.State.OFFLINE) | Q(duty=Device.Duty.RETIRED))
-    new = present.filter(Q(onboarding_json__isnull=True) | Q(onboarding_json__pool=None))
-    page = paginate(request, new.order_by("-id"), HOSTS_A_PAGE)
-    context = {
-        "host": Host.objects.filter(devices=None).order_by("-id").first(),
-        "has_phones": Device.objects.exists(),
-        "page": page,
-        "phones": status.read(page.items),
-        "server_url": server_url(request),
-        "live": True,
-    }
-    return render(request, "web/fleet/add_phone.html", context)
-
-
 def _totals(status: FleetStatus) -> dict[str, int]:
     counted = ("attention", "ready", "busy", "offline", "drained", "reserved")
     phones = status.devices().exclude(duty=Device.Duty.RETIRED)
     totals = phones.aggregate(
         phones=Count("id"),
-        new=Count("id", filter=Q(onboarding_json__isnull=True) & ~STATES["offline"][1]),
+        new=Count("id", filter=NOT_ONBOARDED),
         virtual_phones=Count("id", filter=Q(virtual=True)),
         **{name: Count("id", filter=STATES[name][1]) for name in counted},
     )

@@ -9,7 +9,7 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from scheduler.dispatch.phones import fleet
+from scheduler.dispatch.phones import fleet, why_retired
 from scheduler.dispatch.policy.fairness import aged
 from scheduler.dispatch.policy.matching import candidates, why_waiting
 from scheduler.dispatch.queue import LAST_POSITION, next_served, queue_length
@@ -73,7 +73,9 @@ def _queued(access: FleetAccess, skipped: int, now: datetime) -> list[QueueRow]:
     attempts = [found[pk] for pk in order if pk in found]
     needs = {attempt.lane: attempt.needs for attempt in attempts}
     blocked = {
-        lane: why_waiting(it, phones) for lane, it in needs.items() if not candidates(it, phones)
+        lane: why_retired(it) or why_waiting(it, phones)
+        for lane, it in needs.items()
+        if not candidates(it, phones)
     }
     queued, ageing = [], timedelta(seconds=settings.AGEING_S)
     for place, attempt in enumerate(attempts, skipped + 1):

@@ -2,14 +2,17 @@
 
 from django.urls import path
 
-from web.pages.fleet import actions, devices, overview, queue
+from web.pages.fleet import actions, devices, onboarding, overview, queue
 
 urlpatterns = [
     path("devices/", overview.devices, name="devices"),
-    path("devices/add/", overview.add_phone, name="add-phone"),
+    path("devices/add/", onboarding.add_phone, name="add-phone"),
     path("devices/queue/", queue.queue, name="queue"),
     path("devices/<int:pk>/", devices.device, name="device"),
     path("devices/<int:pk>/onboard/", actions.onboard, name="onboard"),
+    path("devices/<int:pk>/onboard/cancel/", actions.cancel_onboarding, name="cancel-onboarding"),
+    path("devices/<int:pk>/return/", actions.return_to_service, name="return-to-service"),
+    path("devices/<int:pk>/lift/", actions.lift_quarantine, name="lift-quarantine"),
     path("devices/<int:pk>/drain/", actions.drain, name="drain"),
     path("devices/<int:pk>/reserve/", actions.reserve, name="reserve"),
     path("devices/<int:pk>/release/", actions.release, name="release"),

@@ -2,6 +2,7 @@
 "use strict";
 
 const REFRESH_MS = 2000;
+const REFRESH_TIMEOUT_MS = 15000;
 const YEAR_S = 365 * 24 * 3600;
 
 function announce(text) {
@@ -116,9 +117,9 @@ function arrange(parent, wanted) {
 }
 
 async function refresh(main) {
-  const response = await fetch(location.href);
+  const response = await fetch(location.href, { signal: AbortSignal.timeout(REFRESH_TIMEOUT_MS) });
   if (response.redirected) return location.reload();
-  if (!response.ok) return;
+  if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const fresh = page.querySelector("main");
   // A message is served once, and should outlast the next refresh.
@@ -132,11 +133,27 @@ async function refresh(main) {
   if (news() && news() !== known) announce(news());
 }
 
+// "Just now" would stay true to the eye for ever. The next refresh that works puts it back.
+function showAsStale(main, heardAt) {
+  if (document.getElementById("stale")) return;
+  const textContent = `The server has not answered since ${heardAt.toLocaleTimeString()}. This page is as it was then.`;
+  main.prepend(Object.assign(document.createElement("p"), { id: "stale", className: "problem", textContent }));
+  for (const time of main.querySelectorAll("time[title]")) time.firstChild.data = `at ${time.title}`;
+  announce(textContent);
+}
+
 async function keepFresh(main) {
+  let heardAt = new Date();
   while (main.hasAttribute("data-live")) {
     await new Promise((resume) => setTimeout(resume, REFRESH_MS));
-    // A failed request means that the server is restarting, so the next one may work.
-    if (!document.hidden && getSelection().isCollapsed) await refresh(main).catch(() => {});
+    if (document.hidden || !getSelection().isCollapsed) continue;
+    try {
+      await refresh(main);
+      heardAt = new Date();
+      document.getElementById("stale")?.remove();
+    } catch {
+      showAsStale(main, heardAt);
+    }
   }
 }
 
