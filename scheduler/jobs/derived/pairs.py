@@ -55,7 +55,8 @@ def _model_job(project: Project, commit: str, package: str) -> Job:
     own = jobs.filter(revision__in=project.revisions.filter(commit=commit))
     for candidates in (own, jobs.filter(project=project)):
         for job in candidates[:_RECENT_JOBS]:
-            if job.kind == Job.Kind.CHANGE and not job.flag and job.after.apk.package == package:
+            is_usual = job.kind == Job.Kind.CHANGE and job.has_scenarios and not job.flag
+            if is_usual and job.after.apk.package == package:
                 return job
     raise CommandNeeded(
         f"No recent job measured {package}, so there is no suite to run. Submit the pair with its "

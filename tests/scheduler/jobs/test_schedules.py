@@ -5,9 +5,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from analysis.models import Point
+from analysis.errors import BadInput
+from analysis.models import Point, Project
 from devices.virtual.app.build import AppOptions, write_app
 from scheduler.jobs.derived.nightly import schedule_nightly_runs
+from scheduler.jobs.derived.pairs import plan_pair
 from scheduler.models import Bisection, Delivery, Job, NightlySuite, Priority
 from scheduler.outbox.notices import notice_of
 from scheduler.storage.retention import expired_files
@@ -90,6 +92,8 @@ def test_a_commit_with_nothing_scheduled_uses_no_phone(ci, merge):
     status = ci.status(ci.submit(suite=only_nightly, **PULL_REQUEST))
     assert (status["verdict"], status["attempts"]) == ("unchanged", [])
     assert "schedules no scenario" in status["comparison"]["sentence"]
+    with pytest.raises(BadInput, match="no suite to run"):
+        plan_pair(Project.objects.get(), "m0", "p1")
 
 
 def test_imported_results_need_not_have_what_is_not_scheduled(ci):
