@@ -31,6 +31,9 @@ inputs:
   no_verdict:
     description: No verdict fails the step unless the project only warns. With `block`, it always does.
     default: project
+  wait:
+    description: With `false`, the step ends once the job is queued, and the commit's status gates.
+    default: "true"
 
 runs:
   using: composite
@@ -61,6 +64,7 @@ runs:
         PACEGATE_OPTIONS: ${{ inputs.options }}
         PACEGATE_OUT: ${{ inputs.out }}
         PACEGATE_NO_VERDICT: ${{ inputs.no_verdict }}
+        PACEGATE_WAIT: ${{ inputs.wait }}
       run: |
         code=0
         bash "$GITHUB_ACTION_PATH/deploy/ci/gate.sh" "$RUNNER_TEMP/pacegate" || code=$?

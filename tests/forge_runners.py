@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -17,6 +18,16 @@ TEMPLATES = CHECKOUT / "deploy/ci"
 ACTION = yaml.safe_load((CHECKOUT / "action.yml").read_text())
 GITLAB = yaml.safe_load((TEMPLATES / "gitlab.yml").read_text())[".pacegate"]
 AZURE = yaml.safe_load((TEMPLATES / "azure.yml").read_text())
+BITRISE = yaml.safe_load((TEMPLATES / "bitrise.yml").read_text())["workflows"]["pacegate"]
+CIRCLECI = yaml.safe_load((TEMPLATES / "circleci.yml").read_text())["jobs"]["pacegate"]
+[BUILDKITE] = yaml.safe_load((TEMPLATES / "buildkite.yml").read_text())["steps"]
+JENKINSFILE = (TEMPLATES / "Jenkinsfile").read_text()
+SCRIPTS = {
+    "jenkins": re.search("sh '''(.*?)'''", JENKINSFILE, re.S)[1],
+    "bitrise": BITRISE["steps"][3]["script@1"]["inputs"][0]["content"],
+    "circleci": CIRCLECI["steps"][2]["run"]["command"],
+    "buildkite": BUILDKITE["command"].replace("$$", "$"),
+}
 [CURL] = blocks("ci.md", "curl", "bash")
 
 COMMIT, BASE, PR = "c" * 40, "b" * 40, 7
@@ -35,7 +46,7 @@ def _bash(script, folder, variables):
     return subprocess.run(
         ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script],
         cwd=folder,
-        env=os.environ | installed | {"PYTHONPATH": str(CHECKOUT)} | variables,
+        env=installed | os.environ | {"PYTHONPATH": str(CHECKOUT)} | variables,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -45,7 +56,7 @@ def _bash(script, folder, variables):
 
 def _filled(env, inputs):
     def fill(text):
-        return re.sub(r"\$\{\{ \w+\.(\S+) \}\}", lambda found: inputs.get(found[1], ""), text)
+        return re.sub(r"\$\{\{ \w+\.(\S+) \}\}", lambda found: str(inputs.get(found[1], "")), text)
 
     return {name: fill(text) for name, text in env.items()}
 
@@ -110,6 +121,46 @@ def azure(folder, inputs):
     warns = not done.returncode and "\n##vso[task.logissue type=warning]" in done.stdout
     upload = re.search(r"^##vso\[task\.uploadsummary\](/.*)", done.stdout, re.M)
     return _shown(done, warns, upload and Path(upload[1]))
+
+
+def _recipe(service, folder, inputs, own, variables):
+    """Runs a recipe with a user's values in place of its `own`. No clone here could give a base."""
+    inputs = inputs | {"options": f"{inputs.get('options', '')}\n--base={BASE}"}
+    given = {f"PACEGATE_{name.upper()}": value for name, value in inputs.items()}
+    assert {f"PACEGATE_{it}" for it in ("URL", "REPOSITORY", "PROJECT", "AFTER")} <= own.keys()
+    (folder / "gradlew").symlink_to(shutil.which("true"))
+    variables = own | given | variables | {"TMPDIR": str(folder)}
+    done = _bash(SCRIPTS[service], folder, variables)
+    warns = not done.returncode and "\nwarning: Pacegate has no verdict" in f"\n{done.stdout}"
+    return _shown(done, warns, folder / "pacegate-report/summary.md")
+
+
+def jenkins(folder, inputs):
+    own = dict(re.findall(r"(PACEGATE_\w+) = '(.*)'", JENKINSFILE))
+    variables = {"BUILD_TAG": "jenkins-chat-1", "GIT_COMMIT": COMMIT, "CHANGE_ID": str(PR)}
+    return _recipe("jenkins", folder, inputs, own, variables | {"CHANGE_BRANCH": BRANCH})
+
+
+def bitrise(folder, inputs):
+    own = {
+        name: value.replace("$BITRISE_DEPLOY_DIR", str(folder))
+        for entry in BITRISE["envs"]
+        for name, value in entry.items()
+    }
+    variables = {"BITRISE_IO": "true", "BITRISE_GIT_COMMIT": COMMIT, "BITRISE_GIT_BRANCH": BRANCH}
+    return _recipe("bitrise", folder, inputs, own, variables | {"BITRISE_PULL_REQUEST": str(PR)})
+
+
+def circleci(folder, inputs):
+    variables = {"CIRCLECI": "true", "CIRCLE_SHA1": COMMIT, "CIRCLE_BRANCH": BRANCH}
+    variables["CIRCLE_PULL_REQUEST"] = f"https://github.com/acme/chat/pull/{PR}"
+    return _recipe("circleci", folder, inputs, CIRCLECI["environment"], variables)
+
+
+def buildkite(folder, inputs):
+    variables = {"BUILDKITE": "true", "BUILDKITE_COMMIT": COMMIT, "BUILDKITE_BRANCH": BRANCH}
+    variables["BUILDKITE_PULL_REQUEST"] = str(PR)
+    return _recipe("buildkite", folder, inputs, BUILDKITE["env"], variables)
 
 
 def curl(folder, inputs):

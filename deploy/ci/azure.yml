@@ -12,6 +12,7 @@ parameters:
   - { name: options, type: string, default: "" }
   - { name: out, type: string, default: pacegate-report }
   - { name: no_verdict, type: string, default: project, values: [project, block] }
+  - { name: wait, type: boolean, default: "true" }
 
 steps:
   - bash: |
@@ -41,6 +42,7 @@ steps:
       PACEGATE_OPTIONS: ${{ parameters.options }}
       PACEGATE_OUT: ${{ parameters.out }}
       PACEGATE_NO_VERDICT: ${{ parameters.no_verdict }}
+      PACEGATE_WAIT: ${{ parameters.wait }}
 
   - task: PublishTestResults@2
     displayName: Publish Pacegate's metrics

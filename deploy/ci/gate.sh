@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs `pacegate submit --wait` for the templates, from the installation that $1 names.
+# Runs `pacegate submit` for the templates, from the installation that $1 names.
 # Inputs come as variables, so that none is ever read as code.
 # Exits with 0 to pass, 1 or 2 to fail, and 3 to warn.
 set -euo pipefail
@@ -10,6 +10,15 @@ if [[ $no_verdict != project && $no_verdict != block ]]; then
   exit 2
 fi
 
+case ${PACEGATE_WAIT:-true} in
+  true | True) mode=--wait ;; # Azure writes a boolean with a capital.
+  false | False) mode=--leave ;;
+  *)
+    echo "error: wait (PACEGATE_WAIT) is either true or false." >&2
+    exit 2
+    ;;
+esac
+
 out=${PACEGATE_OUT:-pacegate-report}
 options=("--project=${PACEGATE_PROJECT:-}")
 [[ -z ${PACEGATE_AFTER:-} ]] || options+=("--after=$PACEGATE_AFTER")
@@ -17,19 +26,19 @@ options=("--project=${PACEGATE_PROJECT:-}")
 [[ -z ${PACEGATE_SUITE:-} ]] || options+=("--suite=$PACEGATE_SUITE")
 [[ -z ${PACEGATE_MAPPING:-} ]] || options+=("--after-mapping=$PACEGATE_MAPPING")
 
-waits=true
 while read -r option; do
   [[ -z $option ]] || options+=("$option")
-  [[ $option != --store ]] || waits=false
+  [[ $option != --store ]] || mode=
 done <<<"${PACEGATE_OPTIONS:-}"
-[[ $waits == false ]] || options+=(--wait "--out=$out")
+[[ -z $mode ]] || options+=("$mode")
+[[ $mode != --wait ]] || options+=("--out=$out")
 
 code=0
 "${PACEGATE_COMMAND:-$1/bin/pacegate}" submit "${options[@]}" || code=$?
 [[ $code == 3 ]] || exit "$code"
 
 consequence=block
-[[ $waits == false ]] || consequence=$(cat -- "$out/no-verdict.txt")
+[[ $mode != --wait ]] || consequence=$(cat -- "$out/no-verdict.txt")
 case $consequence/$no_verdict in
   ignore/*)
     echo "A newer push replaced this job."

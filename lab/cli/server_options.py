@@ -14,3 +14,17 @@ PatienceOption = Annotated[
         "answered once, 5, or 60 when waiting for a verdict.",
     ),
 ]
+JobArgument = Annotated[
+    int | None, typer.Argument(metavar="[JOB]", min=1, help="The number that `submit` printed.")
+]
+CommitOption = Annotated[
+    str | None,
+    typer.Option(
+        "--commit",
+        metavar="REV",
+        help="All of this commit's jobs. By default, the commit that `submit` would find.",
+    ),
+]
+TokenProjectOption = Annotated[
+    str | None, typer.Option("--project", metavar="P", help="Refuse another project's token.")
+]

@@ -52,11 +52,15 @@ def present(
         print_note(f"Report: {out / PAGE}")
     if accepted and as_json:
         print_note(_why_it_passes(accepted))
+    raise typer.Exit(exit_code(comparison, accepted))
+
+
+def exit_code(comparison: Comparison, accepted: Accepted | None) -> ExitCode:
     if accepted:
-        raise typer.Exit(ExitCode.NOTHING_WORSE)
+        return ExitCode.NOTHING_WORSE
     if any(failure.kind is FailureKind.JOB for failure in comparison.failures):
-        raise typer.Exit(ExitCode.BAD_INPUT)  # Of a kind that only a phone could tell.
-    raise typer.Exit(EXIT_CODES[comparison.verdict])
+        return ExitCode.BAD_INPUT  # Of a kind that only a phone could tell.
+    return EXIT_CODES[comparison.verdict]
 
 
 def with_acceptance(comparison: Comparison, accepted: Accepted | None) -> Comparison:

@@ -26,6 +26,7 @@ from devices.protocol.connection import connect, reason_of
 from lab.client.replies import (
     BisectionStatus,
     BuildList,
+    CommitStatus,
     ImportReply,
     JobStatus,
     ProjectFacts,
@@ -86,7 +87,16 @@ class Client:
         return cast(Comparison, until_answered(poll))
 
     def job(self, job_id: int) -> JobStatus:
-        return self._read(JobStatus, self._get(f"jobs/{job_id}/"))
+        response = self._get(f"jobs/{job_id}/")
+        if response.status_code == httpx.codes.NOT_FOUND:
+            raise BadInput(f"This token's project has no job {job_id}. Check the number.")
+        return self._read(JobStatus, response)
+
+    def cancel(self, job_id: int) -> JobStatus:
+        return self._read(JobStatus, self._send(lambda: self._http.post(f"jobs/{job_id}/cancel/")))
+
+    def commit(self, commit: str) -> CommitStatus:
+        return self._read(CommitStatus, self._get(f"commits/{commit}/"))
 
     def samples(self, job_id: int) -> Measurements:
         return self._read(Measurements, self._get(f"jobs/{job_id}/samples/"))

@@ -26,6 +26,7 @@ class JobStatus(Reply):
     no_verdict_blocks: bool = True
     overruled_by: str | None = None
     superseded_by: int | None = None
+    latest_run: int | None = None
     pools: tuple[PoolResult, ...] = ()
 
     def standing(self, comparison: Comparison) -> Comparison:
@@ -46,21 +47,59 @@ class JobStatus(Reply):
         return self.progress or Progress(step="Judging", done_pct=100)
 
 
+class StoredResult(Reply):
+    id: int
+    blocks: bool
+    accepted: Accepted | None
+
+
+class StandingResult(StoredResult):
+    job: int | None
+    outcome: str
+    sentence: str
+
+
+class StatusDelivery(Reply):
+    state: str
+    outcome: str = ""
+
+
+class CommitStatus(Reply):
+    commit: str
+    url: str
+    pending: bool
+    accepted: Accepted | None
+    comparison: Comparison | None
+    open_jobs: tuple[int, ...]
+    results: tuple[StandingResult, ...]
+    status_delivery: StatusDelivery | None
+
+    @property
+    def is_open(self) -> bool:
+        """The server reads the two apart, and a job may start or end in between."""
+        return self.pending or bool(self.open_jobs)
+
+    def describe_results(self) -> list[str]:
+        if not (self.results or self.is_open):
+            return ["Nothing has judged this commit. Submit its build, or import its results."]
+        return [
+            f"{f'Job {it.job}' if it.job else 'An import'}: {it.outcome}. {it.sentence}"
+            for it in self.results
+        ]
+
+
 class ProjectFacts(Reply):
     name: str
     has_forge: bool
 
 
-class ImportReply(Reply):
+class ImportReply(StoredResult):
     """Its other keys are those of the comparison."""
 
-    id: int
     url: str
     commit: str | None
     base: str | None
     is_new: bool
-    blocks: bool
-    accepted: Accepted | None
 
 
 class BisectionStep(Reply):

@@ -34,8 +34,13 @@ _FIRST_LIMIT_WITH_WAIT_S = 60.0
 
 
 @contextmanager
-def connected(waits: bool = False, patience_s: float | None = None) -> Iterator[Client]:
-    """Yields a client for PACEGATE_URL, and exits with no verdict if the server is lost."""
+def connected(
+    waits: bool = False, patience_s: float | None = None, project: str | None = None
+) -> Iterator[Client]:
+    """Yields a client for PACEGATE_URL, and exits with no verdict if the server is lost.
+
+    With `project`, it first checks that the token is that project's.
+    """
     url = os.environ.get("PACEGATE_URL")
     if not url:
         raise BadInput(
@@ -48,6 +53,8 @@ def connected(waits: bool = False, patience_s: float | None = None) -> Iterator[
     token = os.environ.get("PACEGATE_TOKEN", "")
     try:
         with closing(Client(url, token, print_warning, limits)) as client:
+            if project:
+                client.project(project)
             yield client
     except ServerUnreachable as error:
         print_error(str(error))

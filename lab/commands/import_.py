@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,7 +14,6 @@ from lab.cli.terminal import JsonOption, print_json, print_note, print_warning, 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from lab.client.api import Client
     from lab.client.imports import ImportOutcome
 
 
@@ -67,6 +66,7 @@ def command(
     from devices.suite.schema import Suite
     from lab.cli.job_summary import write_consequence
     from lab.cli.out_folder import prepare_out
+    from lab.cli.server_verdicts import present_import
     from lab.client.build_origin import BuildOrigin, check_order, find_origin
     from lab.client.ci_runners import current_run
     from lab.client.git import GitCheckout
@@ -91,8 +91,7 @@ def command(
         commits, left_out = read_history(files, git, model)
         if not (branch := branch or git.default_branch()):
             raise BadInput("Git knows no default branch. Name the history's with --branch.")
-        with connected(True, patience_s) as client:
-            client.project(project)
+        with connected(True, patience_s, project) as client:
             outcomes = Importer(client, git, run, options).backfill(commits, branch)
             _present_history(outcomes, left_out, as_json)
         return
@@ -108,31 +107,10 @@ def command(
         raise BadInput("No commit was found. Run it in a checkout, or give --commit or --before.")
     if origin.describe():
         print_note(f"Found {origin.describe()}.")
-    with connected(True, patience_s) as client:
-        client.project(project)
+    with connected(True, patience_s, project) as client:
         outcome = Importer(client, git, run, options).send(origin, sides, exact_base=bool(base))
-        _present_one(client, outcome, out, as_json)
-
-
-def _present_one(
-    client: "Client", outcome: "ImportOutcome", out: Path | None, as_json: bool
-) -> NoReturn:
-    from analysis.reports.comparison.markdown import render_markdown
-    from analysis.stats.samples import Measurements
-    from lab.cli.job_summary import NO_VERDICT_FILE, publish_summary
-    from lab.cli.out_folder import write_out
-    from lab.cli.verdict_output import present, with_acceptance
-
-    reply, comparison = outcome.reply, outcome.comparison
-    print_note(f"{_tally(outcome)} {reply.url}")
-    if out:
-        write_out(out, {NO_VERDICT_FILE: "block\n" if reply.blocks else "warn\n"})
-    summary = render_markdown(with_acceptance(comparison, reply.accepted))
-    publish_summary(summary, os.environ, stdout_is_taken=as_json)
-    samples = client.comparison_samples(reply.id) if out else Measurements()
-    present(
-        comparison, samples, out=out, as_json=as_json, accepted=reply.accepted, more=outcome.facts
-    )
+        print_note(f"{_tally(outcome)} {outcome.reply.url}")
+        present_import(client, outcome.reply, outcome.comparison, out, as_json, outcome.facts)
 
 
 def _present_history(

@@ -1,6 +1,5 @@
 """`pacegate submit`."""
 
-import os
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -11,6 +10,7 @@ from analysis.errors import BadInput
 from analysis.values import Value
 from lab.cli import job_options as shared
 from lab.cli.phone_options import SerialOption
+from lab.cli.server_options import PatienceOption
 from lab.cli.terminal import JsonOption, print_json, print_note, progress_bar, stdout
 
 if TYPE_CHECKING:
@@ -80,18 +80,15 @@ def command(
     title: Annotated[
         str | None, typer.Option("--title", metavar="TEXT", help="The commit's subject.")
     ] = None,
-    patience_s: Annotated[
-        int | None,
-        typer.Option(
-            "--patience",
-            metavar="S",
-            min=0,
-            help="Seconds that the server may be away at a time. By default 600, but until it has "
-            "answered once, 5, or 60 with --wait.",
-        ),
-    ] = None,
+    patience_s: PatienceOption = None,
     wait: Annotated[
         bool, typer.Option("--wait", help="Wait for the verdict, and exit by it.")
+    ] = False,
+    leave: Annotated[
+        bool,
+        typer.Option(
+            "--leave", help="Exit once the forge shows the commit's status, which is then the gate."
+        ),
     ] = False,
     out: Annotated[
         Path | None, typer.Option("--out", metavar="DIR", help="With --wait: write reports here.")
@@ -107,11 +104,11 @@ def command(
     from lab.cli.job_inputs import job_inputs, with_default_suite
     from lab.cli.job_summary import write_consequence
     from lab.cli.out_folder import prepare_out
+    from lab.cli.server_verdicts import check_status_can_gate, confirm_status
     from lab.client.submission import connected, with_commit
     from scheduler.jobs.spec import JobSpec
 
-    if out and not wait:
-        raise BadInput("--out writes the reports of a verdict. Add --wait, or leave out --out.")
+    _check_ending(out, wait=wait, leave=leave, judges_commit=not (store or aa))
     if store and (before or before_tests or before_mapping or flag or aa or wait or not after):
         raise BadInput("--store keeps one build and compares nothing. Give it --after and --tests.")
     if not (before or after or commit):
@@ -150,7 +147,7 @@ def command(
         read_mapping(mapping)
     with (
         job_inputs(spec, before or [], after or [], store=store) as inputs,
-        connected(wait, patience_s) as client,
+        connected(wait or leave, patience_s, project) as client,
     ):
         spec = with_commit(inputs.spec, client)
         if store:
@@ -163,39 +160,34 @@ def command(
                 "shallow clone, fetch the history. For a first commit, keep its build with --store "
                 "and no --wait. Or give --base REV, or --before APK."
             )
+        if leave:
+            check_status_can_gate(client, project, spec.commit)
         job = client.submit(spec, inputs.files)
         if wait:
             _wait_and_present(client, job, out, as_json)
         _print(job, f"Job {job.id}: {job.url}\n{job.describe().step}", as_json)
+        if leave and spec.commit:
+            confirm_status(client, spec.commit, patience_s)
+
+
+def _check_ending(out: Path | None, *, wait: bool, leave: bool, judges_commit: bool) -> None:
+    if leave and (wait or not judges_commit):
+        raise BadInput("--leave has the commit's status gate. Leave out --wait, --store and --aa.")
+    if out and not wait:
+        raise BadInput("--out writes the reports of a verdict. Add --wait, or leave out --out.")
 
 
 def _wait_and_present(
     client: "Client", job: "JobStatus", out: Path | None, as_json: bool
 ) -> NoReturn:
-    from lab.cli.job_summary import job_summary, publish_summary, write_consequence
-    from lab.cli.verdict_output import present
-    from lab.client.submission import fetch_explanation
+    from lab.cli.job_summary import write_consequence
+    from lab.cli.server_verdicts import present_job
 
     print_note(f"Job {job.id}: {job.url}")
     write_consequence(out, job)
     with progress_bar() as show:
-        comparison = client.wait(job.id, show)
-    job, samples = client.job(job.id), client.samples(job.id)
-    comparison = job.standing(comparison)
-    write_consequence(out, job)
-    explanation = fetch_explanation(client, job.id, comparison, out) if out else None
-    summary = job_summary(job, comparison)
-    publish_summary(summary, os.environ, stdout_is_taken=as_json)
-    present(
-        comparison,
-        samples,
-        explanation,
-        out=out,
-        as_json=as_json,
-        accepted=None if job.overruled_by else job.accepted,
-        summary=summary,
-        pools=job.pools,
-    )
+        client.wait(job.id, show)
+    present_job(client, job.id, out, as_json)
 
 
 def _print(reply: Value, text: str, as_json: bool) -> None:

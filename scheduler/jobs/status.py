@@ -63,6 +63,16 @@ def overruling_result(job: Job) -> StoredComparison | None:
     return next((it for it in uncleared_runs(job) if it.blocks), None)
 
 
+def latest_run_of(job: Job) -> int | None:
+    """Returns the id of the newest job that asks the same again, unless that was cancelled."""
+    later = Job.objects.filter(rerun_of=job)
+    if job.revision_id:
+        same = {it: getattr(job, it) for it in ("kind", "base", "pull_request")}
+        later = Job.objects.filter(revision=job.revision_id, pk__gt=job.pk, **same)
+    later = later.exclude(state=Job.State.CANCELLED).order_by("-id")
+    return next((it.pk for it in later if it.subject == job.subject), None)
+
+
 def with_verdicts(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
     """Adds to each its verdict, and `pending`: whether an open job will judge it."""
     open_jobs = Job.objects.filter(revision=OuterRef("pk"), state__in=Job.OPEN)

@@ -22,6 +22,7 @@ NOT_RUN_HERE = {
     "ci.md: GitHub Actions": "It needs GitHub. deploy/ci/test_templates.py runs the Action.",
     "ci.md: GitLab": "It needs GitLab. deploy/ci/test_checkers.py holds it to the schema.",
     "ci.md: Azure Pipelines": "It needs Azure. deploy/ci/test_checkers.py holds it to the schema.",
+    "ci.md: A GitHub App": "scheduler/outbox/test_github_app.py runs the command.",
     "ci.md: curl": "deploy/ci/test_templates.py runs it.",
     "verdicts.md: Bisect": "A search is slow. lab/commands/test_submit.py runs the command.",
 }
@@ -55,6 +56,7 @@ def test_a_team_can_follow_its_pages(pacegate, adb_program, program):
         assert github.status(head)["state"] == github.RED
         assert ["cold_start" in it["body"] for it in github.ours] == [True]
         open_the_pages(reader)
+        leave_and_pick_up(reader)
         import_results(reader)
     assert reader.left() == sorted(NOT_RUN_HERE)
 
@@ -116,6 +118,11 @@ def open_the_pages(reader):
         assert "bench-1" in browser.get(f"{reader.url}/devices/").text
 
 
+def leave_and_pick_up(reader):
+    reader.run(reader.take("ci.md", "Free the runner while phones work"))
+    assert "Cancelled job" in reader.run("pacegate cancel")
+
+
 def import_results(reader):
     for side, ms in ("before", 200), ("after", 260):
         runs = [ms + it % 3 for it in range(15)]
@@ -123,7 +130,8 @@ def import_results(reader):
         benchmark = {"name": "startup", "className": "Start", "metrics": metrics}
         results = {"context": {}, "benchmarks": [benchmark]}
         (reader.folder / f"{side}.json").write_text(json.dumps(results))
-    imported = json.loads(reader.run(reader.take("ci.md", "Import results")))
+    reader.run("pacegate import before.json --project chat --commit v4.1")
+    imported = json.loads(reader.run(reader.take("ci.md", "Import results"), exits_with=1))
     assert imported["verdict"] == "regressed"
 
 

@@ -2,7 +2,7 @@
 
 from django.db.models import QuerySet
 from django_filters import CharFilter, FilterSet, NumberFilter
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
@@ -10,11 +10,12 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
+from analysis.commits.answers import current_results
 from analysis.commits.revisions import find_revision
 from analysis.errors import BadInput
 from analysis.explanations.explanation import Explanation
 from analysis.explanations.flow_listing import FlowListing, list_flows
-from analysis.models import Revision
+from analysis.models import Revision, StoredComparison
 from analysis.stats.comparison import Accepted, Comparison
 from scheduler.explanations.flows import (
     NoSuchBuild,
@@ -24,7 +25,7 @@ from scheduler.explanations.flows import (
     ran_on_virtual_phones,
 )
 from scheduler.jobs.status import with_verdicts
-from scheduler.models import Build
+from scheduler.models import Build, Delivery, Job
 from web.api.common.access import project_of
 from web.api.common.fields import PageLink, blocks_field, text_field, verdict_field
 from web.api.common.lists import refuse_repeated_parameters
@@ -58,11 +59,55 @@ class CommitSerializer(serializers.ModelSerializer[Revision]):
         return document
 
 
+class CommitResultSerializer(serializers.ModelSerializer[StoredComparison]):
+    job = serializers.IntegerField(source="job.pk", allow_null=True, help_text="Null if imported.")
+    blocks = serializers.BooleanField()
+    accepted = ValueField(Accepted, "accepted_json")
+    outcome = serializers.CharField(help_text="The verdict, or `accepted`.")
+
+    class Meta:
+        model = StoredComparison
+        fields = ["id", "job", "outcome", "blocks", "accepted", "sentence"]
+
+
+class StatusDeliverySerializer(serializers.Serializer[Delivery]):
+    state = serializers.CharField(help_text="`waiting`, `delivered`, `failed` or `skipped`.")
+    outcome = serializers.CharField()
+
+
 class CommitDetailSerializer(CommitSerializer):
     comparison = ValueField(Comparison, "deciding.comparison_json")
+    open_jobs = serializers.SerializerMethodField(help_text="Those that will judge it.")
+    results = serializers.SerializerMethodField(help_text="Those that still stand, worst first.")
+    status_delivery = serializers.SerializerMethodField(
+        help_text="How far its latest status has got to the forge."
+    )
 
     class Meta(CommitSerializer.Meta):
-        fields = [*CommitSerializer.Meta.fields, "comparison"]
+        fields = [
+            *CommitSerializer.Meta.fields,
+            *("comparison", "open_jobs", "results", "status_delivery"),
+        ]
+
+    def get_open_jobs(self, revision: Revision) -> list[int]:
+        jobs = revision.jobs.filter(kind=Job.Kind.CHANGE, state__in=Job.OPEN)
+        return list(jobs.order_by("id").values_list("id", flat=True))
+
+    @extend_schema_field(CommitResultSerializer(many=True))
+    def get_results(self, revision: Revision) -> object:
+        return CommitResultSerializer(current_results(revision), many=True).data
+
+    @extend_schema_field(StatusDeliverySerializer(allow_null=True))
+    def get_status_delivery(self, revision: Revision) -> object:
+        """Of several forges, it is that of one which does not have the status."""
+        sent = Delivery.objects.filter(
+            destination__project=revision.project_id,
+            event=Delivery.Event.COMMIT,
+            subject_id=revision.pk,
+        )
+        latest = {it.destination_id: it for it in sent.order_by("id")}.values()
+        found = min(latest, key=lambda it: it.state == Delivery.State.DELIVERED, default=None)
+        return found and StatusDeliverySerializer(found).data
 
 
 class CommitFilter(FilterSet):  # type: ignore[misc]

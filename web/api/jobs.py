@@ -25,7 +25,7 @@ from devices.protocol.messages import Fault, Progress
 from scheduler.jobs.derived import reruns
 from scheduler.jobs.pool_groups import cancel_group, deciding_job, group_status, pool_results
 from scheduler.jobs.samples import comparison_samples
-from scheduler.jobs.status import overruling_result
+from scheduler.jobs.status import latest_run_of, overruling_result
 from scheduler.jobs.submit import submit
 from scheduler.models import Attempt, Job, Priority
 from web.administration.audit import audit
@@ -112,6 +112,9 @@ class JobDetailSerializer(JobSerializer):
     overruled_by = serializers.SerializerMethodField(
         help_text="The headline of another run that this one did not replace, and that blocks."
     )
+    latest_run = serializers.SerializerMethodField(
+        help_text="The newest job that measures the same again, and so counts in its place."
+    )
     comparison = ValueField(Comparison, "comparison.comparison_json")
     pools = serializers.SerializerMethodField(
         help_text="Each pool's own result, if the suite names several. The other keys, except "
@@ -122,8 +125,11 @@ class JobDetailSerializer(JobSerializer):
         fields = [
             *JobSerializer.Meta.fields,
             *("queue_position", "waiting_reason", "progress", "warnings", "attempts", "comparison"),
-            *("pools", "bisections", "overruled_by"),
+            *("pools", "bisections", "overruled_by", "latest_run"),
         ]
+
+    def get_latest_run(self, job: Job) -> int | None:
+        return None if job.is_open else latest_run_of(job)
 
     def get_overruled_by(self, job: Job) -> str | None:
         stored = overruling_result(job)

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from tests.conftest import CHECKOUT
-from tests.forge_runners import ACTION, AZURE, CURL, GITLAB, TEMPLATES
+from tests.forge_runners import ACTION, AZURE, CURL, GITLAB, SCRIPTS, TEMPLATES
 from tests.manual.pages import blocks
 
 WORKFLOW = TEMPLATES / "github-workflow.yml"
@@ -24,6 +24,8 @@ def check(*command, **options):
         ("github-actions", CHECKOUT / "action.yml", None),
         ("gitlab-ci", TEMPLATES / "gitlab.yml", "GitLab"),
         ("azure-pipelines", TEMPLATES / "azure.yml", "Azure Pipelines"),
+        ("circle-ci", TEMPLATES / "circleci.yml", None),
+        ("buildkite", TEMPLATES / "buildkite.yml", None),
     ],
 )
 def test_a_template_and_its_example_fit_their_schema(tmp_path, schema, template, heading):
@@ -32,7 +34,7 @@ def test_a_template_and_its_example_fit_their_schema(tmp_path, schema, template,
         files.append(tmp_path / "example.yml")
         files[-1].write_text(blocks("ci.md", heading, "yaml")[0])
     dialect = ["--regex-variant=nonunicode"]
-    if schema != "github-actions":
+    if heading:
         dialect.append(f"--data-transform={schema}")
     check(sys.executable, "-m", "check_jsonschema", f"--builtin-schema={schema}", *dialect, *files)
 
@@ -54,7 +56,7 @@ def test_actionlint_accepts_the_workflow_its_inputs_and_the_actions_steps(tmp_pa
 
 def test_every_script_passes_shellcheck_and_has_no_input_pasted_into_it(tmp_path, program):
     scripts = [step["run"] for step in ACTION["runs"]["steps"] if "run" in step]
-    scripts += [*GITLAB["script"], AZURE["steps"][0]["bash"], CURL]
+    scripts += [*GITLAB["script"], AZURE["steps"][0]["bash"], CURL, *SCRIPTS.values()]
     assert not any("${{" in script for script in scripts)
     assert "$(" not in AZURE["steps"][0]["bash"], "Azure would paste a variable there"
     for number, script in enumerate(scripts):

@@ -15,7 +15,21 @@ from scheduler.models import Job
 from scheduler.tasks.sweep import sweep
 from tests.callers import LAB_FAULT, Agent, Pipeline, measured, phone
 from tests.checkout import Checkout
-from tests.forge_runners import BASE, BRANCH, COMMIT, PR, TEMPLATES, azure, curl, github, gitlab
+from tests.forge_runners import (
+    BASE,
+    BRANCH,
+    COMMIT,
+    PR,
+    TEMPLATES,
+    azure,
+    bitrise,
+    buildkite,
+    circleci,
+    curl,
+    github,
+    gitlab,
+    jenkins,
+)
 from web.accounts.tokens import issue_host_token, issue_project_token
 
 pytestmark = pytest.mark.system
@@ -78,9 +92,13 @@ def lab(live_server, transactional_db, settings, tmp_path, repository):
     return Lab(live_server.url, tmp_path, repository)
 
 
-@every_runner
 @pytest.mark.parametrize(
-    ("slower_pct", "verdict", "result"), [(0, "unchanged", "passed"), (25, "regressed", "failed")]
+    ("runner", "slower_pct", "verdict", "result"),
+    [
+        *((it, 0, "unchanged", "passed") for it in (github, gitlab, azure, curl)),
+        *((it, 25, "regressed", "failed") for it in (github, gitlab, azure, curl)),
+        *((it, 25, "regressed", "failed") for it in (jenkins, bitrise, circleci, buildkite)),
+    ],
 )
 def test_a_verdict_decides_the_step(lab, runner, slower_pct, verdict, result):
     shown = lab.run(runner, lab.measuring(slower_pct))
@@ -157,6 +175,41 @@ def test_a_step_blocks_on_a_server_that_never_answers(
         shown = runner(tmp_path, inputs | {"url": f"http://127.0.0.1:{deaf.getsockname()[1]}"})
     assert shown.result == result, shown.log
     assert "Cannot reach the server" in shown.log
+
+
+@pytest.mark.parametrize("runner", [jenkins, bitrise, circleci, buildkite])
+@pytest.mark.parametrize(
+    ("code", "consequence", "result"),
+    [(0, "block", "passed"), (3, "warn", "warning"), (3, "block", "failed")],
+)
+def test_a_recipe_passes_with_no_verdict_only_if_the_project_warns(
+    tmp_path, repository, runner, code, consequence, result
+):
+    command = tmp_path / "pacegate"
+    command.write_text(f"#!/bin/sh\necho {consequence} >no-verdict.txt; exit {code}")
+    command.chmod(0o755)
+    inputs = {"repository": str(repository), "command": str(command), "out": "."}
+    assert runner(tmp_path, inputs).result == result
+
+
+def test_a_reused_workspace_gets_the_targets_new_tip(tmp_path, repository, monkeypatch):
+    origin = Checkout(tmp_path / "origin")
+    origin.commit("Old")
+    origin.git("clone", origin.folder, tmp_path / "workspace")
+    tip = origin.commit("New")
+    monkeypatch.setenv("BUILDKITE_PULL_REQUEST_BASE_BRANCH", "main")
+    shown = buildkite(tmp_path / "workspace", {"repository": str(repository), "command": "true"})
+    assert shown.result == "passed", shown.log
+    assert origin.git("-C", tmp_path / "workspace", "rev-parse", "origin/main") == tip
+
+
+@pytest.mark.parametrize("runner", [github, gitlab, azure])
+def test_a_template_leaves_if_told_not_to_wait(tmp_path, repository, runner, monkeypatch):
+    monkeypatch.setenv("PACEGATE_COMMAND", "echo")
+    wait = False if runner is azure else "false"
+    shown = runner(tmp_path, {"repository": str(repository), "options": "", "wait": wait})
+    assert shown.result == "passed", shown.log
+    assert ("--leave" in shown.log, "--wait" in shown.log) == (True, False)
 
 
 def test_a_misspelt_choice_for_no_verdict_fails_the_step(tmp_path, repository):

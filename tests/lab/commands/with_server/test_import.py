@@ -12,7 +12,7 @@ from analysis.errors import BadInput
 from analysis.history.series import history_of
 from analysis.models import Project, Revision, Series, StoredComparison, StoredSamples
 from scheduler.models import Delivery, Destination
-from tests.served import ask, checkout, run  # noqa: F401
+from tests.served import ask, run
 
 pytestmark = pytest.mark.usefixtures("checkout")
 NOISE = random.Random(1)
@@ -34,7 +34,7 @@ def send(*arguments):
 
 
 @pytest.fixture
-def repo(checkout):  # noqa: F811
+def repo(checkout):
     checkout.first = checkout.commit("First")
     return checkout
 

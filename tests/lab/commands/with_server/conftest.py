@@ -1,0 +1,2 @@
+from tests.served import checkout as checkout
+from tests.server import *
