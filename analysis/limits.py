@@ -98,6 +98,32 @@ MAX_SAMPLE_MAGNITUDE = 1e30
 MAX_FIELD_VALUE = 1e12
 """A sample from the field, in ms or bytes. It bounds the buckets of a sketch."""
 
+MAX_FIELD_REQUEST_BYTES = 4 * MIB
+"""An OTLP request from the field, both as sent and once unpacked. More gets 413."""
+MAX_FIELD_REQUEST_SPANS = 10_000
+"""Spans in such a request. More get 413."""
+MAX_FIELD_ATTRIBUTES = 128
+"""Attributes or events of a span or resource from the field. A span with more is left out."""
+MAX_FIELD_SPAN_S = 3_600
+"""A span from the field. A longer one is left out."""
+MAX_FIELD_NAME_CHARS = 100
+"""A scenario, version, flag, model or OS that is stored. A sample with a longer one is left out."""
+MAX_FIELD_FLAGS = 16
+"""Flags that are on in a stored sample. One with more is left out."""
+
+MAX_NEW_FIELD_SCENARIOS = 200
+"""New scenarios from one field key in a day. Those that the lab measures are not counted."""
+MAX_NEW_FIELD_VERSIONS = 100
+"""New versions from one field key in a day. Those of stored builds are not counted."""
+MAX_NEW_FIELD_FLAGS = 50
+"""New flags from one field key in a day. Those that the lab has tried are not counted."""
+MAX_NEW_FIELD_PHONES = 5_000
+"""New pairs of model and OS from one field key in a day."""
+MAX_IMPORTED_FIELD_NAMES = 2_000
+"""Scenarios, versions or flags in one imported file of field samples."""
+MAX_FIELD_SERIES_COMPARED = 200
+"""Metrics of one rollout that the server compares: the lab's scenarios, and then the busiest."""
+
 MAX_SPANS_PER_FILE = 2_000_000
 """Spans in a file, or in all of a job's backend traces. They may nest to any depth."""
 

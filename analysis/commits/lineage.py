@@ -28,6 +28,11 @@ class Lineage:
                 descendants[candidate] = None
         return list(descendants)[1:]
 
+    def since(self, other: str, commit: str) -> list[str]:
+        """The commits of git's `other..commit`, oldest first. None if no ancestor joins the two."""
+        had, line = set(self._with_ancestors([other])), self._with_ancestors([commit])
+        return [] if had.isdisjoint(line) else [it for it in line if it not in had]
+
     def _nearest(self, commit: str) -> list[str]:
         if commit in self._parents:
             return [self._parents[commit]]

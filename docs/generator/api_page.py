@@ -53,7 +53,9 @@ def _inputs(operation: Schema) -> Iterator[tuple[str, str, str, str]]:
         if it["in"] != "path" and it["name"] != "cursor":
             yield f"`{it['name']}`", it["in"], _type(it["schema"]), description(it)
     for media_type, body in operation.get("requestBody", {}).get("content", {}).items():
-        form = openapi()["components"]["schemas"][next(references(body))]
+        if not (shape := next(references(body), None)):
+            continue
+        form = openapi()["components"]["schemas"][shape]
         for name, field in form["properties"].items():
             required = "Required." if name in form.get("required", ()) else ""
             place = "JSON" if "json" in media_type else "form"

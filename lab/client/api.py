@@ -18,6 +18,7 @@ from pydantic import ValidationError
 from analysis.errors import BadInput
 from analysis.explanations.explanation import Explanation
 from analysis.fingerprints import sha256_of
+from analysis.formats.text import read_bytes
 from analysis.redaction import shown_url
 from analysis.stats.comparison import Comparison
 from analysis.stats.samples import Measurements
@@ -33,6 +34,7 @@ from lab.client.replies import (
     StoredBuild,
 )
 from lab.client.retries import Retrier, RetryLimits, until_answered
+from scheduler.field.receipt import ImportedSamples
 from scheduler.jobs.spec import BuildSource, JobSpec
 
 V = TypeVar("V", bound=Value)
@@ -70,6 +72,11 @@ class Client:
         fields = {name: getattr(spec, name) for name in _FIELDS_OF_A_BUILD}
         alone = JobSpec(**fields, tests=spec.after_tests or spec.tests)
         return self._read(StoredBuild, self._upload("builds/", alone, files or {}))
+
+    def import_field(self, project: str, file: Path) -> ImportedSamples:
+        form, files = {"project": project}, {"samples": (file.name, read_bytes(file))}
+        reply = self._send(lambda: self._http.post("field/imports/", data=form, files=files))
+        return self._read(ImportedSamples, reply)
 
     def has_build_of(self, commit: str) -> bool:
         route = str(httpx.URL("builds/", params={"commit": commit}))

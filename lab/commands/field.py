@@ -1,14 +1,18 @@
 """`pacegate field`."""
 
 import math
+import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from analysis.errors import BadInput
 from analysis.stats.policy import DEFAULT_THRESHOLD_PCT
 from lab.cli.terminal import JsonOption, print_json, print_warning, stdout
+
+if TYPE_CHECKING:
+    from scheduler.field.receipt import ImportedSamples
 
 group = typer.Typer(help="Compare and import latency from your users' phones.")
 
@@ -58,3 +62,51 @@ def compare(
     else:
         stdout.print(render_field_terminal(comparison))
     raise typer.Exit(EXIT_CODES[comparison.verdict])
+
+
+@group.command("import")
+def import_samples(
+    file: Annotated[Path, typer.Argument(help="Field samples, as CSV or the harness's telemetry.")],
+    project: Annotated[str, typer.Option("--project", metavar="P", help="The project.")],
+    as_json: JsonOption = False,
+) -> None:
+    """Store a file of field samples. Importing the same samples again stores none twice.
+
+    It sends the file to PACEGATE_URL, with PACEGATE_TOKEN. Without an address, run it on the
+    server. Rows that two different files share are counted twice.
+    """
+    if os.environ.get("PACEGATE_URL"):
+        from lab.client.submission import connected
+
+        with connected() as client:
+            imported = client.import_field(project, file)
+    else:
+        imported = _import_here(project, file)
+    for sentence in imported.left_out:
+        print_warning(sentence)
+    if as_json:
+        print_json(imported.model_dump(mode="json"))
+    else:
+        earlier = imported.already_stored
+        again = f" An earlier import had stored {earlier:,}." if earlier else ""
+        stdout.print(f"Stored {imported.stored:,} samples in {imported.project}.{again}")
+
+
+def _import_here(name: str, file: Path) -> "ImportedSamples":
+    from analysis.field.files import read_field_file
+    from analysis.formats.text import read_bytes
+    from lab.cli import start_django
+
+    samples = read_field_file(read_bytes(file), str(file))
+    start_django()
+    from django.utils import timezone
+
+    from scheduler.field.looks import look_at_project
+    from web.administration.audit import COMMAND_LINE
+    from web.administration.field_imports import import_and_audit
+    from web.administration.registry import registered_project
+
+    project = registered_project(name)
+    imported = import_and_audit(project, samples, COMMAND_LINE)
+    look_at_project(project.pk, timezone.now())
+    return imported

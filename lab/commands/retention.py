@@ -17,19 +17,21 @@ def command(
 ) -> None:
     """Remove what is older than the PACEGATE_KEEP_ settings allow. The server does so too.
 
-    Samples, verdicts and explanations always stay. So do the files of jobs that are open or being
-    bisected, each branch's latest build and its base, the base of each pull request that had a job
+    The lab's samples, verdicts and explanations always stay. So do the files of open or bisected
+    jobs, each branch's latest build and its base, the base of each pull request that had a job
     in the last 180 days, and a build that was stored with no branch and never measured. Uploading a
     removed file again brings it back.
     """
     start_django()
     from django.conf import settings
 
+    from scheduler.field.retention import expired_sketches
     from scheduler.storage import retention
     from scheduler.storage.files import stored_size
 
     now = datetime.now(UTC)
     health_samples = retention.expired_health_samples(now)
+    field_sketches = expired_sketches(now.date()).count()
     files, total_bytes = [], 0
     for file in retention.expired_files(now):
         size_bytes = stored_size(file.sha256) or 0
@@ -41,10 +43,12 @@ def command(
     if not dry_run:
         retention.remove_leftovers(now)
     if as_json:
-        print_json({"dry_run": dry_run, "files": files, "health_samples": health_samples})
+        rows = {"health_samples": health_samples, "field_sketches": field_sketches}
+        print_json({"dry_run": dry_run, "files": files} | rows)
     print_note(
         f"{'Would remove' if dry_run else 'Removed'} {len(files):,} files "
-        f"({total_bytes / 2**20:,.1f} MB) and {health_samples:,} health samples."
+        f"({total_bytes / 2**20:,.1f} MB), {field_sketches:,} sketches from the field "
+        f"and {health_samples:,} health samples."
     )
     for kind in ("BUILDS", "ARTEFACTS"):
         if not getattr(settings, f"KEEP_{kind}_DAYS"):

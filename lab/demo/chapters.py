@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
+from analysis.field.sentences import phones_hit
 from analysis.formats.telemetry import STEP_PREFIX
-from analysis.models import Alert
+from analysis.models import Alert, Project
 from analysis.reports.wording import short_commit
 from analysis.stats.comparison import Comparison, Verdict
 from devices.inventory.problems import HealthProblem
 from devices.models import Device
-from scheduler.models import Job
+from scheduler.field.alerts import field_sentence_of, lab_sentence_of
+from scheduler.models import FieldAlert, Job
 from web.http.links import HasPage, link_to
 
 
@@ -124,6 +126,17 @@ def quarantined_phone(serial: str) -> Chapter:
     happened = list(out) == [phone] and phone.ailment == HealthProblem.SLOW
     instead = f"In quarantine: {', '.join(f'{it} ({it.ailment})' for it in out) or 'no phone'}."
     return _chapter("A sick phone", phone, happened, told, instead)
+
+
+def slow_release(version: str, scenario: str) -> Chapter:
+    name = "A release that is slower on low-end phones"
+    alerts = FieldAlert.objects.filter(rollout__subject__name=version, scenario=scenario)
+    if (alert := alerts.first()) is None:
+        return _missing(name, Project.objects.earliest("pk"), f"{scenario} has no field alert.")
+    found = f"{field_sentence_of(alert)} {lab_sentence_of(alert)}"
+    happened = [it.name for it in phones_hit(alert.rows[0])] == ["low-end"]
+    told = f"Simulated users send their latency. {found}"
+    return _chapter(name, alert.rollout, happened and alert.lab == alert.Lab.MISSED, told, found)
 
 
 def _chapter(name: str, page: HasPage, happened: bool, told: str, instead: str) -> Chapter:

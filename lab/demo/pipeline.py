@@ -23,6 +23,9 @@ class Commit:
     has_journey: bool = False
     """Whether its suite also times the app's Maestro flow."""
 
+    version: str = "dev"
+    """Its build's version name."""
+
     @property
     def sha(self) -> str:
         return hashlib.sha1(self.title.encode(), usedforsecurity=False).hexdigest()
@@ -74,7 +77,8 @@ class DemoPipeline:
 
     def _build(self, commit: Commit) -> JobSpec:
         folder = self._lab.builds / commit.sha
-        write_app(folder, replace(commit.app or self.app, version_code=next(self._version_codes)))
+        app = replace(commit.app or self.app, version_code=next(self._version_codes))
+        write_app(folder, replace(app, version_name=commit.version))
         if commit.has_journey:
             with (folder / "pacegate.toml").open("a") as suite:
                 suite.write(_JOURNEY_TABLE)

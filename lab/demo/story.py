@@ -17,6 +17,8 @@ from lab.demo.chapters import Chapter
 from lab.demo.days import Days, wait_for
 from lab.demo.pipeline import JOURNEY, JOURNEY_STEP, Commit, DemoPipeline
 from lab.demo.temporary_lab import TemporaryLab
+from lab.demo.users import use_app
+from scheduler.field.looks import look_at_field
 from scheduler.tasks.wakeups import Task
 
 _DAYS = 22
@@ -30,6 +32,7 @@ _FEED_FEATURES = (
 )
 _FLAG = "post_quantum_keys"
 _SLOW_PHONE_PCT = 45
+_LOW_END_PCT = 40
 _CHECKS_OF_A_NEW_PHONE = 3
 
 
@@ -37,8 +40,8 @@ class Story:
     def __init__(self, lab: TemporaryLab, phone_model: str) -> None:
         self.days = Days(_DAYS)
         self._day = self.days.day
-        self._rack, self._model = lab.rack, phone_model
-        self._ci = DemoPipeline(lab, Commit("release-bot", "Release 4.11.0"))
+        self._lab, self._rack, self._model = lab, lab.rack, phone_model
+        self._ci = DemoPipeline(lab, _release("4.11.0"))
 
     def play(self) -> Iterator[Chapter]:
         """Yields each chapter as soon as the lab has measured it."""
@@ -52,6 +55,7 @@ class Story:
         yield self._flag_rollout()
         yield self._noisy_scenario()
         yield self._quarantined_phone()
+        yield self._slow_on_low_end_phones()
 
     def _first_verdict(self) -> Chapter:
         with self._day():
@@ -96,7 +100,7 @@ class Story:
         )
         self._quiet_day(
             Commit("chat-team", "Add a setting for read receipts"),
-            Commit("release-bot", "Release 4.12.0"),
+            _release("4.12.0"),
         )
         jobs: list[int] = []
         for titles in _FEED_FEATURES:
@@ -160,7 +164,7 @@ class Story:
         )
         slow = Commit("chat-team", "Preview links in messages", self._slowed("open_chat", 18))
         with self._day():
-            job = ci.merge(Commit("release-bot", "Release 4.13.0"))
+            job = ci.merge(_release("4.13.0"))
             ci.propose(447, "chat/link-previews", slow)
         return chapters.noisy_scenario(job, "search")
 
@@ -178,6 +182,14 @@ class Story:
         wait_for(known.exclude(quarantined_at=None).exists, waking=Task.REVIEW_HEALTH)
         return chapters.quarantined_phone(slow.serial)
 
+    def _slow_on_low_end_phones(self) -> Chapter:
+        """Users get the creep, which the lab saw, and a fault that its phones cannot show."""
+        creep_pct = _CREEP_PCT * sum(map(len, _FEED_FEATURES))
+        use_app(self._lab.url, "4.12.0")
+        use_app(self._lab.url, "4.13.0", {"scroll_feed": creep_pct}, {"open_chat": _LOW_END_PCT})
+        look_at_field(timezone.now())
+        return chapters.slow_release("4.13.0", "open_chat")
+
     def _check_phones(self) -> None:
         for phone in self._rack.phones:
             self._ci.check_phone(phone.serial)
@@ -190,6 +202,10 @@ class Story:
     def _slowed(self, scenario: str, pct: float) -> AppOptions:
         """Returns the trunk's app, with that scenario this much slower than it was at first."""
         return replace(self._ci.app, slow={**self._ci.app.slow, scenario: pct})
+
+
+def _release(version: str) -> Commit:
+    return Commit("release-bot", f"Release {version}", version=version)
 
 
 def onboard_new_phones() -> None:

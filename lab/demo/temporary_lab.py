@@ -26,6 +26,7 @@ _SETTINGS_OF_A_REAL_LAB = ("PACEGATE_", "DATABASE_URL", "REDIS_URL")
 
 @dataclass(frozen=True)
 class TemporaryLab:
+    url: str
     client: Client
     rack: VirtualLab
     builds: Path
@@ -50,7 +51,7 @@ def temporary_lab(port: int, models: Sequence[str]) -> Iterator[TemporaryLab]:
                 _running(Agent(Server(http), AdbClient("127.0.0.1", rack.port), home, Safety())),
                 closing(Client(url, issue_project_token(PROJECT))) as client,
             ):
-                yield TemporaryLab(client, rack, Path(folder, "builds"))
+                yield TemporaryLab(url, client, rack, Path(folder, "builds"))
 
 
 @contextmanager

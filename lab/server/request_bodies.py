@@ -60,7 +60,8 @@ class _Parser(HTTPRequestParser):  # type: ignore[misc]
         super().parse_header(header_plus)
         if self.body_rcv is not None:
             self.body_rcv.buf = _Spool(self.body_rcv.buf)
-            self._limit = BodyLimit(self.path, self.headers.get("AUTHORIZATION", ""))
+            headers = (self.headers.get(name, "") for name in ("AUTHORIZATION", "CONTENT_TYPE"))
+            self._limit = BodyLimit(self.path, *headers)
 
     def received(self, data: bytes) -> int:
         consumed: int = super().received(data)

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from scheduler.database_errors import cause_of
 from scheduler.explanations.worker import explain_due
+from scheduler.field.looks import look_at_field
 from scheduler.health.review import review_health
 from scheduler.outbox.delivery import deliver_due
 from scheduler.storage.retention import apply_retention
@@ -37,6 +38,7 @@ SCHEDULE = {
     Task.DELIVER: PeriodicTask(deliver_due, 5),
     Task.REVIEW_HEALTH: PeriodicTask(review_health, 30, needs_agents=True),
     Task.APPLY_RETENTION: PeriodicTask(apply_retention, 3600),
+    Task.LOOK_AT_FIELD: PeriodicTask(look_at_field, 60),
 }
 
 

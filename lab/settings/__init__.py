@@ -3,6 +3,7 @@
 from lab.settings.access import *
 from lab.settings.api import *
 from lab.settings.database import *
+from lab.settings.field import *
 from lab.settings.logs import *
 from lab.settings.metrics import *
 from lab.settings.scheduling import *

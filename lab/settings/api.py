@@ -10,8 +10,9 @@ ADDRESS_REQUESTS_PER_MINUTE = limits.MAX_ADDRESS_REQUESTS_PER_MINUTE
 _DESCRIPTION = """\
 Submit two builds, and learn whether the app got slower.
 
-Send a token as `Authorization: Bearer TOKEN`: a host's for the routes under `agent/`, and a
-project's for the others. The OpenAPI schema, at `/api/v1/schema/`, needs none.
+Send a token as `Authorization: Bearer TOKEN`: a host's for the routes under `agent/`, a field
+key for `field/v1/traces`, which speaks OTLP, and a project's for the others. The
+OpenAPI schema, at `/api/v1/schema/`, needs none.
 
 A request's body is a multipart form. Repeat a field to send a list. An empty field counts as left
 out, and an unknown one is refused. A list comes in pages of 50, newest first, as

@@ -74,7 +74,7 @@ class Rollout(models.Model):
     """The version that a version was compared with."""
     looked_at = models.DateTimeField()
     samples = models.PositiveBigIntegerField()
-    """Of it and its baseline, at that time."""
+    """Its own, at that time."""
     verdict = models.CharField(max_length=20, blank=True)
     """Empty for a version that has none before it."""
     sentence = models.TextField(blank=True)

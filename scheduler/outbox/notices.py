@@ -8,8 +8,9 @@ from analysis.models import Alert, StoredComparison
 from analysis.reports.wording import failure_title, short_commit
 from analysis.stats.comparison import Comparison
 from devices.models import FleetEvent
+from scheduler.field.alerts import field_sentence_of, lab_sentence_of
 from scheduler.jobs.owners import owners_in
-from scheduler.models import Bisection, Delivery
+from scheduler.models import Bisection, Delivery, FieldAlert
 from scheduler.outbox.commit_state import job_of
 from scheduler.outbox.links import link_to
 
@@ -42,6 +43,11 @@ def notice_of(delivery: Delivery) -> Notice | None:
         case Event.RED:
             stored = StoredComparison.objects.filter(pk=pk, acceptance=None).first()
             return _of_red(stored, delivery.destination.name) if stored else None
+        case Event.FIELD_OPENED | Event.FIELD_RECOVERED:
+            is_over = delivery.event == Event.FIELD_RECOVERED
+            states = (Alert.State.RECOVERED,) if is_over else Alert.UNRESOLVED
+            in_field = FieldAlert.objects.filter(pk=pk, state__in=states).first()
+            return _of_field_alert(in_field) if in_field else None
         case Event.BISECTION:
             bisection = Bisection.objects.filter(pk=pk).first()
             return _of_bisection(bisection) if bisection else None
@@ -135,6 +141,27 @@ def _of_alert(alert: Alert) -> Notice:
         title, f"{text} On {where}.", link_to(alert), project, {"alert": facts}, series.virtual
     )
     return with_owners(notice, alert.project_id, series.metric.scenario.name)
+
+
+def _of_field_alert(alert: FieldAlert) -> Notice:
+    rollout, project = alert.rollout, alert.project.name
+    text = f"{field_sentence_of(alert)} {lab_sentence_of(alert)}"
+    if alert.recovered_at:
+        text = f"The alert is over{alert.fixed_in and f' in {alert.fixed_in}'}. It was: {text}"
+    facts = {
+        "id": alert.pk,
+        "state": alert.state,
+        **alert.series._asdict(),
+        "version": None if rollout.is_flag else rollout.subject.name,
+        "baseline": alert.baseline or None,
+        "flag": rollout.subject.name if rollout.is_flag else None,
+        "lab": alert.lab,
+        "commit": alert.lab_commit or None,
+        "metrics": alert.rows_json,
+    }
+    title = f"{project}: {'recovered' if alert.recovered_at else 'field alert'}, {alert.title}"
+    notice = Notice(title, text, link_to(rollout), project, {"field_alert": facts})
+    return with_owners(notice, alert.project_id, alert.scenario)
 
 
 def _of_bisection(bisection: Bisection) -> Notice | None:

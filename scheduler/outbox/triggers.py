@@ -9,7 +9,7 @@ from analysis.reports.wording import short_commit
 from analysis.stats.bisection import Conclusion
 from devices.models import FleetEvent
 from scheduler.jobs.owners import owners_in
-from scheduler.models import Bisection, Delivery, Destination
+from scheduler.models import Bisection, Delivery, Destination, FieldAlert
 from scheduler.outbox.channels import channels_for, channels_of
 from scheduler.tasks.wakeups import Task, wake
 
@@ -63,6 +63,15 @@ def announce_alerts(changed: Iterable[Alert]) -> None:
         elif alert.state == Alert.State.RECOVERED:
             label = f"Alert {alert.pk} recovered"
             announce_to_owners(*about, Event.ALERT_RECOVERED, alert.pk, label)
+
+
+def announce_field_alerts(changed: Iterable[FieldAlert]) -> None:
+    for alert in changed:
+        about, name = (alert.project_id, alert.scenario), f"Field alert {alert.pk}"
+        if alert.is_unresolved:
+            announce_to_owners(*about, Event.FIELD_OPENED, alert.pk, f"{name} opened")
+        elif alert.state == Alert.State.RECOVERED:
+            announce_to_owners(*about, Event.FIELD_RECOVERED, alert.pk, f"{name} recovered")
 
 
 def announce_bisection(bisection: Bisection) -> None:

@@ -10,6 +10,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from devices.inventory.health_samples import prune_health_samples, samples_before
+from scheduler.field.retention import prune_field
 from scheduler.models import Build, Job, NightlySuite
 from scheduler.models.builds import StoredFile
 from scheduler.storage.files import delete_file, mark_removed, share_local_files, tidy_disk
@@ -37,6 +38,7 @@ def remove_leftovers(now: datetime) -> None:
     tidy_disk(now)
     Session.objects.filter(expire_date__lt=now).delete()
     prune_health_samples(_cutoff(now, settings.KEEP_HEALTH_DAYS))
+    prune_field(now.date())
 
 
 def expired_health_samples(now: datetime) -> int:

@@ -15,6 +15,7 @@ class Task(StrEnum):
     DELIVER = "deliver"
     REVIEW_HEALTH = "review_health"
     APPLY_RETENTION = "apply_retention"
+    LOOK_AT_FIELD = "look_at_field"
 
 
 woken = Signal()

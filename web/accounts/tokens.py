@@ -14,6 +14,7 @@ from web.administration.registry import register_host, register_project
 from web.models import Token
 
 LONGEST_NAME = 60
+FIELD_KEY_PREFIX = "pgf_"
 _SHOWN_CHARACTERS = 10
 _USE_RECORDED_EVERY = timedelta(minutes=1)
 
@@ -30,6 +31,12 @@ def issue_project_token(project: str, name: str = "", by: object = COMMAND_LINE)
 
 
 @transaction.atomic
+def issue_field_key(project: str, name: str = "", by: object = COMMAND_LINE) -> str:
+    """Returns a new key for an app to send field samples with. Creates the project if it is new."""
+    return _issue(Token(name=name, project=register_project(project, by), is_field_key=True), by)
+
+
+@transaction.atomic
 def issue_host_token(host: str, name: str = "", by: object = COMMAND_LINE) -> str:
     """Returns the secret of a new token for an agent. Creates the host if it is new."""
     return _issue(Token(name=name, host=register_host(host, by)), by)
@@ -38,16 +45,19 @@ def issue_host_token(host: str, name: str = "", by: object = COMMAND_LINE) -> st
 def _issue(token: Token, by: object) -> str:
     if len(token.name) > LONGEST_NAME or not token.name.isprintable():
         raise BadInput(f"Give the token a name of one line and up to {LONGEST_NAME} characters.")
-    secret = f"pg_{secrets.token_urlsafe(32)}"
+    secret = f"{FIELD_KEY_PREFIX if token.is_field_key else 'pg_'}{secrets.token_urlsafe(32)}"
     token.digest, token.prefix = digest_of(secret), secret[:_SHOWN_CHARACTERS]
     token.save()
     _audit(by, "created", token)
     return secret
 
 
-def authenticate_token(secret: str) -> Token | None:
-    valid = Token.objects.filter(digest=digest_of(secret), revoked_at=None)
-    token = valid.select_related("project", "host").first()
+def authenticate_token(secret: str, *, as_field_key: bool = False) -> Token | None:
+    """Finds a valid token. A field key is public, so it counts only where one is asked for."""
+    valid = Token.objects.filter(
+        digest=digest_of(secret), revoked_at=None, is_field_key=as_field_key
+    )
+    token = (valid if as_field_key else valid.select_related("project", "host")).first()
     now = timezone.now()
     if token and (token.used_at is None or now - token.used_at > _USE_RECORDED_EVERY):
         valid.update(used_at=now)

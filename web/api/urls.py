@@ -1,7 +1,9 @@
 """The routes under /api/v1/."""
 
+from http import HTTPStatus
+
 from django.contrib.auth.decorators import login_not_required
-from django.http import HttpRequest, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.urls import path, re_path
 from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.views import SpectacularJSONAPIView
@@ -14,18 +16,23 @@ from web.api import (
     commits,
     comparisons,
     explanations,
+    field,
     fleet,
     jobs,
     project,
     scenarios,
 )
+from web.http.errors import error_response
+from web.otlp.replies import is_for_otlp
 
 
 @csrf_exempt
 @login_not_required
-def no_such_route(request: HttpRequest) -> JsonResponse:
+def no_such_route(request: HttpRequest) -> HttpResponse:
     detail = f"There is no route {request.path}. Routes end in /, and /api/v1/schema/ lists them."
-    return JsonResponse({"detail": detail}, status=404)
+    if is_for_otlp(request.path):
+        detail = "Only traces are received, at /api/v1/field/v1/traces. Send no logs or metrics."
+    return error_response(request, HTTPStatus.NOT_FOUND, detail)
 
 
 router = SimpleRouter()
@@ -50,6 +57,8 @@ urlpatterns = [
     path("project/", project.ProjectView.as_view()),
     path("contract/", explanations.ContractView.as_view()),
     path("false-alarms/", fleet.FalseAlarmsView.as_view()),
+    path("field/v1/traces", field.OtlpView.as_view()),
+    path("field/imports/", field.FieldImportView.as_view()),
     path("agent/poll/", agent.PollView.as_view()),
     path("agent/attempts/<uuid:attempt>/files/<str:sha256>/", agent.FileView.as_view()),
     path("agent/attempts/<uuid:attempt>/result/", agent.ResultView.as_view()),

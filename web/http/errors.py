@@ -6,6 +6,8 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views import defaults
 
+from web.otlp.replies import encoded_failure, is_for_otlp
+
 
 def is_for_api(path: str) -> bool:
     return path.startswith("/api/")
@@ -14,6 +16,9 @@ def is_for_api(path: str) -> bool:
 def error_response(
     request: HttpRequest, status: HTTPStatus, detail: str, headers: dict[str, str] | None = None
 ) -> HttpResponse:
+    if is_for_otlp(request.path):
+        body = encoded_failure(detail, request.content_type)
+        return HttpResponse(*body, status=status, headers=headers)
     if is_for_api(request.path):
         return JsonResponse({"detail": detail}, status=status, headers=headers)
     return HttpResponse(detail, "text/plain; charset=utf-8", status=status, headers=headers)

@@ -9,9 +9,11 @@ from django.urls import reverse
 
 from analysis.models import Alert, Project, Revision, Scenario, StoredComparison
 from devices.models import Device
-from scheduler.models import Bisection, Job
+from scheduler.models import Bisection, Job, Rollout
 
-HasPage = Project | Revision | StoredComparison | Job | Bisection | Device | Scenario | Alert
+HasPage = (
+    Project | Revision | StoredComparison | Job | Bisection | Device | Scenario | Alert | Rollout
+)
 
 _DEFAULT_URL = "http://127.0.0.1:8000"
 
@@ -45,6 +47,8 @@ def page_path(thing: HasPage) -> str:
             return reverse("device", args=[thing.pk])
         case Scenario():
             return reverse("scenario", args=[thing.pk])
+        case Rollout():
+            return reverse("rollout", args=[thing.pk])
         case Alert():
             branch = {"branch": thing.branch} if thing.commit else {}
             query = urlencode({"series": thing.series_id} | branch)

@@ -19,6 +19,7 @@ from web.api.common.access import bearer_secret
 from web.http.errors import error_response
 from web.http.healthz import HEALTH_PATH
 from web.middleware.content_security import Handler
+from web.otlp.replies import is_for_otlp
 
 _MINUTE_S = 60
 _MOST_CALLERS = 20_000
@@ -62,7 +63,9 @@ def middleware(handle: Handler) -> Handler:
     def handle_within_limits(request: HttpRequest) -> HttpResponseBase:
         secret = bearer_secret(request.headers.get("Authorization", ""))
         token, now_s = digest_of(secret), time.monotonic()
-        if token in tokens:
+        # A field key is shared by every phone, so one of them must not use up its requests.
+        is_field = is_for_otlp(request.path)
+        if token in tokens and not is_field:
             if wait_s := tokens.spend(token, now_s):
                 return _too_many_requests(request, "with this token", tokens, wait_s)
             response = handle(request)
@@ -71,11 +74,12 @@ def middleware(handle: Handler) -> Handler:
             return response
         # Counted apart, so that a flood of pages stops neither a new agent nor a health check.
         kind = "health" if request.path == HEALTH_PATH else "token" if secret else "page"
+        kind = "field" if is_field else kind
         address = f"{kind} {network_of(request.META.get('REMOTE_ADDR', ''))}"
         if wait_s := addresses.spend(address, now_s):
             return _too_many_requests(request, "from this address", addresses, wait_s)
         response = handle(request)
-        if getattr(request, "auth", None):  # The API's authentication sets it.
+        if getattr(request, "auth", None) and not is_field:  # The API's authentication sets it.
             addresses.spend(address, now_s, -1)
             tokens.spend(token, now_s)
         return response

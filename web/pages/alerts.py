@@ -8,6 +8,8 @@ from django.views.decorators.http import require_safe
 
 from analysis.history.triage import alerts_of, triage
 from analysis.models import Alert
+from scheduler.field.alerts import field_alerts_of
+from scheduler.models import FieldAlert
 from web.accounts.roles import project_named, require_role
 from web.administration.audit import audit
 from web.models import Role
@@ -25,12 +27,23 @@ def alerts(request: HttpRequest, name: str) -> HttpResponse:
     owned = by_owner.on("series__metric__scenario__name")
     page = paginate(request, alerts_of(project).filter(owned, state__in=states))
     context = {"project": project, "page": page, "closed": closed, "owner_filter": by_owner}
+    in_field = field_alerts_of(project).filter(by_owner.on("scenario"), state__in=states)
+    context["field_alerts"] = paginate(request, in_field, prefix="field-")
     return render(request, "web/alerts.html", context)
 
 
 @post_action
 def triage_alert(request: HttpRequest, pk: int) -> None:
-    alert, state = get_object_or_404(Alert, pk=pk), request.POST.get("state", "")
+    _triage(request, get_object_or_404(Alert, pk=pk))
+
+
+@post_action
+def triage_field_alert(request: HttpRequest, pk: int) -> None:
+    _triage(request, get_object_or_404(FieldAlert, pk=pk))
+
+
+def _triage(request: HttpRequest, alert: Alert | FieldAlert) -> None:
+    state = request.POST.get("state", "")
     require_role(request, alert.project, Role.DEVELOPER)
     triage(alert, state, reason_in(request), request.user.get_username(), timezone.now())
     audit(request.user, f"marked {alert} as {state}", alert.project)

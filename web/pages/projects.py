@@ -1,6 +1,7 @@
 """The list of projects, and a project's page of commits, alerts and trends."""
 
-from django.db.models import Count, OuterRef, Subquery
+from django.db.models import Count, OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
@@ -10,8 +11,9 @@ from analysis.history.trends import Trend, trends_of
 from analysis.history.triage import alerts_of
 from analysis.models import Alert, Project, Revision
 from devices.models import Device
+from scheduler.field.alerts import field_alerts_of
 from scheduler.jobs.status import with_verdicts
-from scheduler.models import Job
+from scheduler.models import FieldAlert, Job
 from web.accounts.roles import project_named, visible_projects
 from web.http.links import server_url
 from web.pages.parts.commit_search import CommitFilterForm, suggestions
@@ -24,9 +26,8 @@ _TRENDS_SHOWN = 8
 @require_safe
 def projects(request: HttpRequest) -> HttpResponse:
     newest = Revision.objects.filter(project=OuterRef("pk")).order_by("-id").values("id")[:1]
-    alerts = Alert.objects.filter(project=OuterRef("pk"), state__in=Alert.UNRESOLVED)
     rows = visible_projects(request).annotate(
-        open_alerts=Subquery(alerts.values("project").annotate(n=Count("*")).values("n")),
+        open_alerts=_open_count(Alert.objects.all()) + _open_count(FieldAlert.objects.all()),
     )
     page = paginate(request, rows.order_by("name"))
     shown = Project.objects.filter(pk__in=[project.pk for project in page.items])
@@ -42,6 +43,11 @@ def projects(request: HttpRequest) -> HttpResponse:
     return render(request, "web/projects.html", context)
 
 
+def _open_count(alerts: QuerySet[Alert] | QuerySet[FieldAlert]) -> Coalesce:
+    own = alerts.filter(project=OuterRef("pk"), state__in=Alert.UNRESOLVED)
+    return Coalesce(Subquery(own.values("project").annotate(n=Count("*")).values("n")), 0)
+
+
 @require_safe
 def project(request: HttpRequest, name: str) -> HttpResponse:
     project = project_named(request, name)
@@ -54,6 +60,7 @@ def project(request: HttpRequest, name: str) -> HttpResponse:
         "suggestions": suggestions(project),
         "page": page,
         "alerts": alerts_of(project).filter(state__in=Alert.UNRESOLVED)[:_ALERTS_SHOWN],
+        "field_alerts": field_alerts_of(project).filter(state__in=Alert.UNRESOLVED)[:_ALERTS_SHOWN],
         "trends": _main_trends(project),
         "live": is_busy or not (page.items or form.has_changed()),
         "server_url": server_url(request),

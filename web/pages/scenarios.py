@@ -24,6 +24,7 @@ from web.http.history_export import csv_download, requested_history
 from web.http.links import server_url
 from web.models import Role
 from web.pages.parts.actions import post_action, reason_in
+from web.pages.parts.field_rows import field_rows_of
 from web.pages.parts.owners import owner_filter
 from web.pages.parts.pagination import paginate
 
@@ -81,6 +82,7 @@ def scenario(request: HttpRequest, pk: int) -> HttpResponse:
         "siblings": siblings,
         "rows": [(trend, current_gate(trend.series)) for trend in trends_of(siblings.items)],
         "history": history,
+        "in_field": field_rows_of(series),
         "changes": [(it, culprits.get(it.commit)) for it in reversed(history.changes)],
         "branches": branches_of(series),
         "chart": _chart(project, history) if history.points else None,

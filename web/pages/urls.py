@@ -2,7 +2,7 @@
 
 from django.urls import include, path
 
-from web.pages import alerts, commits, evidence, flows, jobs, pairs, projects, scenarios
+from web.pages import alerts, commits, evidence, field, flows, jobs, pairs, projects, scenarios
 from web.pages.parts import attempts
 
 urlpatterns = [
@@ -22,6 +22,9 @@ urlpatterns = [
     path("series/<int:pk>/override/", scenarios.override, name="override"),
     path("projects/<str:name>/alerts/", alerts.alerts, name="alerts"),
     path("alerts/<int:pk>/triage/", alerts.triage_alert, name="triage"),
+    path("projects/<str:name>/field/", field.field, name="field"),
+    path("rollouts/<int:pk>/", field.rollout, name="rollout"),
+    path("field-alerts/<int:pk>/triage/", alerts.triage_field_alert, name="triage-field"),
     path("jobs/<int:pk>/", jobs.job, name="job"),
     path("jobs/<int:pk>/rerun/", jobs.rerun, name="rerun"),
     path("jobs/<int:pk>/cancel/", jobs.cancel, name="cancel"),

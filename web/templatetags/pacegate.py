@@ -8,12 +8,14 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 
+from analysis.field.sentences import phone_group_name
 from analysis.history.culprits import culprits_of
 from analysis.history.trends import Trend
 from analysis.history.triage import sentence_of
 from analysis.models import Alert, Project
 from analysis.reports import wording
 from analysis.reports.history.plot import plot_sparkline
+from scheduler.field.alerts import field_alerts_of, field_sentence_of, lab_sentence_of
 from web.accounts.roles import role_in
 from web.http.links import page_path
 from web.models import Role
@@ -26,6 +28,9 @@ register.filter("quantity", wording.quantity)
 register.filter("percent", wording.percent)
 register.filter("cov", wording.cov)
 register.filter("sentence", sentence_of)
+register.filter("field_sentence", field_sentence_of)
+register.filter("lab_sentence", lab_sentence_of)
+register.filter("phone_group", phone_group_name)
 register.filter("culprits", culprits_of)
 register.filter("page", page_path)
 
@@ -57,7 +62,10 @@ def section(request: HttpRequest) -> str:
 
 @register.filter
 def open_alert_count(project: Project) -> int | str:
-    count = project.alerts.filter(state__in=Alert.UNRESOLVED)[: _MOST_COUNTED + 1].count()
+    count = sum(
+        alerts.filter(state__in=Alert.UNRESOLVED)[: _MOST_COUNTED + 1].count()
+        for alerts in (project.alerts, field_alerts_of(project))
+    )
     return count if count <= _MOST_COUNTED else f"{_MOST_COUNTED}+"
 
 

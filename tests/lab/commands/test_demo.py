@@ -80,7 +80,7 @@ def test_every_chapter_happens_and_the_history_spans_weeks(pacegate, scratch):
             first, last = map(datetime.fromisoformat, stored.execute(query).fetchone())
 
     assert [it for it in story["chapters"] if not it["happened"]] == []
-    assert [page.status_code for page in pages] == [200] * 10
+    assert [page.status_code for page in pages] == [200] * 11
     assert {job["verdict"] for job in story["jobs"]} >= {"unchanged", "regressed", "improved"}
     day, of_days = re.findall(r"Measuring day (\d+) of (\d+)", told)[-1]
     assert day == of_days

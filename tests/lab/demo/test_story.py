@@ -35,6 +35,7 @@ def test_no_chapter_claims_what_the_lab_did_not_find(judge):
         chapters.flag_rollout(red, red, "open_chat"),
         chapters.noisy_scenario(green, "open_chat"),
         chapters.quarantined_phone("A"),
+        chapters.slow_release("4.13.0", "open_chat"),
     ]
 
     assert [chapter for chapter in told if chapter.happened] == []

@@ -11,6 +11,7 @@ from devices.models import Device
 from devices.protocol.messages import Heartbeat, Poll, Progress
 from scheduler.models import Attempt, Bisection, Delivery, Destination
 from tests.callers import measured, phone, zipped
+from tests.field import slow_release
 from web.accounts.users import create_user
 from web.models import Token
 
@@ -59,7 +60,7 @@ def fill_lab(ci, agent, sweep_after):
     delivery = Delivery.objects.create(
         destination=destination, event="destination.tested", subject_id=0
     )
-    device = Device.objects.get()
+    device, in_field = Device.objects.get(), slow_release(project, PRIVATE)
     return {
         "accounts": create_user("someone", None, None).pk,
         "alerts": alert.pk,
@@ -68,6 +69,8 @@ def fill_lab(ci, agent, sweep_after):
         "comparisons": ci.get("comparisons/").json()["results"][0]["id"],
         "deliveries": delivery.pk,
         "devices": device.pk,
+        "field-alerts": in_field.pk,
+        "rollouts": in_field.rollout_id,
         "hosts:name": device.host.name,
         "hosts": device.host_id,
         "destinations": destination.pk,
@@ -78,7 +81,7 @@ def fill_lab(ci, agent, sweep_after):
         "recordings": "screen.mp4",
         "scenarios": series.metric.scenario_id,
         "series": series.pk,
-        "tokens": Token.objects.get(project=project).pk,
+        "tokens": Token.objects.get(project=project, is_field_key=False).pk,
         "attempts:attempt": running.attempt,
         ":commit": COMMIT,
         ":member": "page.html",

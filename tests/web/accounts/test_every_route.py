@@ -22,6 +22,7 @@ from tests.web.accounts.routes import (
     all_routes,
     fill_lab,
 )
+from web.accounts.tokens import issue_field_key
 from web.models import Role
 
 READS = ("GET", "HEAD", "OPTIONS")
@@ -34,6 +35,7 @@ LAB_SETTINGS = r"/settings/.*"
 FOR_ADMINS = r".*/settings/.*|/(tokens|destinations|deliveries)/.*|.*/override/"
 FLEET_API = r"/api/v1/(devices|hosts)/.*"
 AGENT_API = r"/api/v1/agent/.*"
+OTLP = r"/api/v1/field/v1/traces"
 
 
 def matches(route, pattern):
@@ -79,7 +81,11 @@ def project_admin(route, method):
 def ci(route, method):
     if matches(route, FLEET_API):
         return method in READS
-    return stranger(route, method) or (is_api(route) and not matches(route, AGENT_API))
+    return stranger(route, method) or (is_api(route) and not matches(route, f"{AGENT_API}|{OTLP}"))
+
+
+def app_with_a_field_key(route, method):
+    return stranger(route, method) or matches(route, OTLP)
 
 
 def ci_of_another_project(route, method):
@@ -92,7 +98,13 @@ def agent_of_another_host(route, method):
     return stranger(route, method) or (matches(route, AGENT_API) and names_nothing)
 
 
-OUTSIDERS = (stranger, admin_of_another_project, ci_of_another_project, agent_of_another_host)
+OUTSIDERS = (
+    stranger,
+    admin_of_another_project,
+    ci_of_another_project,
+    agent_of_another_host,
+    app_with_a_field_key,
+)
 
 
 def bearing(caller):
@@ -116,6 +128,9 @@ def callers(lab, signed_in, chat, pipeline_of, agent_of):
         developer: signed_in("developer", Role.DEVELOPER, project),
         project_admin: signed_in("lead", Role.ADMIN, project),
         ci: lab["ci"],
+        app_with_a_field_key: Client(
+            headers={"Authorization": f"Bearer {issue_field_key(PROJECT)}"}
+        ),
         ci_of_another_project: bearing(pipeline_of("chat")),
         agent_of_another_host: bearing(agent_of("elsewhere")),
     }

@@ -24,6 +24,7 @@ from devices.protocol.messages import PROTOCOL_VERSION, Poll
 from tests.branches import Branch
 from tests.callers import LAB_FAULT, measured, phone
 from tests.evidence import backend_traces, block, packed
+from web.accounts.tokens import issue_field_key
 
 EXAMPLES = int(os.environ.get("PACEGATE_TEST_EXAMPLES", "3"))
 CHECKS = [
@@ -63,6 +64,7 @@ class Lab:
             return ci.get(route).json()["results"][0]
 
         self.tokens = {"project": ci, "held": agent, "poll": agent_of("rack")}
+        self.field_key = issue_field_key("chat")
         self.ids = {
             "alerts": first("alerts/")["id"],
             "bisections": bisection["id"],
@@ -90,12 +92,16 @@ class Lab:
                 "before": [branch.samples(200)[1]],
                 "after": [branch.samples(230)[1]],
             },
+            "POST /api/v1/field/imports/": {"samples": b"scenario,value\nopen_chat,200\n"},
+            "POST /api/v1/field/v1/traces": {"resourceSpans": []},
             "POST /api/v1/jobs/": {"before": (apps / "good/app.apk").read_bytes(), "after": apk},
             "POST /api/v1/jobs/{id}/traces/": {"traces": backend_traces("after", "query")},
             "PUT /api/v1/contract/": {"contract": backend_traces("before", "query")},
         }
 
     def headers(self, operation):
+        if "/field/v1/" in operation.path:
+            return {"Authorization": f"Bearer {self.field_key}"}
         holder = "poll" if "/poll/" in operation.path else "held"
         caller = self.tokens[holder if "/agent/" in operation.path else "project"]
         return {"Authorization": caller.headers["Authorization"]}

@@ -8,9 +8,11 @@ import pytest
 from django.utils import timezone
 from playwright.sync_api import expect
 
+from analysis.models import Project
 from scheduler.tasks.sweep import sweep
 from tests.branches import Branch
 from tests.callers import aside
+from tests.field import slow_release
 from tests.people import PASSWORD
 from web.accounts.users import create_user
 from web.models import Role
@@ -111,3 +113,18 @@ def test_an_alert_is_triaged_and_reopened(lead, ci):
     assert [it["state"] for it in ci.get("alerts/").json()["results"]] == ["accepted"]
     lead.press("Reopen")
     assert [it["state"] for it in ci.get("alerts/").json()["results"]] == ["open"]
+
+
+def test_a_slow_release_is_found_as_a_gap_and_triaged(lead):
+    aside(lambda: slow_release(Project.objects.get(), "search"))
+    aside(lambda: slow_release(Project.objects.get(), "open_chat"))
+    lead.follow("Field")
+    lead.sees("Gaps in the suite")
+    lead.follow("2.0")
+    lead.sees("p50 on low-end phones")
+    lead.press("Mark false", within=lead.row("search"))
+    lead.audit("of a release")
+    with lead.moving_on():
+        lead.find("heading", "open_chat duration").get_by_role("link").click()
+    lead.sees("Field p50")
+    lead.audit("of a scenario with the field")

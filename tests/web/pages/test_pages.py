@@ -11,6 +11,7 @@ from analysis.stats.comparison import Failure
 from devices.models import Device
 from devices.protocol.messages import Check, Onboarding
 from tests.callers import LAB_FAULT, measured, phone, zipped
+from tests.field import slow_release
 from web.accounts.users import create_user, sign_in_link
 from web.models import SignInLink
 
@@ -28,6 +29,8 @@ def paths(ci, agent):
     devices = [f"/devices/{device.pk}/" for device in Device.objects.all()]
     commit = f"{project}commits/abc1234/"
     lists = [project, f"{project}?q=abc1&verdict=failed", f"{project}jobs/", f"{project}compare/"]
+    in_field = slow_release(Project.objects.get(), MARKUP)
+    lists += [f"{project}field/", f"{project}alerts/", f"/rollouts/{in_field.rollout_id}/"]
     return ["/", *lists, commit, job["url"], "/devices/", *devices]
 
 

@@ -7,7 +7,7 @@ from rest_framework.request import Request
 
 from analysis.models import Project
 from devices.models import Host
-from web.accounts.tokens import authenticate_token
+from web.accounts.tokens import FIELD_KEY_PREFIX, authenticate_token
 from web.models import Token
 
 
@@ -21,6 +21,11 @@ def authenticated_token(authorization: str) -> Token:
         raise AuthenticationFailed(
             "The request has no token. Send the header `Authorization: Bearer TOKEN`, with "
             "a token from `pacegate token create`."
+        )
+    if secret.startswith(FIELD_KEY_PREFIX):
+        raise PermissionDenied(
+            "This is a field key, which can only send spans. Use a token from "
+            "`pacegate token create`."
         )
     if (token := authenticate_token(secret)) is None:
         raise AuthenticationFailed(
@@ -36,6 +41,22 @@ class BearerAuthentication(BaseAuthentication):
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
+
+
+def authenticated_field_key(authorization: str) -> Token:
+    """Refuses a pipeline's token too, so that nobody ships one inside an app."""
+    secret = bearer_secret(authorization)
+    if key := authenticate_token(secret, as_field_key=True):
+        return key
+    raise (PermissionDenied if authenticate_token(secret) else AuthenticationFailed)(
+        "The request has no valid field key. Send the header `Authorization: Bearer KEY`, with a "
+        "key from `pacegate token create --project NAME --field`."
+    )
+
+
+class FieldKeyAuthentication(BearerAuthentication):
+    def authenticate(self, request: Request) -> tuple[None, Token]:
+        return None, authenticated_field_key(request.headers.get("Authorization", ""))
 
 
 def project_of(request: Request) -> Project:

@@ -41,11 +41,17 @@ class BearerScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-c
         return {"type": "http", "scheme": "bearer"}
 
 
+class FieldKeyScheme(BearerScheme):  # type: ignore[no-untyped-call]
+    target_class = "web.api.common.access.FieldKeyAuthentication"
+    name = "fieldKey"
+
+
 class SchemaWithErrors(AutoSchema):
     def _get_response_bodies(self, direction: Direction = "response") -> dict[str, object]:
         refused = {"description": "Refused.", "content": {"application/json": {"schema": _ERROR}}}
         away = refused | {"description": "The database or the storage is away. See Retry-After."}
-        return {**super()._get_response_bodies(direction), "4XX": refused, "503": away}
+        own = super()._get_response_bodies(direction)
+        return own | {"4XX": own.get("4XX", refused), "503": own.get("503", away)}
 
 
 def with_plain_arrays(result: object, **_: object) -> object:

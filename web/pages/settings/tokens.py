@@ -16,6 +16,7 @@ from devices.models import Host
 from web.accounts.roles import project_named, require_admin_of, require_lab_admin
 from web.accounts.tokens import (
     LONGEST_NAME,
+    issue_field_key,
     issue_host_token,
     issue_project_token,
     revoke_token,
@@ -33,6 +34,9 @@ class ProjectTokenForm(forms.Form):
     name = forms.CharField(
         max_length=LONGEST_NAME, help_text="Where it is used, such as “pull requests”."
     )
+    field_key = forms.BooleanField(
+        required=False, help_text="A public key to ship in your app. It can only send spans."
+    )
 
 
 class HostTokenForm(forms.Form):
@@ -45,7 +49,13 @@ class HostTokenForm(forms.Form):
 def project_tokens(request: HttpRequest, name: str) -> HttpResponse:
     project = project_named(request, name, Role.ADMIN)
     form = ProjectTokenForm(post_data(request))
-    secret = submit_form(form, lambda name: issue_project_token(project.name, name, request.user))
+
+    def issue(name: str, field_key: bool) -> str:
+        return (issue_field_key if field_key else issue_project_token)(
+            project.name, name, request.user
+        )
+
+    secret = submit_form(form, issue)
     return render_settings(
         request,
         "tokens",
@@ -54,6 +64,7 @@ def project_tokens(request: HttpRequest, name: str) -> HttpResponse:
         project=project,
         page=paginate(request, valid_tokens().filter(project=project).order_by("-pk")),
         secret=secret,
+        is_field_key=secret and form.cleaned_data["field_key"],
         server_url=server_url(request),
     )
 

@@ -1,0 +1,156 @@
+"""What the lab measured of a rollout: the commits between two versions, or the jobs of a flag."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
+
+from analysis.commits.revisions import lineage_of
+from analysis.field.comparison import FieldSeries
+from analysis.models import Alert, Point, Revision, Series
+from analysis.stats.comparison import Verdict
+from analysis.stats.policy import Direction
+from scheduler.models import CommitBuild, FieldAlert, FieldName, Rollout
+
+Lab = FieldAlert.Lab
+
+_POINTS_RANKED = 2_000
+
+
+@dataclass(frozen=True)
+class CommitRange:
+    before: str
+    after: str
+    commits: list[str]
+    """Those that after has and before lacks."""
+    built_at: datetime
+
+
+def range_of(rollout: Rollout) -> CommitRange | None:
+    """Returns the commits between a version and its baseline, by their builds' version names.
+
+    Many commits share a name, which some teams change as they release and others just afterwards.
+    Where that leaves a doubt, the range is the wider one.
+    """
+    if rollout.baseline is None:
+        return None
+    proposed = Revision.objects.filter(project=rollout.project_id).exclude(pull_request=None)
+    merged = CommitBuild.objects.filter(project=rollout.project_id).order_by("id")
+    merged = merged.exclude(commit__in=proposed.values("commit"))
+    first, last = _first_commit(merged, rollout.baseline), _last_commit(merged, rollout.subject)
+    if not (first and last):
+        return None
+    commits = lineage_of(rollout.project_id).since(first.commit, last.commit)
+    arrived = merged.filter(pk__gt=first.pk, pk__lte=last.pk).values_list("commit", flat=True)
+    return CommitRange(first.commit, last.commit, commits or list(arrived), last.app.created_at)
+
+
+def _last_commit(merged: QuerySet[CommitBuild], version: FieldName) -> CommitBuild | None:
+    """Returns the version's last commit from before users had it."""
+    named = merged.filter(app__version_name=version.name).select_related("app")
+    return named.filter(app__created_at__date__lte=version.first_day).last() or named.first()
+
+
+def _first_commit(merged: QuerySet[CommitBuild], version: FieldName) -> CommitBuild | None:
+    named = merged.filter(app__version_name=version.name)
+    if (first := named.first()) is None:
+        return None
+    # If builds had moved on to the next name before users had this one, all its commits shipped.
+    moved_on = merged.filter(
+        pk__gt=first.pk, package=first.package, app__created_at__date__lt=version.first_day
+    ).exclude(app__version_name=version.name)
+    return _last_commit(merged, version) if moved_on.exists() else first
+
+
+def points_of(rollout: Rollout, commits: CommitRange | None) -> QuerySet[Point]:
+    """Returns the lab's latest result for each series and commit, or with the flag on."""
+    points = Point.objects.filter(series__in=_watched_series(rollout.project_id))
+    later = Point.objects.filter(series=OuterRef("series"), pk__gt=OuterRef("pk"))
+    if rollout.is_flag:
+        flag = rollout.subject.name
+        points = points.filter(~Exists(later.filter(flag=flag)), flag=flag)
+    else:
+        points = points.filter(
+            ~Exists(later.filter(flag="", revision=OuterRef("revision"))),
+            flag="",
+            revision__project=rollout.project_id,
+            revision__commit__in=commits.commits if commits else (),
+        )
+    return points
+
+
+def largest_changes(rollout: Rollout, commits: CommitRange | None) -> list[Point]:
+    """Returns each commit's worst change, or each of a flag's changes, largest first."""
+    if_higher_is_better = When(series__direction=Direction.HIGHER, then=-F("change_pct"))
+    harm = Case(if_higher_is_better, default=F("change_pct"))
+    points = points_of(rollout, commits).exclude(change_pct=None).order_by(harm.desc(), "id")
+    points = points.select_related("revision", "series__metric__scenario").defer("series__blocks")
+    worst: dict[int | None, Point] = {}
+    for point in points[:_POINTS_RANKED]:
+        worst.setdefault(point.pk if rollout.is_flag else point.revision_id, point)
+    return list(worst.values())
+
+
+def what_the_lab_saw(
+    rollout: Rollout, commits: CommitRange | None, series: FieldSeries
+) -> tuple[FieldAlert.Lab, str]:
+    """Returns whether the lab saw this series get worse, and at which commit most of all."""
+    own = _watched_series(rollout.project_id).filter(metric__scenario__name=series.scenario)
+    # Jetpack names its metrics itself, so without a namesake any of the scenario's will do.
+    ids = list(own.filter(metric__name=series.metric).values_list("pk", flat=True))
+    ids = ids or list(own.values_list("pk", flat=True))
+    if ids and not (commits or rollout.is_flag):
+        return Lab.UNKNOWN, ""
+    points = list(points_of(rollout, commits).filter(series__in=ids).select_related("revision"))
+    if not points:
+        return Lab.UNMEASURED, ""
+    if culprit := _lasting_regression(points):
+        return Lab.SAW, culprit.commit
+    if commits:
+        alerts = Alert.objects.filter(
+            Q(recovered_at=None) | Q(recovered_at__gt=commits.built_at),
+            series__in=ids,
+            kind__in=(Alert.Kind.STEP, Alert.Kind.CREEP),
+            last_commit__in=commits.commits,
+        )
+        if alert := alerts.exclude(state=Alert.State.FALSE).order_by("id").last():
+            return Lab.SAW, alert.last_commit
+    return Lab.MISSED, ""
+
+
+def _lasting_regression(points: list[Point]) -> Point | None:
+    """Returns the largest regression, unless later commits of the range undid half of it."""
+    clear: dict[int, list[Point]] = defaultdict(list)
+    for point in points:
+        if point.verdict in (Verdict.REGRESSED, Verdict.IMPROVED):
+            clear[point.series_id].append(point)
+    lasting = []
+    for changes in clear.values():
+        red = [it for it in changes if it.verdict == Verdict.REGRESSED]
+        largest = max(red, key=_size, default=None)
+        later = [it for it in changes if largest and _place(it) > _place(largest)]
+        net = sum(_size(it) * (1 if it in red else -1) for it in later)
+        if largest and net >= -_size(largest) / 2:
+            lasting.append(largest)
+    return max(lasting, key=_size, default=None)
+
+
+def _size(point: Point) -> float:
+    return abs(math.log(max(1 + (point.change_pct or 0) / 100, 1e-3)))
+
+
+def _place(point: Point) -> int:
+    return point.revision_id or 0
+
+
+def lab_thresholds_pct(project_id: int) -> dict[str, float]:
+    """Returns each scenario's tightest threshold."""
+    loosest_first = _watched_series(project_id).order_by("-threshold_pct")
+    return dict(loosest_first.values_list("metric__scenario__name", "threshold_pct"))
+
+
+def _watched_series(project_id: int) -> QuerySet[Series]:
+    series = Series.objects.filter(metric__scenario__project=project_id, explains=False)
+    return series.exclude(direction=Direction.NONE)

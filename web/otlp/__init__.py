@@ -1,0 +1,1 @@
+"""OTLP/HTTP, as OpenTelemetry's SDKs speak it: requests, their spans as samples, and replies."""

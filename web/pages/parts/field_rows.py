@@ -1,0 +1,65 @@
+"""What the field found of one scenario, for its page in the lab."""
+
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from analysis.field.comparison import FieldMetric
+from analysis.models import Project, Series
+from analysis.stats.comparison import Verdict
+from scheduler.field.alerts import is_worse
+from scheduler.field.sides import FieldLevel
+from scheduler.models import FieldName, Rollout
+
+_ROLLOUTS_OF_EACH_KIND = 8
+
+
+@dataclass(frozen=True)
+class RolloutOfScenario:
+    rollout: Rollout
+    level: FieldLevel
+    rows: list[FieldMetric]
+    lab_value: float | None
+    """The lab's latest median with that version or flag."""
+
+    @property
+    def verdict(self) -> str:
+        return worst_verdict(self.rows)
+
+
+def rollouts_of(project: Project) -> QuerySet[Rollout]:
+    rollouts = Rollout.objects.filter(project=project).select_related("subject", "baseline")
+    return rollouts.order_by("-subject__first_day", "-id")
+
+
+def worst_verdict(rows: list[FieldMetric]) -> str:
+    """Returns a series' verdict: regressed if any percentile is, and otherwise the median's."""
+    return Verdict.REGRESSED if is_worse(rows) else rows[0].verdict if rows else ""
+
+
+def field_rows_of(series: Series) -> list[RolloutOfScenario]:
+    """Returns the latest versions and flags that have samples of this series' scenario."""
+    scenario, found = series.metric.scenario, []
+    for kind in (FieldName.Kind.VERSION, FieldName.Kind.FLAG):
+        rollouts = rollouts_of(scenario.project).filter(subject__kind=kind)
+        for rollout in rollouts[:_ROLLOUTS_OF_EACH_KIND]:
+            own = (it for it in rollout.levels_json if it["scenario"] == scenario.name)
+            found += [(rollout, FieldLevel.model_validate(it)) for it in own]
+    in_lab = _lab_values(series, [rollout for rollout, _ in found]) if found else {}
+    return [
+        RolloutOfScenario(it, level, it.rows.get(level.series, []), in_lab.get(it.pk))
+        for it, level in found
+    ]
+
+
+def _lab_values(series: Series, rollouts: list[Rollout]) -> dict[int, float | None]:
+    project, names = series.metric.scenario.project, {it.subject.name for it in rollouts} - {""}
+    builds = project.commit_builds.filter(app__version_name__in=names)
+    versions = dict(builds.values_list("commit", "app__version_name"))
+    points = series.points.order_by("revision_id", "id")
+    built = points.filter(flag="", revision__commit__in=builds.values("commit"))
+    by_version = {
+        versions.get(it): value for it, value in built.values_list("revision__commit", "value")
+    }
+    by_flag = dict(points.filter(flag__in=names).values_list("flag", "value"))
+    return {it.pk: (by_flag if it.is_flag else by_version).get(it.subject.name) for it in rollouts}
