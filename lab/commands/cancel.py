@@ -22,7 +22,7 @@ def command(
     with connected(project=project) as client:
         if job:
             asked = client.job(job)
-            open_jobs = () if asked.comparison else (job,)
+            open_jobs: tuple[int, ...] = () if asked.comparison else (job,)
             nothing = f"Job {job} had already ended."
             if asked.latest_run:
                 nothing += f" It was run again, as job {asked.latest_run}."

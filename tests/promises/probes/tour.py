@@ -139,7 +139,10 @@ def work_as_a_team(adb_port):
         with running_agent(url, tokens[1], adb_port):
             pacegate(f"{submit} --base {first} --commit {third} --wait --json")
             pacegate("bisect 1 --wait --json")
+        for verb in ("wait", "status", "cancel"):
+            pacegate(f"{verb} 1 --json")
         import_history(url, tokens[0])
+        pacegate(f"import slow.csv --before fast.csv --project chat --commit {first} --pr 1 --json")
         pacegate(f"{submit} --base {third} --commit {fourth} --json")
     with socket.create_server(("127.0.0.1", 0)) as receiver:
         os.environ["PACEGATE_INTEGRATION_SECRET"] = f"http://127.0.0.1:{receiver.getsockname()[1]}"
