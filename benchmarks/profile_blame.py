@@ -197,7 +197,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     default = Path(os.environ.get("PACEGATE_CORPUS", "."), PROFILE)
     parser.add_argument("--profile", type=Path, default=default, help="default: the corpus's")
-    parser.add_argument("--pairs", type=int, default=100)
+    parser.add_argument("--pairs", type=int, default=50)
     parser.add_argument("--share", type=float, default=ADDED_SHARE, help="the fault's size")
     parser.add_argument("--only", choices=("faults", "harmless"))
     options = parser.parse_args()

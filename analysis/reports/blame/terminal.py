@@ -38,7 +38,7 @@ def _table(heading: str, suspects: Sequence[Suspect], style: str, sampled: bool)
             (f"{words.added(suspect.added_ms, sampled):>{width}}", style),
             f"  {words.CAUSES[suspect.cause]:<11}  {one_line(suspect.sentence)}",
         )
-        yield Text(" " * len(header) + trail(suspect.path), "dim")
+        yield Text(" " * len(header) + words.stack(suspect.path, sampled), "dim")
     if hidden := suspects[MAX_SUSPECTS:]:
         yield Text(f"{counted(len(hidden), 'more suspect')} left out. --json lists all.", "dim")
 

@@ -2,8 +2,9 @@
 
 from collections import Counter
 
+from analysis.blame.call_stacks.profiles.frames import short_name
 from analysis.blame.findings import ActivityTime, Blame, Cause, PathStatus
-from analysis.reports.wording import ABSENT
+from analysis.reports.wording import ABSENT, trail
 from analysis.stats.sentences import counted
 from analysis.traces.diff.phrases import duration
 from analysis.traces.threads.activities import ThreadActivity
@@ -46,6 +47,10 @@ def activity_row(time: ActivityTime) -> tuple[str, str, str, str]:
     """Returns an activity, its time before and after, and its rise if that is more than chance."""
     change = f"+{duration(time.after_ms - time.before_ms)}" if time.grew else ""
     return ACTIVITIES[time.activity], duration(time.before_ms), duration(time.after_ms), change
+
+
+def stack(path: tuple[str, ...], sampled: bool) -> str:
+    return trail(tuple(map(short_name, path)) if sampled else path)
 
 
 def p_value(value: float | None) -> str:

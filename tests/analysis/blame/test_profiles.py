@@ -143,6 +143,17 @@ def test_a_harmless_change_names_no_method(changes, without):
     assert blamed(changes, without).suspects == ()
 
 
+def test_stacks_that_never_recur_neither_make_nor_hide_a_rise():
+    def build(name, ms, seed):
+        rare = {f".Main.onCreate;android.view.View.{name}{n}": 10 for n in range(8)}
+        return side(APP | rare | {".App.onCreate": ms}, seed)
+
+    found = blame_profiles(build("a", 40, 1), build("b", 100, 2))
+
+    assert named(found) == [(".App.onCreate", Cause.SELF_TIME)]
+    assert found.suspects[0].added_ms == pytest.approx(60, abs=10)
+
+
 def test_many_samples_in_few_iterations_prove_nothing():
     sides = side(APP, 1, count=2), side(APP | {f"{LOAD};read!": 400}, 2, count=2)
     found = blame_profiles(*sides)

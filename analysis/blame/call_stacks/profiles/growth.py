@@ -180,26 +180,23 @@ class GrowthFinder:
     def _moved_ms(self, method: Method, rows: Rows, claimed: set[int]) -> float:
         """Returns what clearly fell beside a rise, as when code is renamed, inlined or split."""
         *callers, _ = self._chain_to(method, rows)
-        is_main = method.thread == MAIN_THREAD
-        nearby = (
-            self._within[callers[-1]]
-            if callers
-            else [
-                n for n, it in enumerate(self._chains) if (it[0].thread == MAIN_THREAD) == is_main
-            ]
-        )
-        # Under no caller of the app's, only a method that is gone can be this one renamed.
+        nearby = self._within[callers[-1]] if callers else self._within[method] + self._gone(method)
         parts = _grouped(
             ((self._chains[n][-1], self._rows[n].activity), n)
-            for n in nearby
-            if n not in claimed and (callers or method in self._chains[n] or self._is_gone(n))
+            for n in dict.fromkeys(nearby)
+            if n not in claimed
         )
         groups = list(parts.values())
         fall = rise(_sums(self._after, groups), _sums(self._before, groups))
         return float(fall.shift[fall.p_value <= FALSE_SUSPECT_RATE].sum())
 
-    def _is_gone(self, row: int) -> bool:
-        return not self._after[row].any()
+    def _gone(self, like: Method) -> Rows:
+        """Returns the rows of the methods that after lacks, on the same kind of thread.
+
+        Many a single stack is on one side only, by chance, so this goes by whole methods.
+        """
+        alike = (rows for it, rows in self._own.items() if it.thread == like.thread)
+        return [n for rows in alike if not self._after[rows].any() for n in rows]
 
     def _chain_to(self, method: Method, rows: Rows) -> tuple[Method, ...]:
         """Returns the app's methods on the way to one, along which it grew the most."""

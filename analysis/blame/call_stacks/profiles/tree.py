@@ -15,7 +15,7 @@ from analysis.blame.findings import PathEvidence
 from analysis.blame.timings import Timings
 from analysis.traces.paths import CallPaths
 
-MAX_PATHS = 400
+MAX_PATHS = 250
 """Besides the suspects'. The time of the narrower ones stays in their callers."""
 
 
