@@ -61,6 +61,13 @@ class ScenarioExplanation(Value):
         return [function for function in functions if function.differences]
 
     @property
+    def only_sampling_tells(self) -> bool:
+        """Whether the profiles name a suspect, and the spans none."""
+        return bool(
+            self.methods and self.methods.suspects and not (self.blame and self.blame.suspects)
+        )
+
+    @property
     def has_trace_changes(self) -> bool:
         return bool(self.traces and self.traces.changes)
 

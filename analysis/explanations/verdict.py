@@ -105,7 +105,9 @@ def _uncompared(
 
 def _why(explanation: Explanation, deviations: list[Failure]) -> Iterator[Why]:
     scenarios = explanation.scenarios
-    blamed = [(entry.scenario, entry.blame) for entry in scenarios if entry.blame]
+    blamed = [
+        (it.scenario, it.blame) for it in scenarios if it.blame and not it.only_sampling_tells
+    ]
     for scenario, blame in blamed[:MAX_REASONS]:
         yield Why(kind="blame", scenario=scenario, sentence=abridged(blame.sentence))
     sampled = [(it.scenario, it.methods) for it in scenarios if it.methods and it.methods.suspects]

@@ -61,6 +61,19 @@ def render_explanation(explanation: Explanation, evidence_url: EvidenceUrl | Non
 
 
 def _views(entry: ScenarioExplanation, key: str, url: EvidenceUrl | None) -> Iterator[_View]:
+    blames = list(_blames(entry, key, url))
+    yield from reversed(blames) if entry.only_sampling_tells else blames
+    if entry.traces and entry.has_trace_changes:
+        yield _traces(entry, entry.traces)
+    if entry.behaviour and entry.deviations:
+        html = render_behaviour(entry.behaviour)
+        yield _View("Behaviour", behaviour_wording.headline(entry.behaviour), html)
+    if entry.contract and entry.breaks_contract:
+        html = render_blame(entry.contract, key=f"{key}-contract")
+        yield _View("Contract", entry.contract.sentence, html)
+
+
+def _blames(entry: ScenarioExplanation, key: str, url: EvidenceUrl | None) -> Iterator[_View]:
     if entry.blame:
         raw = {
             f"{side}.perfetto-trace": address
@@ -72,14 +85,6 @@ def _views(entry: ScenarioExplanation, key: str, url: EvidenceUrl | None) -> Ite
     if entry.methods:
         html = render_blame(entry.methods, key=f"{key}-methods", downloads=_folded(entry.methods))
         yield _View("Methods", entry.methods.sentence, html)
-    if entry.traces and entry.has_trace_changes:
-        yield _traces(entry, entry.traces)
-    if entry.behaviour and entry.deviations:
-        html = render_behaviour(entry.behaviour)
-        yield _View("Behaviour", behaviour_wording.headline(entry.behaviour), html)
-    if entry.contract and entry.breaks_contract:
-        html = render_blame(entry.contract, key=f"{key}-contract")
-        yield _View("Contract", entry.contract.sentence, html)
 
 
 def _traces(entry: ScenarioExplanation, diff: TraceDiff) -> _View:

@@ -16,7 +16,7 @@ def command(
         Path,
         typer.Argument(
             help="An APK, an R8 mapping, am instrument output, samples, traces, mocks, a suite "
-            "or a contract, or a Maestro flow."
+            "or a contract, a Maestro flow, or a simpleperf profile."
         ),
     ],
     as_json: JsonOption = False,
@@ -32,6 +32,7 @@ def command(
       a status is passed, failed, ignored, skipped or unfinished
     - apk: `package`, `version_code`, `debuggable`, `launcher`,
       `instrumentation: [{runner, target}]`
+    - profile: `format`, and the number of `samples` and `threads`
     - mocks, suite, mapping: `format`, and the number of `mocks`, `scenarios` or `classes`
     - trace: `format`, the numbers of `traces` and `spans`, and `starts: [{package, kind,
       duration_ms, main_thread: {running_ms, runnable_ms, sleeping_ms, io_ms}}]`,

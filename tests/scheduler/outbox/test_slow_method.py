@@ -29,6 +29,7 @@ def test_an_app_with_no_spans_has_its_slow_method_named_in_the_comment(
     [comment] = github.ours
     [explained] = ci.get(f"jobs/{job['id']}/explanation/").json()["scenarios"]
     assert re.search(r"slower: the main thread .* more in ChatList\.bind", comment["body"])
+    assert "No suspect" not in comment["body"]
     assert not explained["blame"]["suspects"]
     assert explained["methods"]["measured_iterations"] == 10
     assert "Differential flame graph" in admin_client.get(f"/jobs/{job['id']}/").text
