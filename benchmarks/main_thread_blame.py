@@ -152,8 +152,8 @@ def show_cost(trace, sizes):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trace", type=Path, help="A Perfetto trace of one start, with scheduling.")
-    parser.add_argument("--pairs", type=int, default=20)
-    parser.add_argument("--harmless-sides", type=int, default=30)
+    parser.add_argument("--pairs", type=int, default=10)
+    parser.add_argument("--harmless-sides", type=int, default=15)
     parser.add_argument("--megabytes", type=int, nargs="+", default=[25, 100])
     parser.add_argument("--only", choices=("accuracy", "cost"))
     options = parser.parse_args()
