@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from devices.virtual.app.build import AppOptions, write_app
+from devices.virtual.lab import virtual_lab
 from tests.checkout import Checkout
 from tests.promises import breaks
 from tests.promises.freeze import DEMO, RELEASES
@@ -20,9 +22,10 @@ PACKAGES = ("lab", "web", "scheduler", "devices", "analysis")
 UV = sys.executable, "-m", "uv"
 
 
-def run(folder, *command):
+def run(folder, *command, more_env=()):
     unwanted = "PYTHONPATH", "PYTHONDONTWRITEBYTECODE"
     env = {name: value for name, value in os.environ.items() if name not in unwanted}
+    env.update(more_env)
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -74,10 +77,19 @@ def test_the_wheel_and_a_git_url_install_one_whole_product(source, tmp_path, adb
     assert files(tmp_path / "app/src/main/java", ".") == files(source / "deploy/android/src", ".")
     assert "-keep" in (tmp_path / "app/pacegate-rules.pro").read_text()
 
+    write_app(tmp_path / "old")
+    write_app(tmp_path / "new", AppOptions(version_code=2))
+    (tmp_path / "open.yaml").write_text("appId: dev.pacegate.chat\n---\n- launchApp\n- tapOn: Feed")
+    with virtual_lab(["pixel6"]) as lab:
+        command = "run", "--before=old/app.apk", "--after=new/app.apk", "--journey=open.yaml"
+        env = lab.environment | {"PACEGATE_HOME": str(tmp_path / "home")}
+        assert "step:tapOn Feed" in run(tmp_path, pacegate, *command, more_env=env)
+
     printed = json.loads(run(tmp_path, pacegate, "demo", "--once", "--json"))
     jobs = printed["jobs"]
     assert [job["verdict"] for job in jobs] == ["unchanged", "regressed"]
     assert jobs[1]["metrics"][0]["scenario"] == "open_chat"
+    assert "step:tapOn Send" in {metric["metric"] for metric in jobs[0]["metrics"]}
     assert all(phone["mock_server"] for job in jobs for phone in job["conditions"])
     for shapes in RELEASES.glob("*/shapes.json"):
         shape = json.loads(shapes.read_bytes())[DEMO]

@@ -1,5 +1,6 @@
 """Runs one attempt, from locking the phone to restoring it. `run` and the agent share it."""
 
+import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from devices.android.journal import Journal
 from devices.android.phone import Phone
 from devices.android.profile import read_profile
 from devices.android.session import phone_session
+from devices.journeys.secrets import secrets_in
 from devices.mock.bundle import with_stubs
 from devices.protocol.faults import (
     ConditionsChanged,
@@ -33,6 +35,7 @@ from devices.protocol.faults import (
     Unavailable,
 )
 from devices.protocol.messages import AGENT_REVISION, AttemptResult, Fault, Profile, Work
+from devices.suite.flows import journeys_of
 from devices.suite.schema import Mocks
 
 _NO_GRANTS = (
@@ -55,6 +58,8 @@ class AttemptRunner:
 
     def run(self) -> AttemptResult:
         """Measures, restores the phone, and returns the result or raises what prevented one."""
+        for journey in journeys_of(self.work.suite):
+            journey.check_variables(secrets_in(os.environ))
         with ExitStack() as stack:
             self.show("Stabilising the phone", 0)
             journal = stack.enter_context(phone_session(self.phone, self.home))

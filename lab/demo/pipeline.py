@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, replace
 from itertools import count
 
+from devices.journeys.files import pack_flows
 from devices.virtual.app.build import FLOW, HEALTHY, AppOptions, write_app
 from lab.demo.temporary_lab import PROJECT, TemporaryLab
 from scheduler.jobs.spec import JobSpec
@@ -79,7 +80,9 @@ class DemoPipeline:
         folder = self._lab.builds / commit.sha
         app = replace(commit.app or self.app, version_code=next(self._version_codes))
         write_app(folder, replace(app, version_name=commit.version))
-        if commit.has_journey:
+        flows = folder / "flows.zip" if commit.has_journey else None
+        if flows:
+            pack_flows({FLOW: (folder / FLOW).read_text()}, flows)
             with (folder / "pacegate.toml").open("a") as suite:
                 suite.write(_JOURNEY_TABLE)
         return JobSpec(
@@ -87,6 +90,7 @@ class DemoPipeline:
             after=folder / "app.apk",
             tests=folder / "tests.apk",
             suite=folder / "pacegate.toml",
+            flows=flows,
             commit=commit.sha,
             branch=TRUNK,
             author=commit.author,

@@ -13,10 +13,15 @@ from lab.demo.pipeline import Commit, DemoPipeline
 from lab.demo.temporary_lab import temporary_lab
 
 _PHONES = 4
-_FIRST = Commit("release-bot", "Release the chat client")
+_FIRST = Commit("release-bot", "Release the chat client", has_journey=True)
 _JUDGED = (
-    Commit("chat-team", "Reword the empty chat's hint"),
-    Commit("chat-team", "Decode avatars as a chat opens", AppOptions(slow={"open_chat": 25})),
+    Commit("chat-team", "Reword the empty chat's hint", has_journey=True),
+    Commit(
+        "chat-team",
+        "Decode avatars as a chat opens",
+        AppOptions(slow={"open_chat": 25}),
+        has_journey=True,
+    ),
 )
 
 

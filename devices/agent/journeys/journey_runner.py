@@ -2,15 +2,13 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from analysis.stats.comparison import FailureKind
 from analysis.stats.samples import Samples, Side
 from devices.agent.journeys import metrics
 from devices.agent.journeys.frames import read_activity
 from devices.agent.journeys.phone_driver import PhoneDriver
-from devices.agent.journeys.screenshots import masked_screenshot
 from devices.agent.journeys.stopwatch import Stopwatch
 from devices.agent.journeys.timing import time_inputs
 from devices.agent.measurement.block import SCREENSHOT, Block
@@ -25,6 +23,9 @@ from devices.journeys.journey import JourneyPlan
 from devices.journeys.model import LaunchApp, OpenLink
 from devices.journeys.secrets import SECRET_NAME, SecretRedactor, secrets_in
 from devices.protocol.faults import ScenarioFailed
+
+if TYPE_CHECKING:
+    from uiautomator2 import Device
 
 _OUTPUT = "journey.txt"
 _LAST_WAIT_S = 1
@@ -47,15 +48,16 @@ class JourneyRunner:
 
     def play(self, journey: JourneyPlan, block: Block) -> None:
         """Runs it once, untimed: to set the app up, or under a recorder."""
-        with self._driving(journey, block) as new_driver:
-            self._run(journey, block, next(new_driver))
+        with uiautomator(self._phone, self._journal) as device:
+            self._run(journey, block, self._new_driver(device, block))
 
     def measure(self, journey: JourneyPlan, block: Block) -> list[Samples]:
         vsync_ns = atrace.vsync_ns(self._phone)
-        runs = []
-        with self._driving(journey, block) as new_driver:
-            for _ in range(block.warmups + block.iterations):
-                runs.append(self._time(journey, block, next(new_driver), vsync_ns))
+        with uiautomator(self._phone, self._journal) as device:
+            runs = [
+                self._time(journey, block, self._new_driver(device, block), vsync_ns)
+                for _ in range(block.warmups + block.iterations)
+            ]
         block.append(_OUTPUT, "".join(f"{run.describe()}\n" for run in runs))
         for step in sorted({step for run in runs for step in run.unsettled}):
             block.warn(
@@ -64,27 +66,12 @@ class JourneyRunner:
             )
         return metrics.samples_of(block.name, runs[block.warmups :])
 
-    @contextmanager
-    def _driving(self, journey: JourneyPlan, block: Block) -> Iterator[Iterator[PhoneDriver]]:
-        """Gives a driver for each run, with the app stopped, and explains a step that fails."""
+    def _new_driver(self, device: "Device", block: Block) -> PhoneDriver:
+        """Returns a driver for one run, with the app stopped as for a cold start."""
         phone, package = self._phone, block.builds.app.package
-        self._learn_secrets(journey, block)
-
-        def drivers() -> Iterator[PhoneDriver]:
-            while True:
-                prepare_start(phone, package, "cold")
-                watch = Stopwatch(phone, package, self._expected_s[block.name, block.side])
-                yield PhoneDriver(phone, self._journal, device, block, watch)
-
-        with uiautomator(phone, self._journal) as device:
-            try:
-                yield drivers()
-                return
-            except FlowFailed as failed:
-                message, image = str(failed), masked_screenshot(phone, device, self.redactor)
-        if image:
-            (block.folder / SCREENSHOT).write_bytes(image)
-        raise ScenarioFailed(FailureKind.TEST, message, may_be_the_phone=True)
+        prepare_start(phone, package, "cold")
+        watch = Stopwatch(phone, package, self._expected_s[block.name, block.side])
+        return PhoneDriver(phone, self._journal, device, block, watch)
 
     def _time(
         self, journey: JourneyPlan, block: Block, driver: PhoneDriver, vsync_ns: int
@@ -93,7 +80,7 @@ class JourneyRunner:
         atrace.start(self._phone, self._journal)
         try:
             self._run(journey, block, driver)
-        except (FlowFailed, ScenarioFailed):
+        except ScenarioFailed:
             atrace.discard(self._phone)
             raise
         app = read_activity(atrace.stop(self._phone, watch.pids), package, watch.pids, vsync_ns)
@@ -127,6 +114,7 @@ class JourneyRunner:
 
     def _run(self, journey: JourneyPlan, block: Block, driver: PhoneDriver) -> None:
         package = block.builds.app.package
+        self._learn_secrets(journey, block)
         block.before_iteration()
         try:
             with block.timing_out(_OUTPUT):
@@ -139,9 +127,11 @@ class JourneyRunner:
                     block.scenario.timeout_s,
                     redactor=self.redactor,
                 )
-        except (FlowFailed, ScenarioFailed):
+        except FlowFailed as failed:
+            if image := driver.screenshot_of(failed.step):
+                (block.folder / SCREENSHOT).write_bytes(image)
             driver.put_back()
-            raise
+            raise ScenarioFailed(FailureKind.TEST, str(failed), may_be_the_phone=True) from None
         if driver.watch.is_timing:
             driver.sleep(_LAST_WAIT_S)
         driver.put_back()

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from shlex import join, quote
 from typing import TYPE_CHECKING
 
+from devices.agent.journeys.screenshots import masked_screenshot
 from devices.agent.journeys.stopwatch import Stopwatch
 from devices.agent.measurement.block import Block
 from devices.android.apps import launch, packages, permissions
@@ -29,7 +30,12 @@ class PhoneDriver:
     """A `FlowDriver` for one run of a flow."""
 
     def __init__(
-        self, phone: Phone, journal: Journal, device: "Device", block: Block, watch: Stopwatch
+        self,
+        phone: Phone,
+        journal: Journal,
+        device: "Device",
+        block: Block,
+        watch: Stopwatch,
     ) -> None:
         self._phone, self._journal, self._device = phone, journal, device
         self._block, self._app, self.watch = block, block.builds.app, watch
@@ -42,6 +48,7 @@ class PhoneDriver:
         self.screens: set[str] = set()
         """Each hierarchy that it has seen."""
         self._has_typed = False
+        self._screenshots: dict[str, bytes | None] = {}
 
     @property
     def typed_by_password(self) -> bool:
@@ -146,6 +153,12 @@ class PhoneDriver:
 
     def step_ended(self, step: FlowStep, timed: bool, outcome: StepOutcome) -> None:
         self.missed_steps += timed and outcome != "done"
+        if outcome == "failed":  # Before `onFlowComplete` changes the screen.
+            self._screenshots[step.name] = self._screenshot()
+
+    def screenshot_of(self, step: FlowStep) -> bytes | None:
+        """Returns the screen as it was when this step failed."""
+        return self._screenshots.get(step.name) or self._screenshot()
 
     def read_memory(self) -> None:
         """Notes the app's memory, once it has been timed. That disturbs it as a look does."""
@@ -159,6 +172,10 @@ class PhoneDriver:
             screen.rotate(self._phone, self._journal, 0)
         if self._has_left_app:
             self._phone.run("input keyevent KEYCODE_HOME")
+
+    def _screenshot(self) -> bytes | None:
+        self.watch.before_look()
+        return masked_screenshot(self._phone, self._device, self._block.hide)
 
     def _before_input(self, *, is_held: bool = False) -> None:
         self.watch.before_input(self._step, is_timed=self._is_timed, is_held=is_held)

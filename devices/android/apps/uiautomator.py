@@ -4,10 +4,11 @@ Its helper app is never installed or used. One that is there, under whatever key
 """
 
 import atexit
+import errno
 import re
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPException
 from typing import TYPE_CHECKING
 from xml.etree.ElementTree import ParseError
@@ -47,8 +48,14 @@ class _DeviceWithDeadline(AdbDevice):  # type: ignore[misc]
     timeout_s: float
 
     def create_connection(self, network: Network, address: int | str) -> socket.socket:
-        connection: socket.socket = super().create_connection(network, address)
-        connection.settimeout(self.timeout_s)
+        # adbutils would first ask for the server's version, and sleep 10 ms, on each call.
+        opened = self._client.make_connection(timeout=self.timeout_s)
+        with ExitStack() as on_failure:
+            connection: socket.socket = on_failure.enter_context(opened.conn)
+            for request in (f"host:transport:{self.serial}", f"{network.value}:{address}"):
+                opened.send_command(request)
+                opened.check_okay()
+            on_failure.pop_all()
         # A call's headers and body are sent apart, and the body would wait 40 ms for an ACK.
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return connection
@@ -74,6 +81,8 @@ def uiautomator(phone: Phone, journal: Journal) -> Iterator["Device"]:
             atexit.unregister(device.stop_uiautomator)
             device.stop_uiautomator(wait=False)
     except (UiautomatorError, AdbError, OSError, EOFError, HTTPException, ParseError) as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            raise  # The host's disk, and no fault of the phone.
         if "INJECT_EVENTS" in str(error):
             raise LabFault(f"{phone.serial} {NO_INJECTION}") from None
         # Its further arguments are the call's, which may hold a text to type.

@@ -5,6 +5,7 @@ import io
 import pytest
 from PIL import Image
 
+from analysis.errors import BadInput
 from analysis.explanations.blocks import MOCK_LOG
 from analysis.traces.readers import read_traces
 from devices.android.session import restore_leftovers
@@ -117,6 +118,13 @@ def test_what_goes_wrong_on_after_alone_fails_the_commit(rig, defect, kind):
     assert (comparison.verdict, failures(comparison)) == ("failed", [("chat", "after", kind)])
 
 
+def test_a_timed_step_that_is_skipped_on_after_alone_turns_red(rig):
+    steps = f"{OPEN_CHAT}- extendedWaitUntil: {{visible: Send, timeout: 0, optional: true}}\n"
+    suite = f'rule = "median"\nrecord = "never"\n{SUITE}'
+    comparison = judge(rig, rig.lab.add("pixel6"), suite, steps, after={"fail": {"open_chat"}})
+    assert [row.metric for row in comparison.regressions] == ["unfinished_steps"]
+
+
 def test_a_trace_that_overflowed_gives_no_samples(rig):
     phone = rig.lab.add("pixel6")
     phone.shrink_trace_buffer(50)
@@ -144,3 +152,11 @@ def test_a_phone_lost_mid_journey_is_restored_with_its_own_jar_and_helper_app(ri
 def test_a_phone_that_refuses_taps_is_the_lab_s_fault(rig):
     with pytest.raises(LabFault, match=r"does not let adb tap .* Xiaomi"):
         judge(rig, rig.lab.add("xiaomi-unrooted"))
+
+
+def test_a_host_that_lacks_a_secret_refuses_the_job_before_it_uses_the_phone(rig, monkeypatch):
+    monkeypatch.delenv("MAESTRO_EMAIL", raising=False)
+    phone = rig.lab.add("pixel6")
+    with pytest.raises(BadInput, match=r"login\.yaml, line 4: .* Set MAESTRO_EMAIL"):
+        judge(rig, phone, f'setup = "login.yaml"\n{SUITE}')
+    assert phone.commands == []
