@@ -10,11 +10,14 @@ from tempfile import TemporaryDirectory
 from analysis.formats.apk import read_apk
 from analysis.formats.instrumentation import Ending, parse_instrumentation
 from devices.agent.diagnostics.calibration import calibrate
+from devices.agent.journeys.frames import read_activity
+from devices.agent.journeys.stopwatch import Stopwatch
+from devices.agent.journeys.timing import time_inputs
 from devices.agent.measurement.starts import prepare_start
 from devices.agent.mock_service import mock_service
 from devices.agent.stability.safety import Safety
 from devices.agent.stability.stabiliser import Stabiliser
-from devices.android.apps import art, instrument, launch, logs, packages
+from devices.android.apps import art, atrace, instrument, launch, logs, packages
 from devices.android.apps.capture import recording
 from devices.android.apps.dialogs import clear_dialogs
 from devices.android.controls import power, screen, steps
@@ -92,6 +95,7 @@ class _Probes:
             "calibration": self._calibrate,
             "install": self._install,
             "starts": self._starts,
+            "journey timing": self._journey_timing,
             "instrumentation": self._instrumentation,
             "evidence": self._evidence,
             "network guard": self._guard,
@@ -161,6 +165,27 @@ class _Probes:
         memory = launch.memory_kb(self._phone, self._apk.package, 0)
         _expect(len(memory) == 2, f"`dumpsys meminfo` gave only {memory}.")
         return f"cold, warm and hot; PSS {memory['memory_pss']} KB"
+
+    def _journey_timing(self) -> str:
+        phone, package = self._phone, self._apk.package
+        atrace.start(phone, self._journal)
+        try:
+            watch = Stopwatch(phone, package, {})
+            watch.before_input("start", is_timed=True)
+            self._start("cold")
+            is_pressed = phone.run("input keyevent KEYCODE_DEL").exit_code == 0
+            watch.settle(0)
+        except LabFault:
+            atrace.discard(phone)
+            raise
+        trace = atrace.stop(phone, watch.pids)
+        app = read_activity(trace, package, watch.pids, atrace.vsync_ns(phone))
+        _expect(watch.inputs[0].cpu_ms, "/proc shows no CPU time for the app.")
+        _expect(app.launches and app.frames, "atrace shows no start, or no frame.")
+        _expect(app.events or not is_pressed, "atrace shows no input event.")
+        (start,) = time_inputs(watch.inputs, app, watch.now_ns)
+        _expect(start.frames, "The trace's clock is not that of /proc/uptime.")
+        return f"start, frames and CPU time; input {'too' if is_pressed else 'is refused'}"
 
     def _start(self, kind: str) -> launch.Launch:
         prepare_start(self._phone, self._apk.package, kind)

@@ -9,6 +9,7 @@ from shlex import quote
 
 from analysis.explanations.blocks import TRACE_SUFFIX
 from devices.android import processes
+from devices.android.apps.atrace import TRACING_ON
 from devices.android.journal import Journal, Undo
 from devices.android.phone import SCRATCH, Phone
 from devices.protocol.faults import LabFault
@@ -22,7 +23,6 @@ _FINISH_WAITS = 20
 _START_WAITS = 25
 # Perfetto 21 brought --background-wait, and Android 13 is the first to ship with it.
 _FIRST_SDK_THAT_WAITS = 33
-_TRACING_ON = "cat /sys/kernel/tracing/tracing_on || cat /sys/kernel/debug/tracing/tracing_on"
 _COLOUR = re.compile(r"\x1b\[\d*m")
 _DAEMON_SWITCH = "persist.traced.enable"
 # The task events name a process that starts during the trace, as the app's does in a cold start.
@@ -118,7 +118,7 @@ def _start_trace(phone: Phone, sdk: int) -> str:
             or f"exit code {output.exit_code}"
         )
     for _ in range(0 if waits else _START_WAITS):
-        if phone.outputs(["sleep 0.2", _TRACING_ON])[1] == "1":
+        if phone.outputs(["sleep 0.2", TRACING_ON])[1] == "1":
             break
     return ""
 
