@@ -79,7 +79,7 @@ def app(
     version_code: Annotated[int, typer.Option(help="The app's versionCode.")] = 1,
     splits: Annotated[bool, typer.Option("--splits", help="Also write split APKs.")] = False,
 ) -> None:
-    """Write app.apk, tests.apk, pacegate.toml and the flow reply.yaml. One scenario is open_chat."""
+    """Write app.apk, tests.apk, pacegate.toml and a flow. One scenario is open_chat."""
     from devices.virtual.app.build import write_app
     from devices.virtual.app.options import AppOptions
 

@@ -78,7 +78,7 @@ class AppWindow:
         if widget and reaction and widget.id == "sign_in":
             self._sign_in(screen, reaction)
         self._react(reaction, handled_ns)
-        if reaction and reaction.screen.focus:
+        if widget and (widget.kind == "EditText" or widget.id == "search"):
             self._android.screen.keyboard_showing = True
 
     def fling(self, *, upwards: bool) -> None:

@@ -12,7 +12,7 @@ from devices.android.session import restore_leftovers
 from devices.protocol.faults import LabFault
 from devices.virtual.app.screens import PASSWORD
 from devices.virtual.faults import PhoneFault
-from tests.rig import PACKAGE, failures
+from tests.rig import COLD_START, PACKAGE, failures
 
 SUITE = '[scenarios.chat]\njourney = "chat.yaml"\n'
 OPEN_CHAT = "- launchApp\n- tapOn: Lunch crew\n"
@@ -116,6 +116,36 @@ def test_what_goes_wrong_on_after_alone_fails_the_commit(rig, defect, kind):
     steps = f"{OPEN_CHAT}- extendedWaitUntil: {{visible: Send, timeout: 500}}\n"
     comparison = judge(rig, rig.lab.add("pixel6"), steps=steps, after={defect: {"open_chat"}})
     assert (comparison.verdict, failures(comparison)) == ("failed", [("chat", "after", kind)])
+
+
+def test_each_kind_of_action_reaches_the_app(rig):
+    tour = """\
+- launchApp: {clearState: true}
+- tapOn: Feed
+- scrollUntilVisible: {element: Post 20}
+- assertNotVisible: Post 1
+- openLink: pacegate://chat
+- doubleTapOn: {id: draft}
+- inputText: "it's $HOME `id`xy"
+- eraseText: 2
+- inputText: " 5%s"
+- hideKeyboard
+- hideKeyboard
+- longPressOn: Send
+- assertVisible: {id: line, text: 'it.s .HOME .id. 5%s'}
+- back
+- assertVisible: Chats
+- pressKey: Home
+- killApp
+- launchApp: {stopApp: false}
+- stopApp
+- assertNotVisible: Chats
+- openLink: {link: "nobody://home", optional: true}
+"""
+    flows = {"tour.yaml": f"appId: {PACKAGE}\n---\n{tour}"}
+    suite = f'rule = "median"\nsetup = "tour.yaml"\n{COLD_START}'
+    comparison = rig.judge(rig.lab.add("unrooted"), suite, flows=flows, tests=False)
+    assert (comparison.failures, comparison.verdict) == ((), "unchanged")
 
 
 def test_a_timed_step_that_is_skipped_on_after_alone_turns_red(rig):
