@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special, stats
+from scipy import special
 
 from analysis.field.sketch import (
     GROUPS,
@@ -119,9 +119,11 @@ class _WeightedSide:
         # Strata that do not overlap leave no variance at their border, which proves nothing.
         independent = max(1, round(share * (1 - share) / max(variance, 1e-12)))
         independent = min(independent, 2 * round(self._sizes.sum()))
-        critical = stats.t.isf(_tail_chance(independent, alpha), self._degrees_of_freedom())
+        critical = -special.stdtrit(self._degrees_of_freedom(), _tail_chance(independent, alpha))
         tail = max(float(special.ndtr(-critical)), 1e-15)
-        low, high = np.ravel(stats.binom.ppf([tail, 1 - tail], independent, share))
+        # The fewest samples that may lie below the true quantile, and above it.
+        low, above = np.ceil(special.bdtrik(tail, independent, [share, 1 - share]))
+        high = independent - above
         if not 0 < low <= high < independent:
             return position, None
         return position, (

@@ -1,8 +1,9 @@
+from django.apps.registry import Apps
 from django.db import migrations
 from django.utils import timezone
 
 
-def quarantine(apps, schema_editor):
+def quarantine(apps: Apps, schema_editor: object) -> None:
     """Has each phone whose last onboarding failed checked again, before it takes another job."""
     now = timezone.now()
     devices = apps.get_model("devices", "Device").objects
