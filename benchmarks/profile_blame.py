@@ -7,7 +7,8 @@ real frames of that cause. The profile has no wait for a CPU or the collector, s
 
 The app has three methods of its own. So that there are more to choose from, every other pair takes
 AndroidX for the app's code. The targets are the right first suspect in 90% of pairs, and a suspect
-in at most 2% of harmless ones.
+in at most 2% of harmless ones. The manual's rows are from `--only faults`, from that with `--share
+0.025 --pairs 20`, and from `--only harmless --pairs 150`.
 """
 
 import argparse
