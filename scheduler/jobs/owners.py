@@ -20,7 +20,9 @@ class ProjectOwners:
         return next((it for it in found if it is not None), Ownership())
 
     def owned_by(self, owner: str, scenarios: Iterable[str]) -> list[str]:
-        return [name for name in scenarios if owner in self.of(name).owners]
+        """Returns the owner's among these and those that a suite lists."""
+        names = {*scenarios, *(name for suite in self.suites for name in suite.scenarios)}
+        return [name for name in names if owner in self.of(name).owners]
 
     @property
     def names(self) -> list[str]:
