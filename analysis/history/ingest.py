@@ -170,7 +170,7 @@ def _point(
         series=series,
         comparison=stored,
         revision_id=stored.revision_id,
-        base=stored.base,
+        base=stored.compared_with,
         branch=stored.branch,
         flag=stored.flag,
         value=metric.after.median,

@@ -63,7 +63,13 @@ class StoredComparison(models.Model):
     acceptance = models.ForeignKey(
         Acceptance, models.SET_NULL, null=True, blank=True, related_name="+"
     )
-    """Its own, or one of the same commit that covers all that it did not clear."""
+    """Its own, or one of the same commit or change that covers all that it did not clear."""
+    repeats: "models.ManyToManyField[Revision, models.Model]" = models.ManyToManyField(
+        Revision, blank=True, related_name="repeated_by"
+    )
+    """The commits of pull requests and merge queues whose changes it measures again."""
+    phones = models.TextField(blank=True, default="")
+    """The pool and labels that its job asked for."""
     informs = models.CharField(max_length=10, choices=Informs.choices)
     base = models.CharField(max_length=100, blank=True)
     branch = models.CharField(max_length=255, blank=True)
@@ -86,6 +92,12 @@ class StoredComparison(models.Model):
     @property
     def comparison(self) -> Comparison:
         return Comparison.model_validate(self.comparison_json)
+
+    @property
+    def compared_with(self) -> str:
+        """Returns the commit of before: the base, or else its stand-in."""
+        stand_in = self.comparison_json.get("stand_in")
+        return str(stand_in["commit"]) if stand_in else self.base
 
     @property
     def accepted_json(self) -> dict[str, object] | None:

@@ -8,6 +8,7 @@ class Project(models.Model):
     name = models.CharField(max_length=100, unique=True)
     no_verdict_blocks = models.BooleanField(default=True)
     """If false, a job that the lab or the noise leaves without a verdict only warns."""
+    allows_skips = models.BooleanField(default=True)
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:

@@ -8,7 +8,8 @@ from analysis.commits.answers import update_verdict
 from analysis.errors import BadInput
 from analysis.history.ingest import lock_project
 from analysis.models import Acceptance, Alert, Revision, StoredComparison
-from analysis.stats.comparison import PASSES, Comparison, MetricComparison, Verdict
+from analysis.results.repeats import carried_acceptance, commits_repeating
+from analysis.stats.comparison import PASSES, MetricComparison, Verdict
 
 
 @transaction.atomic
@@ -28,8 +29,9 @@ def accept(stored: StoredComparison, reason: str, by: str, now: datetime) -> Acc
     stored.acceptance = acceptance = stored.acceptances.create(reason=reason.strip(), by=by, at=now)
     stored.save(update_fields=["acceptance"])
     if stored.revision:
-        update_commit(stored.revision)
-        _accept_step_alerts(stored.revision, acceptance)
+        for revision in (stored.revision, *commits_repeating(stored.revision)):
+            update_commit(revision)
+            _accept_step_alerts(revision, acceptance)
     return acceptance
 
 
@@ -50,7 +52,9 @@ def withdraw(stored: StoredComparison, by: str, now: datetime) -> Acceptance | N
         state=Alert.State.OPEN, note="", triaged_by="", triaged_at=None
     )
     if stored.revision:
-        update_commit(stored.revision)
+        source = acceptance.comparison.revision or stored.revision
+        for revision in (source, *commits_repeating(source)):
+            update_commit(revision)
     return acceptance
 
 
@@ -58,11 +62,12 @@ def update_commit(revision: Revision) -> None:
     """Extends a commit's acceptances to its results with nothing new, and updates its verdict."""
     Revision.objects.select_for_update().get(pk=revision.pk)
     acceptances = Acceptance.objects.filter(comparison__revision=revision, withdrawn_at=None)
-    if given := list(acceptances.select_related("comparison").order_by("id")):
-        uncleared = revision.comparisons.exclude(verdict__in=PASSES)
-        for stored in uncleared.exclude(pk__in=[it.comparison_id for it in given]):
-            stored.acceptance = _covering(stored, given)
-            stored.save(update_fields=["acceptance"])
+    given = list(acceptances.select_related("comparison").order_by("id"))
+    uncleared = revision.comparisons.exclude(verdict__in=PASSES)
+    uncleared = uncleared if given else uncleared.exclude(repeats=None)
+    for stored in uncleared.exclude(pk__in=[it.comparison_id for it in given]):
+        stored.acceptance = _covering(stored, given) or carried_acceptance(stored)
+        stored.save(update_fields=["acceptance"])
     update_verdict(revision)
 
 
@@ -89,26 +94,21 @@ def _lock(stored: StoredComparison) -> None:
 def _covering(stored: StoredComparison, given: list[Acceptance]) -> Acceptance | None:
     """The last acceptance that it takes to cover all that was not cleared, if they do cover it."""
     comparison = stored.comparison
-    left, gaps = comparison.regressions, _gaps(comparison)
+    left, gaps = comparison.slowdowns, comparison.gaps
     # A fault of the whole job could hide anything, so it is accepted anew each time.
     if not (left or gaps) or any(failure.scenario is None for failure in comparison.failures):
         return None
     for acceptance in given:
         if (acceptance.comparison.flag, acceptance.comparison.app) == (stored.flag, stored.app):
             accepted = acceptance.comparison.comparison
-            left = [it for it in left if not any(_covers(a, it) for a in accepted.regressions)]
+            left = [it for it in left if not any(_covers(a, it) for a in accepted.slowdowns)]
             rows = (it for it in comparison.metrics if it.change is not None)
             # What was accepted as red may come out a little milder, and so undecided.
-            milder = (it for it in rows if any(_covers(a, it) for a in accepted.regressions))
-            gaps -= _gaps(accepted) | {(it.scenario, it.metric, "noise") for it in milder}
+            milder = (it for it in rows if any(_covers(a, it) for a in accepted.slowdowns))
+            gaps -= accepted.gaps | {(it.scenario, it.metric, "noise") for it in milder}
             if not (left or gaps):
                 return acceptance
     return None
-
-
-def _gaps(comparison: Comparison) -> set[tuple[str | None, str | None, str]]:
-    failed = {(it.scenario, None, it.kind) for it in comparison.failures if it.fails_after}
-    return {*failed, *((it.scenario, it.metric, it.owner) for it in comparison.unjudged)}
 
 
 def _covers(accepted: MetricComparison, found: MetricComparison) -> bool:

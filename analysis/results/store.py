@@ -101,8 +101,10 @@ def store_comparison(
     judged: str = "",
     imported: bool = False,
     flag: str = "",
+    phones: str = "",
     informs: StoredComparison.Informs = StoredComparison.Informs.HISTORY,
     is_latest: bool = True,
+    repeats: Sequence[Revision] = (),
     explain: Callable[[Comparison], Comparison] = lambda comparison: comparison,
 ) -> StoredComparison:
     """Stores a comparison, judged together with the commit's earlier runs, and then explained.
@@ -125,6 +127,7 @@ def store_comparison(
         branch=location.branch,
         pull_request=location.pull_request,
         flag=flag,
+        phones=phones,
         judged=judged,
         virtual=any(phone.virtual for phone in comparison.conditions),
         comparison_json=comparison.model_dump(mode="json"),
@@ -142,6 +145,7 @@ def store_comparison(
     stored.comparison_json = comparison.model_dump(mode="json")
     stored.save()
     stored.sample_sets.add(*sample_sets)
+    stored.repeats.add(*repeats)
     if revision is not None:
         update_commit(revision)
         stored.refresh_from_db(fields=["acceptance"])

@@ -188,6 +188,20 @@ class Headline(Value):
     """Not a part: why the worst red got slower, from all the evidence. Reports lead with it."""
 
 
+class StandIn(Value):
+    """The commit whose build was before, because the base had none stored."""
+
+    commit: str
+    """Empty if no commit had one, so that nothing was measured."""
+    base: str
+    commits: int = 0
+    """How many lie after it, up to and with the base."""
+    unmeasured: int = 0
+    """How many of those no pull request's job has measured."""
+    unattributed: tuple[tuple[str, str], ...] = ()
+    """The scenarios and metrics that got worse, either through those or through after."""
+
+
 class Comparison(Versioned):
     called = "comparison"
 
@@ -211,6 +225,7 @@ class Comparison(Versioned):
     """A second phone did not see a regression that the first saw."""
     unconfirmed_because: str = ""
     """Why no second phone measured a regression again."""
+    stand_in: StandIn | None = None
 
     @property
     def parts(self) -> Headline:
@@ -226,6 +241,23 @@ class Comparison(Versioned):
         """The scenarios that failed on after or regressed, worst first."""
         failed = (it.scenario for it in self.failures if it.fails_after and it.scenario)
         return list(dict.fromkeys([*failed, *(metric.scenario for metric in self.regressions)]))
+
+    @property
+    def slowdowns(self) -> list[MetricComparison]:
+        """The regressions, and those that may be the work of commits before the base."""
+        doubted = self.stand_in.unattributed if self.stand_in else ()
+        return [it for it in self.metrics if it.is_red or (it.scenario, it.metric) in doubted]
+
+    @property
+    def gaps(self) -> set[tuple[str | None, str | None, str]]:
+        """All else that it did not clear: a scenario, a metric, and a failure's kind or owner."""
+        failed = (it for it in self.failures if it.fails_after or it.scenario is None)
+        slower = {(it.scenario, it.metric) for it in self.slowdowns}
+        unjudged = (it for it in self.unjudged if (it.scenario, it.metric) not in slower)
+        return {
+            *((it.scenario, None, it.kind) for it in failed),
+            *((it.scenario, it.metric, it.owner) for it in unjudged),
+        }
 
     @property
     def is_own_fault(self) -> bool:

@@ -8,6 +8,7 @@ from analysis.stats.comparison import (
     Headline,
     Loosening,
     MetricComparison,
+    StandIn,
     Verdict,
 )
 from analysis.stats.gate.rule import Judgement
@@ -168,6 +169,14 @@ def loosening_sentence(change: Loosening) -> str:
         values = f"from {change.base or 'unset'} to {change.proposed or 'unset'}"
         what = f"changes {change.setting}{f' of {of}' if of else ''} {values}"
     return f"This pull request's suite {what}. That takes effect once it is merged or accepted."
+
+
+def stand_in_sentence(stand_in: StandIn) -> str:
+    back = f"{counted(stand_in.commits, 'commit')} behind it"
+    return (
+        f"No build of the base {stand_in.base[:12]} itself is stored, so before is that of "
+        f"{stand_in.commit[:12]}, {back}."
+    )
 
 
 def counted(count: int, noun: str) -> str:

@@ -3,6 +3,7 @@ name: Pacegate
 
 on:
   pull_request:
+  merge_group:
   push:
     branches: [main]
 
@@ -13,7 +14,7 @@ jobs:
   pacegate:
     # A pull request from a fork or from Dependabot does not get the secret.
     if: >-
-      github.event_name == 'push' ||
+      github.event_name != 'pull_request' ||
       (github.event.pull_request.head.repo.full_name == github.repository &&
       github.actor != 'dependabot[bot]')
     runs-on: ubuntu-latest

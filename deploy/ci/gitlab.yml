@@ -5,7 +5,7 @@
     GIT_DEPTH: "0"
     PACEGATE_OUT: pacegate-report
   rules:
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event" # Merge trains too.
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
     - |

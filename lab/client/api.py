@@ -26,7 +26,6 @@ from analysis.values import Value
 from devices.protocol.connection import connect, reason_of
 from lab.client.replies import (
     BisectionStatus,
-    BuildList,
     CommitStatus,
     ImportReply,
     JobStatus,
@@ -43,7 +42,7 @@ _DEFAULT_LIMITS = RetryLimits()
 _SHORT_HASH = 12
 _FIELDS_OF_A_BUILD = (
     *("project", "after", "after_mapping", "suite", "flows", "mocks", "allow"),
-    *("commit", "base", "branch", "pr", "ancestry", "author", "title"),
+    *("commit", "base", "branch", "pr", "ancestry", "git", "author", "title"),
 )
 
 
@@ -77,10 +76,6 @@ class Client:
         form, files = {"project": project}, {"samples": (file.name, read_bytes(file))}
         reply = self._send(lambda: self._http.post("field/imports/", data=form, files=files))
         return self._read(ImportedSamples, reply)
-
-    def has_build_of(self, commit: str) -> bool:
-        route = str(httpx.URL("builds/", params={"commit": commit}))
-        return bool(self._read(BuildList, self._get(route)).results)
 
     def wait(self, job_id: int, show: Callable[[str, int], None]) -> Comparison:
         """Calls `show(step, done_pct)` until the job ends."""
@@ -179,7 +174,12 @@ class Client:
     def _post_form(
         self, route: str, spec: JobSpec, stored: Mapping[BuildSource, str], key: str
     ) -> httpx.Response:
-        fields = vars(spec) | {"ancestry": " ".join(spec.ancestry)}
+        fields = vars(spec) | {
+            "ancestry": " ".join(spec.ancestry),
+            "ancestors": " ".join(spec.ancestors),
+            "git": spec.git and spec.git.model_dump_json(exclude_defaults=True),
+            "base_wait_s": None if spec.base_wait_s is None else str(spec.base_wait_s),
+        }
         fields |= {name: stored[it] for name, it in spec.builds.items() if it in stored}
         fields["label"] = fields.pop("labels")
         return self._post_fields(route, fields, {"Idempotency-Key": key})

@@ -1,14 +1,18 @@
 """Finds a build's commit, base and branch: from the options first, then the pipeline, then git."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from analysis.commits.sources import MOST_ANCESTORS, GitFacts
 from analysis.errors import BadInput
 from analysis.reports.wording import one_line
-from lab.client.ci_environment import PipelineRun
+from lab.client.ci_environment import PipelineRun, as_queue_entry
 from lab.client.git import GitCheckout
 
 LONGEST_ANCESTRY = 1000
 _LONGEST_CAPTION = 200
+_SKIP_CI = re.compile(r"\[(skip ci|ci skip)\]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class BuildOrigin:
     branch: str | None = None
     pr: int | None = None
     ancestry: tuple[str, ...] = ()
+    merge_queue: bool = False
 
     def describe(self) -> str:
         facts = {"commit": self.commit, "base": self.base, "branch": self.branch, "pr": self.pr}
@@ -32,10 +37,42 @@ def find_origin(given: BuildOrigin, run: PipelineRun | None, git: GitCheckout) -
         return replace(given, base=base or git.resolve("HEAD"))
     run = run or _local_run(commit, git)
     run = replace(run, branch=given.branch or run.branch, pr=given.pr or run.pr)
+    run = as_queue_entry(run)
     commit = commit or _built_commit(run, git)
+    if run.merge_queue and not base:
+        base = run.base or next(iter(git.parents(commit)), "")
     if commit and not base:
         base = (_base_of_pull_request if run.pr else _base_on_branch)(commit, run, git)
-    return with_ancestry(BuildOrigin(commit or None, base or None, run.branch or None, run.pr), git)
+    origin = BuildOrigin(commit or None, base or None, run.branch or None, run.pr)
+    return with_ancestry(replace(origin, merge_queue=run.merge_queue and bool(run.pr)), git)
+
+
+def find_git_facts(
+    origin: BuildOrigin, ancestors: Sequence[str], git: GitCheckout, now_s: float
+) -> GitFacts | None:
+    """Describes the source that was built. None if git does not know it."""
+    head, commit = git.resolve("HEAD"), git.resolve(origin.commit or "")
+    merged = git.parents(head) if origin.pr else []
+    built = head if len(merged) == 2 and origin.commit in merged else commit
+    if not built:
+        return None
+    pushed = () if origin.pr else origin.ancestry[:MOST_ANCESTORS]
+    sources, base = git.sources([built, *pushed, *ancestors]), git.resolve(origin.base or "")
+    start = base and (git.merge_base(built, base) or base)
+    made_at_s = git.committed_at_s(base) or now_s
+    return GitFacts(
+        # A build that is said to be of another commit than is checked out may be of anything.
+        tree=sources[built].tree if built == head and built in sources else "",
+        patch=git.patches({built: start}).get(built, "") if start else "",
+        fork=git.merge_base(commit, base),
+        base_age_s=max(int(now_s - made_at_s), 0),
+        commits=sources,
+    )
+
+
+def has_no_pipeline(commit: str, git: GitCheckout) -> bool:
+    """Whether its message tells CI services to leave it out, so that no build of it will come."""
+    return bool(_SKIP_CI.search(git.message(commit)))
 
 
 def check_order(origin: BuildOrigin, git: GitCheckout) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -10,6 +10,11 @@ from pydantic import ValidationError
 from analysis.values import Value
 
 Variables = Mapping[str, str]
+
+# The hash is of the entry ahead in the queue, or else of the target's tip.
+_QUEUE_BRANCH = re.compile(
+    r"gh-readonly-queue/(?P<target>.+)/pr-(?P<pr>\d+)-(?P<base>[0-9a-f]{40,})"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +29,8 @@ class PipelineRun:
     target: str = ""
     """The branch that a pull request goes into, or else the default one."""
     pr: int | None = None
+    merge_queue: bool = False
+    """Whether `commit` is the pull request's entry in a merge queue or train, on top of `base`."""
     author: str = ""
     title: str = ""
     """Of `commit` or its pull request, for a clone that lacks it. Never a trial merge's."""
@@ -37,6 +44,14 @@ def pipeline_run(variables: Variables) -> PipelineRun | None:
     if variables.get("TF_BUILD"):
         return _azure(variables)
     return None
+
+
+def as_queue_entry(run: PipelineRun) -> PipelineRun:
+    """Knows GitHub's merge queue by its branch, which any CI service may build."""
+    if not (entry := _QUEUE_BRANCH.fullmatch(run.branch)):
+        return run
+    base = run.base if run.merge_queue and run.base else entry["base"]
+    return replace(run, base=base, target=entry["target"], pr=int(entry["pr"]), merge_queue=True)
 
 
 class _Tip(Value):
@@ -66,7 +81,14 @@ class _Repository(Value):
     default_branch: str = ""
 
 
+class _MergeGroup(Value):
+    head_sha: str = ""
+    head_ref: str = ""
+    base_sha: str = ""
+
+
 class _GitHubEvent(Value):
+    merge_group: _MergeGroup | None = None
     pull_request: _PullRequest = _PullRequest()
     repository: _Repository = _Repository()
     before: str = ""
@@ -85,6 +107,10 @@ def _github(variables: Variables) -> PipelineRun:
         variables.get("GITHUB_REF", ""),
         event.pull_request,
     )
+    if group := event.merge_group:
+        branch = _branch_of(group.head_ref or ref)
+        entry = PipelineRun(commit=group.head_sha or sha, base=group.base_sha, branch=branch)
+        return replace(entry, merge_queue=True)
     # For pull_request_target, GITHUB_SHA and GITHUB_REF are of the base repository's own branch.
     merge_ref = re.fullmatch(r"refs/pull/(\d+)/merge", ref)
     if number := pull.number or _number(merge_ref[1] if merge_ref else ""):
@@ -115,6 +141,18 @@ def _gitlab(variables: Variables) -> PipelineRun:
 
     author = read("COMMIT_AUTHOR").partition(" <")[0]  # It comes as "Name <email>".
     if number := _number(read("MERGE_REQUEST_IID")):
+        if read("MERGE_REQUEST_EVENT_TYPE") == "merge_train":
+            # Its CreateRefService gives as the target the car ahead, which after a rebase is not
+            # the commit's parent.
+            return PipelineRun(
+                commit=read("COMMIT_SHA"),
+                base=read("MERGE_REQUEST_TARGET_BRANCH_SHA"),
+                branch=f"merge-requests/{number}/train",
+                target=read("MERGE_REQUEST_TARGET_BRANCH_NAME"),
+                pr=number,
+                merge_queue=True,
+                title=read("MERGE_REQUEST_TITLE"),
+            )
         # The two BRANCH_SHA variables are set only when the pipeline builds a trial merge.
         source = read("MERGE_REQUEST_SOURCE_BRANCH_SHA")
         return PipelineRun(

@@ -1,9 +1,18 @@
 """Asks git about the checkout. Without git or a repository, every answer is empty."""
 
+import hashlib
+import re
 import subprocess
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from analysis.commits.sources import CommitSource
+
 _TIMEOUT_S = 30
+_HASH = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
+_COMMIT_LINE = re.compile(f"^({_HASH.pattern})$", re.MULTILINE)
+# A binary file's change shows only in the hashes of its index line.
+_POSITIONS = re.compile(r"^(@@ |index (?!.*\nBinary files )).*$", re.MULTILINE)
 
 
 class GitCheckout:
@@ -36,8 +45,42 @@ class GitCheckout:
         author, _, title = shown.partition("\0")
         return author, title
 
+    def sources(self, commits: Sequence[str]) -> dict[str, CommitSource]:
+        """Describes each of these commits that the clone has."""
+        asked = "--no-walk=unsorted", "--ignore-missing", "--format=%H %T %P", "--stdin"
+        listed = self._git("rev-list", *asked, text=_lines(filter(_HASH.fullmatch, commits)))
+        rows = [it.split() for it in listed.splitlines() if not it.startswith("commit ")]
+        patches = self.patches({commit: parents[0] for commit, _, *parents in rows if parents})
+        return {
+            commit: CommitSource(
+                tree=tree, patch=patches.get(commit, ""), merged="".join(parents[1:2])
+            )
+            for commit, tree, *parents in rows
+        }
+
+    def patches(self, bases: Mapping[str, str]) -> dict[str, str]:
+        """Hashes what each commit changes from its base, without line numbers.
+
+        A clean merge keeps one line of context, since git calls changes that touch a conflict.
+        `git patch-id` would drop whitespace and, before 2.39, the content of binary files.
+        """
+        asked = "--stdin", "-p", "-r", "-U1", "--full-index", "--no-renames"
+        pairs = _lines(f"{commit} {base}" for commit, base in bases.items())
+        _, *parts = _COMMIT_LINE.split(self._git("diff-tree", *asked, text=pairs))
+        return {
+            commit: hashlib.sha256(_POSITIONS.sub("", diff.strip()).encode()).hexdigest()
+            for commit, diff in zip(parts[::2], parts[1::2], strict=True)
+        }
+
+    def committed_at_s(self, commit: str) -> int | None:
+        shown = self._show("%ct", commit)
+        return int(shown) if shown.isdecimal() else None
+
+    def message(self, commit: str) -> str:
+        return self._show("%B", commit)
+
     def committer_email(self, commit: str) -> str:
-        return self._git("log", "-1", "--no-show-signature", "--format=%ce", commit, "--")
+        return self._show("%ce", commit)
 
     def count_ancestors(self, commit: str) -> int:
         return int(self._git("rev-list", "--count", commit, "--") or 0)
@@ -62,12 +105,16 @@ class GitCheckout:
     def has_uncommitted_changes(self) -> bool:
         return bool(self._git("--no-optional-locks", "status", "--porcelain", "-uno"))
 
-    def _git(self, *arguments: str) -> str:
+    def _show(self, placeholder: str, commit: str) -> str:
+        asked = "--no-show-signature", f"--format={placeholder}", "--end-of-options"
+        return self._git("log", "-1", *asked, commit, "--")
+
+    def _git(self, *arguments: str, text: str = "") -> str:
         try:
             done = subprocess.run(
                 ["git", *arguments],
                 cwd=self._folder,
-                stdin=subprocess.DEVNULL,
+                input=text.encode(),
                 capture_output=True,
                 timeout=_TIMEOUT_S,
                 check=True,
@@ -75,3 +122,7 @@ class GitCheckout:
         except (OSError, subprocess.SubprocessError):
             return ""
         return done.stdout.decode(errors="replace").strip()
+
+
+def _lines(texts: Iterable[str]) -> str:
+    return "".join(f"{text}\n" for text in texts)

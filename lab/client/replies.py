@@ -127,7 +127,3 @@ class BisectionStatus(Reply):
 class StoredBuild(Reply):
     name: str
     package: str
-
-
-class BuildList(Reply):
-    results: tuple[StoredBuild, ...]

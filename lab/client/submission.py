@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import typer
 
+from analysis.commits.sources import MOST_ANCESTORS
 from analysis.errors import BadInput
 from analysis.explanations.evidence import unpack_evidence
 from analysis.explanations.explanation import Explanation
@@ -21,15 +23,15 @@ from lab.client.build_origin import (
     BuildOrigin,
     check_order,
     find_author_and_title,
+    find_git_facts,
     find_origin,
-    with_ancestry,
+    has_no_pipeline,
 )
 from lab.client.ci_runners import current_run
 from lab.client.git import GitCheckout
 from lab.client.retries import RetryLimits, ServerUnreachable
-from scheduler.jobs.spec import JobSpec
+from scheduler.jobs.spec import NO_BASE, JobSpec
 
-_BASES_TRIED = 20
 _FIRST_LIMIT_WITH_WAIT_S = 60.0
 
 
@@ -61,14 +63,12 @@ def connected(
         raise typer.Exit(ExitCode.NO_VERDICT) from None
 
 
-def with_commit(spec: JobSpec, client: Client) -> JobSpec:
+def with_commit(spec: JobSpec) -> JobSpec:
     """Adds the commit and its surroundings. An A/A check says nothing of those that git finds."""
     git = GitCheckout(Path.cwd())
     run = current_run(os.environ, git)
     given = BuildOrigin(spec.commit, spec.base, spec.branch, spec.pr)
     origin = given if spec.aa else find_origin(given, run, git)
-    if not (given.base or origin.pr or spec.flag or spec.before):
-        origin = _on_nearest_stored_base(origin, git, client)
     if given.base and not (spec.flag or spec.aa):
         check_order(origin, git)
     if origin.describe() != given.describe():
@@ -78,14 +78,28 @@ def with_commit(spec: JobSpec, client: Client) -> JobSpec:
         spec = replace(
             spec, author=spec.author or author or None, title=spec.title or title or None
         )
-    return replace(spec, **asdict(origin))
+    spec = replace(spec, **asdict(origin))
+    return spec if spec.aa else _with_source(spec, git, base_is_given=bool(given.base))
 
 
-def _on_nearest_stored_base(origin: BuildOrigin, git: GitCheckout, client: Client) -> BuildOrigin:
-    """Moves the base back to one with a stored build, in case a commit's pipeline broke."""
-    older = git.first_parents(origin.base, _BASES_TRIED) if origin.base else []
-    base = next(filter(client.has_build_of, older), origin.base)
-    return with_ancestry(replace(origin, base=base), git)
+def check_has_a_place(spec: JobSpec) -> None:
+    """Refuses, before any upload, a job that has no other side and no commit to answer for."""
+    if spec.skip and not spec.commit:
+        raise BadInput("--skip passes a commit, and none was found. Commit, or give --commit.")
+    if not (spec.before or spec.flag or spec.aa or spec.base or spec.commit):
+        raise BadInput(NO_BASE)
+
+
+def _with_source(spec: JobSpec, git: GitCheckout, *, base_is_given: bool) -> JobSpec:
+    """Adds what the server needs to find a base that has no build, and to know a change again."""
+    origin = BuildOrigin(spec.commit, spec.base, spec.branch, spec.pr, tuple(spec.ancestry))
+    ancestors, wait_s = [], spec.base_wait_s
+    # Outside a pull request, a base that somebody names is the only one that will do.
+    if spec.base and not (spec.before or spec.flag) and (spec.pr or not base_is_given):
+        ancestors = git.first_parents(spec.base, MOST_ANCESTORS) or [spec.base]
+        wait_s = 0 if wait_s is None and has_no_pipeline(spec.base, git) else wait_s
+    facts = find_git_facts(origin, ancestors, git, time.time())
+    return replace(spec, ancestors=ancestors, git=facts, base_wait_s=wait_s)
 
 
 def fetch_explanation(

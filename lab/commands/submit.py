@@ -68,6 +68,25 @@ def command(
     base: Annotated[
         str | None, typer.Option("--base", metavar="REV", help="The commit of before.")
     ] = None,
+    base_wait_s: Annotated[
+        int | None,
+        typer.Option(
+            "--base-wait",
+            metavar="S",
+            min=0,
+            help="Seconds that a pull request waits for its base's build, before an ancestor's is "
+            "used. By default, until the base is as old as the server's PACEGATE_BASE_WAIT_S.",
+        ),
+    ] = None,
+    skip: Annotated[
+        str | None,
+        typer.Option(
+            "--skip",
+            metavar="REASON",
+            help="Pass the commit unmeasured, with this reason in its status. It needs no build, "
+            "but stores one that is given. A project can forbid it.",
+        ),
+    ] = None,
     branch: Annotated[
         str | None, typer.Option("--branch", metavar="NAME", help="The commit's branch.")
     ] = None,
@@ -105,13 +124,15 @@ def command(
     from lab.cli.job_summary import write_consequence
     from lab.cli.out_folder import prepare_out
     from lab.cli.server_verdicts import check_status_can_gate, confirm_status
-    from lab.client.submission import connected, with_commit
-    from scheduler.jobs.spec import JobSpec
+    from lab.client.submission import check_has_a_place, connected, with_commit
+    from scheduler.jobs.spec import JobSpec, check_skip
 
     _check_ending(out, wait=wait, leave=leave, judges_commit=not (store or aa))
     if store and (before or before_tests or before_mapping or flag or aa or wait or not after):
         raise BadInput("--store keeps one build and compares nothing. Give it --after and --tests.")
-    if not (before or after or commit):
+    if skip is not None:
+        check_skip(skip, has_comparison=bool(before or flag or aa or store))
+    if not (before or after or commit or skip):
         raise BadInput("Give --after APK, or the --commit whose build the server has stored.")
     spec = JobSpec(
         project,
@@ -127,6 +148,8 @@ def command(
         aa=aa,
         commit=commit,
         base=base,
+        base_wait_s=base_wait_s,
+        skip=skip,
         branch=branch,
         pr=pr,
         author=author,
@@ -149,17 +172,12 @@ def command(
         job_inputs(spec, before or [], after or [], store=store) as inputs,
         connected(wait or leave, patience_s, project) as client,
     ):
-        spec = with_commit(inputs.spec, client)
+        spec = with_commit(inputs.spec)
         if store:
             build = client.store(spec, inputs.files)
             _print(build, f"Stored the build of the commit {spec.commit}.", as_json)
             return
-        if not (before or flag or aa or spec.base):
-            raise BadInput(
-                "A job needs two builds, and no base commit was found to take the other from. In a "
-                "shallow clone, fetch the history. For a first commit, keep its build with --store "
-                "and no --wait. Or give --base REV, or --before APK."
-            )
+        check_has_a_place(spec)
         if leave:
             check_status_can_gate(client, project, spec.commit)
         job = client.submit(spec, inputs.files)

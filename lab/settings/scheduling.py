@@ -10,6 +10,10 @@ QUEUE_TIMEOUT_S = environment.positive_integer("PACEGATE_QUEUE_TIMEOUT_S", 7200)
 """`PACEGATE_QUEUE_TIMEOUT_S`: How long an attempt may wait for a phone. Background work gets 12
 times as long.
 """
+BASE_WAIT_S = environment.whole_number("PACEGATE_BASE_WAIT_S", 1800)
+"""`PACEGATE_BASE_WAIT_S`: For how long after a commit is made its build is expected. Until then,
+pull requests on that commit wait for it. Allow for your slowest build.
+"""
 RUN_TIMEOUT_S = environment.positive_integer("PACEGATE_RUN_TIMEOUT_S", 6 * 3600)
 """`PACEGATE_RUN_TIMEOUT_S`: How long an attempt may keep its phone. Running over is the job's
 fault, or the lab's if the attempt made no progress in the second half of that time.

@@ -7,20 +7,18 @@ from functools import partial
 
 from django.conf import settings
 
-from analysis.stats.gate.verdicts import identical_sides
 from devices.protocol.messages import Fault
 from scheduler.database_errors import is_transient
 from scheduler.events import log_attempt_ended
 from scheduler.explanations.queue import ask_for_explanation, stored_explanation
 from scheduler.jobs.attempts import cancel_attempts, lab_faults, queue_confirmations, queue_retry
+from scheduler.jobs.bases.verdicts import verdict_without_phone
 from scheduler.jobs.finalize import finalize, give_up_if_due
 from scheduler.jobs.lifecycle import JobState, JobStep, next_step
 from scheduler.jobs.verdict import confirmed, explained, judge
 from scheduler.models import Attempt, Job
 from scheduler.storage import StorageUnavailable
 from scheduler.tasks.isolation import log_and_continue
-
-_NOTHING_SCHEDULED = "The suite schedules no scenario for this commit, so no phone was used."
 
 
 def advance(job: Job, now: datetime) -> None:
@@ -35,6 +33,7 @@ def advance(job: Job, now: datetime) -> None:
             attempts = list(job.attempts.filter(retried=False).select_related("sample_set"))
             state = JobState(
                 is_open=job.is_open,
+                awaits_base=job.base_due_at is not None,
                 needs_phone=job.needs_phone,
                 is_bisection_step=job.kind == Job.Kind.BISECTION,
                 is_measuring=any(it.state in Attempt.OPEN for it in attempts),
@@ -86,10 +85,7 @@ def _carry_out(
         case JobStep.CANCEL_SHARDS, _:
             cancel_attempts(job, now)
         case JobStep.PASS, _:
-            passed = identical_sides(job.work.policy, job.work.expected)
-            if not job.has_scenarios:
-                passed = passed.model_copy(update={"sentence": _NOTHING_SCHEDULED})
-            finalize(job, passed, now)
+            finalize(job, verdict_without_phone(job), now)
             return replace(state, is_open=False)
         case JobStep.EXPLAIN, _:
             is_pending = ask_for_explanation(shards, now)

@@ -56,15 +56,18 @@ def run_timeout(job: Job) -> timedelta:
     return timedelta(seconds=job.run_timeout_s or settings.RUN_TIMEOUT_S)
 
 
-def save_job(job: Job, needs: Needs | None = None) -> Attempt | None:
-    """Saves a new job, with its first attempt if it needs a phone."""
-    needs_phone = job.needs_phone
-    job.state = Job.State.QUEUED if needs_phone else Job.State.RUNNING
+def save_job(job: Job, needs: Needs | None = None, now: datetime | None = None) -> Attempt | None:
+    """Saves a job that is new or has waited for its base, with its first attempt if one is due."""
+    needs_phone, is_new = job.needs_phone and not job.base_due_at, job.pk is None
+    job.state = Job.State.QUEUED if needs_phone or job.base_due_at else Job.State.RUNNING
     job.save()
-    log_job_queued(job)
+    if is_new:
+        log_job_queued(job)
     if job.kind == Job.Kind.CHANGE:
         announce_commit(job.revision, f"{job} queued")
-    return queue_attempt(job, 1, needs or needs_of(job), job.created_at) if needs_phone else None
+    if not needs_phone:
+        return None
+    return queue_attempt(job, 1, needs or needs_of(job), now or job.created_at)
 
 
 def queue_attempt(

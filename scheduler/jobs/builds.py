@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from analysis.builds.identity import contents_fingerprint
 from analysis.commits.revisions import SHORTEST_PREFIX
 from analysis.errors import BadInput, CommandNeeded
 from analysis.fingerprints import sha256_of
@@ -11,7 +12,8 @@ from analysis.formats.apk import read_build
 from analysis.formats.r8.mapping import read_mapping
 from analysis.models import Project
 from analysis.reports.wording import one_line
-from scheduler.jobs.spec import BuildFile, BuildFiles, BuildSource, JobSpec
+from scheduler.jobs.bases.search import FoundBase, search_for_base
+from scheduler.jobs.spec import NO_BASE, BuildFile, BuildFiles, BuildSource, JobSpec
 from scheduler.models import Build, CommitBuild, Job
 from scheduler.storage.files import (
     hold_files,
@@ -36,8 +38,12 @@ def read_source(project: Project, source: BuildSource) -> BuildFile:
 
 def with_both_sides(
     project: Project, spec: JobSpec, read: Callable[[BuildSource], BuildFile]
-) -> JobSpec:
-    """Returns the spec with a stored build in place of each side that it leaves out."""
+) -> tuple[JobSpec, FoundBase | None]:
+    """Returns the spec with a stored build in place of each side that it leaves out.
+
+    With it comes the search for its base, if it made one. Where that found nothing, after is
+    before too.
+    """
     before, after, base = spec.before, spec.after, spec.base
     tests, before_tests, after_tests = spec.tests, spec.before_tests, spec.after_tests or spec.tests
     has_one_build = bool(spec.flag) or spec.aa
@@ -48,24 +54,33 @@ def with_both_sides(
         after, after_tests = stored.app.sha256, after_tests or _tests_of(stored)
     if before is None and has_one_build:
         before, before_tests = after, before_tests or after_tests
-    if before is None and after and base:
-        stored = build_of_commit(project, base, read(after).apk.package)
-        before, base = stored.app.sha256, stored.commit
-        _check_base_is_another(spec.commit or "", base)
-        # Tests are compiled against their own commit's app, and may not run on another.
-        tests, before_tests = after_tests, before_tests or (after_tests and _tests_of(stored))
+    found = None
+    if before is None and after:
+        _check_base_is_another(spec.commit or "", base or "")
+        found = search_for_base(project, spec, package := read(after).apk.package)
+        if of_base := found.build if found else base and build_of_commit(project, base, package):
+            before, base = of_base.app.sha256, found.base if found else of_base.commit
+            # Tests are compiled against their own commit's app, and may not run on another.
+            tests, before_tests = after_tests, before_tests or (after_tests and _tests_of(of_base))
+        elif found:
+            before, before_tests = after, after_tests
+            tests = after_tests
+    if before is None and after and spec.commit:
+        raise BadInput(NO_BASE)
     if before is None or after is None:
         raise BadInput(
             "A job needs two builds, `before` and `after`; or `after` and the `base` commit of a "
             "stored build; or one build and a `flag`."
         )
     spec = replace(spec, tests=tests, before_tests=before_tests, after_tests=after_tests)
-    return replace(spec, before=before, after=after, base=base)
+    return replace(spec, before=before, after=after, base=base), found
 
 
 def _check_base_is_another(commit: str, base: str) -> None:
     shorter, longer = sorted((commit, base), key=len)
-    if shorter == longer or (len(shorter) >= SHORTEST_PREFIX and longer.startswith(shorter)):
+    if (shorter and shorter == longer) or (
+        len(shorter) >= SHORTEST_PREFIX and longer.startswith(shorter)
+    ):
         raise BadInput(
             f"The base is the commit itself, {commit}, so nothing could get slower. "
             "Give the commit that it is built on as the base, or ask for an A/A check with --aa."
@@ -124,16 +139,20 @@ def _store_build(project: Project, file: BuildFile) -> Build:
     facts = {
         "name": file.apk.name,
         "size_bytes": file.path.stat().st_size,
+        "contents": contents_fingerprint(file.path),
         "apk_json": file.apk.model_dump(mode="json"),
         "version_name": one_line(file.apk.version_name)[:255],
     }
     return project.builds.get_or_create(sha256=file.sha256, defaults=facts)[0]
 
 
-def assign_build(commit: str, app: Build, tests: Build | None, *, replace: bool) -> None:
+def assign_build(
+    commit: str, app: Build, tests: Build | None, tree: str = "", *, replace: bool
+) -> None:
     known = app.project.commit_builds
     save = known.update_or_create if replace else known.get_or_create
-    save(commit=commit, package=app.apk.package, defaults={"app": app, "tests": tests})
+    facts = {"app": app, "tests": tests, "tree": tree}
+    save(commit=commit, package=app.apk.package, defaults=facts)
 
 
 def build_of_commit(project: Project, commit: str, package: str | None) -> CommitBuild:

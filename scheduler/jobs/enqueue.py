@@ -13,6 +13,7 @@ from scheduler.dispatch.policy.matching import Needs
 from scheduler.dispatch.timeouts import shorten_wait_if_unfit
 from scheduler.jobs.advance import advance
 from scheduler.jobs.attempts import needs_of, save_job
+from scheduler.jobs.bases.earlier_runs import passed_with_same_builds
 from scheduler.jobs.finalize import cancel
 from scheduler.jobs.status import uncleared_runs
 from scheduler.models import Attempt, Job
@@ -20,24 +21,29 @@ from scheduler.storage.apk_diffs import store_apk_diff
 
 
 @transaction.atomic
-def enqueue(job: Job) -> None:
+def enqueue(job: Job, now: datetime | None = None) -> None:
     """Saves it. One that needs no phone, or that no phone could run, ends at once."""
-    if attempt := save_job(job, _needs_with_disputes(job)):
-        shorten_wait_if_unfit(attempt, job.created_at)
-    transaction.on_commit(lambda: store_apk_diff(job), robust=True)
+    now = now or job.created_at
+    needs = _needs_with_disputes(job, now)
+    if job.merge_queue and not (job.base_due_at or job.rerun_of_id):
+        job.same_as = passed_with_same_builds(job)
+    if attempt := save_job(job, needs, now):
+        shorten_wait_if_unfit(attempt, now)
+    if job.has_before:
+        transaction.on_commit(lambda: store_apk_diff(job), robust=True)
     # These lock other jobs, which must not happen while the caller holds a commit's lock.
     if attempt is None or attempt.state != Attempt.State.WAITING:
-        transaction.on_commit(lambda: advance(job, job.created_at), robust=True)
-    transaction.on_commit(lambda: _supersede(job, job.created_at), robust=True)
+        transaction.on_commit(lambda: advance(job, now), robust=True)
+    transaction.on_commit(lambda: _supersede(job, now), robust=True)
 
 
-def _needs_with_disputes(job: Job) -> Needs:
+def _needs_with_disputes(job: Job, now: datetime) -> Needs:
     """Has a rerun measure what is disputed as a red would be, and on the same model of phone."""
     earlier = answers_of(uncleared_runs(job))
     disputed = {name: it.pool for it in earlier for name in it.troubled & {*it.setups, *it.failed}}
     policy = job.work.policy.model_copy(update={"disputed": tuple(sorted(disputed))})
     job.work = job.work.model_copy(update={"policy": policy})
-    pools = {phone.pool for phone in fleet(job.created_at)} if disputed else set()
+    pools = {phone.pool for phone in fleet(now)} if disputed else set()
     pool = job.pool or next((it for it in disputed.values() if it in pools), "")
     return needs_of(job).model_copy(update={"pool": pool})
 
@@ -49,7 +55,8 @@ def _supersede(job: Job, now: datetime) -> None:
     siblings = Job.objects.filter(
         project=job.project_id, pull_request=job.pull_request, state__in=Job.OPEN, kind=job.kind
     )
-    others = siblings.exclude(revision=job.revision).select_related("revision")
+    others = siblings.filter(merge_queue=job.merge_queue).exclude(revision=job.revision)
+    others = others.select_related("revision")
     if not (rivals := [other for other in others if _asks_the_same(other, job)]):
         return
     lineage = lineage_of(job.project_id)

@@ -16,6 +16,7 @@ from analysis.stats.samples import Measurements
 from scheduler.dispatch.memories import remember
 from scheduler.events import log_job_ended
 from scheduler.jobs.attempts import cancel_attempts, lock_job
+from scheduler.jobs.bases.verdicts import OtherChanges
 from scheduler.jobs.derived.bisection import bisect_if_due
 from scheduler.jobs.samples import samples_of_shards
 from scheduler.models import Attempt, Bisection, Job
@@ -51,10 +52,11 @@ def finalize(
     later = Job.objects.filter(revision=job.revision_id or 0, pk__gt=job.pk)
     if job.pool_group:
         later = later.filter(pool=job.pool)
+    others = OtherChanges(job)
     job.comparison = store_comparison(
         job.project,
         job.location,
-        comparison.model_copy(update={"warnings": warnings}),
+        comparison.model_copy(update={"warnings": warnings, "stand_in": others.stand_in}),
         samples_of_shards(shards),
         attempts[0].policy if attempts else job.work.policy,
         [attempt.sample_set for attempt in attempts if attempt.sample_set],
@@ -62,13 +64,15 @@ def finalize(
         app=job.after.apk.package,
         judged=fingerprint(job.work.after.build, job.work.after.tests),
         flag=job.flag,
+        phones=job.pool_and_labels,
         informs=_INFORMS[Job.Kind(job.kind)],
         is_latest=not later.exclude(comparison=None).exists(),
-        explain=explain,
+        repeats=others.repeated,
+        explain=lambda pooled: explain(others.allow_for(pooled)),
     )
     publish(job.comparison)
     transaction.on_commit(lambda: remember(job, shards, comparison, now), robust=True)
-    job.state, job.ended_at = state, now
+    job.state, job.ended_at, job.base_due_at = state, now, None
     job.save()
     log_job_ended(job)
     if job.revision:
@@ -93,7 +97,11 @@ def give_up_if_due(job: Job, error: Exception, now: datetime) -> None:
     last_ended_at = job.attempts.aggregate(at=Max("ended_at"))["at"] or job.created_at
     if now > last_ended_at + JUDGING_TIMEOUT:
         message = f"The job could not be judged. The server's log has more on this: {error!r}"
-        finalize(job, _unjudged(job, Failure(kind=FailureKind.LAB, message=message)), now)
+        fail(job, Failure(kind=FailureKind.LAB, message=message), now)
+
+
+def fail(job: Job, failure: Failure, now: datetime) -> None:
+    finalize(job, _unjudged(job, failure), now)
 
 
 def _unjudged(job: Job, failure: Failure) -> Comparison:

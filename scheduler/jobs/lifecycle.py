@@ -8,7 +8,8 @@
                   v              v the explanation is ready
                       FINALIZE
 
-A job with identical sides goes straight to PASS, and any open job can be cancelled.
+A job may first wait for its base, until `bases/waiting.py` queues it. One that needs no phone goes
+straight to PASS, and any open job can be cancelled.
 """
 
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ class JobStep(Enum):
 @dataclass(frozen=True)
 class JobState:
     is_open: bool = True
+    awaits_base: bool = False
     needs_phone: bool = True
     is_bisection_step: bool = False
     is_measuring: bool = False
@@ -57,7 +59,7 @@ def next_step(job: JobState) -> JobStep:
         return JobStep.CANCEL_SHARDS
     if job.fault == "lab" and not job.sought_second_phone and job.tries_left > 0:
         return JobStep.RETRY
-    if job.fault or job.is_measuring or not job.is_open:
+    if job.fault or job.awaits_base or job.is_measuring or not job.is_open:
         return JobStep.WAIT
     if not job.needs_phone:
         return JobStep.PASS

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from analysis.commits.sources import GitFacts
 from analysis.errors import BadInput
 from analysis.fingerprints import sha256_of
 from analysis.formats.apk import Apk
@@ -23,6 +24,12 @@ from devices.suite.start_metrics import check_start_metrics
 BuildSource = Path | str
 """A file, or the SHA-256 of a build that the project has stored."""
 Warn = Callable[[str], None]
+
+LONGEST_SKIP_REASON = 200
+NO_BASE = (
+    "A job needs two builds, and no base commit was found to take the other from. In a shallow "
+    "clone, fetch the history. Or give --base REV, or --before APK."
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,11 @@ class JobSpec:
     branch: str | None = None
     pr: int | None = None
     ancestry: Sequence[str] = ()
+    ancestors: Sequence[str] = ()
+    git: GitFacts | None = None
+    merge_queue: bool = False
+    base_wait_s: int | None = None
+    skip: str | None = None
     author: str | None = None
     title: str | None = None
     serial: str = ""
@@ -77,6 +89,16 @@ class BuildFile:
 
 BuildFiles = dict[str, BuildFile]
 """By the name of the job's field: `before`, `after`, `before_tests` or `after_tests`."""
+
+
+def check_skip(reason: str, *, has_comparison: bool) -> None:
+    if has_comparison:
+        raise BadInput("--skip compares nothing. Leave out --before, --flag, --aa and --store.")
+    if not reason.strip() or len(reason) > LONGEST_SKIP_REASON:
+        raise BadInput(
+            f"--skip needs a reason of 1 to {LONGEST_SKIP_REASON} characters, for the status to "
+            'show, as in --skip "docs only".'
+        )
 
 
 def suite_of(

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from analysis.commits.answers import current_results
 from analysis.models import Revision, StoredComparison
+from analysis.reports.wording import short_commit
 from analysis.stats.comparison import PASSES
 from devices.protocol.messages import Progress
 from scheduler.dispatch.queue import queue_position, waiting_reason
@@ -21,6 +22,8 @@ class QueueStatus:
 
 
 def job_status(job: Job) -> QueueStatus:
+    if job.base_due_at:
+        return QueueStatus(progress=Progress(step=why_it_waits(job)))
     # Not filtered in the query, so that attempts which the caller has prefetched will do.
     attempts = [it for it in job.attempts.all() if not it.retried] if job.is_open else []
     underway = [attempt for attempt in attempts if attempt.state in Attempt.OPEN]
@@ -42,6 +45,13 @@ def job_status(job: Job) -> QueueStatus:
     return QueueStatus(waiting_reason=reason, progress=Progress(step=step, done_pct=done_pct))
 
 
+def why_it_waits(job: Job) -> str:
+    base = short_commit(job.base)
+    if job.base_due_at and job.base_due_at > timezone.now():
+        return f"Waiting for the build of its base {base}, until {job.base_due_at:%H:%M} UTC"
+    return f"Waiting for the results of what its base {base} holds"
+
+
 def uncleared_runs(job: Job) -> list[StoredComparison]:
     """Returns the other results of the same request that have not passed and still stand."""
     if job.revision is None or job.kind != Job.Kind.CHANGE:
@@ -50,7 +60,7 @@ def uncleared_runs(job: Job) -> list[StoredComparison]:
     return [
         it
         for it in current_results(job.revision)
-        if (it.subject, it.base, it.pull_request) == asked
+        if ((it.subject, it.base, it.pull_request) == asked or job.skip)
         and it.pk != job.comparison_id
         and not (it.acceptance_id or it.verdict in PASSES)
     ]

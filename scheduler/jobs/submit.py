@@ -9,7 +9,7 @@ from pathlib import Path
 
 from django.db import IntegrityError, transaction
 
-from analysis.commits.revisions import CommitInfo, commits_between, record_revision
+from analysis.commits.revisions import CommitInfo, record_revision
 from analysis.errors import BadInput
 from analysis.fingerprints import fingerprint, sha256_of
 from analysis.models import Project
@@ -18,6 +18,7 @@ from devices.suite.build_checks import check_side
 from devices.suite.flag_checks import check_flags
 from devices.suite.flows import variable_warnings
 from devices.suite.schema import Occasion, Suite
+from scheduler.jobs.bases.placement import as_compared, drop_needless_wait, set_base
 from scheduler.jobs.builds import assign_build, read_source, store_builds, with_both_sides
 from scheduler.jobs.derived.nightly import record_nightly
 from scheduler.jobs.enqueue import enqueue
@@ -39,17 +40,19 @@ _FROM_THE_BASE = ("of_base", "loosened", "with_defaults")
 def submit(project: Project, spec: JobSpec, now: datetime, key: str = "") -> tuple[Job, bool]:
     """Returns the job, and whether it is new: a repeated idempotency key gets the first job."""
     warnings: list[str] = []
-    suite, change = suite_of(spec, attrgetter("name"), warnings.append), _change_of(spec)
+    suite, change = suite_of(spec, attrgetter("name"), warnings.append), change_of(spec)
     warnings += variable_warnings(suite)
     warnings += unknown_channels(project.pk, suite.channels)
     read = cache(partial(read_source, project))
-    spec = with_both_sides(project, spec, read)
+    spec, found = with_both_sides(project, spec, read)
     files, change = builds_of(spec, read), replace(change, base=spec.base or "")
     with tempfile.TemporaryDirectory() as scratch:
         mocks = mocks_of(spec, suite, Path(scratch, "mocks"), warnings.append)
         work = plan_work(spec, suite, files, mocks, warnings.append)
-        request = _fingerprint(spec, change, work)
-        if earlier := _earlier_job(project, key, request):
+        # A retry is the same request, though a nearer base may have come since.
+        asked = work.model_copy(update={"before": work.after}) if found else work
+        request = _fingerprint(spec, change, asked)
+        if earlier := earlier_job(project, key, request):
             return earlier, False
         known, allow = {file.sha256: file for file in files.values()}, frozenset(spec.allow)
         check_flags(work, lambda it: (known[it].path or stored_path(it), known[it].apk.name), allow)
@@ -74,17 +77,20 @@ def submit(project: Project, spec: JobSpec, now: datetime, key: str = "") -> tup
         **builds,
     )
     use = _suite_use(spec, suite, job.after, job.after_tests)
-    base = None if job.kind == Job.Kind.AA else base_suite(project, change, use)
+    base = None if job.kind == Job.Kind.AA else base_suite(project, as_compared(change, found), use)
     try:
         with transaction.atomic():
-            _place_in_repository(job, change, use)
+            _place_in_repository(job, spec, change, use)
+            if job.kind != Job.Kind.AA:
+                set_base(job, spec, found, work, use)
             if job.kind == Job.Kind.CHANGE:
                 record_nightly(project, job.location, spec, use, work.mocks, now)
             for each in fan_out(job, work, use, base):
+                drop_needless_wait(each, found)
                 enqueue(each)
     except IntegrityError:
         # The same request came twice at once, and the other one won.
-        if earlier := _earlier_job(project, key, request):
+        if earlier := earlier_job(project, key, request):
             return earlier, False
         raise
     return job, True
@@ -93,7 +99,7 @@ def submit(project: Project, spec: JobSpec, now: datetime, key: str = "") -> tup
 def store_for_commit(project: Project, spec: JobSpec, now: datetime) -> Build:
     """Stores after's build for later jobs and bisections, and compares nothing."""
     suite = suite_of(spec, attrgetter("name"), lambda _: None) if spec.suite else None
-    change = _change_of(spec)
+    change = change_of(spec)
     if not (spec.after and spec.commit):
         raise BadInput("To store a build, send it as `after`, and name its `commit`.")
     files = builds_of(spec, partial(read_source, project))
@@ -106,7 +112,7 @@ def store_for_commit(project: Project, spec: JobSpec, now: datetime) -> Build:
             record_revision(project, change),
             _suite_use(spec, suite or Suite(), app, tests),
         )
-        _assign_to_commit(change, app, tests)
+        _assign_to_commit(spec, app, tests)
         if suite:
             record_suite(project, change, use)
         record_nightly(project, place, spec, use, mocks, now, stored_only=True)
@@ -124,7 +130,9 @@ def _store_nightly_mocks(spec: JobSpec, suite: Suite) -> str | None:
     return None
 
 
-def _change_of(spec: JobSpec) -> CommitInfo:
+def change_of(spec: JobSpec) -> CommitInfo:
+    if spec.merge_queue and not spec.pr:
+        raise BadInput("`merge_queue` needs `pr`, the pull request whose entry the commit is.")
     texts = {it: getattr(spec, it) or "" for it in ("commit", "base", "branch", "author", "title")}
     return CommitInfo(**texts, pull_request=spec.pr, ancestry=tuple(spec.ancestry))
 
@@ -142,7 +150,7 @@ def _fingerprint(spec: JobSpec, change: CommitInfo, work: Work) -> str:
     )
 
 
-def _earlier_job(project: Project, key: str, request_fingerprint: str) -> Job | None:
+def earlier_job(project: Project, key: str, request_fingerprint: str) -> Job | None:
     earlier = project.jobs.filter(idempotency_key=key).first() if key else None
     if earlier and earlier.request_fingerprint != request_fingerprint:
         raise KeyReused(
@@ -157,7 +165,7 @@ def _suite_use(spec: JobSpec, suite: Suite, app: Build, tests: Build | None) -> 
     return SuiteUse(suite, name, app.apk.package, spec.flag or "", phones.strip(), bool(tests))
 
 
-def _place_in_repository(job: Job, change: CommitInfo, use: SuiteUse) -> None:
+def _place_in_repository(job: Job, spec: JobSpec, change: CommitInfo, use: SuiteUse) -> None:
     if job.kind == Job.Kind.AA:
         # It checks the lab, so it says nothing of where its commit is or which build that has.
         job.revision = record_revision(job.project, CommitInfo(change.commit)).revision
@@ -166,14 +174,11 @@ def _place_in_repository(job: Job, change: CommitInfo, use: SuiteUse) -> None:
     job.revision, job.base = placed.revision, placed.base
     job.branch, job.pull_request = placed.branch, placed.pull_request
     if change.commit:
-        _assign_to_commit(change, job.after, job.after_tests)
+        _assign_to_commit(spec, job.after, job.after_tests)
         record_suite(job.project, change, use)
-    if change.base and not job.flag:
-        assign_build(change.base, job.before, job.before_tests, replace=False)
-        between = commits_between(job.project, change.base, change.commit)
-        job.commits = [change.base, *between] if between else []
 
 
-def _assign_to_commit(change: CommitInfo, app: Build, tests: Build | None) -> None:
+def _assign_to_commit(spec: JobSpec, app: Build, tests: Build | None) -> None:
     # A pull request's build is often of a trial merge, so it gives way to the commit's own.
-    assign_build(change.commit, app, tests, replace=change.pull_request is None)
+    tree = spec.git.tree if spec.git else ""
+    assign_build(spec.commit or "", app, tests, tree, replace=spec.pr is None)

@@ -14,6 +14,8 @@ class Build(models.Model):
     name = models.CharField(max_length=255)
     size_bytes = models.PositiveBigIntegerField()
     apk_json = models.JSONField()
+    contents = models.CharField(max_length=64, blank=True)
+    """A hash of all that runs. Empty for a build that was stored before there was one."""
     version_name = models.CharField(max_length=255, blank=True, default="")
     """The APK's, repeated here so that an index can find the builds of a version."""
     mapping = models.CharField(max_length=64, blank=True)
@@ -34,6 +36,11 @@ class Build(models.Model):
     @property
     def apk(self) -> Apk:
         return Apk.model_validate(self.apk_json)
+
+    @property
+    def identity(self) -> str:
+        """Returns what it shares with each build that runs the same."""
+        return self.contents or self.sha256
 
 
 class StoredApkDiff(models.Model):
@@ -60,6 +67,8 @@ class CommitBuild(models.Model):
     package = models.TextField()
     app = models.ForeignKey(Build, models.CASCADE, related_name="commits")
     tests = models.ForeignKey(Build, models.RESTRICT, null=True, blank=True, related_name="+")
+    tree = models.CharField(max_length=64, blank=True, db_index=True)
+    """The git tree that it was built from, if known. A trial merge's is not the commit's own."""
 
     class Meta:
         constraints = [

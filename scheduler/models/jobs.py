@@ -6,8 +6,11 @@ from django.db import models
 from django.utils import timezone
 
 from analysis.commits.revisions import CommitLocation
+from analysis.commits.sources import GitFacts
 from analysis.fingerprints import fingerprint
 from analysis.models import Project, Revision, StoredComparison
+from analysis.stats.comparison import StandIn
+from analysis.values import Value
 from devices.protocol.messages import Work
 from scheduler.models.builds import Build
 
@@ -21,6 +24,22 @@ class Priority(models.IntegerChoices):
     PULL_REQUEST = 1, "pull_request"
     BRANCH = 2, "branch"
     BACKGROUND = 3, "background"
+
+
+class BaseSearch(Value):
+    """What a job keeps in order to look for its base again, and what it has found."""
+
+    ancestors: tuple[str, ...] = ()
+    """The base and its first parents, newest first, back to the first that has a build."""
+    git: GitFacts = GitFacts()
+    stand_in: StandIn | None = None
+    is_first: bool = False
+    """Whether the project had nothing to compare it with yet."""
+    own_work: Work | None = None
+    """As it was submitted, before a base's suite made it stricter."""
+    suite_name: str = ""
+    suite_phones: str = ""
+    """With `suite_name`: what picks its suite from those of a base."""
 
 
 class Job(models.Model):
@@ -46,6 +65,21 @@ class Job(models.Model):
     branch = models.CharField(max_length=255, blank=True)
     pull_request = models.PositiveIntegerField(null=True, blank=True)
     """With `base` and `branch`: as they were submitted. The commit's own may have moved on."""
+    merge_queue = models.BooleanField(default=False)
+    """Whether its commit is the pull request's entry in a merge queue or train."""
+    patch = models.CharField(max_length=64, blank=True, db_index=True)
+    """Names its change, on whichever commit. See `GitFacts`."""
+    fork = models.CharField(max_length=100, blank=True)
+    """The commit after which its own ones begin."""
+    base_search_json = models.JSONField(default=dict, blank=True)
+    base_due_at = models.DateTimeField(null=True, blank=True)
+    """Set while it waits for its base, and has no attempt: when it stops expecting the build."""
+    watches_base = models.BooleanField(default=False)
+    """Whether it is to go on, or to be measured again, once its base's build is stored."""
+    same_as = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="+")
+    """The pull request's job that passed the very same builds, so that this one needs no phone."""
+    skip = models.CharField(max_length=200, blank=True)
+    """Why its pipeline chose not to measure it."""
     state = models.CharField(
         max_length=10, choices=State.choices, default=State.QUEUED, db_index=True
     )
@@ -114,6 +148,7 @@ class Job(models.Model):
             models.Index(fields=["project", "started_at"]),
             models.Index(fields=["project", "state", "-id"]),
             models.Index(fields=["revision", "state", "kind"]),
+            models.Index(fields=["id"], condition=models.Q(watches_base=True), name="watching"),
         ]
 
     def __str__(self) -> str:
@@ -143,6 +178,7 @@ class Job(models.Model):
         asked = self.after.apk.package, tests, scenarios, self.flag
         # Left out when unset, so that a subject which is already stored stays the same.
         filters = [self.labels, self.root] if self.labels or self.root else []
+        filters += ["skip"] if self.skip else []
         return fingerprint(self.kind, *asked, pool, self.serial, *filters)
 
     @property
@@ -164,6 +200,24 @@ class Job(models.Model):
         return list({job.phones: job for job in jobs}.values())
 
     @property
+    def base_search(self) -> BaseSearch:
+        return BaseSearch.model_validate(self.base_search_json)
+
+    @base_search.setter
+    def base_search(self, search: BaseSearch) -> None:
+        self.base_search_json = search.model_dump(mode="json", exclude_defaults=True)
+
+    @property
+    def has_before(self) -> bool:
+        """False while it waits for its base or has found none, and after only fills the place."""
+        stand_in = self.base_search.stand_in
+        return not self.base_due_at and (stand_in is None or bool(stand_in.commit))
+
+    @property
+    def pool_and_labels(self) -> str:
+        return " ".join([self.pool, *self.labels]).strip()
+
+    @property
     def location(self) -> CommitLocation:
         return CommitLocation(self.revision, self.base, self.branch, self.pull_request)
 
@@ -173,9 +227,20 @@ class Job(models.Model):
         return [build for build in sides if build is not None]
 
     @property
+    def identities(self) -> list[str | None]:
+        """Returns those of before's app and tests, and then of after's."""
+        sides = (self.before, self.before_tests, self.after, self.after_tests)
+        return [build.identity if build else None for build in sides]
+
+    @property
+    def has_identical_sides(self) -> bool:
+        work, builds = self.work, self.identities
+        return work.before.flags == work.after.flags and builds[:2] == builds[2:]
+
+    @property
     def needs_phone(self) -> bool:
-        work = self.work
-        return self.has_scenarios and (self.kind == self.Kind.AA or work.before != work.after)
+        is_new = not (self.has_identical_sides or self.same_as_id)
+        return self.has_scenarios and (self.kind == self.Kind.AA or is_new)
 
     @property
     def shards(self) -> "models.QuerySet[Attempt]":

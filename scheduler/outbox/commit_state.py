@@ -70,6 +70,8 @@ class CommitCheck:
         notes = {
             "Warning": self.state is CheckState.WARNING,
             "Accepted": worst.acceptance_id is not None,
+            f"Against {short_commit(worst.compared_with)}": worst.compared_with
+            not in (worst.base, ""),
             "Virtual phones": self.virtual,
         }
         return "".join(f"[{note}] " for note, holds in notes.items() if holds) + sentence

@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 
 from analysis.models import Alert, Revision, StoredComparison
 from analysis.reports.wording import short_commit
+from analysis.results.repeats import commits_repeating
 from analysis.stats.bisection import Conclusion
 from devices.models import FleetEvent
 from scheduler.jobs.owners import owners_in
@@ -28,6 +29,13 @@ def announce_result(stored: StoredComparison, what: str) -> None:
     """Tells the forges of a verdict or an acceptance, unless it says nothing of its commit."""
     if stored.informs not in StoredComparison.NO_ANSWER:
         announce_commit(stored.revision, what)
+
+
+def announce_acceptance(stored: StoredComparison, what: str) -> None:
+    """Tells the forges of its commit, and of those that measured the same change again."""
+    announce_result(stored, what)
+    for revision in commits_repeating(stored.revision) if stored.revision else ():
+        announce_commit(revision, what)
 
 
 def announce_to_owners(

@@ -10,6 +10,7 @@ from scheduler.dispatch.timeouts import expire, overdue_attempts
 from scheduler.explanations.queue import awaits_explanation
 from scheduler.health.calibrations import drop_unanswered_onboardings
 from scheduler.jobs.advance import advance
+from scheduler.jobs.bases.waiting import follow_bases
 from scheduler.jobs.derived.aa_checks import preempt_aa_checks, schedule_aa_checks
 from scheduler.jobs.derived.bisection import advance_bisections
 from scheduler.jobs.derived.nightly import schedule_nightly_runs
@@ -25,6 +26,7 @@ def sweep(now: datetime) -> None:
     for attempt in overdue_attempts(now):
         with log_and_continue(f"expire {attempt}"):
             expire(attempt, now)
+    follow_bases(now)
     # These have just expired, or the server stopped between their result and its verdict.
     underway = Attempt.objects.filter(job=OuterRef("pk")).exclude(state__in=Attempt.ENDED)
     for job in Job.objects.filter(~Exists(underway), state=Job.State.RUNNING):

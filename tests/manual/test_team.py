@@ -23,6 +23,7 @@ NOT_RUN_HERE = {
     "ci.md: GitLab": "It needs GitLab. deploy/ci/test_checkers.py holds it to the schema.",
     "ci.md: Azure Pipelines": "It needs Azure. deploy/ci/test_checkers.py holds it to the schema.",
     "ci.md: A GitHub App": "scheduler/outbox/test_github_app.py runs the command.",
+    "ci.md: Skip a change": "scheduler/jobs/bases/test_skips.py runs the command.",
     "ci.md: curl": "deploy/ci/test_templates.py runs it.",
     "verdicts.md: Bisect": "A search is slow. lab/commands/test_submit.py runs the command.",
 }

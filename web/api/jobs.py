@@ -25,6 +25,7 @@ from devices.protocol.messages import Fault, Progress
 from scheduler.jobs.derived import reruns
 from scheduler.jobs.pool_groups import cancel_group, deciding_job, group_status, pool_results
 from scheduler.jobs.samples import comparison_samples
+from scheduler.jobs.skips import skip
 from scheduler.jobs.status import latest_run_of, overruling_result
 from scheduler.jobs.submit import submit
 from scheduler.models import Attempt, Job, Priority
@@ -197,7 +198,8 @@ class Jobs(ReadOnlyModelViewSet[Job]):
         project = named_project(request, form.checked().get("project"))
         with staging() as stage:
             key = _idempotency_key(request)
-            job, is_new = submit(project, form.spec(stage), timezone.now(), key)
+            spec = form.spec(stage)
+            job, is_new = (skip if spec.skip else submit)(project, spec, timezone.now(), key)
         return self._current(job, HTTPStatus.CREATED if is_new else HTTPStatus.OK)
 
     @extend_schema(request=None)

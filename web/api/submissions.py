@@ -9,12 +9,13 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from analysis.commits.revisions import CommitInfo
+from analysis.commits.sources import MOST_ANCESTORS, GitFacts
 from analysis.stats.policy import Rule
 from devices.inventory.labels import checked_labels
 from devices.protocol.messages import Allow
 from devices.suite.reader import parse_suite
 from devices.suite.schema import Suite
-from scheduler.jobs.spec import JobSpec, Warn
+from scheduler.jobs.spec import LONGEST_SKIP_REASON, JobSpec, Warn
 from scheduler.models import Priority
 from web.api.common.forms import Form, file_field
 from web.api.common.uploads import Stage, in_memory
@@ -131,6 +132,24 @@ class ComparingForm(SuiteForm):
         return suite.overridden(None, data.get("rule"))
 
 
+@extend_schema_field(OpenApiTypes.STR)
+class GitField(serializers.Field[GitFacts, object, str, object]):
+    def __init__(self) -> None:
+        help_text = (
+            "JSON that `submit` makes of git's trees and diffs. By it, an acceptance follows its "
+            "change through a squash or a rebase."
+        )
+        super().__init__(required=False, help_text=help_text)
+
+    def to_internal_value(self, data: object) -> GitFacts:
+        try:
+            return GitFacts.model_validate_json(str(data))
+        except ValueError:
+            raise serializers.ValidationError(
+                "This is not what `submit` sends. Leave it out."
+            ) from None
+
+
 class JobForm(ComparingForm):
     before = BuildField("The build to compare with; by default, that of `base`.")
     after = BuildField("The build to judge; by default, that of `commit`.")
@@ -149,6 +168,27 @@ class JobForm(ComparingForm):
     )
     aa = serializers.BooleanField(default=False, help_text="Measures even identical sides.")
     allow = _allow_field()
+    ancestors = serializers.ListField(
+        child=serializers.CharField(allow_blank=True),
+        default=list,
+        help_text="The first-parent chain back from `base`, as in `ancestry`. If `base` has no "
+        "stored build, the nearest of these that has one stands in.",
+    )
+    base_wait_s = serializers.IntegerField(
+        required=False,
+        min_value=0,
+        max_value=_LONGEST_TIMEOUT_S,
+        help_text="How long a pull request may wait for the build of `base`.",
+    )
+    merge_queue = serializers.BooleanField(
+        default=False, help_text="`commit` is the entry of `pr` in a merge queue or train."
+    )
+    git = GitField()
+    skip = serializers.CharField(
+        required=False,
+        max_length=LONGEST_SKIP_REASON,
+        help_text="Passes `commit` unmeasured, for this reason, unless the project forbids that.",
+    )
     serial = serializers.CharField(default="", max_length=200, help_text="Only this phone.")
     pool = serializers.CharField(default="", max_length=200, help_text="Only this pool.")
     priority = serializers.ChoiceField(
@@ -156,6 +196,11 @@ class JobForm(ComparingForm):
     )
     queue_timeout_s = _timeout_field("How long it may wait for a phone.")
     run_timeout_s = _timeout_field("How long it may keep one phone.")
+
+    def validate_ancestors(self, texts: list[str]) -> list[str]:
+        commits = self.validate_ancestry(texts)
+        CommitInfo(ancestry=tuple(commits))
+        return commits[:MOST_ANCESTORS]
 
     def get_fields(self) -> dict[str, Any]:
         # `label` and `root` are also attributes of every serializer, so they are added here.
@@ -177,4 +222,5 @@ class BuildForm(SuiteForm):
     mocks = serializers.ListField(
         child=file_field("The suite's mocks, if it has nightly scenarios."), default=list
     )
+    git = GitField()
     allow = _allow_field()

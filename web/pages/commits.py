@@ -10,7 +10,7 @@ from analysis.models import StoredComparison
 from analysis.results.acceptance import accept, withdraw
 from scheduler.jobs.pool_groups import group_status, results_in_group
 from scheduler.models import Job
-from scheduler.outbox.triggers import announce_result
+from scheduler.outbox.triggers import announce_acceptance
 from web.accounts.roles import project_named, require_role
 from web.administration.audit import audit
 from web.models import Role
@@ -64,7 +64,7 @@ def accept_regression(request: HttpRequest, pk: int) -> None:
         for each in results_in_group(stored):
             is_due = each == stored or each.can_be_accepted
             if is_due and accept(each, reason, request.user.get_username(), timezone.now()):
-                announce_result(each, "accepted")
+                announce_acceptance(each, "accepted")
                 audit(request.user, f"accepted {each}: {reason}", each.project)
 
 
@@ -74,7 +74,7 @@ def withdraw_acceptance(request: HttpRequest, pk: int) -> None:
     with transaction.atomic():
         for each in results_in_group(stored):
             if acceptance := withdraw(each, request.user.get_username(), timezone.now()):
-                announce_result(acceptance.comparison, "acceptance withdrawn")
+                announce_acceptance(acceptance.comparison, "acceptance withdrawn")
                 audit(request.user, f"withdrew the acceptance of {each}", each.project)
 
 

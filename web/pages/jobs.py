@@ -49,10 +49,12 @@ def job_context(job: Job) -> dict[str, object]:
         "attempts": attempts,
         "is_sharded": any(shown.attempt.shard > 1 for shown in attempts),
         "recordings": [it for shown in attempts if not shown.fault for it in shown.recordings],
-        "builds": [
-            ("Before", job.before),
+        "builds": []
+        if job.skip
+        else [
+            ("Before", job.before if job.has_before else None),
             ("After", job.after),
-            ("Tests of before", job.before_tests),
+            ("Tests of before", job.before_tests if job.has_before else None),
             ("Tests of after", job.after_tests),
         ],
         "apk_diff": outline_apk_diff(diff) if (diff := apk_diff_of(job)) else None,

@@ -67,7 +67,8 @@ def measure(request: HttpRequest, name: str) -> str:
 def _uncleared(before: _ComparedCommit, after: _ComparedCommit) -> StoredPair | None:
     """Returns the verdict on this very pair if it is no pass, since no estimate may overrule it."""
     for stored in current_results(after.revision) if after.revision else ():
-        is_its = (stored.base, stored.flag) == (before.commit, "") and stored.comparison.metrics
+        is_its = (stored.compared_with, stored.flag) == (before.commit, "")
+        is_its = is_its and bool(stored.comparison.metrics)
         if is_its and stored.verdict not in PASSES:
             return StoredPair(stored.comparison, comparison_samples(stored), caveats=[])
     return None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from analysis.reports.wording import one_line, phone
 from analysis.stats.comparison import Comparison, MetricComparison, Verdict
-from analysis.stats.sentences import loosening_sentence
+from analysis.stats.sentences import loosening_sentence, stand_in_sentence
 
 _JAVA_PACKAGE = re.compile(r"^(?:[a-z_]\w*\.)+(?=[\w$]+#)")
 
@@ -102,7 +102,8 @@ def gate_notes(comparison: Comparison, most: int = 10) -> list[str]:
         f"Not judged, {' '.join(filter(None, (names[gap.scenario], gap.metric)))}: {gap.reason}"
         for gap in comparison.unjudged
     ]
-    notes = []
+    stand_in = comparison.stand_in
+    notes = [stand_in_sentence(stand_in)] if stand_in and stand_in.commit else []
     for lines in (list(map(loosening_sentence, comparison.loosened)), gaps):
         more = len(lines) - most
         notes += [*lines[:most], *([f"And {more} more like it."] if more > 0 else [])]

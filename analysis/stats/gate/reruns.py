@@ -48,6 +48,10 @@ class Answer:
         return red | self.failed | {gap.scenario for gap in self.comparison.unjudged}
 
     @property
+    def stand_in(self) -> str | None:
+        return self.comparison.stand_in.commit if self.comparison.stand_in else None
+
+    @property
     def is_empty(self) -> bool:
         return not self.setups and not self.failed
 
@@ -55,6 +59,7 @@ class Answer:
         """Whether both measured the scenario, and as one question."""
         setup = self.setups.get(scenario)
         is_alike = (self.place, self.pool) == (other.place, other.pool)
+        is_alike = is_alike and self.stand_in == other.stand_in
         (before, after), (its_before, its_after) = self.apps, other.apps
         is_swapped = before != after and (before == its_after or after == its_before)
         return (
@@ -88,10 +93,14 @@ def _outlasts(earlier: Answer, answer: Answer) -> bool:
     """Whether an answer survives a rerun of the same builds, because that measured nothing."""
     asked = (earlier.place, earlier.request, earlier.builds)
     is_rerun = asked == (answer.place, answer.request, answer.builds)
-    return is_rerun and answer.is_empty and not earlier.is_empty
+    settles_it = earlier.stand_in is not None and _has_a_nearer_base(answer, earlier)
+    is_lost = answer.is_empty and not settles_it
+    return is_rerun and is_lost and not earlier.is_empty
 
 
 def _is_replaced(old: Answer, later: Sequence[Answer]) -> bool:
+    if old.stand_in is not None and any(_has_a_nearer_base(it, old) for it in later):
+        return True
     # Two sides with one build pass with no phone, and so clear nothing.
     reruns = [
         it
@@ -107,6 +116,13 @@ def _is_replaced(old: Answer, later: Sequence[Answer]) -> bool:
         return False
     scenarios = old.troubled or set(old.setups)
     return all(_is_answered(old, scenario, later, reruns) for scenario in scenarios)
+
+
+def _has_a_nearer_base(new: Answer, old: Answer) -> bool:
+    """Whether it answers the same request since the base, or a commit nearer to it, was stored."""
+    is_the_bases_build = new.builds == old.builds and new.comparison.verdict in PASSES
+    is_alike = new.request == old.request and new.stand_in not in (old.stand_in, "")
+    return is_alike and (is_the_bases_build or not new.is_empty)
 
 
 def _is_answered(old: Answer, name: str, later: Sequence[Answer], reruns: Sequence[Answer]) -> bool:
@@ -205,8 +221,7 @@ def _standing_failures(new: Answer, earlier: Sequence[Answer]) -> Iterator[Failu
 def _is_spoiled(samples: PairedMetric, run: JudgedRun) -> bool:
     """Whether it was unjudged for something that its samples do not show, such as a failed run."""
     key = samples.scenario, samples.metric
-    gaps = run.answer.comparison.unjudged
-    if not any((gap.scenario, gap.metric) == key and gap.owner == "job" for gap in gaps):
+    if (*key, "job") not in run.answer.comparison.gaps:
         return False
     return judged_row(judge_metric(samples, run.policy), run.policy)[1] is None
 

@@ -13,6 +13,7 @@ _INHERITED_BY_A_RERUN = (
     *("before", "after", "before_tests", "after_tests", "flag", "serial"),
     *("warnings", "queue_timeout_s", "run_timeout_s", "request_fingerprint"),
     *("pool_group", "nightly"),
+    *("merge_queue", "patch", "fork", "base_search_json"),
 )
 
 

@@ -7,6 +7,7 @@ from django.db import transaction
 from analysis.errors import BadInput
 from analysis.stats.comparison import PASSES
 from scheduler.jobs.attempts import lock_job
+from scheduler.jobs.bases.placement import move_to_nearest_base
 from scheduler.jobs.builds import require_files
 from scheduler.jobs.derived.derive import derive
 from scheduler.jobs.enqueue import enqueue
@@ -19,6 +20,8 @@ def why_not_rerunnable(job: Job) -> str | None:
         return f"Job {job.pk} has not ended. Wait for it, or cancel it first."
     if job.kind == Job.Kind.BISECTION:
         return f"Job {job.pk} is a step of a bisection. Start that bisection again instead."
+    if job.skip:
+        return f"Job {job.pk} was skipped. To measure its commit, submit it without --skip."
     return None
 
 
@@ -28,7 +31,7 @@ def rerun(job: Job, now: datetime) -> Job:
     Of several pools it measures those that block or have no verdict or, if none does, all.
     """
     if job.pool_group is None:
-        return _rerun(job, now)
+        return rerun_on_its_pool(job, now)
     with transaction.atomic():
         jobs = job.on_each_pool()
         if underway := next((it for it in jobs if it.is_open and it.rerun_of_id), None):
@@ -36,7 +39,7 @@ def rerun(job: Job, now: datetime) -> Job:
         if why_not := next(filter(None, map(why_not_rerunnable, jobs)), None):
             raise BadInput(why_not)
         unsettled = [it for it in jobs if not _is_settled(it)]
-        again = [_rerun(it, now) for it in unsettled or jobs]
+        again = [rerun_on_its_pool(it, now) for it in unsettled or jobs]
     return again[0]
 
 
@@ -45,7 +48,7 @@ def _is_settled(job: Job) -> bool:
     return stored is not None and (stored.verdict in PASSES or stored.acceptance_id is not None)
 
 
-def _rerun(job: Job, now: datetime) -> Job:
+def rerun_on_its_pool(job: Job, now: datetime) -> Job:
     if why_not := why_not_rerunnable(job):
         raise BadInput(why_not)
     require_files(job)
@@ -54,6 +57,8 @@ def _rerun(job: Job, now: datetime) -> Job:
         if underway := job.reruns.filter(state__in=Job.OPEN).first():
             return underway
         again = derive(job, rerun_of=job, created_at=now)
+        if job.base_search.stand_in:
+            move_to_nearest_base(again)
         enqueue(again)
     again.refresh_from_db()
     return again

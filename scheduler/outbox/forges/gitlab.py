@@ -34,7 +34,8 @@ _ALREADY_PENDING = "Cannot transition status via :enqueue"
 # CommitStatus validates the length of `description` and of `target_url`.
 _MAX_FIELD_CHARS = 255
 _DEVELOPER = 30
-_TRIAL_MERGE_REF = re.compile(r"refs/merge-requests/\d+/(merge|train)")
+# A merge train's commit is judged for itself, so its pipeline gets no other's status.
+_TRIAL_MERGE_REF = re.compile(r"refs/merge-requests/\d+/merge")
 _PIPELINES_SEARCHED = 10
 
 
@@ -80,7 +81,8 @@ class GitLab(Forge):
         pipelines = {it["id"]: it["sha"] for it in found if it}
         for pipeline_id, sha in pipelines.items():
             self._post_status(sha, status | {"pipeline_id": pipeline_id})
-        if not pipelines:
+        # Once it is merged as it stands, its newest pipeline is the branch's.
+        if not (pipelines and check.revision.pull_request):
             self._post_status(commit, status)
 
     def head_of(self, number: int) -> str:

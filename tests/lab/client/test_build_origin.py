@@ -168,3 +168,50 @@ def test_the_pipeline_names_the_author_and_title_that_the_clone_lacks(github, tm
 
 def test_outside_a_repository_it_goes_without(tmp_path):
     assert find_origin(NO_OPTIONS, None, GitCheckout(tmp_path)) == BuildOrigin()
+
+
+def test_a_queue_entry_is_its_own_commit_on_the_entry_ahead(repo, github):
+    branch = f"gh-readonly-queue/release/2/pr-7-{repo.m3}"
+    ref = f"refs/heads/{branch}"
+    group = {"head_sha": repo.merge, "head_ref": ref, "base_sha": repo.m3}
+    git = GitCheckout(repo.origin.folder)
+    for variables in (
+        github(repo.merge, ref, merge_group=group),
+        {"GITHUB_ACTIONS": "true", "GITHUB_SHA": repo.merge, "GITHUB_REF": ref},
+    ):
+        found = find_origin(NO_OPTIONS, pipeline_run(variables), git)
+        assert found == BuildOrigin(repo.merge, repo.m3, branch, 7, (repo.merge, repo.m3), True)
+
+
+def test_a_rebased_merge_train_is_compared_with_the_car_ahead(repo, place, pull_requests):
+    train = {
+        "CI_MERGE_REQUEST_EVENT_TYPE": "merge_train",
+        "CI_MERGE_REQUEST_SOURCE_BRANCH_SHA": "f" * 40,
+        "CI_MERGE_REQUEST_TARGET_BRANCH_SHA": repo.m2,
+    }
+    found = place(TOPIC, pull_requests["gitlab"] | train)
+    assert (found.commit, found.base, found.pr, found.merge_queue) == (repo.t2, repo.m2, 7, True)
+
+
+def test_a_change_keeps_its_name_when_it_moves_and_only_then(tmp_path):
+    checkout, git = Checkout(tmp_path), GitCheckout(tmp_path)
+
+    def name_of(old, new):
+        commits = []
+        for content in old, new:
+            (tmp_path / "file").write_bytes(content)
+            checkout.git("add", ".")
+            commits.append(checkout.commit("Change"))
+        return git.sources(commits)[commits[1]].patch
+
+    names = [
+        name_of(b"a\nb\nc\nd\n", b"a\nb\nsleep\nc\nd\n"),
+        name_of(b"top\nother\nb\nc\nd\n", b"top\nother\nb\nsleep\nc\nd\n"),
+        name_of(b"a\nb\nc\nd\n", b"a\nb\nc\nsleep\nd\n"),
+        name_of(b"a\nb\nc\nd\n", b"a\nb\n sleep\nc\nd\n"),
+        name_of(b"\0old", b"\0new"),
+        name_of(b"\0old", b"\0large"),
+    ]
+    assert names[0] == names[1]
+    assert len(set(filter(None, names))) == 5
+    assert name_of(b"same", b"same") == ""

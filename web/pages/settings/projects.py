@@ -30,6 +30,12 @@ class GeneralForm(forms.Form):
         "Turn this off to only warn of those. A regression, a missing scenario and a job that "
         "cannot run always block.",
     )
+    allows_skips = forms.BooleanField(
+        required=False,
+        label="Let pipelines skip measuring",
+        help_text="With submit --skip, a commit passes unmeasured, and its status says why. "
+        "Whoever can edit the pipeline can use it. Identical builds always pass without a phone.",
+    )
 
 
 @form_view
@@ -51,12 +57,16 @@ def projects(request: HttpRequest) -> HttpResponse:
 @form_view
 def general(request: HttpRequest, name: str) -> HttpResponse:
     project = project_named(request, name, Role.ADMIN)
-    form = GeneralForm(post_data(request), initial={"no_verdict_blocks": project.no_verdict_blocks})
+    initial = {field: getattr(project, field) for field in GeneralForm.base_fields}
+    form = GeneralForm(post_data(request), initial=initial)
     if not form.is_valid():
         return render_settings(request, "general", form, tab="general", project=project)
-    if form.has_changed():
-        project.no_verdict_blocks = form.cleaned_data["no_verdict_blocks"]
-        project.save(update_fields=["no_verdict_blocks"])
+    for field in form.changed_data:
+        setattr(project, field, form.cleaned_data[field])
+    project.save(update_fields=form.changed_data)
+    if "allows_skips" in form.changed_data:
+        audit(request.user, f"{'allowed' if project.allows_skips else 'forbade'} skips", project)
+    if "no_verdict_blocks" in form.changed_data:
         effect = "block" if project.no_verdict_blocks else "only warn"
         audit(request.user, f"made a job with no verdict {effect}", project)
     messages.success(request, "Saved.")
