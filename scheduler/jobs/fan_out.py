@@ -31,6 +31,18 @@ def fan_out(job: Job, work: Work, own: SuiteUse, base: SuiteUse | None) -> list[
     return jobs
 
 
+def on_pools_of_late_base(job: Job, work: Work, own: SuiteUse, base: SuiteUse | None) -> list[Job]:
+    """Returns unsaved jobs for the pools that a base names, and the job's submission lacks."""
+    asked = {it.pool for it in job.on_each_pool()}
+    missing = [pool for pool in base.suite.pools if pool not in asked] if base else []
+    if missing:
+        job.pool_group = job.pool_group or uuid4()
+    jobs = [_on_pool(job, pool) for pool in missing]
+    for each in jobs:
+        each.work = work_for(each, work, own, base)
+    return jobs
+
+
 def work_for(job: Job, work: Work, own: SuiteUse, base: SuiteUse | None) -> Work:
     """Returns what is scheduled for a job, under the stricter of its suite and its base's."""
     is_dropped = base and job.pool in base.suite.pools.keys() - own.suite.pools.keys()
@@ -64,6 +76,7 @@ def occasions_at(project_id: int, branch: str, pull_request: int | None) -> Coll
 
 def _on_pool(first: Job, pool: str) -> Job:
     job = copy(first)
+    job.pk, job.rerun_of, job._state.adding = None, None, True
     job.pool, job.serial, job.idempotency_key = pool, "", ""
     return job
 

@@ -189,7 +189,7 @@ class Job(models.Model):
     @property
     def phones(self) -> str:
         """Names what it asked to run on, which tells it from the others of its submission."""
-        return self.serial or self.pool
+        return self.serial or self.pool or "any phone"
 
     def on_each_pool(self) -> list["Job"]:
         """Returns the latest job of its submission on each pool or, with one pool, itself."""

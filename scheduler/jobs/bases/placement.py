@@ -15,7 +15,7 @@ from scheduler.jobs.attempts import queue_timeout
 from scheduler.jobs.bases.earlier_runs import proposals_like
 from scheduler.jobs.bases.search import FoundBase, nearest_build
 from scheduler.jobs.builds import assign_build, hold_builds
-from scheduler.jobs.fan_out import work_for
+from scheduler.jobs.fan_out import on_pools_of_late_base, work_for
 from scheduler.jobs.spec import JobSpec
 from scheduler.jobs.suites import SuiteUse, base_suite
 from scheduler.models import Build, Job
@@ -68,12 +68,14 @@ def should_wait(job: Job, found: FoundBase, now: datetime) -> bool:
     return is_due and between.filter(state__in=Job.OPEN).exists()
 
 
-def move_to_nearest_base(job: Job) -> None:
+def move_to_nearest_base(job: Job) -> list[Job]:
     """Has a job that is not queued yet use the nearest build that is stored by now.
 
+    Returns what to queue: the job, and one for each pool that only that build's suite names.
     Raises BadInput if that build cannot be compared with the job's own.
     """
     search, found = job.base_search, search_again(job)
+    jobs = [job]
     if found.build and search.own_work and found.stand_in != search.stand_in:
         app, tests = found.build.app, found.build.tests if job.after_tests else None
         hold_builds(app, tests)
@@ -88,10 +90,13 @@ def move_to_nearest_base(job: Job) -> None:
         use = SuiteUse(
             own.suite, search.suite_name, _app(job), "", search.suite_phones, bool(tests)
         )
-        job.work = work_for(job, own, use, base_suite(job.project, change, use))
+        base = base_suite(job.project, change, use)
+        job.work = work_for(job, own, use, base)
         job.base_search = search.model_copy(update={"is_first": False})
         _record(job, found, commit, found.base)
+        jobs += on_pools_of_late_base(job, own, use, base)
     job.watches_base = job.base_search.stand_in is not None
+    return jobs
 
 
 def as_compared(change: CommitInfo, found: FoundBase | None) -> CommitInfo:

@@ -38,8 +38,8 @@ def _end_wait(job: Job, due_at: datetime, now: datetime) -> None:
         with transaction.atomic():
             if (locked := lock_job(job.pk)).base_due_at:
                 locked.base_due_at = None
-                move_to_nearest_base(locked)
-                enqueue(locked, now)
+                for each in move_to_nearest_base(locked):
+                    enqueue(each, now)
     except BadInput as error:
         fail(job, Failure(kind=FailureKind.JOB, message=str(error)), now)
     except Exception as error:

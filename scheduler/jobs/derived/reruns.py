@@ -57,8 +57,7 @@ def rerun_on_its_pool(job: Job, now: datetime) -> Job:
         if underway := job.reruns.filter(state__in=Job.OPEN).first():
             return underway
         again = derive(job, rerun_of=job, created_at=now)
-        if job.base_search.stand_in:
-            move_to_nearest_base(again)
-        enqueue(again)
+        for each in move_to_nearest_base(again) if job.base_search.stand_in else [again]:
+            enqueue(each)
     again.refresh_from_db()
     return again

@@ -3,9 +3,11 @@
 import json
 
 import pytest
+from django.utils import timezone
 
 from analysis.errors import BadInput
 from analysis.models import Project
+from scheduler.jobs.bases.waiting import follow_bases
 from scheduler.models import Job
 from scheduler.outbox.comments import render_comment
 from scheduler.outbox.commit_state import CheckState
@@ -41,6 +43,21 @@ def test_a_late_base_still_holds_a_request_to_its_suite(team):
     team.submit(request)
     team.judge(base)
     assert team.outcome(request) == "regressed"
+
+
+@pytest.mark.parametrize("waited_s", [0, 1801])
+def test_a_late_base_still_holds_a_request_to_its_pools(team, waited_s):
+    suite = 'pools = ["virtual:pixel-4a-android-13"{}]\n[scenarios.cold_start]\nstart = "cold"'
+    base = team.push({"pacegate.toml": suite.format(', "away"'), "app/A.kt": 0})
+    request = team.propose(1, {"pacegate.toml": suite.format(""), "app/B.kt": 0})
+    team.submit(request)
+    team.measure(later_s=waited_s)
+    team.submit(base)
+    follow_bases(timezone.now())
+    jobs = Job.objects.filter(pull_request=1, state__in=Job.OPEN).order_by("id")
+    assert [it.pool for it in jobs[0].on_each_pool()] == ["virtual:pixel-4a-android-13", "away"]
+    assert [it.setting for it in jobs[1].work.loosened] == ["pools"]
+    assert {it.attempts.count() for it in jobs} == {1}
 
 
 def test_a_later_push_ends_the_wait_of_the_one_before(team):
