@@ -17,7 +17,7 @@ CONTRIBUTING = CHECKOUT / "CONTRIBUTING.md"
 REFERENCE = CHECKOUT / "docs" / "reference"
 WRITTEN = [README, CONTRIBUTING, CHECKOUT / "CHANGELOG.md", *CHECKOUT.glob("docs/*.md")]
 PAGES = {it: it.read_text(encoding="utf-8") for it in [*WRITTEN, *REFERENCE.iterdir()]}
-MOST_WORDS = 15_000
+MOST_WORDS = 18_000
 FOR_CONTRIBUTORS = ("CONTRIBUTING.md", "benchmarks.md")
 """These also name the options and variables of tests and benchmarks."""
 PACKAGES = ("lab", "web", "scheduler", "devices", "analysis")

@@ -96,6 +96,8 @@ def work_alone():
         pacegate(f"inspect {file} --json")
     pacegate("compare fast.csv slow.csv --json")
     pacegate("changes history.csv --json")
+    pacegate("apk-diff good/app.apk slow/app.apk --json")
+    pacegate("field compare fast.csv slow.csv --json")
 
 
 @contextmanager
