@@ -7,7 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from analysis.field.samples import FieldSample, os_release, parse_flags
 from analysis.limits import MAX_FIELD_ATTRIBUTES, MAX_FIELD_SPAN_S
@@ -20,7 +21,7 @@ _NOT_A_FLAG = re.compile(
     r"key|variant|version|provider_name|(?:result|provider|context|set|error|evaluation)\..*"
 )
 """The rest of the semantic conventions' namespace. `context.id` names a user."""
-_FLAG_NAME, _VARIANT = re.compile(r"[\w./-]+"), re.compile(r"[\w.-]{1,32}")
+_FLAG_NAME, _VARIANT = re.compile(r"[\w./-]{1,100}"), re.compile(r"[\w.-]{1,32}")
 _INSTALLS = ("app.installation.id", "device.id", "session.id")
 _LIFECYCLE = "io.opentelemetry.lifecycle"
 _ERROR = (2, "STATUS_CODE_ERROR")
@@ -33,6 +34,16 @@ class _NoSample(Exception):
     """A span gives no sample, for this reason."""
 
 
+class _Sender(NamedTuple):
+    """What a resource says of all its spans."""
+
+    version: str
+    device_model: str
+    os_version: str
+    install: str
+    flags: Attributes
+
+
 def samples_in(export: Any) -> tuple[list[FieldSample], Counter[str]]:
     """Returns a decoded request's samples, and how many spans gave none, by reason."""
     samples, rejected = [], Counter[str]()
@@ -43,38 +54,51 @@ def samples_in(export: Any) -> tuple[list[FieldSample], Counter[str]]:
         except _NoSample as reason:
             rejected[str(reason)] += sum(len(scope.spans or ()) for scope in scopes)
             continue
-        flags = dict(_flags_in(resource))
+        sender = _sender(resource)
         for scope in scopes:
             scope_name = scope.scope.name if scope.scope else ""
             for span in scope.spans or ():
                 try:
-                    samples.append(_sample(span, scope_name, resource, flags))
+                    samples.append(_sample(span, scope_name, sender))
                 except _NoSample as reason:
                     rejected[str(reason)] += 1
     return samples, +rejected
 
 
-def _sample(span: Any, scope: str, resource: Attributes, flags: Attributes) -> FieldSample:
+def _sender(resource: Attributes) -> _Sender:
+    model = resource.get("device.model.identifier") or resource.get("device.model.name", "")
+    return _Sender(
+        version=resource.get("service.version", "").strip(),
+        device_model=" ".join(model.split()),
+        os_version=os_release(resource.get("os.version", "")),
+        install=_install(resource),
+        flags={name: state for name, state in _flags_in(resource) if _flag_if_on(name, state)},
+    )
+
+
+def _install(attributes: Attributes) -> str:
+    return next(filter(None, map(attributes.get, _INSTALLS)), "")
+
+
+def _sample(span: Any, scope: str, sender: _Sender) -> FieldSample:
     start_ns, end_ns = span.start_time_unix_nano or 0, span.end_time_unix_nano or 0
     if span.status and span.status.code in _ERROR:
         raise _NoSample("a span that ended in an error is no sample")
     if not 0 < start_ns <= end_ns <= start_ns + MAX_FIELD_SPAN_S * _NS_PER_S:
         raise _NoSample(f"a span needs a start, and an end up to {MAX_FIELD_SPAN_S:,} s after it")
     own = _attributes(span)
-    states = {**flags, **dict(_flags_in(own))}
+    states = {**sender.flags, **dict(_flags_in(own))}
     for event in _capped(span.events):
         if event.name in _FLAG_EVENTS:
             states.update(_flags_in(_attributes(event)))
-    installs = (resource.get(key) or own.get(key) for key in _INSTALLS)
-    model = resource.get("device.model.identifier") or resource.get("device.model.name", "")
     return FieldSample(
         scenario=_scenario(span.name or "", scope, own),
         value=(end_ns - start_ns) / _NS_PER_MS,
-        version=resource.get("service.version", "").strip(),
-        flags=parse_flags(";".join(map("=".join, states.items()))) if states else (),
-        device_model=" ".join(model.split()),
-        os_version=os_release(resource.get("os.version", "")),
-        install=next(filter(None, installs), ""),
+        version=sender.version,
+        flags=_flags_on(states),
+        device_model=sender.device_model,
+        os_version=sender.os_version,
+        install=sender.install or _install(own),
         time=datetime.fromtimestamp(end_ns // _NS_PER_S, UTC),
     )
 
@@ -107,6 +131,15 @@ def _flags_in(attributes: Attributes) -> Iterator[tuple[str, str]]:
             continue
         if _FLAG_NAME.fullmatch(name):
             yield name, state if _VARIANT.fullmatch(state) else "off"
+
+
+def _flags_on(states: Attributes) -> tuple[str, ...]:
+    return tuple(sorted(it for name, state in states.items() for it in _flag_if_on(name, state)))
+
+
+@lru_cache(maxsize=1_000)
+def _flag_if_on(name: str, state: str) -> tuple[str, ...]:
+    return parse_flags(f"{name}={state}")
 
 
 def _attributes(holder: Any) -> Attributes:

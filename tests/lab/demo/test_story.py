@@ -4,9 +4,14 @@ import pytest
 from django.utils import timezone
 
 from devices.models import Device
+from devices.virtual.app.build import AppOptions, write_app
 from lab.demo import chapters
 from lab.demo.days import back_date, working_days_before
-from scheduler.models import Job
+from lab.demo.temporary_lab import PROJECT
+from lab.demo.users import use_app
+from scheduler.field.looks import look_at_field
+from scheduler.models import FieldAlert, Job
+from tests.branches import Branch
 from tests.callers import measured
 
 
@@ -71,3 +76,20 @@ def test_back_dating_moves_each_day_whole_and_leaves_the_last_and_the_phones(jud
     moves = [{a - b for a, b in zip(*day, strict=True)} for day in zip(real, dates(), strict=True)]
     assert moves == [*({today - day} for day in working_days_before(today, 2)), {timedelta(0)}]
     assert Device.objects.values().get() == phone
+
+
+def test_the_simulated_users_show_a_fault_of_low_end_phones_that_the_lab_missed(
+    live_server, tmp_path, pipeline_of
+):
+    ci = pipeline_of(PROJECT)
+    for number, version in enumerate(("4.12.0", "4.13.0")):
+        write_app(tmp_path, AppOptions(version_name=version))
+        ci.send_form("builds/", after=tmp_path / "app.apk", commit=f"c{number}").raise_for_status()
+    Branch(ci).grow([200])
+    use_app(live_server.url, "4.12.0")
+    use_app(live_server.url, "4.13.0", on_low_end_pct={"open_chat": 40})
+    look_at_field(timezone.now())
+
+    chapter = chapters.slow_release("4.13.0", "open_chat")
+    assert chapter.happened, chapter.text
+    assert [alert.scenario for alert in FieldAlert.objects.all()] == ["open_chat"]

@@ -145,6 +145,8 @@ def work_as_a_team(adb_port):
             pacegate(f"{verb} 1 --json")
         import_history(url, tokens[0])
         pacegate(f"import slow.csv --before fast.csv --project chat --commit {first} --pr 1 --json")
+        pacegate("field compare fast.csv slow.csv --json")
+        pacegate("field import fast.csv --project chat --json")
         pacegate(f"{submit} --base {third} --commit {fourth} --json")
     with socket.create_server(("127.0.0.1", 0)) as receiver:
         os.environ["PACEGATE_INTEGRATION_SECRET"] = f"http://127.0.0.1:{receiver.getsockname()[1]}"
