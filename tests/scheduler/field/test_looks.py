@@ -131,6 +131,7 @@ def test_the_pages_show_the_phones_the_commits_and_the_lab(project, ci, built, a
     scenario = admin_client.get(f"/scenarios/{project.scenarios.get().pk}/")
     new, old = scenario.context["in_field"]
     assert (new.rollout, new.verdict, old.verdict) == (alert.rollout, "regressed", "")
+    assert new.change[0] == pytest.approx(40, abs=6)
     assert new.lab_value == pytest.approx(247, rel=0.01)
     assert old.level.percentiles[0] == pytest.approx(200, rel=0.04)
     for path in ("/projects/chat/", "/projects/chat/alerts/"):

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from analysis.field.comparison import FieldMetric
+from analysis.field.comparison import FieldChange, FieldMetric
+from analysis.field.sentences import phone_group_name, phones_hit
 from analysis.models import Project, Series
 from analysis.stats.comparison import Verdict
 from scheduler.field.alerts import is_worse
@@ -25,6 +26,15 @@ class RolloutOfScenario:
     @property
     def verdict(self) -> str:
         return worst_verdict(self.rows)
+
+    @property
+    def change(self) -> tuple[float | None, str]:
+        """The largest change for the worse, or else the median's, and what it is of."""
+        median = self.rows[0]
+        changes: list[tuple[FieldChange, str]] = [(it, f"at {it.statistic}") for it in self.rows]
+        changes += [(it, f"on {phone_group_name(it)}") for it in phones_hit(median)]
+        worse = [(it.change_pct, of) for it, of in changes if it.verdict is Verdict.REGRESSED]
+        return max(worse, key=lambda it: abs(it[0] or 0), default=(median.change_pct, "at p50"))
 
 
 def rollouts_of(project: Project) -> QuerySet[Rollout]:
