@@ -1,10 +1,11 @@
 """Sends spans to a real server, and times its pages and queue meanwhile. Then ten times as many.
 
-python -m benchmarks.field_ingest rate [--seconds 20] [--spans 100] [--json] [--workers 1]
+python -m benchmarks.field_ingest rate [--seconds 20] [--spans 100] [--phones 1] [--json]
 python -m benchmarks.field_ingest growth [--samples 20000] [--days 1]
 
-A request is one phone's, gzipped, with the Android SDK's attributes and five scenarios. The server
-is `pacegate serve` on SQLite. Only its rate limits are lifted, since all comes from one address.
+A request is gzipped, with the Android SDK's attributes and five scenarios. One of several phones is
+like a Collector's. The server is `pacegate serve` on SQLite. Only its rate limits are lifted, since
+all comes from one address.
 """
 
 import argparse
@@ -41,13 +42,13 @@ main()
 """
 
 
-def requests(spans, as_json):
+def requests(spans, phones, as_json):
     from google.protobuf.json_format import ParseDict
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
     from tests.field import export, span
 
-    market = Market(1)
+    market, groups = Market(1), []
     shared = {
         "session.id": "5f0c" * 8,
         "app.screen.name": "Chat",
@@ -63,7 +64,9 @@ def requests(spans, as_json):
             "app.installation.id": phone.install,
         }
         own = (span(name, ms, values) for name, ms in zip(cycle(SCENARIOS), times_ms))
-        request = export(*own, resource=resource)
+        groups += export(*own, resource=resource)["resourceSpans"]
+    for start in range(0, len(groups) - phones + 1, phones):
+        request = {"resourceSpans": groups[start : start + phones]}
         if as_json:
             yield gzip.compress(json.dumps(request).encode())
         else:
@@ -100,7 +103,7 @@ def rate(options):
     from web.accounts.tokens import issue_field_key, issue_host_token
     from web.accounts.users import sign_in_link
 
-    bodies, statuses = list(requests(options.spans, options.json)), Counter()
+    bodies, statuses = list(requests(options.spans, options.phones, options.json)), Counter()
     headers = {
         "Authorization": f"Bearer {issue_field_key('chat')}",
         "Content-Type": "application/json" if options.json else "application/x-protobuf",
@@ -147,7 +150,9 @@ def rate(options):
             statuses += sender.result()
         wall_s, cpu_s = time.monotonic() - started, sum(family_of(pid).values()) - cpu_s
     stored = DailySketch.objects.aggregate(total=Sum("samples"))["total"]
-    assert stored == statuses[200] * options.spans, "A success must mean that all was stored."
+    assert stored == statuses[200] * options.spans * options.phones, (
+        "A success must mean that all was stored."
+    )
     print(f"Replies: {dict(statuses)}. Stored {stored:,} spans in {wall_s:.1f} s.")
     print(f"{stored / wall_s:,.0f} spans a second; {stored / cpu_s:,.0f} a second of server CPU.")
     for name, waits in waits_ms.items():
@@ -207,14 +212,15 @@ def growth(options):
         figures.append(found)
     for name, small in figures[0].items():
         large = figures[1][name]
-        print(f"{name}: {small:,.0f}, then {large:,.0f} ({large / small:.2f} times)")
+        print(f"{name}: {small:,.0f}, then {large:,.0f} ({large / small:.3f} times)")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["rate", "growth"])
     parser.add_argument("--seconds", type=float, default=20)
-    parser.add_argument("--spans", type=int, default=100, help="In each request.")
+    parser.add_argument("--spans", type=int, default=100, help="Of each phone in a request.")
+    parser.add_argument("--phones", type=int, default=1, help="In a request. Up to 60.")
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--samples", type=int, default=20_000, help="Of each version, at first.")
