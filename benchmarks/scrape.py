@@ -41,9 +41,11 @@ def add_points(commits: int) -> None:
 
     project, series = Project.objects.earliest("id"), list(Series.objects.all())
     for _ in range(commits):
+        commit = f"c{project.revisions.count()}"
+        revision = project.revisions.create(commit=commit, branch="main", outcome="unchanged")
         stored = project.comparisons.create(measured=True, comparison_json={}, policy_json={})
         facts = {"comparison": stored, "branch": "main", "value": 200, "change_pct": 1}
-        Point.objects.bulk_create(Point(series=it, **facts) for it in series)
+        Point.objects.bulk_create(Point(series=it, revision=revision, **facts) for it in series)
 
 
 def measure(folder: Path, options: argparse.Namespace) -> None:

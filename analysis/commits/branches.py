@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
+from analysis.commits.revisions import submitted_for
 from analysis.models import Revision
 
 TRUNKS = ("main", "master")
@@ -19,7 +20,8 @@ class MainBranch:
 
     @property
     def revisions(self) -> QuerySet[Revision]:
-        return Revision.objects.filter(project=self.project_id, branch=self.name)
+        on_it = submitted_for(self.project_id, branch=self.name)
+        return Revision.objects.filter(on_it, project=self.project_id)
 
 
 def main_branch(project_id: int) -> MainBranch:

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from analysis.commits.lineage import Lineage
 from analysis.errors import BadInput
-from analysis.models import Link, Project, Revision
+from analysis.models import FormerBranch, Link, Project, Revision
 
 _COMMIT = re.compile(r"\w[\w.+@-]{0,99}")
+_HASH = re.compile(r"[0-9a-fA-F]+")
 SHORTEST_PREFIX = 7
 _NEWEST_LINKS = 10_000
 
@@ -54,12 +55,16 @@ def record_revision(project: Project, change: CommitInfo) -> CommitLocation:
     facts = {"base": change.base, "branch": change.branch, "pull_request": change.pull_request}
     facts |= {"author": change.author, "title": change.title}
     given = {name: value for name, value in facts.items() if value}
+    was = project.revisions.filter(commit=change.commit).values("branch", "pull_request").first()
     if change.branch and not change.pull_request:
         # A commit that turns up on another branch than its pull request's has been merged.
         merged = project.revisions.filter(commit=change.commit).exclude(branch=change.branch)
         merged.update(pull_request=None)
     project.links.bulk_create(_links(project, change), ignore_conflicts=True)
     revision, _ = project.revisions.update_or_create(commit=change.commit, defaults=given)
+    has_moved = was and any(old and old != getattr(revision, name) for name, old in was.items())
+    if was and has_moved and not revision.former_branches.filter(**was).exists():
+        revision.former_branches.create(project=project, **was)
     pull_request = change.pull_request if change.branch else revision.pull_request
     return CommitLocation(revision, revision.base, revision.branch, pull_request)
 
@@ -76,8 +81,8 @@ def lineage_of(project_id: int) -> Lineage:
     return lineage_from(Link.objects.filter(project_id=project_id))
 
 
-def lineage_from(links: QuerySet[Link]) -> Lineage:
-    newest = links.order_by("-id")[:_NEWEST_LINKS]
+def lineage_from(links: QuerySet[Link], most: int = _NEWEST_LINKS) -> Lineage:
+    newest = links.order_by("-id")[:most]
     return Lineage(newest.values_list("commit", "ancestor", "is_parent"))
 
 
@@ -86,11 +91,27 @@ def commits_between(project: Project, base: str, commit: str) -> list[str]:
     return lineage_of(project.pk).between(base, commit)
 
 
+def submitted_for(project_id: int, **place: object) -> Q:
+    """Selects the commits that were ever submitted for a `branch` or a `pull_request`."""
+    moved = FormerBranch.objects.filter(project=project_id, **place).values("revision")
+    # Alone, the first condition is answered in order from an index.
+    return Q(**place) | Q(pk__in=moved) if moved.exists() else Q(**place)
+
+
+def spellings_of(commit: str) -> list[str]:
+    """Returns the names to look a commit up by. As in git, a hash may be typed in capitals."""
+    return list(dict.fromkeys([commit, commit.lower()])) if _HASH.fullmatch(commit) else [commit]
+
+
 def find_revision(revisions: QuerySet[Revision], commit: str) -> Revision | None:
     """Finds a commit by its whole name or, as git does, by a prefix that only it has."""
-    if exact := revisions.filter(commit=commit).first():
-        return exact
+    names = spellings_of(commit)
+    for name in names:
+        if exact := revisions.filter(commit=name).first():
+            return exact
     if len(commit) < SHORTEST_PREFIX:
         return None
-    found = list(revisions.filter(commit__startswith=commit)[:2])
+    found = list(
+        revisions.filter(Q(commit__startswith=commit) | Q(commit__startswith=names[-1]))[:2]
+    )
     return found[0] if len(found) == 1 else None

@@ -1,134 +1,143 @@
-"""Raises and closes the alerts of a history. Searching it again changes nothing."""
+"""Raises and closes the alerts of a history.
+
+What is open follows from the history and from people's decisions, and not from the order in which
+results came: each lasting change for the worse that nobody has settled has exactly one alert.
+"""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from itertools import takewhile
 
+from analysis.history.budget_alerts import check_budget
 from analysis.history.series import History
 from analysis.models import Acceptance, Alert, StoredComparison
 from analysis.stats.comparison import Verdict
 from analysis.stats.history.change_points import ChangePoint
-from analysis.stats.history.known_changes import (
-    ChangeRange,
-    found_again,
-    has_recovered,
-    is_undone,
-    is_within_budget,
-    merged_change,
-)
-from analysis.stats.history.noise import NoiseState, chance_shift
-from analysis.stats.policy import Direction
+from analysis.stats.history.known_changes import ChangeRange, found_again, has_recovered, is_undone
 
 _NEWEST_ALERTS = 500
+_EDGE_COMMITS = 50
+"""A change among the oldest commits that are searched may have too few before it to show."""
+
+
+@dataclass(frozen=True)
+class _FollowedAlert:
+    alert: Alert
+    known: ChangeRange
+    distances: dict[ChangePoint, int]
+    """The changes now found that may be its own, and how many commits away each is."""
 
 
 def update_alerts(history: History, now: datetime) -> list[Alert]:
-    """Returns the alerts that it raised, closed or reopened."""
+    """Returns the alerts that it raised, closed or reopened. A second search changes nothing."""
     if not history.points:
         return []
     alerts = history.series.alerts.filter(branch=history.branch).order_by("-id")
     lasting = alerts.filter(recovered_at=None).values_list("pk", flat=True)
     before = set(lasting.all())
-    _check_budget(history, alerts.filter(kind=Alert.Kind.BUDGET, recovered_at=None).first(), now)
+    check_budget(history, list(alerts.filter(kind=Alert.Kind.BUDGET)[:_NEWEST_ALERTS]), now)
     if history.series.is_watched:
         of_changes = alerts.filter(kind__in=[Alert.Kind.STEP, Alert.Kind.CREEP])
         _check_changes(history, list(of_changes[:_NEWEST_ALERTS]), now)
     return list(alerts.filter(pk__in=before ^ set(lasting.all())).order_by("id"))
 
 
-def _check_budget(history: History, alert: Alert | None, now: datetime) -> None:
-    budget = history.budget
-    if budget is None:
-        if alert:
-            alert.recover(now)
-        return
-    sign = -1 if history.series.direction == Direction.HIGHER else 1
-    excesses = [sign * (point.value - budget) for point in history.points]
-    over = len(list(takewhile(lambda excess: excess > 0, reversed(excesses))))
-    if alert is None and over:
-        alert = _new_alert(history, now)
-        alert.kind, alert.commit = Alert.Kind.BUDGET, history.points[-over].commit
-    if alert and over:
-        alert.before, alert.after = budget, history.points[-1].value
-        alert.last_commit = history.points[-1].commit
-        alert.save()
-    elif alert and is_within_budget(excesses, budget):
-        alert.recover(now)
-
-
 def _check_changes(history: History, alerts: Sequence[Alert], now: datetime) -> None:
-    """Updates the alerts on steps and creep, which come newest first, and raises new ones."""
+    """Updates the alerts on steps and creep, and raises new ones."""
+    followed = []
+    for alert in alerts:
+        if found := _follow(alert, history):
+            followed.append(found)
+        elif alert.commit in history.left_behind:
+            alert.recover(now)
+    lasting = [it for it in history.changes if it.worse and not is_undone(it, history.changes)]
+    holders = _match(followed, lasting, history)
+    for each in followed:
+        alert = each.alert
+        if alert in holders.values() or (alert.is_settled and each.distances.keys() & lasting):
+            _reopen(alert)
+        else:
+            _close(each, lasting, history, now)
+    for change in lasting:
+        alert = holders.get(change) or history.new_alert(now)
+        if not alert.is_settled:
+            _describe(alert, change, history)
+
+
+def _follow(alert: Alert, history: History) -> _FollowedAlert | None:
+    """Returns what is now found in an alert's place. None if its commits are not in the history."""
     places = history.places
+    ends = [places[commit] for commit in (alert.commit, alert.last_commit) if commit in places]
+    if not ends:
+        return None
+    known = ChangeRange(min(ends), max(ends), alert.before or 0, alert.after or 0)
     worse = [change for change in history.changes if change.worse]
     ranges = [
         ChangeRange(places[c.commit], places[c.last_commit], c.before, c.after) for c in worse
     ]
-    followed: list[tuple[Alert, ChangeRange, list[ChangePoint]]] = []
-    for alert in alerts:
-        ends = [places[commit] for commit in (alert.commit, alert.last_commit) if commit in places]
-        if not ends:
-            if alert.commit in history.left_behind:
-                alert.recover(now)
-            continue
-        known = ChangeRange(min(ends), max(ends), alert.before or 0, alert.after or 0)
-        again = [worse[i] for i in found_again(known, ranges, is_over=bool(alert.recovered_at))]
-        followed.append((alert, known, again))
-    claims = {change: alert for alert, _, again in reversed(followed) for change in again}
-    sharing = Counter(c for alert, _, again in followed if alert.is_unresolved for c in again)
-    for alert, known, again in followed:
-        _follow(alert, known, again, history, now)
-        lasting = _lasting(again, history)
-        # Two alerts whose changes have merged each keep their own part, and do not say the same.
-        if lasting and alert.is_unresolved and all(sharing[change] <= 1 for change in lasting):
-            _describe(alert, merged_change(lasting[0], lasting[-1]))
-            alert.save()
-    for change in _lasting(worse, history):
-        if _is_news(change, claims.get(change), history) and not _may_be_noise(change, history):
-            _raise(change, history, now)
+    is_over = bool(alert.recovered_at) and not (alert.retracted and alert.is_settled)
+    again = found_again(known, ranges, is_over=is_over)
+    return _FollowedAlert(alert, known, {worse[at]: known.distance(ranges[at]) for at in again})
 
 
-def _lasting(changes: Sequence[ChangePoint], history: History) -> list[ChangePoint]:
-    return [change for change in changes if not is_undone(change, history.changes)]
+def _match(
+    followed: Sequence[_FollowedAlert], lasting: Sequence[ChangePoint], history: History
+) -> dict[ChangePoint, Alert]:
+    """Gives each change its nearest alert. Only a settled one may stand for several."""
+
+    def rank(pair: tuple[Alert, ChangePoint, int]) -> tuple[bool, int, bool, int]:
+        alert, _, distance = pair
+        return alert.state == Alert.State.RECOVERED, distance, alert.is_settled, alert.pk
+
+    pairs = [
+        (it.alert, c, it.distances[c]) for it in followed for c in lasting if c in it.distances
+    ]
+    holders: dict[ChangePoint, Alert] = {}
+    for alert, change, _ in sorted(pairs, key=rank):
+        if _covers(alert, change, history) if alert.is_settled else alert not in holders.values():
+            holders.setdefault(change, alert)
+    return holders
 
 
-def _follow(
-    alert: Alert, known: ChangeRange, again: Sequence[ChangePoint], history: History, now: datetime
+def _covers(settled: Alert, change: ChangePoint, history: History) -> bool:
+    """Whether a change has gone less than a threshold further than a settled alert says."""
+    level = settled.after or 0
+    further = math.copysign(1, change.after - change.before) * (change.after - level)
+    return further <= abs(level) * history.series.threshold_pct / 100
+
+
+def _reopen(alert: Alert) -> None:
+    alert.relapse()
+    if alert.retracted:
+        alert.retracted = False
+        alert.save(update_fields=["retracted"])
+
+
+def _close(
+    followed: _FollowedAlert, lasting: Sequence[ChangePoint], history: History, now: datetime
 ) -> None:
-    """Closes or reopens an alert, by what is now found in its place."""
-    if _lasting(again, history):
-        alert.relapse()
+    """Closes an alert whose change was undone, or is no longer found."""
+    alert, known = followed.alert, followed.known
+    if alert.recovered_at:
+        return
     # A change can also stop being found, as two slow commits do once they count as outliers.
-    elif again or has_recovered(known.before, known.after, history.corrected_values):
+    is_back = has_recovered(known.before, known.after, history.corrected_values)
+    if is_back or followed.distances.keys() - lasting:
+        alert.recover(now)
+    elif history.is_whole or known.first >= _EDGE_COMMITS:
+        alert.retracted = True
+        alert.save(update_fields=["retracted"])
         alert.recover(now)
 
 
-def _is_news(change: ChangePoint, alert: Alert | None, history: History) -> bool:
-    """Whether a change is worth an alert. A closed one is, once it goes a threshold further."""
-    if alert is None:
-        return True
-    if alert.is_unresolved or alert.after is None:
-        return False
-    further = math.copysign(1, change.after - change.before) * (change.after - alert.after)
-    return further > abs(alert.after) * history.series.threshold_pct / 100
-
-
-def _may_be_noise(change: ChangePoint, history: History) -> bool:
-    """Whether a change could be chance, on a series noisier now than its history as a whole."""
-    if history.series.standing != NoiseState.PROBATION:
-        return False
-    commits = len(history.points) - history.places[change.commit]
-    by_chance = abs(change.before) * chance_shift(history.series.blocks, commits)
-    return abs(change.after - change.before) <= by_chance
-
-
-def _raise(change: ChangePoint, history: History, now: datetime) -> None:
-    alert = _new_alert(history, now)
-    _describe(alert, change)
-    if alert.kind == Alert.Kind.STEP and (acceptance := _acceptance_at(change.commit, history)):
-        alert.state, alert.note = Alert.State.ACCEPTED, acceptance.reason
-        alert.triaged_by, alert.triaged_at = acceptance.by, acceptance.at
+def _describe(alert: Alert, change: ChangePoint, history: History) -> None:
+    alert.kind, alert.change_pct = change.kind, change.change_pct
+    alert.commit, alert.last_commit = change.commit, change.last_commit
+    alert.before, alert.after = change.before, change.after
+    is_untouched_step = alert.kind == Alert.Kind.STEP and alert.triaged_at is None
+    if is_untouched_step and (acceptance := _acceptance_at(change.commit, history)):
+        alert.accept_with(acceptance)
     alert.save()
 
 
@@ -137,15 +146,3 @@ def _acceptance_at(commit: str, history: History) -> Acceptance | None:
     if point.verdict != Verdict.REGRESSED:
         return None
     return StoredComparison.objects.only("acceptance").get(pk=point.comparison_id).acceptance
-
-
-def _new_alert(history: History, now: datetime) -> Alert:
-    series = history.series
-    project_id = series.metric.scenario.project_id
-    return Alert(project_id=project_id, series=series, branch=history.branch, created_at=now)
-
-
-def _describe(alert: Alert, change: ChangePoint) -> None:
-    alert.kind, alert.change_pct = change.kind, change.change_pct
-    alert.commit, alert.last_commit = change.commit, change.last_commit
-    alert.before, alert.after = change.before, change.after

@@ -178,6 +178,7 @@ def _point(
         change_pct=metric.change_pct,
         verdict=metric.verdict,
         budget=_budget(metric, series, suite_policy),
+        min_change=series.min_change,
         device=sample_set.device,
         setup=fingerprint(sample_set.device, sample_set.os_fingerprint, *sample_set.stabilisation),
         suite_fingerprint=found.suite_fingerprint,

@@ -6,6 +6,7 @@ branch without its pull request.
 """
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 from django.db.models import Exists, OuterRef, Prefetch, QuerySet, Subquery
@@ -14,10 +15,11 @@ from django.db.models.functions import Coalesce
 from analysis.commits.branches import TRUNKS
 from analysis.commits.lineage import Lineage
 from analysis.commits.revisions import lineage_from
-from analysis.models import IMPORTED_POOL, Link, Point, Project, Scenario, Series
+from analysis.models import IMPORTED_POOL, Alert, Link, Point, Project, Scenario, Series
 from analysis.stats.comparison import Verdict
 from analysis.stats.history.change_points import ChangePoint
 from analysis.stats.history.known_changes import with_stairs_joined
+from analysis.stats.history.noise import NoiseState, chance_shift
 from analysis.stats.history.phone_offsets import (
     CommitResult,
     changes_by_commits,
@@ -40,6 +42,8 @@ class History:
     """One for each commit, oldest first."""
     left_behind: frozenset[str]
     """Commits that were measured, and that a force-push took off the branch."""
+    is_whole: bool
+    """False if the branch has older points too."""
 
     @cached_property
     def readings(self) -> list[CommitResult]:
@@ -58,22 +62,44 @@ class History:
 
     @cached_property
     def changes(self) -> list[ChangePoint]:
+        """Returns its steps and creep, for the chart, the API and the alerts alike."""
         found = changes_by_commits(self.readings, Direction(self.series.direction))
         red = {point.commit for point in self.points if point.verdict == Verdict.REGRESSED}
         joined = with_stairs_joined(found, self.places, red)
-        return [c for c in joined if abs(c.after - c.before) >= self.series.min_change]
+        large = (c for c in joined if abs(c.after - c.before) >= self._min_change)
+        return [c for c in large if not self._may_be_noise(c)]
 
     @property
     def budget(self) -> float | None:
         return self.points[-1].budget if self.points else None
 
+    def new_alert(self, now: datetime) -> Alert:
+        """Returns an unsaved alert on this series and branch."""
+        project_id = self.series.metric.scenario.project_id
+        return Alert(project_id=project_id, series=self.series, branch=self.branch, created_at=now)
+
+    @property
+    def _min_change(self) -> float:
+        """The latest commit's. The series has that of the last result to arrive, from anywhere."""
+        latest = self.points[-1].min_change
+        return self.series.min_change if latest is None else latest
+
+    def _may_be_noise(self, change: ChangePoint) -> bool:
+        """Whether a change could be chance, on a series noisier now than its history as a whole."""
+        if self.series.standing != NoiseState.PROBATION:
+            return False
+        commits = len(self.points) - self.places[change.commit]
+        by_chance = abs(change.before) * chance_shift(self.series.blocks, commits)
+        return abs(change.after - change.before) <= by_chance
+
 
 def history_of(series: Series, branch: str, lineage: Lineage) -> History:
     """Returns a branch's latest commits. Of one that was measured again, the last result counts."""
-    newest = points_on(series, branch).select_related("revision")
-    latest = {point.commit: point for point in reversed(list(newest[:MAX_POINTS]))}
+    newest = list(points_on(series, branch).select_related("revision")[:MAX_POINTS])
+    latest = {point.commit: point for point in reversed(newest)}
     order = lineage.ordered(list(latest))
-    return History(series, branch, [latest[c] for c in order], frozenset(latest.keys() - order))
+    points, left_behind = [latest[c] for c in order], frozenset(latest.keys() - order)
+    return History(series, branch, points, left_behind, is_whole=len(newest) < MAX_POINTS)
 
 
 def points_on(series: Series, branch: str) -> QuerySet[Point]:
@@ -93,7 +119,8 @@ def branches_of(series: Series) -> list[str]:
     """Returns the branches measured lately, trunk first. Commits with none share the name ''."""
     points = series.points.filter(flag="")
     recent = points.order_by("-id").values_list("branch", flat=True)[:_POINTS_FOR_BRANCHES]
-    return sorted(dict.fromkeys(recent), key=lambda name: name not in TRUNKS)[:_MAX_BRANCHES]
+    names = dict.fromkeys(recent)
+    return list(dict.fromkeys([*(it for it in TRUNKS if it in names), *names]))[:_MAX_BRANCHES]
 
 
 def rollouts_of(series: Series) -> list[Point]:

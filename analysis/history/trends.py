@@ -1,17 +1,12 @@
 """The latest values of many series at once, each on its trunk, for sparklines."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
-from operator import or_
 
-from django.db.models import OuterRef, Q, Subquery
-from django.db.models.functions import Coalesce
-
-from analysis.commits.branches import TRUNKS
-from analysis.models import Point, Series
-from analysis.stats.history.phone_offsets import CommitResult, without_phone_offsets
+from analysis.history.latest import latest_points
+from analysis.history.series import History
+from analysis.models import Series
+from analysis.stats.history.phone_offsets import without_phone_offsets
 from analysis.stats.spread import median
 
 TREND_POINTS = 30
@@ -22,7 +17,7 @@ _LEVEL_POINTS = 3
 class Trend:
     series: Series
     values: list[float]
-    """As the average phone would give them, in the order in which their commits arrived."""
+    """As the average phone would give them, oldest commit first."""
     latest: float | None
     """As it was measured."""
 
@@ -40,24 +35,11 @@ class Trend:
         return abs(self.values[-1]) * self.series.threshold_pct / 50 if self.values else 0
 
 
-def trends_of(every_series: Sequence[Series]) -> list[Trend]:
-    """Reads the trends in two queries, however many series there are and however long."""
-    points = Point.objects.filter(series=OuterRef("pk"), flag="")
-    branches = [points.filter(branch=trunk) for trunk in TRUNKS] + [points.order_by("-id")]
-    on_trunk = points.filter(branch=OuterRef("trunk")).order_by("-revision_id")
-    starts = (
-        Series.objects.filter(pk__in=[series.pk for series in every_series])
-        .annotate(trunk=Coalesce(*(Subquery(it.values("branch")[:1]) for it in branches)))
-        .annotate(start=Subquery(on_trunk.values("revision")[TREND_POINTS - 1 : TREND_POINTS]))
-    )
-    stretches = [
-        Q(series=pk, flag="", branch=trunk or "", revision__gte=start or 0)
-        for pk, trunk, start in starts.values_list("pk", "trunk", "start")
-    ]
-    latest = Point.objects.filter(reduce(or_, stretches, Q(pk__in=[])))
-    facts = ("revision__commit", "value", "before", "base", "setup", "suite_fingerprint")
-    readings: dict[int, dict[int, CommitResult]] = defaultdict(dict)
-    for pk, revision, _, *reading in sorted(latest.values_list("series", "revision", "id", *facts)):
-        readings[pk][revision] = CommitResult(*reading)
-    rows = ((series, list(readings[series.pk].values())) for series in every_series)
+def trends_of(every_series: Sequence[Series], beside: History | None = None) -> list[Trend]:
+    """Returns each series' trend. That of the history which they stand `beside` is its end."""
+    latest = latest_points([series.pk for series in every_series], TREND_POINTS)
+    readings = {pk: [point.reading for point in points] for pk, points in latest.items()}
+    if beside:
+        readings[beside.series.pk] = beside.readings[-TREND_POINTS:]
+    rows = ((series, readings.get(series.pk, [])) for series in every_series)
     return [Trend(s, without_phone_offsets(it), it[-1].value if it else None) for s, it in rows]

@@ -28,12 +28,19 @@ def alerts_of(project: Project) -> QuerySet[Alert]:
 
 def sentence_of(alert: Alert) -> str:
     """Words an alert that was read `with_culprits`."""
+    retraction = " Later results no longer show this as a change of its own."
+    return _finding_of(alert) + (retraction if alert.retracted else "")
+
+
+def _finding_of(alert: Alert) -> str:
     if alert.before is None or alert.after is None:
         return f"Turned noisy, with a CoV of {PROBATION_COV:.0%} or more, and was put on probation."
     unit = alert.series.metric.unit
     before, after = quantity(alert.before, unit), quantity(alert.after, unit)
     first, last = short_commit(alert.commit), short_commit(alert.last_commit)
     amount = f" ({percent(alert.change_pct)})" if alert.change_pct is not None else ""
+    if alert.kind == Alert.Kind.BUDGET and amount:
+        return f"Went further past its budget of {before} at {first}, and reached {after}{amount}."
     if alert.kind == Alert.Kind.BUDGET:
         return f"Passed its budget of {before} at {first}, and reached {after}."
     if culprits := " and ".join(map(short_commit, culprits_of(alert))):

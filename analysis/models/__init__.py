@@ -5,13 +5,14 @@ Phones, builds and people appear here by name and hash only, so that history out
 
 from analysis.models.comparisons import Acceptance, SampleSet, StoredComparison, StoredSamples
 from analysis.models.explanations import Observation, StoredContract, StoredExplanation
-from analysis.models.projects import Link, Metric, Project, Revision, Scenario
+from analysis.models.projects import FormerBranch, Link, Metric, Project, Revision, Scenario
 from analysis.models.series import IMPORTED_POOL, Alert, Override, Point, Series
 
 __all__ = [
     "IMPORTED_POOL",
     "Acceptance",
     "Alert",
+    "FormerBranch",
     "Link",
     "Metric",
     "Observation",

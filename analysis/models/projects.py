@@ -54,6 +54,35 @@ class Revision(models.Model):
     def __str__(self) -> str:
         return self.commit
 
+    @property
+    def branches(self) -> list[str]:
+        """Returns each branch that it was submitted for."""
+        names = (it.branch for it in self.former_branches.all())
+        return list(dict.fromkeys(filter(None, (self.branch, *names))))
+
+    @property
+    def pull_requests(self) -> list[int]:
+        numbers = (it.pull_request for it in self.former_branches.all())
+        return list(dict.fromkeys(filter(None, (self.pull_request, *numbers))))
+
+
+class FormerBranch(models.Model):
+    """A branch or pull request that a commit was submitted for, before the one that it names."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="former_branches")
+    revision = models.ForeignKey(Revision, models.CASCADE, related_name="former_branches")
+    branch = models.CharField(max_length=255, blank=True)
+    pull_request = models.PositiveIntegerField(null=True, blank=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["project", "branch"]),
+            models.Index(fields=["project", "pull_request"]),
+        ]
+
+    def __str__(self) -> str:
+        return self.branch
+
 
 class Link(models.Model):
     """Says that one commit descends from another. Neither needs to have been submitted."""

@@ -6,7 +6,7 @@ from functools import cached_property
 from django.db import models
 from django.utils import timezone
 
-from analysis.models.comparisons import VERDICTS, StoredComparison
+from analysis.models.comparisons import VERDICTS, Acceptance, StoredComparison
 from analysis.models.projects import Metric, Project, Revision
 from analysis.stats.history.noise import NoiseState, Sensitivity, sensitivity
 from analysis.stats.policy import DEFAULT_THRESHOLD_PCT, Direction
@@ -99,6 +99,7 @@ class Point(models.Model):
     change_pct = models.FloatField(null=True, blank=True)
     verdict = models.CharField(max_length=20, choices=VERDICTS)
     budget = models.FloatField(null=True, blank=True)
+    min_change = models.FloatField(null=True, blank=True)
     device = models.CharField(max_length=301, blank=True)
     setup = models.CharField(max_length=64, blank=True)
     """A fingerprint of the phone, its OS build and how it was held steady."""
@@ -141,6 +142,9 @@ class Triaged(models.Model):
     project_id: int
     state = models.CharField(max_length=12, choices=State.choices, default=State.OPEN)
     note = models.TextField(blank=True)
+    note_by = models.CharField(max_length=150, blank=True, default="")
+    """Empty for a note of 0.2, which kept only who acted last."""
+    note_at = models.DateTimeField(null=True, blank=True)
     triaged_by = models.CharField(max_length=150, blank=True)
     triaged_at = models.DateTimeField(null=True, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
@@ -152,6 +156,11 @@ class Triaged(models.Model):
     @property
     def is_unresolved(self) -> bool:
         return self.state in self.UNRESOLVED
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether a person closed it."""
+        return self.state in (self.State.ACCEPTED, self.State.FALSE)
 
     def recover(self, now: datetime) -> None:
         """Closes the alert. One that was accepted or marked false keeps that state."""
@@ -184,6 +193,9 @@ class Alert(Triaged):
     """The level before a change, or the budget."""
     after = models.FloatField(null=True, blank=True)
     change_pct = models.FloatField(null=True, blank=True)
+    """For a budget, the change from the alert that was settled before it."""
+    retracted = models.BooleanField(default=False)
+    """Whether it closed because later results no longer show its change."""
 
     class Meta:
         indexes = [
@@ -193,3 +205,10 @@ class Alert(Triaged):
 
     def __str__(self) -> str:
         return f"alert {self.pk}"
+
+    def accept_with(self, acceptance: Acceptance) -> None:
+        """Takes its state, and its note if it has none, from its commit's acceptance."""
+        self.state = self.State.ACCEPTED
+        self.triaged_by, self.triaged_at = acceptance.by, acceptance.at
+        if not self.note:
+            self.note, self.note_by, self.note_at = acceptance.reason, acceptance.by, acceptance.at

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
-from analysis.commits.revisions import SHORTEST_PREFIX
+from analysis.commits.revisions import SHORTEST_PREFIX, spellings_of
 from analysis.errors import BadInput
 from analysis.explanations.build_diff import compare_builds
 from analysis.explanations.explanation import Explanation, Observed
@@ -30,11 +30,12 @@ def find_build(project: Project, name: str, package: str | None = None) -> Build
 
     # Asked apart, and the prefix as a range, so that an index serves each question.
     apps = project.commit_builds.values_list("app", flat=True)
-    hashed = project.builds.filter(sha256=name).values_list("id", flat=True)
-    found = builds([*hashed, *apps.filter(commit=name)])
-    if not found and len(name) >= SHORTEST_PREFIX:
-        near = apps.filter(commit__range=(name, name.ljust(_LONGEST_COMMIT, "z")))
-        found = builds(near.filter(commit__startswith=name))
+    hashed = project.builds.filter(sha256=name.lower()).values_list("id", flat=True)
+    found = builds([*hashed, *apps.filter(commit__in=spellings_of(name))])
+    for prefix in spellings_of(name):
+        if not found and len(prefix) >= SHORTEST_PREFIX:
+            near = apps.filter(commit__range=(prefix, prefix.ljust(_LONGEST_COMMIT, "z")))
+            found = builds(near.filter(commit__startswith=prefix))
     if not found:
         raise NoSuchBuild(
             f"{project} has no stored build for {name!r}. Give the hash of a commit that was "

@@ -8,6 +8,7 @@ from operator import itemgetter
 from django.db.models import Max, Q, QuerySet
 from django.db.models.fields.json import KT
 
+from analysis.commits.branches import TRUNKS
 from analysis.commits.revisions import lineage_of
 from analysis.models import Project, StoredExplanation
 from scheduler.models import Attempt, Bisection, CommitBuild, Job
@@ -74,8 +75,15 @@ def _nightly_commits(project: Project) -> Iterator[str]:
 
 def _branch_heads(project: Project) -> Iterator[str]:
     """Yields each app's last commit on each branch, by arrival and by ancestry, with bases."""
-    on_branches = project.revisions.filter(pull_request=None).exclude(branch="").order_by("id")
-    revisions = list(on_branches.values_list("branch", "commit", "base"))
+    on_branches = project.revisions.filter(pull_request=None).exclude(branch="")
+    moved = project.former_branches.filter(branch__in=TRUNKS, pull_request=None)
+    rows_by_id = sorted(
+        [
+            *on_branches.values_list("id", "branch", "commit", "base"),
+            *moved.values_list("revision", "branch", "revision__commit", "revision__base"),
+        ]
+    )
+    revisions = [row[1:] for row in rows_by_id]
     built = CommitBuild.objects.filter(project=project)
     lineage = lineage_of(project.pk)
     for package in built.values_list("package", flat=True).distinct():

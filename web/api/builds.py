@@ -4,7 +4,7 @@ from http import HTTPStatus
 
 from django.db.models import QuerySet
 from django.utils import timezone
-from django_filters import CharFilter, FilterSet
+from django_filters import FilterSet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.exceptions import NotFound
@@ -17,6 +17,7 @@ from scheduler.jobs.submit import store_for_commit
 from scheduler.models import Build
 from scheduler.storage.files import is_intact
 from web.api.common.access import named_project, project_of
+from web.api.common.lists import HashFilter
 from web.api.common.uploads import staging
 from web.api.submissions import BuildForm
 
@@ -39,7 +40,7 @@ class BuildSerializer(serializers.ModelSerializer[Build]):
 
 
 class BuildFilter(FilterSet):  # type: ignore[misc]
-    commit = CharFilter("commits__commit")
+    commit = HashFilter("commits__commit")
 
 
 class Builds(ReadOnlyModelViewSet[Build]):

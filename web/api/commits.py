@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
 from analysis.commits.answers import current_results
-from analysis.commits.revisions import find_revision
+from analysis.commits.revisions import find_revision, submitted_for
 from analysis.errors import BadInput
 from analysis.explanations.explanation import Explanation
 from analysis.explanations.flow_listing import FlowListing, list_flows
@@ -111,8 +111,11 @@ class CommitDetailSerializer(CommitSerializer):
 
 
 class CommitFilter(FilterSet):  # type: ignore[misc]
-    branch = CharFilter()
-    pr = NumberFilter("pull_request")
+    branch = CharFilter(method="submitted_for")
+    pr = NumberFilter("pull_request", method="submitted_for")
+
+    def submitted_for(self, commits: QuerySet[Revision], name: str, value: object) -> object:
+        return commits.filter(submitted_for(project_of(self.request).pk, **{name: value}))
 
 
 class Commits(ReadOnlyModelViewSet[Revision]):

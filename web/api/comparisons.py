@@ -3,7 +3,7 @@
 from http import HTTPStatus
 
 from django.db.models import QuerySet
-from django_filters import CharFilter, FilterSet
+from django_filters import FilterSet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -22,6 +22,7 @@ from scheduler.jobs.suites import SuiteUse
 from web.api.common.access import named_project, project_of
 from web.api.common.fields import PageLink, text_field
 from web.api.common.forms import file_field
+from web.api.common.lists import HashFilter
 from web.api.common.schema import ValueField
 from web.api.common.uploads import in_memory
 from web.api.submissions import ComparingForm
@@ -94,7 +95,7 @@ class ImportForm(ComparingForm):
 
 
 class ComparisonFilter(FilterSet):  # type: ignore[misc]
-    commit = CharFilter("revision__commit")
+    commit = HashFilter("revision__commit")
 
 
 class Comparisons(ReadOnlyModelViewSet[StoredComparison]):

@@ -4,7 +4,7 @@ from http import HTTPStatus
 
 from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
-from django_filters import CharFilter, FilterSet
+from django_filters import FilterSet
 from drf_spectacular.utils import (
     OpenApiParameter,
     extend_schema,
@@ -32,6 +32,7 @@ from scheduler.models import Attempt, Job, Priority
 from web.administration.audit import audit
 from web.api.common.access import named_project, project_of
 from web.api.common.fields import PageLink, blocks_field, text_field, verdict_field
+from web.api.common.lists import HashFilter
 from web.api.common.pools import ALONE, jobs_asked_for
 from web.api.common.schema import ValueField
 from web.api.common.uploads import staging
@@ -160,7 +161,7 @@ class JobDetailSerializer(JobSerializer):
 
 
 class JobFilter(FilterSet):  # type: ignore[misc]
-    commit = CharFilter("revision__commit")
+    commit = HashFilter("revision__commit")
 
     class Meta:
         model = Job

@@ -4,12 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from django.db.models import Count, OuterRef, Subquery
-from django.db.models.functions import Coalesce
+from django.db.models import Count
 from prometheus_client.core import Metric
 
-from analysis.commits.branches import TRUNKS
-from analysis.models import Alert, Point, Series
+from analysis.history.latest import latest_points
+from analysis.models import Alert, Series
 from analysis.stats.units import conversion_factor
 from scheduler.models.tallies import shortened
 from web.metrics.families import gauge, ratio
@@ -28,8 +27,8 @@ def scenarios(caps: Caps, now: datetime) -> Iterator[Metric]:
     chosen = _chosen_series(caps, now)
     medians: dict[str, dict[Key, float]] = defaultdict(dict)
     changes, times = {}, {}
-    for series, value, change_pct, at in _latest_points(list(chosen)):
-        key, unit = chosen[series]
+    for series, ((reading, change_pct, at),) in latest_points(list(chosen), 1).items():
+        (key, unit), value = chosen[series], reading.value
         if base := next((it for it in _BASE_UNITS if _factor(unit, it)), None):
             medians[base][key] = value * _factor(unit, base)
         else:
@@ -71,12 +70,3 @@ def _chosen_series(caps: Caps, now: datetime) -> dict[int, tuple[Key, str]]:
         if caps.series.admits(repr(names)):
             chosen.setdefault(tuple(map(shortened, names)), (pk, unit))
     return {pk: (key, unit) for key, (pk, unit) in chosen.items()}
-
-
-def _latest_points(series: list[int]) -> list[tuple[int, float, float | None, datetime]]:
-    """Returns each series' latest point on the trunk, or else on any branch, by index lookups."""
-    points = Point.objects.filter(series=OuterRef("pk"), flag="").values("id")
-    trunks = [points.filter(branch=name).order_by("-revision_id", "-id") for name in TRUNKS]
-    latest = Coalesce(*(Subquery(it[:1]) for it in (*trunks, points.order_by("-id"))))
-    found = Point.objects.filter(pk__in=Series.objects.filter(pk__in=series).values(id_=latest))
-    return list(found.values_list("series", "value", "change_pct", "created_at"))

@@ -1,5 +1,8 @@
 """The pages of scenarios: their noise, their gates and their history."""
 
+import json
+import re
+
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
@@ -28,6 +31,7 @@ from web.pages.parts.field_rows import field_rows_of
 from web.pages.parts.owners import owner_filter
 from web.pages.parts.pagination import paginate
 
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _SHORT_PAGE = 10
 _SUGGESTED_COMMITS = 50
 _SERIES_PER_SCENARIO = 6
@@ -80,14 +84,24 @@ def scenario(request: HttpRequest, pk: int) -> HttpResponse:
         "gate": current_gate(series),
         "choices": [point.revision for point in history.points[::-1][:_SUGGESTED_COMMITS]],
         "siblings": siblings,
-        "rows": [(trend, current_gate(trend.series)) for trend in trends_of(siblings.items)],
+        "rows": [
+            (trend, current_gate(trend.series)) for trend in trends_of(siblings.items, history)
+        ],
         "history": history,
         "in_field": field_rows_of(series),
         "changes": [(it, culprits.get(it.commit)) for it in reversed(history.changes)],
         "branches": branches_of(series),
+        "budget_table": _budget_table(series),
         "chart": _chart(project, history) if history.points else None,
     }
     return render(request, "web/scenario.html", context)
+
+
+def _budget_table(series: Series) -> str:
+    """Returns the heading of the suite's table that sets this series' limits."""
+    names = series.metric.scenario.name, series.metric.name
+    keys = (it if _BARE_KEY.fullmatch(it) else json.dumps(it, ensure_ascii=False) for it in names)
+    return "[scenarios.{}.metrics.{}]".format(*keys)
 
 
 def _chart(project: Project, history: History) -> SafeString:

@@ -36,9 +36,7 @@ class ChangeRange:
         return low < (other.before + other.after) / 2 < high
 
 
-def merged_change(first: ChangePoint, last: ChangePoint) -> ChangePoint:
-    if first is last:
-        return first
+def _merged(first: ChangePoint, last: ChangePoint) -> ChangePoint:
     whole = {"last_commit": last.last_commit, "after": last.after, "kind": ChangePointKind.CREEP}
     return first.model_copy(update=whole | {"change_pct": change_pct(first.before, last.after)})
 
@@ -54,7 +52,7 @@ def with_stairs_joined(
 
     joined = list(changes[:1])
     for earlier, later in pairwise(changes):
-        joined.append(merged_change(joined.pop(), later) if is_stair(earlier, later) else later)
+        joined.append(_merged(joined.pop(), later) if is_stair(earlier, later) else later)
     return joined
 
 
@@ -89,7 +87,15 @@ def has_recovered(before: float, after: float, values: Sequence[float]) -> bool:
     return not rise or (median(values[-_RECOVERY_COMMITS:]) - before) / rise <= _LEFT_WHEN_OVER
 
 
-def is_within_budget(excesses: Sequence[float], budget: float) -> bool:
-    """Whether it is clearly or lastingly within, so that a series at its budget alerts once."""
-    is_clear = excesses[-1] <= -_BUDGET_MARGIN * budget
-    return is_clear or max(excesses[-_RECOVERY_COMMITS:]) <= 0
+def breach_of(excesses: Sequence[float], budget: float) -> list[int]:
+    """Returns the places that are past a budget, since it was last clearly or lastingly kept.
+
+    So a series that hovers at its budget alerts once.
+    """
+    over: list[int] = []
+    for place, excess in enumerate(excesses):
+        if excess > 0:
+            over.append(place)
+        elif over and (excess <= -_BUDGET_MARGIN * budget or place - over[-1] >= _RECOVERY_COMMITS):
+            over = []
+    return over

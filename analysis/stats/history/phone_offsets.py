@@ -18,6 +18,8 @@ _SWEEPS = 5
 _NEAR_COMMITS = 3
 _OFFSET_ERRORS = 4
 _MAX_LOG_OFFSET = 50
+_SURE_VOTES = 3
+"""A handover between neighbours outvotes two that span a commit with no result."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,8 +78,10 @@ def _offsets(readings: Sequence[CommitResult], place: Callable[[float], float]) 
         gap = _gap(earlier, later, place) if earlier.suite == later.suite else 0.0
         offsets.setdefault(later.setup, offsets[earlier.setup] + gap)
         if earlier.setup != later.setup and earlier.suite == later.suite:
-            gaps[later.setup].append((earlier.setup, gap))
-            gaps[earlier.setup].append((later.setup, -gap))
+            # Across a missing commit, the gap also holds whatever that commit did to the app.
+            votes = _SURE_VOTES if later.base in ("", earlier.commit, earlier.base) else 1
+            gaps[later.setup] += [(earlier.setup, gap)] * votes
+            gaps[earlier.setup] += [(later.setup, -gap)] * votes
     for _ in range(_SWEEPS):
         for setup, handovers in gaps.items():
             offsets[setup] = median([offsets[other] + gap for other, gap in handovers])

@@ -99,7 +99,7 @@ def _jobs_of(nightly: NightlySuite, now: datetime) -> Iterator[Job]:
         kind=Job.Kind.NIGHTLY,
         priority=Priority.BACKGROUND,
         revision=revision,
-        branch=revision.branch,
+        branch=main_branch(project.pk).name,
         after=after.app,
         after_tests=after.tests,
         created_at=now,

@@ -105,6 +105,41 @@ def test_a_budget_alerts_once_while_the_metric_hovers_at_it(main):
     assert list(budgets.values_list("state", flat=True)) == ["recovered", "open"]
 
 
+def test_a_new_budget_blames_no_commit_from_before_it(main):
+    main.suite = BUDGET.replace("220", "300")
+    main.grow([422])
+    main.suite = BUDGET.replace("220", "500")
+    main.grow([560])
+    assert main.alerts("state", "commit", "before") == [
+        ("recovered", "c1", 300),
+        ("open", "c2", 500),
+    ]
+
+
+def test_a_lowered_budget_is_passed_by_the_commit_that_lowers_it(main):
+    main.suite = BUDGET
+    main.grow([200] * 2)
+    main.suite = BUDGET.replace("220", "150")
+    main.grow([200])
+    assert main.alerts("commit", "before") == [("c3", 150)]
+
+
+@pytest.mark.parametrize("decision", ["accepted", "false"])
+def test_a_settled_budget_alert_keeps_its_figure_and_a_worse_commit_opens_another(main, decision):
+    main.suite = BUDGET
+    main.grow([257])
+    triage(main, decision)
+    settled = main.alerts("state", "sentence")
+    main.grow([265])
+    assert main.alerts("state", "sentence") == settled
+    main.grow([410])
+    *kept, (state, sentence) = main.alerts("state", "sentence")
+    assert (kept, state) == (settled, "open")
+    assert sentence.startswith("Went further past its budget of 220 ms at c3, and reached 4")
+    main.grow([257])
+    assert main.alerts("state") == [(decision,), ("recovered",)]
+
+
 def test_a_budget_is_a_floor_where_higher_is_better_and_ignores_pull_requests(ci, sweep_after):
     main = Branch(ci, metric="fps")
     main.suite = f"{BUDGET}\n[scenarios.open_chat.metrics.fps]\nbudget = 55\ndirection = 'higher'"
@@ -137,6 +172,7 @@ def test_a_series_that_has_turned_noisy_alerts_only_on_a_change_beyond_its_noise
     main.grow([200] * 3, cov=0.3)
     main.grow([216, 240, 214, 260], cov=0.3)
     assert main.alerts("kind") == [("probation",)]
+    assert main.history()["changes"] == []
     main.grow([400] * 3, cov=0.3)
     assert [state for kind, state in main.alerts("kind", "state") if kind != "probation"] == [
         "open"

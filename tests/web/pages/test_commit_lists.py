@@ -6,6 +6,7 @@ from django.test import Client
 
 from analysis.models import Project
 from tests.branches import Branch
+from tests.callers import measured
 from web.accounts.users import create_user
 from web.models import Role
 
@@ -44,6 +45,28 @@ def test_filters_narrow_the_commits_alone_and_together(ci, admin_client):
     }
     assert {it: commits_on(admin_client.get(f"{HOME}?{it}")) for it in expected} == expected
     assert "Enter a whole number" in admin_client.get(f"{HOME}?pr=seven").text
+
+
+def test_a_commit_stays_in_each_branch_and_pull_request_that_it_was_submitted_for(ci, admin_client):
+    for place in ({"branch": "fix", "pr": 500}, {"branch": "main"}, {"branch": "release"}) * 2:
+        Branch(ci).send(commit="aaaa111", **place)
+    Branch(ci).send(commit="bbbb222", branch="other", pr=501)
+    for query in ("branch=fix", "pr=500", "branch=main", "branch=release", "branch=main&pr=500"):
+        assert commits_on(admin_client.get(f"{HOME}?{query}")) == ["aaaa111"]
+        assert [it["commit"] for it in ci.get(f"commits/?{query}").json()["results"]] == ["aaaa111"]
+    page = admin_client.get(f"{HOME}commits/aaaa111/").text
+    assert re.findall(r'\?(?:branch|pr)=(\w+)"', page) == ["release", "fix", "main", "500"]
+
+
+def test_a_hash_in_capitals_finds_its_commit(ci, agent, admin_client):
+    ci.submit(commit="abcdef123456", base="fedcba654321")
+    agent.finish(measured())
+    assert commits_on(admin_client.get(f"{HOME}?q=ABCD")) == ["abcdef123456"]
+    assert admin_client.get(f"{HOME}commits/ABCDEF12/").status_code == 200
+    assert ci.get("commits/ABCDEF12/").json()["commit"] == "abcdef123456"
+    assert ci.get("commits/ABCDEF12/flows/").status_code == 200
+    for route in ("jobs", "comparisons", "builds"):
+        assert len(ci.get(f"{route}/?commit=ABCDEF123456").json()["results"]) == 1
 
 
 def test_a_search_stays_within_its_project(ci, admin_client):

@@ -1,5 +1,6 @@
 import re
 from datetime import UTC, datetime
+from html import unescape
 
 import pytest
 from django.db import connection
@@ -63,6 +64,16 @@ def test_the_chart_leads_to_each_commit_and_marks_the_step_and_the_budget(main, 
     assert re.findall('href="/projects/chat/commits/(.*?)/"', chart) == main.commits()
     assert re.search(r">\+2[45]\.\d%<", chart)
     assert "Budget of 220 ms" in chart
+
+
+def test_a_scenarios_page_shows_a_budget_that_a_suite_takes(ci, admin_client):
+    main = Branch(ci, scenario="open chat.é", metric="timeToFullDisplay")
+    main.grow([200])
+    page = admin_client.get(main.scenario()["url"]).text
+    example = unescape(re.search("Set a budget.*?<code>(.*?)</code>", page, re.S)[1])
+    main.suite = f'[scenarios."open chat.é"]\nstart = "cold"\n{example}'
+    main.grow([250])
+    assert main.alerts("kind", "before") == [("budget", pytest.approx(200, rel=0.01))]
 
 
 def test_the_chart_dates_its_axis_and_each_commit(main, admin_client):

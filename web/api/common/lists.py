@@ -3,11 +3,13 @@
 import re
 from typing import Any
 
+from django_filters import CharFilter
 from django_filters.rest_framework import DjangoFilterBackend
 from rest_framework.exceptions import NotFound
 from rest_framework.pagination import Cursor, CursorPagination
 from rest_framework.request import Request
 
+from analysis.commits.revisions import spellings_of
 from analysis.errors import BadInput
 
 
@@ -27,6 +29,13 @@ class NewestFirst(CursorPagination):
         link = {"type": ["string", "null"], "format": "uri"}
         properties = {"next": link, "previous": link, "results": schema}
         return {"type": "object", "required": list(properties), "properties": properties}
+
+
+class HashFilter(CharFilter):  # type: ignore[misc]
+    """Matches a commit's whole name, and a hash in capitals too."""
+
+    def filter(self, qs: Any, value: str) -> Any:
+        return qs.filter(**{f"{self.field_name}__in": spellings_of(value)}) if value else qs
 
 
 def refuse_repeated_parameters(request: Request) -> None:

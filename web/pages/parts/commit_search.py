@@ -6,7 +6,7 @@ from django import forms
 from django.db.models import QuerySet
 
 from analysis.commits.answers import WORST_FIRST
-from analysis.commits.revisions import find_revision
+from analysis.commits.revisions import find_revision, spellings_of, submitted_for
 from analysis.models import Project, Revision
 from scheduler.jobs.status import with_verdicts
 from scheduler.models import Job
@@ -37,12 +37,15 @@ class CommitFilterForm(forms.Form):
             return Revision.objects.none()
         asked = self.cleaned_data
         verdict = "" if asked["verdict"] == PENDING else asked["verdict"]
-        wanted = {"branch": asked["branch"], "author": asked["author"], "outcome": verdict}
+        wanted = {"author": asked["author"], "outcome": verdict}
         ids = _candidate_ids(project, asked)
         # Were the project named beside the ids, SQLite would walk one of its indexes instead.
         commits = with_verdicts(
             project.revisions.all() if ids is None else Revision.objects.filter(pk__in=ids)
         )
+        if asked["branch"]:
+            commits = commits.filter(submitted_for(project.pk, branch=asked["branch"]))
+        commits = commits.prefetch_related("former_branches")
         return commits.filter(**{field: value for field, value in wanted.items() if value})
 
 
@@ -61,7 +64,9 @@ def _candidate_ids(project: Project, asked: dict[str, Any]) -> set[int] | None:
     if asked["q"]:
         matches.append(starting_with(project, asked["q"]))
     if asked["pr"] is not None:
-        matches.append(ids_of(project.revisions.filter(pull_request=asked["pr"])))
+        moved = project.former_branches.filter(pull_request=asked["pr"])
+        current = ids_of(project.revisions.filter(pull_request=asked["pr"]))
+        matches.append(current.union(moved.values_list("revision", flat=True)))
     if asked["verdict"] == PENDING:
         jobs = project.jobs.filter(state__in=Job.OPEN).values_list("revision", "kind")
         matches.append({pk for pk, kind in jobs if pk and kind == Job.Kind.CHANGE})
@@ -78,6 +83,10 @@ def starting_with(project: Project, prefix: str) -> set[int]:
     """Returns the ids of the commits that a hash, or a prefix of one, may name."""
     if not prefix.isprintable():
         return set()
+    return {pk for it in spellings_of(prefix) for pk in _starting_with(project, it)}
+
+
+def _starting_with(project: Project, prefix: str) -> set[int]:
     if len(prefix) < _SHORTEST_SEARCH:
         return ids_of(project.revisions.filter(commit=prefix))
     # Neither database answers LIKE from the index of commits, but both answer a range.
