@@ -3,13 +3,22 @@
 from datetime import datetime
 
 from django.db import transaction
+from django.db.models import Case, Value, When
 
-from analysis.commits.answers import update_verdict
+from analysis.commits.answers import current_results, update_verdict
 from analysis.errors import BadInput
 from analysis.history.ingest import lock_project
 from analysis.models import Acceptance, Alert, Revision, StoredComparison
 from analysis.results.repeats import carried_acceptance, commits_repeating
 from analysis.stats.comparison import PASSES, MetricComparison, Verdict
+
+
+def is_acceptable(stored: StoredComparison) -> bool:
+    return stored.can_be_accepted and _decides_its_commit(stored)
+
+
+def _decides_its_commit(stored: StoredComparison) -> bool:
+    return stored.revision is not None and stored in current_results(stored.revision)
 
 
 @transaction.atomic
@@ -26,6 +35,11 @@ def accept(stored: StoredComparison, reason: str, by: str, now: datetime) -> Acc
     _lock(stored)
     if stored.acceptance_id:
         return None
+    if not _decides_its_commit(stored):
+        raise BadInput(
+            "This result decides no commit, so accepting it would turn no check green. "
+            "Accept the result that the commit's page shows."
+        )
     stored.acceptance = acceptance = stored.acceptances.create(reason=reason.strip(), by=by, at=now)
     stored.save(update_fields=["acceptance"])
     if stored.revision:
@@ -48,9 +62,11 @@ def withdraw(stored: StoredComparison, by: str, now: datetime) -> Acceptance | N
     StoredComparison.objects.filter(acceptance=acceptance).update(acceptance=None)
     # The step alerts that it excused took their triage from it.
     excused = stored.project.alerts.filter(triaged_by=acceptance.by, triaged_at=acceptance.at)
-    excused.filter(recovered_at=None).update(
-        state=Alert.State.OPEN, note="", triaged_by="", triaged_at=None
+    excused.filter(note=acceptance.reason).update(note="", note_by="", note_at=None)
+    state = Case(
+        When(recovered_at=None, then=Value(Alert.State.OPEN)), default=Value(Alert.State.RECOVERED)
     )
+    excused.update(state=state, triaged_by="", triaged_at=None)
     if stored.revision:
         source = acceptance.comparison.revision or stored.revision
         for revision in (source, *commits_repeating(source)):
@@ -77,12 +93,9 @@ def _accept_step_alerts(revision: Revision, acceptance: Acceptance) -> None:
         comparison__acceptance=acceptance, verdict=Verdict.REGRESSED, flag=""
     )
     steps = revision.project.alerts.filter(kind=Alert.Kind.STEP, commit=revision.commit)
-    steps.filter(state__in=Alert.UNRESOLVED, series__in=accepted.values("series")).update(
-        state=Alert.State.ACCEPTED,
-        note=acceptance.reason,
-        triaged_by=acceptance.by,
-        triaged_at=acceptance.at,
-    )
+    for alert in steps.filter(state__in=Alert.UNRESOLVED, series__in=accepted.values("series")):
+        alert.accept_with(acceptance)
+        alert.save()
 
 
 def _lock(stored: StoredComparison) -> None:

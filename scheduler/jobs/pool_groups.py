@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from analysis.commits.answers import WORST_FIRST
+from analysis.commits.answers import WORST_FIRST, current_results
 from analysis.models import StoredComparison
 from analysis.reports.comparison.pools import PoolResult, scenario_results
 from analysis.stats.comparison import Verdict
@@ -71,6 +71,13 @@ def results_in_group(stored: StoredComparison) -> list[StoredComparison]:
     job: Job | None = getattr(stored, "job", None)
     others = [it for it in job.on_each_pool() if it.phones != job.phones] if job else []
     return [stored, *(it.comparison for it in others if it.comparison)]
+
+
+def has_other_blocking_results(stored: StoredComparison) -> bool:
+    """Whether its commit is also blocked by a result that is not accepted together with it."""
+    together = [it for it in results_in_group(stored) if it.can_be_accepted]
+    results = current_results(stored.revision) if stored.revision else []
+    return any(it.blocks and it not in together for it in results)
 
 
 def pool_results(jobs: Sequence[Job]) -> list[PoolResult]:

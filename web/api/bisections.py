@@ -16,7 +16,7 @@ from analysis.stats.bisection import Conclusion
 from scheduler.jobs.derived.bisection import start_bisection, steps_of
 from scheduler.jobs.pool_groups import job_to_bisect
 from scheduler.models import Bisection, Job
-from web.administration.audit import audit
+from web.administration.audit import audit, name_with_commit
 from web.api.common.access import project_of
 from web.api.common.fields import PageLink, verdict_field
 from web.api.common.forms import Form
@@ -102,6 +102,6 @@ class Bisections(ReadOnlyModelViewSet[Bisection]):
         job = job_to_bisect(job, asked["scenario"])
         bisection, is_new = start_bisection(job, asked["scenario"], timezone.now())
         if is_new:
-            audit(request.auth, f"started {bisection} of {job}", job.project)
+            audit(request.auth, f"started {bisection} of {name_with_commit(job)}", job.project)
         status = HTTPStatus.CREATED if is_new else HTTPStatus.OK
         return Response(self.get_serializer(bisection).data, status)

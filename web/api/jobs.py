@@ -29,7 +29,7 @@ from scheduler.jobs.skips import skip
 from scheduler.jobs.status import latest_run_of, overruling_result
 from scheduler.jobs.submit import submit
 from scheduler.models import Attempt, Job, Priority
-from web.administration.audit import audit
+from web.administration.audit import audit, name_with_commit
 from web.api.common.access import named_project, project_of
 from web.api.common.fields import PageLink, blocks_field, text_field, verdict_field
 from web.api.common.lists import HashFilter
@@ -209,7 +209,7 @@ class Jobs(ReadOnlyModelViewSet[Job]):
         """Cancels a job, on every pool. One that has already ended stays as it is."""
         job = self.get_object()
         for cancelled in cancel_group(job, timezone.now()):
-            audit(request.auth, f"cancelled {cancelled}", job.project)
+            audit(request.auth, f"cancelled {name_with_commit(cancelled)}", job.project)
         return self._current(job, HTTPStatus.OK)
 
     @extend_schema(request=None, responses={201: JobDetailSerializer})
@@ -220,8 +220,9 @@ class Jobs(ReadOnlyModelViewSet[Job]):
         Of several pools it measures those that have not passed or, if all have, all.
         """
         job = self.get_object()
-        again = reruns.rerun(job, timezone.now())
-        audit(request.auth, f"reran {job} as {again}", job.project)
+        again = reruns.rerun(job, now := timezone.now())
+        if again.created_at == now:
+            audit(request.auth, f"reran {name_with_commit(job)} as {again}", job.project)
         return self._current(again, HTTPStatus.CREATED)
 
     @extend_schema(parameters=[ALONE], responses=Measurements)

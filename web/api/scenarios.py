@@ -1,5 +1,6 @@
 """`scenarios/` and `alerts/`: each scenario's noise, gating and history, and alerts on it."""
 
+from django.db import transaction
 from django.db.models import Model, QuerySet
 from django.http import FileResponse
 from django.utils import timezone
@@ -21,7 +22,7 @@ from analysis.models import Alert, Override, Point, Scenario, Series
 from analysis.stats.history.change_points import ChangePoint, ChangePointKind
 from analysis.stats.history.noise import NoiseState
 from scheduler.jobs.owners import owners_in
-from web.administration.audit import audit
+from web.administration.audit import audit_triage
 from web.api.common.access import project_of
 from web.api.common.fields import PageLink, text_field
 from web.api.common.forms import Form
@@ -187,7 +188,8 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
             *("id", "url", "kind", "state", "sentence"),
             *("scenario", "metric", "unit", "pool", "virtual", "branch"),
             *("commit", "last_commit", "culprits", "before", "after", "change_pct"),
-            *("note", "triaged_by", "triaged_at", "created_at", "recovered_at"),
+            *("note", "note_by", "note_at", "triaged_by", "triaged_at"),
+            *("created_at", "recovered_at", "retracted"),
         ]
 
     def get_sentence(self, alert: Alert) -> str:
@@ -225,8 +227,12 @@ class Alerts(ReadOnlyModelViewSet[Alert]):
     @extend_schema(request=TriageForm)
     @action(detail=True, methods=["post"])
     def triage(self, request: Request, pk: str) -> Response:
-        """Acknowledges an alert, accepts it as the new normal, marks it false, or reopens it."""
+        """Acknowledges an alert, accepts it as the new normal, marks it false, or reopens it.
+
+        With the state that it already has, this only saves the note.
+        """
         alert, data = self.get_object(), TriageForm(data=request.data).checked()
-        triage(alert, data["state"], data["note"], str(request.auth), timezone.now())
-        audit(request.auth, f"marked {alert} {data['state']}", alert.project)
+        with transaction.atomic():
+            outcome = triage(alert, data["state"], data["note"], str(request.auth), timezone.now())
+            audit_triage(request.auth, alert, outcome)
         return Response(self.get_serializer(alert).data)

@@ -1,17 +1,19 @@
 """The page of a project's alerts, and their triage."""
 
 from django.contrib import messages
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from analysis.history.triage import alerts_of, triage
+from analysis.errors import BadInput
+from analysis.history.triage import ShownAlert, alerts_of, triage
 from analysis.models import Alert
 from scheduler.field.alerts import field_alerts_of
 from scheduler.models import FieldAlert
 from web.accounts.roles import project_named, require_role
-from web.administration.audit import audit
+from web.administration.audit import audit_triage
 from web.models import Role
 from web.pages.parts.actions import post_action, reason_in
 from web.pages.parts.owners import owner_filter
@@ -45,6 +47,23 @@ def triage_field_alert(request: HttpRequest, pk: int) -> None:
 def _triage(request: HttpRequest, alert: Alert | FieldAlert) -> None:
     state = request.POST.get("state", "")
     require_role(request, alert.project, Role.DEVELOPER)
-    triage(alert, state, reason_in(request), request.user.get_username(), timezone.now())
-    audit(request.user, f"marked {alert} as {state}", alert.project)
-    messages.success(request, f"The alert is marked as {state}.")
+    by, note = request.user.get_username(), reason_in(request)
+    with transaction.atomic():
+        outcome = triage(alert, state, note, by, timezone.now(), _shown_in(request))
+        audit_triage(request.user, alert, outcome)
+    if outcome.state:
+        messages.success(request, f"The alert is marked as {state}.")
+    elif outcome.note:
+        messages.success(request, "The note is saved.")
+    else:
+        messages.info(request, f"The alert is already marked as {state}, and has no new note.")
+
+
+def _shown_in(request: HttpRequest) -> ShownAlert | None:
+    if "version" not in request.POST:
+        return None
+    try:
+        level = float(request.POST["level"]) if "level" in request.POST else None
+    except ValueError:
+        raise BadInput("The form is damaged. Go back, and try again.") from None
+    return ShownAlert(request.POST["version"], level)

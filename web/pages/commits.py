@@ -1,18 +1,21 @@
 """The pages of a commit and of an imported result, and accepting a regression."""
 
+from django.contrib import messages
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
+from analysis.errors import BadInput
+from analysis.history.ingest import lock_project
 from analysis.models import StoredComparison
-from analysis.results.acceptance import accept, withdraw
+from analysis.results.acceptance import accept, is_acceptable, withdraw
 from scheduler.jobs.pool_groups import group_status, results_in_group
 from scheduler.models import Job
 from scheduler.outbox.triggers import announce_acceptance
 from web.accounts.roles import project_named, require_role
-from web.administration.audit import audit
+from web.administration.audit import audit, name_with_commit
 from web.models import Role
 from web.pages.jobs import for_list, job_context, with_sides
 from web.pages.parts.actions import post_action, reason_in
@@ -59,23 +62,39 @@ def comparison(request: HttpRequest, pk: int) -> HttpResponse:
 @post_action
 def accept_regression(request: HttpRequest, pk: int) -> None:
     stored = _stored(request, pk, Role.DEVELOPER)
-    reason = reason_in(request)
+    by, reason = request.user.get_username(), reason_in(request)
     with transaction.atomic():
+        lock_project(stored.project_id)
+        stored.refresh_from_db(fields=["acceptance"])
+        if earlier := stored.acceptance:
+            if (earlier.by, earlier.reason) == (by, reason):  # A double click.
+                return
+            raise BadInput(f"{earlier.by} has already accepted this: {earlier.reason}")
         for each in results_in_group(stored):
-            is_due = each == stored or each.can_be_accepted
-            if is_due and accept(each, reason, request.user.get_username(), timezone.now()):
+            is_due = each == stored or is_acceptable(each)
+            if is_due and accept(each, reason, by, timezone.now()):
                 announce_acceptance(each, "accepted")
-                audit(request.user, f"accepted {each}: {reason}", each.project)
+                audit(request.user, f"accepted {name_with_commit(each)}: {reason}", each.project)
 
 
 @post_action
 def withdraw_acceptance(request: HttpRequest, pk: int) -> None:
     stored = _stored(request, pk, Role.DEVELOPER)
     with transaction.atomic():
+        lock_project(stored.project_id)
+        stored.refresh_from_db(fields=["acceptance"])
+        if (current := stored.acceptance) is None:
+            messages.info(request, "It is no longer accepted, so there was nothing to withdraw.")
+            return
+        if request.POST.get("acceptance", str(current.pk)) != str(current.pk):
+            raise BadInput(
+                f"{current.by} has accepted this anew since the page was loaded: {current.reason}"
+            )
         for each in results_in_group(stored):
             if acceptance := withdraw(each, request.user.get_username(), timezone.now()):
                 announce_acceptance(acceptance.comparison, "acceptance withdrawn")
-                audit(request.user, f"withdrew the acceptance of {each}", each.project)
+                action = f"withdrew the acceptance of {name_with_commit(acceptance.comparison)}"
+                audit(request.user, action, each.project)
 
 
 def _stored(request: HttpRequest, pk: int, needed: Role) -> StoredComparison:

@@ -1,5 +1,6 @@
 """The pages of jobs, and rerunning, cancelling and bisecting one."""
 
+from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -13,7 +14,7 @@ from scheduler.jobs.pool_groups import cancel_group, group_status
 from scheduler.models import Bisection, Job
 from scheduler.storage.apk_diffs import apk_diff_of
 from web.accounts.roles import project_named, require_role
-from web.administration.audit import audit
+from web.administration.audit import audit, name_with_commit
 from web.http.links import page_path, server_url
 from web.models import Role
 from web.pages.parts.actions import post_action
@@ -100,24 +101,28 @@ def job(request: HttpRequest, pk: int) -> HttpResponse:
 @post_action
 def rerun(request: HttpRequest, pk: int) -> str:
     job = _job(request, pk, Role.DEVELOPER)
-    again = reruns.rerun(job, timezone.now())
-    audit(request.user, f"reran {job} as {again}", job.project)
+    again = reruns.rerun(job, now := timezone.now())
+    if again.created_at == now:
+        audit(request.user, f"reran {name_with_commit(job)} as {again}", job.project)
     return page_path(again)
 
 
 @post_action
 def cancel(request: HttpRequest, pk: int) -> str:
     job = _job(request, pk, Role.DEVELOPER)
-    for cancelled in cancel_group(job, timezone.now()):
-        audit(request.user, f"cancelled {cancelled}", job.project)
+    if not (were_open := cancel_group(job, timezone.now())):
+        messages.info(request, f"Job {job.pk} had already ended, so nothing was cancelled.")
+    for cancelled in were_open:
+        audit(request.user, f"cancelled {name_with_commit(cancelled)}", job.project)
     return page_path(job)
 
 
 @post_action
 def bisect(request: HttpRequest, pk: int) -> str:
     job = _job(request, pk, Role.DEVELOPER)
-    bisection, _ = start_bisection(job, request.POST.get("scenario", ""), timezone.now())
-    audit(request.user, f"started {bisection} of {job}", job.project)
+    bisection, is_new = start_bisection(job, request.POST.get("scenario", ""), timezone.now())
+    if is_new:
+        audit(request.user, f"started {bisection} of {name_with_commit(job)}", job.project)
     return page_path(bisection)
 
 

@@ -135,6 +135,8 @@ def override(request: HttpRequest, pk: int) -> None:
             set_override(series, gate == "true", reason_in(request), by, timezone.now())
             action = f"made {series} {'always' if gate == 'true' else 'never'} gate"
         case "remove":
+            if series.override_id is None:
+                raise BadInput(f"The override of {series} has already been removed.")
             remove_override(series, by, timezone.now())
             action = f"removed the override of {series}"
         case _:

@@ -11,11 +11,13 @@ from django.utils.timesince import timesince
 from analysis.field.sentences import phone_group_name
 from analysis.history.culprits import culprits_of
 from analysis.history.trends import Trend
-from analysis.history.triage import sentence_of
+from analysis.history.triage import sentence_of, version_of
 from analysis.models import Alert, Project
 from analysis.reports import wording
 from analysis.reports.history.plot import plot_sparkline
+from analysis.results.acceptance import is_acceptable
 from scheduler.field.alerts import field_alerts_of, field_sentence_of, lab_sentence_of
+from scheduler.jobs.pool_groups import has_other_blocking_results
 from web.accounts.roles import role_in
 from web.http.links import page_path
 from web.models import Role
@@ -31,6 +33,9 @@ register.filter("sentence", sentence_of)
 register.filter("field_sentence", field_sentence_of)
 register.filter("lab_sentence", lab_sentence_of)
 register.filter("phone_group", phone_group_name)
+register.filter("version", version_of)
+register.filter("acceptable", is_acceptable)
+register.filter("blocked_elsewhere", has_other_blocking_results)
 register.filter("culprits", culprits_of)
 register.filter("page", page_path)
 

@@ -137,11 +137,17 @@ def test_a_child_that_ends_before_its_slow_parent_on_another_phone_blames_no_old
     assert main.alerts("commit", "state") == [("c9", "open")]
 
 
+def replace_results(branch, commits, level):
+    """Another base keeps the new results from being pooled with the old ones."""
+    for commit in commits:
+        branch.send(level, level, commit=commit, base=f"at-{level}", branch="main")
+    sweep_history(timezone.now())
+
+
 def test_an_alert_is_retracted_once_the_history_no_longer_shows_its_step(main):
     main.grow([200] * 3 + [240] * 4)
     assert main.alerts("commit", "state") == [("c4", "open")]
-    for number in (1, 2, 3):
-        deliver(main, number, 240, 240)
+    replace_results(main, ["c1", "c2", "c3"], 240)
     assert main.history()["changes"] == []
     ((state, sentence),) = main.alerts("state", "sentence")
     assert state == "recovered"
@@ -151,7 +157,6 @@ def test_an_alert_is_retracted_once_the_history_no_longer_shows_its_step(main):
 def test_a_decision_outlasts_results_that_hide_its_step_for_a_while(main, ci):
     main.grow([200] * 4 + [240] * 3)
     ci.send_form(f"alerts/{Alert.objects.get().pk}/triage/", state="accepted", note="Fonts.")
-    for level in (240, 200.5):
-        for number in range(1, 5):
-            deliver(main, number, level, level)
-    assert main.alerts("state", "note", "recovered_at") == [("accepted", "Fonts.", None)]
+    for level, is_retracted in ((240, True), (200, False)):
+        replace_results(main, ["c1", "c2", "c3", "c4"], level)
+        assert main.alerts("state", "note", "retracted") == [("accepted", "Fonts.", is_retracted)]

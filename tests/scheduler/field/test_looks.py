@@ -146,7 +146,18 @@ def test_a_gap_that_is_marked_false_goes_and_stays_quiet(project, admin_client):
     store(project, used("2.0", 40, ["Slow"], each=60))
     assert "Gaps in the suite" not in admin_client.get("/projects/chat/field/").text
     assert FieldAlert.objects.get().state == "false"
-    assert project.audit_entries.filter(action=f"marked field alert {alert.pk} as false").exists()
+    action = f"marked field alert {alert.pk} (open_chat, 2.0) as false"
+    assert project.audit_entries.filter(action=action).exists()
+
+
+def test_a_stale_tab_does_not_undo_a_decision_and_a_note_keeps_its_author(project, admin_client):
+    alert = slow_release(project, "open_chat")
+    path, page = f"/field-alerts/{alert.pk}/triage/", "/projects/chat/alerts/"
+    (version,) = re.findall('name="version" value="(.*?)"', admin_client.get(page).text)
+    noted = {"state": "accepted", "reason": "Known.", "version": version}
+    assert admin_client.post(path, noted).status_code == 302
+    assert admin_client.post(path, {"state": "acknowledged", "version": version}).status_code == 400
+    assert FieldAlert.objects.values_list("state", "note_by").get() == ("accepted", "admin")
 
 
 def test_another_mix_of_phones_raises_nothing(project):

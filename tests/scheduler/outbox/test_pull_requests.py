@@ -7,7 +7,7 @@ from django.urls import reverse
 from markdown_it import MarkdownIt
 
 from analysis.commits.revisions import CommitInfo, record_revision
-from analysis.models import Project, StoredComparison
+from analysis.models import Project
 from analysis.results.store import store_comparison
 from analysis.stats.comparison import Failure, Headline, Why
 from analysis.stats.gate.verdicts import compare, confirm
@@ -194,10 +194,9 @@ def test_the_jobs_of_one_commit_share_a_status_and_a_comment(forge, ci, agent, d
     assert {it.state for it in Delivery.objects.all()} == {"delivered"}
 
 
-def test_an_aa_check_is_silent_even_when_its_red_is_accepted(github, ci, agent):
+def test_an_aa_check_is_silent_even_when_it_is_red(github, ci, agent):
     submit(ci, before=None, aa="true")
     agent.finish(measured(25))
-    decide("accept", StoredComparison.objects.get(), "dev-1", "It is noise.")
     assert not Delivery.objects.exists()
 
 

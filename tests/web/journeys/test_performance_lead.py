@@ -78,6 +78,9 @@ def test_a_history_leads_to_its_commits_and_is_exported(lead):
     lead.follow("Scenarios")
     lead.follow("open_chat")
     expect(lead.find("heading", "12 commits on main")).to_be_visible()
+    lead.unfold("Set a budget")
+    lead.sees("[scenarios.open_chat.metrics.duration]")
+    lead.audit("budget")
     with lead.page.expect_download() as started:
         lead.find("link", "Download CSV").click()
     rows = csv.DictReader(started.value.path().read_text().splitlines())
@@ -109,7 +112,12 @@ def test_an_alert_is_triaged_and_reopened(lead, ci):
     lead.press("Accept as new normal", within=step)
     lead.sees("No open alerts")
     lead.follow("Closed")
-    expect(step).to_contain_text(re.compile("Triaged by lead .*Sharper avatars"))
+    expect(step).to_contain_text(re.compile("Note by lead .*Sharper avatars"))
+    step.get_by_label("Note").fill("Agreed with design.")
+    with lead.moving_on():
+        lead.page.keyboard.press("Enter")
+    expect(step).to_contain_text("Agreed with design.")
+    lead.audit("closed")
     assert [it["state"] for it in ci.get("alerts/").json()["results"]] == ["accepted"]
     lead.press("Reopen")
     assert [it["state"] for it in ci.get("alerts/").json()["results"]] == ["open"]

@@ -49,7 +49,7 @@ def test_queries_do_not_grow_with_history(main, ci, admin_client):
 
     few = list(counts())
     main.grow([250] * 3 + [300] * 3)
-    Branch(ci, scenario="search").grow([200])
+    Branch(ci, name=main.name, scenario="search").grow([200])
     assert list(counts()) == few
 
 
