@@ -22,5 +22,5 @@ def fill(apps: Apps, _editor: object) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("analysis", "0008_alerts_follow_commits")]
+    dependencies = [("analysis", "0009_alerts_follow_commits")]
     operations = [migrations.RunPython(fill, migrations.RunPython.noop)]

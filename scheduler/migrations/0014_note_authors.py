@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("scheduler", "0012_pools_and_nights"),
+        ("scheduler", "0013_bases"),
     ]
 
     operations = [
