@@ -2,6 +2,7 @@
 
 import random
 import re
+from dataclasses import replace
 
 import pytest
 from django.utils import timezone
@@ -9,7 +10,9 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
+from analysis.history.alerts import update_alerts
 from analysis.history.latest import latest_points
+from analysis.history.series import history_of, lineage_for
 from analysis.models import Alert, Series
 from analysis.stats.samples import Measurements
 from scheduler.tasks.history import sweep_history
@@ -152,6 +155,17 @@ def test_an_alert_is_retracted_once_the_history_no_longer_shows_its_step(main):
     ((state, sentence),) = main.alerts("state", "sentence")
     assert state == "recovered"
     assert sentence.endswith("Later results no longer show this as a change of its own.")
+
+
+def test_an_alert_stays_open_while_its_commits_slide_out_of_a_long_history(main):
+    main.suite = BUDGET.format(220)
+    main.grow([200] * 3 + [240] * 4)
+    series = Series.objects.get()
+    whole = history_of(series, "main", lineage_for(series, "main"))
+    for oldest in (3, 5):
+        rest = replace(whole, points=whole.points[oldest:], is_whole=False)
+        assert update_alerts(rest, timezone.now()) == []
+    assert main.alerts("commit", "state") == [("c4", "open")] * 2
 
 
 def test_a_decision_outlasts_results_that_hide_its_step_for_a_while(main, ci):

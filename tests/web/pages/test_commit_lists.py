@@ -1,10 +1,12 @@
 import re
 from html import unescape
+from importlib import import_module
 
 import pytest
+from django.apps import apps as django_apps
 from django.test import Client
 
-from analysis.models import Project
+from analysis.models import FormerBranch, Project
 from tests.branches import Branch
 from tests.callers import measured
 from web.accounts.users import create_user
@@ -56,6 +58,14 @@ def test_a_commit_stays_in_each_branch_and_pull_request_that_it_was_submitted_fo
         assert [it["commit"] for it in ci.get(f"commits/?{query}").json()["results"]] == ["aaaa111"]
     page = admin_client.get(f"{HOME}commits/aaaa111/").text
     assert re.findall(r'\?(?:branch|pr)=(\w+)"', page) == ["release", "fix", "main", "500"]
+
+
+def test_the_upgrade_finds_the_branches_that_commits_had_left(ci, admin_client):
+    for place in ({"branch": "fix", "pr": 500}, {"branch": "main"}):
+        Branch(ci).send(commit="aaaa111", **place)
+    FormerBranch.objects.all().delete()
+    import_module("analysis.migrations.0010_fill_former_branches").fill(django_apps, None)
+    assert list(FormerBranch.objects.values_list("branch", "pull_request")) == [("fix", 500)]
 
 
 def test_a_hash_in_capitals_finds_its_commit(ci, agent, admin_client):
