@@ -13,7 +13,7 @@ from analysis.history.budget_alerts import check_budget
 from analysis.history.series import History
 from analysis.models import Acceptance, Alert, StoredComparison
 from analysis.stats.comparison import Verdict
-from analysis.stats.history.change_points import ChangePoint
+from analysis.stats.history.change_points import ChangePoint, ChangePointKind
 from analysis.stats.history.known_changes import ChangeRange, found_again, has_recovered, is_undone
 
 _NEWEST_ALERTS = 500
@@ -135,7 +135,7 @@ def _describe(alert: Alert, change: ChangePoint, history: History) -> None:
     alert.kind, alert.change_pct = change.kind, change.change_pct
     alert.commit, alert.last_commit = change.commit, change.last_commit
     alert.before, alert.after = change.before, change.after
-    is_untouched_step = alert.kind == Alert.Kind.STEP and alert.triaged_at is None
+    is_untouched_step = change.kind is ChangePointKind.STEP and alert.triaged_at is None
     if is_untouched_step and (acceptance := _acceptance_at(change.commit, history)):
         alert.accept_with(acceptance)
     alert.save()
