@@ -37,6 +37,8 @@ def group_status(jobs: Sequence[Job]) -> QueueStatus:
     done_pct = {job: it.progress.done_pct if it.progress else 0 for job, it in underway.items()}
     last = min(underway, key=done_pct.__getitem__)
     status, done = underway[last], len(jobs) - len(underway)
+    if last.base_due_at:
+        return status
     reason = status.waiting_reason and f"{last.phones}: {status.waiting_reason}"
     if all(job.state == Job.State.QUEUED for job in jobs):
         return QueueStatus(status.queue_position, reason)
