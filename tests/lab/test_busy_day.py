@@ -78,7 +78,7 @@ class Day(ExitStack):
         self.browser.get(link)
 
     def restart(self):
-        self.server.kill()
+        self.server.terminate()
         self.server.wait()
         self.server = self.start("serve", "--port", self.port)
 
