@@ -98,7 +98,7 @@ def rate(options):
     import httpx
     from django.db.models import Sum
 
-    from scheduler.models import DailySketch
+    from scheduler.models import WeeklySketch
     from tests.callers import Agent, phone
     from web.accounts.tokens import issue_field_key, issue_host_token
     from web.accounts.users import sign_in_link
@@ -149,7 +149,7 @@ def rate(options):
         for sender in senders:
             statuses += sender.result()
         wall_s, cpu_s = time.monotonic() - started, sum(family_of(pid).values()) - cpu_s
-    stored = DailySketch.objects.aggregate(total=Sum("samples"))["total"]
+    stored = WeeklySketch.objects.aggregate(total=Sum("samples"))["total"]
     assert stored == statuses[200] * options.spans * options.phones, (
         "A success must mean that all was stored."
     )
@@ -168,7 +168,7 @@ def growth(options):
     from analysis.models import Series
     from scheduler.field.imports import import_field_file
     from scheduler.field.looks import look_at_project
-    from scheduler.models import DailySketch
+    from scheduler.models import WeeklySketch
     from web.accounts.users import create_user
     from web.administration.registry import register_project
     from web.models import Role
@@ -202,7 +202,7 @@ def growth(options):
         look_at_project(project.pk, now)
         found = {
             "look, CPU ms": 1000 * (time.process_time() - began),
-            "sketches": DailySketch.objects.filter(project=project).count(),
+            "sketches": WeeklySketch.objects.filter(project=project).count(),
             "database, KB": (database_bytes() - empty_bytes) / 1000,
         }
         release = project.rollouts.get(subject__name="2.0")

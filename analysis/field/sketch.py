@@ -2,13 +2,13 @@
 
 import hashlib
 import math
-import zlib
-from collections import Counter
 from typing import Self
 
 import numpy as np
 from ddsketch import LogarithmicMapping
 from numpy.typing import NDArray
+
+from analysis.field.packing import Integers, pack_numbers, unpack_numbers
 
 GROUPS = 32
 """Installs are hashed into this many groups. How far the groups differ gives the uncertainty."""
@@ -19,14 +19,13 @@ SMALLEST = 1e-6
 
 # The stored bytes depend on these, and on GROUPS.
 _BUCKETS = LogarithmicMapping(relative_accuracy=0.02)
-_COLUMNS = GROUPS + 1
-_STORED = np.dtype("<i8")
+
+_PLACES_OF_A_GROUP = 1 << 16
+_MOST_PARTS = 32
 
 ZERO_BUCKET: int = _BUCKETS.key(SMALLEST)
 LOG_WIDTH = math.log(_BUCKETS.gamma)
 """Bucket `k` ends at `exp(k * LOG_WIDTH)`."""
-
-Integers = NDArray[np.int64]
 
 
 class LatencySketch:
@@ -37,17 +36,22 @@ class LatencySketch:
     """
 
     def __init__(self) -> None:
-        self._counts: Counter[int] = Counter()
-
-    @property
-    def count(self) -> int:
-        return self._counts.total()
+        self.count = 0
+        self._added: list[int] = []
+        self._parts: list[tuple[Integers, Integers]] = []
+        """Places and their counts, to be summed when they are needed. None is ever changed."""
 
     def add(self, value: float, install: str = "") -> None:
-        self._counts[_BUCKETS.key(max(value, SMALLEST)) * _COLUMNS + _group_of(install)] += 1
+        bucket = _BUCKETS.key(max(value, SMALLEST))
+        self._added.append(_group_of(install) * _PLACES_OF_A_GROUP + bucket - ZERO_BUCKET)
+        self.count += 1
 
     def merge(self, other: "LatencySketch") -> None:
-        self._counts.update(other._counts)
+        self._added += other._added
+        self._parts += other._parts
+        self.count += other.count
+        if len(self._parts) > _MOST_PARTS:
+            self._summed()
 
     def quantile(self, share: float) -> float:
         """Returns the value that this share of the samples is at or below. It must have samples."""
@@ -56,22 +60,41 @@ class LatencySketch:
 
     def entries(self) -> tuple[Integers, Integers, Integers]:
         """Returns the bucket, group and count of each occupied place."""
-        codes = np.fromiter(self._counts, np.int64)
-        return codes // _COLUMNS, codes % _COLUMNS, np.fromiter(self._counts.values(), np.int64)
+        places, counts = self._summed()
+        groups, buckets = np.divmod(places, _PLACES_OF_A_GROUP)
+        return buckets + ZERO_BUCKET, groups, counts
 
     def to_bytes(self) -> bytes:
-        codes = sorted(self._counts)
-        numbers = np.array([np.diff(codes, prepend=0), [self._counts[it] for it in codes]], _STORED)
-        # With the bytes of each significance together, nearly all compress to nothing.
-        return zlib.compress(numbers.view(np.uint8).reshape(-1, _STORED.itemsize).T.tobytes())
+        """Returns its lowest bucket, its width, the gaps between its places, and their counts."""
+        buckets, groups, counts = self.entries()
+        lowest, highest = (buckets.min(), buckets.max()) if self.count else (0, 0)
+        width = highest - lowest + 1
+        gaps = groups * width + (buckets - lowest)
+        gaps[1:] -= gaps[:-1].copy()
+        return pack_numbers(np.concatenate([(lowest - ZERO_BUCKET, width), gaps, counts]))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        planes = np.frombuffer(zlib.decompress(data), np.uint8).reshape(_STORED.itemsize, -1)
-        steps, counts = planes.T.copy().view(_STORED).reshape(2, -1)
+        numbers = unpack_numbers(data)
+        gaps, counts = numbers[2:].reshape(2, -1)
+        groups, buckets = np.divmod(gaps.cumsum(), numbers[1])
         sketch = cls()
-        sketch._counts.update(dict(zip(steps.cumsum().tolist(), counts.tolist(), strict=True)))
+        sketch._parts.append((groups * _PLACES_OF_A_GROUP + buckets + numbers[0], counts))
+        sketch.count = int(counts.sum())
         return sketch
+
+    def _summed(self) -> tuple[Integers, Integers]:
+        """Returns the occupied places in order, and their counts."""
+        if self._added or len(self._parts) != 1:
+            added = np.array(self._added, np.int64)
+            places = np.concatenate([added, *(part[0] for part in self._parts)])
+            counts = np.concatenate([np.ones_like(added), *(part[1] for part in self._parts)])
+            order = places.argsort(kind="stable")
+            places, counts = places[order], counts[order]
+            (starts,) = (places != np.concatenate([[-1], places[:-1]])).nonzero()
+            self._parts = [(places[starts], np.add.reduceat(counts, starts))]
+            self._added = []
+        return self._parts[0]
 
 
 class Distribution:

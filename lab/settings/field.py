@@ -11,4 +11,6 @@ FIELD_MB_PER_DAY = environment.positive_integer("PACEGATE_FIELD_MB_PER_DAY", 64)
 second half is kept for scenarios that the lab measures, in versions that it has a build of.
 """
 KEEP_FIELD_DAYS = environment.whole_number("PACEGATE_KEEP_FIELD_DAYS", 90)
-"""`PACEGATE_KEEP_FIELD_DAYS`: How long field samples stay. 0 keeps them for ever."""
+"""`PACEGATE_KEEP_FIELD_DAYS`: How long field samples stay, after the end of their week. 0 keeps
+them for ever.
+"""

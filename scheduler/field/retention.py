@@ -5,24 +5,26 @@ from datetime import date, timedelta
 from django.conf import settings
 from django.db.models import QuerySet
 
-from scheduler.models import DailySketch, FieldImport, FieldName, FieldQuota
+from scheduler.field.sketches import week_of
+from scheduler.models import FieldImport, FieldName, FieldQuota, WeeklySketch
 
 _ROWS_AT_ONCE = 5_000
 
 
 def oldest_day_kept(today: date) -> date:
+    """Returns a Monday, since a week's samples stay until its last day has expired."""
     days = settings.KEEP_FIELD_DAYS
-    return today - timedelta(days=days) if 0 < days < today.toordinal() else date.min
+    return week_of(today - timedelta(days=days)) if 0 < days < today.toordinal() else date.min
 
 
-def expired_sketches(today: date) -> QuerySet[DailySketch]:
-    return DailySketch.objects.filter(day__lt=oldest_day_kept(today))
+def expired_sketches(today: date) -> QuerySet[WeeklySketch]:
+    return WeeklySketch.objects.filter(week__lt=oldest_day_kept(today))
 
 
 def prune_field(today: date) -> None:
     """A rollout that raised an alert keeps its page, with what its last look found."""
     while batch := list(expired_sketches(today).values_list("pk", flat=True)[:_ROWS_AT_ONCE]):
-        DailySketch.objects.filter(pk__in=batch).delete()
+        WeeklySketch.objects.filter(pk__in=batch).delete()
     oldest = oldest_day_kept(today)
     FieldName.objects.filter(last_day__lt=oldest, rollout__alerts=None).delete()
     FieldImport.objects.filter(day__lt=oldest).delete()

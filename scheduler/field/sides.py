@@ -11,7 +11,8 @@ from analysis.field.sketch import LatencySketch
 from analysis.limits import MAX_FIELD_SERIES_COMPARED
 from analysis.values import Value
 from scheduler.field.names import Kind, known_to_lab
-from scheduler.models import DailySketch, FieldName
+from scheduler.field.sketches import week_of
+from scheduler.models import FieldName, WeeklySketch
 
 _BEFORE_A_ROLLOUT = timedelta(days=28)
 
@@ -40,7 +41,7 @@ class SketchedSide(Mapping[FieldSeries, Mapping[Stratum, LatencySketch]]):
 
     def __init__(
         self,
-        rows: QuerySet[DailySketch],
+        rows: QuerySet[WeeklySketch],
         takes_flags: Callable[[list[str]], bool] = lambda _: True,
         by_version: bool = False,
     ) -> None:
@@ -90,9 +91,10 @@ class SketchedSide(Mapping[FieldSeries, Mapping[Stratum, LatencySketch]]):
 
 def sides_of(subject: FieldName, baseline: FieldName | None) -> tuple[SketchedSide, SketchedSide]:
     """Returns before and after. Each grows from a fixed day, as repeated looks require."""
-    rows = DailySketch.objects.filter(project=subject.project_id)
+    rows = WeeklySketch.objects.filter(project=subject.project_id)
     if subject.kind == Kind.FLAG:
-        flag, rows = subject.name, rows.filter(day__gte=subject.first_day - _BEFORE_A_ROLLOUT)
+        flag, since = subject.name, week_of(subject.first_day - _BEFORE_A_ROLLOUT)
+        rows = rows.filter(week__gte=since)
         after = SketchedSide(rows, lambda flags: flag in flags, by_version=True)
         rows = rows.filter(version__in=after.versions)
         before = SketchedSide(rows, lambda flags: flag not in flags, by_version=True)
@@ -100,8 +102,8 @@ def sides_of(subject: FieldName, baseline: FieldName | None) -> tuple[SketchedSi
     else:
         after, before = SketchedSide(rows.filter(version=subject.name)), SketchedSide(rows.none())
         if baseline:
-            since = min(subject.first_day, baseline.last_day) - _BEFORE_A_ROLLOUT
-            before = SketchedSide(rows.filter(version=baseline.name, day__gte=since))
+            since = week_of(min(subject.first_day, baseline.last_day) - _BEFORE_A_ROLLOUT)
+            before = SketchedSide(rows.filter(version=baseline.name, week__gte=since))
     samples = before.samples + after.samples
     known = known_to_lab(subject.project_id, Kind.SCENARIO, {it.scenario for it in samples})
     ranked = sorted(samples, key=lambda it: (it.scenario not in known, -samples[it], it))

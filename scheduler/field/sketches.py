@@ -2,17 +2,50 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from datetime import date
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import date, timedelta
+from typing import Any, NamedTuple
+
+from django.db import connection
 
 from analysis.field.samples import FieldSample
 from analysis.field.sketch import LatencySketch
 from scheduler.field.names import Kind, KindAndName
-from scheduler.models import DailySketch, FieldName
 
+_COUNTED = (Kind.VERSION, Kind.FLAG)
 _ROW_BYTES = 120
 """What a row and its index entries take, besides the names and the sketch."""
+
+# Every request runs these, and the ORM would take several times as long as the database.
+_SKETCHES = "SELECT id, sketch FROM scheduler_weeklysketch WHERE id"
+_SAVE_SKETCH = """
+    INSERT INTO "scheduler_weeklysketch" (id, project_id, week, scenario, metric, unit, version,
+        flags, device_model, os_version, samples, sketch)
+    VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)
+    ON CONFLICT (id) DO UPDATE SET samples = excluded.samples, sketch = excluded.sketch
+"""
+_NAMES = """
+    SELECT kind, name, first_day, last_day, samples FROM scheduler_fieldname
+    WHERE project_id = %s AND name
+"""
+_SAVE_NAME = """
+    INSERT INTO "scheduler_fieldname" (project_id, kind, name, first_day, last_day, samples)
+    VALUES (%s, %s, %s, %s, %s, %s)
+    ON CONFLICT (project_id, name, kind) DO UPDATE
+    SET first_day = excluded.first_day, last_day = excluded.last_day, samples = excluded.samples
+"""
+
+
+class StoredName(NamedTuple):
+    """What a `FieldName` holds of its samples."""
+
+    first_day: date
+    last_day: date
+    samples: int
+
+
+def week_of(day: date) -> date:
+    return day - timedelta(days=day.weekday())
 
 
 class SketchKey(NamedTuple):
@@ -35,7 +68,8 @@ class SketchKey(NamedTuple):
         ]
 
     def row_id(self, project_id: int) -> int:
-        text = "\0".join(map(str, (project_id, *self)))
+        """Returns the id of the row that it shares with the other days of its week."""
+        text = "\0".join(map(str, (project_id, week_of(self.day), *self[1:])))
         return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
@@ -52,61 +86,62 @@ def sketches_of(samples: Iterable[FieldSample], day_of: Callable[[FieldSample], 
     return dict(sketches)
 
 
-def stored_names(project_id: int, sketches: Sketches) -> dict[KindAndName, FieldName]:
+def stored_names(project_id: int, sketches: Sketches) -> dict[KindAndName, StoredName]:
     texts = {name for key in sketches for _, name in key.names}
-    rows = FieldName.objects.filter(project=project_id, name__in=texts)
-    return {(row.kind, row.name): row for row in rows}
+    rows = _rows_among(_NAMES, [project_id], texts)
+    return {(kind, name): StoredName(*rest) for kind, name, *rest in rows}
+
+
+def _rows_among(query: str, values: list[Any], among: Collection[Any]) -> list[tuple[Any, ...]]:
+    if not among:
+        return []
+    with connection.cursor() as cursor:
+        cursor.execute(f"{query} IN ({', '.join(['%s'] * len(among))})", [*values, *among])
+        return cursor.fetchall()
 
 
 def add_sketches(
-    project_id: int, sketches: Sketches, names: Mapping[KindAndName, FieldName]
+    project_id: int, sketches: Sketches, names: Mapping[KindAndName, StoredName]
 ) -> int:
     """Merges sketches into the stored ones, and returns how many bytes that added.
 
     Call it under the project's lock, with the `stored_names` of these sketches.
     """
-    keys = {key.row_id(project_id): key for key in sketches}
-    stored = dict(DailySketch.objects.filter(pk__in=keys).values_list("pk", "sketch"))
+    keys: dict[int, SketchKey] = {}
+    merged: dict[int, LatencySketch] = defaultdict(LatencySketch)
+    for key, sketch in sketches.items():
+        keys[pk := key.row_id(project_id)] = key
+        merged[pk].merge(sketch)
+    stored = dict(_rows_among(_SKETCHES, [], keys))
     rows, added_bytes = [], 0
     for pk, key in keys.items():
-        sketch = sketches[key]
+        sketch = merged[pk]
         if old := stored.get(pk):
-            sketch = LatencySketch.from_bytes(bytes(old))
-            sketch.merge(sketches[key])
+            sketch.merge(LatencySketch.from_bytes(bytes(old)))
         data = sketch.to_bytes()
         # The version and the scenario are in an index too.
         text = "".join((*key[1:], key.version, key.scenario))
         added_bytes += len(data) + (-len(old) if old else _ROW_BYTES + len(text.encode()))
-        fields = key._asdict() | {"samples": sketch.count, "sketch": data}
-        rows.append(DailySketch(pk=pk, project_id=project_id, **fields))
-    DailySketch.objects.bulk_create(
-        rows, update_conflicts=True, unique_fields=["id"], update_fields=["samples", "sketch"]
-    )
+        rows.append((pk, project_id, week_of(key.day), *key[1:], sketch.count, data))
+    with connection.cursor() as cursor:
+        cursor.executemany(_SAVE_SKETCH, rows)
     _count_names(project_id, sketches, names)
     return added_bytes
 
 
 def _count_names(
-    project_id: int, sketches: Sketches, stored: Mapping[KindAndName, FieldName]
+    project_id: int, sketches: Sketches, stored: Mapping[KindAndName, StoredName]
 ) -> None:
-    changed: dict[KindAndName, FieldName] = {}
+    changed: dict[KindAndName, StoredName] = {}
     for key, sketch in sketches.items():
-        for kind, name in key.names:
-            row = changed.get((kind, name))
-            is_counted = kind in (Kind.VERSION, Kind.FLAG)
-            if row is None:
-                old = stored.get((kind, name))
-                if old and not is_counted and old.last_day >= key.day:
-                    continue
-                row = changed[kind, name] = FieldName(project_id=project_id, kind=kind, name=name)
-                row.first_day, row.last_day, row.samples = (
-                    (old.first_day, old.last_day, old.samples) if old else (key.day, key.day, 0)
-                )
-            row.first_day, row.last_day = min(row.first_day, key.day), max(row.last_day, key.day)
-            row.samples += sketch.count if is_counted else 0
-    FieldName.objects.bulk_create(
-        changed.values(),
-        update_conflicts=True,
-        unique_fields=["project", "name", "kind"],
-        update_fields=["first_day", "last_day", "samples"],
-    )
+        for name in key.names:
+            old = changed.get(name) or stored.get(name)
+            samples = sketch.count if name[0] in _COUNTED else 0
+            if old is None:
+                changed[name] = StoredName(key.day, key.day, samples)
+            elif samples or old.last_day < key.day:
+                days = min(old.first_day, key.day), max(old.last_day, key.day)
+                changed[name] = StoredName(*days, old.samples + samples)
+    rows = [(project_id, str(kind), name, *it) for (kind, name), it in changed.items()]
+    with connection.cursor() as cursor:
+        cursor.executemany(_SAVE_NAME, rows)

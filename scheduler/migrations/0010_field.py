@@ -13,10 +13,10 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="DailySketch",
+            name="WeeklySketch",
             fields=[
                 ("id", models.BigIntegerField(primary_key=True, serialize=False)),
-                ("day", models.DateField(db_index=True)),
+                ("week", models.DateField(db_index=True)),
                 ("scenario", models.TextField()),
                 ("metric", models.TextField()),
                 ("unit", models.TextField(blank=True)),
@@ -180,7 +180,7 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
-            model_name="dailysketch",
+            model_name="weeklysketch",
             name="project",
             field=models.ForeignKey(
                 db_index=False,
@@ -257,10 +257,10 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddIndex(
-            model_name="dailysketch",
+            model_name="weeklysketch",
             index=models.Index(
-                fields=["project", "version", "scenario", "day"],
-                name="scheduler_d_project_60018f_idx",
+                fields=["project", "version", "scenario", "week"],
+                name="scheduler_w_project_bb384c_idx",
             ),
         ),
         migrations.AddConstraint(

@@ -4,12 +4,12 @@ from scheduler.models.attempts import Attempt
 from scheduler.models.bisections import Bisection
 from scheduler.models.builds import Build, CommitBuild, CommitSuite, StoredApkDiff
 from scheduler.models.field import (
-    DailySketch,
     FieldAlert,
     FieldImport,
     FieldName,
     FieldQuota,
     Rollout,
+    WeeklySketch,
 )
 from scheduler.models.heartbeats import ProcessHeartbeat
 from scheduler.models.jobs import Job, Priority
@@ -24,7 +24,6 @@ __all__ = [
     "Build",
     "CommitBuild",
     "CommitSuite",
-    "DailySketch",
     "Delivery",
     "Destination",
     "FieldAlert",
@@ -39,4 +38,5 @@ __all__ = [
     "ScenarioMemory",
     "StoredApkDiff",
     "Tally",
+    "WeeklySketch",
 ]

@@ -11,13 +11,14 @@ from analysis.models import Project
 from analysis.models.series import Triaged
 
 
-class DailySketch(models.Model):
-    """One day's samples of a metric, from phones of one model, OS, version and set of flags."""
+class WeeklySketch(models.Model):
+    """One week's samples of a metric, from phones of one model, OS, version and set of flags."""
 
     id = models.BigIntegerField(primary_key=True)
     """A hash of the project and the names, so that one index finds the rows of any request."""
     project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
-    day = models.DateField(db_index=True)
+    week = models.DateField(db_index=True)
+    """Its Monday. By the day, rare phones would fill ever more rows as the samples grew."""
     scenario = models.TextField()
     metric = models.TextField()
     unit = models.TextField(blank=True)
@@ -30,10 +31,10 @@ class DailySketch(models.Model):
     sketch = models.BinaryField()
 
     class Meta:
-        indexes = [models.Index(fields=["project", "version", "scenario", "day"])]
+        indexes = [models.Index(fields=["project", "version", "scenario", "week"])]
 
     def __str__(self) -> str:
-        return f"{self.scenario} on {self.day}"
+        return f"{self.scenario} in the week of {self.week}"
 
 
 class FieldName(models.Model):

@@ -1,11 +1,12 @@
 """`field/`: latency from users' phones, as OpenTelemetry spans or as a file."""
 
+from collections import Counter
 from datetime import timedelta
 from http import HTTPStatus
 from typing import Any, cast
 
 from django.conf import settings
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiResponse, extend_schema
@@ -16,6 +17,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from analysis.field.files import read_field_file
+from analysis.field.samples import FieldSample
 from scheduler.field.ingest import QuotaUsedUp, ingest_samples
 from scheduler.field.receipt import ImportedSamples
 from web.accounts.login_limits import network_of
@@ -28,7 +30,7 @@ from web.models import Token
 from web.otlp.bodies import decode_request, read_body
 from web.otlp.replies import JSON, PROTOBUF, OtlpRefusal, success_reply
 from web.otlp.spans import samples_in
-from web.otlp.throttling import spend_bytes, spend_spans, turn_to_ingest
+from web.otlp.throttling import place_to_ingest, spend_bytes, spend_spans, turn_to_decode
 
 _OTLP_BODY = {JSON: OpenApiTypes.OBJECT, PROTOBUF: OpenApiTypes.BINARY}
 _OTLP_REPLIES = {
@@ -55,13 +57,10 @@ class OtlpView(APIView):
         """
         key, http = cast(Token, request.auth), request._request
         assert key.project_id, "A field key belongs to a project."
-        network, now = network_of(http.META.get("REMOTE_ADDR", "")), timezone.now()
-        with turn_to_ingest():
-            body = read_body(http)
-            spend_bytes(key.pk, network, len(body))
-            export, spans = decode_request(body, http.content_type)
-            spend_spans(key.pk, network, spans)
-            samples, rejected = samples_in(export)
+        now = timezone.now()
+        with place_to_ingest():
+            with turn_to_decode:
+                samples, rejected = _samples_sent(http, key)
             try:
                 rejected += ingest_samples(key.project_id, key.pk, samples, now.date())
             except QuotaUsedUp:
@@ -87,6 +86,14 @@ class OtlpView(APIView):
             challenge = {"WWW-Authenticate": "Bearer"} if status is HTTPStatus.UNAUTHORIZED else {}
             return error_response(http, status, str(exc.detail), challenge)
         raise exc
+
+
+def _samples_sent(http: HttpRequest, key: Token) -> tuple[list[FieldSample], Counter[str]]:
+    network, body = network_of(http.META.get("REMOTE_ADDR", "")), read_body(http)
+    spend_bytes(key.pk, network, len(body))
+    export, spans = decode_request(body, http.content_type)
+    spend_spans(key.pk, network, spans)
+    return samples_in(export)
 
 
 class FieldImportForm(Form):

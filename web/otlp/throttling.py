@@ -22,18 +22,18 @@ _SHARE_OF_ONE_ADDRESS = 2 / 3
 _BYTES_THAT_COUNT_AS_A_SPAN = 2048
 
 _places = threading.BoundedSemaphore(_MOST_REQUESTS)
-_turn = threading.Lock()
+turn_to_decode = threading.Lock()
+"""Held while a body is in memory, which can take a hundred times its size once decoded."""
 
 
 @contextmanager
-def turn_to_ingest() -> Iterator[None]:
-    """Lets one request work while a few wait, and asks the rest to come back."""
+def place_to_ingest() -> Iterator[None]:
+    """Admits a few requests at a time, and asks the rest to come back."""
     if not _places.acquire(blocking=False):
         message = "The server is busy with other spans. Send these again."
         raise OtlpRefusal(HTTPStatus.SERVICE_UNAVAILABLE, message, _RETRY_WHEN_BUSY_S)
     try:
-        with _turn:
-            yield
+        yield
     finally:
         _places.release()
 

@@ -6,6 +6,7 @@ import logging
 import socket
 import time
 from datetime import timedelta
+from functools import partial
 
 import httpx
 import pytest
@@ -30,7 +31,8 @@ from analysis.field.samples import FieldSample
 from analysis.field.sketch import LatencySketch
 from analysis.models import Project
 from scheduler.field.ingest import ingest_samples
-from scheduler.models import Build, DailySketch, FieldName, FieldQuota
+from scheduler.field.sketches import week_of
+from scheduler.models import Build, FieldName, FieldQuota, WeeklySketch
 from tests.callers import at_once
 from tests.field import INSTALL, RESOURCE, attributes, export, span
 from tests.rig import wait_until
@@ -61,13 +63,13 @@ def post(key):
 
 
 def stored(*columns):
-    return sorted(DailySketch.objects.values_list(*columns or ("scenario", "samples")))
+    return sorted(WeeklySketch.objects.values_list(*columns or ("scenario", "samples")))
 
 
 def rejected(reply):
     assert reply.status_code == 200, reply.content
-    partial = reply.json().get("partialSuccess", {})
-    return int(partial.get("rejectedSpans", 0)), partial.get("errorMessage", "")
+    told = reply.json().get("partialSuccess", {})
+    return int(told.get("rejectedSpans", 0)), told.get("errorMessage", "")
 
 
 def recorded_spans():
@@ -97,7 +99,7 @@ def test_opentelemetrys_exporter_is_heard_and_nothing_personal_is_kept(
 
     columns = "scenario", "version", "flags", "device_model", "os_version", "samples"
     assert stored(*columns) == [("open_chat", "4.13.0", "new_list", "Pixel 7", "14", 3)]
-    sketch = LatencySketch.from_bytes(bytes(DailySketch.objects.get().sketch))
+    sketch = LatencySketch.from_bytes(bytes(WeeklySketch.objects.get().sketch))
     assert sketch.quantile(0.5) == pytest.approx(200, rel=0.04)
     everything = str([list(it.objects.values_list()) for it in apps.get_models()])
     for secret in (INSTALL, "someone", "s3ss10n", "inbox", "127.0.0.1", "UQ1A"):
@@ -120,7 +122,7 @@ def test_the_exporter_waits_when_it_is_throttled_and_loses_nothing(
 def test_the_specifications_own_example_is_stored(post, corpus):
     reply = post((corpus / "traces/otlp-spec-example.json").read_bytes())
     assert (reply.status_code, reply["Content-Type"], reply.json()) == (200, JSON, {})
-    assert stored("scenario", "day") == [("I'm a server span", timezone.localdate())]
+    assert stored("scenario", "week") == [("I'm a server span", week_of(timezone.localdate()))]
 
 
 def test_json_may_be_gzipped_and_hold_nulls_numbers_and_unknown_fields(post):
@@ -243,10 +245,27 @@ def test_requests_at_once_lose_no_sample(key):
     assert FieldName.objects.get(kind="version").samples == 24
 
 
-def test_a_late_span_keeps_its_day_and_a_wrong_clock_does_not(post):
+def test_requests_at_once_are_each_told_of_their_own_spans(key):
+    def send(name):
+        app = Client(headers={"Authorization": f"Bearer {key}"})
+        return [rejected(app.post(ROUTE, export(span(name)), JSON))[0] for _ in range(3)]
+
+    send("known")
+    FieldQuota.objects.update(new_names={"scenario": limits.MAX_NEW_FIELD_SCENARIOS})
+    names = ["known", "new"] * 2
+    assert at_once([partial(send, it) for it in names]) == [[0] * 3, [1] * 3] * 2
+    assert stored() == [("known", 9)]
+
+
+def test_a_late_span_keeps_its_week_and_a_wrong_clock_does_not(post):
     day_ns, today = 86_400 * 10**9, timezone.localdate()
-    post(export(*(span(end_ns=time.time_ns() + days * day_ns) for days in (-2, -900, 900))))
-    assert stored("day", "samples") == [(today - timedelta(days=2), 1), (today, 2)]
+    post(export(*(span(end_ns=time.time_ns() + days * day_ns) for days in (-7, -900, 900))))
+    assert stored("week", "samples") == [
+        (week_of(today - timedelta(days=7)), 1),
+        (week_of(today), 2),
+    ]
+    name = FieldName.objects.get(kind="version")
+    assert (name.first_day, name.last_day) == (today - timedelta(days=7), today)
 
 
 def test_a_key_adds_to_its_own_project_and_is_replaced_on_the_record(post, ci):
@@ -308,7 +327,7 @@ def test_a_key_stores_only_so_much_a_day_and_half_is_kept_for_the_lab(post, lab_
     settings.FIELD_MB_PER_DAY = 1
     post(export(span()))
     first = FieldQuota.objects.get().size_bytes
-    assert first > len(DailySketch.objects.get().sketch) + len("open_chat4.13.0Pixel 714")
+    assert first > len(WeeklySketch.objects.get().sketch) + len("open_chat4.13.0Pixel 714")
     FieldQuota.objects.update(size_bytes=limits.MIB // 2)
     assert "kept for the scenarios" in rejected(post(export(span())))[1]
     assert rejected(post(lab_knows))[0] == 0
