@@ -47,7 +47,7 @@ def blame_timings(
 ) -> Blame:
     if not before.iterations or not after.iterations:
         return Blame(
-            sentence=f"No suspect: {'after' if before.iterations else 'before'} has no traces.",
+            sentence=f"No suspect: {'after' if before.iterations else 'before'} has no spans.",
             expected_iterations=before.iterations,
             measured_iterations=after.iterations,
         )

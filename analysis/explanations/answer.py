@@ -47,7 +47,7 @@ def one_answer(metric: MetricComparison, entry: ScenarioExplanation, build: ApkD
     opening = f"{subject} is {duration(slower_ms)} slower"
     is_whole = metric.metric.startswith(_WHOLE_ITERATIONS)
     reason = _suspects_reason(entry, build, slower_ms if is_whole else math.inf) or _spread_reason(
-        entry.blame, build
+        entry.threads, build
     )
     if reason is None:
         return f"{opening}, and all of that is unexplained: {_why_unexplained(entry)}."
@@ -62,7 +62,7 @@ def _suspects_reason(
 ) -> _Reason | None:
     found = [
         (blame, blame.suspects[0])
-        for blame in (entry.blame, entry.methods)
+        for blame in (entry.trace_blame, entry.methods)
         if blame and blame.suspects and blame.suspects[0].added_ms
     ]
     if not found:
@@ -162,9 +162,9 @@ def _remainder(reason: _Reason, slower_ms: float) -> Iterator[str]:
 
 
 def _why_unexplained(entry: ScenarioExplanation) -> str:
-    compared = [blame for blame in (entry.blame, entry.methods) if blame and blame.compared]
+    compared = [it for it in (entry.trace_blame, entry.methods) if it and it.compared]
     if not compared:
-        return "there are no traces or profiles of both builds"
+        return "there are no spans or profiles of both builds"
     evidence = " and ".join("profiles" if blame.sampled else "traces" for blame in compared)
     if all(blame.explained_pct is None for blame in compared):
         return f"the {evidence} do not clearly show it"

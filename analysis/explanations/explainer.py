@@ -122,7 +122,8 @@ class _Explainer:
         return found.model_copy(
             update={
                 "methods": methods,
-                "blame": self._blame(before, after, is_start=is_start) if is_red else None,
+                "blame": self._blame(before, after) if is_red else None,
+                "threads": self._threads(before, after, is_start=is_start) if is_red else None,
                 "contract": self._check(after),
                 "raw_traces": {side: it.raw_trace for side, it in sides.items() if it.raw_trace},
                 "failures": (*failures, *found.failures),
@@ -137,16 +138,19 @@ class _Explainer:
             self._observed[side, name] = gathered.observed(context.rules)
         return gathered
 
-    def _blame(self, before: Gathered, after: Gathered, *, is_start: bool) -> Blame:
-        for source in _TIMED_SOURCES:
-            if source in before.iterations and source in after.iterations:
-                sides = before.iterations[source], after.iterations[source]
-                if source is Source.PERFETTO:
-                    sides = before.app_views, after.app_views
-                if is_start:
-                    sides = [*map(only_starts, sides[0])], [*map(only_starts, sides[1])]
-                return blame(*sides, self._context.rules)
-        return _NO_SPANS
+    def _blame(self, before: Gathered, after: Gathered) -> Blame:
+        if (source := _timed_source(before, after)) is None:
+            return _NO_SPANS
+        return blame(before.iterations[source], after.iterations[source], self._context.rules)
+
+    def _threads(self, before: Gathered, after: Gathered, *, is_start: bool) -> Blame | None:
+        if _timed_source(before, after) is not Source.PERFETTO:
+            return None
+        old, new = (
+            [only_starts(view) if is_start else view for view in side.app_views]
+            for side in (before, after)
+        )
+        return blame(old, new, self._context.rules)
 
     def _methods(self, name: str) -> tuple[Blame | None, list[str]]:
         blocks = {side: self._blocks[side, name] for side in Side}
@@ -154,8 +158,7 @@ class _Explainer:
 
     def _check(self, after: Gathered) -> Blame | None:
         """Checks after against the contract. None where it says nothing of this scenario."""
-        source = next((source for source in _TIMED_SOURCES if source in after.iterations), None)
-        context = self._context
+        source, context = _timed_source(after), self._context
         if context.contract is None or source is None:
             return None
         found = check_contract(context.contract, after.iterations[source], context.rules)
@@ -176,6 +179,11 @@ class _Explainer:
                 "No backend trace has the id of a measured iteration, so none was joined. "
                 "Send the correlation id as the trace id."
             )
+
+
+def _timed_source(*sides: Gathered) -> Source | None:
+    shared = (it for it in _TIMED_SOURCES if all(it in side.iterations for side in sides))
+    return next(shared, None)
 
 
 def _warning(subject: str, error: Exception) -> str:

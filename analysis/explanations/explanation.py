@@ -43,7 +43,9 @@ class ScenarioExplanation(Value):
     traces: TraceDiff | None = None
     behaviour: BehaviourDiff | None = None
     blame: Blame | None = None
-    """Only for a scenario that regressed."""
+    """Of its spans, by the paths that `traces` and `contract` use. Only if it regressed."""
+    threads: Blame | None = None
+    """Where those are from system traces: their blame with the main thread's waits as causes."""
     methods: Blame | None = None
     """The blame of its simpleperf profiles, if it regressed and both sides have some."""
     contract: Blame | None = None
@@ -61,11 +63,15 @@ class ScenarioExplanation(Value):
         return [function for function in functions if function.differences]
 
     @property
+    def trace_blame(self) -> Blame | None:
+        """The most telling blame of its traces."""
+        return self.threads or self.blame
+
+    @property
     def only_sampling_tells(self) -> bool:
-        """Whether the profiles name a suspect, and the spans none."""
-        return bool(
-            self.methods and self.methods.suspects and not (self.blame and self.blame.suspects)
-        )
+        """Whether the profiles name a suspect, and the traces none."""
+        traced = self.trace_blame
+        return bool(self.methods and self.methods.suspects and not (traced and traced.suspects))
 
     @property
     def has_trace_changes(self) -> bool:
@@ -95,5 +101,5 @@ class Explanation(Versioned):
         """Returns the blame of a red comparison's worst scenario, if it names a suspect."""
         worst = comparison.metrics[0].scenario if comparison.verdict is Verdict.REGRESSED else None
         entries = (entry for entry in self.scenarios if entry.scenario == worst)
-        blames = (blame for entry in entries for blame in (entry.blame, entry.methods))
+        blames = (blame for entry in entries for blame in (entry.trace_blame, entry.methods))
         return next((blame for blame in blames if blame and blame.suspects), None)

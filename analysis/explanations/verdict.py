@@ -105,9 +105,8 @@ def _uncompared(
 
 def _why(explanation: Explanation, deviations: list[Failure]) -> Iterator[Why]:
     scenarios = explanation.scenarios
-    blamed = [
-        (it.scenario, it.blame) for it in scenarios if it.blame and not it.only_sampling_tells
-    ]
+    traced = (it for it in scenarios if not it.only_sampling_tells)
+    blamed = [(it.scenario, it.trace_blame) for it in traced if it.trace_blame]
     for scenario, blame in blamed[:MAX_REASONS]:
         yield Why(kind="blame", scenario=scenario, sentence=abridged(blame.sentence))
     sampled = [(it.scenario, it.methods) for it in scenarios if it.methods and it.methods.suspects]

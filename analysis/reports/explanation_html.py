@@ -74,14 +74,14 @@ def _views(entry: ScenarioExplanation, key: str, url: EvidenceUrl | None) -> Ite
 
 
 def _blames(entry: ScenarioExplanation, key: str, url: EvidenceUrl | None) -> Iterator[_View]:
-    if entry.blame:
+    if blame := entry.trace_blame:
         raw = {
             f"{side}.perfetto-trace": address
             for side in Side
             if url and side in entry.raw_traces and (address := url(entry.raw_traces[side]))
         }
-        html = render_blame(entry.blame, key=key, downloads=_folded(entry.blame) | raw)
-        yield _View("Blame", entry.blame.sentence, html)
+        html = render_blame(blame, key=key, downloads=_folded(blame) | raw)
+        yield _View("Blame", blame.sentence, html)
     if entry.methods:
         html = render_blame(entry.methods, key=f"{key}-methods", downloads=_folded(entry.methods))
         yield _View("Methods", entry.methods.sentence, html)

@@ -188,7 +188,7 @@ def test_a_root_that_never_ended_still_passes_on_its_callees_time():
 
 def test_a_side_without_traces_is_not_compared():
     found = blame(play(chat(), 1), [[]])
-    assert (found.compared, found.sentence) == (False, "No suspect: after has no traces.")
+    assert (found.compared, found.sentence) == (False, "No suspect: after has no spans.")
 
 
 def test_a_trace_too_deep_to_list_is_refused():

@@ -2,19 +2,22 @@
 
 import re
 from functools import cache
+from random import Random
 
 import pytest
 
+from analysis.blame.findings import Cause
 from analysis.builds.diff import ApkChange, ApkDiff, Sizes
 from analysis.explanations.blocks import PROFILE_SUFFIX, TRACE_SUFFIX
 from analysis.explanations.explainer import Context, explain
 from analysis.explanations.verdict import with_explanation
 from analysis.reports.comparison.html import render_body
-from analysis.reports.comparison.markdown import render_brief
+from analysis.reports.comparison.markdown import render_brief, render_markdown
 from analysis.reports.comparison.terminal import render_terminal
 from analysis.stats.gate.verdicts import compare
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Samples
+from benchmarks.planted_traces import HOLDER, Delay, RealStart
 from devices.virtual.perfetto_trace import perfetto_trace
 from tests.evidence import packed
 from tests.profiles import profiles
@@ -130,6 +133,30 @@ def test_the_answer_claims_only_what_the_evidence_shows(explained, after, option
     assert rounded(comparison).endswith(ending)
 
 
+def test_a_lock_in_a_real_trace_reaches_the_comment_and_blame_keeps_its_causes(explained, corpus):
+    real = RealStart((corpus / "perfetto/macrobenchmark-warm-start.perfetto-trace").read_bytes())
+    site = next(it for it in real.sites if it.names == ("activityResume",))
+    entry = {"purpose": "trace", "package": real.start.package, "iterations": 1, "is_start": True}
+    random = Random(1)
+    evidence = [
+        (side, {f"one{TRACE_SUFFIX}": real.edited(random, 0.02, delays)}, entry)
+        for side, delays in (("before", []), ("after", [Delay(Cause.LOCK, site, 30_000_000)]))
+        for _ in range(4)
+    ]
+    comparison, explanation = explained(evidence)
+    [found] = explanation.scenarios
+
+    assert re.search(
+        r"slower: the main thread waits for a lock for [\d.]+ ms more in activityResume "
+        rf"\(held by the thread {HOLDER} in Prefs.save\)",
+        render_markdown(comparison),
+    )
+    assert found.threads.suspects[0].cause == "lock"
+    # A released `submit --wait` refuses the whole explanation for any other cause here.
+    causes = {it.cause for it in found.blame.suspects + found.blame.leads}
+    assert causes and causes <= {"self_time", "calls", "new", "composition"}
+
+
 def test_a_profile_alone_names_the_method(explained):
     comparison, _ = explained(sampled("before") + sampled("after", ".Main.onResume;.Row.format"))
     assert re.search(r"the main thread spends \d+ ms more in Row.format\.$", rounded(comparison))
@@ -148,5 +175,5 @@ def test_cut_traces_are_named_and_leave_the_verdict_alone(explained, slower_ms):
     comparison, explanation = explained(evidence, slower_ms=slower_ms)
     assert comparison.verdict == ("regressed" if slower_ms else "unchanged")
     assert any("is a Perfetto trace that is cut off" in it for it in comparison.warnings)
-    assert ("unexplained: there are no traces" in comparison.parts.answer) == bool(slower_ms)
+    assert ("unexplained: there are no spans" in comparison.parts.answer) == bool(slower_ms)
     assert list(explanation.scenarios[0].raw_traces) == ["before"]
