@@ -3,11 +3,10 @@
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from operator import attrgetter
-from typing import NamedTuple
+from operator import itemgetter
 
 from analysis.traces.readers.gaps import Losses
 from analysis.traces.readers.process_names import ThreadNames, process_name
@@ -20,13 +19,8 @@ _CACHED_MARKERS = 4096
 # system_server's spans for an app's start spell its package out, and so does its install folder.
 _PACKAGE = re.compile(r"(?:launching: |Start proc: |/data/app/(?:~~[\w=-]++/)?)(\w++\.[\w.]++)")
 
-
-class FtraceMarker(NamedTuple):
-    """What atrace wrote. ftrace calls the id of a thread its pid."""
-
-    at_ns: int
-    tid: int
-    text: str
+FtraceMarker = tuple[int, int, str]
+"""When a thread wrote to atrace, its id, and the text. A NamedTuple is slow to make by millions."""
 
 
 @dataclass
@@ -41,22 +35,25 @@ class Ftrace:
 
     def mark(self, at_ns: int, cpu: int, tid: int, text: str) -> None:
         # Each CPU has an idle task of its own, and all have the id 0.
-        self.markers.append(FtraceMarker(at_ns, tid or -1 - cpu, sys.intern(text)))
+        self.markers.append((at_ns, tid or -1 - cpu, sys.intern(text)))
 
     def add_to(self, timeline: Timeline) -> None:
-        self.markers.sort(key=attrgetter("at_ns"))
+        self.markers.sort(key=itemgetter(0))
         # An end need not say which process it is in, so the thread's other markers do.
-        pids = {marker.tid: int(parts[1]) for marker, parts in self._parsed() if parts[1]}
+        named = {tid: it[1] for _, tid, text in self.markers if (it := _parts(text)) and it[1]}
+        pids = {tid: int(pid) for tid, pid in named.items()}
         threads = {tid: Thread(pid, tid) for tid, pid in pids.items()}
         gaps = self.losses.gaps()
         has_gaps = bool(gaps.intervals())
         named_ends = _NamedEnds()
         gaps_passed: dict[Hashable, int] = {}
         timeline.lost_events |= self.losses.reported
-        for marker, parts in self._parsed():
-            thread = threads.get(marker.tid) or Thread(0, marker.tid)
-            event = _event(marker.at_ns, thread, *parts)
-            passed = gaps.passed(marker.at_ns) if has_gaps else 0
+        for at_ns, tid, text in self.markers:
+            if not (parts := _parts(text)):
+                continue
+            thread = threads.get(tid) or Thread(0, tid)
+            event = _event(at_ns, thread, *parts)
+            passed = gaps.passed(at_ns) if has_gaps else 0
             if passed is None:
                 timeline.lost_events = True
                 continue
@@ -84,18 +81,12 @@ class Ftrace:
             # A ring buffer drops the oldest events, and each CPU's at its own pace.
             firsts_ns = (cpu.switch_ns[0] for cpu in system.cpus.values() if cpu.switch_ns)
             system.gaps.append((0, max(firsts_ns)))
-        results = (it.text for it in self.markers if "|launchingActivity#" in it.text)
+        results = (text for _, _, text in self.markers if "|launchingActivity#" in text)
         system.launch_results = [
             text.split("|")[2].rstrip()
             for text in results
             if text[0] in "IB" and text.count("|") > 1
         ]
-
-    def _parsed(self) -> Iterator[tuple[FtraceMarker, tuple[str, ...]]]:
-        """Yields the markers of spans, and not counters, instants or free text."""
-        for marker in self.markers:
-            if parts := _parts(marker.text):
-                yield marker, parts
 
     def _name_processes(self, names: dict[int | str, str], pids: set[int]) -> None:
         for pid in pids - {0}:  # The idle task, which has another name on each CPU.
@@ -117,6 +108,8 @@ class _NamedEnds:
         names = self._open[event.thread]
         if event.phase is Phase.BEGIN:
             names.append(event.name)
+        elif event.phase is Phase.END and names and not event.name:
+            names.pop()
         elif event.phase is Phase.GAP and not event.async_id:
             names.clear()
         elif event.phase is Phase.END and names:
@@ -142,7 +135,10 @@ class _NamedEnds:
 
 @lru_cache(maxsize=_CACHED_MARKERS)
 def _parts(text: str) -> tuple[str, ...]:
-    """Returns a span's marker as its letter, its pid and the rest. Most markers repeat."""
+    """Returns a span's marker as its letter, its pid and the rest. Most markers repeat.
+
+    A counter, an instant or free text gives nothing.
+    """
     found = _MARKER.fullmatch(text.rstrip())
     return found.groups(default="") if found else ()
 

@@ -1,5 +1,6 @@
 """Reads the bundles in which Perfetto keeps one CPU's ftrace events."""
 
+from array import array
 from itertools import accumulate
 
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import FtraceEvent, FtraceEventBundle
@@ -70,22 +71,23 @@ def _add_kernel_event(event: FtraceEvent, kind: str, cpu: int, ftrace: Ftrace) -
 def _add_compact(compact: FtraceEventBundle.CompactSched, cpu: int, ftrace: Ftrace) -> None:
     """Adds columns in which each time counts from the one before."""
     events = ftrace.system.cpus[cpu]
-    times, tids = list(accumulate(compact.switch_timestamp)), list(compact.switch_next_pid)
+    # A slice copies a repeated field at once, which is several times faster than iterating it.
+    times, tids = list(accumulate(compact.switch_timestamp[:])), compact.switch_next_pid[:]
     wakings = len(compact.waking_timestamp)
     if not len(times) == len(tids) == len(compact.switch_prev_state):
         raise ValueError
     if wakings != len(compact.waking_pid):
         raise ValueError
     ftrace.compact_events += len(times) + wakings
-    events.switch_ns.extend(times)
-    events.prev_tids.extend([UNKNOWN_TID] * len(times))
-    events.prev_states.extend([state & STATE_MASK for state in compact.switch_prev_state])
-    events.next_tids.extend(tids)
-    events.wake_ns.extend(accumulate(compact.waking_timestamp))
-    events.woken_tids.extend(compact.waking_pid)
+    events.switch_ns.fromlist(times)
+    events.prev_tids += array("i", [UNKNOWN_TID]) * len(times)
+    events.prev_states.extend([state & STATE_MASK for state in compact.switch_prev_state[:]])
+    events.next_tids.fromlist(tids)
+    events.wake_ns.fromlist(list(accumulate(compact.waking_timestamp[:])))
+    events.woken_tids.fromlist(compact.waking_pid[:])
     flags = bytes([it & _IN_INTERRUPT for it in compact.waking_common_flags[:wakings]])
     events.in_interrupt += flags.ljust(wakings, b"\0")
-    names, indexes = compact.intern_table, compact.switch_next_comm_index
+    names, indexes = compact.intern_table[:], compact.switch_next_comm_index[:]
     for tid, place in dict(zip(tids, range(len(indexes)), strict=False)).items():
         if (index := indexes[place]) < len(names):
             ftrace.thread_names.note(tid, text(names[index]), times[place])
@@ -96,7 +98,7 @@ def _follow_losses(bundle: FtraceEventBundle, losses: Losses) -> None:
         losses.lose(bundle.cpu)
     times = [bundle.event[0].timestamp, bundle.event[-1].timestamp] if bundle.event else []
     for deltas in (bundle.compact_sched.switch_timestamp, bundle.compact_sched.waking_timestamp):
-        times += (deltas[0], sum(deltas)) if deltas else ()
+        times += (deltas[0], sum(deltas[:])) if deltas else ()
     if times:
         previous_ns = bundle.previous_bundle_end_timestamp or bundle.last_read_event_timestamp
         losses.keep(bundle.cpu, min(times), max(times), previous_ns)
