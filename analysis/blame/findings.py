@@ -71,7 +71,7 @@ class Suspect(Value):
     """Its place among the paths. Spans of two services can have the same names."""
     sentence: str
     activity: ThreadActivity | None = None
-    """What the main thread did in the extra time, where a system trace tells."""
+    """What the main thread did in the extra time, where a system trace or profile tells."""
     detail: str = ""
     """The lock's holder, the call's server, the class, or what had the CPU."""
     is_noise: bool = False

@@ -28,6 +28,11 @@ _WHOLE_ITERATIONS = (DURATION, "test_duration", "timeTo")
 """How the metrics begin that time an iteration, as traces do, and not a frame or a step."""
 _COMPONENTS: dict[StartupKind, str] = {"initializer": "initializer", "provider": "content provider"}
 _NEEDS_COMPILED_CODE = (Cause.CLASS_LOADING, ThreadActivity.RUNNING)
+_EXCLUSIVE = {ThreadActivity.RUNNING, ThreadActivity.IO, ThreadActivity.LOCK, ThreadActivity.BINDER}
+"""No moment is two of these, though it can be one of them and also a class load, say."""
+_OFF_CPU = (ThreadActivity.SLEEPING, ThreadActivity.CPU_WAIT, ThreadActivity.NOT_STARTED)
+_MOST_OVERHEAD = 2
+"""Recording slows an app, but by no more than this factor."""
 
 
 class _Reason(NamedTuple):
@@ -51,7 +56,7 @@ def one_answer(metric: MetricComparison, entry: ScenarioExplanation, build: ApkD
     )
     if reason is None:
         return f"{opening}, and all of that is unexplained: {_why_unexplained(entry)}."
-    if is_whole:
+    if is_whole and reason.added_ms <= _MOST_OVERHEAD * slower_ms:
         return f"{opening}: {reason.words}{''.join(_remainder(reason, slower_ms))}."
     remainder = "".join(_remainder(reason, reason.blame.regression_ms))
     return f"{opening}: over a whole iteration, {reason.words}{remainder}."
@@ -74,6 +79,8 @@ def _suspects_reason(
         blame, top = methods, method
     # Recording slows an app, so a suspect keeps its share of the slowdown that was measured.
     scale = min(1, most_ms / max(blame.regression_ms, top.added_ms))
+    if top.added_ms > _MOST_OVERHEAD * most_ms:
+        scale = 1  # Most of it was not timed, and nothing says that the rest of it was.
     title = blame.paths[top.index].title if top.index < len(blame.paths) else top.path[-1]
     if is_same_time or blame.sampled:
         words, path = _about_method(top, method, span_name(title), scale), top.path + method.path
@@ -94,13 +101,20 @@ def _is_same_time(spans: Blame, span: Suspect, methods: Blame, method: Suspect) 
     is_alike = span.added_ms < 2 * method.added_ms < 4 * span.added_ms
     # More calls, or calls in turn, say more than the method in which they show.
     needs_a_place = span.activity is not None or span.cause is Cause.SELF_TIME
+    is_alike &= not _contradict(span.activity, method.activity)
     return is_most and is_alike and needs_a_place and not span.is_noise and len(method.path) > 1
+
+
+def _contradict(traced: ThreadActivity | None, sampled: ThreadActivity | None) -> bool:
+    if sampled is ThreadActivity.RUNNING and traced in _OFF_CPU:
+        return True
+    return traced is not sampled and {traced, sampled} <= _EXCLUSIVE
 
 
 def _about_method(top: Suspect, method: Suspect, title: str, scale: float) -> str:
     """Words a profile's suspect. `top` is that one too, or the trace's for the same time."""
     waits = (wait for it in (top, method) for wait in WAITS if wait.value == it.cause.value)
-    activity = next(waits, top.activity)
+    activity = next(waits, None if top is method else top.activity)
     amount = duration(top.added_ms * scale)
     doing = f"{VERBS[activity]} for {amount}" if activity else f"spends {amount}"
     name = short_name(method.path[-1])

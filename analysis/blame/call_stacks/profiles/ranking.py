@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from analysis.blame import sentences
+from analysis.blame.call_stacks.profiles.activities import Activity
 from analysis.blame.call_stacks.profiles.frames import short_name
 from analysis.blame.call_stacks.profiles.growth import Growth, GrowthFinder, Method
 from analysis.blame.call_stacks.profiles.table import (
@@ -24,6 +25,7 @@ from analysis.blame.ranking import (
 from analysis.stats.yuen import trimmed_means
 from analysis.traces.diff.phrases import duration
 from analysis.traces.diff.significance import INSTALL_OFFSET, MIN_ITERATIONS
+from analysis.traces.threads.activities import ThreadActivity
 
 OUTSIDE_THE_APP = "outside the app's code"
 
@@ -32,6 +34,9 @@ _OBFUSCATED = (
     "mapping.txt, with --before-mapping and --after-mapping."
 )
 _ON_CPU_ONLY = "Not every profile has waits, so only time on a CPU counts. Use --trace-offcpu."
+_THREAD_ACTIVITIES: dict[Activity | None, ThreadActivity] = {
+    it: ThreadActivity[it.name] for it in Activity if it.name in ThreadActivity.__members__
+}
 
 
 def blame_profiles(before: ProfiledSide, after: ProfiledSide) -> Blame:
@@ -119,6 +124,7 @@ def _suspect(
         work_ms=round(growth.work_ms, 6),
         index=index,
         sentence=sentence,
+        activity=_THREAD_ACTIVITIES.get(activity) if path[0] == MAIN_THREAD else None,
     )
 
 
