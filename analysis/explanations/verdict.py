@@ -109,7 +109,7 @@ def _why(explanation: Explanation, deviations: list[Failure]) -> Iterator[Why]:
     blamed = [(it.scenario, it.trace_blame) for it in traced if it.trace_blame]
     for scenario, blame in blamed[:MAX_REASONS]:
         yield Why(kind="blame", scenario=scenario, sentence=abridged(blame.sentence))
-    sampled = [(it.scenario, it.methods) for it in scenarios if it.methods and it.methods.suspects]
+    sampled = [(it.scenario, it.methods) for it in scenarios if it.methods and _adds_a_name(it)]
     for scenario, methods in sampled[:MAX_REASONS]:
         sentence = f"By sampling, {methods.suspects[0].sentence}."
         yield Why(kind="blame", scenario=scenario, sentence=abridged(sentence))
@@ -120,6 +120,15 @@ def _why(explanation: Explanation, deviations: list[Failure]) -> Iterator[Why]:
     breaches = [(e.scenario, s) for e in scenarios if e.contract for s in e.contract.suspects]
     for scenario, suspect in breaches[:MAX_REASONS]:
         yield Why(kind="contract", scenario=scenario, sentence=abridged(f"{suspect.sentence}."))
+
+
+def _adds_a_name(entry: ScenarioExplanation) -> bool:
+    """Whether sampling names a suspect, other than a method whose own span is the top suspect."""
+    spans, methods = (it.suspects if it else () for it in (entry.trace_blame, entry.methods))
+    if not (methods and spans):
+        return bool(methods)
+    is_same = methods[0].path[-1].endswith(f".{spans[0].path[-1]}")
+    return not (is_same and methods[0].cause is spans[0].cause)
 
 
 def _deviation(function: FunctionDiff) -> str:

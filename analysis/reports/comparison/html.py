@@ -50,6 +50,7 @@ def render_body(
     if top:
         trail = wording.trail(top.suspects[0].path)
         pointers.insert(0, _Pointer("Where to look", wording.abridged(top.sentence), trail))
+    of_build = [it for it in pointers[_MAX_POINTERS:] if it.label == outline.BUILD]
     gating = Counter(metric.verdict for metric in comparison.metrics if metric.gating)
     judged = {(metric.scenario, metric.metric) for metric in comparison.metrics}
     gating[Verdict.INCONCLUSIVE] += sum(
@@ -67,7 +68,7 @@ def render_body(
         comparison=comparison,
         gist=gist,
         statistics=statistics,
-        pointers=pointers[:_MAX_POINTERS],
+        pointers=pointers[:_MAX_POINTERS] + of_build[:1],
         tally=[(verdict, gating[verdict]) for verdict in _TALLIED],
         not_gating=sum(not metric.gating for metric in comparison.metrics),
         is_virtual=any(phone.virtual for phone in comparison.conditions),

@@ -113,7 +113,11 @@ def _failure(failure: Failure) -> Iterator[str]:
 def _why(reasons: list[tuple[str, str]]) -> Iterator[str]:
     if reasons:
         yield f"**{wording.WHY}**"
-        yield "\n".join(f"- {label}, {escape(sentence)}" for label, sentence in reasons)
+        # Any other sentence begins with its scenario and a colon.
+        yield "\n".join(
+            f"- {label}{':' if label == outline.BUILD else ','} {escape(sentence)}"
+            for label, sentence in reasons
+        )
 
 
 def _table(comparison: Comparison, shown: Sequence[MetricComparison]) -> Iterator[str]:

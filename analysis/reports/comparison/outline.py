@@ -9,6 +9,9 @@ from analysis.reports.wording import one_line, phone
 from analysis.stats.comparison import Comparison, MetricComparison, Verdict
 from analysis.stats.sentences import loosening_sentence, stand_in_sentence
 
+BUILD = "Build"
+"""The label of a change to the build, which belongs to no scenario."""
+
 _JAVA_PACKAGE = re.compile(r"^(?:[a-z_]\w*\.)+(?=[\w$]+#)")
 
 
@@ -81,7 +84,7 @@ def reasons(comparison: Comparison, *, with_suspect: bool = True) -> list[tuple[
         (reason.kind.title(), f"{names.get(reason.scenario, '')}: {reason.sentence}")
         for reason in comparison.why
         if (reason.kind, reason.scenario) not in said
-    ] + [("Build", sentence) for sentence in comparison.build_changes]
+    ] + [(BUILD, sentence) for sentence in comparison.build_changes]
 
 
 def phones(comparison: Comparison) -> list[str]:
