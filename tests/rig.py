@@ -1,6 +1,7 @@
 """Virtual phones and virtual apps, wired to the agent's code as `pacegate run` wires them."""
 
 import itertools
+import re
 import time
 from contextlib import contextmanager
 from threading import Event
@@ -19,6 +20,7 @@ from scheduler.jobs.spec import JobSpec
 
 PACKAGE = AppOptions().package
 COLD_START = '[scenarios.cold_start]\nstart = "cold"\n'
+EXPLAINED = 'record = "regressed"\n'
 
 
 def scenario(name, test_class="ChatTest"):
@@ -44,7 +46,11 @@ class Rig:
 
     @contextmanager
     def inputs(self, suite, before=None, after=None, *, mocks=False, tests=True, flows=(), **job):
-        """`before` and `after` are options of the virtual app; `mocks` adds its own to `suite`."""
+        """`before` and `after` are options of the virtual app; `mocks` adds its own to `suite`.
+
+        A red is recorded, traced and sampled only if the suite asks, as `EXPLAINED` does.
+        """
+        suite = suite if re.search(r"^record\b", suite, re.M) else f'record = "never"\n{suite}'
         first, second = self.app(**(before or {})), self.app(**(after or {}))
         for name, text in dict(flows).items():
             (second / name).write_text(text)

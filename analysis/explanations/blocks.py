@@ -20,7 +20,7 @@ class Purpose(StrEnum):
     TRACE = "trace"
     """One extra iteration under Perfetto."""
     PROFILE = "profile"
-    """One extra iteration under simpleperf."""
+    """Extra iterations under simpleperf: one, or as many as the harness repeats."""
     RECORDING = "recording"
     """One extra iteration, for people to look at. The screen recorder distorts its times."""
 

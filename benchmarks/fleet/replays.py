@@ -8,7 +8,7 @@ from devices.android.profile import read_profile
 from devices.protocol.messages import AttemptResult, Profile
 from devices.virtual.app.build import AppOptions, write_app
 from devices.virtual.lab import virtual_lab
-from tests.rig import COLD_START, Rig, scenario
+from tests.rig import COLD_START, EXPLAINED, Rig, scenario
 
 _SCENARIOS = (COLD_START, *map(scenario, ("search", "open_chat", "send_message")))
 SUITE = "".join(f"{table}gate = true\n" for table in _SCENARIOS)
@@ -44,7 +44,7 @@ def record_replays(folder: Path) -> Replays:
         phone, by_slowness = rig.drive(lab.phones[0]), {}
         for is_slow in (False, True):
             after = {"version_code": 2, "slow": _SLOW if is_slow else {}}
-            with rig.inputs(SUITE, after=after, mocks=True) as inputs:
+            with rig.inputs(EXPLAINED + SUITE, after=after, mocks=True) as inputs:
                 result = rig.attempt(phone, inputs)
             if result.failures:
                 raise RuntimeError(f"The attempt to be replayed failed: {result.failures}")

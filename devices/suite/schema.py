@@ -299,7 +299,7 @@ class Suite(Ownership):
     live_network: bool = False
     """True lets the app call hosts other than the phone's loopback."""
     record: Literal["never", "regressed", "always"] = "regressed"
-    """When to take a screen recording and Perfetto traces, in extra iterations."""
+    """When to take a screen recording, Perfetto traces and profiles, in extra iterations."""
     flags: dict[ArgumentName, bool] = {}
     """Feature flags, fixed on both sides."""
     arguments: dict[ArgumentName, str | bool | int | float] = {}

@@ -3,10 +3,10 @@
 import posixpath
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
@@ -21,6 +21,10 @@ _CLOCKS = ("cpu-clock", "task-clock")
 _RAW_MAGIC = b"PERFILE2"
 _NS_PER_MS = 1e6
 _MAX_LOST_SHARE = 0.05
+
+Intervals = Sequence[tuple[int, int]]
+"""Starts and ends in ns. By default simpleperf's clock is that of `System.nanoTime`."""
+_ALL_TIME = ((0, 2**64),)
 
 
 class StackFrame(NamedTuple):
@@ -85,6 +89,11 @@ def is_raw_recording(head: bytes) -> bool:
 
 
 def read_profile(data: bytes, source: str) -> SimpleperfProfile:
+    return split_profile(data, source, [_ALL_TIME])[0]
+
+
+def split_profile(data: bytes, source: str, parts: Sequence[Intervals]) -> list[SimpleperfProfile]:
+    """Returns a profile for each part, with only the time that lies within its intervals."""
     data = unpack(data, source)
     if is_raw_recording(data):
         raise BadInput(
@@ -95,7 +104,7 @@ def read_profile(data: bytes, source: str) -> SimpleperfProfile:
     try:
         for record in read_records(data, source):
             report.add(record)
-        return report.profile(source)
+        return [report.profile(source, part) for part in parts]
     except (DecodeError, LookupError):
         raise BadInput(
             f"{source} is a damaged simpleperf profile. Copy it again, as binary."
@@ -176,14 +185,13 @@ class _Report:
         elif record.HasField("lost"):
             self._lost = record.lost.lost_count
 
-    def profile(self, source: str) -> SimpleperfProfile:
-        frame = cache(self._frame)
-        stacks = [tuple(map(frame, reversed(chain))) for chain in self._chains]
+    def profile(self, source: str, during: Intervals) -> SimpleperfProfile:
+        stacks = self._stacks
         unnamed = {id: SampledThread("", False) for id in self._samples if id not in self._threads}
         threads = self._threads | unnamed
         times_ms: dict[SampledStack, float] = defaultdict(float)
         for id in self._samples if self._events else ():
-            for (chain, on_cpu), ns in self._times_ns(self._ticks[id]).items():
+            for (chain, on_cpu), ns in self._times_ns(self._ticks[id], during).items():
                 times_ms[SampledStack(threads[id], stacks[chain], on_cpu)] += ns / _NS_PER_MS
         return SimpleperfProfile(
             source=source,
@@ -196,6 +204,11 @@ class _Report:
             times_ms=dict(times_ms),
         )
 
+    @cached_property
+    def _stacks(self) -> list[tuple[StackFrame, ...]]:
+        frame = cache(self._frame)
+        return [tuple(map(frame, reversed(chain))) for chain in self._chains]
+
     def _number(self, chain: tuple[bytes, ...]) -> int:
         if chain not in self._chains:
             shared = tuple(self._entries.setdefault(entry, entry) for entry in chain)
@@ -207,7 +220,7 @@ class _Report:
         path, symbols = self._files[entry.file_id]
         return StackFrame("" if entry.symbol_id < 0 else _text(symbols[entry.symbol_id]), path)
 
-    def _times_ns(self, ticks: list[_Tick]) -> Counter[tuple[int, bool]]:
+    def _times_ns(self, ticks: list[_Tick], during: Intervals) -> Counter[tuple[int, bool]]:
         """Sums one thread's time by chain, on the CPU and off it, as simpleperf's reports do.
 
         A wait lasts until the thread is next seen. One that the recording ends in has no length.
@@ -219,10 +232,13 @@ class _Report:
         for tick, following in zip(ticks, [*ticks[1:], ticks[-1]], strict=True):
             if tick.chain is None:
                 continue
-            if self._events[tick.event] == schema.OFF_CPU_EVENT and clock is not None:
-                times[tick.chain, False] += following.time_ns - tick.time_ns
-            elif tick.event == clock:
-                times[tick.chain, True] += tick.event_count
+            is_wait = self._events[tick.event] == schema.OFF_CPU_EVENT and clock is not None
+            for start_ns, end_ns in during:
+                if is_wait:
+                    within_ns = min(following.time_ns, end_ns) - max(tick.time_ns, start_ns)
+                    times[tick.chain, False] += max(within_ns, 0)
+                elif tick.event == clock and start_ns <= tick.time_ns < end_ns:
+                    times[tick.chain, True] += tick.event_count
         return +times
 
 

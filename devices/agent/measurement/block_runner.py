@@ -19,7 +19,7 @@ from devices.agent.measurement.evidence import Evidence
 from devices.agent.measurement.instrumented import Instrumented
 from devices.agent.measurement.preparation import SETUP, Preparation
 from devices.agent.measurement.runner import run_tests, try_tests
-from devices.agent.measurement.sampling import Sampler
+from devices.agent.measurement.sampling import Sampler, profile_plans
 from devices.agent.measurement.starts import measure_starts
 from devices.agent.measurement.validator import BlockFailed, BlockValidator
 from devices.agent.mock_service import MockService
@@ -61,6 +61,7 @@ class BlockRunner:
         self._is_fresh = False
         self._steps: Counter[tuple[str, Side, int]] = Counter()
         self._measured: set[tuple[str, Side]] = set()
+        self._warmups: Counter[str] = Counter()
         self._last_blocks: dict[str, tuple[ScenarioSpec, Plan]] = {}
         self.installs = Installs(self.phone, self.installer, self.work.suite.compilation)
         traffic = Traffic(self.guard, self.mocks, listed=self.work.suite.scenarios)
@@ -113,6 +114,7 @@ class BlockRunner:
         plan = Plan(f"{side}-round-{number}{step}", Purpose.SAMPLES, number, warmups, iterations)
         samples = self._run_scenario(name, scenario, side, plan, self._measure)
         self._measured.add((name, side))
+        self._warmups[name] = max(self._warmups[name], warmups)
         self.installer.compiler.require_fair()
         in_app = scenario.test is not None and self.installer.builds[side].tests_join_class_path
         self.installs.record_block(name, side, in_app=in_app)
@@ -157,10 +159,19 @@ class BlockRunner:
                 self.warn(f"{name}: the phone recorded no trace, so nothing explains its result.")
                 break
 
+    def can_profile(self, name: str) -> bool:
+        """Jetpack restarts the app, or repeats for a fixed time, so no profile fits its results."""
+        return not any(
+            self._instrumented.is_benchmark(name, self.work.side(it).tests) for it in Side
+        )
+
     def profile(self, name: str, scenario: ScenarioSpec, side: Side) -> None:
         """Runs extra iterations under simpleperf."""
         apps = [self.installer.builds[it].app for it in Side]
-        self._sampler.sample(name, side, apps, partial(self._run_scenario, name, scenario, side))
+        repeats = self._instrumented.repeats_in_app(name, side)
+        plans = profile_plans(side, self._warmups[name], repeats_in_app=repeats)
+        run = partial(self._run_scenario, name, scenario, side)
+        self._sampler.sample(name, side, apps, plans, run)
 
     def discard_blocks(self) -> None:
         """Marks every block so far as not counted."""

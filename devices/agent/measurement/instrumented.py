@@ -37,10 +37,15 @@ class Instrumented:
         self._journal = journal
         self._kinds: dict[tuple[str, str | None], OutputKind] = {}
         self._with_spans: set[tuple[str, Side]] = set()
+        self._repeating: set[tuple[str, Side]] = set()
 
     def brings_spans(self, name: str) -> bool:
         """Whether both sides' blocks come with spans, as telemetry or as Jetpack's own traces."""
         return all((name, side) in self._with_spans for side in Side)
+
+    def repeats_in_app(self, name: str, side: Side) -> bool:
+        """Whether the harness times its iterations, all within one process of the app."""
+        return (name, side) in self._repeating
 
     def is_benchmark(self, name: str, tests_sha256: str | None) -> bool | None:
         """Whether the test writes Jetpack's results, or None before it has been measured."""
@@ -109,6 +114,8 @@ class Instrumented:
         telemetry = read_telemetry(self._pull(block, folder, TELEMETRY).read_bytes(), TELEMETRY)
         if telemetry.spans:
             self._with_spans.add((block.name, block.side))
+        if telemetry.iterations and runner_of(block.builds).target == block.builds.app.package:
+            self._repeating.add((block.name, block.side))
         if any(not (it.is_sample or it.warmup) for it in telemetry.iterations):
             block.warn(f"{block.name}: failed or abandoned iterations were left out.")
         return telemetry.samples()

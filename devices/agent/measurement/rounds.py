@@ -78,6 +78,7 @@ class Rounds:
             if name in red and self._blocks.lacks_spans(name):
                 self._show(f"Tracing {name} on {side}", 98)
                 self._blocks.trace(name, self._scenarios[name], side)
+            if name in red and self._blocks.can_profile(name):
                 self._show(f"Sampling {name} on {side}", 98)
                 self._blocks.profile(name, self._scenarios[name], side)
 

@@ -9,10 +9,10 @@ from analysis.formats.apk import Apk
 from analysis.stats.samples import Side
 from devices.agent.measurement.block import Block, Plan
 from devices.agent.measurement.validator import BlockFailed
-from devices.android.apps.simpleperf import PROFILEABLE, Simpleperf
+from devices.android.apps.simpleperf import PROFILEABLE, Simpleperf, SimpleperfFailed
 from devices.android.journal import Journal
 from devices.android.phone import Phone
-from devices.protocol.faults import JobFault, LabFault
+from devices.protocol.faults import JobFault
 
 PROFILED_ITERATIONS = 10
 """Of each side, for blame's tests to have power."""
@@ -23,6 +23,13 @@ NOT_PROFILEABLE = (
 )
 
 Iterate = Callable[[Block], object]
+
+
+def profile_plans(side: Side, warmups: int, *, repeats_in_app: bool) -> list[Plan]:
+    """Returns a block for each iteration, or one for all where telemetry tells them apart."""
+    if repeats_in_app:
+        return [Plan(f"{side}-profile", Purpose.PROFILE, None, warmups, PROFILED_ITERATIONS)]
+    return [Plan(f"{side}-profile-{n + 1}", Purpose.PROFILE) for n in range(PROFILED_ITERATIONS)]
 
 
 @dataclass
@@ -38,16 +45,24 @@ class Sampler:
         self._failed: set[str] = set()
 
     def sample(
-        self, name: str, side: Side, apps: Iterable[Apk], run: Callable[[Plan, Iterate], object]
+        self,
+        name: str,
+        side: Side,
+        apps: Iterable[Apk],
+        plans: list[Plan],
+        run: Callable[[Plan, Iterate], object],
     ) -> None:
-        """Profiles one side. After a failure, the other's profiles would compare with nothing."""
+        """Profiles one side. After a failure, the other's profiles would compare with nothing.
+
+        A fault of the phone itself, such as its heat, gets out, and so ends all extra iterations.
+        """
         if not (self.phone.is_rooted or all(app.profileable for app in apps)):
             self.warn(NOT_PROFILEABLE)
             return
-        for number in range(0 if name in self._failed else PROFILED_ITERATIONS):
+        for number, plan in enumerate([] if name in self._failed else plans):
             try:
-                run(Plan(f"{side}-profile-{number + 1}", Purpose.PROFILE), self._profile)
-            except (BlockFailed, JobFault, LabFault, OSError) as fault:
+                run(plan, self._profile)
+            except (BlockFailed, JobFault, SimpleperfFailed, OSError) as fault:
                 self.warn(f"{name} has only {number} profiles of {side}: {fault}")
                 self._failed.update(() if number else [name])
                 return

@@ -44,9 +44,11 @@ _ROOT_SYSCTLS = (
 )
 
 
-class Simpleperf:
-    """Raises `LabFault` where it fails, with simpleperf's own reason."""
+class SimpleperfFailed(LabFault):
+    """simpleperf failed, for the reason that it gave, on a phone that may well be healthy."""
 
+
+class Simpleperf:
     def __init__(self, phone: Phone, journal: Journal) -> None:
         self._phone = phone
         self._journal = journal
@@ -153,9 +155,11 @@ class Simpleperf:
     def _run(self, script: str, timeout_s: float | None = None) -> str:
         return self._phone.run(script, root=self._phone.is_rooted, timeout_s=timeout_s).text
 
-    def _fault(self, what: str, log: str = "") -> LabFault:
+    def _fault(self, what: str, log: str = "") -> SimpleperfFailed:
         said = [line for line in log.splitlines() if line and not line.startswith(_ENDED)]
-        return LabFault(": ".join([f"simpleperf {what} on {self._phone.serial}", *said[-1:]]))
+        return SimpleperfFailed(
+            ": ".join([f"simpleperf {what} on {self._phone.serial}", *said[-1:]])
+        )
 
 
 def _property(name: str) -> Knob:

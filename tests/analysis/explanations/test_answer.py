@@ -19,12 +19,13 @@ from analysis.stats.policy import Policy
 from analysis.stats.samples import Measurements, Samples
 from benchmarks.planted_traces import HOLDER, Delay, RealStart
 from devices.virtual.perfetto_trace import perfetto_trace
-from tests.evidence import packed
-from tests.profiles import profiles
+from tests.evidence import MS, lines, packed
+from tests.profiles import profile, profiles
 from tests.system_traces import APP, start_trace, stretches
 
 STACKS = {".App.onCreate": 40, ".Main.onCreate;.List.bind": 30, ".Main.onResume": 30}
 READ = ".AnalyticsInitializer.create;.Prefs.open;java.io.FileInputStream.read;read!"
+FORMAT = ".Main.onResume;.Row.format"
 INITIALIZER = ApkChange(
     kind="initializer", name=f"{APP}.AnalyticsInitializer", before=None, after="provider"
 )
@@ -93,7 +94,10 @@ def test_every_report_leads_with_the_trace_the_profile_and_the_build_joined(expl
     answer = comparison.parts.answer
     assert render_brief(comparison, 5).startswith(f"{answer}\n\nopen_chat duration: 30.0% slower")
     assert render_terminal(comparison, 300).plain.startswith(f"REGRESSED: {answer}\n")
+    assert "- Build: The start-up initializer" in render_markdown(comparison)
+    comparison = comparison.model_copy(update={"why": comparison.why * 5})
     page = render_body(comparison, measurements(30), lambda path: f"/files/{path}", explanation)
+    assert "<dt>Build</dt>" in page
     assert f"<h2>{answer}<span>" in page
     assert re.search(r">I/O</th><td>[\d.]+ ms</td><td>[\d.]+ ms</td><td><b>\+", page)
     assert re.findall(r'href="/files/b\d+/one.perfetto-trace" download="(\w+)', page) == [
@@ -154,12 +158,46 @@ def test_a_lock_in_a_real_trace_reaches_the_comment_and_blame_keeps_its_causes(e
     assert found.threads.suspects[0].cause == "lock"
     # A released `submit --wait` refuses the whole explanation for any other cause here.
     causes = {it.cause for it in found.blame.suspects + found.blame.leads}
-    assert causes and causes <= {"self_time", "calls", "new", "composition"}
+    assert causes
+    assert causes <= {"self_time", "calls", "new", "composition"}
 
 
 def test_a_profile_alone_names_the_method(explained):
-    comparison, _ = explained(sampled("before") + sampled("after", ".Main.onResume;.Row.format"))
+    comparison, _ = explained(sampled("before") + sampled("after", FORMAT))
     assert re.search(r"the main thread spends \d+ ms more in Row.format\.$", rounded(comparison))
+
+
+def test_a_wait_is_not_pinned_on_a_method_that_runs_for_as_long(explained):
+    evidence = traced("before") + traced("after", read)
+    comparison, _ = explained(evidence + sampled("before") + sampled("after", FORMAT))
+    assert rounded(comparison).endswith("waits for the disk for 30 ms more in Settings.load.")
+
+
+def test_a_method_that_grew_by_far_more_than_the_slowdown_is_not_said_to_be_it(explained):
+    comparison, _ = explained(sampled("before") + sampled("after", FORMAT), slower_ms=12)
+    assert re.search(
+        r"12 ms slower: over a whole iteration, .* [23]\d ms more in Row", rounded(comparison)
+    )
+
+
+@pytest.mark.parametrize("clock_ms", [0, 10**6], ids=["monotonic", "another clock"])
+def test_a_harness_tests_profile_counts_only_within_its_iterations(explained, clock_ms):
+    def block(side, set_up_ms, format_ms):
+        stacks, timed, at_ms = {".App.onCreate": set_up_ms}, [], clock_ms + set_up_ms
+        for n in range(11):
+            stacks |= {f".List.bind;f{n}": 70 + n % 2 * 2, f".Row.format;f{n}": format_ms}
+            start_ms, at_ms = at_ms, at_ms + 70 + n % 2 * 2 + format_ms
+            times = {"start_ns": start_ms * MS, "end_ns": at_ms * MS, "warmup": n == 0}
+            timed.append({"type": "scenario", "name": "open_chat", **times})
+        files = {f"app{PROFILE_SUFFIX}": profile(stacks), "telemetry.jsonl": lines(timed)}
+        return side, files, {"purpose": "profile", "package": APP}
+
+    comparison, explanation = explained([block("before", 100, 30), block("after", 900, 60)])
+    if clock_ms:
+        assert "no samples within the scenario's iterations" in comparison.warnings[-1]
+    else:
+        [suspect] = explanation.scenarios[0].methods.suspects
+        assert (suspect.path[-1], suspect.added_ms) == (f"{APP}.Row.format", pytest.approx(30))
 
 
 def test_noise_is_not_pinned_on_the_method_that_it_struck(explained):

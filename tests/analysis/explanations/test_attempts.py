@@ -10,7 +10,7 @@ from analysis.reports.comparison.markdown import render_markdown
 from analysis.reports.comparison.terminal import render_terminal
 from analysis.reports.files import write_reports
 from analysis.stats.samples import Measurements
-from tests.rig import COLD_START, scenario
+from tests.rig import COLD_START, EXPLAINED, scenario
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def explained(rig):
 
     def run(suite, after, *, style="telemetry", gate=False):
         sides = {"style": style}, {"style": style, "version_code": 2, **after}
-        comparison = rig.judge(phone, suite, *sides, mocks=True)
+        comparison = rig.judge(phone, EXPLAINED + suite, *sides, mocks=True)
         explanation = explain([rig.evidence], comparison, Context()).explanation
         return with_explanation(comparison, explanation, gate=gate), explanation
 
@@ -32,23 +32,26 @@ def purposes(rig):
 
 
 @pytest.mark.parametrize(
-    ("suite", "style", "name", "culprit", "traced"),
+    ("suite", "style", "name", "culprit", "blocks"),
     [
-        (scenario("open_chat"), "telemetry", "open_chat", "MessageList.bind", 0),
-        (COLD_START, "telemetry", "cold_start", "ChatList.bind", 20),
-        (scenario("search"), "plain", "search", "Ranker.score", 20),
-        (scenario("search", "ChatBenchmark"), "macrobenchmark", "search", "Ranker.score", 0),
+        (scenario("open_chat"), "telemetry", "open_chat", "MessageList.bind", (0, 2)),
+        (COLD_START, "telemetry", "cold_start", "ChatList.bind", (20, 20)),
+        (scenario("search"), "plain", "search", "Ranker.score", (20, 20)),
+        (scenario("search", "ChatBenchmark"), "macrobenchmark", "search", "Ranker.score", (0, 0)),
     ],
     ids=["telemetry", "start", "plain test", "macrobenchmark"],
 )
-def test_every_kind_of_red_scenario_gets_blame(rig, explained, suite, style, name, culprit, traced):
+def test_every_kind_of_red_scenario_gets_blame(rig, explained, suite, style, name, culprit, blocks):
     comparison, explanation = explained(suite, {"slow": {name: 40}}, style=style)
     [entry] = explanation.scenarios
     top = entry.blame.suspects[0]
     assert (top.path[-1], top.cause) == (culprit, "self_time")
     assert f"Top suspect: {culprit}" in comparison.sentence
-    assert purposes(rig).count("trace") == purposes(rig).count("profile") == traced
-    assert not traced or entry.methods.suspects[0].path[-1].endswith(f".{culprit}")
+    assert (purposes(rig).count("trace"), purposes(rig).count("profile")) == blocks
+    assert [it.kind for it in comparison.why].count("blame") == 1
+    if any(blocks):
+        assert entry.methods.suspects[0].path[-1].endswith(f".{culprit}")
+        assert entry.methods.measured_iterations == 10
     assert all((rig.evidence / entry.raw_traces[side]).is_file() for side in ("before", "after"))
     assert (explanation.warnings, explanation.summary.failures) == ((), ())
 

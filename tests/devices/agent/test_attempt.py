@@ -8,7 +8,7 @@ from devices.suite.start_metrics import START_METRICS
 from devices.virtual.faults import PhoneFault
 from lab.cli.job_inputs import job_inputs
 from scheduler.jobs.spec import JobSpec
-from tests.rig import COLD_START, PACKAGE, failures, scenario, verdict_of, verdicts
+from tests.rig import COLD_START, EXPLAINED, PACKAGE, failures, scenario, verdict_of, verdicts
 
 TWO = scenario("open_chat") + scenario("search")
 SLOW = {"slow": {"open_chat": 25}}
@@ -23,7 +23,7 @@ def phone(rig):
 def test_a_slow_scenario_alone_regresses_and_the_phone_is_given_back(rig, model):
     phone = rig.lab.add(model)
     first = phone.snapshot()
-    comparison = rig.judge(phone, TWO, after=SLOW, mocks=True)
+    comparison = rig.judge(phone, EXPLAINED + TWO, after=SLOW, mocks=True)
     assert verdicts(comparison) == {"open_chat": "regressed", "search": "unchanged"}
     assert comparison.metrics[0].change_pct == pytest.approx(25, abs=5)
     assert comparison.conditions[0].clocks == ("free" if model == "unrooted" else "locked")
@@ -237,7 +237,7 @@ def test_a_build_that_the_phone_cannot_run_costs_no_install(rig, phone, app, rea
 
 
 def test_recordings_come_from_extra_iterations_that_are_not_samples(rig, phone):
-    comparison = rig.judge(phone, TWO, after=SLOW)
+    comparison = rig.judge(phone, EXPLAINED + TWO, after=SLOW)
     assert comparison.metrics[0].after.n == 5 + 10 + 10
     assert not (rig.evidence / "search" / "after-recording").exists()
     for side in ("before", "after"):
@@ -249,7 +249,7 @@ def test_recordings_come_from_extra_iterations_that_are_not_samples(rig, phone):
 def test_a_fault_of_the_lab_while_recording_costs_only_the_recordings(rig, phone):
     first = phone.snapshot()
     phone.inject(PhoneFault.CUT_OUTPUT, matching="screenrecord")
-    comparison = rig.judge(phone, scenario("open_chat"), after=SLOW)
+    comparison = rig.judge(phone, EXPLAINED + scenario("open_chat"), after=SLOW)
     assert comparison.verdict == "regressed"
     assert "recordings and traces are missing" in comparison.conditions[0].warnings[0]
     assert phone.snapshot() == first

@@ -7,11 +7,14 @@ from analysis.explanations.verdict import with_explanation
 from analysis.formats.simpleperf.reader import read_profile
 from analysis.reports.comparison.markdown import render_markdown
 from analysis.reports.comparison.terminal import render_terminal
+from analysis.stats.samples import Side
+from devices.agent.measurement.sampling import Sampler, profile_plans
 from devices.android.apps.simpleperf import Simpleperf
 from devices.android.session import phone_session
 from devices.protocol.faults import LabFault
-from tests.rig import COLD_START, PACKAGE
+from tests.rig import COLD_START, EXPLAINED, PACKAGE
 
+SUITE = EXPLAINED + COLD_START
 SLOW = {"slow": {"cold_start": 60}}
 START = f"am start -W -n {PACKAGE}/.MainActivity"
 
@@ -66,7 +69,7 @@ def test_a_recording_that_never_begins_is_ended_and_explained(rig, options, reas
 
 def test_without_root_an_app_that_is_not_profileable_gets_the_line_to_add(rig):
     virtual = rig.lab.add("unrooted")
-    comparison = rig.judge(virtual, COLD_START, {"profileable": False}, SLOW, tests=False)
+    comparison = rig.judge(virtual, SUITE, {"profileable": False}, SLOW, tests=False)
 
     assert comparison.verdict == "regressed"
     assert 'add <profileable android:shell="true" />' in render_terminal(comparison, 500).plain
@@ -77,7 +80,7 @@ def test_without_root_an_app_that_is_not_profileable_gets_the_line_to_add(rig):
 def test_a_failing_simpleperf_or_a_cut_profile_costs_only_the_explanation(rig):
     virtual = rig.lab.add("pixel4a")
     virtual.remove_program("simpleperf")
-    comparison = rig.judge(virtual, COLD_START, None, SLOW, tests=False)
+    comparison = rig.judge(virtual, SUITE, None, SLOW, tests=False)
     for folder in rig.evidence.glob("*/*-trace-1"):
         (folder / "app.simpleperf.trace").write_bytes(b"SIMPLEPERF\1\0\7")
 
@@ -89,3 +92,14 @@ def test_a_failing_simpleperf_or_a_cut_profile_costs_only_the_explanation(rig):
     assert "simpleperf profile that is cut off" in explained.warnings[-1]
     assert explanation.scenarios[0].methods is None
     assert explanation.scenarios[0].blame.suspects
+
+
+def test_a_fault_of_the_phone_is_not_taken_for_one_of_simpleperf(rig):
+    def overheat(plan, iterate):
+        raise LabFault("The phone is too hot.")
+
+    phone, warnings = rig.drive(rig.lab.add("unrooted")), []
+    plans = profile_plans(Side.AFTER, 0, repeats_in_app=False)
+    with phone_session(phone, rig.home) as journal, pytest.raises(LabFault, match="too hot"):
+        Sampler(phone, journal, print, warnings.append).sample("a", Side.AFTER, [], plans, overheat)
+    assert warnings == []

@@ -9,7 +9,7 @@ from devices.agent.measurement.jetpack import is_tracing_failure
 from devices.protocol.faults import LabFault
 from devices.virtual.faults import PhoneFault
 from devices.virtual.models import find_model
-from tests.rig import COLD_START, scenario, verdicts
+from tests.rig import COLD_START, EXPLAINED, scenario, verdicts
 
 SLOW_START = {"slow": {"cold_start": 30}}
 MACRO = {"style": "macrobenchmark"}
@@ -28,7 +28,7 @@ def test_a_start_is_traced_from_its_beginning_with_or_without_perfetto_s_own_wai
 def test_a_phone_that_cannot_trace_keeps_its_verdict_and_its_video(rig):
     phone = rig.lab.add("pixel6")
     phone.remove_program("perfetto")
-    comparison = rig.judge(phone, COLD_START, after=SLOW_START)
+    comparison = rig.judge(phone, EXPLAINED + COLD_START, after=SLOW_START)
     assert comparison.verdict == "regressed"
     assert any("Perfetto did not start" in it for it in comparison.conditions[0].warnings)
     assert (rig.evidence / "cold_start/before-recording/screen.mp4").exists()

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from tests.destinations import GitHub
-from tests.rig import COLD_START
+from tests.rig import COLD_START, EXPLAINED
 
 COMMIT = "a" * 40
 
@@ -17,7 +17,7 @@ def test_an_app_with_no_spans_has_its_slow_method_named_in_the_comment(
     github.pushes.append(COMMIT)
     as_found = virtual.snapshot()
     sides = {"spans": False}, {"spans": False, "slow": {"cold_start": 25}}
-    with rig.inputs(COLD_START, *sides, tests=False) as inputs:
+    with rig.inputs(EXPLAINED + COLD_START, *sides, tests=False) as inputs:
         result = rig.attempt(rig.drive(virtual), inputs)
     evidence = Path(shutil.make_archive(rig.folder / "packed", "zip", rig.evidence))
 

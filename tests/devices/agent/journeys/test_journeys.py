@@ -12,7 +12,7 @@ from devices.android.session import restore_leftovers
 from devices.protocol.faults import LabFault
 from devices.virtual.app.screens import PASSWORD
 from devices.virtual.faults import PhoneFault
-from tests.rig import COLD_START, PACKAGE, failures
+from tests.rig import COLD_START, EXPLAINED, PACKAGE, failures
 
 SUITE = '[scenarios.chat]\njourney = "chat.yaml"\n'
 OPEN_CHAT = "- launchApp\n- tapOn: Lunch crew\n"
@@ -45,7 +45,9 @@ def test_a_step_that_is_20_pct_slower_turns_red_is_named_and_is_traced(rig):
     phone = rig.lab.add("pixel6")
     found = phone.snapshot()
     slower = {"slow_flags": {"avatars": {"open_chat": 20}}}
-    comparison = judge(rig, phone, f"flags.avatars = true\n{SUITE}", after=slower, mocks=True)
+    comparison = judge(
+        rig, phone, f"{EXPLAINED}flags.avatars = true\n{SUITE}", after=slower, mocks=True
+    )
     assert comparison.verdict == "regressed"
     assert "step:tapOn Lunch crew" in comparison.sentence
     rows = {row.metric: row for row in comparison.metrics}
