@@ -1,5 +1,7 @@
 """`scenarios/` and `alerts/`: each scenario's noise, gating and history, and alerts on it."""
 
+from typing import TypeVar
+
 from django.db import transaction
 from django.db.models import Model, QuerySet
 from django.http import FileResponse
@@ -22,11 +24,14 @@ from analysis.models import Alert, Override, Point, Scenario, Series
 from analysis.stats.history.change_points import ChangePoint, ChangePointKind
 from analysis.stats.history.noise import NoiseState
 from scheduler.jobs.owners import owners_in
+from scheduler.models import FieldAlert
 from web.administration.audit import audit_triage
 from web.api.common.access import project_of
 from web.api.common.fields import PageLink, text_field
 from web.api.common.forms import Form
 from web.http.history_export import csv_download, requested_history
+
+AnyAlert = TypeVar("AnyAlert", bound=Alert | FieldAlert)
 
 _HISTORY_PARAMETERS = [
     OpenApiParameter("series", int, description="By default, the scenario's first."),
@@ -214,16 +219,7 @@ class AlertFilter(OwnedFilter):
         fields = ["state", "kind", "branch"]
 
 
-class Alerts(ReadOnlyModelViewSet[Alert]):
-    """The alerts of the token's project."""
-
-    queryset = Alert.objects.none()
-    serializer_class = AlertSerializer
-    filterset_class = AlertFilter
-
-    def get_queryset(self) -> QuerySet[Alert]:
-        return alerts_of(project_of(self.request))
-
+class TriagedViewSet(ReadOnlyModelViewSet[AnyAlert]):
     @extend_schema(request=TriageForm)
     @action(detail=True, methods=["post"])
     def triage(self, request: Request, pk: str) -> Response:
@@ -236,3 +232,14 @@ class Alerts(ReadOnlyModelViewSet[Alert]):
             outcome = triage(alert, data["state"], data["note"], str(request.auth), timezone.now())
             audit_triage(request.auth, alert, outcome)
         return Response(self.get_serializer(alert).data)
+
+
+class Alerts(TriagedViewSet[Alert]):
+    """The alerts of the token's project."""
+
+    queryset = Alert.objects.none()
+    serializer_class = AlertSerializer
+    filterset_class = AlertFilter
+
+    def get_queryset(self) -> QuerySet[Alert]:
+        return alerts_of(project_of(self.request))

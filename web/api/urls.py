@@ -17,6 +17,7 @@ from web.api import (
     comparisons,
     explanations,
     field,
+    field_alerts,
     fleet,
     jobs,
     project,
@@ -42,6 +43,7 @@ router.register("commits", commits.Commits)
 router.register("comparisons", comparisons.Comparisons)
 router.register("scenarios", scenarios.Scenarios)
 router.register("alerts", scenarios.Alerts)
+router.register("field-alerts", field_alerts.FieldAlerts)
 router.register("builds", builds.Builds)
 router.register("devices", fleet.Devices)
 router.register("hosts", fleet.Hosts)

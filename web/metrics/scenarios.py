@@ -10,6 +10,7 @@ from prometheus_client.core import Metric
 from analysis.history.latest import latest_points
 from analysis.models import Alert, Series
 from analysis.stats.units import conversion_factor
+from scheduler.models import FieldAlert
 from scheduler.models.tallies import shortened
 from web.metrics.families import gauge, ratio
 from web.metrics.labels import Caps
@@ -53,7 +54,11 @@ def open_alerts(caps: Caps) -> Iterator[Metric]:
     found = Alert.objects.filter(state=Alert.State.OPEN).values_list("project__name", "kind")
     for project, kind, count in found.annotate(Count("id")).order_by("project__name"):
         counts[caps.projects.label(project), kind] += count
-    yield gauge("open_alerts", "Alerts on history that nobody has triaged.", "project kind", counts)
+    in_field = FieldAlert.objects.filter(state=Alert.State.OPEN).values_list("project__name")
+    for project, count in in_field.annotate(Count("id")).order_by("project__name"):
+        counts[caps.projects.label(project), "field"] += count
+    about = "Alerts that nobody has triaged: on history, or of the kind `field`."
+    yield gauge("open_alerts", about, "project kind", counts)
 
 
 def _factor(unit: str, base: str) -> float:

@@ -19,11 +19,13 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
+from analysis.models import Project
 from analysis.stats.comparison import Failure
 from devices.protocol.messages import PROTOCOL_VERSION, Poll
 from tests.branches import Branch
 from tests.callers import LAB_FAULT, measured, phone
 from tests.evidence import backend_traces, block, packed
+from tests.field import slow_release
 from web.accounts.tokens import issue_field_key
 
 EXAMPLES = int(os.environ.get("PACEGATE_TEST_EXAMPLES", "3"))
@@ -70,6 +72,7 @@ class Lab:
             "bisections": bisection["id"],
             "comparisons": first(f"comparisons/?commit={COMMIT}")["id"],
             "devices": first("devices/")["id"],
+            "field-alerts": slow_release(Project.objects.get(name="chat"), "open_chat").pk,
             "jobs": red["id"],
             "scenarios": first("scenarios/?name=open_chat")["id"],
         }
@@ -92,6 +95,7 @@ class Lab:
                 "before": [branch.samples(200)[1]],
                 "after": [branch.samples(230)[1]],
             },
+            "POST /api/v1/field-alerts/{id}/triage/": {"state": "acknowledged"},
             "POST /api/v1/field/imports/": {"samples": b"scenario,value\nopen_chat,200\n"},
             "POST /api/v1/field/v1/traces": {"resourceSpans": []},
             "POST /api/v1/jobs/": {"before": (apps / "good/app.apk").read_bytes(), "after": apk},

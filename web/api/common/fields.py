@@ -29,8 +29,8 @@ def blocks_field(source: str) -> serializers.BooleanField:
 class PageLink(serializers.Field[HasPage, str, str, object]):
     """The address of the object's page."""
 
-    def __init__(self) -> None:
-        super().__init__(source="*", read_only=True)
+    def __init__(self, source: str = "*") -> None:
+        super().__init__(source=source, read_only=True)
 
     def to_representation(self, value: HasPage) -> str:
         return page_url(value, self.context["request"])
