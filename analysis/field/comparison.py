@@ -84,6 +84,12 @@ class FieldMetric(FieldChange):
     """Why it is inconclusive."""
     phones: tuple[PhoneGroupChange, ...] = ()
     """On p50: each class of phone, and the models and OS versions that are clearly worse."""
+    all_phones_verdict: Verdict | None = None
+    """Where only some of `phones` make it regressed, the verdict on the figures of this row."""
+
+    @property
+    def own_verdict(self) -> Verdict:
+        return self.all_phones_verdict or self.verdict
 
 
 class FieldComparison(Value):
@@ -135,10 +141,7 @@ class _Judge:
         counts = [{key: it.count for key, it in side.items()} for side in (before, after)]
         samples = sum(counts[0].values()), sum(counts[1].values())
         shared = sorted(key for key, count in counts[0].items() if count and counts[1].get(key))
-        overlap_pct = min(
-            100 * sum(side[key] for key in shared) / max(total, 1)
-            for side, total in zip(counts, samples, strict=True)
-        )
+        overlap_pct = min(_share_pct(side, set(shared)) for side in (before, after))
         changes = dict.fromkeys(STATISTICS, FieldChange(verdict=Verdict.INCONCLUSIVE))
         phones: tuple[PhoneGroupChange, ...] = ()
         if shared:
@@ -162,8 +165,10 @@ class _Judge:
         overlap_pct: float,
         phones: tuple[PhoneGroupChange, ...],
     ) -> FieldMetric:
-        verdict, reason = change.verdict, None
+        verdict, reason, of_all = change.verdict, None, None
         if Verdict.REGRESSED in (verdict, *(group.verdict for group in phones)):
+            if verdict is not Verdict.REGRESSED:
+                of_all = verdict if overlap_pct >= LEAST_OVERLAP_PCT else Verdict.INCONCLUSIVE
             verdict = Verdict.REGRESSED
         elif not all(samples):
             reason = f"{'after' if samples[0] else 'before'} has no samples of it"
@@ -183,6 +188,7 @@ class _Judge:
             overlap_pct=overlap_pct,
             reason=reason,
             phones=phones,
+            all_phones_verdict=of_all,
         )
 
     def _by_phone(self, pairs: Mapping[Stratum, _Pair]) -> Iterator[PhoneGroupChange]:
@@ -232,6 +238,14 @@ class _Judge:
     def _harm(self, change_pct: float) -> float:
         sign = {Direction.LOWER: 1, Direction.HIGHER: -1, Direction.NONE: 0}[self._direction]
         return sign * change_pct
+
+
+def _share_pct(side: Mapping[Stratum, LatencySketch], shared: set[Stratum]) -> float:
+    """Returns the share of a side's samples in these strata, which no one install can sway."""
+    if len(shared) in (0, len(side)):
+        return 100.0 * bool(shared)
+    sizes = dict(zip(side, (it.size for it in counts_of(list(side.values()))), strict=True))
+    return 100 * sum(size for key, size in sizes.items() if key in shared) / sum(sizes.values())
 
 
 def _phone_groups(pairs: Mapping[Stratum, _Pair]) -> dict[tuple[str, str], list[_Pair]]:

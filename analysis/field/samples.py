@@ -1,6 +1,7 @@
 """One measurement from a user's phone, and the checks that it passes on the way in."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -10,7 +11,9 @@ from analysis.limits import MAX_FIELD_VALUE
 from analysis.stats.units import conversion_factor, is_time
 
 _ON = frozenset({"", "on", "true", "1", "yes", "enabled"})
-_OFF = frozenset({"off", "false", "0", "no", "disabled"})
+_OFF = frozenset({"off", "false", "0", "no", "disabled", "none", "null"})
+_CONTROLS = frozenset({"control", "baseline", "holdout", "default"})
+_LEAST_SHARE_OF_A_CONTROL = 0.1
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,9 +50,22 @@ def parse_flags(text: str) -> tuple[str, ...]:
     for item in re.split(r"[,;|]", re.sub(r"""[\[\]{}"']""", "", text)):
         for word in re.sub(r"\s*[=:]\s*", "=", item).split():
             name, _, state = word.partition("=")
-            if name and state.lower() not in _OFF:
+            if name and state.lower() not in _OFF | _CONTROLS:
                 flags.add(name if state.lower() in _ON else word)
     return tuple(sorted(flags))
+
+
+def baseline_flags(flag: str, samples: Mapping[tuple[str, ...], int]) -> set[tuple[str, ...]]:
+    """Returns the sets of flags to compare a flag with, given each set's number of samples.
+
+    Its other variants count only where next to nobody has it off, since a faster one would make
+    the rest look slow.
+    """
+    name = flag.partition("=")[0]
+    without = {flags for flags in samples if flag not in flags}
+    off = {flags for flags in without if all(it.partition("=")[0] != name for it in flags)}
+    on = sum(count for flags, count in samples.items() if flag in flags)
+    return off if sum(samples[it] for it in off) >= _LEAST_SHARE_OF_A_CONTROL * on else without
 
 
 def os_release(text: str) -> str:

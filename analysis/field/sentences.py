@@ -17,7 +17,7 @@ def field_headline(comparison: FieldComparison) -> str:
         return f"No verdict on {_name(row)} at {row.statistic}: {row.reason}."
     if comparison.verdict is Verdict.UNCHANGED:
         return f"No clear change in the field.{_open_tails(comparison)}"
-    row = max(rows, key=_size)
+    row = max(rows, key=lambda it: max(map(_size, (it, *phones_hit(it)))))
     same = [it for it in comparison.metrics if _name(it) == _name(row)]
     if comparison.verdict is Verdict.IMPROVED:
         return describe_field_change(same, Verdict.IMPROVED) + _open_tails(comparison)
@@ -30,21 +30,23 @@ def describe_field_change(rows: list[FieldMetric], verdict: Verdict = Verdict.RE
     """Words the statistics of one series that have this verdict, and the phones that it hit."""
     is_worse = verdict is Verdict.REGRESSED
     words = ("slower", "faster") if rows[0].unit == "ms" else ("worse", "better")
-    figures = ", ".join(
-        f"{_percent(row.change_pct)} at {row.statistic}" for row in rows if row.verdict is verdict
-    )
-    sentence = f"{_name(rows[0])} is {words[not is_worse]} in the field: {figures}"
+    moved = [row for row in rows if row.verdict is verdict and not row.all_phones_verdict]
+    figures = ", ".join(f"{_percent(row.change_pct)} at {row.statistic}" for row in moved)
+    sentence = f"{_name(rows[0])} is {words[not is_worse]} in the field"
     hit = phones_hit(rows[0]) if is_worse else []
     where = ", ".join(f"{_percent(it.change_pct)} on {phone_group_name(it)}" for it in hit)
-    return f"{sentence}; its median is {where}." if where else f"{sentence}."
+    return f"{sentence}: {'; '.join(filter(None, (figures, where and f'its median is {where}')))}."
 
 
 def phones_hit(median: FieldMetric) -> list[PhoneGroupChange]:
     """Returns the few groups that best say which phones got worse. None if all classes did."""
     worse = [it for it in median.phones if it.verdict is Verdict.REGRESSED]
-    classes = [it for it in worse if it.kind == "class"]
-    if classes and len(classes) == sum(it.kind == "class" for it in median.phones):
-        return []
+    every = [it for it in median.phones if it.kind == "class"]
+    if median.own_verdict is Verdict.REGRESSED and every:
+        # A class that moved half as far as the whole was not spared, though it is not yet clear.
+        whole_pct = median.change_pct or 1
+        if all(it in worse or (it.change_pct or 0) / whole_pct >= 0.5 for it in every):
+            return []
     # A large model drags its class along, so a group counts by its change as well as its size.
     best = max(worse, key=lambda it: _size(it) ** 2 * it.share_pct, default=None)
     alike = [it for it in worse if best and it.kind == best.kind]

@@ -1,6 +1,6 @@
 """Gathers the field samples of files and folders into the two sides of a comparison."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from analysis.errors import BadInput
 from analysis.field.comparison import FieldSeries, FieldSide, Stratum
 from analysis.field.files import FieldFile, read_field_file
-from analysis.field.samples import FieldSample
+from analysis.field.samples import FieldSample, baseline_flags
 from analysis.field.sketch import LatencySketch
 from analysis.formats.samples.sample_file import NotSamples
 from analysis.formats.samples.sides import files_in
@@ -37,6 +37,9 @@ def read_field_sides(
         )
     second = first if is_one else read_field_path(after.path)
     chosen = _chosen(first, before, flag, on=False), _chosen(second, after, flag, on=True)
+    if flag:
+        wanted = baseline_flags(flag, Counter(it.flags for side in chosen for it in side))
+        chosen = [it for it in chosen[0] if it.flags in wanted], chosen[1]
     warnings = [*first.left_out, *second.left_out]
     for choice, samples in zip((before, after), chosen, strict=True):
         warnings += _doubts(choice.path, samples, flag)

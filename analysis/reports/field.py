@@ -41,20 +41,19 @@ def _table(rows: list[FieldMetric]) -> Table:
     table = Table(Column(overflow="fold"), *figures, "Verdict", box=None, header_style="dim")
     median = rows[0]
     for row in rows:
-        table.add_row(row.statistic, *_cells(row, row.unit))
+        table.add_row(row.statistic, *_cells(row, row.own_verdict, row.unit))
     if any(group.verdict is Verdict.REGRESSED for group in median.phones):
         for group in median.phones:
             name = wording.one_line(f"p50 on {phone_group_name(group)}")
-            table.add_row(Text(name), *_cells(group, median.unit))
+            table.add_row(Text(name), *_cells(group, group.verdict, median.unit))
     return table
 
 
-def _cells(change: FieldChange, unit: str) -> list[Text]:
+def _cells(change: FieldChange, verdict: Verdict, unit: str) -> list[Text]:
     sides = (change.before, change.after)
     texts = [
         *(wording.ABSENT if it is None else wording.quantity(it, unit) for it in sides),
         wording.ABSENT if change.change_pct is None else wording.percent(change.change_pct),
         " to ".join(f"{end:+z,.0f}%" for end in change.interval_pct or ()) or wording.ABSENT,
     ]
-    verdict = Text(change.verdict, VERDICT_STYLES[change.verdict])
-    return [*(Text(wording.one_line(text)) for text in texts), verdict]
+    return [*(Text(wording.one_line(it)) for it in texts), Text(verdict, VERDICT_STYLES[verdict])]

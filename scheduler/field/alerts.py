@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from analysis.field.comparison import FieldMetric
+from analysis.field.comparison import FieldChange, FieldMetric
 from analysis.field.sentences import describe_field_change
 from analysis.models import Project
 from analysis.reports.wording import short_commit
@@ -96,12 +96,26 @@ def _undoes(alert: FieldAlert, rows: list[FieldMetric]) -> bool:
     """Whether a comparison with a slow version wins back two thirds of each loss."""
     for old, new in zip(alert.rows, rows, strict=True):
         if is_worse([old]):
-            lost = (old.change_pct or 0) / 100
-            left = (1 + lost) * (1 + (new.change_pct or 0) / 100) - 1
             is_better = Verdict.IMPROVED in (it.verdict for it in (new, *new.phones))
-            if not is_better or left * lost > lost**2 / 3:
+            if not is_better or not all(_wins_back(*pair) for pair in _losses(old, new)):
                 return False
     return True
+
+
+def _losses(old: FieldMetric, new: FieldMetric) -> list[tuple[FieldChange, FieldChange]]:
+    """Pairs what got worse with its later change: the row, or the classes that alone were hit."""
+    later = {it.name: it for it in new.phones if it.kind == "class"}
+    hit = (it for it in old.phones if it.kind == "class" and it.verdict is Verdict.REGRESSED)
+    classes: list[tuple[FieldChange, FieldChange]] = [
+        (it, later[it.name]) for it in hit if it.name in later
+    ]
+    return classes if classes and old.all_phones_verdict else [(old, new)]
+
+
+def _wins_back(old: FieldChange, new: FieldChange) -> bool:
+    lost = (old.change_pct or 0) / 100
+    left = (1 + lost) * (1 + (new.change_pct or 0) / 100) - 1
+    return left * lost <= lost**2 / 3
 
 
 def field_sentence_of(alert: FieldAlert) -> str:

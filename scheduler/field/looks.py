@@ -12,6 +12,7 @@ from scheduler.field.alerts import update_field_alerts
 from scheduler.field.lab_results import lab_thresholds_pct
 from scheduler.field.names import Kind, known_to_lab
 from scheduler.field.sides import sides_of
+from scheduler.field.version_names import fill_version_names
 from scheduler.field.watchlist import baseline_of, watched
 from scheduler.models import FieldAlert, FieldName, Rollout
 from scheduler.outbox.triggers import announce_field_alerts
@@ -20,6 +21,8 @@ from scheduler.tasks.isolation import log_and_continue
 _EVERY = timedelta(hours=1)
 _FAST_GROWTH = 1.25
 """A rollout that has grown this much does not wait for its hour."""
+_LARGE, _LEAST_GROWTH, _AT_LEAST_EVERY = 100_000, 1.01, timedelta(days=1)
+"""A look rereads everything. So a large rollout waits, up to a day, until it could tell more."""
 
 
 def look_at_field(now: datetime) -> None:
@@ -30,6 +33,8 @@ def look_at_field(now: datetime) -> None:
 
 
 def look_at_project(project_id: int, now: datetime) -> None:
+    with log_and_continue("read the version names of older builds"):
+        fill_version_names(project_id)
     for subject, baseline in list(_due(project_id, now)):
         with log_and_continue(f"look at {subject}"):
             _look_at(subject, baseline, now)
@@ -62,7 +67,9 @@ def _is_stale(last: Rollout, subject: FieldName, baseline: FieldName | None, now
     if subject.samples >= last.samples * _FAST_GROWTH:
         return True
     baseline_grew = baseline is not None and baseline.last_day >= last.looked_at.date()
-    return now - last.looked_at >= _EVERY and (baseline_grew or subject.samples > last.samples)
+    has_settled = _LARGE <= subject.samples < last.samples * _LEAST_GROWTH
+    wait = _AT_LEAST_EVERY if has_settled else _EVERY
+    return now - last.looked_at >= wait and (baseline_grew or subject.samples > last.samples)
 
 
 def _look_at(subject: FieldName, baseline: FieldName | None, now: datetime) -> None:

@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.db.models import QuerySet, Sum
 
 from analysis.field.comparison import STATISTICS, FieldSeries, Stratum
+from analysis.field.samples import baseline_flags
 from analysis.field.sketch import LatencySketch
 from analysis.limits import MAX_FIELD_SERIES_COMPARED
 from analysis.values import Value
@@ -97,7 +98,9 @@ def sides_of(subject: FieldName, baseline: FieldName | None) -> tuple[SketchedSi
         rows = rows.filter(week__gte=since)
         after = SketchedSide(rows, lambda flags: flag in flags, by_version=True)
         rows = rows.filter(version__in=after.versions)
-        before = SketchedSide(rows, lambda flags: flag not in flags, by_version=True)
+        totals = rows.values_list("flags").annotate(Sum("samples"))
+        wanted = baseline_flags(flag, {tuple(flags.split()): count for flags, count in totals})
+        before = SketchedSide(rows, lambda flags: tuple(flags) in wanted, by_version=True)
         before.keep_only(set(after))
     else:
         after, before = SketchedSide(rows.filter(version=subject.name)), SketchedSide(rows.none())

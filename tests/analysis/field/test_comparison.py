@@ -79,6 +79,8 @@ def test_a_slowdown_of_some_phones_is_red_and_names_them():
         "Slow",
     }
     assert "on low-end phones" in field_headline(found)
+    assert found.metrics[0].verdict == "regressed" != found.metrics[0].own_verdict
+    assert "at p50" not in field_headline(found)
 
 
 @pytest.mark.parametrize(("scale", "verdict"), [(100, "unchanged"), (130, "regressed")])
@@ -102,6 +104,17 @@ def test_sides_that_share_few_phones_give_no_verdict_and_say_why():
     found = compare(before, one_phone(3, 3000) + one_phone(4, 9000, 300, device_model="New"))
     assert set(verdicts(found)) == {found.verdict} == {"inconclusive"}
     assert "overlap too little to tell: 25%" in field_headline(found)
+
+
+@pytest.mark.parametrize(
+    ("model", "verdict"), [("Emulator", "unchanged"), ("Pixel 6", "inconclusive")]
+)
+def test_one_chatty_install_neither_makes_nor_breaks_the_overlap(model, verdict):
+    before = one_phone(1, 5000, installs=1000)
+    after = one_phone(2, 5000, installs=1000) + one_phone(3, 12_000, installs=1, device_model=model)
+    if model == "Pixel 6":
+        after += one_phone(4, 9000, 300, installs=1800, device_model="New")
+    assert compare(before, after).verdict == verdict
 
 
 def test_a_scenario_that_after_lacks_is_not_cleared_but_a_new_one_does_no_harm():

@@ -74,6 +74,17 @@ def test_flags_are_those_that_are_on(text):
     assert parse_flags(text) == ("a", "b=blue")
 
 
+@pytest.mark.parametrize(
+    ("control", "verdict"), [("x=Control", "unchanged"), ("x=fast", "regressed")]
+)
+def test_a_variant_is_compared_with_the_control_or_else_with_the_rest(tmp_path, control, verdict):
+    levels = {control: 200, "x=same": 200, "x=fast": 100}
+    rows = [f"open,{ms + at % 50},{flag}" for flag, ms in levels.items() for at in range(900)]
+    (path := tmp_path / "all.csv").write_text("\n".join(["scenario,value,flags", *rows]))
+    *sides, _ = read_field_sides(SideChoice(path), SideChoice(path), "x=same")
+    assert compare_field(*sides).verdict == verdict
+
+
 def test_a_flag_is_not_blamed_for_the_release_that_it_mostly_runs_in(tmp_path):
     counts = {("1", ""): 900, ("1", "feed"): 500, ("2", ""): 500, ("2", "feed"): 4000}
     rows = [

@@ -7,6 +7,7 @@ from datetime import date, timedelta
 import pytest
 from django.utils import timezone
 
+from analysis.field.samples import parse_flags
 from analysis.models import Project, Revision, StoredComparison
 from devices.virtual.app.build import AppOptions, write_app
 from scheduler.field.alerts import gaps_of
@@ -18,6 +19,7 @@ from scheduler.models import Build, FieldAlert, FieldName, Rollout
 from scheduler.outbox.delivery import deliver_due
 from scheduler.outbox.destinations import set_destination
 from scheduler.outbox.encryption import Credentials
+from scheduler.storage.files import delete_file
 from tests.branches import Branch
 from tests.callers import measured
 from tests.destinations import Clock, Webhook
@@ -127,6 +129,7 @@ def test_the_pages_show_the_phones_the_commits_and_the_lab(project, ci, built, a
     assert [point.commit for point in release.context["changes"].items] == ["c2", "c1", "c3"]
     assert "The lab saw it too, at c2." in release.text
     assert "p50 on low-end phones" in release.text
+    assert "regressed" not in re.search(r"(?s)>p50</th>.*?</tr>", release.text)[0].lower()
 
     scenario = admin_client.get(f"/scenarios/{project.scenarios.get().pk}/")
     new, old = scenario.context["in_field"]
@@ -178,6 +181,47 @@ def test_a_flag_is_compared_within_each_version(project):
     assert list(flags.values_list("rollout__subject__name", "lab")) == [("blur", "unmeasured")]
 
 
+def test_a_faster_variant_makes_neither_the_control_nor_another_alert(project):
+    arms = {"x=control": 0, "x=same": 0, "x=fast": -50}
+    store(project, *(used("1.0", pct, flags=parse_flags(arm)) for arm, pct in arms.items()))
+    flags = Rollout.objects.filter(subject__kind="flag").values_list("subject__name", "verdict")
+    assert dict(flags) == {"x=same": "unchanged", "x=fast": "improved"}
+
+
+def test_builds_from_before_version_names_were_kept_are_read_for_theirs(project, ci, built):
+    built("1.0", "dev", "2.0")
+    Branch(ci).grow([200, 260])
+    for build in Build.objects.all():
+        del build.apk_json["version_name"]
+        Build.objects.filter(pk=build.pk).update(apk_json=build.apk_json, version_name="")
+    delete_file(Build.objects.get(commits__commit="c1").sha256)
+    alert = slow_release(project, "open_chat")
+    assert (alert.lab, alert.lab_commit) == ("saw", "c2")
+
+
+def test_the_api_and_the_metrics_hold_the_alerts(project, ci, pipeline_of, client, settings):
+    alert, settings.METRICS_TOKEN = slow_release(project, "open_chat"), "secret"
+
+    def scraped():
+        return client.get("/metrics", headers={"Authorization": "Bearer secret"}).text
+
+    (shown,) = ci.get("field-alerts/?state=open&lab=unmeasured").json()["results"]
+    assert (shown["version"], shown["baseline"], shown["flag"]) == ("2.0", "1.0", None)
+    assert shown["url"].endswith(f"/rollouts/{alert.rollout_id}/")
+    assert [it["statistic"] for it in shown["metrics"]] == ["p50", "p90", "p99"]
+    assert 'pacegate_open_alerts{kind="field",project="chat"} 1' in scraped()
+    route = f"field-alerts/{alert.pk}/triage/"
+    assert pipeline_of("mail").send_form(route, state="false").status_code == 404
+    assert ci.send_form(route, state="false").json()["state"] == "false"
+    assert 'kind="field"' not in scraped()
+
+
+def test_a_release_that_wins_back_what_one_class_lost_closes_its_alert(project):
+    store(project, used("1.0"), used("2.0", 40, ["Slow"]))
+    store(project, used("2.1"), used("2.1", 2, ["Middle"], each=400))
+    assert FieldAlert.objects.get().fixed_in == "2.1"
+
+
 def test_a_rollout_is_looked_at_hourly_unless_it_grows_fast(project):
     def samples_seen(each, **elapsed):
         ingest_samples(project.pk, 1, used("1.0", each=each), timezone.localdate())
@@ -188,6 +232,11 @@ def test_a_rollout_is_looked_at_hourly_unless_it_grows_fast(project):
     assert samples_seen(1, minutes=59) == 300
     assert samples_seen(1, minutes=61) == 306
     assert samples_seen(50, minutes=62) == 456
+    Rollout.objects.update(samples=100_000)
+    FieldName.objects.update(samples=100_000)
+    assert samples_seen(1, hours=24) == 456
+    assert samples_seen(1, hours=26) == 462
+    assert samples_seen(400, hours=28) == 1662
 
 
 @pytest.mark.parametrize("each", [200, 2500], ids=["after a rollout", "after a halted one"])

@@ -31,7 +31,9 @@ class RolloutOfScenario:
     def change(self) -> tuple[float | None, str]:
         """The largest change for the worse, or else the median's, and what it is of."""
         median = self.rows[0]
-        changes: list[tuple[FieldChange, str]] = [(it, f"at {it.statistic}") for it in self.rows]
+        changes: list[tuple[FieldChange, str]] = [
+            (it, f"at {it.statistic}") for it in self.rows if not it.all_phones_verdict
+        ]
         changes += [(it, f"on {phone_group_name(it)}") for it in phones_hit(median)]
         worse = [(it.change_pct, of) for it, of in changes if it.verdict is Verdict.REGRESSED]
         return max(worse, key=lambda it: abs(it[0] or 0), default=(median.change_pct, "at p50"))
