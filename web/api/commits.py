@@ -111,11 +111,14 @@ class CommitDetailSerializer(CommitSerializer):
 
 
 class CommitFilter(FilterSet):  # type: ignore[misc]
-    branch = CharFilter(method="submitted_for")
-    pr = NumberFilter("pull_request", method="submitted_for")
+    branch = CharFilter(method="of_branch")
+    pr = NumberFilter("pull_request", method="of_pull_request")
 
-    def submitted_for(self, commits: QuerySet[Revision], name: str, value: object) -> object:
-        return commits.filter(submitted_for(project_of(self.request).pk, **{name: value}))
+    def of_branch(self, commits: QuerySet[Revision], _name: str, value: str) -> object:
+        return commits.filter(submitted_for(project_of(self.request).pk, branch=value))
+
+    def of_pull_request(self, commits: QuerySet[Revision], _name: str, value: int) -> object:
+        return commits.filter(submitted_for(project_of(self.request).pk, pull_request=value))
 
 
 class Commits(ReadOnlyModelViewSet[Revision]):

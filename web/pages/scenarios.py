@@ -20,6 +20,7 @@ from analysis.models import Alert, Project, Scenario, Series
 from analysis.reports.history.plot import plot_history
 from analysis.reports.jinja import render as render_report
 from analysis.stats.history.change_points import ChangePointKind
+from analysis.stats.policy import Direction
 from scheduler.jobs.owners import owners_in
 from web.accounts.roles import project_named, require_role
 from web.administration.audit import audit
@@ -91,17 +92,22 @@ def scenario(request: HttpRequest, pk: int) -> HttpResponse:
         "in_field": field_rows_of(series),
         "changes": [(it, culprits.get(it.commit)) for it in reversed(history.changes)],
         "branches": branches_of(series),
-        "budget_table": _budget_table(series),
+        "budget_example": _budget_example(history) if history.points else "",
         "chart": _chart(project, history) if history.points else None,
     }
     return render(request, "web/scenario.html", context)
 
 
-def _budget_table(series: Series) -> str:
-    """Returns the heading of the suite's table that sets this series' limits."""
+def _budget_example(history: History) -> str:
+    """Returns the suite's lines for its budget or, if it has none, for one a threshold away."""
+    series, budget = history.series, history.budget
+    if budget is None:
+        latest = history.points[-1].value
+        room = abs(latest) * series.threshold_pct / 100
+        budget = float(f"{latest + (-room if series.direction == Direction.HIGHER else room):.3g}")
     names = series.metric.scenario.name, series.metric.name
     keys = (it if _BARE_KEY.fullmatch(it) else json.dumps(it, ensure_ascii=False) for it in names)
-    return "[scenarios.{}.metrics.{}]".format(*keys)
+    return "[scenarios.{}.metrics.{}]\nbudget = {:.12g}".format(*keys, budget)
 
 
 def _chart(project: Project, history: History) -> SafeString:

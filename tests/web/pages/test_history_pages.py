@@ -73,7 +73,7 @@ def test_a_scenarios_page_shows_a_budget_that_a_suite_takes(ci, admin_client):
     example = unescape(re.search("Set a budget.*?<code>(.*?)</code>", page, re.S)[1])
     main.suite = f'[scenarios."open chat.é"]\nstart = "cold"\n{example}'
     main.grow([250])
-    assert main.alerts("kind", "before") == [("budget", pytest.approx(200, rel=0.01))]
+    assert main.alerts("kind", "before") == [("budget", 220)]
 
 
 def test_the_chart_dates_its_axis_and_each_commit(main, admin_client):
