@@ -34,6 +34,7 @@ class Rig:
         self.home = folder / "home"
         self.evidence = folder / "evidence"
         self.client = AdbClient("127.0.0.1", lab.port)
+        self.secrets = {}
         self._numbers = itertools.count()
 
     def drive(self, virtual, deadlines=None, stop=None):
@@ -71,7 +72,14 @@ class Rig:
     def attempt(self, phone, inputs, safety=None, show=lambda step, done_pct: None):
         evidence = Evidence(self.evidence)
         return AttemptRunner(
-            phone, inputs.work, inputs.files, evidence, self.home, safety or Safety(), show
+            phone,
+            inputs.work,
+            inputs.files,
+            evidence,
+            self.home,
+            safety or Safety(),
+            show,
+            secrets=self.secrets,
         ).run()
 
     def judge(self, virtual, suite, before=None, after=None, **options):

@@ -1,9 +1,8 @@
 """Runs one attempt, from locking the phone to restoring it. `run` and the agent share it."""
 
-import os
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from analysis.errors import BadInput
@@ -24,7 +23,6 @@ from devices.android.journal import Journal
 from devices.android.phone import Phone
 from devices.android.profile import read_profile
 from devices.android.session import phone_session
-from devices.journeys.secrets import secrets_in
 from devices.mock.bundle import with_stubs
 from devices.protocol.faults import (
     ConditionsChanged,
@@ -55,11 +53,13 @@ class AttemptRunner:
     safety: Safety
     show: ShowProgress
     show_vitals: ShowVitals = lambda _: None
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Those that the job's flows may use."""
 
     def run(self) -> AttemptResult:
         """Measures, restores the phone, and returns the result or raises what prevented one."""
         for journey in journeys_of(self.work.suite):
-            journey.check_variables(secrets_in(os.environ))
+            journey.check_variables(self.secrets)
         with ExitStack() as stack:
             self.show("Stabilising the phone", 0)
             journal = stack.enter_context(phone_session(self.phone, self.home))
@@ -101,7 +101,15 @@ class AttemptRunner:
         guard = NetworkGuard(self.phone, journal, wanted=not self.work.suite.live_network)
         mocks = self._start_mocks(stack, journal)
         return BlockRunner(
-            self.phone, journal, self.work, stabiliser, installer, guard, mocks, self.evidence
+            self.phone,
+            journal,
+            self.work,
+            stabiliser,
+            installer,
+            guard,
+            mocks,
+            self.evidence,
+            self.secrets,
         )
 
     def _start_mocks(self, stack: ExitStack, journal: Journal) -> MockService | None:

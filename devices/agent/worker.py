@@ -13,6 +13,7 @@ from uuid import UUID
 from analysis.errors import BadInput
 from devices.agent.attempt import AttemptRunner, fault_of
 from devices.agent.diagnostics.onboarding import mark_reported, onboard, unreported
+from devices.agent.journeys.project_secrets import read_project_secrets
 from devices.agent.logs import log
 from devices.agent.measurement.evidence import Evidence
 from devices.agent.stability.charge_limit import ChargeWatch, lift_charge_limit, limit_charge
@@ -159,6 +160,9 @@ class Worker(threading.Thread):
         stop = self._stops[lease.attempt]
         self._step = self._progress[lease.attempt].step
         try:
+            secrets = {}
+            if lease.work.suite.has_journeys:
+                secrets = read_project_secrets(self._host.home, lease.project)
             with self._host.downloads.files_of(lease, stop) as files:
                 return AttemptRunner(
                     phone=Phone(self._adb, stop),
@@ -169,6 +173,7 @@ class Worker(threading.Thread):
                     safety=self._host.safety,
                     show=show,
                     show_vitals=self._show_vitals,
+                    secrets=secrets,
                 ).run()
         except Exception as error:
             is_foreseen = isinstance(error, LabFault | JobFault | BadInput | Stopped | OSError)

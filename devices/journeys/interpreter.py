@@ -177,7 +177,7 @@ class _Interpreter:
             case model.LaunchApp():
                 self._launch(action)
             case model.OpenLink(template, in_app, in_browser):
-                self._redactor.add(link := self._variables.text(template))
+                self._redactor.add_input(link := self._variables.text(template))
                 app = _BROWSER if in_browser else self._package if in_app else None
                 self._driver.open_link(link, app)
             case model.SetOrientation(quarter_turns):
@@ -187,7 +187,7 @@ class _Interpreter:
         if len(text) > MAX_FLOW_REPEATS:
             raise ActionFailed(f"its text has over {MAX_FLOW_REPEATS:,} characters, the limit")
         if text:
-            self._redactor.add(text)
+            self._redactor.add_input(text)
             self._driver.type_text(text)
 
     def _launch(self, launch: model.LaunchApp) -> None:

@@ -14,7 +14,7 @@ from devices.journeys.model import FlowStep, MaestroFlow, Template
 from devices.journeys.reader import BUILT_IN_VARIABLES
 from devices.journeys.scripts.evaluation import FlowVariables
 from devices.journeys.scripts.syntax import sole_variable
-from devices.journeys.secrets import SECRET_PREFIX
+from devices.journeys.secrets import SECRET_PREFIX, SECRETS_FILE
 
 _PROBLEMS_SHOWN = 10
 
@@ -32,7 +32,7 @@ class JourneyPlan:
 
     @property
     def host_variables(self) -> dict[str, model.SourceLine]:
-        """Returns those that the host has to supply, by their names in its environment."""
+        """Returns those that the host has to supply, each with the `MAESTRO_` prefix."""
         return {
             SECRET_PREFIX + name.removeprefix(SECRET_PREFIX): source
             for name, source in self.flow.variables.items()
@@ -44,8 +44,8 @@ class JourneyPlan:
             if name not in secrets:
                 raise BadInput(
                     f"{source}: a variable is not set. Set {name} in the environment of "
-                    "`pacegate run` or the agent, or if it is no secret, give it under the "
-                    "suite's [env] by the name that the flow uses."
+                    f"`pacegate run`, or in the project's table of the agent's {SECRETS_FILE}. If "
+                    "it is no secret, give it under the suite's [env] as the flow names it."
                 )
 
     def check_app(self, package: str) -> None:

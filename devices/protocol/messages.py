@@ -254,6 +254,8 @@ class Lease(Value):
     job: str
     serial: str
     work: Work
+    project: str = ""
+    """Its name, which says whose secrets the flows may use."""
 
 
 class Orders(Greeting):

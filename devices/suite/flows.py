@@ -7,6 +7,7 @@ from analysis.errors import BadInput
 from analysis.limits import MAX_JOURNEYS, MAX_SUITE_FLOW_CHARS
 from devices.journeys.journey import JourneyPlan, check_supported
 from devices.journeys.reader import FlowFiles, ReadFile, read_flow
+from devices.journeys.secrets import SECRETS_FILE
 from devices.suite.reader import DEFAULT_SUITE
 from devices.suite.schema import Suite
 
@@ -69,4 +70,5 @@ def suite_folder_of(flow: Path) -> tuple[Path, str]:
 def variable_warnings(suite: Suite) -> list[str]:
     """Says what an agent's host needs, since no secret travels with a job."""
     names = dict.fromkeys(name for it in journeys_of(suite) for name in it.host_variables)
-    return [f"The flows need {', '.join(names)} in the agent's environment."] if names else []
+    where = f"in this project's table of the agent's {SECRETS_FILE}"
+    return [f"The flows need {', '.join(names)} {where}."] if names else []

@@ -294,7 +294,7 @@ class Suite(Ownership):
     `package.Class#method`."""
     env: FlowEnv = {}
     """Variables for every flow, like Maestro's `-e`. They are stored with the job, so give a secret
-    as `MAESTRO_NAME` in the environment of `pacegate run` or the agent."""
+    as `MAESTRO_NAME` in the environment of `pacegate run`, or in an agent's `secrets.toml`."""
     flows: AttachedFlows = None
     live_network: bool = False
     """True lets the app call hosts other than the phone's loopback."""

@@ -38,6 +38,10 @@ class VirtualPhone:
         """Each shell command so far, and each other request, such as `sync:push PATH`."""
         return list(self._handset.commands)
 
+    @property
+    def exposed_ports(self) -> set[int]:
+        return self._android.network.exposed_ports
+
     def snapshot(self) -> dict[str, str]:
         return self._on_phone(lambda: take_snapshot(self._android))
 

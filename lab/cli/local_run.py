@@ -52,8 +52,9 @@ def judge_locally(
             return identical_sides(work.policy), Measurements(), None
         builds = (inputs.files[work.side(side).build] for side in Side)
         build = diff_builds(*(read_contents(path, str(path)) for path in builds))
+        secrets = secrets_in(os.environ)
         for journey in journeys_of(work.suite):
-            journey.check_variables(secrets_in(os.environ))
+            journey.check_variables(secrets)
         phone = chosen_phone(serial)
         prepare_out(out)
         try:
@@ -61,7 +62,14 @@ def judge_locally(
                 work = _on_this_phone(work, phone)
                 evidence = Evidence(out / EVIDENCE_FOLDER)
                 attempt = AttemptRunner(
-                    phone, work, inputs.files, evidence, pacegate_home(), safety, show
+                    phone,
+                    work,
+                    inputs.files,
+                    evidence,
+                    pacegate_home(),
+                    safety,
+                    show,
+                    secrets=secrets,
                 )
                 result = attempt.run()
         except (Unavailable, JobFault) as refusal:

@@ -127,7 +127,13 @@ def _lease(
     else:
         work = work_for_older_agent(work, job)
     work = work.model_copy(update={"suite": work.suite.for_agent()})
-    return Lease(attempt=attempt.pk, job=str(job.pk), serial=phone.serial, work=work)
+    return Lease(
+        attempt=attempt.pk,
+        job=str(job.pk),
+        serial=phone.serial,
+        work=work,
+        project=job.project.name,
+    )
 
 
 def _still_waiting(attempt_id: UUID) -> Attempt | None:

@@ -1,7 +1,7 @@
 """Runs a block's journey, iteration after iteration, and reports its samples or its failure."""
 
-import os
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from analysis.stats.comparison import FailureKind
@@ -21,7 +21,7 @@ from devices.journeys.driver import ActionFailed, FlowFailed
 from devices.journeys.interpreter import run_journey
 from devices.journeys.journey import JourneyPlan
 from devices.journeys.model import LaunchApp, OpenLink
-from devices.journeys.secrets import SECRET_NAME, SecretRedactor, secrets_in
+from devices.journeys.secrets import SecretRedactor
 from devices.protocol.faults import ScenarioFailed
 
 if TYPE_CHECKING:
@@ -33,12 +33,10 @@ _LAST_WAIT_S = 1
 
 
 class JourneyRunner:
-    def __init__(self, phone: Phone, journal: Journal) -> None:
-        self._phone, self._journal = phone, journal
-        self._secrets = secrets_in(os.environ)
+    def __init__(self, phone: Phone, journal: Journal, secrets: Mapping[str, str]) -> None:
+        self._phone, self._journal, self._secrets = phone, journal, secrets
         self.redactor = SecretRedactor()
         """Knows every secret, and all that was typed, in this attempt."""
-        self._private = SecretRedactor()
         self._showing_secrets: set[str] = set()
         self._expected_s: dict[tuple[str, Side], dict[str, float]] = defaultdict(dict)
 
@@ -48,12 +46,12 @@ class JourneyRunner:
 
     def play(self, journey: JourneyPlan, block: Block) -> None:
         """Runs it once, untimed: to set the app up, or under a recorder."""
-        with uiautomator(self._phone, self._journal) as device:
+        with uiautomator(self._phone, self._journal, block.warn) as device:
             self._run(journey, block, self._new_driver(device, block))
 
     def measure(self, journey: JourneyPlan, block: Block) -> list[Samples]:
         vsync_ns = atrace.vsync_ns(self._phone)
-        with uiautomator(self._phone, self._journal) as device:
+        with uiautomator(self._phone, self._journal, block.warn) as device:
             runs = [
                 self._time(journey, block, self._new_driver(device, block), vsync_ns)
                 for _ in range(block.warmups + block.iterations)
@@ -113,8 +111,7 @@ class JourneyRunner:
         return metrics.JourneyRun(timed, vsync_ns, driver.memory_kb, driver.missed_steps)
 
     def _run(self, journey: JourneyPlan, block: Block, driver: PhoneDriver) -> None:
-        package = block.builds.app.package
-        self._learn_secrets(journey, block)
+        package, uses = block.builds.app.package, self.redactor.uses
         block.before_iteration()
         try:
             with block.timing_out(_OUTPUT):
@@ -132,18 +129,13 @@ class JourneyRunner:
                 (block.folder / SCREENSHOT).write_bytes(image)
             driver.put_back()
             raise ScenarioFailed(FailureKind.TEST, str(failed), may_be_the_phone=True) from None
+        finally:
+            has_used_secret = self.redactor.uses > uses or driver.typed_by_password
+            if has_used_secret or any(map(self.redactor.shows_secret, driver.screens)):
+                self._showing_secrets.add(block.name)
         if driver.watch.is_timing:
             driver.sleep(_LAST_WAIT_S)
         driver.put_back()
-        if driver.typed_by_password or any(self._private.hide(it) != it for it in driver.screens):
-            self._showing_secrets.add(block.name)
-
-    def _learn_secrets(self, journey: JourneyPlan, block: Block) -> None:
-        named = [value for name, value in journey.env.items() if SECRET_NAME.search(name)]
-        given = [self._secrets.get(name, "") for name in journey.host_variables]
-        for secret in (*named, *given):
-            self._private.add(secret)
-            self._showing_secrets.add(block.name)
 
 
 def _open_if_need_be(journey: JourneyPlan, driver: PhoneDriver, package: str) -> None:

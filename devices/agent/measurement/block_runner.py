@@ -1,8 +1,8 @@
 """Installs a side on a stabilised phone, and runs blocks on it: to measure, record or trace."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
@@ -53,10 +53,11 @@ class BlockRunner:
     guard: NetworkGuard
     mocks: MockService | None
     evidence: Evidence
+    secrets: Mapping[str, str] = field(repr=False)
 
     def __post_init__(self) -> None:
         self._instrumented = Instrumented(self.phone, self.journal)
-        self._journeys = JourneyRunner(self.phone, self.journal)
+        self._journeys = JourneyRunner(self.phone, self.journal, self.secrets)
         self._sampler = Sampler(self.phone, self.journal, self._measure, self.warn)
         self._is_fresh = False
         self._steps: Counter[tuple[str, Side, int]] = Counter()

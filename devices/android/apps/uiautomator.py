@@ -7,7 +7,7 @@ import atexit
 import errno
 import re
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPException
 from typing import TYPE_CHECKING
@@ -18,6 +18,7 @@ from adbutils import AdbDevice, AdbError, Network
 from devices.android import processes
 from devices.android.apps import packages
 from devices.android.controls import steps
+from devices.android.controls.network_guard import FIREWALLS
 from devices.android.journal import Journal, Undo
 from devices.android.phone import Phone
 from devices.protocol.faults import LabFault
@@ -33,6 +34,8 @@ DEEPEST_VIEW = 200
 """The client's own limit of 50 cuts off deep trees, such as React Native's."""
 
 _SERVER = processes.kill_undo("uiautomator2", "com.wetest.uia2.Main")
+# The server listens on every interface, asks for no password, and has no option for either.
+_ONLY_LOOPBACK = "INPUT ! -i lo -p tcp --dport 9008 -j DROP"
 _JAR = "/data/local/tmp/u2.jar"
 _FOUND_JAR = f"{_JAR}.pacegate"
 _TEMPORARY_FOLDER = "/data/local/tmp/u2"
@@ -67,10 +70,17 @@ def stop_uiautomator(phone: Phone) -> bool:
 
 
 @contextmanager
-def uiautomator(phone: Phone, journal: Journal) -> Iterator["Device"]:
+def uiautomator(
+    phone: Phone, journal: Journal, warn: Callable[[str], None] = lambda warning: None
+) -> Iterator["Device"]:
     """Gives the client while its server runs. A failure of either is raised as a `LabFault`."""
     from uiautomator2.exceptions import BaseException as UiautomatorError
 
+    if not _close_port(phone, journal):
+        warn(
+            "This phone's firewall cannot be set, which takes root. So while a flow runs, others "
+            "on its network can control it through port 9008. Keep it on a network of its own."
+        )
     _record_files(phone, journal)
     journal.record([_SERVER])
     try:
@@ -113,6 +123,30 @@ def _connect(phone: Phone) -> "Device":
         raise LabFault(
             f"{phone.serial}: another tool is using UiAutomation. Stop it, or reboot."
         ) from None
+
+
+def _close_port(phone: Phone, journal: Journal) -> bool:
+    """Keeps the phone's network from the server, and returns whether that worked.
+
+    The rule stays until the phone is restored, which ends the server first.
+    """
+    if not phone.is_rooted:
+        return False
+    checks = {it: f"{it} -C {_ONLY_LOOPBACK} && echo closed" for it in FIREWALLS}
+    journal.record(
+        Undo(
+            step="uiautomator2's port",
+            script=f"{firewall} -D {_ONLY_LOOPBACK}",
+            read=check,
+            original="",
+            root=True,
+            ends_with_reboot=True,
+        )
+        for firewall, check in checks.items()
+    )
+    scripts = [f"{it} -C {_ONLY_LOOPBACK} || {it} -I {_ONLY_LOOPBACK}" for it in FIREWALLS]
+    found = phone.outputs([*scripts, *checks.values()], root=True)
+    return found.count("closed") == len(FIREWALLS)
 
 
 def _record_files(phone: Phone, journal: Journal) -> None:

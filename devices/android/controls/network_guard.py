@@ -10,7 +10,7 @@ Mode = Literal["blocking", "detecting", "unarmed", "off"]
 
 _CHAIN = "pacegate"
 _JUMP = f"OUTPUT -j {_CHAIN}"
-_FIREWALLS = ("iptables -w", "ip6tables -w")
+FIREWALLS = ("iptables -w", "ip6tables -w")
 _MOST_LOSSES_IN_A_ROW = 2
 _NO_COUNTERS = "the phone has no traffic counters that adb may read"
 
@@ -76,7 +76,7 @@ class NetworkGuard:
             self.why_unarmed = "the phone is on no network"
             return "unarmed"
         if self._phone.is_rooted:
-            journal.record(map(_chain_removal, _FIREWALLS))
+            journal.record(map(_chain_removal, FIREWALLS))
             return "blocking"
         if traffic:
             return "detecting"
@@ -90,7 +90,7 @@ class NetworkGuard:
     def _packets(self) -> int | None:
         if self.mode == "blocking":
             listings = self._phone.outputs(
-                [f"{it} -C {_JUMP} && {it} -L {_CHAIN} -v -n -x" for it in _FIREWALLS], root=True
+                [f"{it} -C {_JUMP} && {it} -L {_CHAIN} -v -n -x" for it in FIREWALLS], root=True
             )
             is_up = all("REJECT" in listing for listing in listings)
             return sum(map(parse_rejected_packets, listings)) if is_up else None
@@ -100,7 +100,7 @@ class NetworkGuard:
         return 0
 
     def _firewalls(self, *commands: str) -> None:
-        scripts = [f"{firewall} {command}" for command in commands for firewall in _FIREWALLS]
+        scripts = [f"{firewall} {command}" for command in commands for firewall in FIREWALLS]
         self._phone.outputs(scripts, root=True)
 
 

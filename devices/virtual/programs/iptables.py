@@ -1,4 +1,4 @@
-"""`iptables` and `ip6tables`: the filter table, with matches by owner and by interface."""
+"""`iptables` and `ip6tables`: the filter table, with matches by owner, interface and TCP port."""
 
 from devices.virtual.system.network import (
     BUILT_IN_CHAINS,
@@ -94,6 +94,10 @@ def _read_rule(words: list[str]) -> FirewallRule:
                 rule.interface = interface
             case ["!", "-o", interface, *words]:
                 rule.interface = f"!{interface}"
+            case ["!", "-i", interface, *words]:
+                rule.not_from = interface
+            case ["-p", "tcp", "--dport", port, *words]:
+                rule.port = int(port)
             case ["-j", target, *words]:
                 rule.target = target
             case _:

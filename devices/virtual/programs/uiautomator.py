@@ -58,6 +58,8 @@ def serve(process: Process, port: int = SERVER_PORT) -> Task:
         raise Exit(ALREADY_REGISTERED)
     android.files.make_folders(_TEMPORARY_FOLDER, process.uid)
     listeners[port] = _Server(process).accept
+    if any(it.lets_in("wlan0", port) for it in android.network.firewalls.values()):
+        android.network.exposed_ports.add(port)
     try:
         return (yield from hold_ui_automation(process))
     finally:

@@ -20,6 +20,8 @@ class FirewallRule:
     target: str
     uid: int | None = None
     interface: str = ""  # "lo", or "!lo" for every other.
+    not_from: str = ""
+    port: int | None = None
     packets: int = field(default=0, compare=False)
 
     def matches(self, uid: int, interface: str) -> bool:
@@ -34,6 +36,10 @@ class Firewall:
 
     def lets_out(self, uid: int, interface: str) -> bool:
         return self._judge("OUTPUT", uid, interface) in ("ACCEPT", "RETURN")
+
+    def lets_in(self, interface: str, port: int) -> bool:
+        rules = (it for it in self.chains["INPUT"] if it.not_from != interface)
+        return next((it.target for it in rules if it.port in (None, port)), "ACCEPT") == "ACCEPT"
 
     def _judge(self, chain: str, uid: int, interface: str) -> str:
         for rule in self.chains[chain]:
@@ -55,6 +61,8 @@ class Network:
     def __init__(self) -> None:
         self.firewalls = {"iptables": Firewall(), "ip6tables": Firewall()}
         self.listeners: dict[int, Callable[[], socket.socket]] = {}
+        self.exposed_ports: set[int] = set()
+        """Those on which a server has listened while Wi-Fi could reach it."""
         self.reverses: dict[int, Reverse] = {}  # By the phone's port.
         self.calls: Counter[int] = Counter()  # By uid.
         self.polled_calls: Counter[int] = Counter()
@@ -66,7 +74,10 @@ class Network:
         return next(port for port in range(37_000, 61_000) if not self.is_taken(port))
 
     def connect(self, port: int, uid: int) -> socket.socket:
-        if not self.is_taken(port) or not self.firewalls["iptables"].lets_out(uid, "lo"):
+        firewall = self.firewalls["iptables"]
+        if not (
+            self.is_taken(port) and firewall.lets_out(uid, "lo") and firewall.lets_in("lo", port)
+        ):
             raise os_error(errno.ECONNREFUSED)
         if port in self.reverses:
             # The adb server is on this machine, so its port can be reached without the detour.

@@ -26,10 +26,12 @@ def steps_of(journey):
 
 def test_flows_reach_only_an_agent_that_can_run_them(ci, agent):
     job = ci.submit(**fields())
-    assert "The flows need MAESTRO_TOKEN in the agent's environment." in job["warnings"]
+    assert any("need MAESTRO_TOKEN in this project's table" in it for it in job["warnings"])
     older = PIXEL.model_copy(update={"runs_journeys": False})
     assert not agent.poll(phone("old", profile=older)).leases
-    suite = agent.take().work.suite
+    lease = agent.take()
+    assert lease.project == job["project"]
+    suite = lease.work.suite
     journey = suite.journey_of(suite.scenarios["open_chat"])
     assert steps_of(journey) == ["launchApp", "runFlow open.yaml", "tapOn Chats"]
     assert steps_of(suite.setup_journey()) == ["inputText", "inputText #2"]

@@ -59,6 +59,7 @@ def test_a_step_that_is_20_pct_slower_turns_red_is_named_and_is_traced(rig):
     trace = (rig.evidence / "chat/after-trace-1/trace.perfetto-trace").read_bytes()
     spans = read_traces(trace, "t").traces[0].spans()
     assert "MessageList.bind" in {span.name for span in spans}
+    assert phone.exposed_ports == set()
     assert phone.snapshot() == found
 
 
@@ -79,9 +80,8 @@ def test_a_slow_driver_moves_no_time_by_2_pct(rig):
     assert medians[1]["cpu_time"] == pytest.approx(medians[0]["cpu_time"], rel=0.06)
 
 
-def test_a_set_up_signs_in_and_a_failed_step_is_shown_with_no_secret(rig, monkeypatch):
-    monkeypatch.setenv("MAESTRO_EMAIL", EMAIL)
-    monkeypatch.setenv("MAESTRO_PASSWORD", PASSWORD)
+def test_a_set_up_signs_in_and_a_failed_step_is_shown_with_no_secret(rig):
+    rig.secrets = {"MAESTRO_EMAIL": EMAIL, "MAESTRO_PASSWORD": PASSWORD}
     phone = rig.lab.add("pixel6")
     found = phone.snapshot()
     suite, steps = f'setup = "login.yaml"\n{SUITE}', "- launchApp\n- tapOn: Lunch club\n"
@@ -97,9 +97,8 @@ def test_a_set_up_signs_in_and_a_failed_step_is_shown_with_no_secret(rig, monkey
     assert phone.snapshot() == found
 
 
-def test_the_screenshot_of_a_failed_set_up_has_what_was_typed_blacked_out(rig, monkeypatch):
-    monkeypatch.setenv("MAESTRO_EMAIL", EMAIL)
-    monkeypatch.setenv("MAESTRO_PASSWORD", "it's $(not) right")
+def test_the_screenshot_of_a_failed_set_up_has_what_was_typed_blacked_out(rig):
+    rig.secrets = {"MAESTRO_EMAIL": EMAIL, "MAESTRO_PASSWORD": "it's $(not) right"}
     phone = rig.lab.add("pixel6")
     comparison = judge(rig, phone, f'setup = "login.yaml"\n{SUITE}', OPEN_CHAT, LOGS_IN, LOGS_IN)
     (failure,) = comparison.failures
@@ -109,6 +108,19 @@ def test_the_screenshot_of_a_failed_set_up_has_what_was_typed_blacked_out(rig, m
     image = Image.open(io.BytesIO((rig.evidence / path).read_bytes()))
     is_black = [image.getpixel((500, 300 + 200 * row)) == (0, 0, 0) for row in range(5)]
     assert is_black == [False, True, True, False, True]
+
+
+def test_a_secret_in_a_flow_s_own_env_is_in_no_evidence_and_is_not_filmed(rig):
+    steps = """\
+- launchApp
+- tapOn: Search
+- runFlow: {env: {TOKEN: hunter2}, commands: [inputText: "${TOKEN}"]}
+"""
+    phone = rig.lab.add("pixel6")
+    comparison = judge(rig, phone, f'rule = "median"\nrecord = "always"\n{SUITE}', steps)
+    assert comparison.verdict == "unchanged"
+    assert not list(rig.evidence.rglob("*.mp4"))
+    assert_no_secret(rig, phone, comparison, "hunter2")
 
 
 @pytest.mark.parametrize(
@@ -146,8 +158,11 @@ def test_each_kind_of_action_reaches_the_app(rig):
 """
     flows = {"tour.yaml": f"appId: {PACKAGE}\n---\n{tour}"}
     suite = f'rule = "median"\nsetup = "tour.yaml"\n{COLD_START}'
-    comparison = rig.judge(rig.lab.add("unrooted"), suite, flows=flows, tests=False)
+    phone = rig.lab.add("unrooted")
+    comparison = rig.judge(phone, suite, flows=flows, tests=False)
     assert (comparison.failures, comparison.verdict) == ((), "unchanged")
+    assert phone.exposed_ports == {9008}
+    assert "port 9008" in comparison.model_dump_json()
 
 
 def test_a_timed_step_that_is_skipped_on_after_alone_turns_red(rig):
@@ -176,6 +191,7 @@ def test_a_phone_lost_mid_journey_is_restored_with_its_own_jar_and_helper_app(ri
         judge(rig, phone, steps="- setOrientation: LANDSCAPE_LEFT\n- scroll\n")
     phone.heal()
     assert phone.snapshot()["atrace running"] == "True"
+    assert not any("uninstall com.github.uiautomator" in it for it in phone.commands)
     restore_leftovers(driven, rig.home)
     del found["process com.github.uiautomator"]
     assert phone.snapshot() == found
@@ -187,7 +203,7 @@ def test_a_phone_that_refuses_taps_is_the_lab_s_fault(rig):
 
 
 def test_a_host_that_lacks_a_secret_refuses_the_job_before_it_uses_the_phone(rig, monkeypatch):
-    monkeypatch.delenv("MAESTRO_EMAIL", raising=False)
+    monkeypatch.setenv("MAESTRO_EMAIL", EMAIL)  # Every project would share an agent's environment.
     phone = rig.lab.add("pixel6")
     with pytest.raises(BadInput, match=r"login\.yaml, line 4: .* Set MAESTRO_EMAIL"):
         judge(rig, phone, f'setup = "login.yaml"\n{SUITE}')
