@@ -71,6 +71,8 @@ MAX_FLOW_DEPTH = 20
 """`runFlow`, `repeat` and `retry` within each other."""
 MAX_FLOW_SCRIPT_TOKENS = 250
 """Words and signs in one `${…}` of a flow."""
+MAX_FLOW_SCRIPT_FILE_TOKENS = 2_000
+"""Words and signs in a file that a flow's `runScript` names."""
 MAX_FLOW_TEXT_CHARS = 100_000
 """A text that a flow's scripts make. A longer one fails its step."""
 MAX_FLOW_REPEATS = 2_000

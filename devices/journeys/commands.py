@@ -327,7 +327,6 @@ COMMANDS: dict[str, Callable[[CommandKeys], FlowAction]] = {
 _NEEDS_AI = "needs Maestro's AI service."
 _CHANGES_THE_PHONE = "would change the phone beyond the app."
 REFUSED_COMMANDS = {
-    "runScript": "needs JavaScript (a script file), and none runs on the host.",
     "assertScreenshot": "compares pictures, which is not supported.",
     **dict.fromkeys(("assertWithAI", "assertNoDefectsWithAI", "extractTextWithAI"), _NEEDS_AI),
     **dict.fromkeys(

@@ -251,6 +251,11 @@ class _Interpreter:
                 self._variables.maestro["copiedText"] = texts[0] if texts else ""
             case model.EvalScript(script):
                 self._variables.lenient_text(script)
+            case model.RunScript(text, env, when):
+                if not when or self._screen.holds(when, OPTIONAL_LOOKUP_S):
+                    with self._variables.scope(env) as own:
+                        self._keep_secret(own)
+                        self._variables.run_script(text)
 
     def _assert(self, action: model.AssertCondition) -> None:
         condition, given = action.condition, action.timeout_ms

@@ -160,6 +160,13 @@ class EvalScript:
 
 
 @dataclass(frozen=True)
+class RunScript:
+    text: str = field(repr=False)
+    env: tuple[tuple[str, Template], ...] = field(repr=False)
+    when: FlowCondition | None
+
+
+@dataclass(frozen=True)
 class NoEffect:
     """A command that does nothing to an Android app, such as `takeScreenshot`."""
 
@@ -209,6 +216,7 @@ FlowAction = (
     | WaitForAnimation
     | CopyText
     | EvalScript
+    | RunScript
     | NoEffect
     | RunFlow
     | Repeat

@@ -22,7 +22,7 @@ from devices.journeys.commands import (
 )
 from devices.journeys.documents import Unreadable, YamlNode, read_documents
 from devices.journeys.model import FlowCondition, FlowStep, MaestroFlow, RunFlow, SourceLine
-from devices.journeys.scripts.syntax import sole_variable
+from devices.journeys.scripts.syntax import parse_script_file, sole_variable
 
 ReadFile = Callable[[str], str]
 """Returns the text at a path within the suite's folder, or raises BadInput."""
@@ -98,11 +98,7 @@ class _FlowReader:
 
     def file(self, path: str, outer: _Context) -> tuple[str, RunFlow]:
         header, commands = self._documents.get(path) or self._load(path)
-        self._values += header.size + commands.size
-        if self._values > MAX_FLOW_VALUES:
-            raise _TooLarge(
-                f"With {path}, the flow holds over {MAX_FLOW_VALUES:,} values. Use `repeat`."
-            )
+        self._count_values(path, header.size + commands.size)
         keys = CommandKeys(header, "appId", CommandReading(""))
         context = replace(outer, files=(*outer.files, path))
         env: list[tuple[str, str]] = []
@@ -127,14 +123,26 @@ class _FlowReader:
         )
         return context.app, RunFlow(steps, tuple(env), on_start, on_complete)
 
-    def _load(self, path: str) -> tuple[YamlNode, YamlNode]:
+    def _count_values(self, path: str, count: int) -> None:
+        self._values += count
+        if self._values > MAX_FLOW_VALUES:
+            raise _TooLarge(
+                f"With {path}, the flow holds over {MAX_FLOW_VALUES:,} values. Use `repeat`."
+            )
+
+    def _text(self, path: str) -> str:
+        if path in self.texts:
+            return self.texts[path]
         self.texts[path] = text = self._read(path)
         if len(self.texts) > MAX_FLOW_FILES or sum(map(len, self.texts.values())) > MAX_FLOW_CHARS:
             raise _TooLarge(
                 f"With {path}, the flow has over {MAX_FLOW_FILES} files or {MAX_FLOW_CHARS:,} "
                 "characters. Split it into several journeys."
             )
-        documents = read_documents(text, path)
+        return text
+
+    def _load(self, path: str) -> tuple[YamlNode, YamlNode]:
+        documents = read_documents(self._text(path), path)
         if [type(it.value) for it in documents] != [dict, list]:
             line = documents[min(len(documents) - 1, 2)].line if documents else 1
             raise BadInput(
@@ -164,7 +172,7 @@ class _FlowReader:
 
     def _note_variables(self, reading: CommandReading, context: _Context, line: int) -> None:
         for script, must_be_set in reading.scripts:
-            self.assigned.update(script.assigned())
+            self.assigned.update(set(script.assigned()) - context.defined)
             for name in script.needed() if must_be_set and not context.is_guarded else ():
                 if name not in context.defined:
                     self.needed.setdefault(name, SourceLine(context.files[-1], line))
@@ -199,13 +207,41 @@ class _FlowReader:
         elif command in COMMANDS:
             action = COMMANDS[command](keys)
             keys.finish()
-        elif command == "runScript" and keys.condition("when") is False:
-            action = _NOTHING
+        elif command == "runScript":
+            action = self._script(keys.shorthand("file"), context)
         else:
             raise Unreadable(REFUSED_COMMANDS.get(command) or _why_unknown(command))
         self._note_variables(reading, context, at.line)
         name = self._unique(_one_line(label) or _one_line(f"{command} {reading.target}"))
         return FlowStep(name, command, action, reading.optional, at)
+
+    def _script(self, keys: CommandKeys, context: _Context) -> model.FlowAction:
+        if (found := keys.condition("when")) is False:
+            return _NOTHING
+        condition = found if isinstance(found, FlowCondition) else None
+        is_guarded = context.is_guarded or bool(condition and condition.true)
+        env: list[tuple[str, str]] = []
+        context = self._define(keys.take("env"), replace(context, is_guarded=is_guarded), env)
+        file = keys.need("file")
+        keys.finish()
+        name = file.text("file")
+        try:
+            path = path_within(posixpath.dirname(context.files[-1]), name)
+            script = parse_script_file(text := self._text(path))
+        except _TooLarge:
+            raise
+        except BadInput as error:
+            raise Unreadable(f"cannot read its script: {error}", file.line) from None
+        except Unreadable as error:
+            raise Unreadable(f"{error.reason} See {SourceLine(path, error.line or 1)}.") from None
+        self._count_values(path, len(script.tokens))
+        self.content.append(script.tokens)
+        reading = CommandReading(context.app, scripts=[(script.body, True)])
+        self._note_variables(
+            reading, replace(context, defined=context.defined | script.declared), file.line
+        )
+        keys.reading.target = posixpath.basename(path)
+        return model.RunScript(text, tuple(env), condition)
 
     def _unique(self, name: str) -> str:
         self._names[name] += 1
@@ -267,7 +303,7 @@ def _split(node: YamlNode) -> tuple[str, YamlNode, list[str]]:
 
 
 def _why_unknown(command: str) -> str:
-    known = [*COMMANDS, *_GROUPS]
+    known = [*COMMANDS, *_GROUPS, "runScript"]
     if shown_key(command) in known:
         return "needs a colon and a space after its name."
     nearest = process.extractOne(

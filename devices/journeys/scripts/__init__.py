@@ -1,1 +1,1 @@
-"""The `${…}` of a flow: a small part of JavaScript, with no loops, functions, files or network."""
+"""A flow's scripts: a small part of JavaScript, with no loops, functions, files or network."""

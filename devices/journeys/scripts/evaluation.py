@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from devices.journeys.driver import ActionFailed
 from devices.journeys.model import Template
 from devices.journeys.scripts import values
-from devices.journeys.scripts.syntax import Expression, parse_template
+from devices.journeys.scripts.syntax import Expression, parse_script_file, parse_template
 from devices.journeys.scripts.values import UNDEFINED, Absent, JsValue, is_truthy, to_text
 
 
@@ -59,6 +59,13 @@ class FlowVariables:
         is_false = text.lower() == "false" or text in ("undefined", "null")
         return not is_false and values.to_number(text) != 0
 
+    def run_script(self, text: str) -> None:
+        """Runs a script file. As in Maestro, the variables that it declares end with it."""
+        script = parse_script_file(text)
+        with self.scope(()) as own, _as_failure():
+            own |= {name: self._scopes.get(name, UNDEFINED) for name in script.declared}
+            self._value(script.body)
+
     def _parts(self, template: Template) -> list[JsValue]:
         with _as_failure():
             parts = parse_template(template)
@@ -89,6 +96,8 @@ class FlowVariables:
                 kept = {"||": is_truthy(left), "&&": not is_truthy(left)}
                 is_kept = kept.get(name, not isinstance(left, Absent))
                 return left if is_kept else self._value(parts[1])
+            case "throw":
+                raise ActionFailed(f"its script threw an error on line {name}")
             case "assign":
                 return self._assign(parts[0], self._value(parts[1]))
         return self._apply(expression, [self._value(part) for part in parts])

@@ -1,21 +1,23 @@
-"""Parses the expressions in a template, and refuses all JavaScript that is not evaluated."""
+"""Parses a template or a script file, and refuses all JavaScript that is not evaluated."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import accumulate, islice, pairwise
 from typing import Literal
 
-from analysis.limits import MAX_FLOW_SCRIPT_TOKENS
+from analysis.limits import MAX_FLOW_SCRIPT_FILE_TOKENS, MAX_FLOW_SCRIPT_TOKENS
 from devices.journeys.documents import Unreadable
 from devices.journeys.scripts.values import FUNCTIONS, METHODS, UNARY, UNDEFINED, Absent, JsValue
 
 # Maestro's own pattern: a script runs to the last brace before the next dollar sign.
 _SCRIPT = re.compile(r"(\\?)\$\{([^$]*)}")
 _NAME = re.compile(r"[A-Za-z_]\w*")
+_PATH = re.compile(r"[\w. ]+")
 _TOKEN = re.compile(
     r"""\d+\.?\d*(?:[eE][+-]?\d+)?|\.\d+|[A-Za-z_]\w*|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|"""
-    r"`[^`\\]*`|[=!]==?|=>|[<>+*-]=|&&|\|\||\?\?|\?\.(?!\d)|\+\+|--|\S",
+    r"//[^\n]*|/\*.*?(?:\*/|\Z)|`[^`\\]*`|[=!]==?|=>|[<>+*-]=|&&|\|\||\?\?|\?\.(?!\d)|\+\+|--|\S",
     re.DOTALL,
 )
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)", re.DOTALL)
@@ -24,12 +26,15 @@ _PRECEDENCE = {sign: level for level, signs in enumerate(_LEVELS) for sign in si
 _CONSTANTS = {"true": True, "false": False, "null": Absent.NULL, "undefined": UNDEFINED}
 _NAMESPACES = ("Math", "Date", "console", "JSON", "Object", "Array", "http", "faker", "java")
 _KEYWORDS = ("function", "if", "for", "while", "new", "return", "this", "await", "throw", "try")
+_DECLARATIONS = ("var", "let", "const")
+_INTERPOLATION = re.compile(r"\$\{([^{}]*)}")
+_MOST_LEVELS = 130
 _IMPURE = ("Math.random", "Date.now")
 _ONE = 1.0
 
 Kind = Literal[
     "constant", "name", "member", "function", "method", "unary", "binary", "choice", "assign",
-    "list", "object", "sequence",
+    "list", "object", "sequence", "throw",
 ]  # fmt: skip
 
 
@@ -37,8 +42,14 @@ Kind = Literal[
 class Expression:
     kind: Kind
     value: JsValue = None
-    """The constant, or the name of the variable, function or operator."""
+    """The constant, the name of the variable, function or operator, or a `throw`'s line."""
     parts: tuple["Expression", ...] = ()
+    levels: int = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "levels", 1 + max((it.levels for it in self.parts), default=0))
+        if self.levels > _MOST_LEVELS:
+            raise _refusal("deep nesting")
 
     def needed(self) -> Iterator[str]:
         """Yields the variables that it uses without testing them or giving a default."""
@@ -54,6 +65,24 @@ class Expression:
             yield self.parts[0].value
         for part in self.parts:
             yield from part.assigned()
+
+
+@dataclass(frozen=True)
+class ScriptFile:
+    body: Expression
+    declared: frozenset[str]
+    """Its own variables, which end with it."""
+    tokens: tuple[str, ...]
+
+
+@lru_cache(maxsize=64)
+def parse_script_file(text: str) -> ScriptFile:
+    """Raises Unreadable with the line in the script."""
+    parser = _ScriptParser(text, MAX_FLOW_SCRIPT_FILE_TOKENS)
+    try:
+        return ScriptFile(parser.script(), frozenset(parser.declared), parser.all_tokens)
+    except Unreadable as error:
+        raise Unreadable(error.reason, parser.line) from None
 
 
 @lru_cache(maxsize=1024)
@@ -87,25 +116,80 @@ def _unescaped(found: re.Match[str]) -> str:
     return {"n": "\n", "t": "\t", "r": "\r"}.get(escape, escape)
 
 
+def _interpolated(text: str) -> Expression:
+    """Returns what stands between backticks, as a sum of texts."""
+    total, pieces = Expression("constant", ""), _INTERPOLATION.split(text)
+    for at, piece in enumerate(pieces):
+        if "${" in piece or "}" in piece or not (at % 2 == 0 or _PATH.fullmatch(piece)):
+            raise _refusal("more than variables between backticks")
+        part = _ScriptParser(piece).script() if at % 2 else Expression("constant", piece)
+        total = Expression("binary", "+", (total, part))
+    return total
+
+
+_NOTHING = Expression("constant", UNDEFINED)
+
+
 class _ScriptParser:
-    def __init__(self, script: str) -> None:
-        self._tokens: list[str] = []
-        for token in _TOKEN.finditer(script):
-            if len(self._tokens) == MAX_FLOW_SCRIPT_TOKENS:
-                raise _refusal(f"a script of over {MAX_FLOW_SCRIPT_TOKENS} words and signs")
-            self._tokens.insert(0, token[0])
+    def __init__(self, script: str, most_tokens: int = MAX_FLOW_SCRIPT_TOKENS) -> None:
+        code = (it for it in _TOKEN.finditer(script) if not it[0].startswith(("//", "/*")))
+        found = list(islice(code, most_tokens + 1))
+        if len(found) > most_tokens:
+            raise _refusal(f"a script of over {most_tokens:,} words and signs")
+        starts = [0, *(it.start() for it in found)]
+        breaks = (script.count("\n", *pair) for pair in pairwise(starts))
+        self._lines = list(accumulate(breaks, initial=1))
+        self.all_tokens = tuple(it[0] for it in found)
+        self._tokens = list(reversed(self.all_tokens))
+        self.declared: set[str] = set()
+
+    @property
+    def line(self) -> int:
+        """That of the last token taken."""
+        return self._lines[len(self.all_tokens) - len(self._tokens)]
 
     def script(self) -> Expression:
-        statements = []
         try:
-            while self._tokens:
-                self._take("var", "let", "const")
-                statements.append(self._expression())
-                if self._tokens:
-                    self._expect(";")
+            return self._statements("")
         except RecursionError:
             raise _refusal("deep nesting") from None
+
+    def _statements(self, closer: str) -> Expression:
+        statements = [_NOTHING]
+        while self._peek() != closer:
+            if not self._take(";"):
+                statements.append(self._statement())
+        self._take("}")
         return Expression("sequence", parts=tuple(statements))
+
+    def _statement(self) -> Expression:
+        if self._take("if"):
+            self._expect("(")
+            test = self._expression()
+            self._expect(")")
+            first = self._branch()
+            second = self._branch() if self._take("else") else _NOTHING
+            return Expression("choice", parts=(test, first, second))
+        if self._take("throw"):
+            statement = Expression("throw", self.line)
+            self._take("new")
+            self._take("Error")
+            self._expression()  # Its text is never shown, as it may hold a secret.
+        else:
+            if keyword := self._take(*_DECLARATIONS):
+                if keyword != "var" and self._peek() in self.declared:
+                    raise _refusal("two variables of one name")
+                self.declared.add(self._peek())
+            statement = self._expression()
+        if self._peek() == ";" or not (self._peek() == "}" or self._is_at_line_end()):
+            self._expect(";")
+        return statement
+
+    def _branch(self) -> Expression:
+        return self._statements("}") if self._take("{") else self._statement()
+
+    def _is_at_line_end(self) -> bool:
+        return not self._tokens or self._lines[-len(self._tokens)] > self.line
 
     def _peek(self) -> str:
         return self._tokens[-1] if self._tokens else ""
@@ -156,7 +240,7 @@ class _ScriptParser:
         if sign := self._take("++", "--"):
             return self._incremented(self._unary(), sign)
         value = self._accessed(self._primary())
-        if sign := self._take("++", "--"):
+        if not self._is_at_line_end() and (sign := self._take("++", "--")):
             parts = self._incremented(value, sign), Expression("constant", _ONE)
             return Expression("binary", "-" if sign == "++" else "+", parts)
         return value
@@ -196,6 +280,8 @@ class _ScriptParser:
             return Expression("list", parts=tuple(self._until("]")))
         if token == "{":
             return Expression("object", parts=tuple(self._until("}")))
+        if token[0] == "`" and "${" in token:
+            return _interpolated(token[1:-1])
         if len(token) > 1 and token[0] in "'\"`":
             units = _ESCAPE.sub(_unescaped, token[1:-1]).encode("utf-16", "surrogatepass")
             return Expression("constant", units.decode("utf-16", "replace"))

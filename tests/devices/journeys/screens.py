@@ -62,11 +62,11 @@ class ScriptedDriver:
         return [call[1] for call in self.calls if call[0] == "type_text"]
 
 
-def flow_of(text, **others):
+def flow_of(text, script="", **others):
     """Reads flow.yaml. Each keyword is the name of another file, less its suffix."""
     texts = {f"{name}.yaml": it for name, it in (others | {"flow": text}).items()}
     whole = {name: it if "---" in it else HEADER + it for name, it in texts.items()}
-    return read_flow("flow.yaml", files_in(whole))[0]
+    return read_flow("flow.yaml", files_in(whole | {"script.js": script}))[0]
 
 
 def run(text, screen="", *, secrets=None, env=None, timed=None, redactor=None, **others):

@@ -37,7 +37,7 @@ def test_a_flow_reads_the_same_however_it_was_saved(tmp_path, save):
 @pytest.mark.parametrize(
     ("written", "command", "line", "reason"),
     [
-        ("runScript: a.js", "runScript", 4, "needs JavaScript"),
+        ("runScript: ../a.js", "runScript", 4, "outside the suite"),
         ("evalScript: ${http.get('x')}", "evalScript", 4, "`http.get`"),
         ("setLocation: {latitude: 1}", "setLocation", 4, "would change the phone"),
         ("tapon: A", "tapon", 4, "Did you mean `tapOn`?"),
