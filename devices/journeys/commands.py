@@ -308,6 +308,9 @@ COMMANDS: dict[str, Callable[[CommandKeys], FlowAction]] = {
     "pressKey": lambda it: model.PressKey(it.shorthand("key").choice("key", KEY_CODES)),
     "scroll": lambda _: model.Swipe("UP"),
     "scrollUntilVisible": _scroll_until_visible,
+    "setAirplaneMode": lambda it: model.SetAirplaneMode(
+        it.shorthand("value").choice("value", {"enabled": True, "disabled": False})
+    ),
     "setClipboard": lambda it: model.CopyText(it.needed_template("text")),
     "setOrientation": lambda it: model.SetOrientation(
         it.shorthand("orientation").choice("orientation", QUARTER_TURNS)
@@ -319,6 +322,7 @@ COMMANDS: dict[str, Callable[[CommandKeys], FlowAction]] = {
     "swipe": _swipe,
     "takeScreenshot": _no_effect,
     "tapOn": _tap,
+    "toggleAirplaneMode": lambda _: model.SetAirplaneMode(None),
     "waitForAnimationToEnd": lambda it: model.WaitForAnimation(
         it.shorthand("timeout").number("timeout") or "15000"
     ),
@@ -329,8 +333,5 @@ _CHANGES_THE_PHONE = "would change the phone beyond the app."
 REFUSED_COMMANDS = {
     "assertScreenshot": "compares pictures, which is not supported.",
     **dict.fromkeys(("assertWithAI", "assertNoDefectsWithAI", "extractTextWithAI"), _NEEDS_AI),
-    **dict.fromkeys(
-        ("addMedia", "setLocation", "travel", "setAirplaneMode", "toggleAirplaneMode"),
-        _CHANGES_THE_PHONE,
-    ),
+    **dict.fromkeys(("addMedia", "setLocation", "travel"), _CHANGES_THE_PHONE),
 }

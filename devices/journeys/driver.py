@@ -83,6 +83,9 @@ class FlowDriver(Protocol):
     def rotate(self, quarter_turns: int) -> None:
         """Sets `user_rotation`, from 0 to 3."""
 
+    def set_airplane_mode(self, on: bool | None) -> None:
+        """Switches it on or off. None toggles it."""
+
     def step_started(self, step: FlowStep, timed: bool) -> None:
         """Comes before each run of a step that holds no others."""
 

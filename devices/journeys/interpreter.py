@@ -244,6 +244,9 @@ class _Interpreter:
                 (self._driver.stop if how == "stop" else self._driver.kill)(self._app(app))
             case model.SetPermissions(app, permissions):
                 self._set_permissions(self._app(app), permissions)
+            case model.SetAirplaneMode(on):
+                self._driver.set_airplane_mode(on)
+                self._screen.settle()
             case model.CopyText(str(text)):
                 self._variables.maestro["copiedText"] = self._variables.text(text)
             case model.CopyText(model.ElementSelector() as selector):

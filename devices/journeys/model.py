@@ -139,6 +139,12 @@ class SetPermissions:
 
 
 @dataclass(frozen=True)
+class SetAirplaneMode:
+    on: bool | None
+    """None toggles it."""
+
+
+@dataclass(frozen=True)
 class AssertCondition:
     condition: FlowCondition
     timeout_ms: Template | None = None
@@ -212,6 +218,7 @@ FlowAction = (
     UserInput
     | EndApp
     | SetPermissions
+    | SetAirplaneMode
     | AssertCondition
     | WaitForAnimation
     | CopyText

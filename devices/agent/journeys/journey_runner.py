@@ -8,6 +8,7 @@ from analysis.stats.comparison import FailureKind
 from analysis.stats.samples import Samples, Side
 from devices.agent.journeys import metrics
 from devices.agent.journeys.frames import read_activity
+from devices.agent.journeys.late_content import LateContent, unasserted_steps
 from devices.agent.journeys.phone_driver import PhoneDriver
 from devices.agent.journeys.stopwatch import Stopwatch
 from devices.agent.journeys.timing import time_inputs
@@ -39,6 +40,8 @@ class JourneyRunner:
         """Knows every secret, and all that was typed, in this attempt."""
         self._showing_secrets: set[str] = set()
         self._expected_s: dict[tuple[str, Side], dict[str, float]] = defaultdict(dict)
+        self._late: dict[str, LateContent] = defaultdict(LateContent)
+        self._watched: set[tuple[str, Side]] = set()
 
     def may_show_secret(self, name: str) -> bool:
         """Whether a video of the scenario could, going by its runs so far."""
@@ -52,6 +55,9 @@ class JourneyRunner:
     def measure(self, journey: JourneyPlan, block: Block) -> list[Samples]:
         vsync_ns = atrace.vsync_ns(self._phone)
         with uiautomator(self._phone, self._journal, block.warn) as device:
+            if (block.name, block.side) not in self._watched:
+                self._find_late_content(journey, block, device)
+                self._watched.add((block.name, block.side))
             runs = [
                 self._time(journey, block, self._new_driver(device, block), vsync_ns)
                 for _ in range(block.warmups + block.iterations)
@@ -64,11 +70,35 @@ class JourneyRunner:
             )
         return metrics.samples_of(block.name, runs[block.warmups :])
 
+    def _find_late_content(self, journey: JourneyPlan, block: Block, device: "Device") -> None:
+        if not (steps := unasserted_steps(journey)):
+            return
+        late, driver = self._late[block.name], self._new_driver(device, block)
+        has_lingered = False
+
+        def linger(step: str) -> None:
+            nonlocal has_lingered
+            if step in steps and driver.watch.is_timing and driver.watch.inputs[-1].step == step:
+                steps.remove(step)
+                late.linger(step, driver.watch, driver.hierarchy)
+                has_lingered = True
+
+        driver.after_step = linger
+        try:
+            self._run(journey, block, driver)
+        except ScenarioFailed:
+            if not has_lingered:
+                raise
+            late.forget_last()  # The runs that count will tell whether the flow is at fault.
+            (block.folder / SCREENSHOT).unlink(missing_ok=True)
+
     def _new_driver(self, device: "Device", block: Block) -> PhoneDriver:
         """Returns a driver for one run, with the app stopped as for a cold start."""
         phone, package = self._phone, block.builds.app.package
         prepare_start(phone, package, "cold")
-        watch = Stopwatch(phone, package, self._expected_s[block.name, block.side])
+        watch = Stopwatch(
+            phone, package, self._expected_s[block.name, block.side], self._late[block.name].waits_s
+        )
         return PhoneDriver(phone, self._journal, device, block, watch)
 
     def _time(
@@ -129,6 +159,9 @@ class JourneyRunner:
                 (block.folder / SCREENSHOT).write_bytes(image)
             driver.put_back()
             raise ScenarioFailed(FailureKind.TEST, str(failed), may_be_the_phone=True) from None
+        except ScenarioFailed:
+            driver.put_back()
+            raise
         finally:
             has_used_secret = self.redactor.uses > uses or driver.typed_by_password
             if has_used_secret or any(map(self.redactor.shows_secret, driver.screens)):

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from shlex import join, quote
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from devices.agent.measurement.block import Block
 from devices.android.apps import launch, packages, permissions
 from devices.android.apps.uiautomator import DEEPEST_VIEW, NO_INJECTION
 from devices.android.controls import screen
+from devices.android.controls.airplane_mode import AirplaneMode
 from devices.android.journal import Journal
 from devices.android.phone import SCRATCH, Phone
 from devices.journeys.driver import ActionFailed, StepOutcome
@@ -42,6 +43,13 @@ class PhoneDriver:
         self._step, self._is_timed = "", False
         self._size: tuple[int, int] | None = None
         self._is_turned = self._has_left_app = False
+        self._airplane_mode: AirplaneMode | None = None
+        self._capture_switches: list[tuple[bool, Callable[[], object]]] = [
+            (True, block.capture.start),
+            (False, block.capture.stop),
+        ]
+        """What to do at the first timed input, and at the first untimed one after it."""
+        self.after_step: Callable[[str], None] = lambda name: None
         self.missed_steps = 0
         """Timed steps that failed, though the flow went on."""
         self.memory_kb: dict[str, int] = {}
@@ -148,6 +156,12 @@ class PhoneDriver:
         screen.rotate(self._phone, self._journal, quarter_turns)
         self._size, self._is_turned = None, True
 
+    def set_airplane_mode(self, on: bool | None) -> None:
+        self._airplane_mode = mode = self._airplane_mode or AirplaneMode(self._phone, self._journal)
+        # How long a radio takes is not the app's time, nor the last step's.
+        self.watch.before_input(self._step, is_timed=False)
+        mode.set(on=not mode.is_on if on is None else on)
+
     def step_started(self, step: FlowStep, timed: bool) -> None:
         self._step, self._is_timed = step.name, timed
 
@@ -155,6 +169,8 @@ class PhoneDriver:
         self.missed_steps += timed and outcome != "done"
         if outcome == "failed":  # Before `onFlowComplete` changes the screen.
             self._screenshots[step.name] = self._screenshot()
+        elif outcome == "done":
+            self.after_step(step.name)
 
     def screenshot_of(self, step: FlowStep) -> bytes | None:
         """Returns the screen as it was when this step failed."""
@@ -170,6 +186,8 @@ class PhoneDriver:
         """Leaves the screen as the next run expects to find it."""
         if self._is_turned:
             screen.rotate(self._phone, self._journal, 0)
+        if self._airplane_mode:
+            self._airplane_mode.put_back()
         if self._has_left_app:
             self._phone.run("input keyevent KEYCODE_HOME")
 
@@ -178,6 +196,8 @@ class PhoneDriver:
         return masked_screenshot(self._phone, self._device, self._block.hide)
 
     def _before_input(self, *, is_held: bool = False) -> None:
+        if self._capture_switches and self._capture_switches[0][0] == self._is_timed:
+            self._capture_switches.pop(0)[1]()
         self.watch.before_input(self._step, is_timed=self._is_timed, is_held=is_held)
 
     def _inject(self, script: str, duration_ms: int = 0) -> None:

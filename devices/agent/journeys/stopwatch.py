@@ -25,6 +25,8 @@ class Stopwatch:
     package: str
     expected_s: Mapping[str, float]
     """How long each step kept the flow polling earlier. Nobody looks before that has passed."""
+    late_s: Mapping[str, float]
+    """How long each step's late content takes, for which the flow itself does not wait."""
     inputs: list[SentInput] = field(default_factory=list)
     pids: set[int] = field(default_factory=set)
 
@@ -59,7 +61,8 @@ class Stopwatch:
     def settle(self, timeout_s: float) -> None:
         first_s = _QUIET_S
         if self._awaits_settling and self.is_timing:
-            first_s = max(first_s, self.expected_s.get(self.inputs[-1].step, 0))
+            step = self.inputs[-1].step
+            first_s = max(first_s, self.expected_s.get(step, 0), self.late_s.get(step, 0))
             timeout_s = max(timeout_s, first_s + _LEAST_TIMED_WAIT_S)
         self._awaits_settling = False
         pause = f"sleep {_QUIET_S}"

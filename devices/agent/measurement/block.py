@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from analysis.explanations.blocks import Purpose
 from analysis.stats.comparison import FailureKind
 from analysis.stats.samples import Side
 from devices.android.adb import CommandTimeout
+from devices.android.apps.capture import CaptureControls
 from devices.android.apps.launch import Argument
 from devices.protocol.faults import ScenarioFailed
 from devices.suite.build_checks import SideBuilds
@@ -48,6 +49,8 @@ class Block:
     before_iteration: Callable[[], None]
     warn: Callable[[str], None]
     is_sampled: bool = False
+    capture: CaptureControls = field(default_factory=CaptureControls)
+    """A trace or profile, to be started just before the part that counts."""
     hide: Callable[[str], str] = str
     """Masks the secrets of the attempt's journeys in a text."""
 

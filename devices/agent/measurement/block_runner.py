@@ -145,13 +145,8 @@ class BlockRunner:
 
         def traced(block: Block) -> bool:
             package = block.builds.app.package
-            with tracing(self.phone, self.journal, package, block.folder, self.warn) as start:
-                # A warm start follows a cold one, which has no place in the trace.
-                def before_iteration() -> None:
-                    block.before_iteration()
-                    start()
-
-                self._measure(replace(block, before_iteration=before_iteration))
+            with tracing(self.phone, self.journal, package, block.folder, self.warn) as trace:
+                self._measure(replace(block, capture=trace))
             return any(block.folder.glob(f"*{TRACE_SUFFIX}"))
 
         for number in range(TRACED_ITERATIONS):

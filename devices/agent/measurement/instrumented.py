@@ -76,6 +76,7 @@ class Instrumented:
 
     def _run(self, block: Block, folder: str) -> InstrumentationRun:
         block.before_iteration()
+        block.capture.start()
         arguments: dict[str, Argument] = {
             **jetpack.output_arguments(folder, compiles=block.benchmark_compiles),
             "pacegate.output": folder,

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 
 from analysis.explanations.blocks import PROFILE_SUFFIX, Purpose
 from analysis.formats.apk import Apk
@@ -37,7 +36,7 @@ class Sampler:
     phone: Phone
     journal: Journal
     iterate: Iterate
-    """Runs a block of any kind. It calls `before_iteration` before the part that counts."""
+    """Runs a block of any kind. It starts the block's `capture` before the part that counts."""
     warn: Callable[[str], None]
 
     def __post_init__(self) -> None:
@@ -69,10 +68,5 @@ class Sampler:
 
     def _profile(self, block: Block) -> None:
         package, target = block.builds.app.package, block.folder / f"app{PROFILE_SUFFIX}"
-        with self._simpleperf.profiling(package, block.scenario.timeout_s, target) as start:
-            self.iterate(replace(block, before_iteration=partial(_begin, block, start)))
-
-
-def _begin(block: Block, start_profile: Callable[[], None]) -> None:
-    block.before_iteration()
-    start_profile()
+        with self._simpleperf.profiling(package, block.scenario.timeout_s, target) as profile:
+            self.iterate(replace(block, capture=profile))

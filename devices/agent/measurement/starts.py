@@ -42,6 +42,7 @@ def _start(phone: Phone, block: Block, kind: str) -> tuple[Launch, dict[str, int
     app = block.builds.app
     prepare_start(phone, app.package, kind)
     block.before_iteration()
+    block.capture.start()
     intent = launch.intent(app.package, app.launcher, block.scenario.link, block.arguments)
     with block.timing_out(_OUTPUT):
         started = launch.start(phone, intent, block.scenario.timeout_s, kind)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from shlex import quote
+from typing import NamedTuple
 
 from analysis.explanations.blocks import TRACE_SUFFIX
 from devices.android import processes
@@ -40,6 +41,15 @@ _FIRST_SDK_WITH_WAKING = 31
 _CATEGORIES = ("am", "dalvik", "gfx", "input", "res", "view", "wm")
 
 
+class CaptureControls(NamedTuple):
+    """Of a trace or a profile."""
+
+    start: Callable[[], None] = lambda: None
+    """Starts it afresh."""
+    stop: Callable[[], object] = lambda: None
+    """Ends it early."""
+
+
 @contextmanager
 def recording(
     phone: Phone,
@@ -50,10 +60,10 @@ def recording(
 ) -> Iterator[None]:
     """Leaves screen.mp4 and trace.perfetto-trace in `folder`, as far as the phone made them."""
     journal.record([processes.kill_undo("recorders", _VIDEO)])
-    with tracing(phone, journal, package, folder, warn) as start_trace:
+    with tracing(phone, journal, package, folder, warn) as trace:
         phone.run(f"rm -f {_VIDEO}")
         phone.run(processes.in_background(f"screenrecord --time-limit {_LONGEST_S} {_VIDEO}"))
-        start_trace()
+        trace.start()
         try:
             yield
         finally:
@@ -63,8 +73,8 @@ def recording(
 @contextmanager
 def tracing(
     phone: Phone, journal: Journal, package: str, folder: Path, warn: Callable[[str], None]
-) -> Iterator[Callable[[], None]]:
-    """Gives a function that starts a trace afresh. The last one is left in `folder`."""
+) -> Iterator[CaptureControls]:
+    """Gives the controls of a trace. The last one is left in `folder`."""
     trace_removal = Undo(step="trace", script=f"rm -f {_TRACE}", read=f"ls {_TRACE}", original="")
     journal.record([trace_removal, processes.kill_undo("recorders", _TRACE)])
     sdk = int(phone.run("getprop ro.build.version.sdk").text)
@@ -81,7 +91,7 @@ def tracing(
             warn(f"Perfetto did not start on {phone.serial}, so traces are missing: {refusal}")
 
     try:
-        yield start
+        yield CaptureControls(start, lambda: _stop(phone, _TRACE))
     finally:
         if is_running:
             _finish(phone, _TRACE, folder / f"trace{TRACE_SUFFIX}", warn)

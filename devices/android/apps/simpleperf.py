@@ -5,13 +5,14 @@ the shell pass. Root samples any app, and the shell only a profileable one.
 """
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from shlex import quote
 
 from devices.android import processes
+from devices.android.apps.capture import CaptureControls
 from devices.android.controls.steps import Knob, file_knob, undo_of
 from devices.android.journal import Journal, Undo
 from devices.android.phone import SCRATCH, Phone
@@ -54,8 +55,8 @@ class Simpleperf:
         self._journal = journal
 
     @contextmanager
-    def profiling(self, package: str, limit_s: int, target: Path) -> Iterator[Callable[[], None]]:
-        """Gives a function that starts a profile afresh. The last one is left at `target`.
+    def profiling(self, package: str, limit_s: int, target: Path) -> Iterator[CaptureControls]:
+        """Gives the controls of a profile. The last one is left at `target`.
 
         A profile is of the app's present process, or else of its next, and ends when that does.
         """
@@ -71,7 +72,7 @@ class Simpleperf:
             self._start()
 
         try:
-            yield start
+            yield CaptureControls(start, self._stop)
         finally:
             log = self._stop() if is_running else ""
         if _STARTED not in log:

@@ -23,6 +23,7 @@ from devices.virtual.system.process import Exit, Outcome, Process, Program
 
 _SERVICES: dict[str, Program] = {
     "activity": am,
+    "connectivity": settings.connectivity,
     "lock_settings": settings.locksettings,
     "notification": settings.notification,
     "package": pm,

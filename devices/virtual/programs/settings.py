@@ -83,6 +83,17 @@ def power(process: Process) -> int:
     raise unknown_command(process.arguments)
 
 
+def connectivity(process: Process) -> str:
+    table = process.android.settings["global"]
+    match process.arguments:
+        case ["airplane-mode"]:
+            return "enabled\n" if table.get("airplane_mode_on") == "1" else "disabled\n"
+        case ["airplane-mode", "enable" | "disable" as action]:
+            table["airplane_mode_on"] = str(int(action == "enable"))
+            return ""
+    raise unknown_command(process.arguments)
+
+
 def notification(process: Process) -> int:
     match process.arguments:
         case ["set_dnd", mode] if mode in _ZEN_MODES:

@@ -28,9 +28,9 @@ def profile_a_start(rig, virtual, *commands, **options):
     as_found = virtual.snapshot()
     try:
         with phone_session(phone, rig.home) as journal:
-            with Simpleperf(phone, journal).profiling(PACKAGE, 60, target) as start:
+            with Simpleperf(phone, journal).profiling(PACKAGE, 60, target) as profile:
                 for command in commands:
-                    start()
+                    profile.start()
                     phone.run(command)
             phone.run(f"am force-stop {PACKAGE}")
     finally:

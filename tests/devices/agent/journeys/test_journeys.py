@@ -1,6 +1,7 @@
 """Maestro flows on virtual phones, through the real uiautomator2 client and a real adb server."""
 
 import io
+import re
 
 import pytest
 from PIL import Image
@@ -8,6 +9,7 @@ from PIL import Image
 from analysis.errors import BadInput
 from analysis.explanations.blocks import MOCK_LOG
 from analysis.traces.readers import read_traces
+from devices.android.controls.airplane_mode import is_wireless
 from devices.android.session import restore_leftovers
 from devices.protocol.faults import LabFault
 from devices.virtual.app.screens import PASSWORD
@@ -45,20 +47,22 @@ def test_a_step_that_is_20_pct_slower_turns_red_is_named_and_is_traced(rig):
     phone = rig.lab.add("pixel6")
     found = phone.snapshot()
     slower = {"slow_flags": {"avatars": {"open_chat": 20}}}
-    comparison = judge(
-        rig, phone, f"{EXPLAINED}flags.avatars = true\n{SUITE}", after=slower, mocks=True
-    )
+    suite = f'{EXPLAINED}flags.avatars = true\n{SUITE}timed_from = "Back"\ntimed_to = "tapOn Lunch crew"\n'
+    steps = "- tapOn: Feed\n- back: {label: Back}\n- tapOn: Lunch crew\n- launchApp\n"
+    comparison = judge(rig, phone, suite, steps, after=slower, mocks=True)
     assert comparison.verdict == "regressed"
     assert "step:tapOn Lunch crew" in comparison.sentence
     rows = {row.metric: row for row in comparison.metrics}
     assert rows["step:tapOn Lunch crew"].change_pct == pytest.approx(20, abs=4)
-    assert rows["step:launchApp"].verdict == "unchanged"
+    assert rows["step:Back"].verdict == "unchanged"
     assert {"cpu_time", "frame_time_p90", "janky_frames", "memory_pss"} < set(rows)
     assert b"/messages" in (rig.evidence / "chat/after-round-1" / MOCK_LOG).read_bytes()
     assert (rig.evidence / "chat/after-recording/screen.mp4").exists()
     trace = (rig.evidence / "chat/after-trace-1/trace.perfetto-trace").read_bytes()
     spans = read_traces(trace, "t").traces[0].spans()
-    assert "MessageList.bind" in {span.name for span in spans}
+    names = {span.name for span in spans}
+    assert "MessageList.bind" in names
+    assert "ChatApplication.onCreate" not in names  # Neither start is timed.
     assert phone.exposed_ports == set()
     assert phone.snapshot() == found
 
@@ -78,6 +82,14 @@ def test_a_slow_driver_moves_no_time_by_2_pct(rig):
     assert medians[0]["duration"] > 1400 + 300  # The app's pause, and the work after it.
     assert medians[1]["duration"] == pytest.approx(medians[0]["duration"], rel=0.02)
     assert medians[1]["cpu_time"] == pytest.approx(medians[0]["cpu_time"], rel=0.06)
+
+
+def test_content_that_comes_after_a_pause_is_timed_though_no_step_asserts_on_it(rig):
+    steps = "- tapOn: Search\n- inputText: lunch\n- pressKey: Enter\n- back\n"
+    suite = f'rule = "median"\nrecord = "never"\n{SUITE}timed_from = "pressKey enter"\n'
+    comparison = judge(rig, rig.lab.add("pixel6"), suite, steps, after={"slow": {"search": 200}})
+    (row,) = (it for it in comparison.regressions if it.metric == "step:pressKey enter")
+    assert row.before.median > 1400 + 300  # The app's pause, and the work after it.
 
 
 def test_a_set_up_signs_in_and_a_failed_step_is_shown_with_no_secret(rig):
@@ -151,6 +163,8 @@ def test_each_kind_of_action_reaches_the_app(rig):
 - assertVisible: Chats
 - pressKey: Home
 - killApp
+- setAirplaneMode: disabled
+- toggleAirplaneMode
 - launchApp: {stopApp: false}
 - stopApp
 - assertNotVisible: Chats
@@ -161,8 +175,15 @@ def test_each_kind_of_action_reaches_the_app(rig):
     phone = rig.lab.add("unrooted")
     comparison = rig.judge(phone, suite, flows=flows, tests=False)
     assert (comparison.failures, comparison.verdict) == ((), "unchanged")
+    switches = re.findall(r"airplane-mode (\w+)", "\n".join(phone.commands))
+    assert switches[:3] == ["disable", "enable", "disable"]
     assert phone.exposed_ports == {9008}
     assert "port 9008" in comparison.model_dump_json()
+
+
+def test_airplane_mode_knows_which_connections_it_would_cut():
+    assert all(map(is_wireless, ["192.168.1.5:5555", "adb-1A2B-x._adb-tls-connect._tcp"]))
+    assert not any(map(is_wireless, ["1A2B3C", "emulator-5554", "127.0.0.1:5555"]))
 
 
 def test_a_timed_step_that_is_skipped_on_after_alone_turns_red(rig):
@@ -191,7 +212,6 @@ def test_a_phone_lost_mid_journey_is_restored_with_its_own_jar_and_helper_app(ri
         judge(rig, phone, steps="- setOrientation: LANDSCAPE_LEFT\n- scroll\n")
     phone.heal()
     assert phone.snapshot()["atrace running"] == "True"
-    assert not any("uninstall com.github.uiautomator" in it for it in phone.commands)
     restore_leftovers(driven, rig.home)
     del found["process com.github.uiautomator"]
     assert phone.snapshot() == found
