@@ -137,6 +137,7 @@ class CommandKeys:
         selector = ElementSelector(
             text=self.template("text"),
             id=self.template("id"),
+            description=self.template("description"),
             index=self.number("index"),
             states={state: self.flag(state) for state in _STATES if self.has(state)},
             width=self.whole("width"),
@@ -187,7 +188,7 @@ def shown_key(key: str) -> str:
 
 
 def _describe(selector: ElementSelector) -> str:
-    own = selector.text or selector.id
+    own = selector.text or selector.id or selector.description
     related = [f"{key} {_describe(it)}" for key, it in selector.relations]
     return " ".join(filter(None, [own, *related, selector.index and f"[{selector.index}]"]))
 
@@ -198,7 +199,9 @@ def _tap(keys: CommandKeys, *, long: bool = False, times: int | None = None) -> 
     retries = keys.flag("retryTapIfNoChange")
     # It asks for a second tap if the first changed nothing, as the element may have been covered.
     retries |= keys.flag("waitUntilVisible")
-    has_element = not point or keys.has("text", "id", *RELATIONS, *_STATES, "traits", "index")
+    has_element = not point or keys.has(
+        "text", "id", "description", *RELATIONS, *_STATES, "traits", "index"
+    )
     keys.reading.target = point or ""
     element = keys.own_selector() if has_element else None
     delay_ms = 100 if delay_ms is None or delay_ms < 0 else delay_ms

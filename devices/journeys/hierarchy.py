@@ -115,6 +115,9 @@ def _candidates(
         ids = [(it, it.attributes.get("resource-id", "")) for it in screen]
         whole = [it for it, name in ids if matches(name)]
         yield _deepest(whole + [it for it, name in ids if matches(name.rpartition("/")[2])])
+    if selector.description is not None:
+        matches = _text_matcher(variables.text(selector.description))
+        yield _deepest([it for it in screen if matches(it.attributes.get("content-desc"))])
     for relation, other in selector.relations:
         if relation != "childOf":
             yield _related(relation, set(select(other, screen, variables)), screen)

@@ -23,6 +23,8 @@ class SourceLine:
 class ElementSelector:
     text: Template | None = None
     id: Template | None = None
+    description: Template | None = None
+    """The content description alone, which `text` matches too."""
     index: Template | None = None
     states: Mapping[str, bool] = field(default_factory=dict)
     """Of `enabled`, `checked`, `focused` and `selected`."""

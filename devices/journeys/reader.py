@@ -23,6 +23,7 @@ from devices.journeys.commands import (
 from devices.journeys.documents import Unreadable, YamlNode, read_documents
 from devices.journeys.model import FlowCondition, FlowStep, MaestroFlow, RunFlow, SourceLine
 from devices.journeys.scripts.syntax import parse_script_file, sole_variable
+from devices.journeys.secrets import SECRET_NAME, SecretRedactor
 
 ReadFile = Callable[[str], str]
 """Returns the text at a path within the suite's folder, or raises BadInput."""
@@ -90,6 +91,9 @@ class _FlowReader:
         self._documents: dict[str, tuple[YamlNode, YamlNode]] = {}
         self._names: Counter[str] = Counter()
         self._values = 0
+        self._passwords = SecretRedactor()
+        """Those written in the flow, which a later selector would put in a step's name."""
+        self._last_target = ""
         self.texts: dict[str, str] = {}
         self.content: list[object] = []
         self.unsupported: list[model.Unsupported] = []
@@ -166,9 +170,14 @@ class _FlowReader:
         for name, value in table.items() if isinstance(table, Mapping) else ():
             keys = CommandKeys(YamlNode(value.line, None), "env", CommandReading(context.app))
             env.append((name, "" if value.value is None else keys.checked(value, shown_key(name))))
+            self._note_password(name, env[-1][1])
             self._note_variables(keys.reading, context, value.line)
             context = replace(context, defined=context.defined | {name})
         return context
+
+    def _note_password(self, name: str, text: str) -> None:
+        if SECRET_NAME.search(name) and "${" not in text:
+            self._passwords.add(text)
 
     def _note_variables(self, reading: CommandReading, context: _Context, line: int) -> None:
         for script, must_be_set in reading.scripts:
@@ -212,7 +221,11 @@ class _FlowReader:
         else:
             raise Unreadable(REFUSED_COMMANDS.get(command) or _why_unknown(command))
         self._note_variables(reading, context, at.line)
-        name = self._unique(_one_line(label) or _one_line(f"{command} {reading.target}"))
+        if isinstance(action, model.InputText):
+            self._note_password(f"{self._last_target} {label}", action.text)
+        self._last_target = reading.target or self._last_target
+        target = self._passwords.hide(reading.target)
+        name = self._unique(_one_line(label) or _one_line(f"{command} {target}"))
         return FlowStep(name, command, action, reading.optional, at)
 
     def _script(self, keys: CommandKeys, context: _Context) -> model.FlowAction:

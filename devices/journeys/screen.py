@@ -135,7 +135,9 @@ class FlowScreen:
         self._seen = parse_hierarchy(self._xml, self._size)
 
     def _find(self, selector: ElementSelector, end_s: float) -> ScreenElement | None:
-        self._sought = self._variables.text(selector.text or selector.id or "")
+        self._sought = self._variables.text(
+            selector.text or selector.id or selector.description or ""
+        )
         while True:
             self._look()
             if found := select(selector, self._seen, self._variables):

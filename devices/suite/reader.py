@@ -67,7 +67,8 @@ def _explain(problem: ErrorDetails) -> str:
         return f"{key} should be a list, written between [ and ]."
     if problem["type"] == "model_type" and location[-1].isdecimal() and "rewrite" in location:
         return f"Write each rule as a table of its own, under [[{'.'.join(location[:-1])}]]."
-    if problem["type"] == "model_type":
+    # The last line would quote a value under `env`, which may be secret.
+    if problem["type"] == "model_type" or (problem["type"], location[-1]) == ("dict_type", "env"):
         return f"{key} should be a table, written as [{key}]."
     return f"{key} is {problem['input']!r}, but {reason[0].lower()}{reason[1:]}."
 

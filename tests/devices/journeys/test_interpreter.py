@@ -210,3 +210,8 @@ def test_no_failure_shows_a_secret_or_what_was_typed():
     assert redactor.hide("a=p%40ss+w%26rd <p@ss w&amp;rd>") == "a=*** <***>"
     with pytest.raises(FlowFailed, match="a variable in it is not set"):
         run("- inputText: ${HOME}", secrets=secrets)
+
+
+def test_a_description_matches_the_content_description_alone():
+    screen = rows("Close") + node(content_desc="Close", at=(0, 200, 100, 300))
+    assert run("- tapOn: {description: Close}", screen).calls == [("tap", 50, 250)]

@@ -125,3 +125,17 @@ env: {OWN: a, PASSED: '${FROM_HOST}'}
 - runFlow: {when: {true: '${TESTED}'}, commands: [{inputText: '${TESTED}'}]}
 """)
     assert {name: at.line for name, at in flow.variables.items()} == {"FROM_HOST": 2, "NEEDED": 4}
+
+
+def test_no_step_is_named_after_a_password_that_the_flow_holds():
+    flow = """\
+- tapOn: {id: password_field}
+- eraseText
+- inputText: hunter2
+- assertVisible: hunter2
+- tapOn: Search
+- inputText: lunch
+- runFlow: {env: {API_TOKEN: hunter3}, commands: [tapOn: Copy hunter3, tapOn: lunch]}
+"""
+    names = [step.name for step in flow_of(flow).walk()]
+    assert (names[3], names[-2:]) == ("assertVisible ***", ["tapOn Copy ***", "tapOn lunch"])

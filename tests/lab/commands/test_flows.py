@@ -97,3 +97,11 @@ def test_a_flow_that_cannot_be_run_is_refused_before_a_phone_or_a_server_is_soug
         run(
             command, *project, "--before", apk, "--after", apk, "--journey", f".maestro/{flow}.yaml"
         )
+
+
+@pytest.mark.parametrize("text", ['env = "A=hunter2"', '[scenarios.a]\nenv = ["A=hunter2"]'])
+def test_a_miswritten_env_is_not_quoted(text):
+    Path("pacegate.toml").write_text(text)
+    with pytest.raises(BadInput, match="env should be a table") as refused:
+        read_suite(Path("pacegate.toml"))
+    assert "hunter2" not in str(refused.value)
