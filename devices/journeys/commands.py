@@ -216,9 +216,13 @@ def _swipe(keys: CommandKeys) -> FlowAction:
             raise Unreadable("needs either `direction`, or both `start` and `end`.")
         keys.reading.target = f"{start} to {end}"
         return model.Swipe(None, None, start, end, duration_ms, settle_ms)
-    element = keys.element("from") if keys.has("from") else None
+    element, start = None, None
+    if node := keys.take("from"):
+        within = CommandKeys(node, "from", keys.reading)
+        keys.reading.optional |= within.flag("optional")
+        start, element = within.point("point"), within.own_selector()
     heading = keys.choice("direction", _HEADINGS)
-    return model.Swipe(heading, element, None, None, duration_ms, settle_ms)
+    return model.Swipe(heading, element, start, None, duration_ms, settle_ms)
 
 
 def _scroll_until_visible(keys: CommandKeys) -> FlowAction:
@@ -337,4 +341,8 @@ REFUSED_COMMANDS = {
     "assertScreenshot": "compares pictures, which is not supported.",
     **dict.fromkeys(("assertWithAI", "assertNoDefectsWithAI", "extractTextWithAI"), _NEEDS_AI),
     **dict.fromkeys(("addMedia", "setLocation", "travel"), _CHANGES_THE_PHONE),
+    **dict.fromkeys(
+        ("setDarkMode", "toggleDarkMode", "assertDarkMode", "assertLightMode"),
+        "is not supported. Measure in the theme that the phone has.",
+    ),
 }

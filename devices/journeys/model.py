@@ -62,6 +62,7 @@ class Swipe:
     heading: Heading | None = None
     element: ElementSelector | None = None
     start: Template | None = None
+    """Within the element if there is one."""
     end: Template | None = None
     duration_ms: Template = "400"
     settle_ms: int | None = None

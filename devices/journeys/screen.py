@@ -92,7 +92,9 @@ class FlowScreen:
         if not swipe.heading:
             self._drag(self._point(swipe.start), self._point(swipe.end), duration_ms)
         elif swipe.element:
-            self._fling(self.element(swipe.element, optional).centre, swipe.heading, duration_ms)
+            element = self.element(swipe.element, optional)
+            start = self._point(swipe.start, element) if swipe.start else element.centre
+            self._fling(start, swipe.heading, duration_ms)
         else:
             (width, height), (x, y) = self._driver.screen_size(), _SWIPE_STARTS[swipe.heading]
             self._fling((int(width * x), int(height * y)), swipe.heading, duration_ms)

@@ -25,7 +25,7 @@ class Stopwatch:
     package: str
     expected_s: Mapping[str, float]
     """How long each step kept the flow polling earlier. Nobody looks before that has passed."""
-    late_s: Mapping[str, float]
+    late_s: Mapping[str, float] = field(default_factory=dict)
     """How long each step's late content takes, for which the flow itself does not wait."""
     inputs: list[SentInput] = field(default_factory=list)
     pids: set[int] = field(default_factory=set)

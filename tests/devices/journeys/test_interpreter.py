@@ -215,3 +215,8 @@ def test_no_failure_shows_a_secret_or_what_was_typed():
 def test_a_description_matches_the_content_description_alone():
     screen = rows("Close") + node(content_desc="Close", at=(0, 200, 100, 300))
     assert run("- tapOn: {description: Close}", screen).calls == [("tap", 50, 250)]
+
+
+def test_a_swipe_starts_at_its_point_within_the_element():
+    driver = run("- swipe: {from: {text: b, point: '90%,10%'}, direction: LEFT}", rows("a", "b"))
+    assert driver.calls == [("swipe", (900, 110), (100, 110), 400)]
