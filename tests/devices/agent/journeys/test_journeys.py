@@ -47,7 +47,8 @@ def test_a_step_that_is_20_pct_slower_turns_red_is_named_and_is_traced(rig):
     phone = rig.lab.add("pixel6")
     found = phone.snapshot()
     slower = {"slow_flags": {"avatars": {"open_chat": 20}}}
-    suite = f'{EXPLAINED}flags.avatars = true\n{SUITE}timed_from = "Back"\ntimed_to = "tapOn Lunch crew"\n'
+    timed = 'timed_from = "Back"\ntimed_to = "tapOn Lunch crew"\n'
+    suite = f"{EXPLAINED}flags.avatars = true\n{SUITE}{timed}"
     steps = "- tapOn: Feed\n- back: {label: Back}\n- tapOn: Lunch crew\n- launchApp\n"
     comparison = judge(rig, phone, suite, steps, after=slower, mocks=True)
     assert comparison.verdict == "regressed"
@@ -207,7 +208,7 @@ def test_a_phone_lost_mid_journey_is_restored_with_its_own_jar_and_helper_app(ri
     driven.run("echo older >/data/local/tmp/u2.jar")
     phone.leave_helper_app_running()
     found = phone.snapshot()
-    phone.inject(PhoneFault.UNPLUG, matching="input swipe")
+    phone.inject(PhoneFault.UNPLUG, at_command=2, matching="input swipe")  # The first is untimed.
     with pytest.raises(LabFault, match="not fully restored"):
         judge(rig, phone, steps="- setOrientation: LANDSCAPE_LEFT\n- scroll\n")
     phone.heal()
