@@ -53,6 +53,7 @@ def test_app_writes_the_apks_and_the_suite(pacegate, tmp_path):
         "app.apk",
         "tests.apk",
         "pacegate.toml",
+        "reply.yaml",
     }
 
 

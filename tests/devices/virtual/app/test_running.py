@@ -70,6 +70,9 @@ class Phone:
     def trace(self, at_ns, marker):
         self.markers.append((at_ns, marker))
 
+    def sample(self, stretches):
+        pass
+
     def connect(self, port):
         return socket.create_connection(("127.0.0.1", port))
 
