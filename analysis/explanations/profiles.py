@@ -56,7 +56,7 @@ def _iterations(files: EvidenceFiles, block: BlockEntry, path: str) -> list[Simp
     return found
 
 
-def _timed_intervals(files: EvidenceFiles, block: BlockEntry) -> list[Intervals]:
+def _timed_intervals(files: EvidenceFiles, block: BlockEntry) -> Sequence[Intervals]:
     """Returns each measured iteration's times. Of several scenarios, the nth runs go together."""
     iterations: dict[int, list[tuple[int, int]]] = defaultdict(list)
     runs: Counter[str] = Counter()
