@@ -5,20 +5,21 @@ from datetime import date, timedelta
 from django.conf import settings
 from django.db.models import QuerySet
 
-from scheduler.field.sketches import week_of
 from scheduler.models import FieldImport, FieldName, FieldQuota, WeeklySketch
+from scheduler.models.field import REST_OF_WEEK
 
 _ROWS_AT_ONCE = 5_000
 
 
 def oldest_day_kept(today: date) -> date:
-    """Returns a Monday, since a week's samples stay until its last day has expired."""
     days = settings.KEEP_FIELD_DAYS
-    return week_of(today - timedelta(days=days)) if 0 < days < today.toordinal() else date.min
+    return today - timedelta(days=days) if 0 < days < today.toordinal() else date.min
 
 
 def expired_sketches(today: date) -> QuerySet[WeeklySketch]:
-    return WeeklySketch.objects.filter(week__lt=oldest_day_kept(today))
+    """Returns the weeks whose last day has expired."""
+    oldest = max(oldest_day_kept(today), date.min + REST_OF_WEEK)
+    return WeeklySketch.objects.filter(week__lt=oldest - REST_OF_WEEK)
 
 
 def prune_field(today: date) -> None:

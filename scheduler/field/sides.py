@@ -12,10 +12,10 @@ from analysis.field.sketch import LatencySketch
 from analysis.limits import MAX_FIELD_SERIES_COMPARED
 from analysis.values import Value
 from scheduler.field.names import Kind, known_to_lab
-from scheduler.field.sketches import week_of
 from scheduler.models import FieldName, WeeklySketch
+from scheduler.models.field import REST_OF_WEEK
 
-_BEFORE_A_ROLLOUT = timedelta(days=28)
+_BEFORE_A_ROLLOUT = timedelta(days=28) + REST_OF_WEEK
 
 
 class FieldLevel(Value):
@@ -94,7 +94,7 @@ def sides_of(subject: FieldName, baseline: FieldName | None) -> tuple[SketchedSi
     """Returns before and after. Each grows from a fixed day, as repeated looks require."""
     rows = WeeklySketch.objects.filter(project=subject.project_id)
     if subject.kind == Kind.FLAG:
-        flag, since = subject.name, week_of(subject.first_day - _BEFORE_A_ROLLOUT)
+        flag, since = subject.name, subject.first_day - _BEFORE_A_ROLLOUT
         rows = rows.filter(week__gte=since)
         after = SketchedSide(rows, lambda flags: flag in flags, by_version=True)
         rows = rows.filter(version__in=after.versions)
@@ -105,7 +105,7 @@ def sides_of(subject: FieldName, baseline: FieldName | None) -> tuple[SketchedSi
     else:
         after, before = SketchedSide(rows.filter(version=subject.name)), SketchedSide(rows.none())
         if baseline:
-            since = week_of(min(subject.first_day, baseline.last_day) - _BEFORE_A_ROLLOUT)
+            since = min(subject.first_day, baseline.last_day) - _BEFORE_A_ROLLOUT
             before = SketchedSide(rows.filter(version=baseline.name, week__gte=since))
     samples = before.samples + after.samples
     known = known_to_lab(subject.project_id, Kind.SCENARIO, {it.scenario for it in samples})

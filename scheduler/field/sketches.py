@@ -44,10 +44,6 @@ class StoredName(NamedTuple):
     samples: int
 
 
-def week_of(day: date) -> date:
-    return day - timedelta(days=day.weekday())
-
-
 class SketchKey(NamedTuple):
     day: date
     scenario: str
@@ -68,8 +64,7 @@ class SketchKey(NamedTuple):
         ]
 
     def row_id(self, project_id: int) -> int:
-        """Returns the id of the row that it shares with the other days of its week."""
-        text = "\0".join(map(str, (project_id, week_of(self.day), *self[1:])))
+        text = "\0".join(map(str, (project_id, *self)))
         return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
@@ -108,9 +103,12 @@ def add_sketches(
     Call it under the project's lock, with the `stored_names` of these sketches.
     """
     keys: dict[int, SketchKey] = {}
+    first_days = _first_days(sketches, names)
     merged: dict[int, LatencySketch] = defaultdict(LatencySketch)
     for key, sketch in sketches.items():
-        keys[pk := key.row_id(project_id)] = key
+        into_week = timedelta(days=(key.day - first_days[key.version]).days % 7)
+        weekly = key._replace(day=key.day - into_week)
+        keys[pk := weekly.row_id(project_id)] = weekly
         merged[pk].merge(sketch)
     stored = dict(_rows_among(_SKETCHES, [], keys))
     rows, added_bytes = [], 0
@@ -122,11 +120,19 @@ def add_sketches(
         # The version and the scenario are in an index too.
         text = "".join((*key[1:], key.version, key.scenario))
         added_bytes += len(data) + (-len(old) if old else _ROW_BYTES + len(text.encode()))
-        rows.append((pk, project_id, week_of(key.day), *key[1:], sketch.count, data))
+        rows.append((pk, project_id, *key, sketch.count, data))
     with connection.cursor() as cursor:
         cursor.executemany(_SAVE_SKETCH, rows)
     _count_names(project_id, sketches, names)
     return added_bytes
+
+
+def _first_days(sketches: Sketches, stored: Mapping[KindAndName, StoredName]) -> dict[str, date]:
+    """Returns the day from which each version's weeks count, so that no weekday splits one."""
+    days = {name: it.first_day for (kind, name), it in stored.items() if kind == Kind.VERSION}
+    for key in sketches:
+        days[key.version] = min(key.day, days.get(key.version, key.day))
+    return days
 
 
 def _count_names(

@@ -1,5 +1,6 @@
 """Latency from users' phones: its sketches, what they showed, and how much each key has sent."""
 
+from datetime import timedelta
 from functools import cached_property
 
 from django.db import models
@@ -10,6 +11,8 @@ from analysis.formats.telemetry import DURATION
 from analysis.models import Project
 from analysis.models.series import Triaged
 
+REST_OF_WEEK = timedelta(days=6)
+
 
 class WeeklySketch(models.Model):
     """One week's samples of a metric, from phones of one model, OS, version and set of flags."""
@@ -18,7 +21,7 @@ class WeeklySketch(models.Model):
     """A hash of the project and the names, so that one index finds the rows of any request."""
     project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
     week = models.DateField(db_index=True)
-    """Its Monday. By the day, rare phones would fill ever more rows as the samples grew."""
+    """Its first day. By the day, rare phones would fill ever more rows as the samples grew."""
     scenario = models.TextField()
     metric = models.TextField()
     unit = models.TextField(blank=True)

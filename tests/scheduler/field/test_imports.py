@@ -20,7 +20,6 @@ from lab.backups.restore import restore_backup
 from lab.backups.save import save_backup
 from lab.commands.field import group
 from scheduler.field.imports import import_field_file
-from scheduler.field.sketches import week_of
 from scheduler.models import FieldAlert, FieldImport, FieldName, Rollout, WeeklySketch
 from scheduler.storage.retention import apply_retention
 from tests.field import slow_release, store, used
@@ -84,18 +83,18 @@ def test_an_import_that_was_cut_off_resumes_on_another_day(project):
         import_field_file(project, file, today)
     done = import_field_file(project, file, today + timedelta(days=1))
     assert (done.already_stored, done.stored, total()) == (500, 200, 700)
-    assert set(WeeklySketch.objects.values_list("week", flat=True)) == {week_of(today)}
+    assert set(WeeklySketch.objects.values_list("week", flat=True)) == {today}
 
 
 def test_the_days_of_a_week_share_their_rows(project):
-    monday = timezone.now() - timedelta(days=14 + timezone.now().weekday())
-    store(project, *(used("1.0", each=1, time=monday + timedelta(days=it)) for it in range(8)))
+    first = timezone.now() - timedelta(days=10)
+    store(project, *(used("1.0", each=1, time=first + timedelta(days=it)) for it in range(8)))
     rows = WeeklySketch.objects.filter(device_model="Slow").order_by("week")
     assert [it.samples for it in rows] == [7, 1]
 
 
 def test_samples_that_retention_would_remove_are_refused_with_the_setting(project):
-    old = used("1.0", each=1, time=timezone.now() - timedelta(days=97))
+    old = used("1.0", each=1, time=timezone.now() - timedelta(days=91))
     with pytest.raises(BadInput, match=r"3 samples .* PACEGATE_KEEP_FIELD_DAYS"):
         store(project, old)
 
@@ -106,10 +105,9 @@ def test_retention_removes_old_weeks_and_keeps_what_alerted(project, settings, c
     settings.KEEP_FIELD_DAYS = 0
     apply_retention(now + timedelta(days=900))
     settings.KEEP_FIELD_DAYS = 90
-    sunday = now + timedelta(days=6 - now.weekday())
-    apply_retention(sunday + timedelta(days=90))
+    apply_retention(now + timedelta(days=96))
     assert total() == 1203
-    apply_retention(sunday + timedelta(days=91))
+    apply_retention(now + timedelta(days=97))
     assert (total(), FieldImport.objects.count()) == (3, 1)
     names = FieldName.objects.exclude(kind="phone").values_list("name", flat=True)
     assert set(names) == {"2.0", "3.0", "send"}

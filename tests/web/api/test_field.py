@@ -31,7 +31,6 @@ from analysis.field.samples import FieldSample
 from analysis.field.sketch import LatencySketch
 from analysis.models import Project
 from scheduler.field.ingest import ingest_samples
-from scheduler.field.sketches import week_of
 from scheduler.models import Build, FieldName, FieldQuota, WeeklySketch
 from tests.callers import at_once
 from tests.field import INSTALL, RESOURCE, attributes, export, span
@@ -122,7 +121,7 @@ def test_the_exporter_waits_when_it_is_throttled_and_loses_nothing(
 def test_the_specifications_own_example_is_stored(post, corpus):
     reply = post((corpus / "traces/otlp-spec-example.json").read_bytes())
     assert (reply.status_code, reply["Content-Type"], reply.json()) == (200, JSON, {})
-    assert stored("scenario", "week") == [("I'm a server span", week_of(timezone.localdate()))]
+    assert stored("scenario", "week") == [("I'm a server span", timezone.localdate())]
 
 
 def test_json_may_be_gzipped_and_hold_nulls_numbers_and_unknown_fields(post):
@@ -261,8 +260,8 @@ def test_a_late_span_keeps_its_week_and_a_wrong_clock_does_not(post):
     day_ns, today = 86_400 * 10**9, timezone.localdate()
     post(export(*(span(end_ns=time.time_ns() + days * day_ns) for days in (-7, -900, 900))))
     assert stored("week", "samples") == [
-        (week_of(today - timedelta(days=7)), 1),
-        (week_of(today), 2),
+        (today - timedelta(days=7), 1),
+        (today, 2),
     ]
     name = FieldName.objects.get(kind="version")
     assert (name.first_day, name.last_day) == (today - timedelta(days=7), today)
