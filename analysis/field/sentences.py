@@ -1,6 +1,6 @@
 """Words a field comparison."""
 
-from analysis.field.comparison import FieldComparison, FieldMetric, PhoneGroupChange
+from analysis.field.comparison import FieldChange, FieldComparison, FieldMetric, PhoneGroupChange
 from analysis.formats.telemetry import DURATION
 from analysis.stats.comparison import Verdict
 
@@ -67,7 +67,7 @@ def _name(row: FieldMetric) -> str:
     return row.scenario if row.metric == DURATION else f"{row.metric} of {row.scenario}"
 
 
-def _size(change: FieldMetric | PhoneGroupChange) -> float:
+def _size(change: FieldChange) -> float:
     return abs(change.change_pct or 0)
 
 

@@ -92,7 +92,7 @@ def _rows_among(query: str, values: list[Any], among: Collection[Any]) -> list[t
         return []
     with connection.cursor() as cursor:
         cursor.execute(f"{query} IN ({', '.join(['%s'] * len(among))})", [*values, *among])
-        return cursor.fetchall()
+        return list(cursor.fetchall())
 
 
 def add_sketches(
