@@ -71,12 +71,12 @@ class EvidenceView(APIView):
         parameters=[ALONE], responses={(200, "application/octet-stream"): OpenApiTypes.BINARY}
     )
     def get(self, request: Request, pk: int) -> FileResponse:
-        """The zip of logs and raw traces that the job's explanation rests on."""
-        shards = list(_deciding(request, pk).shards)
-        file = open_joined_evidence(shards)
+        """The zip of logs and raw traces of a job. A confirming phone's are in `second-phone/`."""
+        job = _deciding(request, pk)
+        file = open_joined_evidence(job)
         if file is None:
             raise NotFound(
-                next(filter(None, map(why_no_evidence, shards)), None)
+                next(filter(None, map(why_no_evidence, job.shards)), None)
                 or f"Job {pk} has no evidence. It comes once a phone has measured the job."
             )
         return download(file, f"job-{pk}.zip")
