@@ -123,6 +123,14 @@ def change(metric: MetricComparison) -> str:
     return ("+" if metric.change > 0 else "") + amount(metric.change, metric)
 
 
+def change_of_medians(metric: MetricComparison) -> str:
+    """Words how far the medians are apart, but only where that is not what `change` says."""
+    if not (metric.before and metric.after and metric.before.median > 0 and metric.change_pct):
+        return ""
+    pct = 100 * (metric.after.median / metric.before.median - 1)
+    return percent(pct) if abs(pct - metric.change_pct) > metric.threshold_pct / 4 else ""
+
+
 def interval(metric: MetricComparison) -> str:
     if metric.interval_pct is None:
         return ABSENT

@@ -31,6 +31,7 @@ from web.pages.parts.actions import post_action, reason_in
 from web.pages.parts.field_rows import field_rows_of
 from web.pages.parts.owners import owner_filter
 from web.pages.parts.pagination import paginate
+from web.pages.parts.point_rows import as_rows, in_commit_order
 
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _SHORT_PAGE = 10
@@ -64,9 +65,9 @@ def scenario(request: HttpRequest, pk: int) -> HttpResponse:
     scenario = _scenario(request, pk)
     project, history = scenario.project, requested_history(scenario, request.GET)
     series = history.series
+    commits = paginate(request, as_rows(points_on(series, history.branch)), _SHORT_PAGE, "commits-")
     lists = {
-        "commits": points_on(series, history.branch).select_related("revision"),
-        "rollouts": series.points.filter(flag__gt="").select_related("revision").order_by("-id"),
+        "rollouts": as_rows(series.points.filter(flag__gt="").order_by("-id")),
         "alerts": alerts_of(project).filter(series=series, state__in=Alert.UNRESOLVED),
         "overrides": series.overrides.order_by("-id"),
     }
@@ -78,6 +79,7 @@ def scenario(request: HttpRequest, pk: int) -> HttpResponse:
     culprits = culprits_at(series, steps)
     context = {
         **{name: paginate(request, rows, _SHORT_PAGE, f"{name}-") for name, rows in lists.items()},
+        "commits": in_commit_order(commits, history),
         "project": project,
         "scenario": scenario,
         "ownership": owners_in(project.pk).of(scenario.name),
