@@ -18,6 +18,8 @@ WORST_FIRST = (
     Verdict.IMPROVED,
     Verdict.UNCHANGED,
 )
+_Origins = dict[int, list[list[str]]]
+"""By sample set: the side, build, scenario and suite of its blocks."""
 
 
 def update_verdict(revision: Revision) -> None:
@@ -48,14 +50,30 @@ def answers_of(results: Sequence[StoredComparison]) -> list[Answer]:
     sample_sets = defaultdict(list)
     for sample_set in SampleSet.objects.filter(comparison__in=results).order_by("id"):
         sample_sets[sample_set.comparison_id].append(sample_set)
-    return [answer_of(stored, sample_sets[stored.pk]) for stored in results]
+    origins = _origins([it for of_result in sample_sets.values() for it in of_result])
+    return [_answer(stored, sample_sets[stored.pk], origins) for stored in results]
 
 
 def answer_of(stored: StoredComparison, sample_sets: Sequence[SampleSet]) -> Answer:
+    return _answer(stored, sample_sets, _origins(sample_sets))
+
+
+def _origins(sample_sets: Sequence[SampleSet]) -> _Origins:
     blocks = StoredSamples.objects.filter(sample_set__in=sample_sets)
+    facts = ("side", "build", "metric__scenario__name", "suite_fingerprint")
+    origins: _Origins = defaultdict(list)
+    for pk, *origin in blocks.values_list("sample_set", *facts).distinct():
+        origins[pk].append(origin)
+    return origins
+
+
+def _answer(
+    stored: StoredComparison, sample_sets: Sequence[SampleSet], origins: _Origins
+) -> Answer:
+    blocks = [origin for it in sample_sets for origin in origins[it.pk]]
     # An import has no pool, but its files may name the phone.
     pools = (it.device if stored.imported else it.pool for it in sample_sets)
-    apps = dict(blocks.values_list("side", "build").distinct())
+    apps = {side: build for side, build, _, _ in blocks}
     return Answer(
         apps=(apps.get("before", ""), apps.get("after", "")),
         comparison=stored.comparison,
@@ -63,5 +81,5 @@ def answer_of(stored: StoredComparison, sample_sets: Sequence[SampleSet]) -> Ans
         request=stored.subject,
         builds=stored.judged,
         pool=next(pools, ""),
-        setups=dict(blocks.values_list("metric__scenario__name", "suite_fingerprint").distinct()),
+        setups={scenario: suite for _, _, scenario, suite in blocks},
     )

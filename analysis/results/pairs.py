@@ -1,4 +1,4 @@
-"""Compares any two commits from their stored samples, and says how far that can be trusted."""
+"""Estimates how two commits compare that no job measured together, from their stored samples."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -39,11 +39,12 @@ Runs = dict[str, list[Run]]
 
 
 @dataclass(frozen=True)
-class StoredPair:
+class PairEstimate:
     comparison: Comparison
     measurements: Measurements
     caveats: list[str]
-    """Empty if every scenario's sides were measured against each other."""
+    sources: list[StoredComparison]
+    """The results whose samples or failures it rests on."""
 
 
 def runs_of(revision: Revision | None, builds: Collection[str]) -> Runs:
@@ -51,6 +52,7 @@ def runs_of(revision: Revision | None, builds: Collection[str]) -> Runs:
     own = SampleSet.objects.filter(comparison__revision=revision.pk if revision else 0)
     judged = own.filter(comparison__flag="").order_by("-id").values_list("id", flat=True)
     ran = StoredSamples.objects.filter(build__in=builds, flags={})
+    ran = ran.exclude(sample_set__comparison=None)
     sets = ran.order_by("-sample_set").values_list("sample_set", flat=True).distinct()
     blocks = StoredSamples.objects.filter(
         Q(sample_set__in=list(judged[:_LATEST_SETS]), side=Side.AFTER)
@@ -65,16 +67,19 @@ def runs_of(revision: Revision | None, builds: Collection[str]) -> Runs:
     return dict(runs)
 
 
-def compare_stored(before: Runs, after: Runs, of_after: Revision | None) -> StoredPair | None:
+def compare_stored(
+    before: Runs, after: Runs, of_after: Revision | None, quarantined: Collection[str]
+) -> PairEstimate | None:
     """Compares two commits. None unless both ran a scenario in one pool, or after failed.
 
-    Other pools' timings are not comparable.
+    Other pools' timings are not comparable. The `quarantined` phones are a last resort.
     """
     names = sorted(before.keys() | after.keys())
-    found = {name: _closest(before.get(name, []), after.get(name, [])) for name in names}
+    found = {it: _closest(before.get(it, []), after.get(it, []), quarantined) for it in names}
     pairs = [_without_screening(*pair) for pair in found.values() if pair]
     results = [it for it in (current_results(of_after) if of_after else ()) if not it.flag]
-    failures = [it for stored in results for it in stored.comparison.failures if it.fails_after]
+    crashed = [it for it in results if any(f.fails_after for f in it.comparison.failures)]
+    failures = [it for stored in crashed for it in stored.comparison.failures if it.fails_after]
     if not (pairs or failures):
         return None
     failed = {failure.scenario for failure in failures}
@@ -90,27 +95,31 @@ def compare_stored(before: Runs, after: Runs, of_after: Revision | None) -> Stor
     sample_sets = {run.sample_set.pk: run.sample_set for pair in pairs for run in pair}.values()
     phones = {it.device: it.conditions_json for it in sample_sets if it.conditions_json}
     conditions = [Conditions.model_validate(phone) for phone in phones.values()]
-    policy = _policy(pairs[0][1].sample_set) if pairs else Policy()
+    ids = [*(it.comparison_id or 0 for it in sample_sets), *(it.pk for it in crashed)]
+    sources = list(StoredComparison.objects.filter(pk__in=ids).order_by("id"))
+    policy = _policy([*results, *reversed(sources)], pairs)
     comparison = compare(
         measurements, policy, failures=failures, unjudged=gaps, conditions=conditions
     )
-    caveats = list(dict.fromkeys(caveat for pair in pairs for caveat in _caveats(*pair)))
     if new := sorted(after.keys() - before.keys()):
         warning = f"Only after was measured in {', '.join(new)}."
         comparison = comparison.model_copy(update={"warnings": (*comparison.warnings, warning)})
-    return StoredPair(comparison, measurements, caveats)
+    return PairEstimate(comparison, measurements, _caveats(pairs, quarantined), sources)
 
 
-def _closest(before: Sequence[Run], after: Sequence[Run]) -> tuple[Run, Run] | None:
-    def likeness(pair: tuple[Run, Run]) -> tuple[bool, bool, bool, bool, int]:
+def _closest(
+    before: Sequence[Run], after: Sequence[Run], quarantined: Collection[str]
+) -> tuple[Run, Run] | None:
+    def likeness(pair: tuple[Run, Run]) -> tuple[int, ...]:
         old, new = (run.sample_set for run in pair)
-        is_hardware = not old.pool.startswith("virtual:")
         return (
-            is_hardware,
+            not old.pool.startswith("virtual:"),
+            old.device not in quarantined and new.device not in quarantined,
             old == new,
             _share_suite(*pair),
             old.device == new.device,
-            old.pk + new.pk,
+            (old.comparison_id or 0) + (new.comparison_id or 0),
+            -old.pk - new.pk,  # Of one job, the first phone and not the one that confirmed it.
         )
 
     pairs = ((old, new) for old, new in product(before, after) if old.pool == new.pool)
@@ -129,29 +138,52 @@ def _share_suite(before: Run, after: Run) -> bool:
     return before.blocks[0].suite_fingerprint == after.blocks[0].suite_fingerprint
 
 
-def _policy(sample_set: SampleSet) -> Policy:
-    """Returns the policy that a sample set was judged by."""
-    judged = StoredComparison.objects.filter(sample_sets=sample_set)
-    return Policy.model_validate(judged.values_list("policy_json", flat=True).first() or {})
+def _policy(results: Sequence[StoredComparison], pairs: Sequence[tuple[Run, Run]]) -> Policy:
+    """Returns the policy of the first of the results that was measured in a pool of after's."""
+    pools = {new.sample_set.pool for _, new in pairs}
+    alike = SampleSet.objects.filter(comparison__in=results, pool__in=pools)
+    ids = set(alike.values_list("comparison", flat=True))
+    return Policy.model_validate(next((it.policy_json for it in results if it.pk in ids), {}))
 
 
-def _caveats(before: Run, after: Run) -> Iterator[str]:
-    old, new = before.sample_set, after.sample_set
-    if old == new:
-        return
-    first, last = sorted((old.created_at, new.created_at))
-    apart = timesince(first, last, depth=1) if last - first >= timedelta(minutes=1) else "moments"
-    yield (
-        f"The sides were measured {apart} apart, not in "
-        "alternating rounds. The intervals leave out whatever drifted in between."
-    )
-    if before.pool == IMPORTED_POOL:
-        yield "The samples were imported, so nothing is known of the phones."
-    elif old.device != new.device:
+def _caveats(pairs: Sequence[tuple[Run, Run]], quarantined: Collection[str]) -> list[str]:
+    """Returns what weakens the estimate. Each kind is said once, for all scenarios."""
+    apart = [pair for pair in pairs if pair[0].sample_set != pair[1].sample_set]
+    sets = [(old.sample_set, new.sample_set) for old, new in apart]
+    sick = {run.sample_set.device for pair in pairs for run in pair} & set(quarantined)
+    caveats = [
+        *_time_apart(sets),
+        *_unlike_phones([(old, new) for old, new in sets if old.pool]),
+        *(f"Some samples are from {phone}, which is now in quarantine." for phone in sorted(sick)),
+        *(caveat for pair in apart for caveat in _unlike_conditions(*pair)),
+    ]
+    return list(dict.fromkeys(caveats))
+
+
+def _time_apart(sets: Sequence[tuple[SampleSet, SampleSet]]) -> Iterator[str]:
+    if spans := [sorted((old.created_at, new.created_at)) for old, new in sets]:
+        first, last = max(spans, key=lambda span: span[1] - span[0])
+        is_long = last - first >= timedelta(minutes=1)
+        apart = f"up to {timesince(first, last, depth=1)}" if is_long else "moments"
         yield (
-            f"Before ran on {old.device} and after on {new.device}. "
+            f"The sides were measured {apart} apart, not in "
+            "alternating rounds. The intervals leave out whatever drifted in between."
+        )
+
+
+def _unlike_phones(sets: Sequence[tuple[SampleSet, SampleSet]]) -> Iterator[str]:
+    if phones := [(old.device, new.device) for old, new in sets if old.device != new.device]:
+        old, new = (", ".join(sorted(set(side))) for side in zip(*phones, strict=True))
+        yield (
+            f"Before ran on {old} and after on {new}. "
             "Two phones of one model can differ by as much as a regression."
         )
+
+
+def _unlike_conditions(before: Run, after: Run) -> Iterator[str]:
+    old, new = before.sample_set, after.sample_set
+    if before.pool == IMPORTED_POOL:
+        yield "The samples were imported, so nothing is known of the phones."
     if old.os_fingerprint != new.os_fingerprint:
         yield "The sides ran on different builds of Android."
     if (old.conditions_json or {}).get("clocks") != (new.conditions_json or {}).get("clocks"):

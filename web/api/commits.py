@@ -17,15 +17,9 @@ from analysis.explanations.explanation import Explanation
 from analysis.explanations.flow_listing import FlowListing, list_flows
 from analysis.models import Revision, StoredComparison
 from analysis.stats.comparison import Accepted, Comparison
-from scheduler.explanations.flows import (
-    NoSuchBuild,
-    diff_builds,
-    find_build,
-    observed_of,
-    ran_on_virtual_phones,
-)
+from scheduler.explanations.flows import NamedBuild, NoSuchBuild, diff_builds, find_build, flows_of
 from scheduler.jobs.status import with_verdicts
-from scheduler.models import Build, Delivery, Job
+from scheduler.models import Delivery, Job
 from web.api.common.access import project_of
 from web.api.common.fields import PageLink, blocks_field, text_field, verdict_field
 from web.api.common.lists import refuse_repeated_parameters
@@ -148,25 +142,34 @@ class Commits(ReadOnlyModelViewSet[Revision]):
 class FlowsView(APIView):
     @extend_schema(responses=FlowListing)
     def get(self, request: Request, commit: str) -> Response:
-        """The call paths of each scenario, as they were last seen in this commit's build."""
-        build = _build(request, commit)
-        listing = list_flows(observed_of(build), virtual=ran_on_virtual_phones(build))
+        """The call paths of each scenario, as the job that judged this commit saw them."""
+        flows = flows_of(_build(request, commit))
+        listing = list_flows(flows.observed, virtual=flows.virtual)
         return Response(listing.model_dump(mode="json"))
 
 
+class PairExplanation(Explanation):
+    """How two builds differ."""
+
+    job: int | None = None
+    """The job that measured the pair, and found this. Null for an estimate from separate jobs."""
+
+
 class DiffView(APIView):
-    @extend_schema(parameters=[_BASE], responses=Explanation)
+    @extend_schema(parameters=[_BASE], responses=PairExplanation)
     def get(self, request: Request, commit: str) -> Response:
         """Compares this commit's traces and behaviour with those of any other stored build."""
         refuse_repeated_parameters(request)
         after = _build(request, commit)
         if not (base := request.query_params.get("base")):
             raise BadInput("Add ?base= with the commit, or the build's SHA-256, to compare with.")
-        before = _build(request, base, after.apk.package)
-        return Response(diff_builds(before, after).model_dump(mode="json"))
+        before = _build(request, base, after.build.apk.package)
+        diff = diff_builds(before, after)
+        job = diff.shown.job if diff.shown else None
+        return Response(diff.explanation.model_dump(mode="json") | {"job": job and job.pk})
 
 
-def _build(request: Request, name: str, package: str | None = None) -> Build:
+def _build(request: Request, name: str, package: str | None = None) -> NamedBuild:
     try:
         return find_build(project_of(request), name, package)
     except NoSuchBuild as error:

@@ -2,6 +2,7 @@
 
 from django.contrib import messages
 from django.db import transaction
+from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -11,6 +12,8 @@ from analysis.errors import BadInput
 from analysis.history.ingest import lock_project
 from analysis.models import StoredComparison
 from analysis.results.acceptance import accept, is_acceptable, withdraw
+from scheduler.jobs.derived.bisection import confirmations_of
+from scheduler.jobs.pair_results import jobs_that_only_measured
 from scheduler.jobs.pool_groups import group_status, results_in_group
 from scheduler.models import Job
 from scheduler.outbox.triggers import announce_acceptance
@@ -35,6 +38,7 @@ def commit(request: HttpRequest, name: str, commit: str) -> HttpResponse:
     open_jobs = revision.jobs.filter(state__in=Job.OPEN).exclude(kind=Job.Kind.NIGHTLY)
     open_job = open_jobs.order_by("id").first()
     imports = revision.comparisons.filter(imported=True).defer("comparison_json").order_by("-id")
+    jobs = Job.objects.filter(Q(revision=revision) | Q(pk__in=jobs_that_only_measured(revision)))
     details = job_context(job) if job else {"report": stored and report_of(stored)}
     context = {
         **details,
@@ -43,7 +47,8 @@ def commit(request: HttpRequest, name: str, commit: str) -> HttpResponse:
         "stored": stored,
         "open_job": open_job,
         "status": open_job and group_status(open_job.on_each_pool()),
-        "page": paginate(request, for_list(revision.jobs.all())),
+        "culprit_of": confirmations_of(revision),
+        "page": paginate(request, for_list(jobs)),
         "imports": paginate(request, imports, prefix="imports-"),
         "live": bool(open_job or details.get("live")),
     }

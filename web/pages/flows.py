@@ -12,16 +12,10 @@ from analysis.explanations.explanation import Source
 from analysis.explanations.flow_listing import best_flows
 from analysis.reports.explanation_html import render_explanation
 from analysis.reports.traces.html import render_flows
-from scheduler.explanations.flows import (
-    NoSuchBuild,
-    diff_builds,
-    find_build,
-    observed_of,
-    ran_on_virtual_phones,
-)
-from scheduler.models import Build
+from scheduler.explanations.flows import NamedBuild, NoSuchBuild, diff_builds, find_build, flows_of
 from web.accounts.roles import project_named
 from web.pages.parts.commit_search import commit_named
+from web.pages.parts.reports import evidence_urls
 
 _SUGGESTED_BASES = 30
 _SOURCES = {
@@ -46,7 +40,6 @@ def flows(request: HttpRequest, name: str, commit: str) -> HttpResponse:
     }
     try:
         build = find_build(project, commit)
-        context["virtual"] = ran_on_virtual_phones(build)
         context |= _differences(build, base) if base else _flows(build)
     except BadInput as error:
         context["problem"] = str(error)
@@ -55,15 +48,29 @@ def flows(request: HttpRequest, name: str, commit: str) -> HttpResponse:
     return render(request, "web/flows.html", context)
 
 
-def _flows(build: Build) -> dict[str, object]:
+def _flows(build: NamedBuild) -> dict[str, object]:
+    flows = flows_of(build)
     return {
+        "virtual": flows.virtual,
+        "sources": flows.sources,
+        "warnings": flows.warnings,
         "scenarios": [
             (scenario, _SOURCES[source], mark_safe(render_flows(found)))
-            for scenario, source, found in best_flows(observed_of(build))
-        ]
+            for scenario, source, found in best_flows(flows.observed)
+        ],
     }
 
 
-def _differences(build: Build, base: str) -> dict[str, object]:
-    explanation = diff_builds(find_build(build.project, base, build.apk.package), build)
-    return {"explanation": explanation, "report": mark_safe(render_explanation(explanation))}
+def _differences(after: NamedBuild, base: str) -> dict[str, object]:
+    diff = diff_builds(find_build(after.build.project, base, after.build.apk.package), after)
+    explanation, summary = diff.explanation, diff.explanation.summary
+    urls = evidence_urls(diff.shown.stored, explanation) if diff.shown else {}
+    return {
+        "virtual": diff.virtual,
+        "sources": [diff.shown] if diff.shown else diff.sources,
+        "results": diff.results,
+        "shown": diff.shown,
+        "warnings": (*explanation.warnings, *(summary.warnings if summary else ())),
+        "explanation": explanation,
+        "report": mark_safe(render_explanation(explanation, urls.get)),
+    }

@@ -1,6 +1,5 @@
 """The page that compares any two commits, and its button that measures them."""
 
-from dataclasses import dataclass
 from http import HTTPStatus
 
 from django.http import HttpRequest, HttpResponse
@@ -9,32 +8,30 @@ from django.utils import timezone
 from django.utils.safestring import mark_safe
 from django.views.decorators.http import require_safe
 
-from analysis.commits.answers import current_results
 from analysis.errors import BadInput, CommandNeeded
-from analysis.models import Project, Revision
+from analysis.models import Project
 from analysis.reports.comparison.html import render_body
 from analysis.reports.wording import one_line
-from analysis.results.pairs import Runs, StoredPair, compare_stored, runs_of
-from analysis.stats.comparison import PASSES
+from analysis.results.pairs import compare_stored, runs_of
+from devices.models import Device
 from scheduler.jobs.builds import build_of_commit
 from scheduler.jobs.derived.pairs import measure_pair, plan_pair
-from scheduler.jobs.samples import comparison_samples
+from scheduler.jobs.pair_results import (
+    PairEnd,
+    PairResult,
+    end_of_commit,
+    results_of_pair,
+    with_jobs,
+)
 from web.accounts.roles import project_named
 from web.administration.audit import audit
 from web.http.links import page_path
 from web.models import Role
 from web.pages.parts.actions import post_action
 from web.pages.parts.commit_search import commit_named
+from web.pages.parts.reports import report_of
 
 _SUGGESTED_COMMITS = 50
-
-
-@dataclass(frozen=True)
-class _ComparedCommit:
-    commit: str
-    revision: Revision | None
-    """None for a commit that is known only as the base of another."""
-    runs: Runs
 
 
 @require_safe
@@ -64,22 +61,13 @@ def measure(request: HttpRequest, name: str) -> str:
     return page_path(job)
 
 
-def _uncleared(before: _ComparedCommit, after: _ComparedCommit) -> StoredPair | None:
-    """Returns the verdict on this very pair if it is no pass, since no estimate may overrule it."""
-    for stored in current_results(after.revision) if after.revision else ():
-        is_its = (stored.compared_with, stored.flag) == (before.commit, "")
-        is_its = is_its and bool(stored.comparison.metrics)
-        if is_its and stored.verdict not in PASSES:
-            return StoredPair(stored.comparison, comparison_samples(stored), caveats=[])
-    return None
-
-
-def _compared(
-    project: Project, before: _ComparedCommit, after: _ComparedCommit
-) -> dict[str, object]:
+def _compared(project: Project, before: PairEnd, after: PairEnd) -> dict[str, object]:
     if before.commit == after.commit:
         raise BadInput("Both sides name the same commit. Choose two.")
-    pair = _uncleared(before, after) or compare_stored(before.runs, after.runs, after.revision)
+    results = results_of_pair(before, after)
+    is_swapped = not results and bool(results := results_of_pair(after, before))
+    if is_swapped:
+        before, after = after, before
     why_not = command = ""
     try:
         plan_pair(project, before.commit, after.commit)
@@ -89,14 +77,31 @@ def _compared(
         why_not = str(error)
     return {
         "ends": {"before": before, "after": after},
-        "pair": pair,
-        "report": pair and mark_safe(render_body(pair.comparison, pair.measurements)),
+        **(_measured(results) if results else _estimated(before, after)),
+        "is_swapped": is_swapped,
         "why_not_measurable": why_not,
         "command": command,
     }
 
 
-def _find_commit(project: Project, name: str) -> _ComparedCommit:
+def _measured(results: list[PairResult]) -> dict[str, object]:
+    return {"results": results, "shown": results[0], "report": report_of(results[0].stored)}
+
+
+def _estimated(before: PairEnd, after: PairEnd) -> dict[str, object]:
+    old, new = (
+        runs_of(it.revision, [app.sha256 for app, _ in it.builds]) for it in (before, after)
+    )
+    sick = Device.objects.exclude(quarantined_at=None).values_list("host__name", "serial")
+    estimate = compare_stored(old, new, after.revision, {"/".join(phone) for phone in sick})
+    return {
+        "estimate": estimate,
+        "sources": estimate and with_jobs(estimate.sources),
+        "report": estimate and mark_safe(render_body(estimate.comparison, estimate.measurements)),
+    }
+
+
+def _find_commit(project: Project, name: str) -> PairEnd:
     revision = commit_named(project, name)
     try:
         commit = revision.commit if revision else build_of_commit(project, name, None).commit
@@ -105,5 +110,4 @@ def _find_commit(project: Project, name: str) -> _ComparedCommit:
             f"{project} has no commit {name!r}. Give the hash of one that was submitted, "
             "with 7 characters or more."
         ) from None
-    builds = project.commit_builds.filter(commit=commit).values_list("app__sha256", flat=True)
-    return _ComparedCommit(commit, revision, runs_of(revision, list(builds)))
+    return end_of_commit(project, commit)

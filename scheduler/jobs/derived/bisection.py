@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import transaction
 
 from analysis.errors import BadInput
+from analysis.models import Revision
 from analysis.stats.bisection import CommitPair, Conclusion, PairOutcome, next_step
 from analysis.stats.comparison import Comparison, FailureKind, Verdict
 from analysis.stats.policy import Limits, Policy
@@ -98,6 +99,21 @@ def steps_of_each(
         it: [(step, _outcome_of(step, it)) for step in steps if step.bisection_id == it.pk]
         for it in bisections
     }
+
+
+def confirmations_of(culprit: Revision) -> list[tuple[Bisection, Job, PairOutcome]]:
+    """Returns each bisection that blames a commit, and the step that held it against its parent."""
+    bisections = list(culprit.bisections.select_related("job").order_by("id"))
+    found = []
+    for bisection, steps in steps_of_each(bisections).items():
+        red = [
+            (bisection, step, outcome)
+            for step, outcome in steps
+            if outcome and (outcome.after, outcome.verdict) == (culprit.commit, Verdict.REGRESSED)
+        ]
+        place = bisection.job.commits.index
+        found += sorted(red, key=lambda it: place(it[2].before))[-1:]
+    return found
 
 
 def _outcome_of(step: Job, bisection: Bisection) -> PairOutcome | None:

@@ -13,6 +13,7 @@ from jsonschema import validate
 from analysis.models import StoredExplanation
 from analysis.stats.comparison import Failure
 from analysis.stats.samples import Measurements
+from devices.virtual.app.build import AppOptions, write_app
 from scheduler.explanations.worker import MAX_TRIES, explain_due
 from scheduler.tasks.sweep import sweep
 from scheduler.tasks.wakeups import woken
@@ -203,15 +204,16 @@ def test_any_commit_is_browsed_and_compared_with_any_stored_build(ci, judged):
     assert ci.get("commits/aaaaaaa/diff/?base=nothing").status_code == 404
 
 
-def test_latency_is_compared_only_between_phones_of_one_kind(ci, judged, apps):
+def test_latency_is_compared_only_between_phones_of_one_kind(ci, judged, tmp_path):
     def changes():
-        return ci.get("commits/bbbbbbb/diff/?base=aaaaaaa").json()["summary"]["top_changes"]
+        return ci.get("commits/bbbbbbb/diff/?base=ccccccc").json()["summary"]["top_changes"]
 
-    slower = evidence({"ms": 100}, {"ms": 100})
+    write_app(tmp_path / "third", AppOptions(version_code=9))
+    third = {"after": tmp_path / "third/app.apk", "commit": "ccccccc", "base": "aaaaaaa"}
     judged(files=evidence(after={"ms": 100}), commit="bbbbbbb", base="aaaaaaa")
+    judged(**third)
     assert changes()
-    other = CONDITIONS.model_copy(update={"model": "Pixel 6"})
-    judged(measured(conditions=other), slower, before=apps / "slow/app.apk", aa=True)
+    judged(measured(conditions=CONDITIONS.model_copy(update={"model": "Pixel 6"})), **third)
     assert not changes()
 
 
@@ -254,6 +256,7 @@ def test_queries_do_not_grow_with_jobs_or_scenarios(ci, judged):
                 assert len(ci.get(route.format(**job) + query).json()["scenarios"]) == len(names)
         return len(captured)
 
+    queries("a")  # A commit with one result has none to weigh it against.
     assert queries("a") == queries("abcd") > 0
 
 

@@ -308,7 +308,7 @@ def test_the_compare_page_shows_a_pooled_red_and_not_its_lucky_rerun(lab, admin_
     lab.measure(160)
     lab.measure()
     page = admin_client.get("/projects/chat/compare/", {"before": "base", "after": "change"})
-    assert page.context["pair"].comparison.verdict == "regressed"
+    assert page.context["shown"].stored.verdict == "regressed"
 
 
 def test_a_base_that_came_with_no_suite_has_that_of_the_newest_merged_commit(lab):
@@ -334,7 +334,7 @@ def test_the_compare_page_does_not_call_a_crash_unchanged(lab, admin_client):
     crash = Failure(scenario="slow", side="after", kind="crash", message="It crashed.")
     lab.job(measured(measurements=lab.sides().only({"steady"}), failures=[crash]))
     page = admin_client.get("/projects/chat/compare/", {"before": "base", "after": "change"})
-    assert page.context["pair"].comparison.verdict == "failed"
+    assert page.context["shown"].stored.verdict == "failed"
 
 
 LOOSER = [

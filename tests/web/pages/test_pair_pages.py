@@ -5,6 +5,7 @@ from devices.virtual.app.build import AppOptions, write_app
 from scheduler.models import Job
 from tests.branches import Branch
 from tests.callers import PIXEL, measured, phone
+from tests.reports import report_in
 
 COMPARE = "/projects/chat/compare/"
 
@@ -30,7 +31,7 @@ def measure(ci, agent, tmp_path):
 def test_imported_commits_are_compared_as_an_estimate(ci, admin_client):
     Branch(ci).grow([200, 210, 260])
     page = compared(admin_client, "c1", "c3")
-    (metric,) = page.context["pair"].comparison.metrics
+    (metric,) = page.context["estimate"].comparison.metrics
     assert metric.change_pct == pytest.approx(30, abs=1)
     assert "An estimate" in page.text
     assert "nothing is known of the phones" in page.text
@@ -41,8 +42,8 @@ def test_imported_commits_are_compared_as_an_estimate(ci, admin_client):
 
 def test_a_pair_that_one_job_measured_needs_no_caveat(measure, admin_client):
     measure("c1", phone("A"), slower_pct=5)
-    pair = compared(admin_client, "base", "c1").context["pair"]
-    assert (pair.caveats, round(pair.comparison.metrics[0].change_pct)) == ([], 5)
+    page = compared(admin_client, "base", "c1").text
+    assert ("Measured together" in page, "+5.0%" in report_in(page)[1]) == (True, True)
 
 
 def test_two_phones_are_named_and_two_pools_are_never_compared(measure, admin_client):
@@ -51,7 +52,7 @@ def test_two_phones_are_named_and_two_pools_are_never_compared(measure, admin_cl
     measure("c3", phone("C", profile=PIXEL.model_copy(update={"model": "Pixel 6"})))
     assert "Before ran on bench/A and after on bench/B" in compared(admin_client, "c1", "c2").text
     page = compared(admin_client, "c1", "c3")
-    assert (page.context["pair"], "Measure this pair" in page.text) == (None, True)
+    assert (page.context["estimate"], "Measure this pair" in page.text) == (None, True)
 
 
 def test_measuring_a_pair_queues_one_job_and_changes_no_verdict(measure, admin_client, agent):
@@ -63,8 +64,9 @@ def test_measuring_a_pair_queues_one_job_and_changes_no_verdict(measure, admin_c
     assert (url, job.before, job.after) == (f"/jobs/{job.pk}/", first.after, second.after)
     agent.finish(measured(slower_pct=30))
     assert set(Revision.objects.values_list("outcome", flat=True)) == {"unchanged"}
-    found = compared(admin_client, **pair).context["pair"]
-    assert (found.caveats, found.comparison.verdict) == ([], "regressed")
+    page = compared(admin_client, **pair).text
+    assert report_in(page)[0].startswith("regressed")
+    assert f'href="{url}"' in page
 
 
 def test_a_name_that_is_no_commit_is_refused(ci, admin_client):

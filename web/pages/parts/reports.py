@@ -13,10 +13,14 @@ from web.pages.parts.attempts import url_of
 def report_of(stored: StoredComparison) -> SafeString:
     found = StoredExplanation.objects.filter(sample_set__comparison=stored).first()
     explanation = found.explanation if found else None
-    attempts = Attempt.objects.filter(sample_set__comparison=stored).exclude(evidence="")
-    urls = {path: url_of(it, path) for it in attempts for path in _linked(it, explanation)}
+    urls = evidence_urls(stored, explanation)
     body = render_body(stored.comparison, comparison_samples(stored), urls.get, explanation)
     return mark_safe(body)
+
+
+def evidence_urls(stored: StoredComparison, explanation: Explanation | None) -> dict[str, str]:
+    attempts = Attempt.objects.filter(sample_set__comparison=stored).exclude(evidence="")
+    return {path: url_of(it, path) for it in attempts for path in _linked(it, explanation)}
 
 
 def _linked(attempt: Attempt, explanation: Explanation | None) -> list[str]:
