@@ -1,13 +1,18 @@
 import json
+import os
 import re
 import select
 import socket
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing, contextmanager
 from datetime import datetime, timedelta
 
 import httpx
 import pytest
+
+from tests.conftest import CHECKOUT
 
 pytestmark = pytest.mark.usefixtures("adb_program")
 
@@ -42,6 +47,15 @@ def browser():
     return httpx.Client(follow_redirects=True, trust_env=False, timeout=60)
 
 
+def walked(home):
+    """Returns what `tests.lab.demo.agreement` finds in a lab's data."""
+    env = {"PATH": os.environ["PATH"], "PACEGATE_HOME": str(home)}
+    command = [sys.executable, "-m", "tests.lab.demo.agreement"]
+    ended = subprocess.run(command, cwd=CHECKOUT, env=env, capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
+    return json.loads(ended.stdout)
+
+
 def test_it_links_to_a_first_verdict_ends_midway_and_leaves_a_real_lab_alone(pacegate, scratch):
     with socket.create_server(("127.0.0.1", 0)) as real_lab:
         port = real_lab.getsockname()[1]
@@ -68,7 +82,7 @@ def test_it_links_to_a_first_verdict_ends_midway_and_leaves_a_real_lab_alone(pac
 
 @pytest.mark.services
 @pytest.mark.timeout(900)
-def test_every_chapter_happens_and_the_history_spans_weeks(pacegate, scratch):
+def test_every_chapter_happens_the_history_spans_weeks_and_all_pages_agree(pacegate, scratch):
     with running(pacegate, "--json", env={"TMPDIR": str(scratch)}) as demo, browser() as visitor:
         story = json.loads(read_through(demo.stdout, "}"))
         told = read_through(demo.stderr, "That is the whole story")
@@ -78,6 +92,7 @@ def test_every_chapter_happens_and_the_history_spans_weeks(pacegate, scratch):
         with closing(sqlite3.connect(database)) as stored:
             query = "SELECT MIN(created_at), MAX(created_at) FROM analysis_revision"
             first, last = map(datetime.fromisoformat, stored.execute(query).fetchone())
+        walk = walked(database.parent)
 
     assert [it for it in story["chapters"] if not it["happened"]] == []
     assert [page.status_code for page in pages] == [200] * 11
@@ -85,3 +100,5 @@ def test_every_chapter_happens_and_the_history_spans_weeks(pacegate, scratch):
     day, of_days = re.findall(r"Measuring day (\d+) of (\d+)", told)[-1]
     assert day == of_days
     assert last - first > timedelta(weeks=3)
+    assert walk["disagreements"] == []
+    assert set(walk["checked"]) >= {"Compare", "Flows", "CSV", "comment's rows", "culprit"}
