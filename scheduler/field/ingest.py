@@ -67,10 +67,8 @@ def ingest_samples(
     checked = list(screened(project_id, samples))
     refused = Counter(reason for _, reason in checked if reason)
     if sketches := sketches_of((it for it, reason in checked if not reason), day_of):
-        sender = _Sender(project_id, key_id, today)
-        if len(sketches) > _MOST_SKETCHES_IN_COMPANY:
-            return refused + _store(sender, [sketches])[0]
-        refused += _together.submit(sender, sketches)
+        is_large = len(sketches) > _MOST_SKETCHES_IN_COMPANY
+        refused += _together.submit(_Sender(project_id, key_id, today), sketches, alone=is_large)
     return refused
 
 
