@@ -48,7 +48,7 @@ class QuotaUsedUp(Exception):
     """The key may store nothing more today."""
 
 
-class _Sender(NamedTuple):
+class _KeyDay(NamedTuple):
     project_id: int
     key_id: int
     today: date
@@ -68,16 +68,16 @@ def ingest_samples(
     refused = Counter(reason for _, reason in checked if reason)
     if sketches := sketches_of((it for it, reason in checked if not reason), day_of):
         is_large = len(sketches) > _MOST_SKETCHES_IN_COMPANY
-        refused += _together.submit(_Sender(project_id, key_id, today), sketches, alone=is_large)
+        refused += _together.submit(_KeyDay(project_id, key_id, today), sketches, alone=is_large)
     return refused
 
 
 @transaction.atomic
-def _store(sender: _Sender, requests: list[Sketches]) -> list[Counter[str]]:
+def _store(key_day: _KeyDay, requests: list[Sketches]) -> list[Counter[str]]:
     """Returns how many of each request's samples were not stored, by reason."""
-    project_id = sender.project_id
+    project_id = key_day.project_id
     lock_project(project_id)
-    quota, _ = FieldQuota.objects.get_or_create(key_id=sender.key_id, day=sender.today)
+    quota, _ = FieldQuota.objects.get_or_create(key_id=key_day.key_id, day=key_day.today)
     most_bytes = settings.FIELD_MB_PER_DAY * limits.MIB
     if quota.size_bytes >= most_bytes:
         raise QuotaUsedUp
