@@ -199,7 +199,7 @@ class Walk:
         for pair, jobs in self.measured_pairs().items():
             self.check_pair(*pair, jobs)
         for bisection in self.listed("bisections/"):
-            self.check_bisection(bisection)
+            self.check_bisection(self.api(f"bisections/{bisection['id']}/"))
         for scenario in self.listed("scenarios/"):
             for series in scenario["series"]:
                 self.check_series(scenario, series)
