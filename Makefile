@@ -3,12 +3,13 @@ BIN := .venv/bin
 SERVER_TESTS := tests/web tests/scheduler tests/analysis/history tests/analysis/results \
 	tests/lab/backups tests/lab/demo tests/lab/server/test_web_server.py \
 	tests/lab/server/test_production.py tests/lab/commands/test_agent.py --ignore tests/web/journeys
-PYTEST := $(BIN)/pytest -n auto --dist worksteal
+WORKERS ?= auto
+PYTEST := $(BIN)/pytest -n $(WORKERS) --dist worksteal
 
 # The tests start the command hundreds of times, and would compile it anew for each.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo reference screenshots test test-system test-services lint freeze constraints
+.PHONY: demo reference screenshots test test-system test-postgresql test-services lint freeze constraints
 
 demo: .venv/.installed
 	$(BIN)/pacegate demo
@@ -28,9 +29,12 @@ test: .venv/.installed
 test-system: .venv/.installed
 	$(PYTEST) -m 'system and not services'
 
-# Needs PostgreSQL and Redis installed. It starts its own, on private ports.
+# The server's tests again. Needs PostgreSQL installed, and starts its own on a private port.
+test-postgresql: .venv/.installed
+	$(PYTEST) -m 'not services and not one_database' --ds tests.on_postgresql $(SERVER_TESTS)
+
+# Needs PostgreSQL and Redis installed, likewise.
 test-services: .venv/.installed
-	$(PYTEST) -m 'not services' --ds tests.on_postgresql $(SERVER_TESTS)
 	$(PYTEST) -m services
 
 lint: .venv/.installed
