@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from analysis.explanations.explanation import Explanation
+from analysis.field.comparison import FieldComparison
 from analysis.stats.history.change_points import HistoryChanges
 from docs.generator.api_page import openapi, operations
 from docs.generator.markdown import table
@@ -16,14 +18,22 @@ _WRITTEN_BY = {
     "`blame`": "Blame",
     "`trace-diff`": "TraceDiff",
     "`behaviour-diff`": "BehaviourDiff",
+    "`apk-diff`": "ApkDiff",
+    "`field compare`": "FieldComparison",
     "`changes`": "HistoryChanges",
     "`device onboard`": "Onboarding",
 }
 
 
 def page() -> Iterator[str]:
-    changes = HistoryChanges.model_json_schema(mode="serialization")
-    definitions = changes.pop("$defs") | {"HistoryChanges": changes}
+    definitions: Schema = {}
+    for model in (
+        Explanation,
+        FieldComparison,
+        HistoryChanges,
+    ):  # No route gives these as they are.
+        schema = model.model_json_schema(mode="serialization")
+        definitions |= schema.pop("$defs") | {model.__name__: schema}
     definitions |= openapi()["components"]["schemas"]
     yield "# JSON"
     yield "These come from `--json`, the [reports](../formats.md#reports) and [the API](api.md)."

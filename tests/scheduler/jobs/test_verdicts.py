@@ -92,14 +92,15 @@ def test_a_pass_of_something_else_does_not_clear_a_regression(ci):
 def test_an_import_is_judged_by_its_threshold_or_suite(ci, limits, expected):
     response = ci.send_form("comparisons/", before=csv(100), after=csv(107), **limits)
     assert (response.status_code, response.json()["verdict"]) == (201, expected)
-    assert ci.get(f"comparisons/{response.json()['id']}/").json() == response.json()
+    stored = ci.get(f"comparisons/{response.json()['id']}/").json()
+    assert stored | {"is_new": True} == response.json()
 
 
 def test_an_import_that_lacks_a_listed_scenario_has_no_verdict(ci):
     suite = "pacegate.toml", b'[scenarios.chat]\ntest = "B#chat"\nthreshold = 3'
     reply = ci.send_form("comparisons/", before=csv(100), after=csv(107), suite=suite).json()
     assert (reply["verdict"], reply["unjudged"][0]["scenario"]) == ("inconclusive", "B#chat")
-    assert ci.get(f"comparisons/{reply['id']}/").json() == reply
+    assert ci.get(f"comparisons/{reply['id']}/").json() | {"is_new": True} == reply
 
 
 def test_a_real_slowdown_appears_on_its_commits_page(ci, corpus, admin_client):
