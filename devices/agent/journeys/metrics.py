@@ -11,6 +11,7 @@ from analysis.traces.spans import NS_PER_MS
 from devices.agent.journeys.timing import InputResponse, SentInput
 
 _JANKY_FRAMES = "janky_frames"
+_FRAME_TIME = "frame_time_p"
 _PERCENTILES = (50, 90, 99)
 
 
@@ -40,7 +41,7 @@ class JourneyRun:
         if times_ns := sorted(it.duration_ns for it in frames if it.duration_ns is not None):
             for pct in _PERCENTILES:
                 rank = math.ceil(len(times_ns) * pct / 100)
-                yield f"frame_time_p{pct}", "ms", times_ns[rank - 1] / NS_PER_MS
+                yield f"{_FRAME_TIME}{pct}", "ms", times_ns[rank - 1] / NS_PER_MS
             yield _JANKY_FRAMES, "", sum(time_ns > self.vsync_ns for time_ns in times_ns)
         yield from ((metric, "KB", value) for metric, value in self.memory_kb.items())
 
@@ -54,13 +55,16 @@ def samples_of(scenario: str, runs: Sequence[JourneyRun]) -> list[Samples]:
     for run in runs:
         for metric, unit, value in run.figures():
             values[metric, unit].append(round(value, 3))
+    # A tap draws a few heavy frames among its spinner's, so a shorter wait raises a percentile.
+    has_swipes = any(sent.is_swipe for run in runs for sent, _ in run.inputs)
+    explaining = (_JANKY_FRAMES,) if has_swipes else (_JANKY_FRAMES, _FRAME_TIME)
     return [
         Samples(
             scenario=scenario,
             metric=metric,
             unit=unit,
             values=tuple(found),
-            explains=unit == "KB" or metric == _JANKY_FRAMES,
+            explains=unit == "KB" or metric.startswith(explaining),
         )
         for (metric, unit), found in values.items()
     ]

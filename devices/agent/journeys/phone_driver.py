@@ -97,7 +97,7 @@ class PhoneDriver:
         self._device.jsonrpc.click(x, y)
 
     def swipe(self, start: tuple[int, int], end: tuple[int, int], duration_ms: int) -> None:
-        self._before_input(is_held=start == end)
+        self._before_input(is_held=start == end, is_swipe=start != end)
         # The server's swipe counts steps, each of which waits for the app. This keeps its speed.
         self._inject(join(map(str, ("input", "swipe", *start, *end, duration_ms))), duration_ms)
 
@@ -195,10 +195,12 @@ class PhoneDriver:
         self.watch.before_look()
         return masked_screenshot(self._phone, self._device, self._block.hide)
 
-    def _before_input(self, *, is_held: bool = False) -> None:
+    def _before_input(self, *, is_held: bool = False, is_swipe: bool = False) -> None:
         if self._capture_switches and self._capture_switches[0][0] == self._is_timed:
             self._capture_switches.pop(0)[1]()
-        self.watch.before_input(self._step, is_timed=self._is_timed, is_held=is_held)
+        self.watch.before_input(
+            self._step, is_timed=self._is_timed, is_held=is_held, is_swipe=is_swipe
+        )
 
     def _inject(self, script: str, duration_ms: int = 0) -> None:
         timeout_s = self._phone.adb.deadlines.command_s + duration_ms / 1000

@@ -43,11 +43,13 @@ class Stopwatch:
     def is_timing(self) -> bool:
         return bool(self.inputs) and self.inputs[-1].is_timed
 
-    def before_input(self, step: str, *, is_timed: bool, is_held: bool = False) -> None:
+    def before_input(
+        self, step: str, *, is_timed: bool, is_held: bool = False, is_swipe: bool = False
+    ) -> None:
         if self._awaits_settling and self.inputs[-1].step == step:
             return  # The second tap of a double tap has no time to lose.
         self._read(self._search)
-        self.inputs.append(SentInput(step, is_timed, self.now_ns, is_held))
+        self.inputs.append(SentInput(step, is_timed, self.now_ns, is_held, is_swipe=is_swipe))
         self._awaits_settling = True
 
     def before_look(self) -> None:

@@ -32,6 +32,7 @@ class SentInput:
     """For how long after it the flow kept waiting for something."""
     cpu_ms: int = 0
     """What the app spent from then until the next input."""
+    is_swipe: bool = False
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,6 @@ def work_alone():
     pacegate("compare fast.csv slow.csv --json")
     pacegate("changes history.csv --json")
     pacegate("apk-diff good/app.apk slow/app.apk --json")
-    pacegate("field compare fast.csv slow.csv --json")
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """Which part of a trace is a step's time, and the ways in which a slower app could hide in it."""
 
+from types import SimpleNamespace
+
 import pytest
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 
 from devices.agent.journeys.frames import AppActivity, DrawnFrame, Period, read_activity
 from devices.agent.journeys.metrics import JourneyRun, samples_of
-from devices.agent.journeys.timing import SentInput, time_inputs
+from devices.agent.journeys.timing import InputResponse, SentInput, time_inputs
 from devices.android.apps.cpu_time import parse_readings
 from devices.android.apps.permissions import parse_permissions
 
@@ -150,3 +152,11 @@ def test_permissions_are_those_requested_with_what_is_granted():
 """
     granted = {name.split(".")[-1]: it for name, it in parse_permissions(dump).items()}
     assert granted == {"INTERNET": True, "READ_EXTERNAL_STORAGE": False, "CAMERA": False}
+
+
+@pytest.mark.parametrize("is_swipe", [False, True])
+def test_frame_times_gate_only_where_the_journey_scrolls(is_swipe):
+    frames = [SimpleNamespace(duration_ns=5_000_000)]
+    inputs = [(SentInput("go", True, 0, is_swipe=is_swipe), InputResponse(10**8, frames))]
+    explains = {it.metric: it.explains for it in samples_of("a", [JourneyRun(inputs, 1, {}, 0)])}
+    assert (explains["frame_time_p90"], explains["step:go"]) == (not is_swipe, False)
