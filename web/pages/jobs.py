@@ -19,6 +19,7 @@ from web.http.links import page_path, server_url
 from web.models import Role
 from web.pages.parts.actions import post_action
 from web.pages.parts.attempts import attempts_of
+from web.pages.parts.owners import owner_filter
 from web.pages.parts.pagination import paginate
 from web.pages.parts.pools import pools_context
 from web.pages.parts.reports import report_of
@@ -71,10 +72,12 @@ def jobs(request: HttpRequest, name: str) -> HttpResponse:
     project = project_named(request, name)
     state = request.GET.get("state")
     state = state if state in Job.State.values else None
-    page = paginate(
-        request, for_list(project.jobs.filter(state=state) if state else project.jobs.all())
-    )
+    found = project.jobs.filter(state=state) if state else project.jobs.all()
+    if (owner := owner_filter(request, project)).chosen:
+        found = found.filter(comparison__in=owner.uncleared())
+    page = paginate(request, for_list(found))
     context = {
+        "owner_filter": owner,
         "project": project,
         "page": page,
         "states": Job.State.values,

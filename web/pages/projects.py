@@ -17,6 +17,7 @@ from scheduler.models import FieldAlert, Job
 from web.accounts.roles import project_named, visible_projects
 from web.http.links import server_url
 from web.pages.parts.commit_search import CommitFilterForm, suggestions
+from web.pages.parts.owners import owner_filter
 from web.pages.parts.pagination import paginate
 
 _ALERTS_SHOWN = 3
@@ -51,12 +52,13 @@ def _open_count(alerts: QuerySet[Alert] | QuerySet[FieldAlert]) -> Coalesce:
 @require_safe
 def project(request: HttpRequest, name: str) -> HttpResponse:
     project = project_named(request, name)
-    form = CommitFilterForm(request.GET)
+    form = CommitFilterForm(request.GET, owner := owner_filter(request, project))
     page = paginate(request, form.commits(project))
     is_busy = project.jobs.filter(state__in=Job.OPEN).exists()
     context = {
         "project": project,
         "form": form,
+        "owner_filter": owner,
         "suggestions": suggestions(project),
         "page": page,
         "alerts": alerts_of(project).filter(state__in=Alert.UNRESOLVED)[:_ALERTS_SHOWN],

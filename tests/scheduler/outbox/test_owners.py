@@ -3,6 +3,7 @@ import json
 import pytest
 
 from analysis.errors import BadInput
+from analysis.stats.samples import Measurements
 from devices.suite.reader import parse_suite
 from scheduler.dispatch.memories import suite_fingerprint
 from scheduler.models import Job
@@ -107,6 +108,22 @@ def test_pages_and_the_api_filter_by_owner(ci, admin_client):
         assert ("open_chat" in page, ">search " in page) == (False, True)
         found = [ci.get(f"{route}/?owner={it}").json()["results"] for it in ("Platform", "nobody")]
         assert list(map(len, found)) == [1, 0]
+
+
+def test_commits_and_jobs_filter_by_whose_scenario_was_not_cleared(ci, agent, admin_client):
+    jobs = {}
+    for commit, slower_pct in (("fine", 0), ("slow", 30)):
+        jobs[commit] = ci.submit(commit=commit, branch="main", suite=suite(OWNED))["id"]
+        red, cleared = (measured(*it).measurements for it in ((slower_pct, ["search"]), (0,)))
+        both = Measurements(before=red.before + cleared.before, after=red.after + cleared.after)
+        agent.finish(measured(measurements=both))
+    for owner, expected in {"": ["slow", "fine"], "Platform": ["slow"], "@here": []}.items():
+        commits, its_jobs = (
+            admin_client.get(f"/projects/chat/{route}", {"owner": owner}).context["page"].items
+            for route in ("", "jobs/")
+        )
+        assert [it.commit for it in commits] == expected
+        assert [it.pk for it in its_jobs] == [jobs[it] for it in expected]
 
 
 def test_a_red_comment_names_the_owners_and_mentions_nobody(ci, agent, connect, deliver):

@@ -4,12 +4,14 @@ from typing import Any
 
 from django import forms
 from django.db.models import QuerySet
+from django.http import QueryDict
 
 from analysis.commits.answers import WORST_FIRST
 from analysis.commits.revisions import find_revision, spellings_of, submitted_for
 from analysis.models import Project, Revision
 from scheduler.jobs.status import with_verdicts
 from scheduler.models import Job
+from web.pages.parts.owners import OwnerFilter
 
 _SHORTEST_SEARCH = 4
 """As in git. A shorter text must be a commit's whole name."""
@@ -32,6 +34,13 @@ class CommitFilterForm(forms.Form):
         choices=[("", "Any"), *((str(it), it.capitalize()) for it in (*WORST_FIRST, PENDING))],
     )
 
+    def __init__(self, query: QueryDict, owner: OwnerFilter) -> None:
+        super().__init__(query)
+        self._owner = owner
+        if owner.choices:
+            choices = [("", "Anyone"), *((it, it) for it in owner.choices)]
+            self.fields["owner"] = forms.ChoiceField(required=False, choices=choices)
+
     def commits(self, project: Project) -> QuerySet[Revision]:
         if not self.is_valid():
             return Revision.objects.none()
@@ -39,6 +48,9 @@ class CommitFilterForm(forms.Form):
         verdict = "" if asked["verdict"] == PENDING else asked["verdict"]
         wanted = {"author": asked["author"], "outcome": verdict}
         ids = _candidate_ids(project, asked)
+        if self._owner.chosen:
+            theirs = set(filter(None, self._owner.uncleared().values()))
+            ids = theirs if ids is None else ids & theirs
         # Were the project named beside the ids, SQLite would walk one of its indexes instead.
         commits = with_verdicts(
             project.revisions.all() if ids is None else Revision.objects.filter(pk__in=ids)

@@ -1,12 +1,17 @@
-"""The filter by owner, on the pages that list scenarios and alerts."""
+"""The filter by owner, on the pages that list scenarios, alerts, commits and jobs."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from django.db.models import Q
 from django.http import HttpRequest
 
-from analysis.models import Project
+from analysis.models import Project, StoredComparison
+from analysis.stats.comparison import PASSES, Verdict
 from scheduler.jobs.owners import ProjectOwners, owners_in
+
+_RESULTS_SEARCHED = 500
+"""Of those that did not pass, since only their JSON says which scenarios were the cause."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,28 @@ class OwnerFilter:
             return Q()
         known = self.project.scenarios.values_list("name", flat=True)
         return Q(**{f"{field}__in": self.owners.owned_by(self.chosen, known)})
+
+    def uncleared(self) -> dict[int, int | None]:
+        """Returns the latest results that did not clear a scenario of theirs, and their commits."""
+        results = self.project.comparisons.exclude(verdict__in=PASSES)
+        results = results.exclude(informs=StoredComparison.Informs.NOTHING).order_by("-id")
+        parts = (f"comparison_json__{it}" for it in ("metrics", "failures", "unjudged"))
+        rows = results.values_list("id", "revision", "informs", *parts)[:_RESULTS_SEARCHED]
+        is_theirs, found = cache(lambda name: self.chosen in self.owners.of(name).owners), {}
+        for pk, revision, informs, metrics, failures, unjudged in rows:
+            red = (it for it in metrics if it["verdict"] == Verdict.REGRESSED and it["gating"])
+            names = (it.get("scenario") for it in (*red, *(failures or ()), *(unjudged or ())))
+            if any(map(is_theirs, filter(None, names))):
+                # A night's result says nothing of its one commit.
+                found[pk] = None if informs in StoredComparison.NO_ANSWER else revision
+        return found
+
+    @property
+    def explanation(self) -> str:
+        return (
+            f"Showing where a scenario of {self.chosen} was red or had no verdict, "
+            f"among the last {_RESULTS_SEARCHED} results that did not pass."
+        )
 
 
 def owner_filter(request: HttpRequest, project: Project) -> OwnerFilter:
