@@ -80,7 +80,8 @@ def latest_run_of(job: Job) -> int | None:
         same = {it: getattr(job, it) for it in ("kind", "base", "pull_request")}
         later = Job.objects.filter(revision=job.revision_id, pk__gt=job.pk, **same)
     later = later.exclude(state=Job.State.CANCELLED).order_by("-id")
-    return next((it.pk for it in later if it.subject == job.subject), None)
+    alike = (it for it in later if it.rerun_of_id == job.pk or it.subject == job.subject)
+    return next((it.pk for it in alike), None)
 
 
 def with_verdicts(revisions: QuerySet[Revision]) -> QuerySet[Revision]:

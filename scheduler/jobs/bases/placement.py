@@ -92,6 +92,9 @@ def move_to_nearest_base(job: Job) -> list[Job]:
         )
         base = base_suite(job.project, change, use)
         job.work = work_for(job, own, use, base)
+        if base and own.suite.pools and job.pool not in own.suite.pools | base.suite.pools:
+            # Only an older commit's suite named this pool, whose phones may be gone.
+            job.work = job.work.model_copy(update={"only": ()})
         job.base_search = search.model_copy(update={"is_first": False})
         _record(job, found, commit, found.base)
         jobs += on_pools_of_late_base(job, own, use, base)

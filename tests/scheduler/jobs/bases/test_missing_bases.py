@@ -1,6 +1,7 @@
 """A pull request whose base has no build waits for it, or answers only for its own change."""
 
 import json
+from datetime import timedelta
 
 import pytest
 from django.utils import timezone
@@ -11,6 +12,9 @@ from scheduler.jobs.bases.waiting import follow_bases
 from scheduler.models import Job
 from scheduler.outbox.comments import render_comment
 from scheduler.outbox.commit_state import CheckState
+from scheduler.tasks.sweep import sweep
+from tests.callers import measured
+from tests.served import run
 
 
 def test_the_first_submission_is_stored_and_says_what_happens_next(new_team):
@@ -58,6 +62,22 @@ def test_a_late_base_still_holds_a_request_to_its_pools(team, waited_s):
     assert [it.pool for it in jobs[0].on_each_pool()] == ["virtual:pixel-4a-android-13", "away"]
     assert [it.setting for it in jobs[1].work.loosened] == ["pools"]
     assert {it.attempts.count() for it in jobs} == {1}
+
+
+def test_what_a_late_base_dropped_from_its_suite_blocks_no_request(team):
+    suite = 'pools = ["virtual:pixel-4a-android-13"{}]\n[scenarios.cold_start]\nstart = "cold"\n{}'
+    older = suite.format(', "retired"', '[scenarios.dropped]\nstart = "hot"')
+    team.invoke(team.push({"pacegate.toml": older, "app/A.kt": 0}), "--store")
+    base = team.push({"pacegate.toml": suite.format("", ""), "app/B.kt": 0})
+    request = team.propose(1, {"app/C.kt": 0})
+    job = team.submit(request, base_wait_s=0)
+    team.agent.finish(measured(0, ["cold_start"]))
+    sweep(timezone.now() + timedelta(days=1))
+    assert [it.blocks for it in team.check(request).answers] == [True, True]
+    team.invoke(base, "--store")
+    team.measure()
+    assert team.check(request).state is CheckState.PASSED
+    assert run("wait", job.pk).exit_code == 0
 
 
 def test_a_later_push_ends_the_wait_of_the_one_before(team):
