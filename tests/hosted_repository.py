@@ -104,7 +104,7 @@ class HostedRepository(Checkout):
 
     def start(self, run):
         """Checks the run out and builds it. Returns the APK, and the runner's variables."""
-        self.git("switch", "-q", "--detach", run.checked_out)
+        variables = self.check_out(run)
         sources = {it.name: it.read_text().split() for it in sorted(self.folder.glob("app/*"))}
         costs = (float(pct) for pct, *rest in sources.values() if set(rest[1:]) <= set(sources))
         slow_pct = 100 * math.prod(1 + pct / 100 for pct in costs) - 100
@@ -113,13 +113,14 @@ class HostedRepository(Checkout):
         if not build.exists():
             write_app(build, AppOptions(version_code=code, slow={"cold_start": slow_pct}))
         self.slowness[code] = slow_pct
+        return build / "app.apk", variables
+
+    def check_out(self, run):
+        """Returns the runner's variables."""
+        self.git("switch", "-q", "--detach", run.checked_out)
         (event := self.scratch / "event.json").write_text(json.dumps(run.event))
         variables = {"GITHUB_SHA": run.checked_out, "GITHUB_REF": run.ref}
-        return build / "app.apk", {
-            "GITHUB_ACTIONS": "true",
-            "GITHUB_EVENT_PATH": str(event),
-            **variables,
-        }
+        return {"GITHUB_ACTIONS": "true", "GITHUB_EVENT_PATH": str(event), **variables}
 
     def _squash(self, number):
         self.git("merge", "-q", "--squash", "--ff", f"topic-{number}")

@@ -82,7 +82,7 @@ def _measured(stored: StoredComparison) -> dict[SeriesKey, _Measured]:
     for row in rows.select_related("metric__scenario"):
         if metric := metrics.get((row.metric.scenario.name, row.metric.name, row.metric.unit)):
             sample_set = sample_sets[row.sample_set_id]
-            key = row.metric_id, IMPORTED_POOL if stored.imported else sample_set.pool
+            key = row.metric_id, sample_set.pool or (IMPORTED_POOL if stored.imported else "")
             first = _Measured(metric, sample_set, row.explains, row.suite_fingerprint)
             found = measured.setdefault(key, first)
             if row.side == Side.BEFORE:

@@ -15,7 +15,8 @@ from django.db.models.functions import Coalesce
 from analysis.commits.branches import TRUNKS
 from analysis.commits.lineage import Lineage
 from analysis.commits.revisions import lineage_from
-from analysis.models import IMPORTED_POOL, Alert, Link, Point, Project, Scenario, Series
+from analysis.models import Alert, Link, Point, Project, Scenario, Series
+from analysis.models.series import is_imported
 from analysis.stats.comparison import Verdict
 from analysis.stats.history.change_points import ChangePoint
 from analysis.stats.history.known_changes import with_stairs_joined
@@ -140,6 +141,6 @@ def series_of(scenario: Scenario) -> list[Series]:
     """Returns a scenario's series: main metrics first, and hardware before imports and virtual."""
 
     def rank(series: Series) -> tuple[bool, bool, bool, int]:
-        return not series.is_watched, series.virtual, series.pool == IMPORTED_POOL, series.pk
+        return not series.is_watched, series.virtual, is_imported(series.pool), series.pk
 
     return sorted((s for metric in scenario.metrics.all() for s in metric.series.all()), key=rank)

@@ -15,6 +15,11 @@ IMPORTED_POOL = "imported"
 """Stands for a pool in results measured elsewhere. The name of a real pool has `android` in it."""
 
 
+def is_imported(pool: str) -> bool:
+    """Whether it is that pool, or a further phone model's, such as `imported:Pixel 8`."""
+    return pool.partition(":")[0] == IMPORTED_POOL
+
+
 class Series(models.Model):
     """One metric in one pool, with the settings that it was last judged by."""
 

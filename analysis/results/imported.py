@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.db.models import QuerySet
 
 from analysis.formats.samples.sides import SideSamples
-from analysis.models import Project, SampleSet, StoredComparison, StoredSamples
+from analysis.models import IMPORTED_POOL, Project, SampleSet, StoredComparison, StoredSamples
 from analysis.results.store import samples_of
 from analysis.stats.samples import Samples, Side
 
@@ -18,6 +18,8 @@ _COMMITS_SEARCHED = 20
 class BaseResults:
     commit: str
     """The nearest commit that has any."""
+    oldest: str
+    """The furthest that a scenario had to be taken from."""
     side: SideSamples
     missing: tuple[str, ...]
     """The scenarios that it has, and that were not asked for."""
@@ -39,7 +41,7 @@ def base_results(
     ranked = sorted((place[commit], pr is not None, -pk) for commit, pr, pk in found)
     nearest = sorted({at for at, _, _ in ranked})[:_COMMITS_SEARCHED]
     blocks: dict[str, list[Samples]] = {}
-    used, missing = [], set()
+    used, missing, oldest = [], set(), min(nearest, default=0)
     for at, _, newest_first in (it for it in ranked if it[0] in nearest):
         rows = StoredSamples.objects.filter(sample_set=-newest_first, side=Side.AFTER)
         names = set(rows.values_list("metric__scenario__name", flat=True))
@@ -47,6 +49,7 @@ def base_results(
             missing |= names.difference(scenarios)
         if wanted := names.intersection(scenarios) - blocks.keys():
             used.append(-newest_first)
+            oldest = at
             for row in rows.select_related("metric__scenario").order_by("id"):
                 if row.metric.scenario.name in wanted:
                     blocks.setdefault(row.metric.scenario.name, []).append(samples_of(row))
@@ -57,4 +60,21 @@ def base_results(
         samples=tuple(block for group in blocks.values() for block in group),
         suppressed=frozenset(check for checks in suppressed for check in checks),
     )
-    return BaseResults(commits[nearest[0]], side, tuple(sorted(missing)))
+    return BaseResults(commits[nearest[0]], commits[oldest], side, tuple(sorted(missing)))
+
+
+def models_of(project: Project, commit: str) -> set[str]:
+    """Returns the phone models that were imported for a commit."""
+    sample_sets = imported_sets(project).filter(comparison__revision__commit=commit)
+    return set(sample_sets.exclude(device="").values_list("device", flat=True))
+
+
+def pool_of_import(project: Project, models: Collection[str]) -> str:
+    """Returns a sample set's pool. The project's first model has none, and so is in `imported`."""
+    if len(models) != 1:
+        return IMPORTED_POOL  # Of several, each has scenarios that are named for it.
+    (model,) = models
+    named = SampleSet.objects.filter(comparison__project=project, comparison__imported=True)
+    named = named.filter(pool="").exclude(device="")
+    first = named.order_by("id").values_list("device", flat=True).last()
+    return "" if first in (None, model) else f"{IMPORTED_POOL}:{model}"

@@ -11,6 +11,7 @@ from django.utils.timesince import timesince
 
 from analysis.commits.answers import current_results
 from analysis.models import IMPORTED_POOL, Revision, SampleSet, StoredComparison, StoredSamples
+from analysis.models.series import is_imported
 from analysis.results.store import samples_of
 from analysis.stats.comparison import Comparison, Conditions, Unjudged
 from analysis.stats.gate.verdicts import compare
@@ -129,7 +130,7 @@ def _closest(
 
 def _without_screening(before: Run, after: Run) -> tuple[Run, Run]:
     """Drops a job's screening block, which led to the rounds by looking bad, and so is biased."""
-    if before.sample_set != after.sample_set or before.pool == IMPORTED_POOL:
+    if before.sample_set != after.sample_set or is_imported(before.pool):
         return before, after
     return before, Run(after.sample_set, [it for it in after.blocks if it.round] or after.blocks)
 
@@ -153,7 +154,9 @@ def _caveats(pairs: Sequence[tuple[Run, Run]], quarantined: Collection[str]) -> 
     sick = {run.sample_set.device for pair in pairs for run in pair} & set(quarantined)
     caveats = [
         *_time_apart(sets),
-        *_unlike_phones([(old, new) for old, new in sets if old.pool]),
+        *_unlike_phones(
+            [(old, new) for old, new in sets if old.pool and not is_imported(old.pool)]
+        ),
         *(f"Some samples are from {phone}, which is now in quarantine." for phone in sorted(sick)),
         *(caveat for pair in apart for caveat in _unlike_conditions(*pair)),
     ]
@@ -182,7 +185,7 @@ def _unlike_phones(sets: Sequence[tuple[SampleSet, SampleSet]]) -> Iterator[str]
 
 def _unlike_conditions(before: Run, after: Run) -> Iterator[str]:
     old, new = before.sample_set, after.sample_set
-    if before.pool == IMPORTED_POOL:
+    if is_imported(before.pool):
         yield "The samples were imported, so nothing is known of the phones."
     if old.os_fingerprint != new.os_fingerprint:
         yield "The sides ran on different builds of Android."

@@ -1,6 +1,7 @@
 """Stores raw samples and comparisons, and reads the samples back."""
 
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from operator import attrgetter
 
 from django.db import transaction
@@ -105,12 +106,13 @@ def store_comparison(
     informs: StoredComparison.Informs = StoredComparison.Informs.HISTORY,
     is_latest: bool = True,
     repeats: Sequence[Revision] = (),
+    dated: datetime | None = None,
     explain: Callable[[Comparison], Comparison] = lambda comparison: comparison,
 ) -> StoredComparison:
     """Stores a comparison, judged together with the commit's earlier runs, and then explained.
 
     `informs` is the most that it may: only a flag or a branch's commit has a history. `is_latest`
-    is false for a job that ends after one that was submitted later.
+    is false for a job that ends after one that was submitted later. `dated` is for old results.
     """
     revision = location.revision
     on_branch = revision is not None and location.pull_request is None
@@ -143,6 +145,7 @@ def store_comparison(
     stored.verdict, stored.sentence = comparison.verdict, comparison.sentence
     stored.measured, stored.own_fault = _was_measured(comparison), comparison.is_own_fault
     stored.comparison_json = comparison.model_dump(mode="json")
+    stored.created_at = dated or stored.created_at
     stored.save()
     stored.sample_sets.add(*sample_sets)
     stored.repeats.add(*repeats)

@@ -174,7 +174,7 @@ def loosening_sentence(change: Loosening) -> str:
 def stand_in_sentence(stand_in: StandIn) -> str:
     back = f"{counted(stand_in.commits, 'commit')} behind it"
     return (
-        f"No build of the base {stand_in.base[:12]} itself is stored, so before is that of "
+        f"The base {stand_in.base[:12]} itself is not stored, so before is "
         f"{stand_in.commit[:12]}, {back}."
     )
 

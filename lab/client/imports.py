@@ -1,11 +1,19 @@
 """Sends files of results for a commit, or for each commit of a history."""
 
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
+from analysis.commits.sources import MOST_ANCESTORS
 from analysis.stats.comparison import Comparison
 from lab.client.api import Client
-from lab.client.build_origin import LONGEST_ANCESTRY, BuildOrigin, find_author_and_title
+from lab.client.build_origin import (
+    LONGEST_ANCESTRY,
+    BuildOrigin,
+    find_author_and_title,
+    find_git_facts,
+)
 from lab.client.ci_environment import PipelineRun
 from lab.client.git import GitCheckout
 from lab.client.replies import ImportReply
@@ -59,6 +67,13 @@ class Importer:
             "ancestry": " ".join(self.git.first_parents(commit, LONGEST_ANCESTRY)),
             **{side: files.paths for side, files in sides.items()},
         }
+        if not self.options.get("backfill"):
+            nearest = [base, *older][:MOST_ANCESTORS]
+            facts = find_git_facts(origin, nearest, self.git, time.time())
+            fields["git"] = facts and facts.model_dump_json(exclude_defaults=True)
+            fields["merge_queue"] = origin.merge_queue
+        elif made_at_s := self.git.committed_at_s(commit):
+            fields["committed_at"] = datetime.fromtimestamp(made_at_s, UTC).isoformat()
         reply = self.client.import_results(fields)
         stored: list[dict[str, object]] = []
         left_out: dict[str, str] = {}

@@ -20,6 +20,7 @@ from scheduler.jobs.bases.verdicts import OtherChanges
 from scheduler.jobs.derived.bisection import bisect_if_due
 from scheduler.jobs.samples import samples_of_shards
 from scheduler.models import Attempt, Bisection, Job
+from scheduler.outbox.triggers import announce_unjudged_night
 from scheduler.tasks.history import publish
 
 JUDGING_TIMEOUT = timedelta(minutes=10)
@@ -53,6 +54,8 @@ def finalize(
     if job.pool_group:
         later = later.filter(pool=job.pool)
     others = OtherChanges(job)
+    # A rerun answers its first run, even where a late base's suite changed the scenarios.
+    first_run = job.rerun_of.comparison if job.rerun_of else None
     job.comparison = store_comparison(
         job.project,
         job.location,
@@ -60,7 +63,7 @@ def finalize(
         samples_of_shards(shards),
         attempts[0].policy if attempts else job.work.policy,
         [attempt.sample_set for attempt in attempts if attempt.sample_set],
-        subject=job.subject,
+        subject=first_run.subject if first_run else job.subject,
         app=job.after.apk.package,
         judged=fingerprint(job.work.after.build, job.work.after.tests),
         flag=job.flag,
@@ -75,6 +78,8 @@ def finalize(
     job.state, job.ended_at, job.base_due_at = state, now, None
     job.save()
     log_job_ended(job)
+    if job.kind == Job.Kind.NIGHTLY and state == Job.State.FINISHED:
+        announce_unjudged_night(job)
     if job.revision:
         update_verdict(job.revision)  # Only now is it known when this answer was asked for.
     if state == Job.State.CANCELLED:

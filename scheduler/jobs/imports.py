@@ -1,11 +1,19 @@
 """Judges and stores results that were measured elsewhere."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 
 from django.db import transaction
 
-from analysis.commits.revisions import CommitInfo, find_revision, record_revision
+from analysis.commits.revisions import (
+    CommitInfo,
+    CommitLocation,
+    commits_between,
+    find_revision,
+    record_revision,
+)
+from analysis.commits.sources import GitFacts
 from analysis.errors import BadInput
 from analysis.fingerprints import fingerprint
 from analysis.formats.samples.comparison import compare_sides, scenarios_of
@@ -14,14 +22,20 @@ from analysis.history.gates import with_gates
 from analysis.history.ingest import lock_project
 from analysis.models import IMPORTED_POOL, Project, SampleSet, StoredComparison
 from analysis.reports.wording import short_commit
-from analysis.results.imported import base_results, imported_sets
+from analysis.results.imported import base_results, imported_sets, models_of, pool_of_import
 from analysis.results.store import store_comparison, store_samples
-from analysis.stats.comparison import Comparison, Expected, Unjudged, Verdict
+from analysis.stats.comparison import Comparison, Expected, StandIn, Unjudged, Verdict
 from analysis.stats.gate.strictness import loosenings, stricter
 from analysis.stats.policy import Policy
 from analysis.stats.samples import Side
+from scheduler.jobs.awaited_models import await_models, stop_awaiting
+from scheduler.jobs.bases.earlier_runs import KnownChanges
+from scheduler.jobs.bases.search import stand_in_among
+from scheduler.jobs.bases.verdicts import OtherChanges
 from scheduler.jobs.fan_out import occasions_at
 from scheduler.jobs.suites import SuiteUse, base_suite, record_suite
+from scheduler.models import ImportedChange
+from scheduler.models.jobs import BaseSearch
 from scheduler.tasks.history import publish
 
 _NOTHING = SideSamples(samples=())
@@ -38,6 +52,10 @@ class ResultsImport:
     older: tuple[str, ...] = ()
     """Ancestors whose results will do if the base has none, nearest first."""
     backfill: bool = False
+    committed_at: datetime | None = None
+    """The date that a backfill gives its commit and its results."""
+    merge_queue: bool = False
+    git: GitFacts | None = None
 
     @property
     def device(self) -> str:
@@ -48,7 +66,7 @@ class ResultsImport:
 
     @property
     def subject(self) -> str:
-        return fingerprint("import", sorted(scenarios_of(self.after)))
+        return fingerprint("import", sorted(scenarios_of(self.after)), *filter(None, [self.device]))
 
     @cached_property
     def key(self) -> str:
@@ -61,6 +79,26 @@ class ResultsImport:
         )
 
 
+@dataclass(frozen=True)
+class _ImportedSides:
+    base: str
+    before: SideSamples
+    after: SideSamples
+    """With what cannot be judged of it."""
+    ancestors: tuple[str, ...] = ()
+    """From the base back to the commit that before is of. Empty if before is not a stored one."""
+    is_mixed: bool = False
+    """Whether some scenarios of before are of a nearer commit than that."""
+
+    @property
+    def compared_with(self) -> str:
+        return self.ancestors[-1] if self.ancestors else self.base
+
+    @property
+    def stand_in(self) -> StandIn | None:
+        return stand_in_among(self.ancestors)
+
+
 @transaction.atomic
 def import_results(project: Project, given: ResultsImport) -> tuple[StoredComparison, bool]:
     """Returns the comparison, and whether it is new: a retry gets the one that was stored."""
@@ -69,40 +107,92 @@ def import_results(project: Project, given: ResultsImport) -> tuple[StoredCompar
         raise BadInput("A backfill is of a branch's commits. Give `commit`, and no `pr`.")
     if not (given.before or change.commit or change.base):
         raise BadInput("Give `before`, or the `commit` and `base` that the results are of.")
+    if given.merge_queue and not change.pull_request:
+        raise BadInput("`merge_queue` needs `pr`, the pull request whose entry the commit is.")
     lock_project(project.pk)
-    base, before, after = change.base, given.before or _NOTHING, given.after
-    if given.before is None:
-        base, before, after = _with_stored_before(project, given)
+    sides = _sides(project, given)
     earlier = imported_sets(project).filter(import_key=given.key).order_by("id").last()
-    if earlier and earlier.comparison and not _has_better_before(earlier, base, before):
+    if earlier and earlier.comparison and not _has_better_before(earlier, sides):
         return earlier.comparison, False
-    is_first = not before.samples and _starts_history(project, given)
-    if is_first:
-        after = given.after
-    change = replace(change, base=base)
-    policy, expected = _limits(project, change, given.use, scenarios_of(before, after))
+    stored = _judge_and_store(project, given, sides)
+    publish(stored, announce=not given.backfill)
+    return stored, True
+
+
+def _judge_and_store(
+    project: Project, given: ResultsImport, sides: _ImportedSides
+) -> StoredComparison:
+    is_first = not sides.before.samples and _starts_history(project, given)
+    before, after = sides.before, given.after if is_first else sides.after
+    change, names = replace(given.change, base=sides.base), scenarios_of(before, after)
+    pool = pool_of_import(project, after.devices if given.device else ())
+    policy, expected = _limits(project, replace(change, base=sides.compared_with), given.use, names)
+    policy = with_gates(policy, project, pool or IMPORTED_POOL)
     comparison, measurements = compare_sides(before, after, policy, expected)
     _withdraw_stopgaps(project, given)
     location = record_revision(project, change)
+    if given.committed_at:
+        newer = project.revisions.filter(commit=change.commit, created_at__gt=given.committed_at)
+        newer.update(created_at=given.committed_at)
     record_suite(project, change, given.use)
     sample_set = SampleSet.objects.create(
-        device=given.device, import_key=given.key, suppressed=sorted(after.suppressed)
+        device=given.device, pool=pool, import_key=given.key, suppressed=sorted(after.suppressed)
     )
     for side in Side:
         store_samples(project, sample_set, side, measurements.of(side))
-    stored = store_comparison(
+    imported = _imported_change(project, given, sides, location)
+    stop_awaiting(imported)
+    await_models(imported, location, lacking := _lacking_models(project, given, sides))
+    notes = [f"The commit also needs results from {it}, as its base has them." for it in lacking]
+    # What other changes did cannot be taken out of scenarios that already have it in before.
+    unknown = KnownChanges(unmeasured=len(sides.ancestors) - 1) if sides.is_mixed else None
+    others = OtherChanges(imported, unknown)
+    facts = {"stand_in": others.stand_in, "warnings": (*notes, *comparison.warnings)}
+    imported.comparison = store_comparison(
         project,
         location,
-        comparison,
+        comparison.model_copy(update=facts),
         measurements,
         policy,
         [sample_set],
         subject=given.subject,
         imported=True,
-        explain=lambda found: _as_first(found) if is_first and not after.unjudged else found,
+        phones=given.device,
+        repeats=others.repeated,
+        dated=given.committed_at,
+        explain=_as_first if is_first and not after.unjudged else others.allow_for,
     )
-    publish(stored, announce=not given.backfill)
-    return stored, True
+    imported.save()
+    return imported.comparison
+
+
+def _imported_change(
+    project: Project, given: ResultsImport, sides: _ImportedSides, location: CommitLocation
+) -> ImportedChange:
+    git, before = given.git or GitFacts(), sides.compared_with
+    is_push = before and not location.pull_request
+    between = commits_between(project, before, given.change.commit) if is_push else []
+    imported = ImportedChange(
+        project=project,
+        **vars(location),
+        merge_queue=given.merge_queue,
+        patch=git.patch,
+        fork=git.fork or location.base,
+        commits=[before, *between] if between else [],
+        phones=given.device,
+        backfill=given.backfill,
+    )
+    imported.base_search = BaseSearch(ancestors=sides.ancestors, git=git, stand_in=sides.stand_in)
+    return imported
+
+
+def _lacking_models(project: Project, given: ResultsImport, sides: _ImportedSides) -> list[str]:
+    """Returns the phone models that before's commit has results from, and this one has not."""
+    change = given.change
+    if given.backfill or not (change.commit and sides.ancestors):
+        return []
+    expected = models_of(project, sides.compared_with)
+    return sorted(expected - models_of(project, change.commit) - {given.device})
 
 
 def _limits(
@@ -119,14 +209,13 @@ def _limits(
         loosened = tuple(loosenings(policy, base.policy()))
         expected = expected.model_copy(update={"of_base": tuple(required), "loosened": loosened})
         policy = stricter(policy, base.policy())
-    return with_gates(policy, project, IMPORTED_POOL), expected
+    return policy, expected
 
 
-def _with_stored_before(
-    project: Project, given: ResultsImport
-) -> tuple[str, SideSamples, SideSamples]:
-    """Returns the commit that before is of, before, and after with what cannot be judged of it."""
+def _sides(project: Project, given: ResultsImport) -> _ImportedSides:
     change, after = given.change, given.after
+    if given.before:
+        return _ImportedSides(change.base, given.before, after)
     named = find_revision(project.revisions.all(), change.base) if change.base else None
     wanted = named.commit if named else change.base
     commits = [it for it in (wanted, *given.older) if it and it != change.commit]
@@ -134,16 +223,17 @@ def _with_stored_before(
     if found is None:
         reason = _why_no_before(project, commits, given.device)
         gaps = [Unjudged(scenario=name, reason=reason) for name in scenarios_of(after)]
-        return wanted, _NOTHING, after.model_copy(update={"unjudged": (*after.unjudged, *gaps)})
+        return _ImportedSides(wanted, _NOTHING, _with_gaps(after, gaps))
     source = short_commit(found.commit)
     warnings = [
         f"Before is the stored results of {source}. The sides were not measured in alternating "
         "rounds, so the intervals leave out any drift, and any difference between two phones."
     ]
-    if found.commit != wanted:
+    oldest = found.oldest if change.pull_request else found.commit
+    if oldest != wanted:
         warnings[:0] = [
-            f"The base {short_commit(wanted)} has no results, so its ancestor {source} stands in. "
-            "A change may come from the commits between those two, and not from this one."
+            f"The base {short_commit(wanted)} lacks results, so its ancestor "
+            f"{short_commit(oldest)} stands in. Import these again once it has its own."
         ]
     lost = f"The base {source} has it, and these files do not."
     idle = _unscheduled(project, given, list(found.missing))
@@ -154,7 +244,14 @@ def _with_stored_before(
         (source, tuple(it for it in found.side.samples if it.scenario in names)) for names in shares
     )
     before = found.side.model_copy(update={"warnings": tuple(warnings), "files": files})
-    return found.commit, before, after.model_copy(update={"unjudged": (*after.unjudged, *gaps)})
+    ancestors = tuple(commits[: commits.index(oldest) + 1])
+    return _ImportedSides(
+        wanted, before, _with_gaps(after, gaps), ancestors, oldest != found.commit
+    )
+
+
+def _with_gaps(side: SideSamples, gaps: list[Unjudged]) -> SideSamples:
+    return side.model_copy(update={"unjudged": (*side.unjudged, *gaps)})
 
 
 def _unscheduled(project: Project, given: ResultsImport, names: list[str]) -> set[str]:
@@ -177,12 +274,13 @@ def _why_no_before(project: Project, commits: list[str], device: str) -> str:
     return f"These ran on {ours}, and the base {base} only on {theirs}. Measure both alike."
 
 
-def _has_better_before(earlier: SampleSet, base: str, before: SideSamples) -> bool:
+def _has_better_before(earlier: SampleSet, sides: _ImportedSides) -> bool:
     """Whether results of the base have come since. New runs of those that it had do not count."""
     rows = earlier.samples.filter(side=Side.BEFORE)
     had = set(rows.values_list("metric__scenario__name", flat=True))
-    is_nearer = bool(earlier.comparison and earlier.comparison.base != base)
-    return bool(before.samples) and (is_nearer or not had.issuperset(scenarios_of(before)))
+    is_nearer = bool(earlier.comparison and earlier.comparison.compared_with != sides.compared_with)
+    has_more = not had.issuperset(scenarios_of(sides.before))
+    return bool(sides.before.samples) and (is_nearer or has_more)
 
 
 def _withdraw_stopgaps(project: Project, given: ResultsImport) -> None:

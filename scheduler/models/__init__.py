@@ -12,6 +12,7 @@ from scheduler.models.field import (
     WeeklySketch,
 )
 from scheduler.models.heartbeats import ProcessHeartbeat
+from scheduler.models.imports import ImportedChange
 from scheduler.models.jobs import Job, Priority
 from scheduler.models.memories import ScenarioMemory
 from scheduler.models.nightlies import NightlySuite
@@ -30,6 +31,7 @@ __all__ = [
     "FieldImport",
     "FieldName",
     "FieldQuota",
+    "ImportedChange",
     "Job",
     "NightlySuite",
     "Priority",

@@ -57,6 +57,7 @@ class Delivery(models.Model):
         ALERT_OPENED = "alert.opened"
         ALERT_RECOVERED = "alert.recovered"
         RED = "result.red"
+        NIGHT_UNJUDGED = "nightly.no_verdict"
         BISECTION = "bisection.finished"
         FIELD_OPENED = "field_alert.opened"
         FIELD_RECOVERED = "field_alert.recovered"

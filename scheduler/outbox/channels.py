@@ -5,7 +5,7 @@ from collections.abc import Collection
 from django.db.models import QuerySet
 
 from scheduler.jobs.owners import owners_in
-from scheduler.models import Destination
+from scheduler.models import Destination, Job
 
 
 def channels_of(project_id: int | None) -> QuerySet[Destination]:
@@ -20,6 +20,17 @@ def channels_for(project_id: int, scenario: str) -> QuerySet[Destination]:
     owners = owners_in(project_id)
     chosen = channels.exclude(name__in=owners.channels - {owners.of(scenario).channel})
     return chosen if chosen.exists() else channels
+
+
+def unjudged_scenarios(job: Job) -> list[str]:
+    """Returns those that a job neither cleared nor found red."""
+    if job.comparison is None:
+        return []
+    comparison = job.comparison.comparison
+    names = {it.scenario for it in (*comparison.unjudged, *comparison.failures)}
+    if None in names:  # A fault of the whole job.
+        names.update(job.scenarios)
+    return sorted(set(filter(None, names)).difference(comparison.red_scenarios))
 
 
 def unknown_channels(project_id: int, names: Collection[str]) -> list[str]:

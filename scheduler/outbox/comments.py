@@ -41,7 +41,7 @@ def render_comment(check: CommitCheck) -> str:
 
 def _blocks(check: CommitCheck, results: int, rows: int) -> Iterator[str]:
     revision = check.revision
-    outcome = "measuring" if check.open_jobs and not check.blocks else check.answers[0].outcome
+    outcome = "measuring" if check.is_pending and not check.blocks else check.answers[0].outcome
     word = "no verdict" if outcome == Verdict.INCONCLUSIVE else outcome
     yield marker_of(revision.project)
     yield f"### {_SIGNS.get(outcome, '✅')} Pacegate, {escape(revision.project.name)}: {word}"
@@ -60,17 +60,24 @@ def _blocks(check: CommitCheck, results: int, rows: int) -> Iterator[str]:
     yield _owners(check)
     if (more := len(check.answers) - results) > 0:
         yield f"{counted(more, 'more result')} left out, none of them worse."
-    if check.open_jobs:
-        yield f"Still measuring: {counted(check.open_jobs, 'job')} to go."
-    elif check.state is CheckState.WARNING:
-        yield "This is a warning, and does not block."
-    elif check.state is CheckState.UNDECIDED:
-        yield f"No verdict blocks. Fix the cause, run it again, or [accept it]({check.link})."
-    elif check.blocks and check.answers[0].can_be_accepted:
-        what = "the regression" if outcome == Verdict.REGRESSED else "the change to the suite"
-        yield f"Push a fix or, if it is worth its cost, [accept {what}]({check.link})."
+    yield _next_step(check)
     commit = escape(short_commit(revision.commit))
     yield f"For commit [{commit}]({check.link}). This comment is edited as results arrive."
+
+
+def _next_step(check: CommitCheck) -> str:
+    if check.open_jobs:
+        return f"Still measuring: {counted(check.open_jobs, 'job')} to go."
+    if check.is_pending:
+        return escape(check.description)
+    if check.state is CheckState.WARNING:
+        return "This is a warning, and does not block."
+    if check.state is CheckState.UNDECIDED:
+        return f"No verdict blocks. Fix the cause, run it again, or [accept it]({check.link})."
+    if check.blocks and (worst := check.answers[0]).can_be_accepted:
+        what = "the regression" if worst.outcome == Verdict.REGRESSED else "the change to the suite"
+        return f"Push a fix or, if it is worth its cost, [accept {what}]({check.link})."
+    return ""
 
 
 def _owners(check: CommitCheck) -> str:
@@ -94,6 +101,6 @@ def _pool_groups(check: CommitCheck) -> list[list[Job]]:
 def _question(answer: StoredComparison) -> str:
     job = job_of(answer)
     if job is None:
-        return "Imported results"
+        return ", ".join(filter(None, ("Imported results", answer.phones)))
     parts = (job.after.apk.package, job.flag and f"flag {job.flag}", job.pool, job.serial)
     return ", ".join(filter(None, parts))

@@ -12,7 +12,7 @@ from analysis.reports.comparison.outline import headline
 from analysis.reports.wording import short_commit
 from analysis.stats.comparison import PASSES, FailureKind, Verdict
 from analysis.stats.sentences import counted
-from scheduler.models import Job
+from scheduler.models import ImportedChange, Job
 from scheduler.outbox.links import link_to
 
 
@@ -32,10 +32,16 @@ class CommitCheck:
     answers: list[StoredComparison]
     """Those that no rerun has replaced, worst first."""
     open_jobs: int
+    awaited: tuple[str, ...] = ()
+    """The phone models whose imports it still expects."""
+
+    @property
+    def is_pending(self) -> bool:
+        return bool(self.open_jobs or (self.awaited and not self.blocks))
 
     @property
     def state(self) -> CheckState:
-        if self.open_jobs:
+        if self.is_pending:
             return CheckState.PENDING
         worst = self.answers[0]
         if worst.outcome == Verdict.INCONCLUSIVE:
@@ -58,6 +64,8 @@ class CommitCheck:
     def description(self) -> str:
         if self.open_jobs:
             return f"Measuring: {counted(self.open_jobs, 'job')} to go."
+        if self.is_pending:
+            return f"Waiting for the results from {', '.join(self.awaited)}."
         worst = self.answers[0]
         sentence = headline(worst.comparison)
         job = job_of(worst)
@@ -84,7 +92,13 @@ class CommitCheck:
 def check_of(revision: Revision) -> CommitCheck:
     # Jobs are read first: one that ends between the two queries is then seen twice, not missed.
     open_jobs = _judging(revision).filter(state__in=Job.OPEN).count()
-    return CommitCheck(revision, current_results(revision), open_jobs)
+    answers = current_results(revision)
+    held = ImportedChange.objects.filter(
+        comparison__in=[it for it in answers if it.imported and it.blocks and not it.measured]
+    )
+    awaited = dict(held.exclude(awaited_until=None).values_list("comparison", "phones"))
+    answers = [it for it in answers if it.pk not in awaited]
+    return CommitCheck(revision, answers, open_jobs, tuple(sorted(awaited.values())))
 
 
 def job_of(stored: StoredComparison) -> Job | None:

@@ -10,7 +10,8 @@ from analysis.stats.comparison import Comparison
 from devices.models import FleetEvent
 from scheduler.field.alerts import field_sentence_of, lab_sentence_of
 from scheduler.jobs.owners import owners_in
-from scheduler.models import Bisection, Delivery, FieldAlert
+from scheduler.models import Bisection, Delivery, Destination, FieldAlert, Job
+from scheduler.outbox.channels import channels_for, unjudged_scenarios
 from scheduler.outbox.commit_state import job_of
 from scheduler.outbox.links import link_to
 
@@ -43,6 +44,9 @@ def notice_of(delivery: Delivery) -> Notice | None:
         case Event.RED:
             stored = StoredComparison.objects.filter(pk=pk, acceptance=None).first()
             return _of_red(stored, delivery.destination.name) if stored else None
+        case Event.NIGHT_UNJUDGED:
+            job = Job.objects.filter(comparison=pk).first()
+            return _of_unjudged_night(job, delivery.destination) if job else None
         case Event.FIELD_OPENED | Event.FIELD_RECOVERED:
             is_over = delivery.event == Event.FIELD_RECOVERED
             states = (Alert.State.RECOVERED,) if is_over else Alert.UNRESOLVED
@@ -80,31 +84,49 @@ def _of_red(stored: StoredComparison, channel: str) -> Notice | None:
         red = comparison.red_scenarios
     if not red:
         return None
-    job, pool = job_of(stored), stored.sample_sets.values_list("pool", flat=True).first()
+    title = f"{'nightly ' if is_nightly else ''}red"
+    return _of_result(stored, title, red, [_why_red(comparison, it) for it in red[:_MOST_REDS]])
+
+
+def _of_unjudged_night(job: Job, channel: Destination) -> Notice | None:
+    names = [it for it in unjudged_scenarios(job) if channel in channels_for(job.project_id, it)]
+    if not (names and job.comparison):
+        return None
+    comparison = job.comparison.comparison
+    causes = [it.message for it in comparison.failures if it.scenario in (None, *names)]
+    causes += (it.reason for it in comparison.unjudged if it.scenario in names)
+    return _of_result(job.comparison, "no verdict at night", names, causes[:1])
+
+
+def _of_result(stored: StoredComparison, what: str, scenarios: list[str], why: list[str]) -> Notice:
+    commit, job = stored.revision.commit if stored.revision else "", job_of(stored)
+    pool = stored.sample_sets.values_list("pool", flat=True).first() or (job.pool if job else "")
     facts = {
         "id": stored.pk,
         "job": job.pk if job else None,
         "verdict": stored.verdict,
-        "scenarios": red,
+        "scenarios": scenarios,
         "commit": commit,
         "base": stored.base or None,
         "branch": stored.branch or None,
         "pull_request": stored.pull_request,
         "pool": pool or None,
-        "nightly": is_nightly,
+        "nightly": stored.informs == StoredComparison.Informs.TREND,
     }
     place = f"pull request {stored.pull_request}" if stored.pull_request else stored.branch
-    sides = " against ".join(map(short_commit, filter(None, (commit, stored.base))))
+    sides = " against ".join(map(short_commit, filter(None, (commit, stored.compared_with))))
     where = ", ".join(filter(None, (sides, place, stored.flag and f"flag {stored.flag}", pool)))
     notice = Notice(
-        f"{stored.project}: {'nightly ' if is_nightly else ''}red, {', '.join(red)}",
-        " ".join([*(_why_red(comparison, name) for name in red[:_MOST_REDS]), f"At {where}."]),
+        f"{stored.project}: {what}, {', '.join(scenarios)}",
+        " ".join([*why, f"At {where}."]),
         link_to(job or stored),
         stored.project.name,
         {"result": facts},
         stored.virtual,
     )
-    return _naming(notice, list(dict.fromkeys(it for name in red for it in owners.of(name).owners)))
+    owners = owners_in(stored.project_id, commit)
+    names = (it for name in scenarios for it in owners.of(name).owners)
+    return _naming(notice, list(dict.fromkeys(names)))
 
 
 def _why_red(comparison: Comparison, scenario: str) -> str:

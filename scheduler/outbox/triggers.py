@@ -10,8 +10,8 @@ from analysis.results.repeats import commits_repeating
 from analysis.stats.bisection import Conclusion
 from devices.models import FleetEvent
 from scheduler.jobs.owners import owners_in
-from scheduler.models import Bisection, Delivery, Destination, FieldAlert
-from scheduler.outbox.channels import channels_for, channels_of
+from scheduler.models import Bisection, Delivery, Destination, FieldAlert, Job
+from scheduler.outbox.channels import channels_for, channels_of, unjudged_scenarios
 from scheduler.tasks.wakeups import Task, wake
 
 Event = Delivery.Event
@@ -61,6 +61,14 @@ def announce_red(stored: StoredComparison) -> None:
         for name in set(red) - told:
             channels |= channels_for(stored.project_id, name)
     _queue(channels, Event.RED, stored.pk, label)
+
+
+def announce_unjudged_night(job: Job) -> None:
+    """Tells the channels of each scenario that a nightly run left open, since no status will."""
+    channels = Destination.objects.none()
+    for name in unjudged_scenarios(job):
+        channels |= channels_for(job.project_id, name)
+    _queue(channels, Event.NIGHT_UNJUDGED, job.comparison_id or 0, f"Nightly {job}: no verdict")
 
 
 def announce_alerts(changed: Iterable[Alert]) -> None:

@@ -9,8 +9,9 @@ from django.db.models import Exists, OuterRef
 from analysis.commits.revisions import lineage_of
 from analysis.history.alerts import update_alerts
 from analysis.history.ingest import ingest_comparison, lock_project
-from analysis.history.series import history_of
-from analysis.models import Point, Series, StoredComparison
+from analysis.history.series import History, history_of
+from analysis.models import Alert, Point, Series, StoredComparison
+from scheduler.models import ImportedChange
 from scheduler.outbox.triggers import announce_alerts, announce_red, announce_result
 from scheduler.tasks.isolation import log_and_continue
 
@@ -29,7 +30,9 @@ def publish(stored: StoredComparison, *, announce: bool = True) -> None:
 
 @transaction.atomic
 def _ingest(stored: StoredComparison) -> None:
-    announce_alerts(ingest_comparison(stored))
+    changed = ingest_comparison(stored)
+    if changed and not ImportedChange.objects.filter(comparison=stored, backfill=True).exists():
+        announce_alerts(changed)
 
 
 def sweep_history(now: datetime) -> None:
@@ -64,5 +67,21 @@ def _search_new_points(now: datetime) -> None:
         with log_and_continue(f"search the history of {series[series_id]}"), transaction.atomic():
             lock_project(project_id)
             history = history_of(series[series_id], branch, lineage(project_id))
-            announce_alerts(update_alerts(history, now))
+            announce_alerts(_news_among(update_alerts(history, now), history))
         unsearched.filter(series_id=series_id, branch=branch, id__lte=last_id).update(searched=True)
+
+
+def _news_among(changed: list[Alert], history: History) -> list[Alert]:
+    """Leaves out what a backfill brought to light. The pages show it, and nobody is called."""
+    if not changed:
+        return []
+    points = history.series.points.filter(branch=history.branch, flag="")
+    old = points.filter(comparison__imported_change__backfill=True)
+    backfilled = set(old.values_list("revision__commit", flat=True))
+    if backfilled and not points.filter(searched=False).exclude(pk__in=old).exists():
+        return []
+    return [
+        it
+        for it in changed
+        if not (it.is_unresolved and (it.last_commit or it.commit) in backfilled)
+    ]

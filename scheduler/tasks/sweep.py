@@ -10,6 +10,7 @@ from scheduler.dispatch.timeouts import expire, overdue_attempts
 from scheduler.explanations.queue import awaits_explanation
 from scheduler.health.calibrations import drop_unanswered_onboardings
 from scheduler.jobs.advance import advance
+from scheduler.jobs.awaited_models import report_overdue_models
 from scheduler.jobs.bases.waiting import follow_bases
 from scheduler.jobs.derived.aa_checks import preempt_aa_checks, schedule_aa_checks
 from scheduler.jobs.derived.bisection import advance_bisections
@@ -38,6 +39,7 @@ def sweep(now: datetime) -> None:
         preempt_aa_checks,
         schedule_aa_checks,
         schedule_nightly_runs,
+        report_overdue_models,
         sweep_history,
     ):
         with log_and_continue(step.__name__.replace("_", " ")):

@@ -3,6 +3,7 @@
 from http import HTTPStatus
 
 from django.db.models import QuerySet
+from django.utils import timezone
 from django_filters import FilterSet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -25,7 +26,7 @@ from web.api.common.forms import file_field
 from web.api.common.lists import HashFilter
 from web.api.common.schema import ValueField
 from web.api.common.uploads import in_memory
-from web.api.submissions import ComparingForm
+from web.api.submissions import ChangeForm
 from web.http.links import page_url
 
 
@@ -59,7 +60,7 @@ class ImportDocument(ComparisonDocument):
     """False for a retry, which stored nothing."""
 
 
-class ImportForm(ComparingForm):
+class ImportForm(ChangeForm):
     before = serializers.ListField(
         child=file_field("Samples."),
         default=list,
@@ -84,8 +85,11 @@ class ImportForm(ComparingForm):
     backfill = serializers.BooleanField(
         default=False, help_text="Of an old commit: it sets no status, and needs no base."
     )
+    committed_at = serializers.DateTimeField(
+        required=False, help_text="With `backfill`: the date to show for the commit."
+    )
 
-    validate_base_ancestry = ComparingForm.validate_ancestry
+    validate_base_ancestry = ChangeForm.validate_ancestry
 
     def samples(self, side: Side) -> SideSamples:
         data = self.checked()
@@ -131,7 +135,18 @@ class Comparisons(ReadOnlyModelViewSet[StoredComparison]):
             suite = suite.limited_to(scenarios_of(after))
         after = after.model_copy(update={"warnings": tuple(warnings)})
         use, older = SuiteUse(suite, form.suite_name), tuple(data["base_ancestry"])
-        given = ResultsImport(form.change(), use, after, before, older, data["backfill"])
+        dated = data.get("committed_at") if data["backfill"] else None
+        given = ResultsImport(
+            form.change(),
+            use,
+            after,
+            before,
+            older,
+            backfill=data["backfill"],
+            committed_at=dated and min(dated, timezone.now()),
+            merge_queue=data["merge_queue"],
+            git=data.get("git"),
+        )
         stored, is_new = import_results(project, given)
         return Response(self._document(stored) | {"is_new": is_new}, HTTPStatus.CREATED)
 

@@ -150,7 +150,14 @@ class GitField(serializers.Field[GitFacts, object, str, object]):
             ) from None
 
 
-class JobForm(ComparingForm):
+class ChangeForm(ComparingForm):
+    merge_queue = serializers.BooleanField(
+        default=False, help_text="`commit` is the entry of `pr` in a merge queue or train."
+    )
+    git = GitField()
+
+
+class JobForm(ChangeForm):
     before = BuildField("The build to compare with; by default, that of `base`.")
     after = BuildField("The build to judge; by default, that of `commit`.")
     tests = BuildField("The test APK of both sides.")
@@ -180,10 +187,6 @@ class JobForm(ComparingForm):
         max_value=_LONGEST_TIMEOUT_S,
         help_text="How long a pull request may wait for the build of `base`.",
     )
-    merge_queue = serializers.BooleanField(
-        default=False, help_text="`commit` is the entry of `pr` in a merge queue or train."
-    )
-    git = GitField()
     skip = serializers.CharField(
         required=False,
         max_length=LONGEST_SKIP_REASON,

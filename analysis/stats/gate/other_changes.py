@@ -194,8 +194,8 @@ def _unattributed(row: MetricComparison, stand_in: StandIn) -> MetricComparison:
     size = "Worse" if row.change_pct is None else f"{row.change_pct:+.1f}%"
     sentence = (
         f"{size} against {stand_in.commit[:12]}, but that may be the work of the "
-        f"{counted(stand_in.commits, 'commit')} from there to the base. Store the base's build, "
-        "or update the branch, and it is measured again."
+        f"{counted(stand_in.commits, 'commit')} from there to the base. For a verdict, store the "
+        "base or update the branch."
     )
     return row.model_copy(
         update={"verdict": Verdict.INCONCLUSIVE, "sentence": sentence, "gist": ""}

@@ -1,7 +1,8 @@
-"""Finds where pull requests and merge queues have measured the changes that a job holds."""
+"""Finds where pull requests and merge queues have measured the changes of a job or an import."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from django.db.models import Q, QuerySet
 
@@ -10,7 +11,9 @@ from analysis.models import Revision
 from analysis.stats.comparison import Verdict
 from analysis.stats.gate.strictness import loosenings
 from devices.protocol.messages import Work
-from scheduler.models import Job
+from scheduler.models import ImportedChange, Job
+
+MeasuredRun = Job | ImportedChange
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,16 @@ def proposals_like(job: Job) -> QuerySet[Job]:
     return jobs.exclude(pull_request=None).exclude(revision=None).order_by("id")
 
 
-def changes_between(job: Job, newest_first: Sequence[str]) -> KnownChanges:
+def _proposals(run: MeasuredRun) -> QuerySet[Any]:
+    if isinstance(run, Job):
+        return proposals_like(run)
+    alike = run.project.imported_changes.filter(phones=run.phones)
+    return alike.exclude(pull_request=None).exclude(revision=None).order_by("id")
+
+
+def changes_between(run: MeasuredRun, newest_first: Sequence[str]) -> KnownChanges:
     """Returns the changes in a chain of first parents, whose last commit is not counted."""
-    proposals, git = proposals_like(job), job.base_search.git
+    proposals, git = _proposals(run), run.base_search.git
     changes, unmeasured, at = [], 0, 0
     while at < len(newest_first) - 1:
         commit, source = newest_first[at], git.of(newest_first[at])
@@ -49,25 +59,25 @@ def changes_between(job: Job, newest_first: Sequence[str]) -> KnownChanges:
     return KnownChanges(changes, unmeasured)
 
 
-def own_changes(job: Job) -> KnownChanges:
-    """Returns the changes that a merge queue's or a branch's job measures again."""
-    if job.revision is None or job.kind != Job.Kind.CHANGE or job.skip:
+def own_changes(run: MeasuredRun) -> KnownChanges:
+    """Returns the changes that a merge queue's or a branch's run measures again."""
+    if run.revision is None or (isinstance(run, Job) and (run.kind != Job.Kind.CHANGE or run.skip)):
         return KnownChanges()
-    proposals = proposals_like(job)
-    if job.pull_request:
-        commits = _commits_of(job, proposals)[1:] if job.merge_queue else []
+    proposals = _proposals(run)
+    if run.pull_request:
+        commits = _commits_of(run, proposals)[1:] if run.merge_queue else []
         return KnownChanges([commits]) if commits else KnownChanges()
-    chain = job.commits[::-1] or [job.revision.commit, job.base]
-    alike = Q(patch=job.patch) if job.patch else Q(pk=0)
-    if job.before_id != job.after_id:
-        alike |= Q(before=job.before_id, after=job.after_id)
+    chain = run.commits[::-1] or [run.revision.commit, run.base]
+    alike = Q(patch=run.patch) if run.patch else Q(pk=0)
+    if isinstance(run, Job) and run.before_id != run.after_id:
+        alike |= Q(before=run.before_id, after=run.after_id)
     # A push of one pull request's several commits is its change only as a whole.
-    if job.base in chain and (whole := proposals.filter(alike).last()):
-        rest = changes_between(job, chain[chain.index(job.base) :])
+    if run.base in chain and (whole := proposals.filter(alike).last()):
+        rest = changes_between(run, chain[chain.index(run.base) :])
         found = KnownChanges([_commits_of(whole, proposals), *rest.changes], rest.unmeasured)
     else:
-        found = changes_between(job, chain)
-    fresh = [it for it in found.changes if not _landed_before(it, job, chain[:-1])]
+        found = changes_between(run, chain)
+    fresh = [it for it in found.changes if not _landed_before(it, run, chain[:-1])]
     return KnownChanges(fresh, found.unmeasured + len(found.changes) - len(fresh))
 
 
@@ -98,23 +108,24 @@ def _asked_as_much(earlier: Work, work: Work) -> bool:
     return is_alike and not any(loosenings(earlier.policy, work.policy))
 
 
-def _commits_of(job: Job, proposals: QuerySet[Job]) -> list[Revision]:
+def _commits_of(run: MeasuredRun, proposals: QuerySet[Any]) -> list[Revision]:
     """Returns its commit, and the others on which its pull request's change was measured."""
-    jobs, siblings = [job], proposals.filter(pull_request=job.pull_request)
-    if job.merge_queue:
+    runs, siblings = [run], proposals.filter(pull_request=run.pull_request)
+    if run.merge_queue:
         heads = siblings.filter(merge_queue=False)
-        head = heads.filter(patch=job.patch).last() if job.patch else None
+        head = heads.filter(patch=run.patch).last() if run.patch else None
         # Only a pull request's last push can enter a queue.
         if head := head or heads.last():
-            jobs += [head] if head.patch == job.patch or not (head.patch and job.patch) else []
-    if job.patch:
-        jobs += siblings.filter(merge_queue=True, patch=job.patch).reverse()
-    return list(dict.fromkeys(it.revision for it in jobs if it.revision))
+            runs += [head] if head.patch == run.patch or not (head.patch and run.patch) else []
+    if run.patch:
+        runs += siblings.filter(merge_queue=True, patch=run.patch).reverse()
+    return list(dict.fromkeys(it.revision for it in runs if it.revision))
 
 
-def _landed_before(change: Sequence[Revision], job: Job, commits: Sequence[str]) -> bool:
+def _landed_before(change: Sequence[Revision], run: MeasuredRun, commits: Sequence[str]) -> bool:
     """Whether the branch took it once already, so that it has since been reverted."""
-    landings = job.project.jobs.filter(
-        comparison__repeats__in=change, pull_request=None, branch=job.branch
-    ).exclude(revision=job.revision)
+    runs: QuerySet[Any] = type(run).objects.filter(project=run.project)
+    landings = runs.filter(
+        comparison__repeats__in=change, pull_request=None, branch=run.branch
+    ).exclude(revision=run.revision)
     return any(set(it[1:]).isdisjoint(commits) for it in landings.values_list("commits", flat=True))

@@ -29,10 +29,13 @@ class FoundBase:
         """Returns None if the build is the base's own."""
         if self.build is None:
             return StandIn(commit="", base=self.base)
-        behind = len(self.ancestors) - 1
-        return (
-            StandIn(commit=self.ancestors[-1], base=self.base, commits=behind) if behind else None
-        )
+        return stand_in_among(self.ancestors)
+
+
+def stand_in_among(ancestors: Sequence[str]) -> StandIn | None:
+    """Returns the last of a chain that starts at a base, unless that is the base itself."""
+    behind = len(ancestors) - 1
+    return StandIn(commit=ancestors[-1], base=ancestors[0], commits=behind) if behind > 0 else None
 
 
 def search_for_base(project: Project, spec: JobSpec, package: str) -> FoundBase | None:

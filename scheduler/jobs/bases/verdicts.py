@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from analysis.models import Revision
+from analysis.models import Revision, StoredComparison
 from analysis.reports.wording import short_commit
 from analysis.results.repeats import proposal_results
 from analysis.stats.comparison import Comparison, FailureKind, Unjudged, Verdict
@@ -10,6 +10,7 @@ from analysis.stats.gate.other_changes import own_share, still_cleared
 from analysis.stats.gate.verdicts import decide, identical_sides
 from scheduler.jobs.bases.earlier_runs import (
     KnownChanges,
+    MeasuredRun,
     changes_between,
     own_changes,
     passed_with_same_builds,
@@ -24,16 +25,17 @@ _FIRST = (
 
 
 class OtherChanges:
-    """What is known of the changes between a job's two sides, when it ends."""
+    """What is known of the changes between the two sides of a job or an import."""
 
-    def __init__(self, job: Job) -> None:
-        self._job, self._own, self._between = job, own_changes(job), KnownChanges()
-        search = job.base_search
+    def __init__(self, run: MeasuredRun, between: KnownChanges | None = None) -> None:
+        """`between` is what lies between a stand-in and the base. By default it is looked up."""
+        self._run, self._own, self._between = run, own_changes(run), KnownChanges()
+        search = run.base_search
         self.stand_in = search.stand_in
         # A branch answers for all of its commits. A pull request answers only for its own.
-        self._takes_its_share = bool(job.pull_request and self.stand_in and self.stand_in.commit)
+        self._takes_its_share = bool(run.pull_request and self.stand_in and self.stand_in.commit)
         if self.stand_in and self.stand_in.commit:
-            self._between = changes_between(job, search.ancestors)
+            self._between = between or changes_between(run, search.ancestors)
             unmeasured = {"unmeasured": self._between.unmeasured}
             self.stand_in = self.stand_in.model_copy(update=unmeasured)
 
@@ -49,21 +51,25 @@ class OtherChanges:
         if self._own.changes and not self._own.unmeasured:
             comparison = still_cleared(comparison, list(map(self._results, self._own.changes)))
         is_labs_fault = {it.kind for it in comparison.failures} == {FailureKind.LAB}
-        if is_labs_fault and not comparison.metrics and not self._job.pull_request:
-            earlier = passed_with_same_builds(self._job)
+        is_lost = is_labs_fault and not comparison.metrics
+        if is_lost and isinstance(self._run, Job) and not self._run.pull_request:
+            earlier = passed_with_same_builds(self._run)
             return _taken_over(earlier) if earlier else comparison
         return comparison
 
     def _results(self, commits: Sequence[Revision]) -> list[Comparison]:
-        asked = self._job.after.apk.package, self._job.flag, self._job.pool_and_labels
+        run, asked = self._run, ("", "", self._run.phones)
+        if isinstance(run, Job):
+            asked = run.after.apk.package, run.flag, run.pool_and_labels
         results = (it for commit in commits for it in proposal_results(commit, *asked))
-        return [
-            it.comparison for it in results if it.comparison.metrics or _changed_nothing(it.job)
-        ]
+        return [it.comparison for it in results if it.comparison.metrics or _changed_nothing(it)]
 
 
-def _changed_nothing(job: Job) -> bool:
+def _changed_nothing(stored: StoredComparison) -> bool:
     """Whether it passed for its identical builds. A skip says nothing of what its change does."""
+    if stored.imported:
+        return False
+    job = stored.job
     return job.has_identical_sides and not (job.skip or job.base_search.stand_in)
 
 

@@ -9,7 +9,7 @@ from django.db import transaction
 from analysis.commits.branches import main_branch
 from analysis.commits.revisions import CommitLocation, commits_between
 from analysis.models import Project
-from analysis.stats.comparison import Failure
+from analysis.stats.comparison import Comparison, Verdict
 from analysis.stats.samples import Side
 from devices.protocol.messages import Allow, SideSpec, Work
 from devices.suite.schema import Occasion
@@ -126,18 +126,20 @@ def _jobs_of(nightly: NightlySuite, now: datetime) -> Iterator[Job]:
 
 
 def last_measured(nightly: NightlySuite, pool: str) -> str:
-    """Returns the commit to compare with. A night that a fault cut short moves it nowhere."""
+    """Returns the commit to compare with. A night that a fault or noise left open keeps it."""
     ended = nightly.jobs.filter(pool=pool, state=Job.State.FINISHED).order_by("-revision", "-id")
     for job in ended.select_related("comparison", "revision").iterator(chunk_size=10):
         comparison = job.comparison.comparison if job.comparison else None
-        if comparison and job.revision and not any(map(_cuts_short, comparison.failures)):
+        if comparison and job.revision and not _is_left_open(comparison):
             return job.revision.commit
     return nightly.first_commit
 
 
-def _cuts_short(failure: Failure) -> bool:
+def _is_left_open(comparison: Comparison) -> bool:
     """What fails on before would fail there every night, so that is no reason to stay."""
-    return failure.side is not Side.BEFORE
+    is_noisy = any(gap.owner == "noise" for gap in comparison.unjudged)
+    is_cut_short = any(it.side is not Side.BEFORE for it in comparison.failures)
+    return is_cut_short or (is_noisy and comparison.verdict is Verdict.INCONCLUSIVE)
 
 
 def _can_be_before(build: CommitBuild, after: CommitBuild) -> bool:

@@ -7,9 +7,13 @@ from django.utils import timezone
 
 from analysis.errors import BadInput
 from analysis.models import Point, Project
+from analysis.stats.comparison import Failure, Unjudged
+from analysis.stats.gate.verdicts import compare
+from analysis.stats.samples import Measurements
 from devices.virtual.app.build import AppOptions, write_app
 from scheduler.jobs.derived.nightly import schedule_nightly_runs
 from scheduler.jobs.derived.pairs import plan_pair
+from scheduler.jobs.finalize import fail, finalize
 from scheduler.models import Bisection, Delivery, Job, NightlySuite, Priority
 from scheduler.outbox.notices import notice_of
 from scheduler.storage.retention import expired_files
@@ -144,6 +148,29 @@ def test_a_night_without_a_verdict_is_made_up_for_on_each_pool(ci, agent, merge)
     ci.post(f"jobs/{jobs['away'].pk}/cancel/")
     merge(2, its_suite)
     assert {it.pool: it.base for it in night(2)} == {pools[0]: "m1", "away": "m0"}
+
+
+@pytest.mark.parametrize("cause", ["lab", "noise"])
+def test_a_night_without_a_verdict_tells_the_owners_and_keeps_its_base(ci, merge, connect, cause):
+    connect(Webhook, name="soak-team"), connect(Webhook, name="others")
+    text = suite(soak="nightly")[1] + b'channel = "soak-team"\n[scenarios.day]\nstart = "hot"\n'
+    for number in (0, 1):
+        merge(number, owned := ("pacegate.toml", text + b'channel = "others"'))
+    (job,) = night(1)
+    gap = Unjudged(scenario="soak", metric="duration", reason="Too noisy.", owner="noise")
+    if cause == "lab":
+        fail(job, Failure(kind="lab", message="No phone came."), timezone.now())
+    else:
+        finalize(job, compare(Measurements(), job.work.policy, unjudged=[gap]), timezone.now())
+    delivery = Delivery.objects.get()
+    notice = notice_of(delivery)
+    assert (delivery.destination.name, notice.title) == (
+        "soak-team",
+        "chat: no verdict at night, soak",
+    )
+    assert notice.text.startswith("No phone came." if cause == "lab" else "Too noisy.")
+    merge(2, owned)
+    assert [it.base for it in night(2)] == ["m0"]
 
 
 def test_the_night_keeps_its_mocks_and_its_base_from_retention(ci, merge, settings):

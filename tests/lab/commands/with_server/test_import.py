@@ -3,15 +3,22 @@
 import json
 import random
 import shutil
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from django.utils import timezone
 
 from analysis.commits.revisions import lineage_of
 from analysis.errors import BadInput
 from analysis.history.series import history_of
-from analysis.models import Project, Revision, Series, StoredComparison, StoredSamples
+from analysis.models import Alert, Point, Project, Revision, Series, StoredComparison, StoredSamples
+from analysis.results.acceptance import accept
+from scheduler.jobs.awaited_models import report_overdue_models
 from scheduler.models import Delivery, Destination
+from scheduler.outbox.commit_state import check_of
+from scheduler.tasks.history import sweep_history
+from tests.hosted_repository import HostedRepository
 from tests.served import ask, run
 
 pytestmark = pytest.mark.usefixtures("checkout")
@@ -42,6 +49,10 @@ def repo(checkout):
 def propose(repo):
     repo.git("switch", "-c", "topic")
     return repo.commit("Change")
+
+
+def check(commit):
+    return check_of(Revision.objects.get(commit=commit))
 
 
 def outcome(commit):
@@ -80,9 +91,9 @@ def test_a_retry_gets_its_verdict_once_the_bases_results_have_come(repo):
 
     send(results("first.json", 200), f"--commit={repo.first}", "--branch=main")
     code, found = send("new.json", "--pr=7")
-    assert (code, found["base"]) == (1, repo.first)
+    assert (code, found["blocks"], found["stand_in"]["commit"]) == (3, True, repo.first)
     assert any("stands in" in it for it in found["warnings"])
-    assert send("new.json", "--pr=7", f"--base={middle}")[0] == 1
+    assert send("new.json", "--pr=7", f"--base={middle}")[0] == 3
 
     send(results("middle.json", 260), f"--commit={middle}", "--branch=main")
     code, found = send("new.json", "--pr=7")
@@ -105,7 +116,60 @@ def test_a_scenario_that_one_run_lost_is_not_passed(repo):
     assert send(results("main.json", 200))[0] == 3
     propose(repo)
     both = results("a.json", 200), results("b.json", 260, names=("scroll",))
-    assert send(*both, "--pr=7")[0] == 1
+    code, found = send(*both, "--pr=7")
+    assert (code, found["stand_in"]["unattributed"]) == (3, [["a.B#scroll", "timeMs"]])
+
+
+def test_a_model_of_a_separate_call_has_its_own_series_and_is_expected(repo):
+    for model, ms in (("Pixel 4a", 200), ("Pixel 9", 100)):
+        assert send(results("main.json", ms, model))[0] == 0
+    assert [it.points.get().value < 150 for it in Series.objects.order_by("pool")] == [False, True]
+    Destination.objects.create(project=Project.objects.get(), name="forge", kind="github")
+    commit = propose(repo)
+    assert send(results("new.json", 200), "--pr=7")[0] == 0
+    assert (check(commit).state.name, check(commit).is_worth_a_comment) == ("PENDING", False)
+    assert "Pixel 9" in check(commit).description
+    assert run("status").exit_code == 3
+
+    for _ in range(2):
+        report_overdue_models(timezone.now() + timedelta(hours=1))
+    assert (check(commit).state.name, Delivery.objects.count()) == ("UNDECIDED", 2)
+    assert send(results("new.json", 100, "Pixel 9"), "--pr=7")[0] == 0
+    assert check(commit).state.name == "PASSED"
+
+
+def test_one_models_results_do_not_answer_for_anothers(repo):
+    send(results("main.json", 200)), send(results("main.json", 100, "Pixel 9"))
+    repo.commit("Only one phone answers")
+    send(results("main.json", 100, "Pixel 9"))
+    commit = propose(repo)
+    assert send(results("new.json", 260), "--pr=7")[0] == 3
+    assert send(results("new.json", 100, "Pixel 9"), "--pr=7")[0] == 0
+    assert check(commit).blocks
+
+
+def test_an_acceptance_follows_its_change_and_is_not_held_against_the_next(tmp_path, monkeypatch):
+    hosted = HostedRepository(tmp_path, "")
+    monkeypatch.chdir(hosted.folder)
+
+    def pipeline(its_run, ms):
+        for name, value in hosted.check_out(its_run).items():
+            monkeypatch.setenv(name, value)
+        send(results(tmp_path / "new.json", ms))
+        return outcome(its_run.commit)
+
+    pipeline(hosted.first, 200)
+    slow = hosted.propose(1, {"app/Slow.kt": 30})
+    assert pipeline(slow, 260) == "regressed"
+    accept(check(slow.commit).answers[0], "It is worth it.", "lead", timezone.now())
+    entry = hosted.enqueue(1)
+    assert pipeline(entry, 260) == "accepted"
+    assert pipeline(hosted.land(entry), 260) == "accepted"
+
+    assert pipeline(hosted.propose(2, {"app/Slower.kt": 30}), 338) == "regressed"
+    hosted.merge(2)  # Its own run is cancelled.
+    assert pipeline(hosted.propose(3, {"app/Harmless.kt": 0}), 338) == "unchanged"
+    assert pipeline(hosted.propose(4, {"app/Guilty.kt": 30}), 440) == "regressed"
 
 
 def test_a_file_left_over_from_the_bases_run_is_no_pass(repo):
@@ -151,6 +215,21 @@ def test_firebase_test_labs_folder_gives_each_models_results(repo, corpus):
     assert len(found["metrics"]) == len(expected["metrics"])
     repo.commit("One phone never answers")
     assert send(download("3", "after", ["oriole"]), "--pr=7")[0] == 3
+
+
+def test_a_backfill_is_dated_by_its_commits_and_only_later_results_call_anybody(repo, monkeypatch):
+    Destination.objects.create(project=Project.objects.get(), name="chat", kind="slack")
+    Path("pacegate.toml").write_text("[scenarios.startup]\ntest = 'a.B#startup'\nbudget = 230")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2021-03-04T05:06:07Z")
+    results(f"old/{repo.commit('Slow')}.json", 260)
+    send("--history", "old")
+    sweep_history(timezone.now())
+    assert {it.objects.get().created_at.year for it in (Revision, Point)} == {2021}
+    assert (Alert.objects.get().state, Delivery.objects.count()) == ("open", 0)
+    repo.commit("Fix")
+    send(results("main.json", 200))
+    sweep_history(timezone.now())
+    assert Delivery.objects.get().event == "alert.recovered"
 
 
 def test_a_backfill_goes_before_what_was_imported_and_sets_no_status(repo):
