@@ -51,6 +51,7 @@ def test_an_admin_can_follow_their_pages(lab):
     assert reader.left() == sorted(f"{PAGE}: {heading}" for heading, _ in NOT_RUN_HERE)
 
 
+@pytest.mark.system
 def test_the_settings_for_a_proxy_pass_the_check(pacegate):
     with Reader(pacegate.with_tables(), [PAGE]) as reader:
         said = reader.run(reader.take(PAGE, "Put it behind a TLS proxy")) + reader.said()

@@ -84,6 +84,7 @@ def test_all_that_it_declared_is_still_offered(release, today):
     assert found == {part: [] for part in CHECKS}
 
 
+@pytest.mark.system
 def test_commands_reports_and_webhooks_keep_their_shapes_and_exit_codes(
     today, tmp_path, adb_program
 ):
@@ -121,6 +122,7 @@ def what_is_lost(stored, sandbox):
     return lost, now["orders"]["body"], lease["job"] == leased_now["job"]
 
 
+@pytest.mark.system
 @each_release
 def test_its_home_and_its_backup_give_the_answers_that_it_gave(release, stored):
     def from_the_home():

@@ -148,6 +148,7 @@ def test_a_budget_is_a_floor_where_higher_is_better_and_ignores_pull_requests(ci
     assert main.alerts("kind", "commit") == [("budget", "c2")]
 
 
+@pytest.mark.one_database
 @pytest.mark.parametrize("change", ["phone", "os", "suite", "commit"])
 def test_only_a_commit_is_blamed_for_a_step(ci, agent, main, sweep_after, change):
     for number in range(6):

@@ -46,6 +46,7 @@ def test_folded_stacks_give_each_paths_own_microseconds():
     assert render_folded(found, Side.AFTER) == "run 2000\nrun;a,b c 3000\n"
 
 
+@pytest.mark.system
 def test_the_graph_works_by_mouse_and_keyboard_and_without_its_script(program, tmp_path):
     file = tmp_path / "blame.html"
     file.write_text(render_page(exact(chat(), chat(query_ms=70))), encoding="utf-8")

@@ -120,6 +120,7 @@ def test_a_lab_grows_into_postgresql(settings, ci, answers, apps, path, postgres
     assert answers(ci) == expected
 
 
+@pytest.mark.system
 def test_a_backup_of_the_first_release_is_migrated(settings, ci, apps, path):
     ci.send_form("builds/", after=apps / "good/app.apk", commit="c0").raise_for_status()
     expected = ci.get("builds/").json()
@@ -180,6 +181,7 @@ def test_a_later_releases_backup_names_that_release(path, later):
         restore(rewritten(path, change))
 
 
+@pytest.mark.system
 def test_a_restore_that_fails_halfway_leaves_the_database_as_it_was(settings, ci, path):
     ci.submit()
     save(path)
@@ -212,6 +214,8 @@ def test_a_backup_without_the_servers_secret_key_is_refused(settings, ci, path):
     assert save(path).secret_key == settings.SECRET_KEY
 
 
+@pytest.mark.system
+@pytest.mark.one_database
 def test_a_backup_says_what_it_lacks_and_overwrites_nothing(settings, ci, path):
     ci.submit()
     shutil.rmtree(settings.FILES_FOLDER)
@@ -225,6 +229,8 @@ def test_a_backup_says_what_it_lacks_and_overwrites_nothing(settings, ci, path):
     assert not Build.objects.filter(removed_at=None)
 
 
+@pytest.mark.system
+@pytest.mark.one_database
 def test_a_file_that_was_saved_damaged_is_not_restored_as_sound(settings, ci, path):
     ci.submit()
     sha256 = Build.objects.first().sha256

@@ -86,6 +86,7 @@ def test_submit_prints_and_writes_why_a_commit_is_slower(rig, lab):
     assert "Blame graph" in (lab.pacegate.folder / "report/report.html").read_text()
 
 
+@pytest.mark.one_database
 def test_a_real_apk_goes_from_submit_to_a_cold_start_verdict(rig, lab):
     rig.lab.add("pixel4a")
     stranger = rig.lab.add("pixel6")
@@ -116,6 +117,7 @@ def test_a_job_whose_phone_drops_is_measured_on_another(rig, lab):
     wait_until(lambda: flaky.snapshot() == first)
 
 
+@pytest.mark.one_database
 def test_cancelling_a_job_and_ending_the_agent_both_give_the_phone_back(rig, lab):
     phone = rig.lab.add("pixel4a")
     first = phone.snapshot()
@@ -131,6 +133,7 @@ def test_cancelling_a_job_and_ending_the_agent_both_give_the_phone_back(rig, lab
     assert phone.snapshot() == first
 
 
+@pytest.mark.one_database
 def test_a_result_outlasts_the_server_s_absence_and_the_agent_s_death(rig, lab):
     phone = rig.lab.add("pixel6")
     # The first try hangs until its time-out, which leaves time to take the server away.
@@ -150,6 +153,7 @@ def test_a_result_outlasts_the_server_s_absence_and_the_agent_s_death(rig, lab):
     wait_until(lambda: not lab.spooled())
 
 
+@pytest.mark.one_database
 def test_the_button_on_a_phone_s_page_onboards_it(rig, lab):
     phone = rig.lab.add("pixel4a")
     phone.show_dialog()

@@ -56,6 +56,7 @@ def walked(home):
     return json.loads(ended.stdout)
 
 
+@pytest.mark.system
 def test_it_links_to_a_first_verdict_ends_midway_and_leaves_a_real_lab_alone(pacegate, scratch):
     with socket.create_server(("127.0.0.1", 0)) as real_lab:
         port = real_lab.getsockname()[1]

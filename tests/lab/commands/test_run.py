@@ -65,6 +65,7 @@ def test_identical_builds_need_no_phone_unless_an_aa_check_is_asked_for(rig, pac
     assert (measured["verdict"], measured["metrics"][0]["after"]["n"]) == ("unchanged", 5)
 
 
+@pytest.mark.system
 def test_bad_input_exits_2_before_the_phone_hears_of_it(rig, pacegate, arguments):
     phone = rig.lab.add("pixel6")
     with zipfile.ZipFile(bundle := rig.folder / "app.aab", "w") as archive:
@@ -112,6 +113,7 @@ def start_and_stall(rig, pacegate, arguments):
     return phone, first, process
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_restores_the_phone_however_often_it_comes(rig, pacegate, arguments, number):
     phone, first, process = start_and_stall(rig, pacegate, arguments)
@@ -123,6 +125,7 @@ def test_a_signal_restores_the_phone_however_often_it_comes(rig, pacegate, argum
     assert phone.snapshot() == first
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("remedy", ["device restore", "the next run"])
 def test_a_killed_run_is_undone_afterwards(rig, pacegate, arguments, remedy):
     phone, first, process = start_and_stall(rig, pacegate, arguments)

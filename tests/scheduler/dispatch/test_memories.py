@@ -80,6 +80,7 @@ def test_a_phone_with_a_level_borrows_the_blocks_of_a_base_that_it_never_ran(mai
     assert (bool(work.stored), comparison["metrics"][0]["rounds"]) == (True, 0)
 
 
+@pytest.mark.one_database
 @pytest.mark.parametrize(
     "change",
     [
@@ -102,6 +103,7 @@ def test_a_pass_against_a_level_is_refused_under_other_conditions(main, settings
     assert main.ci.status(main.job)["verdict"] == "inconclusive"
 
 
+@pytest.mark.one_database
 def test_creep_that_the_level_follows_is_still_found(main, sweep_after):
     assert {main.run(1.02)[1]["verdict"] for _ in range(12)} == {"unchanged"}
     sweep_after(0)

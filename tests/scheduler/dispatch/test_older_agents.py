@@ -67,6 +67,7 @@ def test_only_speed_continues_the_history_of_the_old_default(ci, agent):
     assert not lease.work.stored
 
 
+@pytest.mark.one_database
 @pytest.mark.system
 @pytest.mark.parametrize(
     ("text", "revision", "alerts"),

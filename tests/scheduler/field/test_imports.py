@@ -58,6 +58,7 @@ def test_the_command_sends_a_file_once_however_it_is_saved(ci, live_server, tmp_
     )
 
 
+@pytest.mark.one_database
 @pytest.mark.system
 def test_on_the_server_the_command_needs_no_address(pacegate):
     (pacegate.folder / "a.csv").write_text(CSV)
@@ -115,6 +116,7 @@ def test_retention_removes_old_weeks_and_keeps_what_alerted(project, settings, c
     assert "From 1.0 to 2.0" in client.get(f"/rollouts/{alert.rollout_id}/").text
 
 
+@pytest.mark.system
 def test_a_backup_brings_the_field_back_and_it_goes_on(project, tmp_path):
     def rows():
         return [

@@ -60,6 +60,7 @@ def test_the_demo_leaves_no_phone_to_onboard(rig, running_agent, admin_client):
     assert Device.objects.get().onboarding.pool
 
 
+@pytest.mark.one_database
 def test_a_slow_phone_is_quarantined_and_returns_once_healed(rig, ci, running_agent, caplog):
     caplog.set_level(logging.INFO, "devices.agent")
     sick, *well = (rig.lab.add("pixel6") for _ in range(3))

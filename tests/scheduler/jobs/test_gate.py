@@ -167,6 +167,7 @@ def test_another_build_of_the_commit_replaces_a_red_only_if_it_clearly_differs(l
     assert lab.measure(60, **rebuilt)["verdict"] in ("improved", "unchanged")
 
 
+@pytest.mark.one_database
 @pytest.mark.parametrize("other", [{"base": "elsewhere"}, {"pr": 8}, {"pool": "model"}])
 def test_a_pass_of_another_question_clears_nothing(lab, agent, other):
     lab.measure(130)
@@ -368,6 +369,7 @@ def spoiled(lab):
     return sides
 
 
+@pytest.mark.one_database
 @pytest.mark.parametrize("seed", range(12))
 def test_no_mix_of_tricks_passes_a_threefold_slowdown_on_the_server(lab, seed, tmp_path):
     lab.random.seed(seed)

@@ -188,6 +188,7 @@ def faults_in(rule, route, method, reply, written):
         yield "got no policy"
 
 
+@pytest.mark.one_database
 def test_every_route_admits_only_those_it_is_for(lab, callers):
     faults = [
         f"{rule.__name__}: {method} {route.template} {fault}"

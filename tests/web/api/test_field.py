@@ -336,6 +336,7 @@ def test_a_key_stores_only_so_much_a_day_and_half_is_kept_for_the_lab(post, lab_
     assert stored() == [("open_chat", 1), ("sort[1000000]", 1)]
 
 
+@pytest.mark.one_database
 @pytest.mark.system
 def test_the_real_server_takes_chunks_and_refuses_a_large_body_unread(pacegate):
     key = pacegate.with_tables()("token", "create", "--project", "chat", "--field").stdout.strip()

@@ -116,6 +116,8 @@ def answer_to_headers(port, path, token, size_bytes):
         return reply.status, json.load(reply)["detail"]
 
 
+@pytest.mark.system
+@pytest.mark.one_database
 def test_a_body_is_refused_by_its_length_and_its_sender(server):
     port, token = server
     status, detail = answer_to_headers(port, JOBS, token, limits.MAX_REQUEST_BYTES + 1)

@@ -68,6 +68,7 @@ def test_a_step_that_is_20_pct_slower_turns_red_is_named_and_is_traced(rig):
     assert phone.snapshot() == found
 
 
+@pytest.mark.system
 def test_a_slow_driver_moves_no_time_by_2_pct(rig):
     steps = "- tapOn: Search\n- inputText: lunch\n- pressKey: Enter\n- assertVisible: 1 result\n"
     suite = f'rule = "median"\n{SUITE}timed_from = "pressKey enter"\n'

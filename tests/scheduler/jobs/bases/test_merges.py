@@ -45,6 +45,7 @@ def test_an_acceptance_follows_its_change_to_main(team, method):
     assert team.judge(team.merge(1, method=method)) == "accepted"
 
 
+@pytest.mark.one_database
 def test_each_entry_answers_for_itself_and_two_acceptances_add_up_on_main(team):
     accepted(team, 1), accepted(team, 2)
     team.judge(team.propose(3, {"app/C.kt": 0}))
@@ -60,6 +61,7 @@ def test_each_entry_answers_for_itself_and_two_acceptances_add_up_on_main(team):
     assert team.judge(team.land(third)) == "accepted"
 
 
+@pytest.mark.one_database
 def test_an_acceptance_covers_no_further_slowdown_and_does_not_creep(team):
     accepted(team)
     move_main(team)
@@ -126,6 +128,7 @@ def test_an_entry_whose_request_is_red_is_measured(team):
     assert Job.objects.get(merge_queue=True).attempts.exists()
 
 
+@pytest.mark.one_database
 @pytest.mark.parametrize(
     ("result", "outcome"),
     [

@@ -162,6 +162,7 @@ def test_a_trial_merge_serves_as_the_build_of_the_commit_that_merged_it(team):
     assert (job.before, job.base_due_at, job.base_search.stand_in) == (merged.after, None, None)
 
 
+@pytest.mark.one_database
 @pytest.mark.parametrize(("own", "outcome"), [(0, "unchanged"), (25, "regressed")])
 def test_a_stacked_request_is_not_excused_by_what_main_has_since_lost(team, own, outcome):
     team.propose(1, {"app/A.kt": 20})

@@ -47,6 +47,7 @@ def bisected(ci, rig, measure_on, sweep_after):
     return run
 
 
+@pytest.mark.one_database
 def test_the_culprit_is_found_past_a_missing_and_a_broken_build(ci, push, bisected, admin_client):
     job = push(MISSING, 0, BROKEN, 0, 30, 30)
     bisection = bisected(job)
@@ -81,6 +82,7 @@ def test_a_step_alert_names_the_culprit_of_its_batch_once_that_is_found(
     assert ci.get(f"alerts/{alert.pk}/").json()["sentence"].endswith("at c3.")
 
 
+@pytest.mark.one_database
 def test_two_culprits_are_both_named(push, bisected):
     conclusion = bisected(push(30, 30, 70))["conclusion"]
     assert (conclusion["kind"], conclusion["confirmed"]) == ("range", ["c1", "c3"])
