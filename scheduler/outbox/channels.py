@@ -27,7 +27,8 @@ def unjudged_scenarios(job: Job) -> list[str]:
     if job.comparison is None:
         return []
     comparison = job.comparison.comparison
-    names = {it.scenario for it in (*comparison.unjudged, *comparison.failures)}
+    names = {it.scenario for it in comparison.failures}
+    names.update(it.scenario for it in comparison.unjudged)
     if None in names:  # A fault of the whole job.
         names.update(job.scenarios)
     return sorted(set(filter(None, names)).difference(comparison.red_scenarios))

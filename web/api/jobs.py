@@ -155,7 +155,8 @@ class JobDetailSerializer(JobSerializer):
         self._jobs = jobs_asked_for(self.context["request"], instance)
         self._status = group_status(self._jobs)
         document = super().to_representation(deciding_job(self._jobs)) | {"id": instance.pk}
-        if document["state"] == Job.State.QUEUED and self._status.progress:
+        has_begun = self._status.progress and not all(it.base_due_at for it in self._jobs)
+        if document["state"] == Job.State.QUEUED and has_begun:
             document["state"] = Job.State.RUNNING
         return document
 

@@ -50,7 +50,7 @@ class OwnerFilter:
     @property
     def explanation(self) -> str:
         return (
-            f"Showing where a scenario of {self.chosen} was red or had no verdict, "
+            f"Red or no verdict in a scenario of {self.chosen}, "
             f"among the last {_RESULTS_SEARCHED} results that did not pass."
         )
 

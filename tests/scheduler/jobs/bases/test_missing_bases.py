@@ -36,6 +36,7 @@ def test_a_request_waits_for_its_base_and_is_compared_with_it(team, admin_client
     team.measure()
     assert (team.outcome(request), job.attempts.count()) == ("pending", 0)
     assert "Waiting for the build of its base" in admin_client.get(f"/jobs/{job.pk}/").text
+    assert "is queued. Waiting for the build of its base" in run("status", job.pk).stdout
     assert (team.judge(base), team.outcome(request)) == ("regressed", "unchanged")
     assert team.check(request).answers[0].comparison.stand_in is None
 
