@@ -42,8 +42,11 @@ def update_field_alerts(
             alert = alert or FieldAlert(
                 project_id=rollout.project_id, rollout=rollout, created_at=now, **series._asdict()
             )
-            alert.baseline = rollout.baseline.name if rollout.baseline else ""
-            alert.rows_json = [row.model_dump(mode="json") for row in rows]
+            if alert.is_settled and not alert.fixed_in and _is_further(alert, rows, threshold_pct):
+                alert.state, is_news = FieldAlert.State.OPEN, True
+            if not alert.is_settled:
+                alert.baseline = rollout.baseline.name if rollout.baseline else ""
+                alert.rows_json = [row.model_dump(mode="json") for row in rows]
             alert.lab, alert.lab_commit = what_the_lab_saw(rollout, commits, series)
             alert.save()
             if is_news:
@@ -89,6 +92,16 @@ def _is_back(alert: FieldAlert, rows: list[FieldMetric], threshold_pct: float) -
         or (change.verdict is Verdict.UNCHANGED and abs(change.change_pct or 0) < threshold_pct / 2)
         for row in hit
         for change in (row, *row.phones)
+    )
+
+
+def _is_further(settled: FieldAlert, rows: list[FieldMetric], threshold_pct: float) -> bool:
+    """Whether a loss is surely another threshold beyond the figure that a person settled."""
+    return any(
+        min(map(abs, new.interval_pct)) > abs(old.change_pct or 0) + threshold_pct
+        for old_row, row in zip(settled.rows, rows, strict=True)
+        for old, new in [(old_row, row), *_losses(old_row, row)]
+        if new.verdict is Verdict.REGRESSED and new.interval_pct
     )
 
 

@@ -122,7 +122,7 @@ class FieldAlert(Triaged):
     unit = models.TextField(blank=True)
     baseline = models.TextField(blank=True)
     rows_json = models.JSONField()
-    """Its p50, p90 and p99, at the latest look that found it worse."""
+    """Its p50, p90 and p99, at the latest look that found it worse before it was settled."""
     lab = models.CharField(max_length=10, choices=Lab.choices)
     lab_commit = models.CharField(max_length=100, blank=True)
     """Where the lab saw most of it."""

@@ -302,3 +302,16 @@ def test_made_up_versions_take_neither_the_watch_nor_the_baseline():
     for it in junk:
         it.last_day -= timedelta(days=8)
     assert watched(real + junk, ()) == real
+
+
+def test_an_accepted_alert_keeps_its_figures_until_it_is_much_worse(project):
+    alert = slow_release(project, "open_chat")
+    FieldAlert.objects.update(state="accepted")
+    store(project, used("2.0", 42, ["Slow"]))
+    assert FieldAlert.objects.values_list("state", "rows_json").get() == (
+        "accepted",
+        alert.rows_json,
+    )
+    store(project, used("2.0", 150, ["Slow"], each=600))
+    worse = FieldAlert.objects.get()
+    assert (worse.state, worse.rows == alert.rows) == ("open", False)
