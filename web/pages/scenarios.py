@@ -65,7 +65,7 @@ def scenario(request: HttpRequest, pk: int) -> HttpResponse:
     scenario = _scenario(request, pk)
     project, history = scenario.project, requested_history(scenario, request.GET)
     series = history.series
-    commits = paginate(request, as_rows(points_on(series, history.branch)), _SHORT_PAGE, "commits-")
+    commits = paginate(request, points_on(series, history.branch), _SHORT_PAGE, "commits-")
     lists = {
         "rollouts": as_rows(series.points.filter(flag__gt="").order_by("-id")),
         "alerts": alerts_of(project).filter(series=series, state__in=Alert.UNRESOLVED),

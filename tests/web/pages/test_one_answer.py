@@ -234,3 +234,14 @@ def test_a_parent_that_arrives_late_is_listed_under_its_child(ci, page):
     main.send(commit="c2", base="c1", branch="main")
     shown = page(f"/scenarios/{main.scenario()['id']}/").partition('id="measured"')[2]
     assert re.findall(r"<code>(c\d)</code>", shown) == ["c3", "c2", "c1"]
+
+
+def test_a_very_late_parent_is_on_the_page_of_its_neighbours(ci, admin_client):
+    main = Branch(ci)
+    for number in (*range(2, 12), 1):
+        main.send(commit=f"c{number}", base=f"c{number - 1}", branch="main")
+    path = f"/scenarios/{main.scenario()['id']}/"
+    first = admin_client.get(path).context["commits"]
+    second = admin_client.get(path + first.next).context["commits"]
+    assert [it.commit for it in first.items] == [f"c{it}" for it in range(11, 1, -1)]
+    assert [it.commit for it in second.items] == ["c1"]

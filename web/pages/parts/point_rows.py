@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from analysis.history.series import History
+from analysis.history.series import MAX_POINTS, History, points_on
 from analysis.models import Point
 from web.pages.parts.pagination import Page
 
@@ -17,6 +17,14 @@ def as_rows(points: QuerySet[Point]) -> QuerySet[Point]:
 
 
 def in_commit_order(page: Page[Point], history: History) -> Page[Point]:
-    """Puts a page's newest commit first. Pages are cut by arrival, which an index can serve."""
-    items = sorted(page.items, key=lambda it: history.places.get(it.commit, -1), reverse=True)
-    return replace(page, items=items)
+    """Swaps each row of a page for the one that has its rank when the newest commit is first.
+
+    An index can cut pages only by arrival. Rows older than the history stay in that order.
+    """
+    points = points_on(history.series, history.branch)
+    commits = dict(points.values_list("id", "revision__commit")[:MAX_POINTS])
+    ordered = sorted(commits, key=lambda pk: -history.places.get(commits[pk], -1))
+    swaps = dict(zip(commits, ordered, strict=True))
+    shown = [swaps.get(it.pk, it.pk) for it in page.items]
+    rows = as_rows(points).in_bulk(shown)
+    return replace(page, items=[rows[pk] for pk in shown if pk in rows])
