@@ -103,6 +103,9 @@ def _estimated(before: PairEnd, after: PairEnd) -> dict[str, object]:
 
 def _find_commit(project: Project, name: str) -> PairEnd:
     revision = commit_named(project, name)
+    # A commit that is known only as a base outlasts its APK.
+    if not revision and (end := end_of_commit(project, name)).builds:
+        return end
     try:
         commit = revision.commit if revision else build_of_commit(project, name, None).commit
     except BadInput:

@@ -1,8 +1,9 @@
 import pytest
+from django.utils import timezone
 
 from analysis.models import Revision
 from devices.virtual.app.build import AppOptions, write_app
-from scheduler.models import Job
+from scheduler.models import Build, Job
 from tests.branches import Branch
 from tests.callers import PIXEL, measured, phone
 from tests.reports import report_in
@@ -36,8 +37,17 @@ def test_imported_commits_are_compared_as_an_estimate(ci, admin_client):
     assert "An estimate" in page.text
     assert "nothing is known of the phones" in page.text
     assert "Measure this pair" not in page.text
+    assert "Compare their flows" not in page.text
     assert page.context["why_not_measurable"].endswith("store it first:")
     assert "<code>pacegate submit --project chat --store --after APK --commit c3<" in page.text
+
+
+def test_a_pair_that_cannot_be_measured_again_still_links_to_its_flows(measure, admin_client):
+    measure("c1", phone("A"))
+    Build.objects.update(removed_at=timezone.now())
+    page = compared(admin_client, "base", "c1").text
+    assert ("Measure this pair" in page, "Compare their flows" in page) == (False, True)
+    assert admin_client.get("/projects/chat/commits/c1/flows/?base=base").status_code == 200
 
 
 def test_a_pair_that_one_job_measured_needs_no_caveat(measure, admin_client):
