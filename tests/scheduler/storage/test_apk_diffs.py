@@ -2,6 +2,7 @@ from analysis.reports.comparison.markdown import render_brief
 from analysis.stats.comparison import Comparison
 from devices.virtual.app.build import AppOptions, write_app
 from tests.callers import measured
+from tests.reports import element
 
 
 def test_a_job_has_its_apk_diff_before_any_phone_and_its_report_names_the_harm(
@@ -11,7 +12,10 @@ def test_a_job_has_its_apk_diff_before_any_phone_and_its_report_names_the_harm(
     job = ci.submit(after=tmp_path / "no profile/app.apk")
     diff = ci.get(f"jobs/{job['id']}/explanation/").json()["apk_diff"]
     assert [change["kind"] for change in diff["changes"]][:1] == ["baseline_profile"]
-    assert "The baseline profile is missing" in admin_client.get(job["url"]).text
+    shown = element(admin_client.get(job["url"]).text, "section", 'id="apk-diff"')
+    assert "The baseline profile is missing" in shown
+    # One table keeps the columns of both groups in line.
+    assert (shown.count("<table"), shown.count("<tbody")) == (1, 2)
     agent.finish(measured(0))
     comparison = Comparison.model_validate(ci.status(job)["comparison"])
     assert comparison.verdict == "unchanged"
