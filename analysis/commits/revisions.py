@@ -1,7 +1,7 @@
 """A project's commits, and where each one is in its repository."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -101,6 +101,15 @@ def submitted_for(project_id: int, **place: object) -> Q:
 def spellings_of(commit: str) -> list[str]:
     """Returns the names to look a commit up by. As in git, a hash may be typed in capitals."""
     return list(dict.fromkeys([commit, commit.lower()])) if _HASH.fullmatch(commit) else [commit]
+
+
+def lowered_hashes(project: Project, names: Iterable[str]) -> dict[str, str]:
+    """Maps hashes in capitals to git's spelling, but for those that are stored as they are."""
+    hashes = (it for it in names if len(it) >= SHORTEST_PREFIX and _HASH.fullmatch(it))
+    typed = {it for it in hashes if it != it.lower()}
+    typed -= set(project.revisions.filter(commit__in=typed).values_list("commit", flat=True))
+    typed -= set(project.links.filter(ancestor__in=typed).values_list("ancestor", flat=True))
+    return {it: it.lower() for it in typed}
 
 
 def find_revision(revisions: QuerySet[Revision], commit: str) -> Revision | None:

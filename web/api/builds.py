@@ -67,6 +67,7 @@ class Builds(ReadOnlyModelViewSet[Build]):
         """Stores a commit's build without comparing it, for later jobs and bisections."""
         form = BuildForm(data=request.data)
         project = named_project(request, form.checked().get("project"))
+        form.lower_hashes(project)
         with staging() as stage:
             build = store_for_commit(project, form.spec(stage), timezone.now())
         return Response(self.get_serializer(build).data, HTTPStatus.CREATED)

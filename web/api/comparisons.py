@@ -125,8 +125,9 @@ class Comparisons(ReadOnlyModelViewSet[StoredComparison]):
         The same samples for the same commit are stored once, and a retry returns their comparison.
         """
         form = ImportForm(data=request.data)
+        project = named_project(request, form.checked().get("project"))
+        form.lower_hashes(project)
         data = form.checked()
-        project = named_project(request, data.get("project"))
         before = form.samples(Side.BEFORE) if data["before"] else None
         after = form.samples(Side.AFTER)
         warnings = list(after.warnings)

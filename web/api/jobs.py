@@ -198,6 +198,7 @@ class Jobs(ReadOnlyModelViewSet[Job]):
         """Submits a job. With an Idempotency-Key that came before, returns that job, with 200."""
         form = JobForm(data=request.data)
         project = named_project(request, form.checked().get("project"))
+        form.lower_hashes(project)
         with staging() as stage:
             key = _idempotency_key(request)
             spec = form.spec(stage)

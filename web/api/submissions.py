@@ -8,8 +8,9 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from analysis.commits.revisions import CommitInfo
+from analysis.commits.revisions import CommitInfo, lowered_hashes
 from analysis.commits.sources import MOST_ANCESTORS, GitFacts
+from analysis.models import Project
 from analysis.stats.policy import Rule
 from devices.inventory.labels import checked_labels
 from devices.protocol.messages import Allow
@@ -89,6 +90,16 @@ class CommitForm(Form):
         return text.partition("\n")[0].strip()[:_CAPTION_CHARS]
 
     validate_author = validate_title
+
+    def lower_hashes(self, project: Project) -> None:
+        """Spells the checked hashes as git does, so that capitals make no second commit."""
+        data = self.validated_data
+        single = [it for it in ("commit", "base") if it in data]
+        chains = [it for it in ("ancestry", "ancestors", "base_ancestry") if it in data]
+        names = [*(data[it] for it in single), *(name for it in chains for name in data[it])]
+        lowered = lowered_hashes(project, names)
+        data.update({it: lowered.get(data[it], data[it]) for it in single})
+        data.update({it: [lowered.get(name, name) for name in data[it]] for it in chains})
 
     def change(self) -> CommitInfo:
         data = self.checked()
