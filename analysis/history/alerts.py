@@ -9,12 +9,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.db.models import Q
+
 from analysis.history.budget_alerts import check_budget
 from analysis.history.series import History
 from analysis.models import Acceptance, Alert, StoredComparison
 from analysis.stats.comparison import Verdict
 from analysis.stats.history.change_points import ChangePoint, ChangePointKind
-from analysis.stats.history.known_changes import ChangeRange, found_again, has_recovered, is_undone
+from analysis.stats.history.known_changes import (
+    ChangeRange,
+    found_again,
+    has_passed,
+    has_recovered,
+    is_undone,
+)
 
 _NEWEST_ALERTS = 500
 _EDGE_COMMITS = 50
@@ -30,11 +38,15 @@ class _FollowedAlert:
 
 
 def update_alerts(history: History, now: datetime) -> list[Alert]:
-    """Returns the alerts that it raised, closed or reopened. A second search changes nothing."""
+    """Returns the alerts to announce: raised, recovered or relapsed. A repeat changes nothing.
+
+    A retraction and its reversal are no news. Nobody is told that a change which may yet prove
+    real is over, so nobody has to be told of it twice.
+    """
     if not history.points:
         return []
     alerts = history.series.alerts.filter(branch=history.branch).order_by("-id")
-    lasting = alerts.filter(recovered_at=None).values_list("pk", flat=True)
+    lasting = alerts.filter(Q(recovered_at=None) | Q(retracted=True)).values_list("pk", flat=True)
     before = set(lasting.all())
     check_budget(history, list(alerts.filter(kind=Alert.Kind.BUDGET)[:_NEWEST_ALERTS]), now)
     if history.series.is_watched:
@@ -73,10 +85,8 @@ def _follow(alert: Alert, history: History) -> _FollowedAlert | None:
         return None
     known = ChangeRange(min(ends), max(ends), alert.before or 0, alert.after or 0)
     worse = [change for change in history.changes if change.worse]
-    ranges = [
-        ChangeRange(places[c.commit], places[c.last_commit], c.before, c.after) for c in worse
-    ]
-    is_over = bool(alert.recovered_at) and not (alert.retracted and alert.is_settled)
+    ranges = [ChangeRange.of(change, places) for change in worse]
+    is_over = bool(alert.recovered_at) and not alert.retracted
     again = found_again(known, ranges, is_over=is_over)
     return _FollowedAlert(alert, known, {worse[at]: known.distance(ranges[at]) for at in again})
 
@@ -95,14 +105,17 @@ def _match(
     ]
     holders: dict[ChangePoint, Alert] = {}
     for alert, change, _ in sorted(pairs, key=rank):
-        if _covers(alert, change, history) if alert.is_settled else alert not in holders.values():
+        is_free = alert.is_settled or alert not in holders.values()
+        # These take a change without telling anyone, so a much worse one needs its own alert.
+        is_silent = alert.is_settled or alert.retracted
+        if is_free and (not is_silent or _covers(alert, change, history)):
             holders.setdefault(change, alert)
     return holders
 
 
-def _covers(settled: Alert, change: ChangePoint, history: History) -> bool:
-    """Whether a change has gone less than a threshold further than a settled alert says."""
-    level = settled.after or 0
+def _covers(alert: Alert, change: ChangePoint, history: History) -> bool:
+    """Whether a change has gone less than a threshold further than an alert says."""
+    level = alert.after or 0
     further = math.copysign(1, change.after - change.before) * (change.after - level)
     return further <= abs(level) * history.series.threshold_pct / 100
 
@@ -122,10 +135,15 @@ def _close(
     if alert.recovered_at:
         return
     # A change can also stop being found, as two slow commits do once they count as outliers.
-    is_back = has_recovered(known.before, known.after, history.corrected_values)
+    values, is_in_view = history.corrected_values, history.is_whole or known.first >= _EDGE_COMMITS
+    is_back = (
+        has_passed(known, values)
+        if is_in_view
+        else has_recovered(known.before, known.after, values)
+    )
     if is_back or followed.distances.keys() - lasting:
         alert.recover(now)
-    elif history.is_whole or known.first >= _EDGE_COMMITS:
+    elif is_in_view:
         alert.retracted = True
         alert.save(update_fields=["retracted"])
         alert.recover(now)

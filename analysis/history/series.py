@@ -19,7 +19,7 @@ from analysis.models import Alert, Link, Point, Project, Scenario, Series
 from analysis.models.series import is_imported
 from analysis.stats.comparison import Verdict
 from analysis.stats.history.change_points import ChangePoint
-from analysis.stats.history.known_changes import with_stairs_joined
+from analysis.stats.history.known_changes import with_lapsed, with_stairs_joined
 from analysis.stats.history.noise import NoiseState, chance_shift
 from analysis.stats.history.phone_offsets import (
     CommitResult,
@@ -33,6 +33,7 @@ MAX_ROLLOUTS = 50
 _MAX_BRANCHES = 20
 _POINTS_FOR_BRANCHES = 2_000
 _SPARE_POINTS = 100
+_EARLIER_LOOKS = 4
 
 
 @dataclass(frozen=True)
@@ -63,12 +64,16 @@ class History:
 
     @cached_property
     def changes(self) -> list[ChangePoint]:
-        """Returns its steps and creep, for the chart, the API and the alerts alike."""
-        found = changes_by_commits(self.readings, Direction(self.series.direction))
-        red = {point.commit for point in self.points if point.verdict == Verdict.REGRESSED}
-        joined = with_stairs_joined(found, self.places, red)
-        large = (c for c in joined if abs(c.after - c.before) >= self._min_change)
-        return [c for c in large if not self._may_be_noise(c)]
+        """Returns its steps and creep, for the chart, the API and the alerts alike.
+
+        A marginal change comes and goes with the noise of the newest commits, so one that shows
+        without them counts too. Unlike a memory of past searches, that is the same in any order.
+        """
+        changes = self._changes_in(self.readings)
+        for newest in range(1, _EARLIER_LOOKS + 1):
+            earlier = self._changes_in(self.readings[:-newest])
+            changes = with_lapsed(changes, earlier, self.places, self.corrected_values)
+        return changes
 
     @property
     def budget(self) -> float | None:
@@ -84,6 +89,13 @@ class History:
         """The latest commit's. The series has that of the last result to arrive, from anywhere."""
         latest = self.points[-1].min_change
         return self.series.min_change if latest is None else latest
+
+    def _changes_in(self, readings: list[CommitResult]) -> list[ChangePoint]:
+        found = changes_by_commits(readings, Direction(self.series.direction))
+        red = {point.commit for point in self.points if point.verdict == Verdict.REGRESSED}
+        joined = with_stairs_joined(found, self.places, red)
+        large = (c for c in joined if abs(c.after - c.before) >= self._min_change)
+        return [c for c in large if not self._may_be_noise(c)]
 
     def _may_be_noise(self, change: ChangePoint) -> bool:
         """Whether a change could be chance, on a series noisier now than its history as a whole."""

@@ -175,9 +175,11 @@ class Triaged(models.Model):
             self.save(update_fields=["recovered_at", "state"])
 
     def relapse(self) -> None:
+        """Reopens the alert. One that a person had taken up comes back acknowledged."""
         if self.recovered_at is not None:
             self.recovered_at = None
-            self.state = self.State.OPEN if self.state == self.State.RECOVERED else self.state
+            if self.state == self.State.RECOVERED:
+                self.state = self.State.ACKNOWLEDGED if self.triaged_at else self.State.OPEN
             self.save(update_fields=["recovered_at", "state"])
 
 

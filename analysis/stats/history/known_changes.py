@@ -28,6 +28,10 @@ class ChangeRange:
     before: float
     after: float
 
+    @classmethod
+    def of(cls, change: ChangePoint, places: Mapping[str, int]) -> "ChangeRange":
+        return cls(places[change.commit], places[change.last_commit], change.before, change.after)
+
     def distance(self, other: "ChangeRange") -> int:
         return max(self.first - other.last, other.first - self.last, 0)
 
@@ -85,6 +89,28 @@ def has_recovered(before: float, after: float, values: Sequence[float]) -> bool:
     """Whether the latest values lie at the level before a change."""
     rise = after - before
     return not rise or (median(values[-_RECOVERY_COMMITS:]) - before) / rise <= _LEFT_WHEN_OVER
+
+
+def has_passed(known: ChangeRange, values: Sequence[float]) -> bool:
+    """Whether most values since a change, and not only the latest, lie at the level before it."""
+    stretches = values, [median(values[known.first :])]
+    return all(has_recovered(known.before, known.after, it) for it in stretches)
+
+
+def with_lapsed(
+    found: Sequence[ChangePoint],
+    earlier: Sequence[ChangePoint],
+    places: Mapping[str, int],
+    values: Sequence[float],
+) -> list[ChangePoint]:
+    """Adds the changes for the worse that only an earlier look found, unless they have passed."""
+    ranges = [ChangeRange.of(it, places) for it in found if it.worse]
+
+    def has_lapsed(known: ChangeRange) -> bool:
+        return not (found_again(known, ranges, is_over=False) or has_passed(known, values))
+
+    lapsed = [it for it in earlier if it.worse and has_lapsed(ChangeRange.of(it, places))]
+    return sorted([*found, *lapsed], key=lambda it: places[it.commit])
 
 
 def breach_of(excesses: Sequence[float], budget: float) -> list[int]:

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from analysis.history.alerts import update_alerts
 from analysis.history.latest import latest_points
-from analysis.history.series import history_of, lineage_for
-from analysis.models import Alert, Series
+from analysis.history.series import History, history_of, lineage_for
+from analysis.models import Alert, Point, Revision, Series
 from analysis.stats.samples import Measurements
 from scheduler.tasks.history import sweep_history
 from tests.branches import Branch
@@ -174,3 +174,45 @@ def test_a_decision_outlasts_results_that_hide_its_step_for_a_while(main, ci):
     for level, is_retracted in ((240, True), (200, False)):
         replace_results(main, ["c1", "c2", "c3", "c4"], level)
         assert main.alerts("state", "note", "retracted") == [("accepted", "Fonts.", is_retracted)]
+
+
+def test_a_retracted_alert_comes_back_acknowledged_and_only_a_worse_step_is_news(main, ci):
+    main.grow([200] * 3 + [240] * 2)
+    ci.send_form(f"alerts/{Alert.objects.get().pk}/triage/", state="acknowledged")
+    series = Series.objects.get()
+    whole = history_of(series, "main", lineage_for(series, "main"))
+
+    def news(*levels):
+        for point, level in zip(whole.points, levels, strict=True):
+            point.value = level
+        told = update_alerts(replace(whole), timezone.now())
+        return len(told), list(Alert.objects.order_by("id").values_list("state", flat=True))
+
+    assert news(240, 240, 240, 240, 240) == (0, ["recovered"])
+    assert news(200, 200, 200, 240, 240) == (0, ["acknowledged"])
+    assert news(240, 240, 240, 240, 240) == (0, ["recovered"])
+    assert news(240, 240, 240, 400, 400) == (1, ["recovered", "open"])
+
+
+@pytest.mark.parametrize("seed", [2, 17, 19, 27])
+def test_a_marginal_step_stays_in_the_history_once_it_is_found(seed):
+    dice, series = random.Random(seed), Series(direction="lower", min_change=0)
+    values = [round((200 if at < 20 else 208) * (1 + dice.gauss(0, 0.02))) for at in range(42)]
+    points = [Point(revision=Revision(commit=f"c{at}"), value=it) for at, it in enumerate(values)]
+    histories = (History(series, "main", points[:end], frozenset(), True) for end in range(18, 43))
+    is_shown = [any(change.worse for change in it.changes) for it in histories]
+    assert is_shown == sorted(is_shown)
+    assert is_shown[-1]
+
+
+def test_capitals_make_no_second_commit_and_one_stored_in_capitals_is_still_found(main, ci):
+    main.send(commit="abcdef1", base="ABCDEF0", branch="main")
+    main.send(commit="ABCDEF2", base="ABCDEF1", ancestry="ABCDEF2 ABCDEF1", branch="main")
+    Revision.objects.create(project=Revision.objects.first().project, commit="FEDCBA1")
+    ci.submit(commit="ABCDEF3", base="FEDCBA1")
+    assert set(Revision.objects.exclude(base="").values_list("commit", "base")) == {
+        ("abcdef1", "abcdef0"),
+        ("abcdef2", "abcdef1"),
+        ("abcdef3", "FEDCBA1"),
+    }
+    assert main.commits() == ["abcdef1", "abcdef2"]
