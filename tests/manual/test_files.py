@@ -7,6 +7,7 @@ import pytest
 
 from analysis.formats.samples.reader import read_samples
 from devices.suite.reader import parse_suite
+from devices.virtual.app.build import AppOptions, write_app
 from tests.manual.pages import blocks
 from tests.manual.reader import Reader
 
@@ -74,11 +75,17 @@ def test_the_explaining_commands_read_the_files_that_are_shown(pacegate, program
         assert "Database.query" in reader.run(traces, exits_with=1)
         assert "Timestamps.format" in reader.run(behaviour, exits_with=1)
         assert "open_chat" in reader.run("pacegate inspect budgets.toml")
+        for side, profile in ("before", "good"), ("after", "none"):
+            write_app(folder / profile, AppOptions(profile=profile))
+            shutil.copy(folder / profile / "app.apk", folder / f"{side}.apk")
+        assert "profile is missing" in reader.run(reader.take(page, "What changed in the build"))
         for heading in "Trace diff", "Behaviour diff":
             assert parse_suite(reader.take(page, heading, "toml").encode(), page).model_fields_set
     assert {it for it in reader.left() if "contract" not in it} == {
-        f"{page}: Find out why it got slower",  # This and the next are output.
+        f"{page}: Find out why it got slower",  # This and the next two are output.
         f"{page}: Trace diff",
+        f"{page}: Where the main thread's time went",
+        f"{page}: Which method",  # These need simpleperf, or an app.
         f"{page}: Follow a request into the backend",  # It is Java for an app.
     }
 

@@ -141,6 +141,8 @@ def read_the_examples(reader):
     suite.write_text(reader.take("history.md", "Alerts", "toml"))
     open_chat = read_suite(suite).scenarios["open_chat"]
     assert (open_chat.budget, open_chat.metrics["fps"].budget) == (500, 55)
+    suite.write_text(reader.take("history.md", "Give scenarios owners", "toml"))
+    assert read_suite(suite).scenarios["open_chat"].channel == "messaging"
 
     shown = json.loads(*blocks("formats.md", "Webhooks", "json"))
     sent = json.loads((CHECKOUT / "tests/promises/releases/0.2/webhooks.json").read_text())
