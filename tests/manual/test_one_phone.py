@@ -69,6 +69,8 @@ def get_a_first_verdict(reader):
 
 def measure_more(reader):
     init, run = reader.take(START, "On one phone").splitlines()
+    for flow in reader.folder.glob("*/reply.yaml"):  # The virtual app's, which `init` would find.
+        flow.unlink()
     reader.run(init)
     with (reader.folder / "pacegate.toml").open("a") as suite:
         suite.write(scenario("search"))
