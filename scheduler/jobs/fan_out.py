@@ -16,7 +16,8 @@ from scheduler.models import Job
 
 def fan_out(job: Job, work: Work, own: SuiteUse, base: SuiteUse | None) -> list[Job]:
     """Returns unsaved jobs, with the given one first. It must have its place in the repository."""
-    pools = list(own.suite.pools | (base.suite.pools if base else {}))
+    # PostgreSQL does not keep the order of a stored suite's keys.
+    pools = list(dict.fromkeys([*own.suite.pools, *sorted(base.suite.pools if base else ())]))
     jobs = [job]
     if job.serial or job.pool:
         # Only a base's pools come with these, and naming another phone must not drop them.
@@ -34,7 +35,7 @@ def fan_out(job: Job, work: Work, own: SuiteUse, base: SuiteUse | None) -> list[
 def on_pools_of_late_base(job: Job, work: Work, own: SuiteUse, base: SuiteUse | None) -> list[Job]:
     """Returns unsaved jobs for the pools that a base names, and the job's submission lacks."""
     asked = {it.pool for it in job.on_each_pool()}
-    missing = [pool for pool in base.suite.pools if pool not in asked] if base else []
+    missing = [pool for pool in sorted(base.suite.pools) if pool not in asked] if base else []
     if missing:
         job.pool_group = job.pool_group or uuid4()
     jobs = [_on_pool(job, pool) for pool in missing]
