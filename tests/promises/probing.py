@@ -30,8 +30,8 @@ class Sandbox:
 
     def visit(self, visit):
         (self.folder / "visit.json").write_text(json.dumps(visit), encoding="utf-8")
-        self._python(_PROBES / "visit.py", "visit.json", "answers.json")
-        return self._read("answers.json")
+        self._python(_PROBES / "visit.py", "visit.json", "visited.json")
+        return self._read("visited.json")
 
     def pacegate(self, *words):
         return self._python("-m", "lab", *words)

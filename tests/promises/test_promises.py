@@ -33,7 +33,10 @@ from tests.promises.probes.surface import surface
 from tests.promises.probing import CHECKOUT, Sandbox
 
 NAMES = sorted(it.name for it in RELEASES.iterdir())
-BY_AN_UPGRADE_STEP = re.compile(r"\.no_verdict_blocks was False, and is True$")
+BY_AN_UPGRADE_STEP = re.compile(
+    r"\.no_verdict_blocks was False, and is True$"
+    r"|/flows/\.body\.scenarios\[\d+\]\.paths\[\d+\]\.mean_ms was [\d.]+, and is [\d.]+$"
+)
 """Answers that change on purpose. CHANGELOG.md has the step for each."""
 each_release = pytest.mark.parametrize("release", NAMES)
 
