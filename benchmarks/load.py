@@ -5,7 +5,7 @@ what follows the warm-up is measured. Each attempt waits in real time, and then 
 agent measured on a virtual phone: four scenarios, with their evidence. One commit in 20 is slow.
 The APKs are a few kilobytes, so this says nothing of bandwidth.
 
-The baseline is `--hosts 1`. The targets are phones 95% busy while work waits, and no 5xx; it exits
+The baseline is `--hosts 1`. The targets are phones 98% busy while work waits, and no 5xx; it exits
 1 if it misses one.
 """
 
@@ -27,7 +27,7 @@ from benchmarks.fleet.crowd import Crowd, Host, Phone, keep_following, keep_subm
 from benchmarks.fleet.replays import Replays, record_replays
 from benchmarks.fleet.stack import Stack, family_of, fleet_stack
 
-TARGET_BUSY = 0.95
+TARGET_BUSY = 0.98
 PROJECTS = 10
 _LOOK_EVERY_S = 0.25
 # A job that still has no verdict counts with its wait so far.

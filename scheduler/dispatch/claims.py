@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import islice
 from uuid import UUID
 
 from django.conf import settings
@@ -65,6 +66,11 @@ def _phone_for(
 ) -> FleetPhone | None:
     # Its lane waits with it, so the preferred phone has only a few polls' time to ask.
     may_wait = request.created_at is not None and now < request.created_at + STILL_POLLING
+    if not (may_wait or request.needs.failed_on):
+        # Matching every free phone for each claim would slow claims just when many phones wait.
+        # Of the others it only matters whether one is hardware.
+        hardware = (it for it in phones if not it.profile.virtual and it.id not in free)
+        phones = [*(it for it in phones if it.id in free), *islice(hardware, 1)]
     fitting = [it for it in candidates(request.needs, phones) if it.free]
     here = [it for it in fitting if it.id in free]
     if not here or len(fitting if may_wait else here) == 1:
